@@ -1,0 +1,45 @@
+"""Encode, decode and check NVIDIA tensor-core descriptors.
+
+The names in `__all__`, and those of `gpudesc.intrinsics`, `.memory`, `.scan`, `.export`, `.arrays` and `.testing`,
+are public. Everything else is private.
+"""
+
+from gpudesc.catalog import rules
+from gpudesc.decoding.differences import Change, diff
+from gpudesc.decoding.values import Decoded, decode, decode_lines
+from gpudesc.descriptors.column_mask import ZeroColumnMask
+from gpudesc.descriptors.instruction import BlockScaledDescriptor, InstructionDescriptor
+from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
+from gpudesc.descriptors.reading import Reading
+from gpudesc.descriptors.tmem import TmemAddress
+from gpudesc.enums import ElementType, Kind, LeadingMode, Major, Swizzle
+from gpudesc.findings import DescriptorError, Finding, Rule, Severity
+from gpudesc.targets import Target
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BlockScaledDescriptor",
+    "Change",
+    "Decoded",
+    "DescriptorError",
+    "ElementType",
+    "Finding",
+    "InstructionDescriptor",
+    "Kind",
+    "LeadingMode",
+    "Major",
+    "Reading",
+    "Rule",
+    "Severity",
+    "SmemDescriptor",
+    "Swizzle",
+    "Target",
+    "TmemAddress",
+    "WgmmaDescriptor",
+    "ZeroColumnMask",
+    "decode",
+    "decode_lines",
+    "diff",
+    "rules",
+]

@@ -1,0 +1,3 @@
+from gpudesc.cli import main
+
+main(prog_name="gpudesc")

@@ -1,0 +1,50 @@
+"""Strict conversion of what callers pass: names to enum members, and integers that really are integers."""
+
+import enum
+import operator
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from gpudesc.findings import bad_argument
+from gpudesc.phrases import one_of, quote
+
+E = TypeVar("E", bound=enum.StrEnum)
+
+
+def to_integer(value: Any, name: str) -> int:
+    if type(value) is int:
+        return value
+    if not isinstance(value, bool):
+        try:
+            return int(operator.index(value))
+        except TypeError:
+            pass
+    hint = "Divide with // rather than /." if isinstance(value, float) else None
+    raise bad_argument(f"{name} must be an integer, not {type(value).__name__} {quote(value)}", hint)
+
+
+def to_flag(value: Any, name: str) -> bool:
+    # NumPy's bool is neither a bool nor an integer, so it is known by name.
+    if type(value).__name__ in ("bool", "bool_") or (hasattr(value, "__index__") and operator.index(value) in (0, 1)):
+        return bool(value)
+    raise bad_argument(f"{name} must be True or False, not {quote(value)}")
+
+
+class Names(Generic[E]):
+    """Finds an enum's members by value, member name or alias, in any case."""
+
+    def __init__(self, members: type[E], noun: str, aliases: Mapping[str, E] | None = None) -> None:
+        self._members, self._noun = members, noun
+        self._table: dict[str, E] = {name.lower(): member for name, member in members.__members__.items()}
+        self._table |= {spelling: member for member in members for spelling in (member.value, member.lower())}
+        self._table |= aliases or {}
+
+    def get(self, value: object) -> E | None:
+        if not isinstance(value, str):
+            return None
+        return self._table.get(value) or self._table.get(value.strip().lstrip(".").lower())
+
+    def __call__(self, value: object) -> E:
+        if found := self.get(value):
+            return found
+        raise bad_argument(f"unknown {self._noun} {quote(value)}", f"Use {one_of(self._members)}.")

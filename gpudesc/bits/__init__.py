@@ -1,0 +1,1 @@
+"""Bit layouts and the constraints on them. Nothing here knows a particular descriptor."""

@@ -1,0 +1,21 @@
+"""Integers of which only some bits are known."""
+
+from typing import NamedTuple
+
+
+class KnownBits(NamedTuple):
+    """`mask` marks the known bits; `value` holds them and is 0 elsewhere."""
+
+    value: int
+    mask: int
+
+    @classmethod
+    def exactly(cls, value: int, width: int) -> "KnownBits":
+        everything = (1 << width) - 1
+        return cls(value & everything, everything)
+
+    def covers(self, mask: int) -> bool:
+        return self.mask & mask == mask
+
+    def replace(self, mask: int, pattern: int) -> "KnownBits":
+        return KnownBits(self.value & ~mask | pattern, self.mask | mask)

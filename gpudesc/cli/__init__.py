@@ -1,0 +1,40 @@
+"""The `gpudesc` command. Each subcommand is a module that parses, calls and prints."""
+
+import importlib
+from typing import Any
+
+import click
+
+from gpudesc import __version__
+
+COMMANDS = ("decode", "encode", "diff", "rules")
+
+
+class _Commands(click.Group):
+    """Imports a command only when it runs, to keep start-up short."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
+        return importlib.import_module(f"gpudesc.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args and args[0][:1].isdigit():
+            ctx.fail("A value needs a command: try 'gpudesc decode VALUE'.")
+        return super().resolve_command(ctx, args)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="gpudesc")
+def main() -> None:
+    """Encode, decode and check NVIDIA tensor-core descriptors.
+
+    Exit status: 0 no error found; 1 an error found (with --strict, a warning too); 2 unreadable input or bad usage.
+
+    \b
+    Example:
+      gpudesc decode 0x4000404000010040
+    """

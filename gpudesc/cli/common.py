@@ -1,0 +1,152 @@
+"""What all commands share: options, output, standard input and the exit status."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, cast
+
+import click
+
+from gpudesc.findings import DescriptorError, Finding, InputError, Severity, unreadable
+from gpudesc.phrases import printable, quote
+from gpudesc.render.terminal import Paint, finding_lines
+from gpudesc.syntax.text import clean, read_lines
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Console:
+    """Prints results and trouble, and keeps the exit status."""
+
+    def __init__(self, *, json: bool, strict: bool) -> None:
+        self.json, self.status, self._screens = json, 0, 0
+        self._failing = {Severity.ERROR, Severity.WARNING} if strict else {Severity.ERROR}
+        self.paint = _paint_for(sys.stdout)
+
+    def lines(self, lines: Iterable[str]) -> None:
+        sys.stdout.write("".join(f"{line}\n" for line in lines))
+
+    def show(self, findings: Iterable[Finding], record: Callable[[], Any], screen: Callable[[], Iterable[str]]) -> None:
+        """Print one result: a JSON line, or a screen set off from the one before."""
+        self.count(findings)
+        if self.json:
+            import json
+
+            self.lines([json.dumps(record())])
+        else:
+            self.lines(["", *screen()] if self._screens else screen())
+            self._screens += 1
+
+    def count(self, findings: Iterable[Finding]) -> None:
+        if not self.status and any(finding.severity in self._failing for finding in findings):
+            self.status = 1
+
+    def complain(self, findings: Iterable[Finding], where: str = "") -> None:
+        """Findings that are not the command's result, and so go to standard error."""
+        self.count(findings := list(findings))
+        self.remark(*finding_lines(findings, _paint_for(sys.stderr), f"{printable(where)}: " if where else ""))
+
+    def trouble(self, error: DescriptorError, where: str = "") -> None:
+        self.complain(error.findings, where)
+        if isinstance(error, InputError):
+            self.status = 2
+
+    def remark(self, *lines: str) -> None:
+        sys.stdout.flush()
+        sys.stderr.write("".join(f"{line}\n" for line in lines))
+
+
+def _paint_for(stream: Any) -> Paint:
+    return Paint(stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+
+
+class Command(click.Command):
+    """Hands its callback a `Console` in place of --json and --strict, and turns errors into messages."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # A leading space keeps click from taking a negative number for an option; every reader strips it.
+        return super().parse_args(ctx, [f" {arg}" if re.match(r"-\d", arg) else arg for arg in args])
+
+    def invoke(self, ctx: click.Context) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        console = Console(json=ctx.params.pop("json", False), strict=ctx.params.pop("strict", False))
+        ctx.params["console"] = console
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except DescriptorError as error:
+            console.trouble(error)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            sys.stderr.write(f"error: {printable(str(error.filename or 'output'))}: {error.strerror}\n")
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()) if not error.filename else None
+            console.status = 2
+        ctx.exit(console.status)
+
+
+def standard_input() -> io.BufferedIOBase:
+    if sys.stdin is None:
+        raise unreadable("standard input is closed")
+    if sys.stdin.isatty():
+        sys.stderr.write("Reading standard input; end it with Ctrl-D.\n")
+    return cast(io.BufferedIOBase, sys.stdin.buffer)
+
+
+def input_lines(console: Console) -> Iterator[tuple[str, str]]:
+    """Each line of standard input as it arrives, after the name of its place."""
+    number = 0
+    try:
+        for number, line in enumerate(read_lines(standard_input(), sys.stdout.flush), 1):
+            yield f"line {number}", line
+    except InputError as error:
+        console.trouble(error, f"line {number + 1}")
+
+
+class _Integer(click.ParamType):  # type: ignore[type-arg]
+    name = "integer"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if isinstance(value, int):
+            return value
+        text = clean(value).strip().lower()
+        try:
+            return int(text[:200] if len(text) <= 200 else "", 0 if text.lstrip("+-")[:2] in ("0x", "0b") else 10)
+        except ValueError:
+            self.fail(f"{quote(value)} is not an integer.", param, ctx)
+
+
+INTEGER = _Integer()
+
+json_option = click.option("--json", is_flag=True, help="Print JSON Lines.")
+strict_option = click.option("--strict", is_flag=True, help="Exit with status 1 on a warning too.")
+
+
+def target_option(default: str) -> Callable[[F], F]:
+    return click.option("--target", metavar="T", help=f"The GPU target, such as sm_103a. Default: {default}.")
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+qualifier_options: Callable[[Any], Any] = options(
+    click.option("--cta-group", type=INTEGER, metavar="N", help="Check an idesc for cta_group 1 or 2."),
+    click.option("--ws/--no-ws", default=None, help="Check an idesc for tcgen05.mma.ws, or for the other forms."),
+)
+reading_options: Callable[[Any], Any] = options(
+    click.option("--as", "format", metavar="FORMAT", help="smem, wgmma, idesc, zero-column-mask or tmem."),
+    click.option("--kind", metavar="K", help="The kind of an idesc, such as f16 or mxf4nvf4."),
+    qualifier_options,
+    target_option("sm_100a, or sm_90a for wgmma"),
+    json_option,
+    strict_option,
+)

@@ -1,0 +1,1 @@
+"""From a pasted value to its readings and differences."""

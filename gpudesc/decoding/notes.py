@@ -1,0 +1,98 @@
+"""Notes for whoever is debugging: how the input was taken, and legal values that look like a known slip."""
+
+from collections.abc import Iterator
+
+from gpudesc.bits.known import KnownBits
+from gpudesc.descriptors.matrix import SMEM, SMEM_SWIZZLES, WGMMA_SWIZZLES
+from gpudesc.descriptors.reading import Reading, read
+from gpudesc.enums import Kind, Swizzle
+from gpudesc.findings import Finding, rule
+from gpudesc.phrases import hex_value
+from gpudesc.swizzles import ATOMS, TENSOR_MAP_SWIZZLES
+from gpudesc.syntax.numbers import Number
+
+RADIX = rule("decode.radix", "gpudesc", "Says whether bare digits were taken as hexadecimal or decimal")
+PART = rule("decode.part", "gpudesc", "Says when only one half of a value was given or used")
+FORMAT = rule("decode.format", "gpudesc", "Says what a value would be in a format other than the one guessed")
+SUSPECT = rule("decode.suspect", "gpudesc", "A legal value looks like the result of a common mistake")
+
+
+def radix(text: str, taken: Number, other: Number) -> Finding:
+    names = {10: "decimal", 16: "hexadecimal"}
+    message = (
+        f"{text} was read as {names[taken.base]}; as {names[other.base]} it is {hex_value(other.value, other.width)}"
+    )
+    return RADIX.note(message, "Pass that value to read it the other way.")
+
+
+def upper_half(value: int) -> Finding:
+    return PART.note(f"read from the upper half of {hex_value(value, 64)}, where CuTe keeps an idesc")
+
+
+def for_matrix(reading: Reading, half: str, *, guessed: bool) -> Iterator[Finding]:
+    if half:
+        hint = "Write all 16 hex digits, or hi=... lo=..., to read the whole value."
+        yield PART.note(f"only the {'high' if half == 'hi' else 'low'} 32 bits are known", hint)
+    if reading.format not in ("smem", "wgmma") or half == "lo":
+        return
+    if not reading.legal:
+        word = KnownBits.exactly(reading.value >> 32, 32)
+        if not half and not reading.value & 0xFFFFFFFF and any(read("idesc", word, kind).legal for kind in Kind):
+            yield FORMAT.note("the upper half is a legal instruction descriptor, as CuTe stores one", "Try --as idesc.")
+        return
+    if guessed and reading.format == "wgmma":
+        fixed = _shown(reading, reading.value | SMEM.layout().constant_bits)
+        yield FORMAT.note(f"bit 46 is clear, so only wgmma takes this; for tcgen05 use {fixed}")
+    yield from _strides(reading)
+    yield from _swizzle(reading)
+    if reading.fields["base_offset"] and reading.fields["swizzle"] is not Swizzle.NONE:
+        hint = "It is 0 for a tile that begins on the swizzle's period, even when the start steps inside the tile."
+        yield SUSPECT.note(f"base_offset is {reading.fields['base_offset']}, as for a misaligned tile", hint)
+
+
+def _shown(reading: Reading, value: int) -> str:
+    return hex_value(value, 64) if reading.known_mask & 1 else hex_value(value >> 32, 32)
+
+
+def _strides(reading: Reading) -> Iterator[Finding]:
+    swizzle, stride = reading.fields["swizzle"], reading.fields["stride_byte_offset"]
+    leading = reading.fields["leading_byte_offset"] or 0
+    if swizzle is Swizzle.NONE:
+        # Core matrices of 128 bytes nearly always abut in one direction.
+        suspect = min(leading, stride) == 16 * 128 and not (leading | stride) % (16 * 128)
+    else:
+        suspect = stride == 16 * ATOMS[swizzle].size
+    if suspect:
+        value = reading.value
+        for name in ("stride_byte_offset", "leading_byte_offset"):
+            field = reading._layout.fields[name]
+            if not (code := field.extract(value)) % field.unit:
+                value = value & ~field.mask | field.deposit(code // field.unit)
+        message = f"the SBO field holds {stride // 16}, which means {stride} bytes: it counts 16-byte units"
+        yield SUSPECT.note(message, f"If the offsets were not divided by 16, use {_shown(reading, value)}.")
+
+
+def _swizzle(reading: Reading) -> Iterator[Finding]:
+    field, swizzle = reading._layout.fields["swizzle"], reading.fields["swizzle"]
+    code, stride = field.extract(reading.value), reading.fields["stride_byte_offset"]
+    if not stride or not code or stride == ATOMS[swizzle].size:
+        return
+    guesses = [(TENSOR_MAP_SWIZZLES.get(code), f"{code} means {{}} only in a tensor map")]
+    if reading.format == "smem":
+        guesses.append((WGMMA_SWIZZLES.get(code), f"{code} means {{}} only to wgmma, and at bit 62"))
+        guesses.append((SMEM_SWIZZLES.get(code // 2), "the code for {} shifted by 62, not 61, gives these bits"))
+    else:
+        guesses.append((SMEM_SWIZZLES.get(code), f"{code} means {{}} only to tcgen05, and at bit 61"))
+    for meant, why in guesses:
+        fix = field.code_of(meant)
+        if meant is None or meant is swizzle or not fix:
+            continue
+        # Rows that overlap betray the slip even when the stride does not name the intended swizzle.
+        if stride == ATOMS[meant].size or (stride < ATOMS[swizzle].size and meant is Swizzle.B128):
+            value = reading.value & ~field.mask | field.deposit(fix)
+            message = f"swizzle code {code} is {swizzle}, whose usual SBO is {ATOMS[swizzle].size} bytes, not {stride}"
+            yield SUSPECT.note(
+                message,
+                f"A likely slip: {why.format(meant)}. For {meant} use {_shown(reading, value)}.",
+            )
+            return

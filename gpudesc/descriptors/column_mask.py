@@ -1,0 +1,79 @@
+"""The zero-column mask descriptor of tcgen05.mma.ws."""
+
+import attrs
+
+from gpudesc.arguments import to_integer
+from gpudesc.bits.constraint import Constraints
+from gpudesc.bits.field import FLAG, bits
+from gpudesc.bits.format import Format
+from gpudesc.descriptors.base import PlainDescriptor, descriptor
+from gpudesc.descriptors.instruction_rules import WS_M, WS_N
+from gpudesc.findings import DescriptorError, Finding, raise_errors, rule
+from gpudesc.phrases import one_of, quote
+from gpudesc.targets import TCGEN05, Target, to_target
+
+SHIFT = rule("zero-column-mask.shift", "9.7.18.4.3", "The column shift is at most 32, and at most 16 for M=32")
+SHAPE = rule("zero-column-mask.shape", "9.7.18.4.3", "A mask expands for the shapes of tcgen05.mma.ws only")
+
+
+def _constrain(rules: Constraints, target: Target, kind: None) -> None:
+    rules.require(SHIFT, "column_shift", range(33), "")
+    rules.require(SHIFT, "column_shift", range(17), "for M=32", where={"column_shift": range(33)}, when={"m": 32})
+
+
+MASK = Format(
+    name="zero-column-mask",
+    title="zero-column mask descriptor",
+    source="9.7.18.4.3",
+    width=64,
+    feature=TCGEN05,
+    constrain=_constrain,
+)
+
+
+@descriptor(MASK)
+@attrs.frozen(kw_only=True)
+class ZeroColumnMask(PlainDescriptor):
+    """A repeating pattern of columns of B to replace with zeros. Fields hold the ISA's values, so spans are less 1."""
+
+    start_count0: int = attrs.field(default=0, metadata=bits((0, 7), about="Pattern bits that sub-mask 0 drops"))
+    start_count1: int = attrs.field(default=0, metadata=bits((8, 15), about="Pattern bits that sub-mask 1 drops"))
+    start_count2: int = attrs.field(default=0, metadata=bits((16, 23), about="Pattern bits that sub-mask 2 drops"))
+    start_count3: int = attrs.field(default=0, metadata=bits((24, 31), about="Pattern bits that sub-mask 3 drops"))
+    first_span0: bool = attrs.field(default=False, metadata=bits(32, codes=FLAG, about="Sub-mask 0 begins zeroed"))
+    first_span1: bool = attrs.field(default=False, metadata=bits(33, codes=FLAG, about="Sub-mask 1 begins zeroed"))
+    first_span2: bool = attrs.field(default=False, metadata=bits(34, codes=FLAG, about="Sub-mask 2 begins zeroed"))
+    first_span3: bool = attrs.field(default=False, metadata=bits(35, codes=FLAG, about="Sub-mask 3 begins zeroed"))
+    non_zero_mask: bool = attrs.field(default=False, metadata=bits(39, codes=FLAG, about="Apply the pattern at all"))
+    skip_span: int = attrs.field(default=0, metadata=bits((40, 47), about="Length of a zeroed run, less 1"))
+    use_span: int = attrs.field(default=0, metadata=bits((48, 55), about="Length of a used run, less 1"))
+    column_shift: int = attrs.field(default=0, metadata=bits((56, 61), rule=SHIFT, about="First column of B to read"))
+    target: Target = attrs.field(default=MASK.default_target, converter=to_target)
+
+    def check(self, *, m: int | None = None) -> tuple[Finding, ...]:
+        """The findings for use in an MMA of `m` rows."""
+        return self._check({"m": None if m is None else _dimension("m", m, WS_M)})
+
+    def sub_masks(self, m: int, n: int) -> tuple[int, ...]:
+        """The 128/m sub-masks, each of n*m/128 bits. A 1 zeroes its column."""
+        raise_errors(self.check(m=m))
+        parts = 128 // _dimension("m", m, WS_M)
+        length = _dimension("n", n, WS_N) // parts
+        zeroed, used = self.skip_span + 1, self.use_span + 1
+
+        def is_zeroed(part: int, column: int) -> bool:
+            phase: int = (column + getattr(self, f"start_count{part}")) % (zeroed + used)
+            return self.non_zero_mask and (phase < zeroed if getattr(self, f"first_span{part}") else phase >= used)
+
+        return tuple(sum(is_zeroed(part, column) << column for column in range(length)) for part in range(parts))
+
+    def expand(self, m: int, n: int) -> int:
+        """The whole mask of `n` bits: bit j is 1 if column j of B is replaced with zeros."""
+        masks = self.sub_masks(m, n)
+        return sum(mask << part * int(n) // len(masks) for part, mask in enumerate(masks))
+
+
+def _dimension(name: str, value: int, allowed: tuple[int, ...]) -> int:
+    if (size := to_integer(value, name)) not in allowed:
+        raise DescriptorError([SHAPE.error(f"{name} is {quote(size)}, must be {one_of(allowed)} for .ws")])
+    return size

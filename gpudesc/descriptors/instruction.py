@@ -1,0 +1,217 @@
+"""The tcgen05 instruction descriptor: one class for plain kinds, one for the two block-scaled formats."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import attrs
+
+from gpudesc.arguments import to_flag, to_integer
+from gpudesc.bits.field import FLAG, Codes, Span, bits
+from gpudesc.bits.format import Format
+from gpudesc.descriptors import instruction_rules as rules
+from gpudesc.descriptors.base import Descriptor, Packed, descriptor
+from gpudesc.descriptors.instruction_rules import FP4_KINDS, PLAIN_KINDS, SCALED_KINDS
+from gpudesc.enums import ElementType, Kind, to_element_type, to_kind
+from gpudesc.findings import DescriptorError, Finding, bad_argument
+from gpudesc.phrases import one_of, quote
+from gpudesc.targets import DOUBLE_K, K_SELECT_FP4, MORE_SCALES, SPARSITY_VERSION_1, TCGEN05, Target, to_target
+
+T = ElementType
+_SMALL_FLOATS = {0: T.E4M3, 1: T.E5M2, 3: T.E2M3, 4: T.E3M2, 5: T.E2M1}
+INPUT_TYPES: Mapping[Kind, Codes] = {
+    Kind.F16: {0: T.F16, 1: T.BF16},
+    Kind.TF32: {2: T.TF32},
+    Kind.F8F6F4: _SMALL_FLOATS,
+    Kind.I8: {0: T.U8, 1: T.S8},
+    Kind.TI16: {3: T.S1Z4M11},
+    Kind.MXF8F6F4: _SMALL_FLOATS,
+    Kind.MXF4: {1: T.E2M1},
+    Kind.MXF4NVF4: {1: T.E2M1},
+}
+_D_TYPES: Mapping[Kind, Codes] = {
+    Kind.F16: {0: T.F16, 1: T.F32},
+    Kind.TF32: {1: T.F32},
+    Kind.F8F6F4: {0: T.F16, 1: T.F32},
+    Kind.I8: {2: T.S32},
+    Kind.TI16: {2: T.S32},
+}
+_DENSE_K: Mapping[Kind, Codes] = {
+    Kind.F16: {0: 16},
+    Kind.TF32: {0: 8},
+    Kind.F8F6F4: {0: 32, 1: 64},
+    Kind.I8: {0: 32},
+    Kind.TI16: {0: 16},
+    Kind.MXF8F6F4: {0: 32, 1: 64},
+    Kind.MXF4: {0: 64, 1: 96, 2: 128},
+    Kind.MXF4NVF4: {0: 64, 1: 96, 2: 128},
+}
+_SCALE_TYPES: Mapping[Kind, Codes] = {
+    Kind.MXF8F6F4: {1: T.UE8M0},
+    Kind.MXF4: {1: T.UE8M0},
+    Kind.MXF4NVF4: {0: T.UE4M3, 1: T.UE8M0, 2: T.UE5M3},
+}
+
+_COMMON: dict[str, Any] = {"name": "idesc", "source": "9.7.18.4.2", "width": 32, "feature": TCGEN05}
+_COMMON |= {"constrain": rules.constrain, "modes": rules.modes}
+PLAIN = Format(title="instruction descriptor", kinds=PLAIN_KINDS, **_COMMON)
+SCALED = Format(title="block-scaled instruction descriptor", kinds=SCALED_KINDS, **_COMMON)
+
+_K: dict[str, Any] = {"kind_codes": _DENSE_K, "doubled_by": "sparse", "rule": rules.SHAPE}
+_INPUT: dict[str, Any] = {"kind_codes": INPUT_TYPES, "rule": rules.TYPE}
+
+
+def mma_qualifiers(**given: Any) -> dict[str, Any]:
+    """Validate the qualifiers that are given, and drop those that are None."""
+    qualifiers = {name: value for name, value in given.items() if value is not None}
+    for name, value in qualifiers.items():
+        if choices := {"cta_group": (1, 2), "block_size": (16, 32)}.get(name):
+            if to_integer(value, name) not in choices:
+                raise bad_argument(f"{name} is {quote(value)}, must be {one_of(choices)}")
+        else:
+            qualifiers[name] = to_flag(value, name)
+    return qualifiers
+
+
+def _base_k(self: Any) -> int:
+    return int(_DENSE_K[to_kind(self.kind)][0] << to_flag(self.sparse, "sparse"))
+
+
+def _usual_d_type(self: Any) -> ElementType:
+    return T.S32 if self.kind in (Kind.I8, Kind.TI16) else T.F32
+
+
+def _only_scale_type(self: Any) -> ElementType:
+    if self.kind is Kind.MXF4NVF4:
+        raise bad_argument("kind mxf4nvf4 needs a scale_type", "NVFP4 uses ue4m3; MXFP4 uses ue8m0.")
+    return T.UE8M0
+
+
+def _sparsity_version(self: Any) -> int:
+    return int(self.kind in FP4_KINDS and self.target in SPARSITY_VERSION_1)
+
+
+@attrs.frozen(kw_only=True)
+class MmaDescriptor(Descriptor):
+    """The fields that all three formats place alike. The 32 bits do not hold the kind, so it is stored beside them."""
+
+    kind: Kind = attrs.field(converter=to_kind)
+    target: Target = attrs.field(default=PLAIN.default_target, converter=to_target)
+    sparse: bool = attrs.field(default=False, metadata=bits(2, codes=FLAG, about="A is sparse"))
+    a_type: ElementType = attrs.field(converter=to_element_type, metadata=bits((7, 9), about="Type of A", **_INPUT))
+    b_type: ElementType = attrs.field(
+        converter=to_element_type,
+        metadata=bits((10, 11), Span(12, 12, kinds=(*PLAIN_KINDS, Kind.MXF8F6F4)), about="Type of B", **_INPUT),
+    )
+    negate_a: bool = attrs.field(default=False, metadata=bits(13, codes=FLAG, about="Negate A"))
+    negate_b: bool = attrs.field(default=False, metadata=bits(14, codes=FLAG, about="Negate B"))
+    transpose_a: bool = attrs.field(default=False, metadata=bits(15, codes=FLAG, about="A is MN-major"))
+    transpose_b: bool = attrs.field(default=False, metadata=bits(16, codes=FLAG, about="B is MN-major"))
+    n: int = attrs.field(metadata=bits((17, 22), unit=8, rule=rules.SHAPE, about="Columns of B and D"))
+    if TYPE_CHECKING:
+
+        @property
+        def m(self) -> int: ...
+        @property
+        def k(self) -> int: ...
+
+    def __attrs_post_init__(self) -> None:
+        self._own(self.kind)
+        Descriptor.__attrs_post_init__(self)
+
+    @classmethod
+    def _own(cls, kind: Kind) -> Kind:
+        if kind not in cls._format.kinds:
+            message = f"{cls.__name__} has no kind {kind}"
+            raise DescriptorError([rules.KIND.error(message, f"Use {class_for(kind).__name__}.")])
+        return kind
+
+    @classmethod
+    def unpack(cls, value: Packed, *, kind: Kind | str, target: Target | str | None = None) -> Self:
+        """Read an integer (signed too), `Bits` or little-endian bytes. An illegal value raises `DescriptorError`."""
+        return cls._unpack(value, target, cls._own(to_kind(kind)))
+
+    def check(
+        self,
+        *,
+        cta_group: int | None = None,
+        ws: bool | None = None,
+        sparse: bool | None = None,
+        block_size: int | None = None,
+        ashift: bool | None = None,
+        a_in_tmem: bool | None = None,
+        lut_b: bool | None = None,
+    ) -> tuple[Finding, ...]:
+        """The findings under the instruction's qualifiers. One left out may take whatever value suits."""
+        flags = {"ws": ws, "sparse": sparse, "ashift": ashift, "a_in_tmem": a_in_tmem, "lut_b": lut_b}
+        return self._check(mma_qualifiers(cta_group=cta_group, block_size=block_size, **flags))
+
+
+@descriptor(PLAIN)
+@attrs.frozen(kw_only=True)
+class InstructionDescriptor(MmaDescriptor):
+    """Types and shape of a tcgen05.mma of kind f16, tf32, f8f6f4, i8 or ti16."""
+
+    d_type: ElementType = attrs.field(
+        default=attrs.Factory(_usual_d_type, takes_self=True),
+        converter=to_element_type,
+        metadata=bits((4, 5), kind_codes=_D_TYPES, rule=rules.TYPE, about="Type of D"),
+    )
+    m: int = attrs.field(metadata=bits((24, 28), unit=16, rule=rules.SHAPE, about="Rows of A and D"))
+    k: int = attrs.field(
+        default=attrs.Factory(_base_k, takes_self=True),
+        metadata=bits(Span(29, 29, DOUBLE_K), about="Depth; twice this when sparse", **_K),
+    )
+    saturate: bool = attrs.field(default=False, metadata=bits(3, codes=FLAG, about="Clamp integer results"))
+    sparsity_selector: int = attrs.field(default=0, metadata=bits((0, 1), about="Which metadata a sparse MMA reads"))
+    max_shift: int = attrs.field(
+        default=0, metadata=bits((30, 31), codes={0: 0, 1: 8, 2: 16, 3: 32}, about="Largest shift of B under .ws")
+    )
+
+
+@descriptor(SCALED)
+@attrs.frozen(kw_only=True)
+class BlockScaledDescriptor(MmaDescriptor):
+    """Types, shape and scale factors of a tcgen05.mma of kind mxf8f6f4, mxf4 or mxf4nvf4."""
+
+    d_type: ElementType = attrs.field(
+        default=T.F32, converter=to_element_type, metadata=bits(codes={0: T.F32}, rule=rules.TYPE, about="Type of D")
+    )
+    m: int = attrs.field(metadata=bits((27, 28), unit=128, rule=rules.SHAPE, about="Rows of A and D"))
+    k: int = attrs.field(
+        default=attrs.Factory(_base_k, takes_self=True),
+        metadata=bits(
+            Span(31, 31, DOUBLE_K, [Kind.MXF8F6F4]),
+            Span(31, 31, K_SELECT_FP4, FP4_KINDS),
+            Span(3, 3, DOUBLE_K, FP4_KINDS),
+            about="Depth; twice this when sparse",
+            **_K,
+        ),
+    )
+    scale_type: ElementType = attrs.field(
+        default=attrs.Factory(_only_scale_type, takes_self=True),
+        converter=to_element_type,
+        metadata=bits(
+            23,
+            Span(24, 24, MORE_SCALES, FP4_KINDS),
+            kind_codes=_SCALE_TYPES,
+            rule=rules.SCALE_TYPE,
+            about="Type of the scale factors",
+        ),
+    )
+    a_scale_id: int = attrs.field(
+        default=0, metadata=bits((29, 30), rule=rules.SCALE_ID, about="Byte of A's scales in a tensor-memory word")
+    )
+    b_scale_id: int = attrs.field(
+        default=0, metadata=bits((4, 5), rule=rules.SCALE_ID, about="Byte of B's scales in a tensor-memory word")
+    )
+    a_scale_lanes: int = attrs.field(
+        default=32, metadata=bits(Span(26, 26, MORE_SCALES), codes={0: 32, 1: 128}, about="Lanes that hold A's scales")
+    )
+    sparsity_version: int = attrs.field(
+        default=attrs.Factory(_sparsity_version, takes_self=True),
+        metadata=bits(Span(12, 12, kinds=FP4_KINDS), about="0 is 4:8 in pairs, 1 is 2:4"),
+    )
+
+
+def class_for(kind: Kind) -> type[InstructionDescriptor | BlockScaledDescriptor]:
+    return InstructionDescriptor if kind in PLAIN_KINDS else BlockScaledDescriptor

@@ -1,0 +1,194 @@
+"""The two descriptors that locate a matrix in shared memory: tcgen05's and wgmma's."""
+
+from typing import Any, Self, SupportsIndex
+
+import attrs
+
+from gpudesc.arguments import to_flag, to_integer
+from gpudesc.bits.constraint import Constraints
+from gpudesc.bits.field import Span, bits
+from gpudesc.bits.format import Format
+from gpudesc.descriptors.base import PlainDescriptor, descriptor
+from gpudesc.enums import (
+    ElementType,
+    LeadingMode,
+    Major,
+    Swizzle,
+    to_element_type,
+    to_leading_mode,
+    to_major,
+    to_swizzle,
+)
+from gpudesc.findings import DescriptorError, Finding, Severity, rule
+from gpudesc.targets import ABSOLUTE_LBO, LUT_B, TCGEN05, WGMMA, WIDE_ADDRESSES, Target, to_target
+
+VERSION = rule("smem.version", "9.7.18.4.1", "Bits 46-48 hold 1")
+SWIZZLE = rule("smem.swizzle", "9.7.18.4.1", "The swizzle code is 0, 1, 2, 4 or 6")
+ABSOLUTE = rule(
+    "smem.absolute-mode", "9.7.18.3.1.2.1", "An absolute LBO needs 128B swizzle, base offset 0 and K-major operands"
+)
+MAJOR_SWIZZLE = rule(
+    "smem.major-swizzle", "9.7.18.10.3", "32-byte atoms go with MN-major 32-bit elements, and those with nothing else"
+)
+LUT_SEGMENT = rule("smem.lut-segment", "9.7.18.4.1", "Bit 53 is set only for operand B of a lut::b instruction")
+WGMMA_SWIZZLE = rule("wgmma.swizzle", "9.7.17.5.1.2.2", "The swizzle is none, 32B, 64B or 128B")
+
+SMEM_SWIZZLES = {0: Swizzle.NONE, 1: Swizzle.B128_ATOM32, 2: Swizzle.B128, 4: Swizzle.B64, 6: Swizzle.B32}
+WGMMA_SWIZZLES = {0: Swizzle.NONE, 1: Swizzle.B128, 2: Swizzle.B64, 3: Swizzle.B32}
+
+
+def _constrain_smem(rules: Constraints, target: Target, kind: None) -> None:
+    absolute = {"leading_mode": [LeadingMode.ABSOLUTE]}
+    if target in WIDE_ADDRESSES:
+        message = f"the ISA names only sm_103a for absolute leading mode; on {target} it is unconfirmed"
+        rules.forbid(SMEM.rules["target"], message, where=absolute, severity=Severity.WARNING)
+    elif target not in ABSOLUTE_LBO:
+        rules.forbid(SMEM.rules["target"], ABSOLUTE_LBO.lacking(target), where=absolute)
+    rules.require(ABSOLUTE, "swizzle", [Swizzle.B128], "in absolute leading mode", where=absolute)
+    rules.require(ABSOLUTE, "base_offset", [0], "in absolute leading mode", where=absolute)
+    rules.forbid(
+        ABSOLUTE, "absolute leading mode needs both A and B K-major", where=absolute, when={"transposed": True}
+    )
+
+    plain = WGMMA_SWIZZLES.values()
+    for size in (4, 6, 8, 16, 32):
+        allowed = [Swizzle.B128_ATOM32] if size == 32 else plain
+        when = {"major": Major.MN, "element_bits": size}
+        rules.require(MAJOR_SWIZZLE, "swizzle", allowed, f"for an MN-major {size}-bit operand", when=when)
+    rules.require(
+        MAJOR_SWIZZLE,
+        "swizzle",
+        plain,
+        "for a K-major operand",
+        when={"major": Major.K},
+        severity=Severity.WARNING,
+        hint="Code 1 is 128B for wgmma only; tcgen05 writes 128B as code 2.",
+    )
+    rules.require(LUT_SEGMENT, "lut_segment", [0], "without lut::b", when={"lut_b": False}, severity=Severity.WARNING)
+
+
+SMEM = Format(
+    name="smem",
+    title="tcgen05 shared-memory descriptor",
+    source="9.7.18.4.1",
+    width=64,
+    feature=TCGEN05,
+    constant=(Span(46, 48).mask, 1, VERSION),
+    constrain=_constrain_smem,
+)
+WGMMA_MATRIX = Format(
+    name="wgmma",
+    title="wgmma matrix descriptor",
+    source="9.7.17.5.1.2.2",
+    width=64,
+    feature=WGMMA,
+    default_target=Target.SM_90A,
+)
+
+_BYTES: dict[str, Any] = {"unit": 16, "suffix": " bytes"}
+
+
+@attrs.frozen(kw_only=True)
+class MatrixDescriptor(PlainDescriptor):
+    """The fields that tcgen05 and wgmma place alike."""
+
+    start_address: int = attrs.field(
+        default=0, metadata=bits((0, 13), Span(14, 14, WIDE_ADDRESSES), about="Address of the first element", **_BYTES)
+    )
+    leading_byte_offset: int = attrs.field(
+        default=0,
+        metadata=bits((16, 29), Span(30, 30, WIDE_ADDRESSES), about="Leading-dimension byte offset (LBO)", **_BYTES),
+    )
+    stride_byte_offset: int = attrs.field(
+        default=0, metadata=bits((32, 45), about="Stride-dimension byte offset (SBO)", **_BYTES)
+    )
+    base_offset: int = attrs.field(
+        default=0, metadata=bits((49, 51), about="128-byte line at which the swizzle pattern begins")
+    )
+
+    def advance(self, byte_count: SupportsIndex) -> Self:
+        """Move the start by a number of bytes. Raises where an integer add would carry into the next field."""
+        return attrs.evolve(self, start_address=self.start_address + to_integer(byte_count, "byte_count"))
+
+    def _shared_fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in WGMMA_MATRIX.declarations}
+
+
+@descriptor(SMEM)
+@attrs.frozen(kw_only=True)
+class SmemDescriptor(MatrixDescriptor):
+    """Where an operand of tcgen05.mma or tcgen05.cp lies in shared memory. Addresses and offsets are bytes."""
+
+    leading_mode: LeadingMode = attrs.field(
+        default=LeadingMode.RELATIVE,
+        converter=to_leading_mode,
+        metadata=bits(52, codes=dict(enumerate(LeadingMode)), about="Whether the LBO is a step or an address"),
+    )
+    lut_segment: int = attrs.field(
+        default=0, metadata=bits(Span(53, 53, LUT_B), about="Half of a 48-byte block that lut::b reads")
+    )
+    swizzle: Swizzle = attrs.field(
+        default=Swizzle.NONE,
+        converter=to_swizzle,
+        metadata=bits((61, 63), codes=SMEM_SWIZZLES, rule=SWIZZLE, about="Swizzle mode"),
+    )
+    target: Target = attrs.field(default=SMEM.default_target, converter=to_target)
+
+    @staticmethod
+    def pack_masked(
+        raw_start_address: SupportsIndex,
+        raw_leading_byte_offset: SupportsIndex,
+        raw_stride_byte_offset: SupportsIndex,
+        raw_base_offset: SupportsIndex,
+        raw_leading_mode: SupportsIndex,
+        raw_swizzle: SupportsIndex,
+    ) -> int:
+        """Do what MLIR's `nvvm.tcgen05.mma_smem_desc` does: mask encoded fields into place and check nothing."""
+        layout = SMEM.layout()
+        mode = int(raw_leading_mode) if isinstance(raw_leading_mode, bool) else raw_leading_mode
+        raw = (raw_start_address, raw_leading_byte_offset, raw_stride_byte_offset, raw_base_offset, mode, raw_swizzle)
+        fields = (field for field in layout.fields.values() if field.width)
+        pairs = zip(fields, raw, strict=True)
+        return layout.constant_bits | sum(field.deposit(to_integer(code, f"raw_{field.name}")) for field, code in pairs)
+
+    def check(
+        self,
+        *,
+        major: Major | str | None = None,
+        type: ElementType | str | None = None,
+        lut_b: bool | None = None,
+    ) -> tuple[Finding, ...]:
+        """The findings for use as an operand of this major-ness and element type."""
+        major = None if major is None else to_major(major)
+        return self._check(
+            {
+                "major": major,
+                "transposed": major is Major.MN,
+                "element_bits": None if type is None else to_element_type(type).bits,
+                "lut_b": None if lut_b is None else to_flag(lut_b, "lut_b"),
+            }
+        )
+
+    def to_wgmma(self) -> "WgmmaDescriptor":
+        """The wgmma descriptor of the same layout. Raises if only tcgen05 can express it."""
+        if self.leading_mode is LeadingMode.ABSOLUTE or self.lut_segment:
+            needed = LUT_B if self.lut_segment else ABSOLUTE_LBO
+            raise DescriptorError([WGMMA_MATRIX.rules["target"].error(needed.lacking(Target.SM_90A))])
+        return WgmmaDescriptor(**self._shared_fields())
+
+
+@descriptor(WGMMA_MATRIX)
+@attrs.frozen(kw_only=True)
+class WgmmaDescriptor(MatrixDescriptor):
+    """Where an operand of wgmma.mma_async lies in shared memory. Addresses and offsets are bytes."""
+
+    swizzle: Swizzle = attrs.field(
+        default=Swizzle.NONE,
+        converter=to_swizzle,
+        metadata=bits((62, 63), codes=WGMMA_SWIZZLES, rule=WGMMA_SWIZZLE, about="Swizzle mode"),
+    )
+    target: Target = attrs.field(default=WGMMA_MATRIX.default_target, converter=to_target)
+
+    def to_smem(self, target: Target | str = SMEM.default_target) -> SmemDescriptor:
+        """The tcgen05 descriptor of the same layout."""
+        return SmemDescriptor(**self._shared_fields(), target=target)

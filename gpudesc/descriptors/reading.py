@@ -1,0 +1,103 @@
+"""A value, legal or not and perhaps only partly known, read as one format."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from gpudesc.bits.constraint import Qualifiers
+from gpudesc.bits.known import KnownBits
+from gpudesc.bits.layout import BitLayout
+from gpudesc.descriptors import class_named
+from gpudesc.descriptors.base import Descriptor
+from gpudesc.descriptors.mistakes import judge
+from gpudesc.descriptors.summaries import summarise
+from gpudesc.enums import Kind
+from gpudesc.findings import Finding, bad_argument, errors_in
+from gpudesc.phrases import bit_names, hex_value
+from gpudesc.targets import Target
+
+
+@attrs.frozen(kw_only=True)
+class Reading:
+    """One way to read a value. A field that is unknown, or holds an illegal code, is None."""
+
+    format: str
+    kind: Kind | None
+    target: Target
+    value: int
+    known_mask: int
+    fields: Mapping[str, Any] = attrs.field(hash=False)
+    findings: tuple[Finding, ...]
+
+    @property
+    def legal(self) -> bool:
+        """Whether no error was found."""
+        return not errors_in(self.findings)
+
+    @property
+    def summary(self) -> str:
+        """The meaning in one line."""
+        return summarise(self.format, self.fields)
+
+    def to_descriptor(self) -> Descriptor:
+        """The descriptor object. Raises `DescriptorError` if the value is illegal or partly unknown."""
+        if unknown := ~self.known_mask & (1 << self._layout.width) - 1:
+            raise bad_argument(f"{bit_names(unknown)} of the value are unknown", "Give the whole value.")
+        return class_named(self.format, self.kind)._unpack(self.value, self.target, self.kind)
+
+    def to_json(self) -> dict[str, Any]:
+        width = self._layout.width
+        return {
+            "format": self.format,
+            "kind": self.kind,
+            "target": self.target,
+            "value": hex_value(self.value, width),
+            "known_mask": hex_value(self.known_mask, width),
+            "fields": dict(self.fields),
+            "findings": [finding.to_json() for finding in self.findings],
+        }
+
+    @property
+    def _layout(self) -> BitLayout:
+        return class_named(self.format, self.kind)._format.layout(self.target, self.kind)
+
+    @property
+    def _known(self) -> KnownBits:
+        return KnownBits(self.value, self.known_mask)
+
+    def _with(self, *findings: Finding) -> "Reading":
+        return attrs.evolve(self, findings=self.findings + findings) if findings else self
+
+    def _copy(self) -> "Reading":
+        return attrs.evolve(self, fields=dict(self.fields))
+
+    def _repr_html_(self) -> str:
+        from gpudesc.render.diagram import bit_diagram
+
+        return bit_diagram(self)
+
+
+def read(
+    format_name: str,
+    known: KnownBits,
+    kind: Kind | None = None,
+    target: Target | None = None,
+    qualifiers: Qualifiers | None = None,
+) -> Reading:
+    form = class_named(format_name, kind)._format
+    layout = form.layout(target, kind)
+    return Reading(
+        format=format_name,
+        kind=kind,
+        target=layout.target,
+        value=known.value,
+        known_mask=known.mask,
+        fields=layout.read(known),
+        findings=tuple(judge(form, layout, known, qualifiers or {})),
+    )
+
+
+def read_descriptor(descriptor: Descriptor) -> Reading:
+    known = KnownBits.exactly(descriptor.pack(), descriptor._format.width)
+    return read(descriptor._format.name, known, descriptor._layout.kind, descriptor.target)

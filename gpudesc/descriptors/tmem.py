@@ -1,0 +1,29 @@
+"""The tensor-memory address."""
+
+import attrs
+
+from gpudesc.bits.constraint import Constraints
+from gpudesc.bits.field import bits
+from gpudesc.bits.format import Format
+from gpudesc.descriptors.base import PlainDescriptor, descriptor
+from gpudesc.targets import MORE_TENSOR_MEMORY, TCGEN05, Target, to_target
+
+
+def _constrain(rules: Constraints, target: Target, kind: None) -> None:
+    rules.require(TMEM.rules["range"], "column", range(576 if target in MORE_TENSOR_MEMORY else 512), f"on {target}")
+    rules.require(TMEM.rules["range"], "lane", range(128), "")
+
+
+TMEM = Format(
+    name="tmem", title="tensor-memory address", source="9.7.18.1", width=32, feature=TCGEN05, constrain=_constrain
+)
+
+
+@descriptor(TMEM)
+@attrs.frozen(kw_only=True)
+class TmemAddress(PlainDescriptor):
+    """A 32-bit cell of tensor memory."""
+
+    column: int = attrs.field(default=0, metadata=bits((0, 15), about="Column, in 32-bit cells"))
+    lane: int = attrs.field(default=0, metadata=bits((16, 31), about="Lane"))
+    target: Target = attrs.field(default=TMEM.default_target, converter=to_target)

@@ -1,0 +1,108 @@
+"""The shared vocabulary. Members are strings, spelled as PTX spells them."""
+
+import enum
+
+from gpudesc.arguments import Names
+
+
+class Swizzle(enum.StrEnum):
+    """A shared-memory swizzle. Every format numbers these differently, so they go by name."""
+
+    NONE = "none"
+    B32 = "32B"
+    B64 = "64B"
+    B128 = "128B"
+    B128_ATOM32 = "128B_atom32B"
+    B128_ATOM32_FLIP8 = "128B_atom32B_flip8B"
+    B128_ATOM64 = "128B_atom64B"
+    B96 = "96B"
+
+
+class Kind(enum.StrEnum):
+    """The `.kind` qualifier of tcgen05.mma."""
+
+    F16 = "f16"
+    TF32 = "tf32"
+    F8F6F4 = "f8f6f4"
+    I8 = "i8"
+    TI16 = "ti16"
+    MXF8F6F4 = "mxf8f6f4"
+    MXF4 = "mxf4"
+    MXF4NVF4 = "mxf4nvf4"
+
+
+class ElementType(enum.StrEnum):
+    """The type of a matrix element or a scale factor."""
+
+    F16 = "f16"
+    BF16 = "bf16"
+    TF32 = "tf32"
+    F32 = "f32"
+    E4M3 = "e4m3"
+    E5M2 = "e5m2"
+    E2M3 = "e2m3"
+    E3M2 = "e3m2"
+    E2M1 = "e2m1"
+    U8 = "u8"
+    S8 = "s8"
+    S32 = "s32"
+    S1Z4M11 = "s1z4m11"
+    B1 = "b1"
+    UE8M0 = "ue8m0"
+    UE4M3 = "ue4m3"
+    UE5M3 = "ue5m3"
+
+    @property
+    def bits(self) -> int:
+        return _BITS.get(self, 8)
+
+
+class LeadingMode(enum.StrEnum):
+    """Whether the leading byte offset is a step or an address."""
+
+    RELATIVE = "relative"
+    ABSOLUTE = "absolute"
+
+
+class Major(enum.StrEnum):
+    """Which dimension of an operand is contiguous in shared memory."""
+
+    K = "k"
+    MN = "mn"
+
+
+_T = ElementType
+_BITS = {_T.B1: 1, _T.E2M1: 4, _T.E2M3: 6, _T.E3M2: 6}
+_BITS |= dict.fromkeys((_T.F16, _T.BF16, _T.S1Z4M11), 16) | dict.fromkeys((_T.TF32, _T.F32, _T.S32), 32)
+
+_SWIZZLES = Names(Swizzle, "swizzle")
+_KINDS = Names(Kind, "kind", {f"kind::{kind}": kind for kind in Kind})
+_TYPES = Names(
+    ElementType,
+    "type",
+    {"fp16": _T.F16, "float16": _T.F16, "bfloat16": _T.BF16, "fp32": _T.F32, "float32": _T.F32}
+    | {"int8": _T.S8, "uint8": _T.U8, "int32": _T.S32},
+)
+_LEADING_MODES = Names(LeadingMode, "leading mode")
+_MAJORS = Names(Major, "major-ness", {"m": Major.MN, "n": Major.MN})
+
+
+# Type checkers read a constructor's argument types from plain named converters only.
+def to_swizzle(value: Swizzle | str) -> Swizzle:
+    return _SWIZZLES(value)
+
+
+def to_kind(value: Kind | str) -> Kind:
+    return _KINDS(value)
+
+
+def to_element_type(value: ElementType | str) -> ElementType:
+    return _TYPES(value)
+
+
+def to_leading_mode(value: LeadingMode | str) -> LeadingMode:
+    return _LEADING_MODES(value)
+
+
+def to_major(value: Major | str) -> Major:
+    return _MAJORS(value)

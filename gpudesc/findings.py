@@ -1,0 +1,96 @@
+"""Rules, what they find, and the errors that carry findings."""
+
+import enum
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+
+
+class Severity(enum.StrEnum):
+    """An error is forbidden by the ISA, a warning is disputed or unproved, and a note only informs."""
+
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+@attrs.frozen
+class Finding:
+    """One rule's verdict on one value, with the likely fix where there is one."""
+
+    rule: str
+    severity: Severity
+    message: str
+    hint: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.severity}: {self.message} [{self.rule}]" + (f"\n  {self.hint}" if self.hint else "")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rule": self.rule, "severity": self.severity.value, "message": self.message, "hint": self.hint}
+
+
+@attrs.frozen
+class Rule:
+    """A check with a stable name, and the place that demands it."""
+
+    name: str
+    source: str
+    summary: str
+
+    def error(self, message: str, hint: str | None = None) -> Finding:
+        return Finding(self.name, Severity.ERROR, message, hint)
+
+    def warning(self, message: str, hint: str | None = None) -> Finding:
+        return Finding(self.name, Severity.WARNING, message, hint)
+
+    def note(self, message: str, hint: str | None = None) -> Finding:
+        return Finding(self.name, Severity.NOTE, message, hint)
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(name: str, source: str, summary: str) -> Rule:
+    """Declare a rule. A source that starts with a digit is a section of PTX ISA 9.4."""
+    new = Rule(name, f"PTX ISA {source}" if source[0].isdigit() else source, summary)
+    if RULES.setdefault(name, new) != new:
+        raise ValueError(f"two rules are named {name}")
+    return new
+
+
+class DescriptorError(ValueError):
+    """Illegal input. `findings` holds every reason."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = tuple(findings)
+        super().__init__(self.findings)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.findings))
+
+
+class InputError(DescriptorError):
+    """Input that cannot be read at all, as opposed to input that reads as something illegal."""
+
+
+ARGUMENT = rule("input.argument", "gpudesc", "An argument has the right type and is one of the known names")
+SYNTAX = rule("input.syntax", "gpudesc", "Text is complete, well formed and within the stated limits")
+
+
+def bad_argument(message: str, hint: str | None = None) -> InputError:
+    return InputError([ARGUMENT.error(message, hint)])
+
+
+def unreadable(message: str, hint: str | None = None) -> InputError:
+    return InputError([SYNTAX.error(message, hint)])
+
+
+def errors_in(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity is Severity.ERROR]
+
+
+def raise_errors(findings: Iterable[Finding]) -> None:
+    if errors := errors_in(findings):
+        raise DescriptorError(errors)

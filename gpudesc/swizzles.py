@@ -1,0 +1,41 @@
+"""The geometry of each swizzle, and the number that a tensor map gives it."""
+
+from typing import NamedTuple
+
+from gpudesc.enums import Swizzle
+
+
+class Atom(NamedTuple):
+    """`rows` rows of `width` bytes. An address has `mask` of its 128-byte line number XORed in at bit `shift`."""
+
+    width: int
+    rows: int
+    mask: int
+    shift: int
+
+    @property
+    def size(self) -> int:
+        return self.width * self.rows
+
+    def swizzle(self, address: int, base_offset: int = 0) -> int:
+        """Where a byte of the plain layout really lies. The function is its own inverse."""
+        return address ^ ((address >> 7) - base_offset & self.mask) << self.shift
+
+
+ATOMS = {
+    Swizzle.NONE: Atom(16, 8, 0, 4),
+    Swizzle.B32: Atom(32, 8, 1, 4),
+    Swizzle.B64: Atom(64, 8, 3, 4),
+    Swizzle.B128: Atom(128, 8, 7, 4),
+    Swizzle.B128_ATOM32: Atom(128, 4, 3, 5),
+}
+
+TENSOR_MAP_SWIZZLES = {
+    0: Swizzle.NONE,
+    1: Swizzle.B32,
+    2: Swizzle.B64,
+    3: Swizzle.B128,
+    4: Swizzle.B128_ATOM32,
+    5: Swizzle.B128_ATOM32_FLIP8,
+    6: Swizzle.B128_ATOM64,
+}

@@ -1,0 +1,1 @@
+"""Text to numbers and statements. No GPU rules live here."""

@@ -1,0 +1,101 @@
+"""GPU targets and what each has. Targets are a table, not an order: sm_103a lacks things that sm_100a has."""
+
+import enum
+from collections.abc import Iterable
+
+import attrs
+
+from gpudesc.arguments import Names
+from gpudesc.enums import Kind
+from gpudesc.phrases import one_of
+
+
+class Target(enum.StrEnum):
+    """A PTX `.target`. sm_101 is the old name of sm_110."""
+
+    SM_90 = "sm_90"
+    SM_90A = "sm_90a"
+    SM_100 = "sm_100"
+    SM_100A = "sm_100a"
+    SM_100F = "sm_100f"
+    SM_103 = "sm_103"
+    SM_103A = "sm_103a"
+    SM_103F = "sm_103f"
+    SM_107 = "sm_107"
+    SM_107A = "sm_107a"
+    SM_107F = "sm_107f"
+    SM_110 = "sm_110"
+    SM_110A = "sm_110a"
+    SM_110F = "sm_110f"
+    SM_120 = "sm_120"
+    SM_120A = "sm_120a"
+    SM_120F = "sm_120f"
+    SM_121 = "sm_121"
+    SM_121A = "sm_121a"
+    SM_121F = "sm_121f"
+    SM_101 = SM_110
+    SM_101A = SM_110A
+    SM_101F = SM_110F
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Target | None":
+        return TARGET_NAMES.get(value)
+
+
+TARGET_NAMES = Names(Target, "target", {name.lower().replace("_", ""): t for name, t in Target.__members__.items()})
+
+
+def to_target(value: Target | str) -> Target:
+    return TARGET_NAMES(value)
+
+
+def target_list(targets: Iterable[Target], joiner: str = "or") -> str:
+    chosen = set(targets)
+    return one_of((target for target in Target if target in chosen), joiner)
+
+
+@attrs.frozen
+class Feature:
+    """Something that only some targets have, and the PTX version that brought it."""
+
+    name: str
+    targets: frozenset[Target]
+    ptx: str = "8.0"
+
+    def __contains__(self, target: object) -> bool:
+        return target in self.targets
+
+    def lacking(self, target: Target) -> str:
+        return f"{target} has no {self.name}; it needs {target_list(self.targets)}"
+
+
+FEATURES: list[Feature] = []
+
+
+def feature(name: str, targets: str, ptx: str = "8.0") -> Feature:
+    FEATURES.append(Feature(name, frozenset(Target(f"sm_{number}") for number in targets.split()), ptx))
+    return FEATURES[-1]
+
+
+SM_107 = "107a 107f"
+SM_100_FAMILY = f"100a 100f 103a 103f {SM_107}"
+DATA_CENTRE_BLACKWELL = f"{SM_100_FAMILY} 110a 110f"
+
+WGMMA = feature("wgmma", "90a")
+TCGEN05 = feature("tcgen05", DATA_CENTRE_BLACKWELL, "8.6")
+KIND_FEATURES = {
+    Kind.I8: feature("kind i8", "100a 110a", "8.6"),
+    Kind.TI16: feature("kind ti16", SM_107, "9.4"),
+    Kind.MXF4NVF4: feature("kind mxf4nvf4", DATA_CENTRE_BLACKWELL, "8.7"),
+}
+SPARSE_FP4 = feature("sparse mxf4 or mxf4nvf4", "100a 103a 107a 110a", "8.6")
+SPARSITY_VERSION_1 = feature("sparsity version 1", "107a", "9.4")
+K_SELECT_FP4 = feature("choice of K for mxf4 and mxf4nvf4", f"103a {SM_107}", "8.8")
+DENSE_K96 = feature("dense K=96", "103a 107a", "8.8")
+SPARSE_K192 = feature("sparse K=192", "107a", "9.4")
+DOUBLE_K = feature("doubled K", SM_107, "9.4")
+ABSOLUTE_LBO = feature("absolute leading mode", "103a", "8.8")
+WIDE_ADDRESSES = feature("15-bit address fields", SM_107, "9.4")
+LUT_B = feature(".decompress::lut::b", SM_107, "9.4")
+MORE_SCALES = feature("ue5m3 scales, ue4m3 with block32, or 128-lane A scales", SM_107, "9.4")
+MORE_TENSOR_MEMORY = feature("tensor-memory columns 512 to 575", SM_107, "9.4")

@@ -1,0 +1,14 @@
+"""`python -m tests.benchmarks [NAME...]` prints ratios measured in one run."""
+
+import importlib
+import os
+import platform
+import sys
+
+NAMES = ("descriptors",)
+
+print(f"Python {platform.python_version()}, {platform.machine()} {platform.system()}, {os.cpu_count()} cores\n")
+print("| Measure | gpudesc | Baseline | Ratio | Goal |\n|---|---|---|---|---|")
+for name in sys.argv[1:] or NAMES:
+    for row in importlib.import_module(f"tests.benchmarks.{name}").rows():
+        print(f"| {' | '.join(row)} |", flush=True)

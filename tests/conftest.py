@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from gpudesc.cli import main
+
+_COMMON = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("quick", derandomize=True, max_examples=100, **_COMMON)
+settings.register_profile("thorough", max_examples=3000, **_COMMON)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("GPUDESC_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped although GPUDESC_NO_SKIPS is set: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def run():
+    """Runs the command in process. Any exception but an exit fails the test, as a traceback would."""
+
+    def invoke(*arguments, input=None):
+        return CliRunner().invoke(main, [str(a) for a in arguments], input=input, catch_exceptions=False)
+
+    return invoke

@@ -1,0 +1,94 @@
+"""What the docs should say where they are generated. `python -m tests.docs.pages` rewrites those parts."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import gpudesc
+from gpudesc.descriptors import CLASSES
+from gpudesc.phrases import bit_ranges, one_of
+from gpudesc.targets import FEATURES, target_list
+from tests.support import DATA, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def markdown(head, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
+
+
+def span_text(span):
+    limits = [target_list(span.needs.targets, "and")] if span.needs else []
+    limits += [one_of(span.kinds, "and")] if span.kinds else []
+    return bit_ranges(span.mask) + (f" ({'; '.join(limits)})" if limits else "")
+
+
+def encoding(declared, kinds):
+    def listed(codes):
+        return ", ".join(f"{code} = {value}" for code, value in codes.items())
+
+    if declared.kind_codes:
+        groups = {}
+        for kind in kinds:
+            groups.setdefault(listed(declared.kind_codes[kind]), []).append(kind)
+        return "<br>".join(f"{', '.join(names)}: {codes}" for codes, names in groups.items())
+    if declared.codes:
+        return "flag" if declared.codes.get(0) is False else listed(declared.codes)
+    return f"{declared.suffix.strip() or 'value'} / {declared.unit}" if declared.unit > 1 else "value"
+
+
+def bit_table(name):
+    form = next(cls for cls in CLASSES if cls.__name__ == name)._format
+    rows = [
+        (
+            d.spans[0].low if d.spans else 99,
+            ", ".join(map(span_text, d.spans)) or "none",
+            f"`{field}`",
+            encoding(d, form.kinds),
+            d.about,
+        )
+        for field, d in form.declarations.items()
+    ]
+    if constant := form.layout(None, next(iter(form.kinds), None)).constant:
+        rows.append((constant.runs[0][0], bit_ranges(constant.mask), "version", "constant", constant.declared.about))
+    return markdown(["Bits", "Field", "Holds", "Meaning"], [row[1:] for row in sorted(rows)])
+
+
+def generated(name):
+    if name == "rules":
+        return markdown(["Rule", "Demands", "Source"], [(f"`{r.name}`", r.summary, r.source) for r in gpudesc.rules()])
+    if name == "features":
+        rows = [(f.name, target_list(f.targets, "and").replace("sm_", ""), f.ptx) for f in FEATURES]
+        return markdown(["Feature", "Targets (sm_)", "From PTX"], rows)
+    return bit_table(name)
+
+
+def transcript(block, folder):
+    """Run each `$ ` line of a console block in a shell, and put its real output below it."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    text = ""
+    for command in re.findall(r"^\$ ((?:.*\\\n)*.*)", block, re.M):
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        text += f"$ {command}\n" + subprocess.run(command, shell=True, cwd=folder, env=environment, **output).stdout
+    return text
+
+
+def refreshed(page):
+    text = re.sub(
+        r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)",
+        lambda match: f"{match[1]}{generated(match[2])}\n{match[3]}",
+        page.read_text(),
+        flags=re.S,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for sample in [*DATA.glob("kernels/*"), *DATA.glob("dumps/*")]:
+            Path(folder, sample.name).symlink_to(sample)
+        return re.sub(r"(```console\n)(.*?)(```)", lambda m: m[1] + transcript(m[2], folder) + m[3], text, flags=re.S)
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(refreshed(path))

@@ -1,0 +1,90 @@
+"""Drives the real compilers. Each function skips the calling test if its compiler is not installed."""
+
+import importlib.metadata
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+_EXECUTABLE = """
+hal.executable @x {{
+ hal.executable.variant @v target(<"cuda", "cuda-nvptx-fb", {{iree_codegen.target_info =
+   #iree_gpu.target<arch = "{arch}", features = "+ptx{ptx}", wgp = <compute = fp32,
+     storage = b32, subgroup = none, subgroup_size_choices = [32],
+     max_workgroup_sizes = [1024, 1024, 1024], max_thread_count_per_workgroup = 1024,
+     max_workgroup_memory_bytes = 65536, max_workgroup_counts = [1, 1, 1]>>}}>) {{
+  {exports}
+  builtin.module {{ {functions} }}
+ }}
+}}"""
+
+
+def wheel_path(distribution, path):
+    try:
+        found = Path(importlib.metadata.distribution(distribution).locate_file(path))
+    except importlib.metadata.PackageNotFoundError:
+        pytest.skip(f"the {distribution} wheel is not installed; the test extra has it on Linux only")
+    if not found.exists():
+        pytest.skip(f"the {distribution} wheel has no {path} on this platform")
+    return found
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def cuda_tool(name):
+    return wheel_path("nvidia-cuda-nvcc", f"nvidia/cu13/bin/{name}")
+
+
+def call(command, **options):
+    done = subprocess.run([str(part) for part in command], text=True, capture_output=True, **options)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+def lower(functions, arch="sm_107a", ptx=94):
+    """MLIR llvm.func definitions to (unoptimised LLVM 24 IR, PTX)."""
+    pytest.importorskip("iree.compiler")
+    exports = "\n".join(
+        f"hal.executable.export @{name} ordinal({i}) layout(#hal.pipeline.layout<bindings = []>)"
+        for i, name in enumerate(re.findall(r"llvm\.func @(\w+)", functions))
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        dumps = [f"--iree-hal-dump-executable-{what}-to={folder}" for what in ("intermediates", "binaries")]
+        compiler = shutil.which("iree-compile", path=Path(sys.executable).parent) or program("iree-compile")
+        command = [compiler, "-", "--compile-mode=hal-executable", "-o", f"{folder}/out", *dumps]
+        call(command, input=_EXECUTABLE.format(arch=arch, ptx=ptx, exports=exports, functions=functions))
+        return tuple(next(Path(folder).glob(pattern)).read_text() for pattern in ("*.linked.ll", "*.ptx"))
+
+
+def jit(module, name, signature):
+    """A function of an LLVM IR module, compiled for this machine."""
+    llvm = pytest.importorskip("llvmlite.binding")
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    parsed = llvm.parse_assembly(module)
+    parsed.verify()
+    engine = llvm.create_mcjit_compiler(parsed, llvm.Target.from_default_triple().create_target_machine())
+    engine.finalize_object()
+    function = signature(engine.get_function_address(name))
+    function.engine = engine
+    return function
+
+
+def cutlass_includes():
+    cuda = wheel_path("nvidia-cuda-cccl", "nvidia/cu13/include")
+    return [
+        f"-I{path}" for path in (wheel_path("nvidia-cutlass", "cutlass_library/source/include"), cuda, cuda / "cccl")
+    ]
+
+
+def build_with_cutlass(source, folder):
+    """Compile a host program against the CUTLASS headers and return its path."""
+    (folder / "main.cpp").write_text(source)
+    call([program("g++"), "-std=c++17", "-w", *cutlass_includes(), "main.cpp", "-o", "main"], cwd=folder)
+    return folder / "main"
