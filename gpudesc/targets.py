@@ -99,3 +99,26 @@ WIDE_ADDRESSES = feature("15-bit address fields", SM_107, "9.4")
 LUT_B = feature(".decompress::lut::b", SM_107, "9.4")
 MORE_SCALES = feature("ue5m3 scales, ue4m3 with block32, or 128-lane A scales", SM_107, "9.4")
 MORE_TENSOR_MEMORY = feature("tensor-memory columns 512 to 575", SM_107, "9.4")
+
+EVERY_TARGET = " ".join(target[3:] for target in Target)
+FROM_SM_100 = EVERY_TARGET.removeprefix("90 90a ")
+
+SCALE_INPUT_D = feature("scale-input-d", SM_100_FAMILY, "8.6")
+BLOCK_SPELLING = feature(".block16 or .block32", DATA_CENTRE_BLACKWELL, "8.8")
+SCALE_VEC_SPELLING = feature(".scale_vec", "100a 103a 107a 110a", "8.6")
+COLLECTOR_B = feature(".collector::b", SM_107, "9.4")
+BULK_COPY = feature("bulk copies", EVERY_TARGET)
+CTA_LOAD = feature("bulk loads into shared::cta", EVERY_TARGET, "8.6")
+IGNORE_OOB = feature(".ignore_oob", EVERY_TARGET, "9.2")
+BYTE_MASK = feature(".cp_mask", FROM_SM_100, "8.6")
+CTA_LOAD_MODES = feature("gather4 or im2col::w into shared::cta", FROM_SM_100, "8.6")
+MORE_COPY_MODES = feature("gather4, scatter4 or im2col::w copies of this form", DATA_CENTRE_BLACKWELL, "8.6")
+LOAD_CTA_GROUP = feature(".cta_group on a load", DATA_CENTRE_BLACKWELL, "8.6")
+WIDE_STORE = feature("im2col::w stores or reduces", SM_107, "9.4")
+WIDE_MULTICAST = feature("32-bit multicast masks", SM_107, "9.4")
+VALIDITY_REPORT = feature(".mbarrier::report::validity", SM_107, "9.4")
+BLACKWELL_TENSOR_MAPS = feature("tensor maps with packed types, swizzle atoms or wide im2col", FROM_SM_100, "8.6")
+
+_FIRST_PTX = {"90": "8.0", "100": "8.6", "103": "8.8", "107": "9.4", "110": "9.0", "120": "8.7", "121": "8.8"}
+# Family targets came with PTX 8.8.
+FIRST_PTX = {t: max(_FIRST_PTX[t[3:].rstrip("af")], "8.8" if t.endswith("f") else "") for t in Target}

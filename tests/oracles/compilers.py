@@ -88,3 +88,37 @@ def build_with_cutlass(source, folder):
     (folder / "main.cpp").write_text(source)
     call([program("g++"), "-std=c++17", "-w", *cutlass_includes(), "main.cpp", "-o", "main"], cwd=folder)
     return folder / "main"
+
+
+def llvm22_to_ptx(module, cpu="sm_100a", ptx=88):
+    """Verify a module with LLVM 22 and compile it."""
+    llvm = pytest.importorskip("llvmlite.binding")
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    parsed = llvm.parse_assembly(module)
+    parsed.triple = "nvptx64-nvidia-cuda"
+    parsed.verify()
+    return (
+        llvm.Target.from_triple(parsed.triple)
+        .create_target_machine(cpu=cpu, features=f"+ptx{ptx}")
+        .emit_assembly(parsed)
+    )
+
+
+def ptxas_rejections(bodies, target, version, *, assemble=True):
+    """The indexes of the kernel bodies that ptxas refuses. Without `assemble` it stops once it has checked them."""
+    kernels = [
+        f".entry k{i}() {{ {body} }}" for i, body in enumerate([*bodies, *([] if assemble else ["mov.b32 x, 0;"])])
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "k.ptx").write_text(
+            "\n".join([f".version {version} .target {target} .address_size 64", *kernels, ""])
+        )
+        command = [cuda_tool("ptxas"), f"-arch={target}", "k.ptx", "-o", "k.cubin"]
+        done = subprocess.run(command, cwd=folder, text=True, capture_output=True)
+    lines = {int(number) - 2 for number in re.findall(r"line (\d+); (?:error|fatal)", done.stderr)}
+    if -1 in lines:
+        return set(range(len(bodies)))
+    assert "Parsing error" not in done.stderr and bool(lines) == bool(done.returncode), done.stderr[-2000:]
+    assert assemble or len(bodies) in lines, done.stderr[-2000:]
+    return lines - {len(bodies)}

@@ -1,0 +1,64 @@
+"""`gpudesc intrinsic`"""
+
+import click
+
+from gpudesc.cli.common import Command, Console, input_lines, json_option, strict_option, target_option
+from gpudesc.findings import DescriptorError, unreadable
+from gpudesc.intrinsics.parsed import DIALECTS
+from gpudesc.intrinsics.parsing import GUARD, parse, translate_declaration
+from gpudesc.phrases import printable
+from gpudesc.render.intrinsics import screen
+from gpudesc.syntax.text import clean
+from gpudesc.targets import to_target
+
+
+@click.command("intrinsic", cls=Command)
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option(
+    "--to", type=click.Choice(DIALECTS, case_sensitive=False), help="Translate: one line out for each line in."
+)
+@target_option("any that has the instruction")
+@json_option
+@strict_option
+def command(console: Console, words: tuple[str, ...], to: str | None, target: str | None) -> None:
+    """Explain or translate an intrinsic call.
+
+    TEXT is an LLVM call, a PTX instruction, an MLIR tensor store or reduce op, or a CUDA Fortran intrinsic. With no
+    TEXT, standard input is read, one a line.
+
+    \b
+    Examples:
+      gpudesc intrinsic 'tcgen05.mma.cta_group::1.kind::f16 [d], a, b, 0x08400490, p;'
+      gpudesc intrinsic --to llvm24 < calls.ll
+      gpudesc intrinsic atomiccas
+    """
+    chosen = None if target is None else to_target(target)
+    if to and console.json:
+        raise click.UsageError("--json already holds the translations; leave out --to.")
+    seen = False
+
+    def handle(text: str, where: str, number: int) -> None:
+        if to and (declaration := translate_declaration(text, to)):
+            console.lines([declaration])
+            return
+        parsed = parse(text, chosen)
+        if not to:
+            console.show(parsed.findings, parsed.to_json, lambda: screen(parsed, console.paint))
+            return
+        console.lines([printable(parsed.translate(to, prefix=f"c{number}"))])
+        console.complain((f for f in parsed.findings if f.rule != GUARD.name or to not in parsed.dialects), where)
+
+    if words and words != ("-",):
+        handle(" ".join(words), "", 1)
+        return
+    for number, (where, line) in enumerate(input_lines(console), 1):
+        try:
+            if clean(line).strip()[:2] not in ("", "//") and line.strip()[0] not in ";!":
+                seen = True
+                handle(line, where, number)
+                continue
+        except DescriptorError as error:
+            console.trouble(error, where)
+        console.lines([""] if to else [])
+    if not seen and not console.status:
+        raise unreadable("no instruction on standard input")

@@ -1,0 +1,46 @@
+"""Argument tuples of NVVM intrinsics, packed and unpacked as LLVM 22 and 24 do, and printed as PTX or MLIR."""
+
+from gpudesc.intrinsics.base import Intrinsic
+from gpudesc.intrinsics.bulk import BulkClusterCopy, BulkLoad, BulkPrefetch, BulkStore, CommitGroup, WaitGroup
+from gpudesc.intrinsics.fortran import FortranBulkLoad, FortranBulkStore, fortran_intrinsics
+from gpudesc.intrinsics.fortran_table import FortranArgument, FortranIntrinsic
+from gpudesc.intrinsics.llvm import Argument, Call
+from gpudesc.intrinsics.mma import BlockScaledMma, Mma, WeightStationaryMma
+from gpudesc.intrinsics.parsed import Parsed
+from gpudesc.intrinsics.parsing import parse, translate, unpack
+from gpudesc.intrinsics.tensor import TensorLoad, TensorPrefetch, TensorReduce, TensorStore
+from gpudesc.intrinsics.vocabulary import CacheHint, Collector, Mode, Reduction, Space, ValidPattern
+
+__all__ = [
+    "Argument",
+    "BlockScaledMma",
+    "BulkClusterCopy",
+    "BulkLoad",
+    "BulkPrefetch",
+    "BulkStore",
+    "CacheHint",
+    "Call",
+    "Collector",
+    "CommitGroup",
+    "FortranArgument",
+    "FortranBulkLoad",
+    "FortranBulkStore",
+    "FortranIntrinsic",
+    "Intrinsic",
+    "Mma",
+    "Mode",
+    "Parsed",
+    "Reduction",
+    "Space",
+    "TensorLoad",
+    "TensorPrefetch",
+    "TensorReduce",
+    "TensorStore",
+    "ValidPattern",
+    "WaitGroup",
+    "WeightStationaryMma",
+    "fortran_intrinsics",
+    "parse",
+    "translate",
+    "unpack",
+]

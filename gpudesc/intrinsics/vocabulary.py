@@ -1,0 +1,96 @@
+"""The enums that only intrinsics use."""
+
+import enum
+
+from gpudesc.arguments import Names
+
+
+class Collector(enum.StrEnum):
+    """What an MMA does with a collector buffer. The order is LLVM's numbering."""
+
+    DISCARD = "discard"
+    LASTUSE = "lastuse"
+    FILL = "fill"
+    USE = "use"
+
+
+class Mode(enum.StrEnum):
+    """How a tensor copy walks the tensor, by MLIR's names."""
+
+    TILE = "tile"
+    IM2COL = "im2col"
+    IM2COL_W = "im2col_w"
+    IM2COL_W_128 = "im2col_w_128"
+    TILE_GATHER4 = "tile_gather4"
+    TILE_SCATTER4 = "tile_scatter4"
+
+
+class Reduction(enum.StrEnum):
+    """The operation of a tensor reduce. The order is LLVM's numbering."""
+
+    ADD = "add"
+    MIN = "min"
+    MAX = "max"
+    INC = "inc"
+    DEC = "dec"
+    AND = "and"
+    OR = "or"
+    XOR = "xor"
+
+
+class Space(enum.StrEnum):
+    """The shared memory that a load writes: any CTA's in the cluster, or this CTA's."""
+
+    CLUSTER = "cluster"
+    CTA = "cta"
+
+
+class ValidPattern(enum.StrEnum):
+    """The pattern of `.mbarrier::report::validity`. The order is LLVM's numbering."""
+
+    DISABLED = "disabled"
+    PER_16BYTES_80000000 = "per_16bytes::80000000"
+    PER_16BYTES_8000 = "per_16bytes::8000"
+    PER_16BYTES_80 = "per_16bytes::80"
+    PER_16BYTES_8 = "per_16bytes::8"
+    PER_ELEMENT_FF = "per_element::ff"
+
+
+class CacheHint(enum.IntEnum):
+    """L2 policies that libraries hard-code; PTX calls the value opaque. The EVICT_ names are CUTLASS's."""
+
+    EVICT_NORMAL = 0x1000000000000000
+    EVICT_FIRST = 0x12F0000000000000
+    EVICT_LAST = 0x14F0000000000000
+    # libcu++'s names.
+    NORMAL = 0x10F0000000000000
+    NORMAL_DEMOTE = 0x16F0000000000000
+    STREAMING = EVICT_FIRST
+    PERSISTING = EVICT_LAST
+
+
+_COLLECTORS = Names(Collector, "collector usage")
+_MODES = Names(Mode, "mode", {"gather4": Mode.TILE_GATHER4, "scatter4": Mode.TILE_SCATTER4})
+_REDUCTIONS = Names(Reduction, "reduction")
+_SPACES = Names(Space, "space", {f"shared::{space}": space for space in Space})
+_PATTERNS = Names(ValidPattern, "validity pattern")
+
+
+def to_collector(value: Collector | str) -> Collector:
+    return value if type(value) is Collector else _COLLECTORS(value)
+
+
+def to_mode(value: Mode | str) -> Mode:
+    return _MODES(value)
+
+
+def to_reduction(value: Reduction | str) -> Reduction:
+    return _REDUCTIONS(value)
+
+
+def to_space(value: Space | str) -> Space:
+    return _SPACES(value)
+
+
+def to_valid_pattern(value: ValidPattern | str) -> ValidPattern:
+    return _PATTERNS(value)

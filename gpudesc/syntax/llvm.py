@@ -1,0 +1,93 @@
+"""Typed values and calls in LLVM IR."""
+
+import re
+from typing import NamedTuple
+
+from gpudesc.findings import unreadable
+from gpudesc.phrases import quote
+from gpudesc.syntax.brackets import closing, split_list
+
+NAME = r'(?:[-\w$.]++|"[^"]*+")'
+
+_COMMENT = re.compile(r'("[^"]*+")|;[^\n]*+|/\*.*?(?:\*/|\Z)', re.S)
+_SIMPLE_TYPE = re.compile(rf"%{NAME}|\w++")
+_POINTER = re.compile(r"(?:\s*+addrspace\s*+\(\s*+(\d++)\s*+\))?((?:\s*+\*)*+)")
+_ATTRIBUTES = re.compile(
+    r"""(?:\s*+(?:
+        align(?:\s++\d++|\(\d++\)) | "[^"]*+"(?:="[^"]*+")?
+      | (?:dereferenceable\w*+|range|captures|byval|byref|sret|elementtype|nofpclass|initializes|alignstack)
+        \s*+\((?:[^()]++|\([^()]*+\))*+\)
+      | (?:noundef|nonnull|signext|zeroext|noext|immarg|readonly|writeonly|readnone|nocapture|noalias|inreg|returned
+          |nofree|writable|nest|dead_on_\w++)\b
+    ))*+\s*+""",
+    re.X,
+)
+_CALLEE = re.compile(rf'\basm\s++(?:\w++\s++)*+"([^"]*+)"\s*+,\s*+"([^"]*+)"\s*+\(|([@%]{NAME})\s*+\(')
+_ESCAPE = re.compile(r"\\([0-9a-fA-F]{2}|\\)")
+_INTEGER = re.compile(r"-?\d{1,40}|[us]?0x[0-9a-fA-F]{1,32}")
+
+
+class Typed(NamedTuple):
+    type: str
+    value: str
+
+
+class CallSyntax(NamedTuple):
+    """A call or declaration. Inline assembly has no `callee`, but a `template` and `constraints`."""
+
+    before: str
+    callee: str
+    arguments: list[Typed]
+    after: str
+    template: str = ""
+    constraints: str = ""
+
+
+def strip_comments(text: str) -> str:
+    if ";" not in text and "/*" not in text:
+        return text
+    return _COMMENT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
+
+
+def unescape(text: str) -> str:
+    data = _ESCAPE.sub(lambda match: "\\" if match[1] == "\\" else chr(int(match[1], 16)), text)
+    try:
+        return data.encode("latin-1").decode()
+    except UnicodeError:
+        return data
+
+
+def integer(value: str) -> int | None:
+    if _INTEGER.fullmatch(value):
+        return int(value.lstrip("us"), 16 if "x" in value else 10)
+    return {"true": 1, "false": 0, "null": 0, "zeroinitializer": 0}.get(value)
+
+
+def typed(text: str) -> Typed:
+    """Split `ptr addrspace(3) nonnull %x` into a type in its usual spelling and a value, which may be empty."""
+    text = text.strip()
+    if text[:1] in ("<", "[", "{"):
+        end = closing(text, 0) + 1
+    elif simple := _SIMPLE_TYPE.match(text):
+        end = simple.end()
+    else:
+        raise unreadable(f"expected a type in {quote(text)}")
+    kind, pointer = " ".join(text[:end].split()), _POINTER.match(text, end)
+    if pointer and (kind == "ptr" or pointer[2]):
+        kind, end = "ptr" + (f" addrspace({pointer[1]})" if (pointer[1] or "0") != "0" else ""), pointer.end()
+    attributes = _ATTRIBUTES.match(text, end)
+    return Typed(kind, text[attributes.end() if attributes else end :])
+
+
+def typed_list(text: str) -> list[Typed]:
+    return [typed(part) for part in split_list(text, angles=True) if part != "..."]
+
+
+def find_call(line: str) -> CallSyntax | None:
+    """The call or declaration in a line that has no comments."""
+    match = _CALLEE.search(line)
+    if not match:
+        return None
+    end = closing(line, match.end() - 1)
+    parts = line[: match.start()], match[3] or "", typed_list(line[match.end() : end]), line[end + 1 :].rstrip()
+    return CallSyntax(*parts) if match[3] else CallSyntax(*parts, unescape(match[1]), match[2])

@@ -1,0 +1,72 @@
+"""PTX text to a stream of statements."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpudesc.findings import unreadable
+from gpudesc.phrases import quote
+
+OPEN, CLOSE, LABEL, FUNCTION = "{", "}", ":", ".func"
+
+_COMMENT = re.compile(r'("[^"\n]*+")|//[^\n]*+|/\*.*?(?:\*/|\Z)', re.S)
+_NAME = r"[\w$%]++"
+_STATEMENT = re.compile(
+    rf"""\s*+(?:
+        (?P<mark>[{{}}]|;)
+      | (?P<label>{_NAME})\s*+:(?!:)
+      | (?P<short>\.(?:version|address_size)\b|\.loc\b|\.file\b|\.target\b)
+        (?P<setting>(?<=version)\s*+[\d.]*+|(?<=size)\s*+\d*+
+                   |(?<=target)\s*+\w*+(?:\s*+,\s*+\w++)*+
+                   |(?<=loc)[\d \t]*+(?:,[^\n]*+)?|(?<=file)\s*+\d*+\s*+(?:"[^"\n]*+")?[\d \t,]*+)
+      | (?P<skipped>\#[^\n]*+|\.section\b[^{{]*+\{{[^}}]*+\}})
+      | (?:\.(?:visible|extern|weak)\s++)*+(?P<function>\.(?:entry|func)\b(?:\.pragma[^;]*+;|[^{{;.]++|\.)*+)(?=[{{;])
+      | (?:@\s*+(?P<guard>!?\s*+{_NAME})\s++)?
+        (?P<opcode>\.?[a-zA-Z_][\w.:]*+)(?P<operands>(?:[^;"]++|"[^"]*+")*+)(?P<end>;?)
+    )""",
+    re.X,
+)
+_MORE_MODIFIERS = re.compile(r"(?:\s*+\.[\w:]++)++")
+
+
+class Statement(NamedTuple):
+    """An instruction or directive. Braces, labels and function headers have the opcodes named above."""
+
+    line: int
+    opcode: str
+    operands: str = ""
+    guard: str | None = None
+
+
+def _blank(comment: re.Match[str]) -> str:
+    return comment[1] or " " + "\n" * comment[0].count("\n")
+
+
+def statements(text: str, *, fragment: bool = False) -> Iterator[Statement]:
+    """Raises where the text stops making sense. A `fragment` may lack its last semicolon."""
+    text = _COMMENT.sub(_blank, text) if "/" in text else text
+    position, counted, line = 0, 0, 1
+    while match := _STATEMENT.match(text, position):
+        position, kind = match.end(), match.lastgroup
+        first = "opcode" if kind == "end" else "short" if kind == "setting" else kind or 0
+        line += text.count("\n", counted, match.start(first))
+        counted = match.start(first)
+        if kind == "end":
+            opcode, operands = match["opcode"], match["operands"]
+            if not match["end"] and not (fragment and position == len(text)):
+                raise unreadable(f"line {line}: the text ends inside {quote(opcode)}", "Is the file truncated?")
+            if opcode[0] != "." and (more := _MORE_MODIFIERS.match(operands)):
+                opcode, operands = opcode + "".join(more[0].split()), operands[more.end() :]
+            yield Statement(line, opcode, operands.strip(), match["guard"])
+        elif kind == "setting":
+            yield Statement(line, match["short"], match["setting"].strip())
+        elif kind == "label":
+            yield Statement(line, LABEL, match["label"])
+        elif kind == "function":
+            yield Statement(line, FUNCTION, match["function"])
+        elif kind == "mark":
+            yield Statement(line, match["mark"])
+    if rest := text[position:].strip():
+        line += text.count("\n", counted, text.index(rest[0], position))
+        hint = "Is the file truncated?" if ";" not in rest else None
+        raise unreadable(f"line {line}: {quote(rest.partition(chr(10))[0])} is not a PTX statement", hint)
