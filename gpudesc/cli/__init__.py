@@ -7,7 +7,7 @@ import click
 
 from gpudesc import __version__
 
-COMMANDS = ("decode", "encode", "diff", "rules")
+COMMANDS = ("decode", "encode", "diff", "rules", "intrinsic", "layout", "tile", "tensormap")
 
 
 class _Commands(click.Group):

@@ -1,5 +1,6 @@
 """What all commands share: options, output, standard input and the exit status."""
 
+import contextlib
 import io
 import os
 import re
@@ -52,6 +53,18 @@ class Console:
         self.complain(error.findings, where)
         if isinstance(error, InputError):
             self.status = 2
+
+    @contextlib.contextmanager
+    def refusal_as(self, empty: dict[str, Any]) -> Iterator[None]:
+        """Print illegal input's findings as the result; in JSON, beside the keys of an `empty` one."""
+        try:
+            yield
+        except InputError:
+            raise
+        except DescriptorError as error:
+            found = error.findings
+            record = empty | {"findings": [finding.to_json() for finding in found]}
+            self.show(found, record.copy, lambda: finding_lines(found, self.paint))
 
     def remark(self, *lines: str) -> None:
         sys.stdout.flush()

@@ -1,0 +1,59 @@
+"""`gpudesc layout`"""
+
+from pathlib import Path
+from typing import Any
+
+import attrs
+import click
+
+from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
+from gpudesc.cli.decode import rejoin
+from gpudesc.cli.operand_options import operand_options
+from gpudesc.memory.layout import Layout, to_matrix_descriptor
+from gpudesc.phrases import hex_value, one_of
+from gpudesc.render.memory import layout_screen
+
+
+@click.command("layout", cls=Command)
+@click.argument("words", metavar="VALUE", nargs=-1)
+@operand_options
+@click.option("--svg", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Also draw it to FILE.")
+@click.option("--at", type=INTEGER, metavar="ADDRESS", help="Say which element lies at this address.")
+@click.option("--same-as", metavar="VALUE", help="Say whether this descriptor reads the same bytes.")
+@target_option("sm_100a, or sm_90a for wgmma")
+@json_option
+@strict_option
+def command(
+    console: Console,
+    words: tuple[str, ...],
+    svg: Path | None,
+    at: int | None,
+    same_as: str | None,
+    target: str | None,
+    **operand: Any,
+) -> None:
+    """Show which bytes a descriptor makes the MMA read.
+
+    \b
+    Example:
+      gpudesc layout 0x4000404000010040 --type bf16 --major k --shape 128,16
+    """
+    if len(values := rejoin(words)) != 1:
+        raise click.UsageError(f"Give one value, not {len(values)}.")
+    with console.refusal_as({"addresses": []}):
+        layout = Layout(to_matrix_descriptor(values[0], target), **operand)
+        extra: dict[str, Any] = {}
+        answers = []
+        if at is not None:
+            extra["elements_at"] = layout.elements_at(at)
+            answers.append(f"At address {at}: {one_of(extra['elements_at'][:16], 'and') or 'no element'}")
+        if same_as is not None:
+            other = attrs.evolve(layout, descriptor=to_matrix_descriptor(same_as, target))
+            extra["same_bytes"] = layout.reads_same_bytes(other)
+            verdict = "the same" if extra["same_bytes"] else "different"
+            answers.append(f"{hex_value(other.descriptor.pack(), 64)} reads {verdict} bytes.")
+        if svg:
+            svg.write_text(layout.to_svg(), encoding="utf-8")
+        console.show(
+            layout.findings, lambda: layout.to_json() | extra, lambda: layout_screen(layout, console.paint) + answers
+        )

@@ -1,0 +1,30 @@
+"""The options that describe an MMA operand, shared by `layout` and `tile`."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from gpudesc.cli.common import INTEGER, options
+from gpudesc.syntax.text import clean
+
+
+class _Integers(click.ParamType):  # type: ignore[type-arg]
+    name = "list"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        text = clean(value).strip().strip("()[]{}").strip().rstrip(",").lower()
+        # 128x64 is a list, and 0x40 a number.
+        words = re.split(r"\s*[,\xd7]\s*|(?<!\b0)\s*x\s*|\s+", text) if text else []
+        return tuple(INTEGER.convert(word, param, ctx) for word in words)
+
+
+INTEGERS = _Integers()
+
+operand_options: Callable[[Any], Any] = options(
+    click.option("--type", required=True, metavar="T", help="The element type, such as bf16 or e4m3."),
+    click.option("--major", required=True, metavar="k|mn", help="The dimension that is contiguous."),
+    click.option("--shape", required=True, type=INTEGERS, metavar="MN,K", help="Elements along M or N, and along K."),
+    click.option("--packing", metavar="dense|padded", help="For narrow types. Default: 4-bit dense, 6-bit padded."),
+)

@@ -1,0 +1,112 @@
+"""`gpudesc tensormap`"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import click
+
+from gpudesc.cli.common import INTEGER, Command, Console, json_option, standard_input, strict_option, target_option
+from gpudesc.cli.operand_options import INTEGERS
+from gpudesc.findings import SYNTAX, InputError, bad_argument, errors_in, unreadable
+from gpudesc.intrinsics import parse
+from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap, read_dumps
+from gpudesc.memory.dumps import with_result
+from gpudesc.memory.layout import to_matrix_descriptor
+from gpudesc.phrases import count
+from gpudesc.render.memory import map_screen
+from gpudesc.syntax.text import read_lines
+
+
+@click.command("tensormap", cls=Command)
+@click.argument("file", metavar="[FILE|-]", required=False)
+@click.option("--type", metavar="T", help="The element type, such as bf16, or the driver's number.")
+@click.option("--dims", type=INTEGERS, metavar="A,B", help="The tensor's sizes in elements, innermost first.")
+@click.option("--strides", type=INTEGERS, metavar="B", help="Bytes, from dimension 1 on. Default: contiguous.")
+@click.option("--box", type=INTEGERS, metavar="A,B", help="The box's sizes in elements.")
+@click.option("--swizzle", metavar="S", help="none, 32B, 64B, 128B and so on, or the driver's number.")
+@click.option("--address", type=INTEGER, metavar="N", help="The tensor's address in global memory.")
+@click.option("--element-strides", type=INTEGERS, metavar="A,B", help="Steps inside the box. Default: 1.")
+@click.option("--interleave", metavar="I", help="none, 16B or 32B.")
+@click.option("--l2-promotion", metavar="P", help="none, 64B, 128B or 256B.")
+@click.option("--oob-fill", metavar="F", help="none, which fills zeros, or nan.")
+@click.option("--channels-per-pixel", "--channels", type=INTEGER, metavar="N", help="For im2col, in place of --box.")
+@click.option("--pixels-per-column", "--pixels", type=INTEGER, metavar="N", help="For im2col, in place of --box.")
+@click.option("--lower-corner", type=INTEGERS, metavar="W,H", help="For im2col. Default: 0.")
+@click.option("--upper-corner", type=INTEGERS, metavar="W,H", help="For im2col. Default: 0.")
+@click.option("--mode", metavar="w|w128", help="Makes an im2col map a wide one.")
+@click.option("--numpy-order", is_flag=True, help="Lists are outermost first, with a stride for every dimension.")
+@click.option("--result", metavar="N", help="What the driver returned.")
+@click.option("--descriptor", metavar="VALUE", help="Check against the MMA descriptor that reads the tile.")
+@click.option("--copy", metavar="TEXT", help="Check against a tensor copy in PTX, LLVM IR or MLIR.")
+@target_option("any")
+@json_option
+@strict_option
+def command(
+    console: Console, file: str | None, descriptor: str | None, copy: str | None, target: str | None, **given: Any
+) -> None:
+    """Say why the driver refuses a tensor map.
+
+    Give the arguments as options, or a log that holds dumps from CUTLASS or trtllm-gen. With neither, standard input
+    is read.
+
+    \b
+    Examples:
+      gpudesc tensormap --type f16 --dims 100,64 --strides 200 --box 64,64 --swizzle 128B
+      gpudesc tensormap server.log
+    """
+    fields = {name: value for name, value in given.items() if value is not None and value is not False}
+    if file and fields:
+        raise click.UsageError("Give a log or the map's options, not both.")
+    uses: list[Any] = [to_matrix_descriptor(descriptor, target)] if descriptor else []
+    uses += [parse(copy, target).to_intrinsic()] if copy else []
+    seen: set[str] = set()
+    total = repeats = 0
+    for report in [_from_options(fields, target)] if fields else _from_log(file, target):
+        total += 1
+        if any(finding.rule == SYNTAX.name for finding in report.findings):
+            console.trouble(InputError(report.findings), f"line {report.line}")
+            continue
+        if report.tensor_map and uses:
+            more = (finding for use in uses for finding in report.tensor_map.check(use))
+            findings = tuple(dict.fromkeys([*report.findings, *more]))
+            report = attrs.evolve(
+                report, findings=findings, tensor_map=None if errors_in(findings) else report.tensor_map
+            )
+        key = repr((report.fields, report.findings))
+        if key in seen and not console.json:
+            repeats += 1
+            continue
+        seen.add(key)
+        _show(console, report)
+    if not total:
+        raise unreadable("no tensor-map dump found", "A dump holds 'globalDim' (CUTLASS) or 'tmaFormat' (trtllm-gen).")
+    console.lines(["", f"Not shown: {count(repeats, 'repeat')} of the above."] if repeats else [])
+
+
+def _show(console: Console, report: MapReport) -> None:
+    console.show(report.findings, report.to_json, lambda: map_screen(report, console.paint))
+
+
+def _from_log(file: str | None, target: str | None) -> Iterator[MapReport]:
+    with contextlib.ExitStack() as stack:
+        stream = standard_input() if file in (None, "-") else stack.enter_context(open(file or "", "rb"))
+        yield from read_dumps(read_lines(stream), target=target)
+
+
+def _from_options(fields: dict[str, Any], target: str | None) -> MapReport:
+    im2col = fields.keys() & {"channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner"}
+    cls: type[TensorMap] = Im2colWideMap if "mode" in fields else Im2colMap if im2col else TiledMap
+    result, reverse = fields.pop("result", None), fields.pop("numpy_order", False)
+    for name, field in attrs.fields_dict(cls).items():
+        if field.default is attrs.NOTHING and name not in fields:
+            raise click.UsageError(f"Missing option '--{name.replace('_', '-')}'.")
+        if cls is Im2colWideMap and name.endswith("corner") and name in fields:
+            if len(fields[name]) != 1:
+                raise bad_argument(f"a wide map's {name} is one number, for W")
+            (fields[name],) = fields[name]
+    if reverse:
+        fields = cls._reversed(fields.pop("dims"), fields.pop("type"), fields.pop("strides", None), fields)
+    report = cls.review(**fields, target=target)
+    return attrs.evolve(report, findings=with_result(report, result))

@@ -1,0 +1,84 @@
+"""Layouts, tiles and tensor maps as text."""
+
+from collections.abc import Sequence
+
+from gpudesc.memory import Layout, MapReport, Tile
+from gpudesc.memory.layout import LBO, SBO
+from gpudesc.memory.map_enums import DRIVER_ENUMS
+from gpudesc.phrases import count, hex_value
+from gpudesc.render.chunks import LINE, by_line, heading, shown_chunks, swizzle_words
+from gpudesc.render.terminal import Paint, finding_lines, table
+
+_BACKGROUNDS = (153, 150, 216, 183, 228, 116, 218, 180)
+_LONGEST_LIST = 16
+
+
+def layout_screen(layout: Layout, paint: Paint) -> list[str]:
+    span, words = layout.span, layout.strides()
+    lines = [f"{paint(heading(layout), 'bold')}; reads between addresses {span.start} and {span.stop - 1}"]
+    lines += [
+        f"{label} = {getattr(layout.descriptor, name)} bytes, {words[name]}"
+        for label, name in (("LBO", LBO), ("SBO", SBO))
+    ]
+    lines += [swizzle_words(layout), "Each cell is 16 bytes, and shows the mn,k of its first element; * marks overlap."]
+    lines.append(paint("  address " + "".join(f"{f'slot {slot}':^8}" for slot in range(8)).rstrip(), "dim"))
+    memory, previous = by_line(shown_chunks(layout)), None
+    for address, slots in list(memory.items())[:_LONGEST_LIST]:
+        lines += ["      ..."] if previous is not None and address != previous + LINE else []
+        cells = [
+            paint(f"{here[0].label + '*' * bool(here[1:]):^8}", f"30;48;5;{_BACKGROUNDS[here[0].column % 8]}")
+            if (here := slots.get(slot))
+            else f"{'.':^8}"
+            for slot in range(8)
+        ]
+        lines.append(f"{address:9} {''.join(cells)}".rstrip())
+        previous = address
+    lines += ["      ... the pattern repeats"] if (previous or 0) + LINE < span.stop else []
+    return lines + finding_lines(layout.findings, paint)
+
+
+def _shortened(rows: Sequence[Sequence[str]]) -> list[str]:
+    lines = table(rows[: _LONGEST_LIST + 1])
+    return lines + ([f"  ... {len(rows) - len(lines)} more; --json lists all"] if len(rows) > len(lines) else [])
+
+
+def tile_screen(tile: Tile, paint: Paint) -> list[str]:
+    first, (mn, k) = tile.descriptor(), tile.shape
+    title = f"{mn} x {k} {tile.type}, {tile.major.upper()}-major, swizzle {tile.swizzle}, {tile.target}"
+    slices = [(str(k), hex_value(d.pack(), 64), str(d.start_address)) for k, d in tile.slices]
+    boxes = [(str(box.mn), str(box.k), str(box.address)) for box in tile.boxes]
+    number = DRIVER_ENUMS["swizzle"].members.index(tile.swizzle)
+    return [
+        paint(title, "bold"),
+        f"{tile.bytes} bytes at address {tile.address}, which must be a multiple of {tile.alignment}",
+        f"{count(len(slices), 'slice')} of K={tile.slice_k}, with LBO"
+        f" {first.leading_byte_offset} and SBO {first.stride_byte_offset}:",
+        *table([("k", "descriptor", "start"), *slices]),
+        f"TMA box {tile.box[0]},{tile.box[1]} (innermost first) with {DRIVER_ENUMS['swizzle'].c_names[number]},"
+        f" {count(len(boxes), 'copy', 'copies')}:",
+        *_shortened([("mn", "k", "address"), *boxes]),
+        *finding_lines(tile.findings, paint),
+    ]
+
+
+def map_screen(report: MapReport, paint: Paint) -> list[str]:
+    fields = report.fields
+    call = "Tiled" if "box" in fields or not fields else "Im2colWide" if "mode" in fields else "Im2col"
+    rows = []
+    for name, value in fields.items():
+        if name in DRIVER_ENUMS and value in (members := DRIVER_ENUMS[name].members):
+            rows.append((name, f"{value} ({members.index(value)})"))
+        elif value not in (None, ()):
+            rows.append(
+                (
+                    name,
+                    f"{value:#x}"
+                    if name == "address"
+                    else ", ".join(map(str, value))
+                    if type(value) is tuple
+                    else str(value),
+                )
+            )
+    title = paint(f"cuTensorMapEncode{call}", "bold") + (f", dump at line {report.line}" if report.line else "")
+    verdict = [paint("No documented rule is broken.", "good")] if report.tensor_map else []
+    return [title, *table(rows), *verdict, *finding_lines(report.findings, paint)]
