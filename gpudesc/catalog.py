@@ -6,7 +6,7 @@ from gpudesc.findings import RULES, Rule, bad_argument
 from gpudesc.phrases import one_of, quote
 
 # Rules are declared beside the code that applies them, so listing them means importing that code.
-_DECLARING = ("descriptors", "decoding.notes", "intrinsics", "memory")
+_DECLARING = ("descriptors", "decoding.notes", "intrinsics", "memory", "scan")
 
 
 def rules(name: str | None = None) -> tuple[Rule, ...]:

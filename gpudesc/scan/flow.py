@@ -1,0 +1,129 @@
+"""A function's control flow: loop heads, dominators, and where definitions meet."""
+
+import functools
+from collections.abc import Iterable, Sequence
+
+from gpudesc.findings import unreadable
+
+# Steps allowed for each block and edge. Compilers' output needs a handful; only a contrived graph needs more.
+_EFFORT = 400
+
+
+class Flow:
+    """Blocks are numbered from 0, the entry, which has no predecessor."""
+
+    def __init__(self, successors: Sequence[Sequence[int]]) -> None:
+        self._effort = _EFFORT * (1000 + len(successors) + sum(map(len, successors)))
+        self._order = _depth_first(successors)[1][::-1]
+        self._rank = [-1] * len(successors)
+        self.predecessors: list[tuple[int, ...]] = [()] * len(successors)
+        incoming: dict[int, list[int]] = {}
+        for rank, block in enumerate(self._order):
+            self._rank[block] = rank
+            for successor in dict.fromkeys(successors[block]):
+                incoming.setdefault(successor, []).append(block)
+        for block, sources in incoming.items():
+            self.predecessors[block] = tuple(sources)
+
+    def is_reachable(self, block: int) -> bool:
+        return self._rank[block] >= 0
+
+    def is_loop_head(self, block: int) -> bool:
+        sources = self.predecessors[block]
+        return bool(sources) and self._rank[sources[-1]] >= self._rank[block]
+
+    def way_back(self, head: int) -> list[tuple[int, int]]:
+        """For a loop with one back edge and no other way in: the last few edges, all of which a repeat must take."""
+        *entries, block = self.predecessors[head]
+        if not entries or self._rank[entries[-1]] >= self._rank[head] or not self.dominates(head, block):
+            return []
+        edges = [(block, head)]
+        while block != head and len(self.predecessors[block]) == 1 and len(edges) < 6:
+            edges.append((self.predecessors[block][0], block))
+            block = edges[-1][0]
+        return edges
+
+    def spend(self, steps: int) -> None:
+        self._effort -= steps
+        if self._effort < 0:
+            raise unreadable("the control flow is too tangled to analyse", "Split the function.")
+
+    @functools.cached_property
+    def _dominator(self) -> list[int]:
+        """Each block's immediate dominator, by the iteration of Cooper, Harvey and Kennedy."""
+        rank, parent, changed = self._rank, [-1] * len(self._rank), True
+        parent[0] = 0
+        while changed:
+            changed = False
+            for block in self._order[1:]:
+                # From the latest predecessor back, the shared finger only ever climbs.
+                new, steps = -1, 1
+                for other in reversed(self.predecessors[block]):
+                    if parent[other] < 0:
+                        continue
+                    while new >= 0 and other != new:
+                        other, new = (parent[other], new) if rank[other] > rank[new] else (other, parent[new])
+                        steps += 1
+                    new = other
+                self.spend(steps)
+                changed |= parent[block] != new
+                parent[block] = new
+        return parent
+
+    @functools.cached_property
+    def intervals(self) -> tuple[list[int], list[int]]:
+        """When a walk of the dominator tree enters and leaves each block."""
+        children: list[list[int]] = [[] for _ in self._rank]
+        for block in self._order[1:]:
+            children[self._dominator[block]].append(block)
+        entered, left = [0] * len(children), [0] * len(children)
+        for times, order in zip((entered, left), _depth_first(children), strict=True):
+            for time, block in enumerate(order):
+                times[block] = time
+        return entered, left
+
+    def dominates(self, upper: int, lower: int) -> bool:
+        entered, left = self.intervals
+        return entered[upper] <= entered[lower] and left[upper] >= left[lower]
+
+    @functools.cached_property
+    def _frontier(self) -> dict[int, list[int]]:
+        frontier: dict[int, list[int]] = {}
+        for block in self._order:
+            for runner in self.predecessors[block] if len(self.predecessors[block]) > 1 else ():
+                while runner != self._dominator[block] and frontier.setdefault(runner, [])[-1:] != [block]:
+                    frontier[runner].append(block)
+                    runner = self._dominator[runner]
+                    self.spend(1)
+        return frontier
+
+    def meeting_points(self, blocks: Iterable[int]) -> set[int]:
+        """The blocks where definitions made in these can meet others: their iterated dominance frontier."""
+        found, stack = set[int](), list(blocks)
+        while stack:
+            fresh = [block for block in self._frontier.get(stack.pop(), ()) if block not in found]
+            found.update(fresh)
+            stack += fresh
+        self.spend(len(found) // 8)
+        return found
+
+
+def _depth_first(successors: Sequence[Sequence[int]]) -> tuple[list[int], list[int]]:
+    """The blocks reached from 0, in preorder and in postorder."""
+    before, after, seen = [0], [], bytearray(len(successors))
+    seen[0] = True
+    stack, nexts = [0], [0]
+    while stack:
+        following = successors[stack[-1]]
+        if nexts[-1] == len(following):
+            after.append(stack.pop())
+            nexts.pop()
+            continue
+        block = following[nexts[-1]]
+        nexts[-1] += 1
+        if not seen[block]:
+            seen[block] = True
+            before.append(block)
+            stack.append(block)
+            nexts.append(0)
+    return before, after

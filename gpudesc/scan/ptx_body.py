@@ -1,0 +1,154 @@
+"""The statements of one PTX function, indexed by scope, block and the registers that they write."""
+
+import re
+import sys
+from array import array
+from collections.abc import Iterator
+
+from gpudesc.findings import unreadable
+from gpudesc.phrases import quote
+from gpudesc.scan.flow import Flow
+from gpudesc.syntax.brackets import NESTING_LIMIT
+from gpudesc.syntax.ptx import CLOSE, LABEL, OPEN, Statement
+
+_WRITTEN = re.compile(r"\{[^}]*+\}?(?:\s*+\|[^,]*+)?|\([^)]*+|[^,\[]*+")
+_NAME = re.compile(r"(?<![\w.$%])[a-zA-Z_$%][\w$]*+")
+_DECLARED = re.compile(r"(?<![\w.$%])([a-zA-Z_$%][\w$]*+)(?:\s*+<\s*+(\d{1,9})\s*+>)?")
+# Instructions whose first operand is read. For any other, taking it as written is the safe guess.
+_WRITE_NOTHING = (
+    "bar.sync",
+    "bar.arrive",
+    "bar.warp",
+    "barrier.sync",
+    "barrier.arrive",
+    "nanosleep",
+    "tcgen05.dealloc",
+)
+_JUMPS = ("bra", "brx", "ret", "exit", "trap")
+
+
+class _Scope:
+    __slots__ = ("declared", "labels", "number", "parent")
+
+    def __init__(self, number: int, parent: "_Scope | None") -> None:
+        self.number, self.parent = number, parent
+        # A name, or the stem of a numbered range, with the statement that it is declared before and the range's size.
+        self.declared: dict[str, tuple[int, int]] | None = None
+        self.labels: dict[str, int | list[str]] | None = None
+
+
+class Body:
+    """Statements are kept in columns, because a long kernel has hundreds of thousands."""
+
+    def __init__(self) -> None:
+        self.opcodes: list[str] = []
+        self.operands: list[str] = []
+        self.guards: dict[int, str] = {}
+        self.lines = array("I")
+        self.block_starts = array("I", [0, 0])
+        # The statements that write each register: one index, or a list of them.
+        self.writers: dict[str, int | list[int]] = {}
+        self._scope = _Scope(0, None)
+        self._scopes: list[_Scope] = []
+        self._jumps: dict[int, int] = {}
+        self._label = ""
+        self._opened = self.depth = 0
+
+    def add(self, statement: Statement) -> None:
+        line, opcode, operands, guard = statement
+        index, scope = len(self.opcodes), self._scope
+        if opcode == OPEN:
+            self.depth, self._opened = self.depth + 1, self._opened + 1
+            self._scope = _Scope(self._opened, scope)
+            if self.depth > NESTING_LIMIT:
+                raise unreadable(f"line {line}: scopes are nested deeper than the limit of {NESTING_LIMIT}")
+        elif opcode == CLOSE:
+            self.depth, self._scope = self.depth - 1, scope.parent or scope
+        elif opcode == LABEL:
+            self.block_starts.append(index)
+            self._label, scope.labels = operands, scope.labels or {}
+            scope.labels[operands] = len(self.block_starts) - 1
+        elif opcode == ".branchtargets" and scope.labels:
+            scope.labels[self._label] = list(_expanded(operands))
+        elif opcode.startswith(".reg") and scope.parent:
+            scope.declared = scope.declared or {}
+            for name, size in _DECLARED.findall(operands):
+                scope.declared[f"{name}<" if size else sys.intern(name)] = index, int(size or 0)
+        elif opcode[0].isalpha():
+            self.opcodes.append(sys.intern(opcode))
+            self.operands.append(operands)
+            self.lines.append(line)
+            self._scopes.append(scope)
+            if guard:
+                self.guards[index] = sys.intern(guard)
+            if opcode.partition(".")[0] in _JUMPS:
+                self._jumps[len(self.block_starts) - 1] = index
+                self.block_starts.append(index + 1)
+            elif not opcode.startswith(_WRITE_NOTHING):
+                self._note_writes(index)
+
+    def written(self, index: int) -> list[str]:
+        """The names in a statement's first operand, in order, with `_` for a result that is dropped."""
+        first = _WRITTEN.match(self.operands[index])
+        return _NAME.findall(first[0]) if first else []
+
+    def _note_writes(self, index: int) -> None:
+        for name in self.written(index):
+            key = self.register(name, index)
+            earlier = self.writers.setdefault(key, index)
+            if isinstance(earlier, list):
+                earlier.append(index)
+            elif earlier != index:
+                self.writers[key] = [earlier, index]
+
+    def register(self, name: str, index: int) -> str:
+        """A name that is unique in the function, for what a statement calls `name`."""
+        scope = self._scopes[index] if index < len(self._scopes) else self._scope
+        while scope.parent:
+            if declared := scope.declared:
+                if declared.get(name, (index + 1,))[0] <= index:
+                    return f"{name}@{scope.number}"
+                digits = len(name) - len(name.rstrip("0123456789"))
+                for cut in range(max(len(name) - digits, len(name) - 9), len(name)):
+                    since, size = declared.get(f"{name[:cut]}<", (0, 0))
+                    if since <= index and int(name[cut:]) < size:
+                        return f"{name}@{scope.number}"
+            scope = scope.parent
+        return name
+
+    def _label_at(self, name: str, index: int) -> int | list[str]:
+        scope: _Scope | None = self._scopes[index]
+        while scope:
+            if scope.labels and name in scope.labels:
+                return scope.labels[name]
+            scope = scope.parent
+        raise unreadable(f"line {self.lines[index]}: there is no label {quote(name)}")
+
+    def _destination(self, index: int) -> int | list[str]:
+        return self._label_at(self.operands[index].rpartition(",")[2].strip(), index)
+
+    def branch_on(self, source: int, target: int) -> tuple[int, bool] | None:
+        """The guarded jump that decides an edge, and whether its guard must hold for the edge to be taken."""
+        index = self._jumps.get(source)
+        if index is None or index not in self.guards or not self.opcodes[index].startswith("bra"):
+            return None
+        jumps, falls = self._destination(index) == target, source + 1 == target
+        return (index, jumps) if jumps != falls else None
+
+    def flow(self) -> Flow:
+        count = len(self.block_starts)
+        successors: list[tuple[int, ...]] = [(block + 1,) for block in range(count - 1)] + [()]
+        for block, index in self._jumps.items():
+            targets: list[int | list[str]] = []
+            if self.opcodes[index].startswith("br"):
+                label = self._destination(index)
+                targets = [self._label_at(name, index) for name in label] if isinstance(label, list) else [label]
+            onward = successors[block] if index in self.guards else ()
+            successors[block] = (*onward, *(target for target in targets if isinstance(target, int)))
+        return Flow(successors)
+
+
+def _expanded(labels: str) -> Iterator[str]:
+    """`L<3>` stands for L0, L1 and L2."""
+    for name, size in _DECLARED.findall(labels):
+        yield from (f"{name}{number}" for number in range(min(int(size), 4096))) if size else [name]
