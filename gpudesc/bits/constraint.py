@@ -24,6 +24,8 @@ class CodeSet:
         return sum(not (pattern ^ known.value) & mask for pattern in self.patterns)
 
     def is_certain(self, known: KnownBits) -> bool:
+        if not self.mask & ~known.mask:
+            return known.value & self.mask in self.patterns
         return self.count_possible(known) == 1 << (self.mask & ~known.mask).bit_count()
 
 
@@ -45,10 +47,10 @@ class Constraint(NamedTuple):
         """True only if the known bits prove it."""
         if self.allowed and self.allowed.count_possible(known):
             return False
-        return all(condition.is_certain(known) for condition in self.where)
+        return all(condition.is_certain(known) for condition in self.where) if self.where else True
 
     def applies(self, qualifiers: Qualifiers) -> bool:
-        return all(qualifiers.get(name) == value for name, value in self.when.items())
+        return self.when.items() <= qualifiers.items()
 
 
 class Constraints(list[Constraint]):

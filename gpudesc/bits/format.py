@@ -11,7 +11,7 @@ from gpudesc.bits.field import Declaration, Field
 from gpudesc.bits.known import KnownBits
 from gpudesc.bits.layout import BitLayout
 from gpudesc.enums import Kind
-from gpudesc.findings import Finding, InputError, Rule, rule
+from gpudesc.findings import Finding, InputError, Rule, raise_errors, rule
 from gpudesc.phrases import quote
 from gpudesc.targets import KIND_FEATURES, Feature, Target, target_list
 
@@ -69,54 +69,63 @@ class Format:
             self.constrain(layout.constraints, target, kind)
         return layout
 
-    def encode(self, layout: BitLayout, values: dict[str, Any]) -> tuple[KnownBits, list[Finding]]:
-        """Pack what can be packed and explain the rest, whose bits stay unknown. Normalises `values` in place."""
-        known = KnownBits.exactly(layout.constant_bits, self.width)
-        findings: list[Finding] = []
-        misfits = []
+    def encode(self, layout: BitLayout, values: Mapping[str, Any]) -> tuple[KnownBits, list[Field]]:
+        """Pack normalised values. The bits of a field that is None or does not fit stay unknown; those are listed."""
+        value, mask, misfits = layout.constant_bits, (1 << self.width) - 1, []
         for name, field in layout.fields.items():
-            code = None
+            if (code := None if values[name] is None else _code_for(field, values)) is not None:
+                value |= field.deposit(code)
+                continue
+            mask &= ~field.mask
+            misfits += [] if values[name] is None else [field]
+        return KnownBits(value, mask), misfits
+
+    def encode_strictly(self, layout: BitLayout, values: dict[str, Any]) -> int:
+        """The packed value, or `DescriptorError` with every reason. Normalises `values` in place."""
+        findings: list[Finding] = []
+        for name, field in layout.fields.items():
             try:
                 if field.is_flag or field.is_number:
                     values[name] = (to_flag if field.is_flag else to_integer)(values[name], name)
             except InputError as error:
-                findings += error.findings
-            else:
-                if (code := _code_for(field, values)) is None:
-                    misfits.append(field)
-            if code is None:
-                known = KnownBits(known.value, known.mask & ~field.mask)
-            else:
-                known = KnownBits(known.value | field.deposit(code), known.mask)
-        return known, findings + [self._misfit(layout, field, values, known) for field in misfits]
+                findings, values[name] = [*findings, *error.findings], None
+        known, misfits = self.encode(layout, values)
+        findings += [self._explain_misfit(layout, field, values, known) for field in misfits]
+        raise_errors(findings + layout.check(known, {}))
+        return known.value
 
-    def _misfit(self, layout: BitLayout, field: Field, values: Mapping[str, Any], known: KnownBits) -> Finding:
-        value, unit, suffix = values[field.name], field.unit, field.declared.suffix
-        found = f"{field.name} is {quote(value) if field.is_number else value}"
-        others = [
-            target
-            for target in self.targets
-            if _code_for(self.layout(target, layout.kind).fields[field.name], values) is not None
+    def _fits_on(self, layout: BitLayout, field: Field, values: Mapping[str, Any]) -> list[Target]:
+        return [
+            t for t in self.targets if _code_for(self.layout(t, layout.kind).fields[field.name], values) is not None
         ]
-        if others:
-            return self.rules["target"].error(
-                f"{found}, which {layout.target} cannot encode"
-                + (f": the largest is {field.largest}{suffix}" if field.width > 8 else ""),
-                f"The field is wide enough on {target_list(others, 'and')}.",
-            )
-        if field.codes or field.width <= 8 or not suffix:
+
+    def misfit_rule(self, layout: BitLayout, field: Field, values: Mapping[str, Any]) -> Rule:
+        """The rule that a value without a code breaks."""
+        if self._fits_on(layout, field, values):
+            return self.rules["target"]
+        misaligned = field.declared.suffix and 0 <= values[field.name] <= field.largest
+        return field.declared.rule or self.rules["alignment" if misaligned else "range"]
+
+    def _explain_misfit(self, layout: BitLayout, field: Field, values: Mapping[str, Any], known: KnownBits) -> Finding:
+        value, unit, suffix = values[field.name], field.unit, field.declared.suffix
+        found, broken = (
+            f"{field.name} is {quote(value) if field.is_number else value}",
+            self.misfit_rule(layout, field, values),
+        )
+        if others := self._fits_on(layout, field, values):
+            largest = f": the largest is {field.largest}{suffix}" if suffix else ""
+            hint = f"The field is wide enough on {target_list(others, 'and')}."
+            return broken.error(f"{found}, which {layout.target} cannot encode{largest}", hint)
+        if not suffix:
             codes = layout.legal_codes(field, known, {}) if field.width <= 8 else _declared_range(layout, field)
             context = f" for kind {layout.kind}" if layout.kind else ""
-            wanted = layout.spell(field, codes, known)
-            return (field.declared.rule or self.rules["range"]).error(f"{found}, must be {wanted}{context}")
+            return broken.error(f"{found}, must be {layout.spell(field, codes, known)}{context}")
         if 0 <= value <= field.largest:
             below = value - value % unit
-            return self.rules["alignment"].error(
-                f"{found}, must be a multiple of {unit}{suffix}",
-                f"Use {below} or {below + unit}. If {value} is already divided by {unit}, pass {value * unit}.",
-            )
-        hint = "Pass an offset into shared memory, not a generic pointer." if value >> 24 > 0 else None
-        return self.rules["range"].error(f"{found}, must be 0 to {field.largest}{suffix}", hint)
+            hint = f"Use {below} or {below + unit}. If {value} is already divided by {unit}, pass {value * unit}."
+            return broken.error(f"{found}, must be a multiple of {unit}{suffix}", hint)
+        pointer = "Pass an offset into shared memory, not a generic pointer." if value >> 24 > 0 else None
+        return broken.error(f"{found}, must be 0 to {field.largest}{suffix}", pointer)
 
 
 def _code_for(field: Field, values: Mapping[str, Any]) -> int | None:

@@ -1,5 +1,6 @@
 """A format on one target under one kind: its fields, and the judgement of a value."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -69,11 +70,25 @@ class BitLayout:
         merged = [{**mode, **given} for mode in self.modes if all(given.get(k, v) == v for k, v in mode.items())]
         return merged or [{**self.modes[0], **given}]
 
+    @functools.cached_property
+    def _screens(self) -> list[tuple[int, frozenset[int], Constraint]]:
+        """Each constraint behind a quick test: it cannot be broken if these bits of the value are one of these."""
+        return [(c.allowed.mask, c.allowed.patterns, c) if c.allowed else (0, frozenset(), c) for c in self.constraints]
+
     def verdicts(self, known: KnownBits, given: Qualifiers) -> list[tuple[Qualifiers, list[Constraint]]]:
         """For each open setting, the constraints that the value breaks; the best setting first."""
-        broken = [constraint for constraint in self.constraints if constraint.is_broken(known)]
-        verdicts = [(mode, [c for c in broken if c.applies(mode)]) for mode in self.modes_under(given)]
-        return sorted(verdicts, key=lambda verdict: (_errors(verdict[1]), len(verdict[1]))) if broken else verdicts
+        value, modes = known.value, self.modes_under(given) if given else self.modes
+        broken = [
+            constraint
+            for mask, passing, constraint in self._screens
+            if value & mask not in passing and constraint.when.keys() <= modes[0].keys() and constraint.is_broken(known)
+        ]
+        verdicts = [(mode, [c for c in broken if c.applies(mode)]) for mode in modes]
+        return (
+            sorted(verdicts, key=lambda verdict: (_errors(verdict[1]), len(verdict[1])))
+            if broken and modes[1:]
+            else verdicts
+        )
 
     def count_errors(self, known: KnownBits, given: Qualifiers) -> int:
         return _errors(self.verdicts(known, given)[0][1])

@@ -7,7 +7,7 @@ import click
 
 from gpudesc import __version__
 
-COMMANDS = ("decode", "encode", "diff", "rules", "intrinsic", "layout", "tile", "tensormap", "scan")
+COMMANDS = ("decode", "encode", "diff", "rules", "intrinsic", "layout", "tile", "tensormap", "scan", "export")
 
 
 class _Commands(click.Group):

@@ -58,9 +58,8 @@ class Descriptor:
     def __attrs_post_init__(self) -> None:
         layout = self._layout
         values = {name: getattr(self, name) for name in layout.fields}
-        known, findings = self._format.encode(layout, values)
-        raise_errors(findings + layout.check(known, {}))
-        for name, value in (values | {"_packed": known.value}).items():
+        packed = self._format.encode_strictly(layout, values)
+        for name, value in (values | {"_packed": packed}).items():
             object.__setattr__(self, name, value)
 
     @property

@@ -2,17 +2,20 @@
 
 import functools
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Literal
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan import transfer
-from gpudesc.scan.graph import SELECT, Constant, Join, Loop, Node
+from gpudesc.scan.graph import ALWAYS, SELECT, Constant, Join, Loop, Node
 from gpudesc.scan.transfer import UNKNOWN, Operation, ones
 from gpudesc.scan.trips import trip_count
 
 MOST_VALUES = 16
 _MOST_CHOICES = 6
 _MOST_ROUNDS = 300
+_LARGE_CYCLE = 200
 # The fields that kernels step: a start address, and the two scale-factor ids of an instruction descriptor.
 _STEPPED = 14
 START_FIELD, SCALE_ID_FIELDS = ones(_STEPPED), 0x60000030
@@ -20,12 +23,11 @@ START_FIELD, SCALE_ID_FIELDS = ones(_STEPPED), 0x60000030
 # A choice is a predicate or block, and the way it went. A value occurs only under all of its choices.
 Choices = frozenset[tuple[Hashable, int]]
 Values = tuple[tuple[KnownBits, Choices], ...]
-ALWAYS: Choices = frozenset()
 # Marks a value from a later trip of a loop, which the loop may never make.
 LATER_TRIP = ("trip", 1)
 # Marks a value that combines two choices, which may be tied in a way that is not seen.
 COMBINED = ("combined", 1)
-_MARKS = frozenset((LATER_TRIP, COMBINED))
+MARKS = frozenset((LATER_TRIP, COMBINED))
 _NOTHING_KNOWN: Values = ((UNKNOWN, ALWAYS),)
 
 
@@ -33,15 +35,25 @@ def merged(values: Iterable[tuple[KnownBits, Choices]]) -> Values:
     return ((functools.reduce(transfer.common, (known for known, _ in values)), ALWAYS),)
 
 
+def plain(values: Values) -> Values:
+    return tuple((known, ALWAYS) for known, _ in values)
+
+
+@functools.lru_cache(maxsize=4096)
+def _single(known: KnownBits, marks: Choices) -> Values:
+    """Most nodes have one value, and the same as many others, so they share it."""
+    return ((known, marks),)
+
+
 def _collect(values: Iterable[tuple[KnownBits, Choices]]) -> Values:
     found: dict[KnownBits, Choices] = {}
     for known, choices in values:
         found[known] = found[known] & choices if known in found else choices
     if len(found) == 1:
-        return tuple((known, choices & _MARKS) for known, choices in found.items())
+        return next(_single(known, choices & MARKS) for known, choices in found.items())
     if len(found) > MOST_VALUES:
         return merged(found.items())
-    return tuple((known, c if len(c) <= _MOST_CHOICES else c & _MARKS) for known, c in found.items())
+    return tuple((known, c if len(c) <= _MOST_CHOICES else c & MARKS) for known, c in found.items())
 
 
 def _is_possible(choices: Choices) -> bool:
@@ -53,15 +65,18 @@ def under(values: Values, subject: Hashable, way: int) -> list[tuple[KnownBits, 
     return [(known, both) for known, choices in values if _is_possible(both := choices | {(subject, way)})]
 
 
-@functools.lru_cache(maxsize=8192)
+@functools.lru_cache(maxsize=2048)
 def _apply(operation: Operation, width: int, arguments: tuple[Values, ...], looping: bool) -> Values:
     if sum(len(values) > 1 for values in arguments) > 2:
         arguments = tuple(map(merged, arguments))
     results = []
     for picks in itertools.product(*arguments):
-        if _is_possible(choices := ALWAYS.union(*(part for _, part in picks))):
-            marks = [COMBINED] * all(choices - part - _MARKS for _, part in picks) + [LATER_TRIP] * looping
-            results.append((operation(width, *(known for known, _ in picks)), choices.union(marks)))
+        parts = [part for _, part in picks if part]
+        if _is_possible(choices := parts[0] if len(parts) == 1 else ALWAYS.union(*parts)):
+            marks = [COMBINED] * all(choices - part - MARKS for _, part in picks) + [LATER_TRIP] * looping
+            results.append(
+                (operation(width, *(known for known, _ in picks)), choices.union(marks) if marks else choices)
+            )
     return _collect(results)
 
 
@@ -118,11 +133,12 @@ def predicate_of(node: Node) -> tuple[Node, int]:
 
 
 class Analysis:
-    """The values of nodes. It is sound unless `assume_steps` is called."""
+    """The values of nodes, kept in one of their slots. It is sound unless `assume_steps` is called."""
 
-    def __init__(self) -> None:
-        self._values: dict[Node, Values] = {}
-        self._why: dict[Node, str] = {}
+    def __init__(self, slot: Literal["sound", "assumed"]) -> None:
+        self._get: Callable[[Node], Values] = operator.attrgetter(slot)
+        self._set: Callable[[Node, Values], None] = getattr(Node, slot).__set__
+        self._explains = slot == "sound"
         self._steps: dict[Node, int] = {}
         self._trips: dict[Loop, int | None] = {}
 
@@ -130,7 +146,7 @@ class Analysis:
         """Take it that no add on the way to a descriptor carries out of the fields in this mask."""
         stack = [root]
         while stack:
-            if (node := stack.pop()) in self._steps:
+            if (node := stack.pop()) in self._steps or node.assumed is not None:
                 continue
             node.define()
             self._steps[node] = fields
@@ -148,67 +164,55 @@ class Analysis:
     def values(self, root: Node) -> Values:
         for component in self._components(root):
             self._solve(component)
-        return self._values[root] or _NOTHING_KNOWN
-
-    def why_unknown(self, node: Node) -> str:
-        return self._why.get(node) or "it takes too many values to follow"
+            for node in component if self._steps else ():
+                self._steps.pop(node, None)
+        return self._get(root) or _NOTHING_KNOWN
 
     def _components(self, root: Node) -> Iterator[list[Node]]:
         """The unsolved strongly connected components below `root`, inputs first, by Tarjan's method."""
-        place: dict[Node, int] = {}
         waiting: list[Node] = []
-        # A frame is a node, its next argument, and the lowest place that it reaches.
+        # A frame is a node, its next argument, and the lowest place in `waiting` that it reaches.
         nodes, nexts, lows = [root], [0], [0]
-        while nodes and root not in self._values:
+        while nodes and self._get(root) is None:
             node = nodes[-1]
             if not nexts[-1]:
                 node.define()
-                lows[-1] = place[node] = len(waiting)
+                lows[-1] = node.place = len(waiting)
                 waiting.append(node)
             if nexts[-1] < len(node.args):
                 child = node.args[nexts[-1]]
                 nexts[-1] += 1
-                if child in place:
-                    lows[-1] = min(lows[-1], place[child])
-                elif child not in self._values:
+                if child.place >= 0:
+                    lows[-1] = min(lows[-1], child.place)
+                elif self._get(child) is None:
                     nodes.append(child)
                     nexts.append(0)
                     lows.append(0)
                 continue
             low = lows.pop()
             del nodes[-1], nexts[-1]
-            if low < place[node]:
+            if low < node.place:
                 lows[-1] = min(lows[-1], low)
                 continue
             component = waiting[low:]
             del waiting[low:]
             for member in component:
-                del place[member]
+                member.place = -1
             yield component
 
     def _solve(self, component: list[Node]) -> None:
         node = component[0]
-        if len(component) == 1 and node not in node.args:
-            self._values[node] = self._compute(node, False)
-            why = node.op.why if isinstance(node.op, Constant) else self._reason(component, "")
-        else:
+        if cyclic := len(component) > 1 or node in node.args:
             ordered = _inputs_first(component)
             if not self._unroll(ordered):
                 self._iterate(ordered)
-            why = self._reason(component, "it changes in a loop")
-        for member in component:
-            if why and any(known.mask.bit_count() < member.width for known, _ in self._values[member]):
-                self._why[member] = why
-
-    def _reason(self, component: list[Node], otherwise: str) -> str:
-        """The reason of the input that is least known. An address is the expected unknown, so it comes last."""
-        inputs = [arg for node in component for arg in node.args[node.op == SELECT :] if arg in self._why]
-        if not inputs:
-            return otherwise
-        worst = min(
-            inputs, key=lambda arg: (self._values[arg][0][0].mask.bit_count() - arg.width, "address" in self._why[arg])
-        )
-        return otherwise if otherwise and self._values[worst][0][0].mask >> 32 else self._why[worst]
+        else:
+            self._set(node, self._compute(node, False))
+        if self._explains:
+            why = node.op.why if isinstance(node.op, Constant) else _reason(component, cyclic)
+            for member in component:
+                if why and any(known.mask.bit_count() < member.width for known, _ in member.sound):
+                    member.why = why
 
     def _unroll(self, component: Sequence[Node]) -> bool:
         """Solve the cycle of one short counted loop trip by trip. False if the component is anything else."""
@@ -221,47 +225,55 @@ class Analysis:
         inside = set(component)
         if not (trips := self._trips[loop]) or any(arg in inside for head in heads for arg in head.args[:-1]):
             return False
-        outside = {arg: self._values[arg] for node in component for arg in node.args if arg not in inside}
-        entering = {head: [pair for arg in head.args[:-1] for pair in outside[arg]] for head in heads}
+        outside = {arg: self._get(arg) for node in component for arg in node.args if arg not in inside}
+        outside = {arg: values for arg, values in outside.items() if len(values) > 1}
+        entering = {head: [pair for arg in head.args[:-1] for pair in self._get(arg)] for head in heads}
         found: dict[Node, list[tuple[KnownBits, Choices]]] = {node: [] for node in component}
         for trip in range(trips):
-            self._values |= {
-                arg: tuple(p for p in values if under((p,), loop, trip)) for arg, values in outside.items()
-            }
-            self._values |= {head: _collect((k, c & _MARKS) for k, c in entering[head]) for head in heads}
+            for arg, values in outside.items():
+                self._set(arg, tuple(pair for pair in values if under((pair,), loop, trip)))
+            for head in heads:
+                self._set(head, _collect((known, choices & MARKS) for known, choices in entering[head]))
             for node in component:
                 if node not in entering:
-                    self._values[node] = self._compute(node, False)
-                found[node] += under(self._values[node], loop, trip)
-            entering = {head: list(self._values[head.args[-1]]) for head in heads}
-        self._values |= outside | {node: _collect(values) for node, values in found.items()}
+                    self._set(node, self._compute(node, False))
+                found[node] += under(self._get(node), loop, trip)
+            entering = {head: list(self._get(head.args[-1])) for head in heads}
+        for node, values in (outside | {node: _collect(pairs) for node, pairs in found.items()}).items():
+            self._set(node, values)
         return True
 
     def _iterate(self, component: Sequence[Node]) -> None:
-        self._values |= dict.fromkeys(component, ())
+        for node in component:
+            self._set(node, ())
         overflowed: set[Node] = set()
+        # A large cycle cannot afford a round for each value and each bit that a carry creeps over.
+        hurried = len(component) > _LARGE_CYCLE
         for _ in range(_MOST_ROUNDS):
             changed = False
             for node in component:
-                old, new = self._values[node], self._compute(node, True)
+                old, new = self._get(node), self._compute(node, True)
                 if isinstance(node.op, Join) and old and new != old:
                     # Values only accumulate, and a set that was once too large stays merged, so this ends.
-                    if len({known for known, _ in old + new}) > MOST_VALUES:
+                    if len({known for known, _ in old + new}) > (2 if hurried else MOST_VALUES):
                         overflowed.add(node)
                     new = merged(old + new) if node in overflowed else _collect(old + new)
+                    new = _widened(old[0][0], new[0][0]) if hurried and node in overflowed else new
                 if new != old:
-                    self._values[node], changed = new, True
+                    self._set(node, new)
+                    changed = True
             if not changed:
                 return
-        self._values |= dict.fromkeys(component, _NOTHING_KNOWN)
+        for node in component:
+            self._set(node, _NOTHING_KNOWN)
 
     def _compute(self, node: Node, looping: bool) -> Values:
-        op, arguments = node.op, tuple([self._values[arg] for arg in node.args])
+        op, arguments = node.op, tuple(map(self._get, node.args))
         if isinstance(op, Constant):
-            return ((op.known, ALWAYS),)
+            return _single(op.known, ALWAYS)
         if isinstance(op, Join):
             if op.block is None:
-                return _collect((known, choices & _MARKS) for values in arguments for known, choices in values)
+                return _collect((known, choices & MARKS) for values in arguments for known, choices in values)
             return _collect(pair for way, values in enumerate(arguments) for pair in under(values, op.block, way))
         if op is None or isinstance(op, str):
             subject, way = predicate_of(node.args[0])
@@ -272,6 +284,23 @@ class Analysis:
         if node in self._steps and node.width > _STEPPED:
             op = _ASSUMING.get((op, self._steps[node], looping), op)
         return _apply(op, node.width, arguments, looping and op not in _COPIES)
+
+
+def _widened(old: KnownBits, new: KnownBits) -> Values:
+    """Give up at once the rest of the field in which a bit was just lost."""
+    lost = old.mask & ~new.mask
+    top = next((edge for edge in (_STEPPED, 16, 32, 64) if lost.bit_length() <= edge), 128)
+    kept = ~(ones(top) & -(lost & -lost))
+    return _single(KnownBits(new.value & kept, new.mask & kept), ALWAYS)
+
+
+def _reason(component: list[Node], cyclic: bool) -> str:
+    """Why bits are unknown: the reason of the input that is least known, unless it is the loop that loses them."""
+    inputs = [arg for node in component for arg in node.args[node.op == SELECT :] if arg.why]
+    worst = min(inputs, key=lambda arg: arg.sound[0][0].mask.bit_count() - arg.width, default=None)
+    if cyclic and (not worst or worst.sound[0][0].mask >> 32):
+        return "it changes in a loop"
+    return worst.why if worst else ""
 
 
 def _inputs_first(component: list[Node]) -> list[Node]:
@@ -286,7 +315,7 @@ def _inputs_first(component: list[Node]) -> list[Node]:
             elif node in inside:
                 inside.remove(node)
                 stack.append((node, True))
-                stack += [] if _is_head(node) else [(arg, False) for arg in node.args]
+                stack += [(arg, False) for arg in node.args[: -1 if _is_head(node) else None]]
     return order
 
 

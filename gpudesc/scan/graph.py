@@ -8,6 +8,8 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.scan import transfer
 from gpudesc.scan.transfer import Operation
 
+ALWAYS: frozenset[Any] = frozenset()
+
 
 class Constant(NamedTuple):
     """Bits that are known without analysis, and why the others are not."""
@@ -39,39 +41,50 @@ SELECT = "select"
 
 
 class Node:
-    """A value of `width` bits. Until `define` has run, `op` is None and `pending` holds what defines it."""
+    """A value of `width` bits. Until `define` has run, `op` is None and `args` holds what will define it.
 
-    __slots__ = ("args", "op", "pending", "width")
+    The other slots belong to the analysis: tables keyed by node would double its memory.
+    """
+
+    __slots__ = ("args", "assumed", "op", "place", "sound", "why", "width")
 
     def __init__(self, op: Operation | Constant | Join | str | None, width: int, *args: "Node") -> None:
         self.op, self.width, self.args = op, width, args
-        self.pending: tuple[Any, ...] = ()
+        self.sound: Any = None
+        self.assumed: Any = None
+        self.place, self.why = -1, ""
 
     @classmethod
     def later(cls, width: int, builder: Callable[..., "Node"], *arguments: Any) -> "Node":
-        node = cls(None, width)
-        node.pending = (builder, *arguments)
-        return node
+        return cls(None, width, builder, *arguments)  # type: ignore[arg-type]
 
     def define(self) -> None:
         if self.op is None:
-            (builder, *arguments), self.pending = self.pending, ()
-            built = builder(*arguments)
-            # A fresh node is taken over; one that others may hold keeps its identity.
-            if built.op is not None and built.width == self.width and not isinstance(built.op, Join):
+            builder: Any = self.args[0]
+            built = builder(*self.args[1:])
+            # Copying the definition saves a node.
+            if built.op is not None and built.width == self.width:
                 self.op, self.args = built.op, built.args
             else:
                 self.op, self.args = transfer.resize, (built,)
 
 
+def _leaf(known: KnownBits, why: str, width: int) -> Node:
+    node = Node(Constant(known, why), width)
+    # Leaves are shared between scans, so they are born solved and nothing writes to them.
+    node.sound = node.assumed = ((known, ALWAYS),)
+    node.why = why
+    return node
+
+
 @functools.lru_cache(maxsize=4096)
 def constant(value: int, width: int) -> Node:
-    return Node(Constant(KnownBits.exactly(value, width)), width)
+    return _leaf(KnownBits.exactly(value, width), "", width)
 
 
 @functools.lru_cache(maxsize=4096)
 def unknown(why: str, width: int, aligned: int = 1) -> Node:
-    return Node(Constant(KnownBits(0, aligned - 1 & transfer.ones(width)), why), width)
+    return _leaf(KnownBits(0, aligned - 1 & transfer.ones(width)), why, width)
 
 
 def fit(node: Node, width: int) -> Node:

@@ -13,6 +13,7 @@ from gpudesc.scan.llvm_operations import constant_expression, lower, lower_call,
 from gpudesc.scan.ptx_body import Body
 from gpudesc.scan.ptx_values import Registers
 from gpudesc.scan.sites import Site, is_of_interest
+from gpudesc.scan.texts import Texts
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.llvm import NAME, CallSyntax, Typed, find_call, integer, typed
 from gpudesc.syntax.ptx import statements
@@ -39,10 +40,10 @@ def _assembly(template: str) -> Body:
 class Values:
     def __init__(self, alignments: dict[str, int]) -> None:
         self._alignments = alignments
-        self._texts: list[str] = []
+        self._texts = Texts()
         self._lines, self._blocks = array("I"), array("I")
         self._defined: dict[str, int] = {}
-        self._nodes: dict[str, Node] = {}
+        self._nodes: list[Node | None] = []
         self._inlined: dict[int, Registers] = {}
         self._labels: dict[str, int] = {}
         self._jumps: list[list[str]] = [[]]
@@ -64,6 +65,7 @@ class Values:
                 self._conditions[len(self._jumps) - 1] = condition[1]
         if line:
             self._texts.append(line)
+            self._nodes.append(None)
             self._lines.append(number)
             self._blocks.append(len(self._jumps) - 1)
 
@@ -76,7 +78,8 @@ class Values:
             return None
 
     def sites(self, source_of: Callable[[str], str | None]) -> Iterator[Site]:
-        for index, text in enumerate(self._texts):
+        for index in range(len(self._texts)):
+            text = self._texts[index]
             if not (_INTERESTING.search(text) and _CALL.match(text) and (call := find_call(text))):
                 continue
             line, source = self._lines[index], source_of(call.after)
@@ -92,11 +95,10 @@ class Values:
     def value(self, operand: Typed) -> Node:
         width, text = width_of(operand.type), operand.value
         if text.startswith("%"):
-            if text not in self._defined:
+            if (index := self._defined.get(text, len(self._nodes))) >= len(self._nodes):
                 return graph.unknown("it is a parameter", width)
-            if text not in self._nodes:
-                self._nodes[text] = Node.later(width, self._build, self._defined[text], width)
-            return graph.fit(self._nodes[text], width)
+            node = self._nodes[index] = self._nodes[index] or Node.later(width, self._build, index, width)
+            return graph.fit(node, width)
         if text.startswith("@"):
             return graph.unknown(
                 "it is an address, which is fixed only at link time", width, self._alignments.get(text, 1)

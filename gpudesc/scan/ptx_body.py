@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 from gpudesc.scan.flow import Flow
+from gpudesc.scan.texts import Texts
 from gpudesc.syntax.brackets import NESTING_LIMIT
 from gpudesc.syntax.ptx import CLOSE, LABEL, OPEN, Statement
 
@@ -42,7 +43,7 @@ class Body:
 
     def __init__(self) -> None:
         self.opcodes: list[str] = []
-        self.operands: list[str] = []
+        self.operands = Texts()
         self.guards: dict[int, str] = {}
         self.lines = array("I")
         self.block_starts = array("I", [0, 0])

@@ -45,7 +45,8 @@ class _Placement:
 class Registers:
     def __init__(self, body: Body, outside: Outside) -> None:
         self._body, self._outside = body, outside
-        self._results: dict[int | tuple[int, str], Node] = {}
+        self._results: list[Node | None] = [None] * len(body.opcodes)
+        self._further_results: dict[tuple[int, str], Node] = {}
         self._joins: dict[tuple[str, int], Node] = {}
         self._placements: dict[str, _Placement] = {}
         self._loops: dict[int, Loop] = {}
@@ -147,10 +148,15 @@ class Registers:
         )
 
     def _written(self, key: str, index: int) -> Node:
-        place = index if not self._position(key, index) else (index, key)
-        if place not in self._results:
-            self._results[place] = Node.later(self._width(key, index), self._build_result, key, index)
-        return self._results[place]
+        further = self._position(key, index)
+        node = self._further_results.get((index, key)) if further else self._results[index]
+        if not node:
+            node = Node.later(self._width(key, index), self._build_result, key, index)
+            if further:
+                self._further_results[index, key] = node
+            else:
+                self._results[index] = node
+        return node
 
     def _result(self, key: str, index: int) -> Node:
         body, width = self._body, self._width(key, index)

@@ -163,6 +163,12 @@ def test_long_and_deep_input_needs_no_recursion():
     assert only(ptx(f"mov.b32 i, {'(' * 90}1{')' * 90}; {MMA}".replace("(", "-(")).replace("k-(", "k(")).function == "k"
 
 
+@pytest.mark.parametrize("step", ["add.s64 a, a, 2;", "L{0}: add.s64 a, a, 2; @q bra L{0};"])
+def test_a_long_loop_keeps_what_a_short_one_does(step):
+    found = only(ptx(f"O: {' '.join(map(step.format, range(400)))} {MMA} @p bra O;"))
+    assert (found.assumed, found.unknown, found.findings) == (True, {}, ())
+
+
 def test_assert_clean():
     assert len(assert_clean(ptx(MMA), strict=True, known=True).instructions) == 1
     assert_clean(ptx(f"mov.b32 i, {BAD_N}; {MMA}"), ignore=["idesc.shape"])

@@ -1,0 +1,39 @@
+"""`gpudesc export`"""
+
+import json
+from typing import Any
+
+import click
+
+from gpudesc import export
+from gpudesc.cli.common import INTEGER, Command, Console, target_option
+
+
+@click.command("export", cls=Command)
+@click.argument("what", type=click.Choice(["c", "json", "vectors"], case_sensitive=False))
+@click.option("--seed", type=INTEGER, metavar="N", help="For vectors. Default: 0.")
+@click.option(
+    "--count", type=INTEGER, metavar="N", help="Legal vectors, and illegal ones, for each class. Default: 100."
+)
+@click.option("--as", "format", metavar="FORMAT", help="Only vectors of this format.")
+@click.option("--kind", metavar="K", help="Only vectors of this kind.")
+@target_option("all")
+@click.option("--json", is_flag=True, hidden=True)
+def command(console: Console, what: str, **options: Any) -> None:
+    """Print a C header, JSON tables or test vectors.
+
+    All three are generated from the declarations that the Python classes use, and carry a format version.
+
+    \b
+    Examples:
+      gpudesc export c > gpudesc.h
+      gpudesc export vectors --as idesc --target sm_100a --seed 1 > vectors.jsonl
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    if what == "vectors":
+        for vector in export.vectors(**given):
+            console.lines([json.dumps(vector)])
+    elif given:
+        raise click.UsageError(f"These options are for vectors; `export {what}` covers every format and target.")
+    else:
+        console.lines([export.c_header().rstrip() if what == "c" else json.dumps(export.json_tables())])

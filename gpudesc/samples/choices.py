@@ -1,0 +1,58 @@
+"""A source of choices. Earlier options and lower numbers are the simpler ones."""
+
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import attrs
+
+from gpudesc.findings import bad_argument
+
+T = TypeVar("T")
+
+
+class Chooser:
+    def __init__(self, below: Callable[[int], int]) -> None:
+        self.below = below
+
+    @classmethod
+    def seeded(cls, seed: int) -> "Chooser":
+        """Uses only `getrandbits`, whose stream Python keeps from version to version."""
+        bits = random.Random(seed).getrandbits
+
+        def below(limit: int) -> int:
+            # Faults gather at the ends of a wide range.
+            edge = bits(3) if limit > 64 else 7
+            return (0, limit - 1)[edge] if edge < 2 else bits(limit.bit_length() + 32) % limit
+
+        return cls(below)
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[self.below(len(options))] if len(options) > 1 else options[0]
+
+    def maybe(self) -> bool:
+        return bool(self.below(2))
+
+
+def listed(value: Any) -> list[Any]:
+    """A constraint is one value, or several to choose from."""
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not values:
+        raise bad_argument("a constraint lists no value")
+    return values
+
+
+@attrs.frozen
+class Illegal:
+    """Input that breaks `rule` and no other.
+
+    `cls(**fields)` raises; `fields` is None if only packed bits can be this wrong. For a descriptor `value` is the
+    packed value, or None if the fields do not fit their bits.
+    """
+
+    rule: str
+    cls: type
+    fields: Mapping[str, Any] | None = attrs.field(hash=False)
+    value: int | None = None
+    kind: Any = None
+    target: Any = None

@@ -1,0 +1,34 @@
+"""Hypothesis strategies for everything that gpudesc models, and a conformance check for other encoders."""
+
+try:
+    import hypothesis  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "gpudesc.testing needs Hypothesis: pip install hypothesis, or gpudesc's `testing` extra"
+    ) from error
+
+from gpudesc.samples.choices import Illegal
+from gpudesc.testing.conformance import check_encoder
+from gpudesc.testing.strategies import (
+    descriptors,
+    illegal_descriptors,
+    illegal_intrinsics,
+    illegal_tensor_maps,
+    illegal_tiles,
+    intrinsics,
+    tensor_maps,
+    tiles,
+)
+
+__all__ = [
+    "Illegal",
+    "check_encoder",
+    "descriptors",
+    "illegal_descriptors",
+    "illegal_intrinsics",
+    "illegal_tensor_maps",
+    "illegal_tiles",
+    "intrinsics",
+    "tensor_maps",
+    "tiles",
+]

@@ -1,0 +1,170 @@
+import random
+import re
+
+import pytest
+
+from gpudesc import DescriptorError, ElementType, Kind, Target, decode
+from gpudesc.descriptors import CLASSES
+from gpudesc.export import c_header, vectors
+from tests.oracles.compilers import call, cuda_tool, program
+
+NAMES = dict(zip(CLASSES, ["smem", "wgmma", "idesc", "block_scaled", "zero_column_mask", "tmem"], strict=True))
+WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
+
+
+def driver():
+    """Reads `class mode target kind numbers...`: mode 0 unpacks and validates a value, and mode 1 packs fields."""
+    branches = []
+    for index, (cls, name) in enumerate(NAMES.items()):
+        keys, fields = "t, k" if cls._format.kinds else "t", list(cls._format.declarations)
+        shows = "".join(f'printf(" %u", d.{field});' for field in fields)
+        reads = "".join(f"d.{field} = (uint32_t)next();" for field in fields)
+        word = f"uint{cls._format.width}_t"
+        branches.append(f"""if (c == {index}) {{
+            gpudesc_{name} d = gpudesc_{name}_defaults({keys});
+            if (mode) {{
+                {reads} printf("%d %llu", gpudesc_{name}_accepts(d), (unsigned long long)gpudesc_{name}_pack(d));
+            }} else {{
+                {word} v = ({word})next();
+                d = gpudesc_{name}_unpack({keys}, v);
+                printf("%d", gpudesc_{name}_valid({keys}, v)); {shows}
+            }} }}""")
+    return (
+        '#include <stdio.h>\n#include "gpudesc.h"\n'
+        'static unsigned long long next(void) { unsigned long long n = 0; return scanf("%llu", &n) == 1 ? n : 99; }\n'
+        "int main(void) { unsigned long long c; while ((c = next()) != 99) {\n"
+        "unsigned long long mode = next(); uint32_t t = (uint32_t)next(), k = (uint32_t)next();\n"
+        + "\n".join(branches)
+        + '\nputs(""); } return 0; }\n'
+    )
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """Lines for the driver, each with the start of what the classes say it must print."""
+    macros = {name: int(value) for name, value in re.findall(r"#define GPUDESC_(\w+) (\d+)u", c_header())}
+    generator, found = random.Random(0), []
+
+    def number(name, field, value):
+        if not isinstance(value, str):
+            return int(value) % 2**32
+        return macros.get(
+            f"TYPE_{value}".upper() if isinstance(value, ElementType) else f"{name}_{field}_{value}".upper(), 77
+        )
+
+    for vector in vectors(count=250):
+        kind, form = vector["kind"], vector["format"]
+        index, cls = next(
+            (i, c) for i, c in enumerate(CLASSES) if c._format.name == form and kind in (c._format.kinds or [None])
+        )
+        for target in (vector["target"], generator.choice(list(Target))):
+            head = f"{macros[target.upper()]} {macros[f'KIND_{kind.upper()}'] if kind else 0}"
+            if fields := vector["fields"]:
+                try:
+                    expected = [1, cls(**fields, target=target, **({"kind": kind} if kind else {})).pack()]
+                except DescriptorError:
+                    expected = [0]
+                found.append(
+                    (
+                        f"{index} 1 {head} {' '.join(str(number(NAMES[cls], *pair)) for pair in fields.items())}",
+                        expected,
+                    )
+                )
+            near = int(vector["value"] or "0", 16)
+            for value in (
+                near,
+                near ^ 1 << generator.randrange(cls._format.width),
+                generator.getrandbits(cls._format.width),
+            ):
+                (reading,) = decode(value, form, kind, target=target)
+                numbers = [number(NAMES[cls], *pair) for pair in reading.fields.items()] if reading.legal else []
+                found.append((f"{index} 0 {head} {value}", [int(reading.legal), *numbers]))
+    return found
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "gpudesc.h").write_text(c_header())
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "command", [["gcc", "-std=c99", "-x", "c"], ["g++", "-std=c++17", "-x", "c++"]], ids=["c99", "c++17"]
+)
+def test_the_header_equals_the_classes(folder, cases, command):
+    call([program(command[0]), *command[1:], "-O1", *WARNINGS, "-", "-o", "main"], input=driver(), cwd=folder)
+    output = call([folder / "main"], input="\n".join(line for line, _ in cases))
+    for (line, expected), printed in zip(cases, output.splitlines(), strict=True):
+        assert [int(word) for word in printed.split()][: len(expected)] == expected, line
+
+
+def test_it_is_constexpr(folder):
+    source = """#include "gpudesc.h"
+    constexpr gpudesc_idesc make(uint32_t m) {
+      gpudesc_idesc d = gpudesc_idesc_defaults(GPUDESC_SM_100A, GPUDESC_KIND_F16);
+      d.a_type = d.b_type = GPUDESC_TYPE_BF16; d.m = m; d.n = 256;
+      return d;
+    }
+    static_assert(gpudesc_idesc_pack(make(128)) == 0x08400490 && gpudesc_idesc_accepts(make(128)));
+    static_assert(!gpudesc_idesc_accepts(make(48)));
+    static_assert(!gpudesc_idesc_valid_for(GPUDESC_SM_100A, GPUDESC_KIND_F16, 1, 0, 0, gpudesc_idesc_pack(make(256))));
+    """
+    assert (
+        call([program("g++"), "-std=c++17", *WARNINGS, "-fsyntax-only", "-x", "c++", "-"], input=source, cwd=folder)
+        == ""
+    )
+
+
+KERNELS = """#include "gpudesc.h"
+extern "C" __global__ void smem_ours(uint64_t* out, uint32_t start, uint32_t lbo, uint32_t sbo, uint32_t mode) {
+  gpudesc_smem d = gpudesc_smem_defaults(GPUDESC_SM_100A);
+  d.start_address = start; d.leading_byte_offset = lbo; d.stride_byte_offset = sbo; d.swizzle = mode;
+  *out = gpudesc_smem_pack(d);
+}
+extern "C" __global__ void smem_hand(uint64_t* out, uint32_t start, uint32_t lbo, uint32_t sbo, uint32_t mode) {
+  *out = (uint64_t)(start >> 4 & 0x3FFF) | (uint64_t)(lbo >> 4 & 0x3FFF) << 16 | (uint64_t)(sbo >> 4 & 0x3FFF) << 32
+       | 1ull << 46 | (uint64_t)(mode & 7) << 61;
+}
+extern "C" __global__ void idesc_ours(uint32_t* out, uint32_t m, uint32_t n) {
+  gpudesc_idesc d = gpudesc_idesc_defaults(GPUDESC_SM_100A, GPUDESC_KIND_F16);
+  d.a_type = d.b_type = GPUDESC_TYPE_BF16; d.m = m; d.n = n;
+  *out = gpudesc_idesc_pack(d);
+}
+extern "C" __global__ void idesc_hand(uint32_t* out, uint32_t m, uint32_t n) {
+  *out = 1u << 4 | 1u << 7 | 1u << 10 | (n >> 3 & 63) << 17 | (m >> 4 & 31) << 24;
+}
+extern "C" __global__ void valid(int* out, uint32_t v) { *out = gpudesc_block_scaled_valid(out[1], out[2], v); }
+int on_the_host(uint64_t v) { return gpudesc_smem_valid(GPUDESC_SM_100A, v); }
+"""
+
+
+def test_nvcc_makes_it_no_longer_than_hand_written_shifts(folder):
+    (folder / "k.cu").write_text(KERNELS)
+    nvcc = [
+        cuda_tool("nvcc"),
+        "-ccbin",
+        program("g++"),
+        "-std=c++17",
+        "-arch=sm_100a",
+        "-Werror",
+        "all-warnings",
+        "k.cu",
+    ]
+    call([*nvcc, "-c", "-keep"], cwd=folder)
+    ptx = next(folder.glob("k*.ptx")).read_text()
+    sizes = {
+        name: len(re.findall(r"^\t[a-z].*;", body, re.M))
+        for name, body in re.findall(r"\.entry (\w+)(.*?)ret;", ptx, re.S)
+    }
+    assert 0 < sizes["smem_ours"] <= sizes["smem_hand"]
+    assert 0 < sizes["idesc_ours"] <= sizes["idesc_hand"]
+
+
+def test_the_numbers_that_programs_may_have_stored():
+    for prefix, members, last in (
+        ("", Target, "SM_121F 20"),
+        ("KIND_", Kind, "MXF4NVF4 8"),
+        ("TYPE_", ElementType, "UE5M3 17"),
+    ):
+        assert f"#define GPUDESC_{prefix}{next(iter(members)).upper()} 1u" in c_header()
+        assert f"#define GPUDESC_{prefix}{last}u" in c_header()
