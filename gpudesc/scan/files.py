@@ -28,7 +28,7 @@ _BINARIES = {
     b"\x1f\x8b": ("a gzip file", "Unpack it first."),
 }
 _PTX = re.compile(
-    r"^[ \t]*+(?:\.(?:version|target|visible|entry|func|reg)\b|(?:@\S++\s++)?(?:tcgen05|wgmma|cp\.\w++)\.)", re.M
+    r"^[ \t]*+(?:\.(?:version|target|visible|entry|func|reg)\b|(?:@\S++\s++|\{\s*+)?(?:tcgen05|wgmma|cp|mov)\.)", re.M
 )
 _LLVM = re.compile(
     r"^[ \t]*+(?:(?:define|declare)\s|target triple|source_filename|; ModuleID|(?:tail )?call\s.*@)", re.M

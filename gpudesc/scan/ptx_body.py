@@ -74,7 +74,7 @@ class Body:
         elif opcode.startswith(".reg") and scope.parent:
             scope.declared = scope.declared or {}
             for name, size in _DECLARED.findall(operands):
-                scope.declared[f"{name}<" if size else sys.intern(name)] = index, int(size or 0)
+                scope.declared.setdefault(f"{name}<" if size else sys.intern(name), (index, int(size or 0)))
         elif opcode[0].isalpha():
             self.opcodes.append(sys.intern(opcode))
             self.operands.append(operands)

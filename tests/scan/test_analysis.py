@@ -99,8 +99,8 @@ def test_stepped_scale_ids_are_assumed_to_stay_in_their_fields():
 def test_the_target_comes_from_the_file_then_the_argument_then_any():
     wide = f"mov.b64 a, {GOOD | 1 << 14}; {MMA}"
     assert verdict(only(ptx(wide), target="sm_107a")) == {("error", "smem.reserved")}
-    assert verdict(only(wide.replace(";", ";\n") + "\n.reg .b32 x;", target="sm_100a")) == {("error", "smem.reserved")}
-    assert verdict(only(wide.replace(";", ";\n") + "\n.reg .b32 x;")) == set()
+    assert verdict(only(wide, target="sm_100a")) == {("error", "smem.reserved")}
+    assert verdict(only(wide)) == set()
     assert verdict(only(ptx(MMA, "sm_80"))) == verdict(only(ptx(MMA, "sm_120a"))) == {("error", "intrinsic.target")}
     assert verdict(only(ptx(MMA, "sm_101a"))) == set()
     pair = MMA.replace("::1", "::2")
