@@ -13,7 +13,7 @@ from gpudesc.intrinsics.vocabulary import Space, ValidPattern, to_space, to_vali
 from gpudesc.phrases import quote
 from gpudesc.targets import Feature, Target
 
-SIZE = rule("copy.size", "9.7.10.28.4", "A bulk copy moves a multiple of 16 bytes, at most 1,048,560")
+SIZE = rule("copy.size", "9.7.10.28", "A bulk copy moves a multiple of 16 bytes; ptxas allows at most 1,048,560")
 ALIGNMENT = rule(
     "copy.alignment", "9.7.10.28", "Copies use 16-byte aligned addresses, and tensor copies 128 in shared memory"
 )

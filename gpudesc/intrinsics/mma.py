@@ -26,7 +26,7 @@ ASHIFT = rule("mma.ashift", "9.7.18.10.10.1", ".ashift needs A in tensor memory,
 SCALE = rule("mma.scale-input-d", "9.7.18.10.10.1", "scale-input-d is a constant from 0 to 15, for kinds f16 and tf32")
 LANE_MASK = rule("mma.lane-mask", "9.7.18.10.10.1", "disable-output-lane has 4 words for each CTA of the group")
 BLOCK_SIZE = rule("mma.block-size", "9.7.18.10.7.1", "The block size suits the kind, and mxf4nvf4 states it")
-BUFFER = rule("mma.buffer", "9.7.18.10.10.3", "The collector buffer of .ws is 0 to 3")
+BUFFER = rule("mma.buffer", "9.7.18.10.10", "The collector buffer of .ws is 0 to 3")
 
 _TMEM: dict[str, Any] = {"holds": ("tmem",)}
 _SCALABLE = (Kind.F16, Kind.TF32, None)

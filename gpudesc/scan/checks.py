@@ -5,18 +5,13 @@ from collections.abc import Mapping
 
 import attrs
 
-from gpudesc.scan.dataflow import (
-    MARKS,
-    Analysis,
-    plain,
-    predicate_of,
-    under,
-)
+from gpudesc.scan.dataflow import Analysis, predicate_of
 from gpudesc.scan.graph import Node
 from gpudesc.scan.kernel_rules import kernel_findings, target_findings
 from gpudesc.scan.results import Instruction
 from gpudesc.scan.sites import Function, Site
 from gpudesc.scan.subjects import Subject, cta_group_of, family_of, subject_of
+from gpudesc.scan.value_sets import MARKS, plain, under
 from gpudesc.scan.verdicts import STEPPED, Verdict, judge, with_assumption
 from gpudesc.targets import TARGET_NAMES, Target
 

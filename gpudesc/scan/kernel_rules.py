@@ -9,7 +9,7 @@ from gpudesc.scan.sites import Function
 from gpudesc.targets import Feature, Target
 
 CTA_GROUP = rule("kernel.cta-group", "9.7.18.10.10", "All tcgen05 instructions of a kernel use one cta_group")
-CLUSTER = rule("kernel.cluster", "9.7.18.5", "cta_group 2 runs in clusters with an even number of CTAs")
+CLUSTER = rule("kernel.cluster", "9.7.18", "cta_group 2 runs in clusters with an even number of CTAs")
 
 
 def target_findings(function: Function, features: Sequence[Feature], target: Target | None) -> Iterator[Finding]:

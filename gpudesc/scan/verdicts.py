@@ -9,15 +9,9 @@ from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding, Severity
 from gpudesc.intrinsics.base import best_verdict, supporting
 from gpudesc.intrinsics.mma_operands import operand_findings
-from gpudesc.scan.dataflow import (
-    COMBINED,
-    LATER_TRIP,
-    SCALE_ID_FIELDS,
-    START_FIELD,
-    Values,
-    merged,
-)
+from gpudesc.scan.assumptions import SCALE_ID_FIELDS, START_FIELD
 from gpudesc.scan.subjects import Subject
+from gpudesc.scan.value_sets import COMBINED, LATER_TRIP, SOME_TRIP, Values, merged
 from gpudesc.targets import Target
 
 # The fields without which a descriptor has not really been checked.
@@ -73,6 +67,8 @@ def _weighed(readings: Sequence[Reading], values: Values) -> tuple[Reading, ...]
         ]
         if passing and LATER_TRIP in choices:
             return _softened(finding, Severity.NOTE, "Only a later trip of a loop would give this value.")
+        if passing and SOME_TRIP in choices:
+            return _softened(finding, Severity.WARNING, "Only some trips of a loop give this value.")
         if (
             passing
             and COMBINED in choices
@@ -102,7 +98,7 @@ def judge(subject: Subject, values: Mapping[str, Values], target: Target | None)
 
 
 def _sure(values: Values) -> Values:
-    return tuple(pair for pair in values if not pair[1] & {LATER_TRIP, COMBINED}) or merged(values)
+    return tuple(pair for pair in values if not pair[1] & {LATER_TRIP, COMBINED, SOME_TRIP}) or merged(values)
 
 
 def with_assumption(sound: Verdict, assuming: Verdict) -> Verdict:

@@ -71,7 +71,7 @@ ERROR = {("error", "idesc.shape")}
             True,
         ),
         (f"mov.b64 a, {NO_VERSION};" + LOOP.format(f"{MMA} add.s64 a, a, 2;", 4), {("error", "smem.version")}, False),
-        (LOOP.format(f"{MMA} add.s64 a, a, 0x1800;", 4), {("error", "smem.reserved")}, False),
+        (LOOP.format(f"{MMA} add.s64 a, a, 0x1800;", 4), {("warning", "smem.reserved")}, False),
         (LOOP.format(f"{MMA} xor.b32 i, i, 1<<21;", "n"), set(), False),
         (f"add.s64 a, w, 2; {MMA}", set(), False),
         (f"mov.b64 a, {GOOD - (32 << 32)}; {MMA}", {("warning", "layout.overlap")}, False),
