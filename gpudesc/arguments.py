@@ -2,7 +2,7 @@
 
 import enum
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from gpudesc.findings import bad_argument
@@ -28,6 +28,11 @@ def to_flag(value: Any, name: str) -> bool:
     if type(value).__name__ in ("bool", "bool_") or (hasattr(value, "__index__") and operator.index(value) in (0, 1)):
         return bool(value)
     raise bad_argument(f"{name} must be True or False, not {quote(value)}")
+
+
+def is_sequence(value: Any) -> bool:
+    """Whether a value can be walked as a list of items. Text is none, nor is a NumPy array without dimensions."""
+    return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
 
 
 class Names(Generic[E]):

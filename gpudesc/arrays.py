@@ -162,7 +162,14 @@ def validate(
 ) -> Array:
     """A bool array that says which packed values are legal."""
     layout, given = _layout(cls, kind, target), mma_qualifiers(cta_group=cta_group, ws=ws)
-    return ~_checked(layout, _as_array(values, "values"), given)[1]
+    array = _as_array(values, "values")
+    bad = _checked(layout, array, given)[1]
+    if array.dtype.kind not in "iu":
+        # What is no integer at all is a mistake in the call, not an illegal descriptor.
+        foreign = _each(array, lambda item: 0 if isinstance(item, bytes) else to_integer(item, "a value") & 0, bool)[1]
+        if foreign.any():
+            raise _refusal(foreign, lambda index: to_integer(array.item(index), "a value"))
+    return ~bad
 
 
 def unpack(

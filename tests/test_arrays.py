@@ -77,10 +77,9 @@ def test_lists_convert_exactly():
         17408,
         17408,
     ]
-    assert (
-        arrays.validate(SmemDescriptor, [VALUE, VALUE + 2**64, float(VALUE), None, True]).tolist()
-        == [True] + [False] * 4
-    )
+    assert arrays.validate(SmemDescriptor, [VALUE, VALUE + 2**64]).tolist() == [True, False]
+    for item in (float(VALUE), None, True, hex(VALUE)):
+        assert refusal(arrays.validate, SmemDescriptor, [VALUE, item]).index == (1,)
     assert arrays.validate(TmemAddress, np.array([5, 5 + 2**32, 5 - 2**32])).tolist() == [True, False, False]
 
 

@@ -1,13 +1,13 @@
 """A format: the declarations of one class, its layouts on every target, and strict encoding."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from gpudesc.arguments import to_flag, to_integer
 from gpudesc.bits.constraint import Constraints, Qualifiers
-from gpudesc.bits.field import Declaration, Field
+from gpudesc.bits.field import Declaration, Field, Span
 from gpudesc.bits.known import KnownBits
 from gpudesc.bits.layout import BitLayout
 from gpudesc.enums import Kind
@@ -35,13 +35,21 @@ class Format:
     _layouts: dict[tuple[Target, Kind | None], BitLayout] = attrs.field(factory=dict, init=False)
 
     def declare(self, cls: type) -> None:
-        self.declarations = {a.name: a.metadata["bits"] for a in attrs.fields(cls) if "bits" in a.metadata}
+        declared = {a.name: a.metadata["bits"] for a in attrs.fields(cls) if "bits" in a.metadata}
+        self.declarations = {name: d._replace(spans=tuple(self._own(d.spans))) for name, d in declared.items()}
         summaries = {"range": "Every value fits its field", "target": "The target has what the value uses"}
         if any(d.unit > 1 and not d.rule for d in self.declarations.values()):
             summaries["alignment"] = "Addresses and offsets are multiples of 16 bytes"
         if sum(s.mask.bit_count() for d in self.declarations.values() for s in d.spans) < self.width or self.kinds:
             summaries["reserved"] = "Reserved and undescribed bits are 0"
         self.rules = {key: rule(f"{self.name}.{key}", self.source, text) for key, text in summaries.items()}
+
+    def _own(self, spans: Iterable[Span]) -> Iterator[Span]:
+        """A declaration shared with another format, less the targets and kinds that only the other has."""
+        for span in spans:
+            kinds = [kind for kind in self.kinds if span.kinds is None or kind in span.kinds]
+            if span.needs is None or span.needs.targets & self.feature.targets:
+                yield span._replace(kinds=None if len(kinds) == len(self.kinds) else kinds)
 
     @property
     def targets(self) -> list[Target]:
@@ -119,6 +127,7 @@ class Format:
         if not suffix:
             codes = layout.legal_codes(field, known, {}) if field.width <= 8 else _declared_range(layout, field)
             context = f" for kind {layout.kind}" if layout.kind else ""
+            context += f" when {by}" if (by := field.declared.doubled_by) and values[by] else ""
             return broken.error(f"{found}, must be {layout.spell(field, codes, known)}{context}")
         if 0 <= value <= field.largest:
             below = value - value % unit

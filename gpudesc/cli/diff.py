@@ -30,7 +30,10 @@ def command(console: Console, values: tuple[str, ...], **given: Any) -> None:
 
     def screen() -> list[str]:
         lines = [console.paint(f"{sign} {value_of(r)}  {r.summary}", "dim") for sign, r in (("-", old), ("+", new))]
-        lines += [change.text for change in found] or ["no difference"]
+        partial = "" if old.known_mask == new.known_mask == (1 << old._layout.width) - 1 else " in the known bits"
+        lines += [change.text for change in found] or [f"no difference{partial}"]
+        if old.kind and old.kind is new.kind and not given["kind"]:
+            lines.append(console.paint(f"Both were read as kind {old.kind}; --kind chooses another.", "dim"))
         for sign, reading in (("-", old), ("+", new)):
             # Notes that both share say nothing about the difference.
             other = {finding.rule for finding in (new if reading is old else old).findings}

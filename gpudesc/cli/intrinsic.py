@@ -1,11 +1,12 @@
 """`gpudesc intrinsic`"""
 
+import attrs
 import click
 
 from gpudesc.cli.common import Command, Console, input_lines, json_option, strict_option, target_option
-from gpudesc.findings import DescriptorError, unreadable
+from gpudesc.findings import DescriptorError, Severity, unreadable
 from gpudesc.intrinsics.parsed import DIALECTS
-from gpudesc.intrinsics.parsing import GUARD, parse, translate_declaration
+from gpudesc.intrinsics.parsing import LOST, parse, translate_declaration
 from gpudesc.phrases import printable
 from gpudesc.render.intrinsics import screen
 from gpudesc.syntax.text import clean
@@ -46,7 +47,13 @@ def command(console: Console, words: tuple[str, ...], to: str | None, target: st
             console.show(parsed.findings, parsed.to_json, lambda: screen(parsed, console.paint))
             return
         console.lines([printable(parsed.translate(to, prefix=f"c{number}"))])
-        console.complain((f for f in parsed.findings if f.rule != GUARD.name or to not in parsed.dialects), where)
+        # PTX keeps its guard. Whatever else is no part of the tuple has now been dropped, which is more than a note.
+        shown = (
+            f for f in parsed.findings if not (f.rule == LOST.name and f.hint and to == "ptx" and to in parsed.dialects)
+        )
+        console.complain(
+            (attrs.evolve(f, severity=Severity.WARNING) if f.rule == LOST.name else f for f in shown), where
+        )
 
     if words and words != ("-",):
         handle(" ".join(words), "", 1)

@@ -9,7 +9,7 @@ import click
 
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, standard_input, strict_option, target_option
 from gpudesc.cli.operand_options import INTEGERS
-from gpudesc.findings import SYNTAX, InputError, bad_argument, errors_in, unreadable
+from gpudesc.findings import ARGUMENT, SYNTAX, InputError, bad_argument, unreadable
 from gpudesc.intrinsics import parse
 from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap, read_dumps
 from gpudesc.memory.dumps import with_result
@@ -69,11 +69,8 @@ def command(
             console.trouble(InputError(report.findings), f"line {report.line}")
             continue
         if report.tensor_map and uses:
-            more = (finding for use in uses for finding in report.tensor_map.check(use))
-            findings = tuple(dict.fromkeys([*report.findings, *more]))
-            report = attrs.evolve(
-                report, findings=findings, tensor_map=None if errors_in(findings) else report.tensor_map
-            )
+            more = (finding for use in uses for finding in report.tensor_map.check(use, target=target))
+            report = report._with_findings(dict.fromkeys([*report.findings, *more]))
         key = repr((report.fields, report.findings))
         if key in seen and not console.json:
             repeats += 1
@@ -109,4 +106,7 @@ def _from_options(fields: dict[str, Any], target: str | None) -> MapReport:
     if reverse:
         fields = cls._reversed(fields.pop("dims"), fields.pop("type"), fields.pop("strides", None), fields)
     report = cls.review(**fields, target=target)
-    return attrs.evolve(report, findings=with_result(report, result))
+    if reverse and report.findings:
+        note = ARGUMENT.note("indexes here count from the innermost dimension, so the last that you typed is 0")
+        report = attrs.evolve(report, findings=(*report.findings, note))
+    return with_result(report, result)

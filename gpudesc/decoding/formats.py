@@ -78,7 +78,9 @@ def readings_of(number: Number, options: Options) -> tuple[Reading, ...]:
 
 def _settle(number: Number, options: Options) -> str:
     value, target = number.value, options.target
-    if number.width == 32 and not number.half and target not in _HOPPER and not _is_high_word(value):
+    # Hopper has no idesc, so there a word is one only if it has a shape.
+    shaped = target not in _HOPPER or (value & 0x1F000000 and value & 0x7E0000)
+    if number.width == 32 and not number.half and shaped and not _is_high_word(value):
         return "idesc"
     if target:
         return "wgmma" if target in _HOPPER else "smem"

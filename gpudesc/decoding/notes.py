@@ -35,10 +35,16 @@ def for_matrix(reading: Reading, half: str, *, guessed: bool) -> Iterator[Findin
         yield PART.note(f"only the {'high' if half == 'hi' else 'low'} 32 bits are known", hint)
     if reading.format not in ("smem", "wgmma") or half == "lo":
         return
+    for name, word, rest in (
+        ("upper", *divmod(reading.value, 1 << 32)),
+        ("lower", *divmod(reading.value, 1 << 32)[::-1]),
+    ):
+        if not half and not rest and any(read("idesc", KnownBits.exactly(word, 32), kind).legal for kind in Kind):
+            yield FORMAT.note(
+                f"the {name} half is a legal instruction descriptor, and the other is 0", "Try --as idesc."
+            )
+            return
     if not reading.legal:
-        word = KnownBits.exactly(reading.value >> 32, 32)
-        if not half and not reading.value & 0xFFFFFFFF and any(read("idesc", word, kind).legal for kind in Kind):
-            yield FORMAT.note("the upper half is a legal instruction descriptor, as CuTe stores one", "Try --as idesc.")
         return
     if guessed and reading.format == "wgmma":
         fixed = _shown(reading, reading.value | SMEM.layout().constant_bits)

@@ -94,6 +94,9 @@ class Descriptor:
     def __index__(self) -> int:
         return self._packed
 
+    def __format__(self, specification: str) -> str:
+        return format(self._packed, specification) if specification else str(self)
+
     def to_bytes(self) -> bytes:
         """The value as it lies in GPU memory: little-endian."""
         return self._packed.to_bytes(self._format.width // 8, "little")

@@ -132,7 +132,8 @@ class _Guesser:
             raw = (value & window & ~self.layout.constant_bits) >> low
             if raw >> field.width and not raw % field.unit and self.known.covers(window):
                 fixed = value & ~window | field.deposit(raw // field.unit) | self.layout.constant_bits
-                if low < 32 or self._is_legal(fixed):
+                # Bit 46 in a wgmma descriptor is tcgen05's version bit, not an overflow.
+                if self._is_legal(fixed) and not (raw >> field.width == 1 and low == 32 and not self.layout.constant):
                     ending = ".version" if low == 32 and self.layout.constant else ".reserved"
                     hint = f"If {name} is {raw} bytes, it was not divided by 16 and overflowed: use {self._use(fixed)}."
                     yield ending, f"{hint} Check the other offsets too."

@@ -49,8 +49,11 @@ class Intrinsic:
         if findings:
             raise_errors(findings)
 
-    def _normalise(self) -> tuple[list[Finding], bool]:
-        """Bring fields to their stored form. Says what is wrong, and whether any operand may be a constant."""
+    def _normalise(self, *, partial: bool = False) -> tuple[list[Finding], bool]:
+        """Bring fields to their stored form. Says what is wrong, and whether any operand may be a constant.
+
+        In a `partial` tuple, a qualifier that could not be read is None.
+        """
         plan, findings, constants = self._plan, list[Finding](), False
         for name in plan.operands:
             value = getattr(self, name)
@@ -62,7 +65,7 @@ class Intrinsic:
             self._store(name, findings, normalise, value, name, plan.roles[name])
         for name, kind in plan.plain_types:
             value = getattr(self, name)
-            if type(value) is not kind and not (value is None and name in plan.optional):
+            if type(value) is not kind and not (value is None and (partial or name in plan.optional)):
                 self._store(name, findings, to_flag if kind is bool else to_integer, value, name)
         return findings, constants
 

@@ -74,8 +74,8 @@ class Load(Copy):
         default=ValidPattern.DISABLED, converter=to_valid_pattern, metadata=role("pattern that the mbarrier reports")
     )
 
-    def _normalise(self) -> tuple[list[Finding], bool]:
-        result = Copy._normalise(self)
+    def _normalise(self, *, partial: bool = False) -> tuple[list[Finding], bool]:
+        result = Copy._normalise(self, partial=partial)
         mask = self.multicast_mask
         if mask is None and self.multicast_bits == 32:
             object.__setattr__(self, "multicast_bits", 16)

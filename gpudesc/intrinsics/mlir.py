@@ -110,6 +110,8 @@ def read(text: str, name: re.Match[str]) -> tuple[type[Intrinsic], dict[str, Any
         settings |= zip(["predicate"], listed[end + int(generic[3]) :], strict=False)
     else:
         raise unreadable(f"cannot read the operands of {name[1]}", "Expected: %map, %src, box[%x, ...]")
+    if mistyped := [operand for operand in operands if not re.fullmatch(_VALUE, operand)]:
+        raise unreadable(f"{quote(mistyped[0])} is not an MLIR value")
     constants = {key: int(value) for key, value in _CONSTANT.findall(text, 0, name.start())}
     tensor_map, src, *coordinates, cache_hint = (constants.get(value or "", value) for value in (*operands, hint_name))
     fields = {"tensor_map": tensor_map, "src": src, "coordinates": coordinates, "cache_hint": cache_hint}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
-from gpudesc.arguments import to_integer
+from gpudesc.arguments import is_sequence, to_integer
 from gpudesc.descriptors.base import Descriptor
 from gpudesc.findings import DescriptorError, bad_argument, rule
 from gpudesc.intrinsics.vocabulary import CacheHint
@@ -41,7 +41,7 @@ def role(about: str, width: int = 0, **options: Any) -> dict[str, Role]:
 
 def normalise(value: Any, name: str, role: Role) -> Any:
     """The one stored form of an operand: integers are wrapped to their width, and numerals become integers."""
-    if role.many and not isinstance(value, str) and isinstance(value, Iterable):
+    if role.many and is_sequence(value):
         return tuple(normalise(item, f"{name}[{i}]", role._replace(many=False)) for i, item in enumerate(value))
     if role.many and not role.vector:
         raise bad_argument(f"{name} must be a sequence of operands, not {quote(value)}")

@@ -94,7 +94,7 @@ def settle(cls: type[Intrinsic], fields: Mapping[str, Any], whole: bool) -> tupl
     source = cls._unchecked(fields)
     if not whole:
         return source, [], False
-    findings = source._normalise()[0]
+    findings = source._normalise(partial=True)[0]
     return source, findings or [*source._structure()], not findings
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from gpudesc.findings import DescriptorError, Finding, InputError, bad_argument, rule, unreadable
 from gpudesc.intrinsics import fortran, llvm, mlir, ptx
 from gpudesc.intrinsics.base import Intrinsic
-from gpudesc.intrinsics.names import from_llvm
+from gpudesc.intrinsics.names import from_llvm, ptx_text
 from gpudesc.intrinsics.parsed import DIALECTS, Parsed, assemble
 from gpudesc.intrinsics.templates import DIALECT, SIGNATURE, UNMODELLED
 from gpudesc.phrases import count, printable, quote
@@ -18,7 +18,7 @@ from gpudesc.syntax.ptx import statements
 from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long
 from gpudesc.targets import BLOCK_SPELLING, SCALE_VEC_SPELLING, Feature, Target, to_target
 
-GUARD = rule("intrinsic.guard", "gpudesc", "Says that a predicate is no part of the tuple, and is lost in translation")
+LOST = rule("intrinsic.lost", "gpudesc", "Says that a predicate or another statement is no part of the tuple")
 
 _LLVM = re.compile(r"llvm\.nvvm\.|\b(?:call|declare)\b[^;]*?(?:@|\basm\b)", re.I)
 
@@ -28,11 +28,7 @@ def parse(text: str, target: Target | str | None = None) -> Parsed:
 
     Raises `DescriptorError` only if the text cannot be read or names something that gpudesc does not model.
     """
-    if not isinstance(text, str):
-        raise bad_argument(f"expected text, not {quote(text)}")
-    if len(text) > LINE_LIMIT:
-        raise line_too_long()
-    chosen, text = None if target is None else to_target(target), clean(text)
+    chosen, text = None if target is None else to_target(target), _cleaned(text)
     code = re.sub(r"//.*", "", text)
     if op := mlir.OP_NAME.search(code):
         cls, fields, predicate = mlir.read(code, op)
@@ -42,18 +38,37 @@ def parse(text: str, target: Target | str | None = None) -> Parsed:
     return fortran.parse(text) or parse_ptx(text, chosen)
 
 
+def _cleaned(text: str) -> str:
+    """The text without the `file:line:` that grep puts before it."""
+    if not isinstance(text, str):
+        raise bad_argument(f"expected text, not {quote(text)}")
+    if len(text) > LINE_LIMIT:
+        raise line_too_long()
+    return re.sub(r"\A(?:[^\s:]++:)?\d++:", "", clean(text))
+
+
 def _guard_note(guard: str | None) -> list[Finding]:
     hint = "In another language, branch around the instruction."
-    return [GUARD.note(f"the instruction runs only under the predicate {quote(guard)}", hint)] if guard else []
+    return [LOST.note(f"the instruction runs only under the predicate {quote(guard)}", hint)] if guard else []
 
 
 def spelled_features(traits: Mapping[str, Any]) -> dict[Feature, Feature]:
     return {BLOCK_SPELLING: SCALE_VEC_SPELLING} if "scale_vec" in traits else {}
 
 
-def parse_ptx(text: str, target: Target | None, arguments: Sequence[Any] = ()) -> Parsed:
-    """The one modelled instruction in a fragment of PTX. `arguments` are the values of `$0`, `$1` and so on."""
-    found = [s for s in statements(clean(text).strip().strip('"'), fragment=True) if s.opcode[0].isalpha()]
+def _from_cuda(text: str) -> str:
+    """The PTX in the string literals of a C++ asm statement. Other text is returned as it is."""
+    if not re.match(r'\s*(?:"|(?:__)?asm)', text):
+        return text
+    literals = re.match(r'[^"]*+((?:"[^"]*+"?\s*+)*+)', text)
+    return re.sub(r'"\s*+"?|\\[nt]', lambda match: " " * (match[0][0] != '"'), literals[1] if literals else "").replace(
+        "%%", "%"
+    )
+
+
+def parse_ptx(text: str, target: Target | None, names: Mapping[str, Any] | None = None) -> Parsed:
+    """The one modelled instruction in a fragment of PTX. `names` maps registers to the operands they stand for."""
+    found = [s for s in statements(_from_cuda(_cleaned(text)), fragment=True) if s.opcode[0].isalpha()]
     if not found:
         raise unreadable(f"no instruction in {quote(text.strip())}")
     known = [statement for statement in found if ptx.syntax_of(statement.opcode)]
@@ -62,23 +77,44 @@ def parse_ptx(text: str, target: Target | None, arguments: Sequence[Any] = ()) -
     statement = (known or found)[0]
     opcode = ptx.read_opcode(statement.opcode)
     fields, findings, whole = ptx.read_operands(opcode, split_list(statement.operands))
-    values: dict[Any, Any] = {f"${index}": value for index, value in enumerate(arguments)}
-    for earlier in found[: found.index(statement)]:
+    values, place = dict[Any, Any](names or {}), found.index(statement)
+    others = found[place + 1 :]
+    for earlier in found[:place]:
         # A constant moved into a register on the same line counts as that constant.
-        name, _, source = earlier.operands.partition(",")
-        number = evaluate(source.strip()) if earlier.opcode.startswith("mov.") and not earlier.guard else None
-        values[name.strip()] = name.strip() if number is None else number
+        name, _, source = (part.strip() for part in earlier.operands.partition(","))
+        number = evaluate(source)
+        if (
+            earlier.opcode.startswith("mov.")
+            and not earlier.guard
+            and (number is not None or name.startswith("const_"))
+        ):
+            values[name] = source if number is None else number
+        else:
+            values.pop(name, None)
+            others.append(earlier)
+    if others:
+        findings.append(LOST.note(f"the line also holds {quote(others[0].opcode)}, which is no part of the tuple"))
     if whole:
         fields = {
             k: tuple(values.get(x, x) for x in v) if type(v) is tuple else values.get(v, v) for k, v in fields.items()
         }
     guard = statement.guard and "".join(statement.guard.split())
-    guard = guard and str(values.get(guard, guard))
+    guard = None if guard and values.get(guard) == 1 else guard
     options: dict[str, Any] = {"around": (f"@{printable(guard)} " if guard else "", ""), "whole": whole}
     notes = findings + _guard_note(guard)
     return assemble(
         opcode.syntax.cls, fields, notes, ("ptx",), target, features=spelled_features(opcode.traits), **options
     )
+
+
+def _parse_assembly(call: CallSyntax, target: Target | None) -> Parsed:
+    template, inputs, _ = call.assembly()
+    values = {name: from_llvm(*argument) for name, argument in inputs.items()}
+    registers = {
+        name: ptx_text(v, f"in{name[1:]}", 64) if isinstance(v, str) else f"%in{name[1:]}" for name, v in values.items()
+    }
+    text = re.sub(r"\$\d+", lambda match: registers.get(match[0], match[0]), template)
+    return parse_ptx(text, target, {registers[name]: value for name, value in values.items()})
 
 
 def _find(text: str) -> CallSyntax:
@@ -98,8 +134,7 @@ def _find(text: str) -> CallSyntax:
 def _parse_llvm(text: str, target: Target | None) -> Parsed:
     call = _find(text)
     if not call.callee:
-        outputs = [f"%out{index}" for index in range(call.constraints.count("="))]
-        return parse_ptx(call.template, target, [*outputs, *(from_llvm(*argument) for argument in call.arguments)])
+        return _parse_assembly(call, target)
     if not all(argument.value for argument in call.arguments):
         raise unreadable("this is a declaration, which holds no arguments", "Paste a call.")
     before = re.match(r"\s*(?:(?:must|no)?tail\s+)?", call.before)
@@ -155,9 +190,10 @@ def unpack(call: llvm.Call | str, arguments: Iterable[tuple[str, Any]] | None = 
 
 def translate_declaration(text: str, dialect: str) -> str | None:
     """A `declare` line for another LLVM version, or None if the text is no declaration."""
+    text = _cleaned(text)
     if not (dialect.startswith("llvm") and text.lstrip().startswith("declare") and "\n" not in text.strip()):
         return None
-    call = _find(clean(text))
+    call = _find(text)
     signature, versions, findings = match_signature(call.callee[1:], [argument.type for argument in call.arguments])
     if not versions:
         raise DescriptorError(findings)

@@ -1,6 +1,7 @@
 """Tuples to PTX instructions and back, by the table in `ptx_tables`."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -28,13 +29,18 @@ def write(source: Intrinsic) -> str:
         return ptx_text(value, field, source._plan.roles[field].width or 32)
 
     def register(value: Any, name: str, width: int) -> str:
-        # ptxas takes neither an immediate address nor a lane mask of immediates alone.
-        setup.append(f".reg .b{width} const_{name}; mov.b{width} const_{name}, {int(value)};")
+        # ptxas takes no immediate address, no offset on a tensor map, and no lane mask of immediates alone.
+        setup.append(
+            f".reg .b{width} const_{name}; mov.b{width} const_{name},"
+            f" {value if isinstance(value, str) else int(value)};"
+        )
         return f"const_{name}"
 
     def address(field: str) -> str:
         value, width = getattr(source, field), 32 if source.family.startswith("tcgen05") else 64
-        return text(value, field) if isinstance(value, str) else register(value, field, width)
+        spelled = text(value, field) if isinstance(value, str) else value
+        direct = isinstance(spelled, str) and not (field == "tensor_map" and "+" in spelled)
+        return spelled if direct else register(spelled, field, width)
 
     def vector(field: str) -> str:
         value = getattr(source, field)
@@ -88,7 +94,7 @@ def syntax_of(opcode: str) -> Syntax | None:
 @functools.lru_cache(maxsize=1024)
 def read_opcode(opcode: str) -> Opcode:
     """Raises for an instruction, or a modifier, that is not modelled."""
-    syntax = syntax_of(opcode)
+    syntax = syntax_of(f"{opcode}.block_scale" if ".kind::mx" in opcode.lower() else opcode)
     if not syntax:
         hint = "It knows tcgen05.mma and the cp.async.bulk copies."
         raise InputError([UNMODELLED.error(f"gpudesc does not model the instruction {quote(opcode)}", hint)])
@@ -135,6 +141,11 @@ def _fits(slot: Slot, text: str) -> bool:
     )
 
 
+def _is_mistyped(text: str) -> bool:
+    numerals = re.findall(r"(?<![\w%$.])\d\w*", text)
+    return bool(re.search(r"[\w$]\s+[\w%$]", text)) or any(evaluate(numeral) is None for numeral in numerals)
+
+
 def read_operands(opcode: Opcode, operands: Sequence[str]) -> tuple[dict[str, Any], list[Finding], bool]:
     """The fields, what is wrong, and whether the operands had the form's shape."""
     syntax, traits = opcode.syntax, opcode.traits
@@ -154,13 +165,17 @@ def read_operands(opcode: Opcode, operands: Sequence[str]) -> tuple[dict[str, An
         if not traits.get(f"{slot.field}?", fits or not slot.optional):
             continue
         if not fits or (slot.form == "pair" and len(rest) < 2):
-            return mismatch(f"operand {slot.field} is {'not ' + quote(rest[0]) if rest else 'missing'}")
+            return mismatch(
+                f"{quote(rest[0])} cannot be operand {slot.field}" if rest else f"operand {slot.field} is missing"
+            )
         text = rest.pop(0)
+        if _is_mistyped(text):
+            return mismatch(f"{quote(text)} is neither a name nor a number, so it cannot be operand {slot.field}")
         if slot.form == "either":
             fields["a_in_tmem"] = text[0] == "["
         inner = split_list(text[1:-1]) if text[0] == "[" else [text]
         if len(inner) != 1 + (slot.form == "box") or not all(inner) or (slot.form == "box" and inner[1][0] != "{"):
-            return mismatch(f"operand {slot.field} is not {quote(text)}")
+            return mismatch(f"{quote(text)} cannot be operand {slot.field}")
         fields[slot.field] = (from_ptx(text), from_ptx(rest.pop(0))) if slot.form == "pair" else from_ptx(inner[0])
         if slot.form == "box":
             fields["coordinates"] = from_ptx(inner[1])

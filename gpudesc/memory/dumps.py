@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from gpudesc.findings import DescriptorError, Finding, InputError, Severity, errors_in, rule, unreadable
+from gpudesc.findings import DescriptorError, Finding, InputError, Severity, bad_argument, errors_in, rule, unreadable
 from gpudesc.memory.map_rules import ADDRESS, RANK
 from gpudesc.memory.tensor_map import MapReport, TiledMap
 from gpudesc.phrases import count, one_of, quote
@@ -35,6 +35,8 @@ _EARLIER |= {710: "device-side assert", 716: "misaligned address"}
 
 def read_dumps(log: str | bytes | Iterable[str], *, target: Target | str | None = None) -> Iterator[MapReport]:
     """A report for each CUTLASS or trtllm-gen dump in a log. A damaged one has only an `input.syntax` error."""
+    if not isinstance(log, Iterable):
+        raise bad_argument(f"expected a log, not {quote(log)}")
     for dump in find_dumps(to_text(log).split("\n") if isinstance(log, str | bytes) else log):
         try:
             report = TiledMap.review(**_fields(dump), target=target)
@@ -43,7 +45,7 @@ def read_dumps(log: str | bytes | Iterable[str], *, target: Target | str | None 
                 raise
             yield MapReport({}, error.findings, None, dump.line)
         else:
-            yield attrs.evolve(report, line=dump.line, findings=with_result(report, dump.failure))
+            yield attrs.evolve(with_result(report, dump.failure), line=dump.line)
 
 
 def _numbers(dump: Dump, key: str, needed: int) -> list[int]:
@@ -73,8 +75,12 @@ def _fields(dump: Dump) -> dict[str, Any]:
     return fields
 
 
-def with_result(report: MapReport, result: str | None) -> tuple[Finding, ...]:
-    """The report's findings and what the driver's result, a number or a message, adds to them."""
+def with_result(report: MapReport, result: str | None) -> MapReport:
+    """The report with what the driver's result, a number or a message, adds to it."""
+    return report._with_findings(_findings_with(report, result))
+
+
+def _findings_with(report: MapReport, result: str | None) -> tuple[Finding, ...]:
     text, findings = (result or "").lower(), report.findings
     number = re.match(r"(?:due to )?(\d{1,9})\b", text)
     code = int(number[1]) if number else next((c for c, words in _EARLIER.items() if words in text), None)

@@ -216,6 +216,13 @@ class Layout:
         if swizzled and self.major is Major.K and not self._is_absolute and self._row_bytes > room:
             message = f"a row of {self._row_bytes} bytes leaves its atom after {room}; the ISA defines no address there"
             yield ROW.warning(message, "The LBO is taken as the step, as Triton does. One MMA usually reads 32 bytes.")
+        if (
+            not self.descriptor.base_offset
+            and swizzled
+            and self.descriptor.start_address % self._atom.size >= self._atom.width
+        ):
+            message = f"the start lies some rows into the swizzle's {self._atom.size}-byte period"
+            yield ROW.note(message, "That suits a slice of an aligned tile. A tile that begins here is misaligned.")
         for doubtful, what in (
             (swizzled and self.descriptor.base_offset, "the effect of a non-zero base offset"),
             (self._is_absolute, "the formula for an absolute LBO"),

@@ -27,6 +27,7 @@ TYPE = rule("tensormap.type", "cuda.h", "The type suits the interleave and the o
 IM2COL = rule("tensormap.im2col", "cuda.h", "Corners, channels and pixels are in range, and the box has an area")
 TARGET = rule("tensormap.target", "cuda.h; PTX ISA 9.7.10.29", "The target has the call, type and swizzle")
 
+_NO_FIRST_STRIDE = "Dimension 0 has no stride: its elements are contiguous. For NumPy's order use --numpy-order."
 _WIDE_SWIZZLES = (Swizzle.B64, Swizzle.B128, Swizzle.B128_ATOM32)
 _PADDED_SWIZZLES = (Swizzle.NONE, Swizzle.B128, Swizzle.B128_ATOM32)
 _HOPPER_SWIZZLES = (Swizzle.NONE, Swizzle.B32, Swizzle.B64, Swizzle.B128, None)
@@ -58,7 +59,8 @@ def findings_of(m: Any, target: Target | None = None) -> Iterator[Finding]:
     yield from shapes
     yield from _address(m)
     yield from _dims(m)
-    yield from _strides(m)
+    # With too many or too few strides, nobody knows which belongs to which dimension.
+    yield from _strides(m) if len(m.strides) == len(m.dims) - 1 else ()
     yield from _box(m) if hasattr(m, "box") else _im2col(m)
     for index, step in enumerate(m.element_strides):
         yield from _outside(ELEMENT_STRIDE, f"element_strides[{index}]", step, 1, 8)
@@ -85,7 +87,7 @@ def _shapes(m: Any) -> Iterator[Finding]:
     for name, fewer in (("strides", 1), ("box", 0), ("element_strides", 0), ("lower_corner", 2), ("upper_corner", 2)):
         values = getattr(m, name, None)
         if isinstance(values, tuple) and len(values) != max(rank - fewer, 0):
-            why = "Dimension 0 has no stride: its elements are contiguous." if name == "strides" else None
+            why = _NO_FIRST_STRIDE if name == "strides" else None
             yield RANK.error(
                 f"{name} has {count(len(values), 'entry', 'entries')}, must have {max(rank - fewer, 0)}", why
             )

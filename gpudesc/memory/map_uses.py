@@ -6,14 +6,15 @@ from typing import Any
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics import Mode, Reduction, TensorLoad, TensorReduce
+from gpudesc.intrinsics import Mode, Reduction, Space, TensorLoad, TensorReduce
 from gpudesc.intrinsics.operands import constant
 from gpudesc.intrinsics.tensor import FOUR_ROWS, TensorCopy, TensorWrite
-from gpudesc.memory.map_enums import PADDED, DataType, Interleave, WideMode
+from gpudesc.memory.map_enums import PACKED, PADDED, DataType, Interleave, WideMode
 from gpudesc.memory.map_rules import inner_box, shared_bits, span_of
 from gpudesc.memory.tile import Tile
 from gpudesc.phrases import one_of
 from gpudesc.swizzles import ATOMS
+from gpudesc.targets import Target
 
 OPERAND = rule(
     "tensormap.operand", "5.5.7, 9.7.18.3", "A map writes the layout that the tile or the MMA descriptor reads"
@@ -21,6 +22,7 @@ OPERAND = rule(
 COPY = rule("tensormap.copy", "9.7.10.28.5", "A copy's rank, mode, direction and coordinates suit its map")
 
 D = DataType
+_ATOM_BYTES = {Swizzle.B128_ATOM32: 32, Swizzle.B128_ATOM32_FLIP8: 32, Swizzle.B128_ATOM64: 64}
 _HALVES = (D.F16, D.BF16)
 _FLOATS = (D.F32, D.F32_FTZ, D.TF32, D.TF32_FTZ)
 _INTEGERS = (D.U32, D.S32, D.U64, D.S64)
@@ -68,6 +70,8 @@ def descriptor_findings(m: Any, descriptor: SmemDescriptor | WgmmaDescriptor) ->
             f" is {descriptor.stride_byte_offset}"
         )
         yield OPERAND.warning(message, f"Set stride_byte_offset to {atom.size}, unless the MMA is meant to skip rows.")
+    if _rows(m) > 1 and _rows(m) % atom.rows:
+        yield OPERAND.warning(f"the box has {_rows(m)} rows, but an MMA reads them {atom.rows} at a time")
     # The start may step along a row, or by whole atoms, but a step of whole rows means a misplaced tile.
     if not descriptor.base_offset and descriptor.start_address % atom.size >= atom.width:
         message = f"the descriptor starts at {descriptor.start_address}, off the {atom.size}-byte period of its swizzle"
@@ -89,7 +93,7 @@ def tile_findings(m: Any, tile: Tile) -> Iterator[Finding]:
         )
 
 
-def copy_findings(m: Any, copy: TensorCopy) -> Iterator[Finding]:
+def copy_findings(m: Any, copy: TensorCopy, target: Target | None) -> Iterator[Finding]:
     own: Any = copy
     if copy.rank != len(m.dims):
         yield COPY.error(f"the copy is {copy.rank}d, but the map has rank {len(m.dims)}")
@@ -105,9 +109,19 @@ def copy_findings(m: Any, copy: TensorCopy) -> Iterator[Finding]:
         hint = f"Use {first - first % multiple} or {first + -first % multiple}."
         yield COPY.error(f"coordinates[0] is {first}, must be a multiple of {multiple} {why}", hint)
     address = constant(getattr(copy, "dst", getattr(copy, "src", None)))
-    if address and m.swizzle in ATOMS and address % (period := ATOMS[m.swizzle].size):
+    if address and address % (atom := _ATOM_BYTES.get(m.swizzle, 16)):
+        yield COPY.error(
+            f"the shared-memory address is {address}, must be a multiple of {atom} for swizzle {m.swizzle}"
+        )
+    elif address and m.swizzle in ATOMS and address % (period := ATOMS[m.swizzle].size):
         message = f"the shared-memory address {address} is off the {period}-byte period of swizzle {m.swizzle}"
         yield COPY.warning(message, f"Align it to {period} if an MMA reads the tile.")
+    if (
+        target is Target.SM_120A
+        and getattr(copy, "space", None) is Space.CLUSTER
+        and (m.type in PACKED or m.swizzle in _ATOM_BYTES)
+    ):
+        yield COPY.error("sm_120a loads packed types and swizzle atoms into shared::cta only")
     if isinstance(copy, TensorWrite):
         yield from _write_findings(m, copy)
     elif isinstance(copy, TensorLoad) and (m.type, m.swizzle) == (D.B6X16_P32, Swizzle.B128_ATOM64):

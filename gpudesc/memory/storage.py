@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from gpudesc.arguments import Names, to_integer
+from gpudesc.arguments import Names, is_sequence, to_integer
 from gpudesc.descriptors.instruction import INPUT_TYPES
 from gpudesc.enums import ElementType, Major
 from gpudesc.findings import Finding, bad_argument, rule
@@ -39,7 +39,7 @@ def to_packing(value: Packing | str | None) -> Packing | None:
 
 
 def to_shape(value: Iterable[Any]) -> tuple[int, int]:
-    sizes = [] if isinstance(value, str) or not isinstance(value, Iterable) else [to_integer(v, "shape") for v in value]
+    sizes = [to_integer(size, "shape") for size in value] if is_sequence(value) else []
     if len(sizes) != 2 or min(sizes) < 1:
         raise bad_argument(f"shape is {quote(value)}, must be two positive counts: MN and K")
     if sizes[0] * sizes[1] > ELEMENT_LIMIT:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self, SupportsIndex, cast
 
 import attrs
 
-from gpudesc.arguments import to_integer
+from gpudesc.arguments import is_sequence, to_integer
 from gpudesc.descriptors.base import Packed
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding, InputError, bad_argument, errors_in, raise_errors
@@ -24,7 +24,7 @@ _MODES = ("interleave", "swizzle", "l2_promotion", "oob_fill")
 
 
 def _integers(value: Any, name: str) -> tuple[int, ...]:
-    if isinstance(value, str) or not isinstance(value, Iterable):
+    if not is_sequence(value):
         raise bad_argument(f"{name} must be a sequence of integers, not {quote(value)}")
     items = tuple(to_integer(item, name) for item in itertools.islice(value, _LONGEST + 1))
     if len(items) > _LONGEST:
@@ -158,7 +158,7 @@ class TensorMap:
     @classmethod
     def unpack(cls, arguments: Iterable[Any]) -> Self:
         """The inverse of `pack`. As for the driver, array entries past the rank are ignored."""
-        if len(given := list(arguments)) != len(cls._order):
+        if len(given := list(arguments) if is_sequence(arguments) else []) != len(cls._order):
             raise bad_argument(f"got {count(len(given), 'argument')}, expected {', '.join(cls._order)}")
         fields = dict(zip(cls._order, given, strict=True))
         rank = to_integer(fields.pop("rank"), "rank")
@@ -175,11 +175,12 @@ class TensorMap:
         self, use: "Tile | Intrinsic | str | Packed | None" = None, *, target: Target | str | None = None
     ) -> tuple[Finding, ...]:
         """The map's warnings, and whether it agrees with a `Tile`, a tensor-copy tuple or an MMA descriptor."""
-        findings = [*map_rules.findings_of(self, None if target is None else to_target(target))]
+        chosen = None if target is None else to_target(target)
+        findings = [*map_rules.findings_of(self, chosen)]
         if isinstance(use, Tile):
             findings += map_uses.tile_findings(self, use)
         elif isinstance(use, TensorCopy):
-            findings += map_uses.copy_findings(self, use)
+            findings += map_uses.copy_findings(self, use, chosen)
         elif isinstance(use, Intrinsic):
             raise bad_argument(f"a {use.family} uses no tensor map")
         elif use is not None:
@@ -235,6 +236,10 @@ class MapReport:
     findings: tuple[Finding, ...]
     tensor_map: TensorMap | None
     line: int | None = None
+
+    def _with_findings(self, findings: Iterable[Finding]) -> "MapReport":
+        found = tuple(findings)
+        return attrs.evolve(self, findings=found, tensor_map=None if errors_in(found) else self.tensor_map)
 
     def to_json(self) -> dict[str, Any]:
         address = self.fields.get("address")

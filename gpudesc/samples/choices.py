@@ -1,11 +1,12 @@
 """A source of choices. Earlier options and lower numbers are the simpler ones."""
 
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import attrs
 
+from gpudesc.arguments import is_sequence
 from gpudesc.findings import bad_argument
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class Chooser:
 
 def listed(value: Any) -> list[Any]:
     """A constraint is one value, or several to choose from."""
-    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    values = list(value) if is_sequence(value) else [value]
     if not values:
         raise bad_argument("a constraint lists no value")
     return values

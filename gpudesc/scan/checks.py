@@ -5,17 +5,25 @@ from collections.abc import Mapping
 
 import attrs
 
-from gpudesc.scan.dataflow import Analysis, predicate_of
+from gpudesc.scan.dataflow import Analysis, given
 from gpudesc.scan.graph import Node
 from gpudesc.scan.kernel_rules import kernel_findings, target_findings
 from gpudesc.scan.results import Instruction
 from gpudesc.scan.sites import Function, Site
 from gpudesc.scan.subjects import Subject, cta_group_of, family_of, subject_of
-from gpudesc.scan.value_sets import MARKS, plain, under
+from gpudesc.scan.value_sets import MARKS, PLACEHOLDER, Values, plain
 from gpudesc.scan.verdicts import STEPPED, Verdict, judge, with_assumption
 from gpudesc.targets import TARGET_NAMES, Target
 
 _REMEMBERED = 1024
+
+
+def _reaching(values: Values, conditions: list[Node]) -> Values:
+    """The values that can reach an instruction which runs only under conditions."""
+    possible = [pair for pair in values if given((pair,), conditions)] or values
+    return tuple(
+        (k, choices | {PLACEHOLDER} if k.covers(0xFFFFFFFF) and not k.value else choices) for k, choices in possible
+    )
 
 
 class Checker:
@@ -82,11 +90,8 @@ class Checker:
         self, subject: Subject, site: Site, nodes: Mapping[str, Node], analysis: Analysis, target: Target | None
     ) -> Verdict:
         values = {name: analysis.values(node) for name, node in nodes.items()}
-        if site.guard and any(len(found) > 1 for found in values.values()):
-            guard = predicate_of(site.guard)
-            values = {
-                name: tuple(pair for pair in found if under((pair,), *guard)) or found for name, found in values.items()
-            }
+        if any(len(found) > 1 for found in values.values()) and (conditions := site.conditions()):
+            values = {name: _reaching(found, conditions) for name, found in values.items()}
         # Choices matter from here on only beside a mark, and without them far more instructions are alike.
         values = {name: found if any(c & MARKS for _, c in found) else plain(found) for name, found in values.items()}
         if subject.key is None:

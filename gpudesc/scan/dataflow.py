@@ -1,7 +1,7 @@
 """Known bits by sparse fixpoint: only over the nodes that a descriptor depends on."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Literal
 
 from gpudesc.bits.known import KnownBits
@@ -26,10 +26,16 @@ from gpudesc.scan.value_sets import (
 
 _MOST_ROUNDS = 300
 _LARGE_CYCLE = 200
+# Each comparison, as one of three tests or its opposite.
+_OPPOSITES = {"ne": "eq", "ge": "lt", "le": "gt"}
+_TESTS: dict[object, tuple[tuple[str, bool], bool]] = {
+    operation: ((_OPPOSITES.get(name, name), signed and name not in ("eq", "ne")), name in _OPPOSITES)
+    for (name, signed), operation in transfer.COMPARISONS.items()
+}
 
 
-def predicate_of(node: Node) -> tuple[Node, int]:
-    """The predicate behind copies and negations, and the way it goes when `node` is true."""
+def predicate_of(node: Node) -> tuple[Hashable, int]:
+    """What a predicate tests, behind copies and negations, and the way that goes when the predicate is true."""
     way = 1
     for _ in range(8):
         node.define()
@@ -37,10 +43,20 @@ def predicate_of(node: Node) -> tuple[Node, int]:
             node.op is transfer.bit_xor and node.args[1].op == Constant(KnownBits(1, 1))
         ):
             way ^= 1
+        elif node.op in _TESTS:
+            test, opposite = _TESTS[node.op]
+            return (test, *node.args), way ^ opposite
         elif node.op is not transfer.resize or node.args[0].width != 1:
             break
         node = node.args[0]
     return node, way
+
+
+def given(values: Values, conditions: Iterable[Node]) -> Values:
+    """The values that can occur while all of these predicates hold, marked with them."""
+    for condition in conditions:
+        values = tuple(under(values, *predicate_of(condition)))
+    return values
 
 
 class Analysis:
@@ -176,6 +192,8 @@ class Analysis:
         if isinstance(op, Join):
             if op.block is None:
                 return collect((known, choices & MARKS) for values in arguments for known, choices in values)
+            if op.given and not looping and len({known for values in arguments for known, _ in values}) > 1:
+                arguments = tuple(given(values, op.given(way)) for way, values in enumerate(arguments))
             return collect(pair for way, values in enumerate(arguments) for pair in under(values, op.block, way))
         if op is None or isinstance(op, str):
             subject, way = predicate_of(node.args[0])

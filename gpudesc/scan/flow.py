@@ -43,6 +43,21 @@ class Flow:
             block = edges[-1][0]
         return edges
 
+    def edges_above(self, block: int, most: int = 24) -> list[tuple[int, int]]:
+        """Some of the edges that every path to a block takes, nearest first."""
+        edges = []
+        for _ in range(most if self.is_reachable(block) else 0):
+            if len(self.predecessors[block]) == 1:
+                edges.append((self.predecessors[block][0], block))
+            block = self._dominator[block]
+        return edges
+
+    def way_in(self, block: int, way: int) -> list[tuple[int, int]]:
+        """An edge into a block, and the nearest that lead to it but not to the block's other edges."""
+        source = self.predecessors[block][way]
+        above = (edge for edge in self.edges_above(source, 3) if not self.dominates(edge[1], block))
+        return [(source, block), *above]
+
     def spend(self, steps: int) -> None:
         self._effort -= steps
         if self._effort < 0:

@@ -29,11 +29,12 @@ class Join(NamedTuple):
     """One of the arguments, by the edge taken into `block`.
 
     `block` is None if the choice says nothing about other values: at a loop's head, or from another lane. At the head
-    of a `loop`, the last argument comes from the back edge.
+    of a `loop`, the last argument comes from the back edge. `given` lists predicates that hold on an argument's edge.
     """
 
     block: Hashable | None
     loop: Loop | None = None
+    given: "Callable[[int], list[Node]] | None" = None
 
 
 # Its arguments are a predicate and the values for true and for false.
@@ -69,22 +70,27 @@ class Node:
                 self.op, self.args = transfer.resize, (built,)
 
 
-def _leaf(known: KnownBits, why: str, width: int) -> Node:
-    node = Node(Constant(known, why), width)
-    # Leaves are shared between scans, so they are born solved and nothing writes to them.
-    node.sound = node.assumed = ((known, ALWAYS),)
-    node.why = why
+@functools.lru_cache(maxsize=4096)
+def _solved(value: int, mask: int, why: str) -> tuple[Constant, Any]:
+    return Constant(KnownBits(value, mask), why), ((KnownBits(value, mask), ALWAYS),)
+
+
+def _leaf(value: int, mask: int, why: str, width: int) -> Node:
+    op, values = _solved(value & mask, mask, why)
+    node = Node(op, width)
+    node.sound, node.assumed, node.why = values, values, why
     return node
 
 
 @functools.lru_cache(maxsize=4096)
 def constant(value: int, width: int) -> Node:
-    return _leaf(KnownBits.exactly(value, width), "", width)
+    """Shared between scans, which is safe because it is born solved and nothing writes to it."""
+    return _leaf(value, transfer.ones(width), "", width)
 
 
-@functools.lru_cache(maxsize=4096)
 def unknown(why: str, width: int, aligned: int = 1) -> Node:
-    return _leaf(KnownBits(0, aligned - 1 & transfer.ones(width)), why, width)
+    """Always a new node: a node's identity says that two uses have the same value."""
+    return _leaf(0, aligned - 1 & transfer.ones(width), why, width)
 
 
 def fit(node: Node, width: int) -> Node:

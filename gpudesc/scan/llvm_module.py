@@ -47,7 +47,7 @@ def functions(text: str) -> Iterator[Function]:
     groups = dict(_ATTRIBUTES.findall(text))
     alignments = {name: min(int(size) & -int(size) or 1, 1024) for name, size in _ALIGNED.findall(text)}
     sources = _Sources(text)
-    header, values, loose = "", None, Values(alignments)
+    header, line, values, loose = "", "", None, Values(alignments)
     for number, line in logical_lines(text):
         if line.startswith("define"):
             if values:
@@ -68,4 +68,10 @@ def functions(text: str) -> Iterator[Function]:
             raise unreadable(f"line {number}: {quote(line)} is not LLVM IR")
     if values:
         raise unreadable("the text ends inside a function", "Is the file truncated?")
+    # Attribute groups follow the functions and hold their targets. A pasted fragment may leave them out; a module not.
+    lacking = {
+        group for group in re.findall(r"#\d+", header) if group not in groups and "source_filename" in text[:4096]
+    }
+    if lacking or re.fullmatch(r"attributes[^}]*|declare[^)]*|[@!][^=]*", line):
+        raise unreadable("the text ends before the module does", "Is the file truncated?")
     yield Function("", loose.sites(sources.of), None)

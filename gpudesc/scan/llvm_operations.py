@@ -122,9 +122,10 @@ def _cast(opcode: str, source: Typed, kind: str, read: Read) -> Node | None:
         return None
     if opcode == "addrspacecast":
         return graph.moved_pointer(node, width)
-    # Pointers outside the generic and global spaces may have 32 bits.
+    # Pointers outside the generic and global spaces may have 32 bits, and an offset into shared memory has no more.
     if opcode.startswith("ptrto") and source.type not in ("ptr", "ptr addrspace(1)"):
-        return graph.fit(graph.fit(node, min(width, 32)), width)
+        low = graph.fit(node, min(width, 32))
+        return graph.extend(low, width) if source.type == "ptr addrspace(3)" else graph.fit(low, width)
     return graph.extend(node, width, signed=opcode == "sext")
 
 

@@ -3,7 +3,7 @@
 import functools
 import re
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from gpudesc.findings import InputError
 from gpudesc.scan import graph
@@ -30,9 +30,7 @@ _PREFIX = "@llvm.nvvm."
 @functools.lru_cache(maxsize=256)
 def _assembly(template: str) -> Body:
     body = Body()
-    for statement in statements(
-        re.sub(r"\$\{(\d+)(?::\w+)?\}", r"$\1", template).replace("${:uid}", "").replace("$$", "_"), fragment=True
-    ):
+    for statement in statements(template, fragment=True):
         body.add(statement)
     return body
 
@@ -49,6 +47,7 @@ class Values:
         self._jumps: list[list[str]] = [[]]
         self._conditions: dict[int, str] = {}
         self._loops: dict[int, Loop] = {}
+        self._parameters: dict[str, Node] = {}
         self._members_seen = 0
         self._build = self._instruction
 
@@ -83,11 +82,12 @@ class Values:
             if not (_INTERESTING.search(text) and _CALL.match(text) and (call := find_call(text))):
                 continue
             line, source = self._lines[index], source_of(call.after)
+            around = functools.partial(self._conditions_at, self._blocks[index])
             if not call.callee:
-                yield from self._registers(index, call).sites(functools.partial(_same, source), line)
+                yield from self._registers(index, call).sites(functools.partial(_same, source), line, around)
             elif call.callee.startswith(_PREFIX) and is_of_interest(call.callee.removeprefix(_PREFIX)):
                 types, operands = ([pair[side] for pair in call.arguments] for side in (0, 1))
-                yield Site(line, source, call.callee[1:], operands, self._argument, None, types)
+                yield Site(line, source, call.callee[1:], operands, self._argument, around, types)
 
     def _argument(self, text: str, width: int) -> Node:
         return self.value(Typed(f"i{width}", text))
@@ -96,34 +96,28 @@ class Values:
         width, text = width_of(operand.type), operand.value
         if text.startswith("%"):
             if (index := self._defined.get(text, len(self._nodes))) >= len(self._nodes):
-                return graph.unknown("it is a parameter", width)
+                return graph.fit(self._parameters.setdefault(text, graph.unknown("it is a parameter", width)), width)
             node = self._nodes[index] = self._nodes[index] or Node.later(width, self._build, index, width)
             return graph.fit(node, width)
         if text.startswith("@"):
             return graph.unknown(
                 "it is an address, which is fixed only at link time", width, self._alignments.get(text, 1)
             )
-        if (number := integer(text)) is not None:
+        # A float's hex digits are those of a double, whatever its type.
+        if (number := integer(text)) is not None and not (number and operand.type in ("half", "bfloat", "float")):
             return graph.constant(number, width)
         return Node.later(width, constant_expression, operand, self.value)
 
     def _registers(self, index: int, call: CallSyntax) -> Registers:
         """Inline assembly as a small function whose `$N` are this call's operands."""
         if index not in self._inlined:
-            constraints = [part for part in call.constraints.split(",") if not part.strip().startswith("~")]
-            first = sum(part.strip().startswith("=") for part in constraints)
-            inputs: dict[str, Typed] = {}
-            for number, (constraint, argument) in enumerate(
-                zip(constraints[first:], call.arguments, strict=False), first
-            ):
-                tied = [constraint.strip()] if constraint.strip().isdecimal() else []
-                inputs |= dict.fromkeys((f"${name}" for name in [number, *tied]), argument)
+            template, inputs, results = call.assembly()
 
             def outside(name: str) -> Node | None:
                 return self.value(inputs[name]) if name in inputs else None
 
-            registers = Registers(_assembly(call.template), outside)
-            if not first:
+            registers = Registers(_assembly(template), outside)
+            if not results:
                 return registers
             self._inlined[index] = registers
         return self._inlined[index]
@@ -154,7 +148,7 @@ class Values:
             whole = self._defined.get(typed(parts[0]).value, len(self._texts))
             if whole < len(self._texts) and self._texts[whole].startswith(("insertvalue", "call", "tail")):
                 self._members_seen += 1
-                if self._members_seen < 100 * len(self._texts):
+                if self._members_seen < 10000 + 4 * len(self._texts):
                     return Node.later(width, self._build, whole, width, place if member is None else member)
         return graph.unknown("it is part of an aggregate", width)
 
@@ -172,18 +166,23 @@ class Values:
         sources = flow.predecessors[block] if flow else ()
         if not (flow and sources and all(source in incoming for source in sources)):
             return Node(Join(None), width, *incoming.values())
-        loop = (
-            self._loops.setdefault(block, Loop(functools.partial(self._repeats_if, flow, block)))
-            if flow.is_loop_head(block)
-            else None
-        )
-        return Node(Join(None if loop else (id(flow), block), loop), width, *(incoming[source] for source in sources))
+        inputs = (incoming[source] for source in sources)
+        if not flow.is_loop_head(block):
+            return Node(
+                Join((id(flow), block), given=lambda way: self._holding(flow.way_in(block, way))), width, *inputs
+            )
+        loop = self._loops.setdefault(block, Loop(lambda: self._holding(flow.way_back(block))))
+        return Node(Join(None, loop), width, *inputs)
 
-    def _repeats_if(self, flow: Flow, head: int) -> list[Node]:
+    def _conditions_at(self, block: int) -> list[Node]:
+        return self._holding(self._flow.edges_above(block)) if self._flow else []
+
+    def _holding(self, edges: Iterable[tuple[int, int]]) -> list[Node]:
+        """The predicates that are true if these edges are taken."""
         found = []
-        for source, target in flow.way_back(head):
+        for source, target in (edge for edge in edges if edge[0] in self._conditions):
             ways = [self._labels[name.strip('"')] == target for name in self._jumps[source]]
-            if source in self._conditions and ways in ([True, False], [False, True]):
+            if ways in ([True, False], [False, True]):
                 condition = self.value(Typed("i1", self._conditions[source]))
                 found.append(condition if ways[0] else graph.negate(condition))
         return found

@@ -90,7 +90,10 @@ class Body:
 
     def written(self, index: int) -> list[str]:
         """The names in a statement's first operand, in order, with `_` for a result that is dropped."""
-        first = _WRITTEN.match(self.operands[index])
+        text = self.operands[index]
+        if self.opcodes[index].startswith("tcgen05.ld") and ".red" in self.opcodes[index]:
+            return _NAME.findall(text.partition("[")[0])
+        first = _WRITTEN.match(text)
         return _NAME.findall(first[0]) if first else []
 
     def _note_writes(self, index: int) -> None:

@@ -83,6 +83,8 @@ def _lower(opcode: _Opcode, destination: str, sources: list[str], position: int,
     name, width, signed = opcode.name, opcode.widths[0], opcode.signs[0]
     if name == "mov" and len(sources) == 1:
         return _move(destination, sources[0], width, position, read)
+    if name.startswith("setp") and position == 1 and (first := _lower(opcode, "p", sources, 0, read)):
+        return graph.negate(first)
     if position or destination[:1] in ("{", "("):
         return None
     if (entry := _PLAIN.get(name) or _BY_SIGN.get((name, signed))) and len(sources) == len(entry[1]):
@@ -92,6 +94,8 @@ def _lower(opcode: _Opcode, destination: str, sources: list[str], position: int,
         case ["cvt"], [a] if len(opcode.widths) == 2:
             converted = graph.extend(read(a, opcode.widths[1]), width, signed=opcode.signs[1])
             return graph.extend(converted, 64, signed=signed)
+        case ["cvta", "to", "shared"], [a]:
+            return graph.extend(graph.moved_pointer(read(a, width), 32), width)
         case ["cvta", *_], [a]:
             return graph.moved_pointer(read(a, width), width)
         case ["neg"], [a]:

@@ -3,7 +3,7 @@
 import bisect
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from gpudesc.scan import graph, transfer
 from gpudesc.scan.flow import Flow
@@ -57,15 +57,34 @@ class Registers:
     def _flow(self) -> Flow:
         return self._body.flow()
 
-    def sites(self, source_of: Callable[[int], str | None], line: int | None = None) -> Iterator[Site]:
+    def sites(
+        self, source_of: Callable[[int], str | None], line: int | None = None, around: Callable[[], list[Node]] = list
+    ) -> Iterator[Site]:
+        """Inline assembly has the `line` of its call, and runs under the conditions `around` that."""
         body = self._body
         for index, opcode in enumerate(body.opcodes):
             if is_of_interest(opcode):
-                node = functools.partial(self.operand, index)
-                guard = node(body.guards[index], 1) if index in body.guards else None
-                yield Site(
-                    line or body.lines[index], source_of(index), opcode, split_list(body.operands[index]), node, guard
+                node, conditions = (
+                    functools.partial(self.operand, index),
+                    functools.partial(self._conditions, index, around),
                 )
+                yield Site(
+                    line or body.lines[index],
+                    source_of(index),
+                    opcode,
+                    split_list(body.operands[index]),
+                    node,
+                    conditions,
+                )
+
+    def _conditions(self, index: int, around: Callable[[], list[Node]]) -> list[Node]:
+        body = self._body
+        guard = [self.operand(index, body.guards[index], 1)] if index in body.guards else []
+        return [
+            *guard,
+            *self._holding(self._flow.edges_above(bisect.bisect_right(body.block_starts, index) - 1)),
+            *around(),
+        ]
 
     def operand(self, index: int, text: str, width: int) -> Node:
         if (number := evaluate(text)) is not None:
@@ -126,13 +145,19 @@ class Registers:
     def _join(self, key: str, block: int) -> Node:
         width = self._width(key, self._writers(key)[0])
         inputs = (graph.fit(self._at_end_of(key, source), width) for source in self._flow.predecessors[block])
-        if not self._flow.is_loop_head(block):
-            return Node(Join((id(self._flow), block)), width, *inputs)
-        loop = self._loops.setdefault(block, Loop(functools.partial(self._repeats_if, block)))
+        flow = self._flow
+        flow.spend(20 * len(flow.predecessors[block]))
+        if not flow.is_loop_head(block):
+            return Node(Join((id(flow), block), given=functools.partial(self._given, block)), width, *inputs)
+        loop = self._loops.setdefault(block, Loop(lambda: self._holding(flow.way_back(block))))
         return Node(Join(None, loop), width, *inputs)
 
-    def _repeats_if(self, head: int) -> list[Node]:
-        branches = filter(None, (self._body.branch_on(*edge) for edge in self._flow.way_back(head)))
+    def _given(self, block: int, way: int) -> list[Node]:
+        return self._holding(self._flow.way_in(block, way))
+
+    def _holding(self, edges: Iterable[tuple[int, int]]) -> list[Node]:
+        """The predicates that are true if these edges are taken."""
+        branches = filter(None, (self._body.branch_on(*edge) for edge in edges))
         guards = ((self.operand(index, self._body.guards[index], 1), holds) for index, holds in branches)
         return [guard if holds else graph.negate(guard) for guard, holds in guards]
 

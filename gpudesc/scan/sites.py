@@ -9,7 +9,8 @@ from gpudesc.scan.graph import Node
 class Site(NamedTuple):
     """An instruction. `operands` are PTX operands, or the typed values of an intrinsic call whose `types` are given.
 
-    `node` turns the text of an operand into the node for its value at this point, of a given width.
+    `node` turns the text of an operand into the node for its value at this point, of a given width. `conditions` gives
+    predicates that hold whenever the instruction runs.
     """
 
     line: int
@@ -17,7 +18,7 @@ class Site(NamedTuple):
     opcode: str
     operands: Sequence[str]
     node: Callable[[str, int], Node]
-    guard: Node | None = None
+    conditions: Callable[[], list[Node]]
     types: Sequence[str] | None = None
 
 

@@ -17,7 +17,7 @@ from gpudesc.intrinsics.names import from_llvm
 from gpudesc.intrinsics.parsed import settle
 from gpudesc.intrinsics.parsing import match_signature, spelled_features
 from gpudesc.intrinsics.templates import UNMODELLED
-from gpudesc.memory.layout import OVERLAP, Steps, least_end
+from gpudesc.memory.layout import OVERLAP, ROW, Steps, least_end
 from gpudesc.memory.storage import capacity_findings
 from gpudesc.scan.sites import Site
 from gpudesc.scan.wgmma import Wgmma, form_findings, read_wgmma
@@ -169,6 +169,11 @@ def _span(reading: Reading, major: Major, shape: tuple[int, int], bits: int) -> 
         )
         what = f"with {name} {least[name]}, its {shape[0]} x {shape[1]} elements reach at least byte"
         yield from capacity_findings(end, reading.target, what, hint if least[name] >= 2048 else None)
+    place = least["start_address"] % atom.width
+    relative = reading.fields.get("leading_mode", "relative") == "relative"
+    if major is Major.K and atom.mask and relative and row_bytes <= atom.width < place + row_bytes:
+        message = f"the start lies {place} bytes into a row of {atom.width}, so {row_bytes} bytes of K leave the atom"
+        yield ROW.warning(message, "Step to the next column of atoms; was the step divided by 16?")
     if rows > atom.rows and 0 < (stride := reading.fields[steps.across] or 0) < atom.size:
         message = (
             f"{steps.across} is {stride}, but {atom.rows} rows take {atom.size} bytes with"

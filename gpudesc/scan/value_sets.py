@@ -10,7 +10,7 @@ from gpudesc.scan.graph import ALWAYS
 from gpudesc.scan.transfer import UNKNOWN, Operation
 
 MOST_VALUES = 16
-_MOST_CHOICES = 6
+_MOST_CHOICES = 8
 
 # A choice is a predicate or block, and the way it went. A value occurs only under all of its choices.
 Choices = frozenset[tuple[Hashable, int]]
@@ -21,7 +21,9 @@ LATER_TRIP = ("trip", 1)
 COMBINED = ("combined", 1)
 # Marks a value from one trip of a counted loop, on which the instruction that uses it may not run.
 SOME_TRIP = ("counted", 1)
-MARKS = frozenset((LATER_TRIP, COMBINED, SOME_TRIP))
+# Marks a 0 beside other values at a conditional instruction: most likely an initialiser that the condition rules out.
+PLACEHOLDER = ("placeholder", 1)
+MARKS = frozenset((LATER_TRIP, COMBINED, SOME_TRIP, PLACEHOLDER))
 NOTHING_KNOWN: Values = ((UNKNOWN, ALWAYS),)
 
 

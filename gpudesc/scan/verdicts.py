@@ -11,7 +11,7 @@ from gpudesc.intrinsics.base import best_verdict, supporting
 from gpudesc.intrinsics.mma_operands import operand_findings
 from gpudesc.scan.assumptions import SCALE_ID_FIELDS, START_FIELD
 from gpudesc.scan.subjects import Subject
-from gpudesc.scan.value_sets import COMBINED, LATER_TRIP, SOME_TRIP, Values, merged
+from gpudesc.scan.value_sets import COMBINED, LATER_TRIP, MARKS, PLACEHOLDER, SOME_TRIP, Values, merged
 from gpudesc.targets import Target
 
 # The fields without which a descriptor has not really been checked.
@@ -65,6 +65,8 @@ def _weighed(readings: Sequence[Reading], values: Values) -> tuple[Reading, ...]
         passing = [
             values[i][1] for i, other in enumerate(readings) if all(f.rule != finding.rule for f in other.findings)
         ]
+        if passing and PLACEHOLDER in choices:
+            return _softened(finding, Severity.NOTE, "This 0 is probably an initial value that is never used.")
         if passing and LATER_TRIP in choices:
             return _softened(finding, Severity.NOTE, "Only a later trip of a loop would give this value.")
         if passing and SOME_TRIP in choices:
@@ -72,7 +74,7 @@ def _weighed(readings: Sequence[Reading], values: Values) -> tuple[Reading, ...]
         if (
             passing
             and COMBINED in choices
-            and all(any(choice in other for other in passing) for choice in choices - {COMBINED})
+            and all(any(choice in other for other in passing) for choice in choices - MARKS)
         ):
             return _softened(
                 finding, Severity.WARNING, "This value needs two conditions, which may never hold together."
@@ -98,7 +100,7 @@ def judge(subject: Subject, values: Mapping[str, Values], target: Target | None)
 
 
 def _sure(values: Values) -> Values:
-    return tuple(pair for pair in values if not pair[1] & {LATER_TRIP, COMBINED, SOME_TRIP}) or merged(values)
+    return tuple(pair for pair in values if not pair[1] & MARKS) or merged(values)
 
 
 def with_assumption(sound: Verdict, assuming: Verdict) -> Verdict:

@@ -24,6 +24,7 @@ _ATTRIBUTES = re.compile(
 )
 _CALLEE = re.compile(rf'\basm\s++(?:\w++\s++)*+"([^"]*+)"\s*+,\s*+"([^"]*+)"\s*+\(|([@%]{NAME})\s*+\(')
 _ESCAPE = re.compile(r"\\([0-9a-fA-F]{2}|\\)")
+_PLACEHOLDER = re.compile(r"\$(?:\$|\{:uid\}|\{(\d++)(?::\w++)?\}|(\d++))")
 _INTEGER = re.compile(r"-?\d{1,40}|[us]?0x[0-9a-fA-F]{1,32}")
 
 
@@ -41,6 +42,27 @@ class CallSyntax(NamedTuple):
     after: str
     template: str = ""
     constraints: str = ""
+
+    def assembly(self) -> tuple[str, dict[str, Typed], int]:
+        """The template with its immediates filled in, what each other `$N` starts as, and the number of results."""
+        arguments, inputs, results = iter(self.arguments), dict[str, Typed](), 0
+        immediates: dict[str, str] = {}
+        constraints = (part.strip() for part in self.constraints.split(","))
+        for number, constraint in enumerate(part for part in constraints if part and part[0] != "~"):
+            # An indirect output is passed as a pointer, like an input.
+            if constraint[0] == "=" and "*" not in constraint:
+                results += 1
+            elif argument := next(arguments, None):
+                names = [number, constraint] if constraint.isdecimal() else [number]
+                inputs |= dict.fromkeys((f"${name}" for name in names), argument)
+                if constraint in ("n", "i") and (value := integer(argument.value)) is not None:
+                    immediates[str(number)] = str(value)
+
+        def fill(match: re.Match[str]) -> str:
+            operand = match[1] or match[2]
+            return immediates.get(operand, f"${operand}") if operand else "_"
+
+        return _PLACEHOLDER.sub(fill, self.template), inputs, results
 
 
 def strip_comments(text: str) -> str:

@@ -62,6 +62,8 @@ def find_numbers(line: str, *, words: bool = False) -> list[Candidate]:
         if typed := _TYPE_WORD.fullmatch(token[0]):
             width = int(typed[1] or typed[2] or 0)
             continue
+        if label_end == start - 1 > 0 and lower[label_end] == "[" and lower[end : end + 1] == "]":
+            continue
         attached = label and (start - label_end > 40 or "," not in lower[label_end:start])
         candidate = _candidate(token[0], width, line[start:end], label if attached else "")
         if candidate:
@@ -126,7 +128,7 @@ def _joined(low: Candidate, high: Candidate, text: str, label: str) -> Candidate
 
 
 def _join_pairs(found: list[tuple[Candidate, int, int]], line: str) -> Iterator[Candidate]:
-    """`{low, high}` as gdb and PTX write it, and LLVM's `<i32 low, i32 high>`."""
+    """`{low, high}` as gdb and PTX write it, LLVM's `<i32 low, i32 high>`, and `high:low`."""
     index = 0
     while index < len(found):
         low, start, _ = found[index]
@@ -134,7 +136,10 @@ def _join_pairs(found: list[tuple[Candidate, int, int]], line: str) -> Iterator[
         if index < len(found) and _is_word(low) and _is_word(high := found[index][0]) and not high.label:
             end = found[index][2]
             opening = re.search(r"(?:\{|<\s*i32)\s*$", line[max(0, start - 12) : start])
-            if opening and line[end : end + 8].lstrip()[:1] in ("}", ">"):
+            if line[found[index - 1][2] : found[index][1]] == ":" and low.digits == high.digits == 8:
+                low = _joined(high, low, f"{low.text}:{high.text}", low.label)
+                index += 1
+            elif opening and line[end : end + 8].lstrip()[:1] in ("}", ">"):
                 low = _joined(low, high, f"{{{low.text}, {high.text}}}", low.label)
                 index += 1
         yield low

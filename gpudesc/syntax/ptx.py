@@ -19,7 +19,7 @@ _STATEMENT = re.compile(
         (?P<setting>(?<=version)\s*+[\d.]*+|(?<=size)\s*+\d*+
                    |(?<=target)\s*+\w*+(?:\s*+,\s*+\w++)*+
                    |(?<=loc)[\d \t]*+(?:,[^\n]*+)?|(?<=file)\s*+\d*+\s*+(?:"[^"\n]*+")?[\d \t,]*+)
-      | (?P<skipped>\#[^\n]*+|\.section\b[^{{]*+\{{[^}}]*+\}})
+      | (?P<skipped>\#[^\n]*+|\.section\b[^{{;]*+\{{[^}}]*+\}})
       | (?:\.(?:visible|extern|weak)\s++)*+(?P<function>\.(?:entry|func)\b(?:\.pragma[^;]*+;|[^{{;.]++|\.)*+)(?=[{{;])
       | (?:@\s*+(?P<guard>!?\s*+{_NAME})\s++)?
         (?P<opcode>\.?[a-zA-Z_][\w.:]*+)(?P<operands>(?:[^;"]++|"[^"]*+")*+)(?P<end>;?)
@@ -39,6 +39,8 @@ class Statement(NamedTuple):
 
 
 def _blank(comment: re.Match[str]) -> str:
+    if comment[0].startswith("/*") and not comment[0][2:].endswith("*/"):
+        raise unreadable("a comment is not closed", "Is the file truncated?")
     return comment[1] or " " + "\n" * comment[0].count("\n")
 
 

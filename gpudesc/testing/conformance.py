@@ -9,6 +9,7 @@ import attrs
 import hypothesis
 from hypothesis.errors import NoSuchExample
 
+from gpudesc.arguments import to_integer
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.base import Descriptor, to_unsigned
 from gpudesc.descriptors.reading import read, read_descriptor
@@ -20,6 +21,7 @@ from gpudesc.samples.choices import Chooser
 from gpudesc.samples.descriptors import Descriptors
 from gpudesc.testing.strategies import Rules, chosen_rules, drawn
 
+_NARROW = "If the encoder is not meant for such a value, pin the field with a keyword, such as base_offset=0."
 D = TypeVar("D", bound=Descriptor)
 
 
@@ -39,6 +41,8 @@ def check_encoder(
     """
     if not callable(encoder):
         raise bad_argument(f"the encoder must be callable, not {quote(encoder)}")
+    if to_integer(examples, "examples") < 1:
+        raise bad_argument(f"examples is {examples}, must be at least 1")
     source = Descriptors(cls, {"target": getattr(getattr(cls, "_format", None), "default_target", None), **constraints})
 
     def search(build: Callable[[Chooser], Any], complaint: Callable[[Any], str | None], count: int) -> str | None:
@@ -73,10 +77,7 @@ def _disagreement(encoder: Callable[[Any], Any], descriptor: Any) -> str | None:
     try:
         result = encoder(descriptor)
     except Exception as error:
-        return (
-            f"The encoder raised {error!r} for the legal {call}.\nIf it is not meant for"
-            " this, fix that field with a keyword."
-        )
+        return f"The encoder raised {error!r} for the legal {call}.\n{_NARROW}"
     try:
         value = to_unsigned(result, width)
     except DescriptorError:
@@ -102,7 +103,7 @@ def _disagreement(encoder: Callable[[Any], Any], descriptor: Any) -> str | None:
             *rows,
         ]
     )
-    return "\n".join([f"The encoder disagrees on {call}:", *lines, *map(str, theirs.findings)])
+    return "\n".join([f"The encoder disagrees on {call}:", *lines, *map(str, theirs.findings), _NARROW])
 
 
 def _acceptance(encoder: Callable[[Any], Any], cls: Any, fields: Mapping[str, Any]) -> str | None:

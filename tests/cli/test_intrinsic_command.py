@@ -29,6 +29,12 @@ def test_one_line_out_for_each_line_in(run, dialect):
     assert ("line 4: error: LLVM 22 has no form" in result.stderr) == (dialect == "llvm22")
 
 
+def test_what_a_translation_drops_is_a_warning(run):
+    for text in (f"@p {WIDE}", f"{WIDE} bar.sync 0;"):
+        assert run("intrinsic", "--to", "llvm24", "--strict", text).exit_code == 1
+    assert run("intrinsic", "--to", "ptx", f"@p {WIDE}").output == f"@p {WIDE}\n"
+
+
 def test_json(run):
     (record,) = records(run("intrinsic", "--json", WIDE))
     assert list(record) == ["family", "fields", "llvm22", "llvm24", "ptx", "targets", "findings"]

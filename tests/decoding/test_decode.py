@@ -141,6 +141,34 @@ def test_a_log_yields_descriptors_and_nothing_else():
     assert values == [SMEM, 0x6000404000010440, 0x08200490, 0x8000002000010440, SMEM + 2]
 
 
+IDESC, BAD = ("idesc", True), ("idesc", False)
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "expected"),
+    [
+        ("a=4000404000010040 i=08400498", {}, [("smem", True), BAD]),
+        ("mma 1: 138413208", {"kind": "f16"}, [BAD]),
+        ("idesc=0x0000000008400498 instr_desc=0x0840049000000000 idesc2=0x4010", {}, [BAD, IDESC, BAD]),
+        ("desc_a=0x6000404000010040 idesc=0x08400490", {"kind": "f16"}, [("smem", False), IDESC]),
+        ("desc_a=0x4000404000010040 desc_b=0x4000404000010040 desc_c=0", {}, [("smem", True), ("smem", True), BAD]),
+        ("desc[12345] = 40004040:00014040", {}, [("smem", False)]),
+        ("tma_desc=0x7ffd12345680 tmem_c=0x00000080 file descriptor 0", {}, []),
+        ("commId 0x8f3c1d2e4a5b6c7d x 0x12F0000000000000 #0 0x0000000000401136 in main", {}, []),
+        ("{0x08400490, 0x08200490}", {}, [IDESC, IDESC]),
+        (b"0x08400490", {"target": "sm_90a"}, [BAD]),
+    ],
+)
+def test_what_a_line_of_a_log_yields(line, options, expected):
+    assert [
+        (found.readings[0].format, found.readings[0].legal) for found in decode_lines([line], **options)
+    ] == expected
+
+
+def test_a_suggested_value_is_the_only_one_and_is_legal():
+    assert decode(SMEM, target="sm_90a")[0].findings[0].hint.endswith("for wgmma use 0x4000004000010040.")
+
+
 @given(st.integers(0, 2**64 - 1), st.sampled_from([None, "smem", "wgmma", "zero-column-mask"]))
 def test_any_value_decodes_and_agrees_with_unpack(value, format):
     reading = decode(f"0x{value:016x}", format)[0]

@@ -26,7 +26,7 @@ A, VALUE = SmemDescriptor(**FIELDS), 0x4000404000010040
 
 def test_every_form_of_the_packed_value():
     assert A.pack() == int(A) == VALUE
-    assert hex(A) == "0x4000404000010040"
+    assert hex(A) == f"{A:#018x}" == "0x4000404000010040"
     assert A.to_bytes() == bytes.fromhex("4000010040400040")
     for form in (VALUE, np.uint64(VALUE), A.to_bytes(), bytearray(A.to_bytes()), A.to_bits()):
         assert SmemDescriptor.unpack(form) == A

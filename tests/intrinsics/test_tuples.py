@@ -129,6 +129,8 @@ def test_constant_descriptors_narrow_the_targets():
         CALL.removeprefix("call void @"),
         f"\ufeff\t{PTX}  // the MMA\r\n",
         "tcgen05.mma.kind::f16 .cta_group::1 [ %d + 0 ],%a,\n %b, %i, %p",
+        f'asm volatile("{{\\n\\t" "{PTX} \\n\\t}}" :: "r"(x));',
+        f"kernel.ptx:177:\t{PTX}",
         "TCGEN05.MMA.CTA_GROUP::1.KIND::F16 [%d], %a, %b, %i, %p;",
         f"{{ .reg .pred %p; setp.ne.b32 %p, %r, 0; @%q {PTX} }}",
         'call void asm sideeffect "@$5 tcgen05.mma.cta_group::1.kind::f16 [ $0 + 0 ], $1, $2, $3, $4;", "r,l,l,r,b,b"'
@@ -164,6 +166,8 @@ def test_short_mlir_syntax(settings):
         (PTX.replace(".cta_group::1", ""), "kind", "f16", "lacks a cta_group"),
         (PTX.replace(".kind", ".block32.kind"), "kind", "f16", "no modifier .block32"),
         (PTX.replace(".kind", ".sp.kind"), "b", "%b", "operand metadata"),
+        (PTX.replace("%i", "0x0840049G"), "b", "%b", "neither a name nor a number"),
+        (PTX.replace("f16", "mxf4").replace("%p", "[%x], [%y], %p"), "scale_a", "%x", "lacks .block_scale"),
         (PTX.replace("%p", "%p, %s"), "scale_input_d", None, "constant"),
         ("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [m, {x}], [s];", "src", "s", "3 coordinates"),
         (
@@ -196,6 +200,12 @@ def test_a_forgiving_parse_keeps_fields_and_findings(line, field, value, words):
 )
 def test_what_is_not_modelled_is_named_as_such(line):
     assert rules_of(refusal(I.parse, line).findings) == {"intrinsic.unmodelled"}
+
+
+def test_inline_assembly_operands_are_substituted_wherever_they_stand():
+    assert I.unpack('call void asm "cp.async.bulk.wait_group $0;", "n"(i32 1)') == I.WaitGroup(count=1)
+    line = 'call void asm "@!$0 cp.async.bulk.prefetch.L2.global [$1 + 64], $2;", "b,l,r"(i1 %a.b, ptr %s, i32 16)'
+    assert I.translate(line, "ptx") == "@!%a$b cp.async.bulk.prefetch.L2.global [%s+64], 16;"
 
 
 def test_names_stay_names_in_every_language():

@@ -62,7 +62,7 @@ def test_numpy_order():
             "dim stride box address element-stride enum",
             "box[1] is 257",
         ),
-        (TiledMap, {"strides": (2, 8192)}, "rank stride", "Dimension 0 has no stride"),
+        (TiledMap, {"strides": (2, 8192)}, "rank", "Dimension 0 has no stride"),
         (TiledMap, {"interleave": "32B"}, "rank swizzle", "must be 32B"),
         (TiledMap, {"type": "u16", "oob_fill": "nan"}, "type", "floating-point"),
         (
@@ -126,6 +126,7 @@ BOX = {"tensor_map": "%m", "coordinates": (0, 0)}
         ({"box": (64, 48)}, Tile(shape=(128, 64), type="bf16", major="k"), "(64, 128)"),
         ({}, TensorStore(src="%s", tensor_map="%m", coordinates=(0,)), "rank 2"),
         ({}, TensorLoad(dst="%d", mbarrier="%b", tensor_map="%m", coordinates=[0] * 5, mode="gather4"), "box of 1"),
+        ({"swizzle": 6}, TensorLoad(dst=1040, mbarrier="%b", **BOX), "multiple of 64"),
         ({}, TensorReduce(src="%s", reduction="xor", **BOX), "not bf16"),
         ({"type": 14, "box": (128, 8)}, TensorStore(src="%s", **BOX), "only be loaded"),
     ],
@@ -170,6 +171,17 @@ def test_a_dump_that_lacks_a_line_says_which(dump):
             damaged, whole = verdicts("".join(lines[:index] + lines[index + 1 :]) + dump)
             assert f"lacks {line.split()[0].rstrip(':')}" in damaged[1][0]
             assert [whole] == verdicts(dump)
+
+
+def test_dumps_in_awkward_logs():
+    lines = TRTLLM.splitlines(keepends=True)
+    noisy = "".join([*lines[:2], "INFO input shape: 8 0 3 4\n", lines[2], "INFO conv stride: 1 1 1\n", *lines[3:]])
+    assert verdicts(noisy) == verdicts(TRTLLM.replace("\n", " ")) == verdicts(TRTLLM)
+    wrapped = "".join(
+        f'{i}: {{"log": "{line} [repeated 7x across cluster]"}}\n' for i, line in enumerate(CUTLASS.splitlines())
+    )
+    assert verdicts(wrapped) == verdicts(CUTLASS.replace("\n", " ")) == verdicts(CUTLASS)
+    assert "lacks tmaFormat" in verdicts(CUTLASS + lines[0])[1][1][0]
 
 
 def test_result_codes():

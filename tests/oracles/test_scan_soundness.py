@@ -65,7 +65,7 @@ class Program:
             case "divide":
                 return self.emit(f"{choice(['udiv', 'urem', 'sdiv', 'srem'])} i32 {a}, {choice([1, 3, 8, 1000])}")
             case "select":
-                return self.emit(f"select i1 {choice(['%p', self.condition()])}, i32 {a}, i32 {b}")
+                return self.emit(f"select i1 {choice(['%p', '%q', self.condition()])}, i32 {a}, i32 {b}")
             case "narrow":
                 size = choice([8, 16])
                 return self.emit(f"{choice(['zext', 'sext'])} i{size} {self.emit(f'trunc i32 {a} to i{size}')} to i32")
@@ -94,7 +94,7 @@ class Program:
     def branch(self, depth):
         labels, before, ends = [self.fresh("b") for _ in range(3)], list(self.state), []
         self.lines.append(
-            f"br i1 {self.random.choice(['%p', self.condition()])}, label %{labels[0]}, label %{labels[1]}"
+            f"br i1 {self.random.choice(['%p', '%q', self.condition()])}, label %{labels[0]}, label %{labels[1]}"
         )
         for label in labels[:2]:
             self.state = list(before)
@@ -124,7 +124,7 @@ class Program:
 
     def module(self, convention, observation):
         body = re.sub(r"OBSERVE (\d+) (\S+)", observation, "\n".join(self.lines))
-        return f"define {convention} void @k(ptr %see, i32 %x, i32 %y, i1 %p) {{\n{body}\nret void\n}}"
+        return f"define {convention} void @k(ptr %see, i32 %x, i32 %y, i1 %p, i1 %q) {{\n{body}\nret void\n}}"
 
 
 # Each site is a tcgen05.cp with a made-up modifier that says which it is, since the back end may copy or reorder them.
@@ -144,11 +144,15 @@ def sound_readings(text):
 def test_known_bits_hold_on_every_run(random):
     for _ in range(3):
         program, seen = Program(random), set()
-        signature = ctypes.CFUNCTYPE(None, Observer, ctypes.c_int32, ctypes.c_int32, ctypes.c_bool)
+        signature = ctypes.CFUNCTYPE(None, Observer, ctypes.c_int32, ctypes.c_int32, ctypes.c_bool, ctypes.c_bool)
         run = jit(program.module("", r"call void %see(i32 \1, i64 \2)"), "k", signature)
         observer = Observer(lambda site, value, seen=seen: seen.add((site, value)))
         for _ in range(24):
-            run(observer, *(random.choice([*CONSTANTS, random.getrandbits(31)]) for _ in "xy"), random.random() < 0.5)
+            run(
+                observer,
+                *(random.choice([*CONSTANTS, random.getrandbits(31)]) for _ in "xy"),
+                *(random.random() < 0.5 for _ in "pq"),
+            )
         module = program.module("ptx_kernel", SITE)
         assert seen
         for text in (module, llvm22_to_ptx(module)):

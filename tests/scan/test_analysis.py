@@ -37,6 +37,7 @@ def test_the_values_that_reach_an_instruction(body, values):
         ("mov.b32 i, n;", "parameter"),
         ("ld.shared.b32 i, [smem];", "memory"),
         ("frobnicate.b32 {x, i}, n;", "frobnicate"),
+        ("tcgen05.ld.red.sync.aligned.32x32b.x2.max.u32 {x, y}, i, [t];", "tcgen05.ld"),
         ("add.sat.s32 i, i, 0;", "add.sat"),
         ("@q bra X; mov.b32 z, i; X: mov.b32 i, z;", "not set on every path"),
         ("call.uni (i), f, (n);", "call"),
@@ -74,6 +75,12 @@ ERROR = {("error", "idesc.shape")}
         (LOOP.format(f"{MMA} add.s64 a, a, 0x1800;", 4), {("warning", "smem.reserved")}, False),
         (LOOP.format(f"{MMA} xor.b32 i, i, 1<<21;", "n"), set(), False),
         (f"add.s64 a, w, 2; {MMA}", set(), False),
+        (f"selp.b32 i, {BAD_N}, i, q; @q bra X; {MMA} X:", set(), False),
+        (f"selp.b32 i, {BAD_N}, i, q; @p bra X; {MMA} X:", ERROR, False),
+        (f"@!q bra X; mov.b32 i, {BAD_N}; X: setp.le.u32 p, n, 5; @!p bra Y; {MMA} Y:", set(), False),
+        (f"mov.b32 x, i; mov.b32 i, 7; setp.eq.u32 p|q, n, 1; @p mov.b32 i, x; @q mov.b32 i, x; {MMA}", set(), False),
+        ("mov.b64 a, 0;" + LOOP.format(f"setp.gt.u32 p, x, 0; @p {MMA} mov.b64 a, b;", "n"), set(), False),
+        (f"add.s64 a, a, 7; {MMA}", {("warning", "layout.row")}, False),
         (f"mov.b64 a, {GOOD - (32 << 32)}; {MMA}", {("warning", "layout.overlap")}, False),
         (f"tcgen05.alloc.cta_group::2.sync.aligned.b32 [x], 32; {MMA}", {("error", "kernel.cta-group")}, False),
         (
@@ -154,6 +161,23 @@ attributes #0 = {{ "target-cpu"="sm_103a" }}
         2**64 - 1 - 0x3FC0,
     )
     assert verdict(found) == ERROR
+
+
+def test_immediates_of_inline_assembly_are_filled_in():
+    call = 'call void asm "tcgen05.mma.cta_group::$3.kind::f16 [$0], $1, $1, $2, 1;", "=*m,l,r,n"'
+    call += "(ptr %t, i64 %a, i32 {}, i32 2)"
+    assert verdict(only(f"define void @k(i64 %a) {{\n{call.format(0x04200010)}\nret void\n}}")) == ERROR
+
+
+def test_a_module_cut_after_its_functions_is_reported():
+    whole = f'source_filename = "k"\ndefine void @k() #0 {{\n{CALL}\nret void\n}}\nattributes #0 = {{ nounwind }}\n'
+    assert [bool(scan(whole[:cut]).problem) for cut in (None, -4, -16, whole.index("attributes"))] == [
+        False,
+        True,
+        True,
+        True,
+    ]
+    assert scan(ptx(MMA) + "/* cut").problem
 
 
 def test_long_and_deep_input_needs_no_recursion():
