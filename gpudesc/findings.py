@@ -6,6 +6,8 @@ from typing import Any
 
 import attrs
 
+from gpudesc.phrases import did_you_mean, quote
+
 
 class Severity(enum.StrEnum):
     """An error is forbidden by the ISA, a warning is disputed or unproved, and a note only informs."""
@@ -58,6 +60,17 @@ def rule(name: str, source: str, summary: str) -> Rule:
     if RULES.setdefault(name, new) != new:
         raise ValueError(f"two rules are named {name}")
     return new
+
+
+def rules_named(name: str | None) -> tuple[Rule, ...]:
+    """Of the rules declared so far: all, or the one named, or those of a group such as "smem"."""
+    wanted = None if name is None else str(name).strip().strip("[]").lower()
+    found = tuple(RULES[key] for key in sorted(RULES) if wanted in (None, key, key.partition(".")[0]))
+    if not found:
+        raise bad_argument(
+            f"no rule is named {quote(name)}", did_you_mean(wanted, RULES) or "`gpudesc rules` lists them."
+        )
+    return found
 
 
 class DescriptorError(ValueError):

@@ -8,6 +8,13 @@ def one_of(items: Iterable[object], joiner: str = "or") -> str:
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def did_you_mean(name: str | None, known: Iterable[str]) -> str | None:
+    import difflib
+
+    close = difflib.get_close_matches((name or "")[:80], list(known), 2)
+    return f"Did you mean {one_of(close)}?" if close else None
+
+
 def number_list(numbers: Iterable[int]) -> str:
     """Spell numbers with their long runs folded: "8, 16, 24, 32 or 48 to 256 in steps of 16"."""
     rest, parts = sorted(numbers), []

@@ -14,7 +14,7 @@ from gpudesc.intrinsics.names import ptx_text
 from gpudesc.intrinsics.operands import Operand, Role, normalise
 from gpudesc.intrinsics.parsed import Parsed
 from gpudesc.intrinsics.templates import SIGNATURE, UNMODELLED
-from gpudesc.phrases import count, one_of, quote
+from gpudesc.phrases import count, did_you_mean, one_of, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.targets import BULK_COPY
 
@@ -112,10 +112,8 @@ def fortran_intrinsics(name: str | None = None) -> tuple[FortranIntrinsic, ...]:
     wanted = None if name is None else str(name).strip().lower()
     found = tuple(entry for entry in FORTRAN_INTRINSICS if wanted in (None, entry.name, entry.generic))
     if not found:
-        import difflib
-
-        close = difflib.get_close_matches((wanted or "")[:80], {entry.generic for entry in FORTRAN_INTRINSICS}, 2)
-        hint = f"Did you mean {one_of(close)}?" if close else "Give an LLVM call, a PTX instruction or a Fortran name."
+        hint = did_you_mean(wanted, {entry.generic for entry in FORTRAN_INTRINSICS})
+        hint = hint or "Give an LLVM call, a PTX instruction or a Fortran name."
         raise InputError([UNMODELLED.error(f"gpudesc does not model an intrinsic named {quote(name)}", hint)])
     return found
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from math import prod
 from typing import Any
 
+from gpudesc.descriptors.matrix import WGMMA_SWIZZLES
 from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, Rule, rule
 from gpudesc.memory.map_enums import ENUM, PACKED, PADDED, DataType, Interleave, OobFill, WideMode
 from gpudesc.memory.storage import SHARED_MEMORY
 from gpudesc.phrases import count, one_of, quote
@@ -30,7 +31,7 @@ TARGET = rule("tensormap.target", "cuda.h; PTX ISA 9.7.10.29", "The target has t
 _NO_FIRST_STRIDE = "Dimension 0 has no stride: its elements are contiguous. For NumPy's order use --numpy-order."
 _WIDE_SWIZZLES = (Swizzle.B64, Swizzle.B128, Swizzle.B128_ATOM32)
 _PADDED_SWIZZLES = (Swizzle.NONE, Swizzle.B128, Swizzle.B128_ATOM32)
-_HOPPER_SWIZZLES = (Swizzle.NONE, Swizzle.B32, Swizzle.B64, Swizzle.B128, None)
+_HOPPER_SWIZZLES = (*WGMMA_SWIZZLES.values(), None)
 
 
 def shared_bits(kind: DataType) -> int:
@@ -46,7 +47,21 @@ def inner_box(m: Any) -> tuple[str, int]:
     return ("box[0]", m.box[0]) if hasattr(m, "box") else ("channels_per_pixel", m.channels_per_pixel)
 
 
-def _outside(rule: Any, name: str, value: int, low: int, high: int, hint: str = "") -> Iterator[Finding]:
+def corner_limit(m: Any) -> int:
+    """A corner lies from minus this to just below it."""
+    return 1 << 15 if hasattr(m, "mode") else {3: 1 << 15, 4: 128}.get(len(m.dims), 16)
+
+
+def corners(m: Any) -> list[tuple[int, ...]]:
+    """The lower and the upper corner; a wide map has each for W alone."""
+    return [(corner,) if hasattr(m, "mode") else corner for corner in (m.lower_corner, m.upper_corner)]
+
+
+def array_length(name: str, rank: int) -> int:
+    return max(rank - {"strides": 1, "lower_corner": 2, "upper_corner": 2}.get(name, 0), 0)
+
+
+def _outside(rule: Rule, name: str, value: int, low: int, high: int, hint: str = "") -> Iterator[Finding]:
     if not low <= value <= high:
         yield rule.error(
             f"{name} is {quote(value)}, must be {low} to {high}",
@@ -55,8 +70,7 @@ def _outside(rule: Any, name: str, value: int, low: int, high: int, hint: str = 
 
 
 def findings_of(m: Any, target: Target | None = None) -> Iterator[Finding]:
-    shapes = [*_shapes(m)]
-    yield from shapes
+    yield from _shapes(m)
     yield from _address(m)
     yield from _dims(m)
     # With too many or too few strides, nobody knows which belongs to which dimension.
@@ -84,23 +98,22 @@ def _shapes(m: Any) -> Iterator[Finding]:
     least = 1 if tiled and m.interleave in (Interleave.NONE, None) else 3
     hint = "Merge dimensions that are contiguous." if rank > 5 else "Add dimensions of size 1."
     yield from _outside(RANK, "the rank", rank, least, 5, hint)
-    for name, fewer in (("strides", 1), ("box", 0), ("element_strides", 0), ("lower_corner", 2), ("upper_corner", 2)):
-        values = getattr(m, name, None)
-        if isinstance(values, tuple) and len(values) != max(rank - fewer, 0):
+    for name in m._arrays:
+        if len(values := getattr(m, name)) != array_length(name, rank):
             why = _NO_FIRST_STRIDE if name == "strides" else None
             yield RANK.error(
-                f"{name} has {count(len(values), 'entry', 'entries')}, must have {max(rank - fewer, 0)}", why
+                f"{name} has {count(len(values), 'entry', 'entries')}, must have {array_length(name, rank)}", why
             )
 
 
-def _alignment(m: Any) -> tuple[int, str]:
+def alignment_of(m: Any) -> tuple[int, str]:
     if m.interleave is Interleave.B32 or m.type in PADDED:
         return 32, " with 32B interleave" if m.interleave is Interleave.B32 else f" for type {m.type}"
     return 16, ""
 
 
 def _address(m: Any) -> Iterator[Finding]:
-    alignment, why = _alignment(m)
+    alignment, why = alignment_of(m)
     if m.address == 0:
         yield ADDRESS.warning("the address is null", "An empty tensor often has one: skip the launch for it.")
     elif m.address is not None and not 0 < m.address < 1 << 64:
@@ -122,7 +135,7 @@ def _dims(m: Any) -> Iterator[Finding]:
 
 
 def _strides(m: Any) -> Iterator[Finding]:
-    alignment, why = _alignment(m)
+    alignment, why = alignment_of(m)
     for index, stride in enumerate(m.strides):
         name = f"the stride of dimension {index + 1} (strides[{index}])"
         stray = m.dims[index + 1 : index + 2] == (1,)
@@ -176,9 +189,7 @@ def _box(m: Any) -> Iterator[Finding]:
 
 
 def _im2col(m: Any) -> Iterator[Finding]:
-    wide = hasattr(m, "mode")
-    limit = 1 << 15 if wide else {3: 1 << 15, 4: 128}.get(len(m.dims), 16)
-    lowers, uppers = ((corner,) if wide else corner for corner in (m.lower_corner, m.upper_corner))
+    wide, limit, (lowers, uppers) = hasattr(m, "mode"), corner_limit(m), corners(m)
     for name, corner in (("lower_corner", lowers), ("upper_corner", uppers)):
         for index, offset in enumerate(corner):
             yield from _outside(IM2COL, name if wide else f"{name}[{index}]", offset, -limit, limit - 1)

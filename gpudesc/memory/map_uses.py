@@ -10,7 +10,7 @@ from gpudesc.intrinsics import Mode, Reduction, Space, TensorLoad, TensorReduce
 from gpudesc.intrinsics.operands import constant
 from gpudesc.intrinsics.tensor import FOUR_ROWS, TensorCopy, TensorWrite
 from gpudesc.memory.map_enums import PACKED, PADDED, DataType, Interleave, WideMode
-from gpudesc.memory.map_rules import inner_box, shared_bits, span_of
+from gpudesc.memory.map_rules import corners, inner_box, shared_bits, span_of
 from gpudesc.memory.tile import Tile
 from gpudesc.phrases import one_of
 from gpudesc.swizzles import ATOMS
@@ -134,7 +134,7 @@ def _write_findings(m: Any, copy: TensorWrite) -> Iterator[Finding]:
     if m.swizzle is Swizzle.B128_ATOM32_FLIP8:
         yield COPY.error(f"swizzle {m.swizzle} can only be loaded")
     if not hasattr(m, "box"):
-        lowers, uppers = ([corner] if hasattr(m, "mode") else corner for corner in (m.lower_corner, m.upper_corner))
+        lowers, uppers = corners(m)
         if min(lowers) < 0 or max(uppers) > 0:
             yield COPY.error("a store needs a lower corner of at least 0 and an upper corner of at most 0")
     if isinstance(copy, TensorReduce) and m.type not in _REDUCIBLE[copy.reduction]:

@@ -21,7 +21,15 @@ SHARED_MEMORY = 228 * 1024
 _SHARED_MEMORY_SM_107 = 334848
 
 T = ElementType
-WGMMA_TYPES = (T.F16, T.BF16, T.TF32, T.E4M3, T.E5M2, T.S8, T.U8, T.B1)
+# The types that wgmma's A and B may each have, to the types of D.
+WGMMA_TYPES = {
+    (T.F16,): (T.F16, T.F32),
+    (T.BF16,): (T.F32,),
+    (T.TF32,): (T.F32,),
+    (T.E4M3, T.E5M2): (T.F16, T.F32),
+    (T.S8, T.U8): (T.S32,),
+    (T.B1,): (T.S32,),
+}
 
 
 class Packing(enum.StrEnum):
@@ -82,7 +90,7 @@ def capacity_findings(end: int, target: Target, what: str, hint: str | None) -> 
 def operand_findings(element: ElementType, storage: Storage, major: Major, target: Target) -> Iterator[Finding]:
     """f32 passes for tf32, which is stored as it."""
     if target in WGMMA:
-        types: Iterable[ElementType] = WGMMA_TYPES
+        types: Iterable[ElementType] = [member for group in WGMMA_TYPES for member in group]
     elif target in TCGEN05:
         kinds = (kind for kind in INPUT_TYPES if target in KIND_FEATURES.get(kind, TCGEN05))
         types = dict.fromkeys(member for kind in kinds for member in INPUT_TYPES[kind].values())

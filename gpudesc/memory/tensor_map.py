@@ -108,7 +108,9 @@ class TensorMap:
         if name == "strides":
             bits = self.type.bits if isinstance(self.type, DataType) else 128
             return tuple(size * bits // 8 for size in itertools.accumulate(self.dims[:-1], int.__mul__))
-        return (1,) * len(self.dims) if name == "element_strides" else (0,) * max(len(self.dims) - 2, 0)
+        return (
+            (1,) * len(self.dims) if name == "element_strides" else (0,) * map_rules.array_length(name, len(self.dims))
+        )
 
     @classmethod
     def review(cls, *, target: Target | str | None = None, **fields: Any) -> "MapReport":
@@ -163,8 +165,8 @@ class TensorMap:
         fields = dict(zip(cls._order, given, strict=True))
         rank = to_integer(fields.pop("rank"), "rank")
         for name in cls._arrays:
-            length = rank - {"strides": 1, "lower_corner": 2, "upper_corner": 2}.get(name, 0)
-            fields[name] = _integers(() if fields[name] is None else fields[name], name)[: max(length, 0)]
+            length = map_rules.array_length(name, rank)
+            fields[name] = _integers(() if fields[name] is None else fields[name], name)[:length]
         if len(fields["dims"]) != rank:
             raise DescriptorError(
                 [map_rules.RANK.error(f"the rank is {quote(rank)}, but dims has {len(fields['dims'])}")]

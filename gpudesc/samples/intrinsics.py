@@ -13,6 +13,7 @@ from gpudesc.descriptors.matrix import SmemDescriptor
 from gpudesc.enums import Kind
 from gpudesc.findings import DescriptorError, bad_argument
 from gpudesc.intrinsics import CacheHint, Collector, Intrinsic, Mode, Reduction, Space, ValidPattern, tensor
+from gpudesc.intrinsics.base import supporting
 from gpudesc.intrinsics.bulk import LARGEST_COPY
 from gpudesc.intrinsics.mma import AnyMma
 from gpudesc.phrases import one_of, quote
@@ -74,7 +75,7 @@ def variants(cls: Any) -> list[tuple[Intrinsic, frozenset[Target]]]:
     return list(found.items())
 
 
-_supporting = functools.cache(lambda features: frozenset(t for t in Target if all(t in f for f in features)))
+_supporting = functools.cache(lambda features: frozenset(supporting(features)))
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from gpudesc.enums import ElementType, Major, Swizzle
 from gpudesc.findings import DescriptorError, InputError, bad_argument
 from gpudesc.memory import DataType, Im2colMap, Im2colWideMap, Interleave, Packing, TensorMap, Tile, TiledMap
 from gpudesc.memory.map_enums import DRIVER_ENUMS, PADDED
-from gpudesc.memory.map_rules import shared_bits, span_of
+from gpudesc.memory.map_rules import alignment_of, corner_limit, shared_bits, span_of
 from gpudesc.memory.storage import SHARED_MEMORY
 from gpudesc.phrases import one_of, quote
 from gpudesc.samples.choices import Chooser, Illegal, listed
@@ -139,7 +139,7 @@ class TensorMaps:
     def legal(self, chooser: Chooser, variants: list[Any] | None = None) -> Any:
         m = chooser.pick(variants or self._variants)
         rank, tiled = len(m.dims), hasattr(m, "box")
-        align = 32 if m.type in PADDED or m.interleave is Interleave.B32 else 16
+        align = alignment_of(m)[0]
         group = 128 if m.type in PADDED else 2 if m.type is DataType.B4X16 else 1
         dims = [unit * (1 + chooser.below((1 << 32) // unit)) for unit in (group, *[1] * (rank - 1))]
         least = m.box[0] if tiled else m.channels_per_pixel
@@ -156,7 +156,7 @@ class TensorMaps:
         }
         if tiled:
             return attrs.evolve(m, box=[inner, *(1 + chooser.below(256) for _ in dims[1:])], **fields)
-        limit = 1 << 15 if hasattr(m, "mode") else {3: 1 << 15, 4: 128, 5: 16}[rank]
+        limit = corner_limit(m)
         lower = [min(chooser.below(limit) * chooser.pick((-1, 1)), size - 1) for size in dims[1:-1]]
         upper = [
             max(chooser.below(limit) * chooser.pick((-1, 1)), low + 1 - size)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from gpudesc.findings import RULES, SYNTAX, InputError, bad_argument, unreadable
+from gpudesc.findings import SYNTAX, InputError, bad_argument, rules_named, unreadable
 from gpudesc.phrases import quote
 from gpudesc.scan import llvm_module, ptx_module
 from gpudesc.scan.checks import Checker
@@ -68,13 +68,7 @@ def _functions(text: str) -> Iterator[Function]:
 
 
 def _ignored(names: Iterable[str]) -> frozenset[str]:
-    found: set[str] = set()
-    for name in [names] if isinstance(names, str) else names:
-        wanted = str(name).strip().strip("[]").lower()
-        if not (matching := [key for key in RULES if wanted in (key, key.partition(".")[0])]):
-            raise bad_argument(f"no rule is named {quote(name)}", "`gpudesc rules` lists them.")
-        found.update(matching)
-    return frozenset(found)
+    return frozenset(rule.name for name in ([names] if isinstance(names, str) else names) for rule in rules_named(name))
 
 
 def _report(name: str, load: Callable[[], str | bytes], target: Target | str | None, ignore: Iterable[str]) -> Report:

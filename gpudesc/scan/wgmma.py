@@ -7,20 +7,11 @@ from typing import NamedTuple
 from gpudesc.descriptors.instruction_rules import INTEGER_N, steps
 from gpudesc.enums import ElementType as T
 from gpudesc.findings import Finding, rule
+from gpudesc.memory.storage import SLICE_BYTES, WGMMA_TYPES
 from gpudesc.phrases import number_list, one_of
 from gpudesc.syntax.expressions import evaluate
 
-FORM = rule("wgmma.form", "9.7.17.5.2", "The shape, types and transposes of a wgmma belong together")
-
-# The types that A and B may each have, to the types of D.
-_GROUPS = {
-    (T.F16,): (T.F16, T.F32),
-    (T.BF16,): (T.F32,),
-    (T.TF32,): (T.F32,),
-    (T.E4M3, T.E5M2): (T.F16, T.F32),
-    (T.S8, T.U8): (T.S32,),
-    (T.B1,): (T.S32,),
-}
+FORM = rule("wgmma.form", "9.7.17.5.2", "The shape and types of a wgmma belong together")
 
 
 class Wgmma(NamedTuple):
@@ -34,10 +25,6 @@ class Wgmma(NamedTuple):
     sparse: bool
     descriptors: dict[str, str]
     transposed: dict[str, bool | None]
-
-    @property
-    def summary(self) -> str:
-        return f"{self.types['a']} x {self.types['b']} -> {self.d_type}, {self.m}x{self.n}x{self.k}"
 
 
 def read_wgmma(opcode: str, operands: Sequence[str]) -> Wgmma | None:
@@ -56,13 +43,17 @@ def read_wgmma(opcode: str, operands: Sequence[str]) -> Wgmma | None:
 
 def form_findings(mma: Wgmma) -> Iterator[Finding]:
     a, b = mma.types.values()
-    results = next((d for inputs, d in _GROUPS.items() if a in inputs and b in inputs), None)
+    results = next((d for inputs, d in WGMMA_TYPES.items() if a in inputs and b in inputs), None)
     if not results:
         yield FORM.error(f"wgmma does not multiply {a} by {b}")
         return
     if mma.d_type not in results:
         yield FORM.error(f"D is {mma.d_type}, must be {one_of(results)} for {a}")
-    sizes = {"m": [64], "n": INTEGER_N if results == (T.S32,) else steps(8), "k": [256 // a.bits << mma.sparse]}
+    sizes = {
+        "m": [64],
+        "n": INTEGER_N if results == (T.S32,) else steps(8),
+        "k": [8 * SLICE_BYTES // a.bits << mma.sparse],
+    }
     for name, allowed in sizes.items():
         if getattr(mma, name) not in allowed:
             yield FORM.error(f"{name} is {getattr(mma, name)}, must be {number_list(allowed)} for {a}")
