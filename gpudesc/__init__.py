@@ -4,6 +4,9 @@ The names in `__all__`, and those of `gpudesc.intrinsics`, `.memory`, `.scan`, `
 are public. Everything else is private.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from gpudesc.catalog import rules
 from gpudesc.decoding.differences import Change, diff
 from gpudesc.decoding.values import Decoded, decode, decode_lines
@@ -43,3 +46,11 @@ __all__ = [
     "diff",
     "rules",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Import the other public modules on first use, so that `import gpudesc` stays quick."""
+        if name not in ("arrays", "export", "intrinsics", "memory", "scan", "testing"):
+            raise AttributeError(f"module 'gpudesc' has no attribute {name!r}")
+        return importlib.import_module(f"gpudesc.{name}")

@@ -58,3 +58,7 @@ def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
         files = {path.relative_to(source).as_posix() for path in (source / "gpudesc").rglob("*.*")}
         assert "gpudesc/py.typed" in files <= set(wheel.namelist())
     assert "128B" in call([sys.executable, "-m", "gpudesc", "decode", "0x4000404000010040"], cwd=tmp_path / "site")
+
+
+def test_public_modules_load_on_first_use():
+    assert call([sys.executable, "-c", "import gpudesc; print(gpudesc.memory.Tile.__name__)"]) == "Tile\n"

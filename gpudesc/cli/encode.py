@@ -48,6 +48,8 @@ def _option(field: Field, required: bool) -> click.Option:
         )
     if field.declared.codes and len(field.declared.codes) > 1:
         about += f": {one_of(field.declared.codes.values())}"
+    elif field.declared.kind_codes and not field.is_number:
+        about += f": {one_of(dict.fromkeys(v for codes in field.declared.kind_codes.values() for v in codes.values()))}"
     kind, metavar = (INTEGER, "N") if field.is_number else (str, "NAME")
     return click.Option([_flag(field.name)], type=kind, metavar=metavar, required=required, help=f"{about}.")
 

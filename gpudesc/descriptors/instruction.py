@@ -159,7 +159,7 @@ class InstructionDescriptor(MmaDescriptor):
     m: int = attrs.field(metadata=bits((24, 28), unit=16, rule=rules.SHAPE, about="Rows of A and D"))
     k: int = attrs.field(
         default=attrs.Factory(_base_k, takes_self=True),
-        metadata=bits(Span(29, 29, DOUBLE_K), about="Depth; twice this when sparse", **_K),
+        metadata=bits(Span(29, 29, DOUBLE_K), about="K, which is doubled when sparse", **_K),
     )
     saturate: bool = attrs.field(default=False, metadata=bits(3, codes=FLAG, about="Clamp integer results"))
     sparsity_selector: int = attrs.field(default=0, metadata=bits((0, 1), about="Which metadata a sparse MMA reads"))
@@ -183,7 +183,7 @@ class BlockScaledDescriptor(MmaDescriptor):
             Span(31, 31, DOUBLE_K, [Kind.MXF8F6F4]),
             Span(31, 31, K_SELECT_FP4, FP4_KINDS),
             Span(3, 3, DOUBLE_K, FP4_KINDS),
-            about="Depth; twice this when sparse",
+            about="K, which is doubled when sparse",
             **_K,
         ),
     )

@@ -146,7 +146,7 @@ def _plain(rules: Constraints, target: Target, kind: Kind) -> None:
     else:
         rules.require(SATURATE, "saturate", [False], f"for kind {kind}", hint="Only kind i8 saturates.")
     if kind in (Kind.I8, Kind.F8F6F4):
-        rules.require(SPARSITY, "sparsity_selector", [0], f"for sparse kind {kind}", where=_SPARSE)
+        rules.require(SPARSITY, "sparsity_selector", [0], f"for kind {kind}")
     if kind is Kind.F8F6F4:
         for name in ("a_type", "b_type"):
             rules.require(TYPE, name, _BYTE_TYPES, "at K=64", where={"k": [64]} | _DENSE)

@@ -193,7 +193,7 @@ class Analysis:
             if op.block is None:
                 return collect((known, choices & MARKS) for values in arguments for known, choices in values)
             if op.given and not looping and len({known for values in arguments for known, _ in values}) > 1:
-                arguments = tuple(given(values, op.given(way)) for way, values in enumerate(arguments))
+                arguments = tuple(given(values, op.given(op.block, way)) for way, values in enumerate(arguments))
             return collect(pair for way, values in enumerate(arguments) for pair in under(values, op.block, way))
         if op is None or isinstance(op, str):
             subject, way = predicate_of(node.args[0])

@@ -1,6 +1,7 @@
 """A function's control flow: loop heads, dominators, and where definitions meet."""
 
 import functools
+from array import array
 from collections.abc import Iterable, Sequence
 
 from gpudesc.findings import unreadable
@@ -14,8 +15,8 @@ class Flow:
 
     def __init__(self, successors: Sequence[Sequence[int]]) -> None:
         self._effort = _EFFORT * (1000 + len(successors) + sum(map(len, successors)))
-        self._order = _depth_first(successors)[1][::-1]
-        self._rank = [-1] * len(successors)
+        self._order = array("i", reversed(_depth_first(successors)[1]))
+        self._rank = array("i", [-1]) * len(successors)
         self.predecessors: list[tuple[int, ...]] = [()] * len(successors)
         incoming: dict[int, list[int]] = {}
         for rank, block in enumerate(self._order):
@@ -64,9 +65,9 @@ class Flow:
             raise unreadable("the control flow is too tangled to analyse", "Split the function.")
 
     @functools.cached_property
-    def _dominator(self) -> list[int]:
+    def _dominator(self) -> Sequence[int]:
         """Each block's immediate dominator, by the iteration of Cooper, Harvey and Kennedy."""
-        rank, parent, changed = self._rank, [-1] * len(self._rank), True
+        rank, parent, changed = self._rank, array("i", [-1]) * len(self._rank), True
         parent[0] = 0
         while changed:
             changed = False
@@ -86,12 +87,12 @@ class Flow:
         return parent
 
     @functools.cached_property
-    def intervals(self) -> tuple[list[int], list[int]]:
+    def intervals(self) -> tuple[Sequence[int], Sequence[int]]:
         """When a walk of the dominator tree enters and leaves each block."""
         children: list[list[int]] = [[] for _ in self._rank]
         for block in self._order[1:]:
             children[self._dominator[block]].append(block)
-        entered, left = [0] * len(children), [0] * len(children)
+        entered, left = (array("i", [0]) * len(children) for _ in range(2))
         for times, order in zip((entered, left), _depth_first(children), strict=True):
             for time, block in enumerate(order):
                 times[block] = time

@@ -29,12 +29,12 @@ class Join(NamedTuple):
     """One of the arguments, by the edge taken into `block`.
 
     `block` is None if the choice says nothing about other values: at a loop's head, or from another lane. At the head
-    of a `loop`, the last argument comes from the back edge. `given` lists predicates that hold on an argument's edge.
+    of a `loop`, the last argument comes from the back edge. `given(block, i)` lists predicates that hold on edge i.
     """
 
     block: Hashable | None
     loop: Loop | None = None
-    given: "Callable[[int], list[Node]] | None" = None
+    given: "Callable[[Any, int], list[Node]] | None" = None
 
 
 # Its arguments are a predicate and the values for true and for false.

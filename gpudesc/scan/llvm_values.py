@@ -168,11 +168,12 @@ class Values:
             return Node(Join(None), width, *incoming.values())
         inputs = (incoming[source] for source in sources)
         if not flow.is_loop_head(block):
-            return Node(
-                Join((id(flow), block), given=lambda way: self._holding(flow.way_in(block, way))), width, *inputs
-            )
+            return Node(Join((flow, block), given=self._given), width, *inputs)
         loop = self._loops.setdefault(block, Loop(lambda: self._holding(flow.way_back(block))))
         return Node(Join(None, loop), width, *inputs)
+
+    def _given(self, place: tuple[Flow, int], way: int) -> list[Node]:
+        return self._holding(place[0].way_in(place[1], way))
 
     def _conditions_at(self, block: int) -> list[Node]:
         return self._holding(self._flow.edges_above(block)) if self._flow else []

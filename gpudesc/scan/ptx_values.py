@@ -51,7 +51,7 @@ class Registers:
         self._placements: dict[str, _Placement] = {}
         self._loops: dict[int, Loop] = {}
         # Nodes hold these, and a bound method is a new object each time.
-        self._build_result, self._build_join = self._result, self._join
+        self._build_result, self._build_join, self._given_on = self._result, self._join, self._given
 
     @functools.cached_property
     def _flow(self) -> Flow:
@@ -148,12 +148,12 @@ class Registers:
         flow = self._flow
         flow.spend(20 * len(flow.predecessors[block]))
         if not flow.is_loop_head(block):
-            return Node(Join((id(flow), block), given=functools.partial(self._given, block)), width, *inputs)
+            return Node(Join((flow, block), given=self._given_on), width, *inputs)
         loop = self._loops.setdefault(block, Loop(lambda: self._holding(flow.way_back(block))))
         return Node(Join(None, loop), width, *inputs)
 
-    def _given(self, block: int, way: int) -> list[Node]:
-        return self._holding(self._flow.way_in(block, way))
+    def _given(self, place: tuple[Flow, int], way: int) -> list[Node]:
+        return self._holding(self._flow.way_in(place[1], way))
 
     def _holding(self, edges: Iterable[tuple[int, int]]) -> list[Node]:
         """The predicates that are true if these edges are taken."""
