@@ -3,6 +3,12 @@
 from typing import NamedTuple
 
 
+def signed(value: int, width: int) -> int:
+    """The low `width` bits of a value, read as two's complement."""
+    half = 1 << width - 1
+    return (value + half) % (2 * half) - half
+
+
 class KnownBits(NamedTuple):
     """`mask` marks the known bits; `value` holds them and is 0 elsewhere."""
 

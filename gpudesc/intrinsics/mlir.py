@@ -3,12 +3,13 @@
 import re
 from typing import Any
 
+from gpudesc.bits.known import signed
 from gpudesc.findings import InputError, unreadable
 from gpudesc.intrinsics import llvm
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.bulk import WaitGroup
 from gpudesc.intrinsics.mlir_tables import OPS
-from gpudesc.intrinsics.names import mlir_text, signed
+from gpudesc.intrinsics.names import mlir_text
 from gpudesc.intrinsics.templates import UNMODELLED, inexpressible, left_out, spell
 from gpudesc.intrinsics.tensor import TensorReduce, TensorStore
 from gpudesc.intrinsics.vocabulary import to_mode, to_reduction

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from gpudesc.bits.known import signed
 from gpudesc.syntax.brackets import NESTING_LIMIT, split_list
 from gpudesc.syntax.llvm import NAME, integer, typed_list, unescape
 
@@ -15,10 +16,6 @@ _PTX_NAME = r"(?:[a-zA-Z][\w$]*+|[_$%][\w$]++)"
 _PTX_OPERAND = re.compile(rf"!?{_PTX_NAME}(?:\.[xyzw])?(?:\+-?\d++)?", re.A)
 _INT_TO_POINTER = re.compile(r"inttoptr\s*\(\s*i\d+\s+(-?\d{1,20})\s+to\s[^,]*\)")
 _GLOBAL_OFFSET = re.compile(rf"getelementptr[ a-z]*\(i8, ptr(?: addrspace\(\d+\))? (@{NAME}), i\d+ (-?\d{{1,20}})\)")
-
-
-def signed(value: int, width: int) -> int:
-    return (value + (1 << width - 1)) % (1 << width) - (1 << width - 1)
 
 
 def llvm_text(kind: str, value: Any, field: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 from gpudesc.arguments import is_sequence, to_integer
+from gpudesc.bits.known import signed
 from gpudesc.descriptors.base import Descriptor
 from gpudesc.findings import DescriptorError, bad_argument, rule
 from gpudesc.intrinsics.vocabulary import CacheHint
@@ -67,7 +68,7 @@ def normalise(value: Any, name: str, role: Role) -> Any:
         raise DescriptorError([OPERAND.error(f"{name} is {quote(number)}, which does not fit {role.width} bits")])
     if role.width == 1:
         return bool(number)
-    return (number + half) % (2 * half) - half if role.signed else number % (2 * half)
+    return signed(number, role.width) if role.signed else number % (2 * half)
 
 
 def constant(value: Any) -> int | None:

@@ -69,11 +69,14 @@ class Parsed:
 
         return {
             "family": self.family,
-            "fields": {name: self._plain(name, value) for name, value in self.fields.items()},
+            "fields": self._plain_fields(),
             **{dialect: attempt(dialect) for dialect in DIALECTS if dialect != "mlir"},
             "targets": dict(self.targets),
             "findings": [finding.to_json() for finding in self.findings],
         }
+
+    def _plain_fields(self) -> dict[str, Any]:
+        return {name: self._plain(name, value) for name, value in self.fields.items()}
 
     def _plain(self, name: str, value: Any) -> Any:
         """Packed values and 64-bit ones go to JSON as hex strings."""

@@ -42,7 +42,7 @@ def _meanings(parsed: Parsed, source: Intrinsic) -> dict[str, str]:
 
 
 def _rows(parsed: Parsed, source: Intrinsic) -> list[tuple[str, ...]]:
-    meanings, record = _meanings(parsed, source), parsed.to_json()["fields"]
+    meanings, record = _meanings(parsed, source), parsed._plain_fields()
     if not (parsed._well_formed and parsed.dialects[0].startswith("llvm")):
         given = [name for name in meanings if record[name] not in (None, ())]
         return [("field", "value", "meaning"), *((name, _shown(record[name]), meanings[name]) for name in given)]

@@ -1,6 +1,7 @@
 """Cuts an LLVM IR file into functions, and finds their targets and source positions."""
 
 import functools
+import math
 import re
 from collections.abc import Iterator
 
@@ -57,7 +58,7 @@ def functions(text: str) -> Iterator[Function]:
             name = re.search(rf"@({NAME})", header)
             attributes = header + "".join(groups.get(group, "") for group in re.findall(r"#\d+", header))
             cpu, cluster = _CPU.search(attributes), _CLUSTER.search(attributes)
-            size = cluster and functools.reduce(int.__mul__, map(int, cluster.groups("1")))
+            size = cluster and math.prod(map(int, cluster.groups("1")))
             yield Function(
                 unescape(name[1].strip('"')) if name else "", values.sites(sources.of), cpu and cpu[1], None, size
             )

@@ -1,5 +1,6 @@
 """The statements of one PTX function, indexed by scope, block and the registers that they write."""
 
+import bisect
 import re
 import sys
 from array import array
@@ -87,6 +88,9 @@ class Body:
                 self.block_starts.append(index + 1)
             elif not opcode.startswith(_WRITE_NOTHING):
                 self._note_writes(index)
+
+    def block_of(self, index: int) -> int:
+        return bisect.bisect_right(self.block_starts, index) - 1
 
     def written(self, index: int) -> list[str]:
         """The names in a statement's first operand, in order, with `_` for a result that is dropped."""

@@ -82,7 +82,7 @@ class Registers:
         guard = [self.operand(index, body.guards[index], 1)] if index in body.guards else []
         return [
             *guard,
-            *self._holding(self._flow.edges_above(bisect.bisect_right(body.block_starts, index) - 1)),
+            *self._holding(self._flow.edges_above(body.block_of(index))),
             *around(),
         ]
 
@@ -97,7 +97,7 @@ class Registers:
                 "it comes from a special register" if special else "its operand is not understood", width
             )
         key = self._body.register(match[2], index)
-        node = graph.fit(self._before(key, index, bisect.bisect_right(self._body.block_starts, index) - 1), width)
+        node = graph.fit(self._before(key, index, self._body.block_of(index)), width)
         node = Node(transfer.add, width, node, graph.constant(offset, width)) if offset else node
         return graph.negate(node) if match[1] and width == 1 else node
 
@@ -116,17 +116,12 @@ class Registers:
             return self._written(key, writers[place - 1])
         flow = self._flow if writers else None
         if flow and flow.is_reachable(block):
-            homes = (bisect.bisect_right(starts, writer) - 1 for writer in writers)
-            if (
-                len(writers) == 1
-                and (home := next(homes)) != block
-                and flow.is_reachable(home)
-                and flow.dominates(home, block)
-            ):
+            home = self._body.block_of(writers[0])
+            if len(writers) == 1 and home != block and flow.is_reachable(home) and flow.dominates(home, block):
                 return self._written(key, writers[0])
             if key not in self._placements:
-                homes = (bisect.bisect_right(starts, writer) - 1 for writer in writers)
-                self._placements[key] = _Placement(flow, set(filter(flow.is_reachable, homes)))
+                homes = filter(flow.is_reachable, map(self._body.block_of, writers))
+                self._placements[key] = _Placement(flow, set(homes))
             placement = self._placements[key]
             if block in placement.joins:
                 if (key, block) not in self._joins:
@@ -189,5 +184,5 @@ class Registers:
         node = graph.fit(lower(body.opcodes[index], body.operands[index], self._position(key, index), read), width)
         if index not in body.guards:
             return node
-        previous = self._before(key, index, bisect.bisect_right(body.block_starts, index) - 1)
+        previous = self._before(key, index, body.block_of(index))
         return Node(SELECT, width, read(body.guards[index], 1), node, graph.fit(previous, width))

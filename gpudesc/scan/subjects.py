@@ -61,13 +61,18 @@ def subject_of(site: Site, family: str) -> Subject:
             return _wgmma(site)
         if family == "tcgen05.cp":
             wanted = {"src": (site.operands[1], 64)} if len(site.operands) > 1 else {}
-            return Subject(family, wanted, [TCGEN05], _judge_cp, family, (), cta_group_of(site.opcode))
+            return Subject(family, wanted, [TCGEN05], _judge_cp, family)
         return _tuple(site, family)
     except InputError as error:
         # What is not modelled may be newer than these tables, so it is counted and named but not blamed.
         note = UNMODELLED.note(f"not checked: {error.findings[0].message}")
-        feature = {"wgmma": WGMMA, "tcgen05.mma": TCGEN05}.get(family, BULK_COPY)
-        return Subject(family, {}, [feature], lambda values, target: ({}, []), None, [note])
+        return _unchecked(family, [note])
+
+
+def _unchecked(family: str, findings: Sequence[Finding]) -> Subject:
+    """An instruction whose operands cannot be told apart: only its target can be checked."""
+    feature = {"wgmma": WGMMA, "tcgen05.mma": TCGEN05}.get(family, BULK_COPY)
+    return Subject(family, {}, [feature], lambda values, target: ({}, []), None, findings)
 
 
 def _judge_cp(values: Values, target: Target) -> tuple[Readings, list[Finding]]:
@@ -91,8 +96,7 @@ def _tuple(site: Site, family: str) -> Subject:
         cls, whole, texts = signature.form.cls, True, dict(zip(signature.fields, site.operands, strict=True))
     source, faults, usable = settle(cls, fields, whole)
     if not usable:
-        feature = TCGEN05 if family == "tcgen05.mma" else BULK_COPY
-        return Subject(family, {}, [feature], lambda values, target: ({}, []), None, findings + faults)
+        return _unchecked(family, findings + faults)
     features = [swaps.get(feature, feature) for feature in source._features()]
     if isinstance(source, AnyMma):
         names = [

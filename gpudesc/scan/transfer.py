@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 
-from gpudesc.bits.known import KnownBits
+from gpudesc.bits.known import KnownBits, signed
 
 Operation = Callable[..., KnownBits]
 UNKNOWN = KnownBits(0, 0)
@@ -16,10 +16,6 @@ def ones(width: int) -> int:
 
 def _within(width: int, value: int, mask: int) -> KnownBits:
     return KnownBits(value & mask & ones(width), mask & ones(width))
-
-
-def _signed(value: int, width: int) -> int:
-    return value - (value >> width - 1 << width)
 
 
 def common(a: KnownBits, b: KnownBits) -> KnownBits:
@@ -90,7 +86,7 @@ def _right(width: int, a: KnownBits, by: int) -> KnownBits:
 
 
 def _right_signed(width: int, a: KnownBits, by: int) -> KnownBits:
-    return _within(width, _signed(a.value, width) >> by, _signed(a.mask, width) >> by)
+    return _within(width, signed(a.value, width) >> by, signed(a.mask, width) >> by)
 
 
 def _shift(move: Callable[[int, KnownBits, int], KnownBits]) -> Operation:
@@ -134,16 +130,16 @@ def remainder(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
 def if_not_negative(operation: Operation) -> Operation:
     """The signed form of an operation, where it is the same as the unsigned one."""
 
-    def signed(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
+    def restricted(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
         return operation(width, a, b) if (a.mask & ~a.value & b.mask & ~b.value) >> width - 1 else UNKNOWN
 
-    return signed
+    return restricted
 
 
 def _extreme(pick: Callable[..., int], is_signed: bool) -> Operation:
     def extreme(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
         if a.mask == b.mask == ones(width):
-            return exactly(pick(_signed(x.value, width) if is_signed else x.value for x in (a, b)), width)
+            return exactly(pick(signed(x.value, width) if is_signed else x.value for x in (a, b)), width)
         return common(a, b)
 
     return extreme
@@ -152,7 +148,7 @@ def _extreme(pick: Callable[..., int], is_signed: bool) -> Operation:
 def _comparison(holds: Callable[[int, int], bool], is_signed: bool) -> Operation:
     def compare(width: int, a: KnownBits, b: KnownBits, size: KnownBits) -> KnownBits:
         if a.mask == b.mask == ones(size.value):
-            return exactly(holds(*(_signed(x.value, size.value) if is_signed else x.value for x in (a, b))), 1)
+            return exactly(holds(*(signed(x.value, size.value) if is_signed else x.value for x in (a, b))), 1)
         return UNKNOWN
 
     return compare
@@ -160,11 +156,11 @@ def _comparison(holds: Callable[[int, int], bool], is_signed: bool) -> Operation
 
 signed_divide, signed_remainder = if_not_negative(divide), if_not_negative(remainder)
 SHIFTS = (shift_left, shift_right, shift_right_signed)
-EXTREMES = {(pick.__name__, signed): _extreme(pick, signed) for pick in (min, max) for signed in (False, True)}
+EXTREMES = {(pick.__name__, is_signed): _extreme(pick, is_signed) for pick in (min, max) for is_signed in (False, True)}
 COMPARISONS = {
-    (name, signed): _comparison(getattr(int, f"__{name}__"), signed)
+    (name, is_signed): _comparison(getattr(int, f"__{name}__"), is_signed)
     for name in ("eq", "ne", "lt", "le", "gt", "ge")
-    for signed in (False, True)
+    for is_signed in (False, True)
 }
 
 

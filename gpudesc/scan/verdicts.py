@@ -40,6 +40,9 @@ class Verdict:
         return any(_unknown_fields(found) - stepped for name, found in self.operands.items() if name in STEPPED)
 
     def without(self, rules: Collection[str]) -> "Verdict":
+        if not rules:
+            return self
+
         def kept(reading: Reading) -> Reading:
             return attrs.evolve(reading, findings=tuple(f for f in reading.findings if f.rule not in rules))
 

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 
+from gpudesc.bits.known import signed
 from gpudesc.syntax.brackets import NESTING_LIMIT
 
 _LITERAL = re.compile(r"(?:0x([0-9a-f]{1,32})|0b([01]{1,64})|(0[0-7]{0,30})|([1-9]\d{0,24}))(u?)", re.I)
@@ -45,7 +46,7 @@ def evaluate(text: str) -> int | None:
 
 
 def _number(bits: int, unsigned: bool) -> int:
-    return bits if unsigned or not bits >> 63 else bits - (1 << 64)
+    return bits if unsigned else signed(bits, 64)
 
 
 def _conditional(tokens: list[str], depth: int) -> _Value:
