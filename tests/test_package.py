@@ -1,6 +1,7 @@
 """The package as a whole: its layers, its imports and its wheel."""
 
 import ast
+import re
 import shutil
 import sys
 import zipfile
@@ -40,6 +41,13 @@ def test_each_layer_imports_only_from_those_before_it():
     for path in (ROOT / "gpudesc").rglob("*.py"):
         own = path.relative_to(ROOT / "gpudesc").parts[0].removesuffix(".py")
         assert [part for part in imported_parts(ast.parse(path.read_text())) if RANK[part] > RANK[own]] == [], path
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Before Python 3.11.5, `(...)*+` can end in the middle of a failed repeat. `(?>(...)*)` says the same."""
+    for path in (ROOT / "gpudesc").rglob("*.py"):
+        strings = [node.value for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Constant)]
+        assert [text for text in strings if re.search(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+", str(text))] == [], path
 
 
 def test_import_loads_no_heavy_dependency():

@@ -7,7 +7,7 @@ from gpudesc.bits.known import signed
 from gpudesc.syntax.brackets import NESTING_LIMIT, split_list
 from gpudesc.syntax.llvm import NAME, integer, typed_list, unescape
 
-_LLVM_NAME = re.compile(r'[%@](?:[-a-zA-Z$._][-\w$.]*+|\d++|"(?:[ !#-\[\]-~]|\\[0-9a-fA-F]{2})++")', re.A)
+_LLVM_NAME = re.compile(r'[%@](?:[-a-zA-Z$._][-\w$.]*+|\d++|"(?:[ !#-\[\]-~]|\\[0-9a-fA-F]{2})+")', re.A)
 _LLVM_CONSTANT = re.compile(
     r"poison|undef|(?:getelementptr|addrspacecast|inttoptr|ptrtoint|bitcast|trunc|add|sub|xor|splat)"
     r"\b[ a-z]*+\([ -:<-~]*\)"

@@ -60,7 +60,7 @@ def _from_cuda(text: str) -> str:
     """The PTX in the string literals of a C++ asm statement. Other text is returned as it is."""
     if not re.match(r'\s*(?:"|(?:__)?asm)', text):
         return text
-    literals = re.match(r'[^"]*+((?:"[^"]*+"?\s*+)*+)', text)
+    literals = re.match(r'[^"]*+((?:"[^"]*+"?+\s*+)*)', text)
     return re.sub(r'"\s*+"?|\\[nt]', lambda match: " " * (match[0][0] != '"'), literals[1] if literals else "").replace(
         "%%", "%"
     )

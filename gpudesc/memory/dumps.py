@@ -27,7 +27,7 @@ _FIELDS = {
     **{"interleave": "interleave", "l2Promotion": "l2_promotion", "oobFill": "oob_fill"},
 }
 _NUMBER = r"-?(?:0x[0-9a-f]{1,16}|\d{1,20})"
-_NUMBERS = re.compile(rf"\((?:\s*+_?{_NUMBER}\s*+,?)*+\)|(?:{_NUMBER}(?:[\s,]++|$))*+", re.I)
+_NUMBERS = re.compile(rf"\((?>\s*+_?{_NUMBER}\s*+,?){{0,99}}\)|(?>{_NUMBER}(?:[\s,]++|$)){{0,99}}", re.I)
 # Errors that stay with a context, so that every later call returns them.
 _EARLIER = {700: "illegal memory access", 715: "illegal instruction", 719: "launch failure", 999: "unknown error"}
 _EARLIER |= {710: "device-side assert", 716: "misaligned address"}

@@ -26,7 +26,7 @@ _BINARY: dict[str, t.Operation] = _BITWISE | {
     "srem": t.signed_remainder,
 }
 _CASTS = ("zext", "sext", "trunc", "bitcast", "ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
-_FLAGS = re.compile(r"(?:(?:nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds)\s++)*+")
+_FLAGS = re.compile(r"(?:(?:nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds)\s++){0,9}")
 _SEQUENCE = re.compile(r"[<\[]\s*+(\d{1,9})\s++x\s++(.*)[>\]]")
 _FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 _WIDEST = 128

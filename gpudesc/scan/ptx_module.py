@@ -17,7 +17,7 @@ from gpudesc.syntax.ptx import CLOSE, FUNCTION, OPEN, Statement, statements
 
 _FILE = re.compile(r'\.file\s++(\d{1,9})\s++"([^"\n]*+)"')
 _FUNCTION_NAME = re.compile(
-    r"\.\w++\s*+(?:\.attribute\s*+\((?:[^()]|\([^()]*+\))*+\)\s*+)?(?:\([^)]*+\)\s*+)?([\w$%]++)"
+    r"\.\w++\s*+(?:\.attribute\s*+\((?:[^()]++|\([^()]*+\)){0,99}\)\s*+)?(?:\([^)]*+\)\s*+)?([\w$%]++)"
 )
 _CLUSTER = re.compile(r"\.reqnctapercluster\s++(\d{1,4}(?:\s*+,\s*+\d{1,4}){0,2})")
 _VARIABLE = re.compile(r"(?<![\w.$%])([a-zA-Z_$%][\w$]*+)\s*+(?:[\[=]|$)")

@@ -11,18 +11,18 @@ NAME = r'(?:[-\w$.]++|"[^"]*+")'
 
 _COMMENT = re.compile(r'("[^"]*+")|;[^\n]*+|/\*.*?(?:\*/|\Z)', re.S)
 _SIMPLE_TYPE = re.compile(rf"%{NAME}|\w++")
-_POINTER = re.compile(r"(?:\s*+addrspace\s*+\(\s*+(\d++)\s*+\))?((?:\s*+\*)*+)")
+_POINTER = re.compile(r"(?:\s*+addrspace\s*+\(\s*+(\d++)\s*+\))?(\s*+\*[\s*]*+)?")
 _ATTRIBUTES = re.compile(
-    r"""(?:\s*+(?:
+    r"""(?>(?:\s*+(?:
         align(?:\s++\d++|\(\d++\)) | "[^"]*+"(?:="[^"]*+")?
       | (?:dereferenceable\w*+|range|captures|byval|byref|sret|elementtype|nofpclass|initializes|alignstack)
-        \s*+\((?:[^()]++|\([^()]*+\))*+\)
+        \s*+\((?>(?:[^()]++|\([^()]*+\)){0,99})\)
       | (?:noundef|nonnull|signext|zeroext|noext|immarg|readonly|writeonly|readnone|nocapture|noalias|inreg|returned
           |nofree|writable|nest|dead_on_\w++)\b
-    ))*+\s*+""",
+    )){0,99})\s*+""",
     re.X,
 )
-_CALLEE = re.compile(rf'\basm\s++(?:\w++\s++)*+"([^"]*+)"\s*+,\s*+"([^"]*+)"\s*+\(|([@%]{NAME})\s*+\(')
+_CALLEE = re.compile(rf'\basm\s++(?:\w++\s++){0,4}"([^"]*+)"\s*+,\s*+"([^"]*+)"\s*+\(|([@%]{NAME})\s*+\(')
 _ESCAPE = re.compile(r"\\([0-9a-fA-F]{2}|\\)")
 _PLACEHOLDER = re.compile(r"\$(?:\$|\{:uid\}|\{(\d++)(?::\w++)?\}|(\d++))")
 _INTEGER = re.compile(r"-?\d{1,40}|[us]?0x[0-9a-fA-F]{1,32}")

@@ -17,16 +17,17 @@ _STATEMENT = re.compile(
       | (?P<label>{_NAME})\s*+:(?!:)
       | (?P<short>\.(?:version|address_size)\b|\.loc\b|\.file\b|\.target\b)
         (?P<setting>(?<=version)\s*+[\d.]*+|(?<=size)\s*+\d*+
-                   |(?<=target)\s*+\w*+(?:\s*+,\s*+\w++)*+
+                   |(?<=target)\s*+\w*+(?>(?:\s*+,\s*+\w++){{0,9}})
                    |(?<=loc)[\d \t]*+(?:,[^\n]*+)?|(?<=file)\s*+\d*+\s*+(?:"[^"\n]*+")?[\d \t,]*+)
       | (?P<skipped>\#[^\n]*+|\.section\b[^{{;]*+\{{[^}}]*+\}})
-      | (?:\.(?:visible|extern|weak)\s++)*+(?P<function>\.(?:entry|func)\b(?:\.pragma[^;]*+;|[^{{;.]++|\.)*+)(?=[{{;])
+      | (?:\.(?:visible|extern|weak)\s++){{0,3}}
+        (?P<function>\.(?:entry|func)\b(?>(?:(?>[^{{;]*?\.pragma)[^;]*+;){{0,99}})[^{{;]*+)(?=[{{;])
       | (?:@\s*+(?P<guard>!?\s*+{_NAME})\s++)?
-        (?P<opcode>\.?[a-zA-Z_][\w.:]*+)(?P<operands>(?:[^;"]++|"[^"]*+")*+)(?P<end>;?)
+        (?P<opcode>\.?[a-zA-Z_][\w.:]*+)(?P<operands>[^;"]*+(?>(?:"[^"]*+"[^;"]*+){{0,999}}))(?P<end>;?)
     )""",
     re.X,
 )
-_MORE_MODIFIERS = re.compile(r"(?:\s*+\.[\w:]++)++")
+_MORE_MODIFIERS = re.compile(r"(?>(?:\s*+\.[\w:]++){1,99})")
 
 
 class Statement(NamedTuple):

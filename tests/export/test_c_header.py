@@ -8,6 +8,8 @@ from gpudesc.descriptors import CLASSES
 from gpudesc.export import c_header, vectors
 from tests.oracles.compilers import call, cuda_tool, program
 
+pytestmark = pytest.mark.oracle
+
 NAMES = dict(zip(CLASSES, ["smem", "wgmma", "idesc", "block_scaled", "zero_column_mask", "tmem"], strict=True))
 WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 

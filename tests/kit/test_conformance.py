@@ -56,6 +56,7 @@ def test_an_encoder_that_raises_or_returns_nonsense():
     assert "no 64-bit value" in complaint(SmemDescriptor, lambda d: None)
 
 
+@pytest.mark.oracle
 def test_pyptx_packs_rightly_but_accepts_illegal_fields():
     build = pytest.importorskip("pyptx").ptx.tcgen05.make_instr_desc_f16bf16_f32
 
