@@ -22,7 +22,7 @@ _ATTRIBUTES = re.compile(
     )){0,99})\s*+""",
     re.X,
 )
-_CALLEE = re.compile(rf'\basm\s++(?:\w++\s++){0,4}"([^"]*+)"\s*+,\s*+"([^"]*+)"\s*+\(|([@%]{NAME})\s*+\(')
+_CALLEE = re.compile(rf'\basm\s++(?:\w++\s++){{0,4}}"([^"]*+)"\s*+,\s*+"([^"]*+)"\s*+\(|([@%]{NAME})\s*+\(')
 _ESCAPE = re.compile(r"\\([0-9a-fA-F]{2}|\\)")
 _PLACEHOLDER = re.compile(r"\$(?:\$|\{:uid\}|\{(\d++)(?::\w++)?\}|(\d++))")
 _INTEGER = re.compile(r"-?\d{1,40}|[us]?0x[0-9a-fA-F]{1,32}")
