@@ -8,6 +8,8 @@ import click
 from gpudesc import __version__
 
 COMMANDS = ("decode", "encode", "diff", "rules", "intrinsic", "layout", "tile", "tensormap", "scan", "export")
+# What a shell reports for a process that Ctrl-C ended.
+_INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -25,6 +27,14 @@ class _Commands(click.Group):
         if args and args[0][:1].isdigit():
             ctx.fail("A value needs a command: try 'gpudesc decode VALUE'.")
         return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except KeyboardInterrupt:
+            # click would exit with 1, which here means that an error was found.
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -2,11 +2,12 @@
 
 import contextlib
 import io
+import json
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, TextIO, TypeVar, cast
 
 import click
 
@@ -17,6 +18,35 @@ from gpudesc.syntax.text import clean, read_lines
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# What a shell reports for a process that SIGPIPE ended.
+CUT_SHORT = 141
+
+
+class _Output:
+    """A standard stream whose reader may leave, as `head` does. The command goes on, so that its status is true."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+        self.is_closed = stream is None
+        on_terminal = stream is not None and stream.isatty()
+        self.paint = Paint(on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+    def write(self, lines: Iterable[str] = (), *, flush: bool = False) -> None:
+        if self._stream is None or self.is_closed:
+            return
+        try:
+            self._stream.write("".join(f"{line}\n" for line in lines))
+            if flush:
+                self._stream.flush()
+        except OSError as error:
+            self.is_closed = True
+            # Python flushes once more as it exits, which must not fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+            if not isinstance(error, BrokenPipeError):
+                raise
+
 
 class Console:
     """Prints results and trouble, and keeps the exit status."""
@@ -24,17 +54,19 @@ class Console:
     def __init__(self, *, json: bool, strict: bool) -> None:
         self.json, self.status, self._screens = json, 0, 0
         self._failing = {Severity.ERROR, Severity.WARNING} if strict else {Severity.ERROR}
-        self.paint = _paint_for(sys.stdout)
+        self.output, self._trouble = _Output(sys.stdout), _Output(sys.stderr)
+        self.paint = self.output.paint
 
     def lines(self, lines: Iterable[str]) -> None:
-        sys.stdout.write("".join(f"{line}\n" for line in lines))
+        self.output.write(lines)
+
+    def flush(self) -> None:
+        self.output.write(flush=True)
 
     def show(self, findings: Iterable[Finding], record: Callable[[], Any], screen: Callable[[], Iterable[str]]) -> None:
         """Print one result: a JSON line, or a screen set off from the one before."""
         self.count(findings)
         if self.json:
-            import json
-
             self.lines([json.dumps(record())])
         else:
             self.lines(["", *screen()] if self._screens else screen())
@@ -47,7 +79,7 @@ class Console:
     def complain(self, findings: Iterable[Finding], where: str = "") -> None:
         """Findings that are not the command's result, and so go to standard error."""
         self.count(findings := list(findings))
-        self.remark(*finding_lines(findings, _paint_for(sys.stderr), f"{printable(where)}: " if where else ""))
+        self.remark(*finding_lines(findings, self._trouble.paint, f"{printable(where)}: " if where else ""))
 
     def trouble(self, error: DescriptorError, where: str = "") -> None:
         self.complain(error.findings, where)
@@ -67,12 +99,8 @@ class Console:
             self.show(found, record.copy, lambda: finding_lines(found, self.paint))
 
     def remark(self, *lines: str) -> None:
-        sys.stdout.flush()
-        sys.stderr.write("".join(f"{line}\n" for line in lines))
-
-
-def _paint_for(stream: Any) -> Paint:
-    return Paint(stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+        self.flush()
+        self._trouble.write(lines, flush=True)
 
 
 class Command(click.Command):
@@ -83,21 +111,18 @@ class Command(click.Command):
         return super().parse_args(ctx, [f" {arg}" if re.match(r"-\d", arg) else arg for arg in args])
 
     def invoke(self, ctx: click.Context) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
         console = Console(json=ctx.params.pop("json", False), strict=ctx.params.pop("strict", False))
         ctx.params["console"] = console
         try:
             super().invoke(ctx)
-            sys.stdout.flush()
+            console.flush()
         except DescriptorError as error:
             console.trouble(error)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
-            sys.stderr.write(f"error: {printable(str(error.filename or 'output'))}: {error.strerror}\n")
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()) if not error.filename else None
+            console.remark(f"error: {printable(str(error.filename or 'input or output'))}: {error.strerror}")
             console.status = 2
+        except MemoryError:
+            console.trouble(unreadable("there is not enough memory for this input"))
         ctx.exit(console.status)
 
 
@@ -105,7 +130,7 @@ def standard_input() -> io.BufferedIOBase:
     if sys.stdin is None:
         raise unreadable("standard input is closed")
     if sys.stdin.isatty():
-        sys.stderr.write("Reading standard input; end it with Ctrl-D.\n")
+        click.echo("Reading standard input; end it with Ctrl-D.", err=True)
     return cast(io.BufferedIOBase, sys.stdin.buffer)
 
 
@@ -113,7 +138,11 @@ def input_lines(console: Console) -> Iterator[tuple[str, str]]:
     """Each line of standard input as it arrives, after the name of its place."""
     number = 0
     try:
-        for number, line in enumerate(read_lines(standard_input(), sys.stdout.flush), 1):
+        for number, line in enumerate(read_lines(standard_input(), console.flush), 1):
+            if console.output.is_closed:
+                # The input may never end, and what is left of it has not been checked.
+                console.status = console.status or CUT_SHORT
+                return
             yield f"line {number}", line
     except InputError as error:
         console.trouble(error, f"line {number + 1}")

@@ -33,6 +33,8 @@ def command(console: Console, what: str, **options: Any) -> None:
     if what == "vectors":
         for vector in export.vectors(**given):
             console.lines([json.dumps(vector)])
+            if console.output.is_closed:
+                break
     elif given:
         raise click.UsageError(f"These options are for vectors; `export {what}` covers every format and target.")
     else:

@@ -6,10 +6,9 @@ import click
 from gpudesc.cli.common import Command, Console, input_lines, json_option, strict_option, target_option
 from gpudesc.findings import DescriptorError, Severity, unreadable
 from gpudesc.intrinsics.parsed import DIALECTS
-from gpudesc.intrinsics.parsing import LOST, parse, translate_declaration
+from gpudesc.intrinsics.parsing import LOST, instruction_lines, parse, translate_declaration
 from gpudesc.phrases import printable
 from gpudesc.render.intrinsics import screen
-from gpudesc.syntax.text import clean
 from gpudesc.targets import to_target
 
 
@@ -58,14 +57,18 @@ def command(console: Console, words: tuple[str, ...], to: str | None, target: st
     if words and words != ("-",):
         handle(" ".join(words), "", 1)
         return
-    for number, (where, line) in enumerate(input_lines(console), 1):
-        try:
-            if clean(line).strip()[:2] not in ("", "//") and line.strip()[0] not in ";!":
-                seen = True
-                handle(line, where, number)
-                continue
-        except DescriptorError as error:
-            console.trouble(error, where)
-        console.lines([""] if to else [])
+    number = 0
+    for where, line in input_lines(console):
+        # A line without an instruction is a blank line of a translation.
+        for text in instruction_lines(line) or [""]:
+            number += 1
+            try:
+                if text:
+                    seen = True
+                    handle(text, where, number)
+                    continue
+            except DescriptorError as error:
+                console.trouble(error, where)
+            console.lines([""] if to else [])
     if not seen and not console.status:
         raise unreadable("no instruction on standard input")

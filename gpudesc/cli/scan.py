@@ -1,8 +1,8 @@
 """`gpudesc scan`"""
 
+import functools
 import os
 import sys
-import time
 from pathlib import Path
 
 import click
@@ -10,35 +10,20 @@ import click
 from gpudesc.catalog import rules
 from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option, target_option
 from gpudesc.findings import InputError
-from gpudesc.phrases import printable
-from gpudesc.render.scan import Totals, annotations, report_lines
-from gpudesc.scan import scan, scan_files
-from gpudesc.scan.files import files_under, read_limited
+from gpudesc.render.scan import Totals, annotations, report_lines, skipped_lines
+from gpudesc.scan import Report
+from gpudesc.scan.files import report_on
+from gpudesc.scan.folders import survey
+from gpudesc.scan.loading import load_file, load_stream
 from gpudesc.targets import to_target
 
+_STANDARD_INPUT = Path("-")
+# A scan of fewer bytes ends before a progress bar could be read.
+_BYTES_WORTH_A_BAR = 1 << 20
 
-class _Progress:
-    """A bar on standard error, by bytes, once a run on a terminal has taken half a second."""
 
-    def __init__(self, sizes: list[int]) -> None:
-        self._total, self._done, self._start = sum(sizes) or 1, 0, time.monotonic()
-        self._sizes, self._shown = iter(sizes), False
-
-    def show(self, name: str) -> None:
-        size = next(self._sizes)
-        if sys.stderr.isatty() and (time.monotonic() - self._start > 0.5 or size > 1 << 20):
-            sys.stdout.flush()
-            bar = "#" * (30 * self._done // self._total)
-            sys.stderr.write(f"\r[{bar:-<30}] {100 * self._done // self._total:3}% {printable(name)[-38:]:38}")
-            sys.stderr.flush()
-            self._shown = True
-        self._done += size
-
-    def clear(self) -> None:
-        if self._shown:
-            sys.stderr.write(f"\r{'':77}\r")
-            sys.stderr.flush()
-            self._shown = False
+def _size_of(path: Path) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
 @click.command("scan", cls=Command)
@@ -65,15 +50,9 @@ def command(
         raise click.UsageError("Choose one of --github and --json.")
     ignored = [rule.name for names in ignore for name in names.split(",") for rule in rules(name)]
     chosen, totals = None if target is None else to_target(target), Totals()
-    files = files_under(path.strip() if not os.path.exists(path) else path for path in paths or ["-"])
-    progress = _Progress([file.stat().st_size if file.is_file() else 0 for file in files])
-    for file in files:
-        progress.show(file.name)
-        if file == Path("-"):
-            report = scan(read_limited(standard_input().read), name="<stdin>", target=chosen, ignore=ignored)
-        else:
-            (report,) = scan_files(file, target=chosen, ignore=ignored)
-        progress.clear()
+    found = survey(path if os.path.exists(path) else path.strip() for path in paths or ["-"])
+
+    def show(report: Report) -> None:
         totals.add(report)
         if console.json:
             for instruction in report.instructions:
@@ -83,4 +62,26 @@ def command(
             console.lines(annotations(report) if github else report_lines(report, console.paint, quiet=quiet))
         if report.problem:
             console.trouble(InputError([report.problem]), report.file)
-    console.lines([] if console.json else totals.lines())
+
+    size = sum(map(_size_of, found.paths))
+    has_bar = size >= _BYTES_WORTH_A_BAR and sys.stderr is not None and sys.stderr.isatty()
+    held_back: list[Report] = []
+    with click.progressbar(length=size, label="Scanning", file=sys.stderr, hidden=not has_bar) as bar:
+        for path in found.paths:
+            if path == _STANDARD_INPUT:
+                report = report_on("<stdin>", lambda: load_stream(standard_input()), chosen, ignored)
+            else:
+                report = report_on(str(path), functools.partial(load_file, path), chosen, ignored)
+            bar.update(_size_of(path))
+            if has_bar:
+                # Text written now would land in the middle of the bar.
+                held_back.append(report)
+            else:
+                show(report)
+    for report in held_back:
+        show(report)
+    skipped = skipped_lines(found.binaries, found.other_files)
+    if console.json:
+        console.remark(*skipped)
+    else:
+        console.lines([*totals.lines(), *skipped])

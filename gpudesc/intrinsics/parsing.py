@@ -14,12 +14,14 @@ from gpudesc.phrases import count, printable, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 from gpudesc.syntax.llvm import CallSyntax, find_call, strip_comments, typed
+from gpudesc.syntax.paste import pieces_of_code
 from gpudesc.syntax.ptx import statements
 from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long
 from gpudesc.targets import BLOCK_SPELLING, SCALE_VEC_SPELLING, Feature, Target, to_target
 
 LOST = rule("intrinsic.lost", "gpudesc", "Says that a predicate or another statement is no part of the tuple")
 
+_CUDA = re.compile(r'\s*+(?:"(?!nvvm\.|\w++"\s*+:)|(?:__)?asm)')
 _LLVM = re.compile(r"llvm\.nvvm\.|\b(?:call|declare)\b[^;]*?(?:@|\basm\b)", re.I)
 
 
@@ -39,12 +41,19 @@ def parse(text: str, target: Target | str | None = None) -> Parsed:
 
 
 def _cleaned(text: str) -> str:
-    """The text without the `file:line:` that grep puts before it."""
+    """The code in pasted text."""
     if not isinstance(text, str):
         raise bad_argument(f"expected text, not {quote(text)}")
     if len(text) > LINE_LIMIT:
         raise line_too_long()
-    return re.sub(r"\A(?:[^\s:]++:)?\d++:", "", clean(text))
+    text = clean(text)
+    return text if _CUDA.match(text) else "\n".join(pieces_of_code(text))
+
+
+def instruction_lines(line: str) -> list[str]:
+    """The instructions on a line of input: none for a comment or a fence, and several if newlines are escaped."""
+    lines = (code.strip("\r") for code in _cleaned(line).split("\n"))
+    return [code for code in lines if code.strip() and not code.lstrip().startswith(("//", ";", "!"))]
 
 
 def _guard_note(guard: str | None) -> list[Finding]:
@@ -58,7 +67,7 @@ def spelled_features(traits: Mapping[str, Any]) -> dict[Feature, Feature]:
 
 def _from_cuda(text: str) -> str:
     """The PTX in the string literals of a C++ asm statement. Other text is returned as it is."""
-    if not re.match(r'\s*(?:"|(?:__)?asm)', text):
+    if not _CUDA.match(text):
         return text
     literals = re.match(r'[^"]*+((?:"[^"]*+"?+\s*+)*)', text)
     return re.sub(r'"\s*+"?|\\[nt]', lambda match: " " * (match[0][0] != '"'), literals[1] if literals else "").replace(
@@ -179,7 +188,7 @@ def unpack(call: llvm.Call | str, arguments: Iterable[tuple[str, Any]] | None = 
     if not isinstance(call, str):
         raise bad_argument(f"expected a Call or text, not {quote(call)}")
     if arguments is None:
-        return _parse_llvm(clean(call), None).to_intrinsic()
+        return _parse_llvm(_cleaned(call), None).to_intrinsic()
     try:
         pairs = [(typed(kind).type, value) for kind, value in arguments]
     except (TypeError, AttributeError, ValueError):

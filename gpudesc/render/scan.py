@@ -92,16 +92,26 @@ def annotations(report: Report) -> list[str]:
     return [*found, command(report.problem, 1)] if report.problem else found
 
 
+def skipped_lines(binaries: int, other_files: int) -> list[str]:
+    """What a scan of folders passed over."""
+    parts = []
+    if binaries:
+        parts.append(f"{count(binaries, 'binary', 'binaries')} (`cuobjdump --dump-ptx FILE` prints the PTX in one)")
+    if other_files:
+        parts.append(f"{count(other_files, 'other file')} (name one to scan it)")
+    return [f"Skipped: {' and '.join(parts)}"] if parts else []
+
+
 class Totals:
     def __init__(self) -> None:
         self._counts = Counter[str]()
 
     def add(self, report: Report) -> None:
-        self._counts.update({"file": 1, "unreadable": bool(report.problem)})
+        self._counts.update({"file": 1, "unreadable": 1 if report.problem else 0})
         for found in report.instructions:
             self._counts.update([found.family, *(finding.severity for finding in found.findings)])
             operands = len(found.operands.keys() | found.unknown.keys())
-            self._counts.update({"operands": operands, "unknown": len(found.unknown), "assumed": found.assumed})
+            self._counts.update({"operands": operands, "unknown": len(found.unknown), "assumed": int(found.assumed)})
 
     def lines(self) -> list[str]:
         c = self._counts

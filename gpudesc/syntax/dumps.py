@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from gpudesc.syntax.paste import writer_of
 from gpudesc.syntax.text import clean
 
 CUTLASS: tuple[str, ...] = ("format", "dim", "gmem_address", "globalDim", "globalStrides", "boxDim", "elementStrides")
@@ -17,7 +18,6 @@ _COMMON = {"format", "dim", "interleave", "swizzle", "gmem", "Shape", "Stride"}
 _SPELLING = {key.lower(): key for key in (*CUTLASS, *TRTLLM, _START)}
 _KEY = re.compile(rf"(?<![\w./-])({'|'.join(_SPELLING).replace(' ', ' +')})(?:[ \t]*+(:)|(?=\s|$))", re.I)
 _FAILURE = re.compile(r"((?<!\w)error: )?failed to initiali[sz]e the tma descriptor:?", re.I)
-_WRITER = re.compile(r"(?:pid|rank|tp|dp|pp|ep|worker|default)[\s=:_-]?\d++|^\s*+\[\d++(?:,\d++)?\]", re.I)
 # What loggers append: Ray's count of repeats, or the end of a JSON string.
 _SUFFIX = re.compile(r' \[repeated|"')
 
@@ -94,7 +94,7 @@ def find_dumps(lines: Iterable[str]) -> Iterator[Dump]:
             if not marks:
                 continue
             before = line[: min(200, marks[0].start())]
-            writer = writers.setdefault(tuple(_WRITER.findall(before)), _Writer())
+            writer = writers.setdefault(writer_of(before), _Writer())
             for match, following in zip(marks, [*marks[1:], None], strict=True):
                 value = _SUFFIX.split(line[match.end() : following.start() if following else None])[0].strip()
                 if match.re is _KEY:

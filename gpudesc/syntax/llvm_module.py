@@ -4,15 +4,55 @@ import re
 from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
-from gpudesc.syntax.llvm import strip_comments
+from gpudesc.syntax.llvm import NAME, strip_comments
 
 _LINE = re.compile(r"[^\n]*+\n?")
 _STRING = re.compile(r'"[^"]*+"')
+_CALL = r"(?:(?:must|no)?tail\s++)?call\s"
+_SECOND_CALL = re.compile(rf"[)\d]\s++{_CALL}")
+# Strings, brackets, and the words with which an instruction or a label begins.
+_MARK = re.compile(
+    rf'%{NAME}\s*+=\s*+(?:{_CALL})?|"[^"]*+"|[()\[\]{{}}]'
+    rf"|(?<![^\s{{])(?:{_CALL}|(?:ret|br|store|switch)\s|unreachable\b|[-\w$.]++:(?=\s))"
+)
 _CONTINUES = ("to label ", "unwind ", ",", "[")
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each instruction, label or top-level entity without comments, and the number of its first line."""
+    """Each instruction, label, closing brace or top-level entity without comments, and the number of its first line."""
+    for number, line in _joined_lines(text):
+        if line.startswith("define") or line.endswith("}") or _SECOND_CALL.search(line):
+            yield from ((number, part) for part in _split(line))
+        else:
+            yield number, line
+
+
+def _split(line: str) -> Iterator[str]:
+    """LLVM IR needs no line breaks, so a line written by hand may hold a header, instructions and the closing brace."""
+    if line.startswith(("!", "@", "attributes", "declare")) or " = type " in line:
+        yield line
+        return
+    start = depth = 0
+    in_header, has_parameters = line.startswith("define"), False
+    for mark in _MARK.finditer(line):
+        text, cut = mark[0], None
+        if in_header and text == "{" and has_parameters and not depth:
+            cut, in_header = mark.end(), False
+        elif text in ("(", "[", "{"):
+            depth += 1
+        elif text in (")", "]", "}") and depth:
+            depth -= 1
+            has_parameters = has_parameters or text == ")"
+        elif not (depth or in_header or text.startswith('"')):
+            cut = mark.start()
+        if cut and line[start:cut].strip():
+            yield line[start:cut].strip()
+            start = cut
+    if line[start:].strip():
+        yield line[start:].strip()
+
+
+def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
     parts: list[str] = []
     first = depth = 0
     quoted = False

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import re
 from collections.abc import Callable, Iterator
 
@@ -9,12 +10,6 @@ from gpudesc.findings import InputError, unreadable
 
 LINE_LIMIT = 1 << 20
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _LOOKALIKES = {
     **dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\xad"), ""),
@@ -24,16 +19,6 @@ _LOOKALIKES = {
     **dict.fromkeys(map(ord, "\u201c\u201d"), '"'),
     **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
 }
-
-
-def encoding_of(head: bytes) -> str:
-    for mark, name in _BOMS:
-        if head.startswith(mark):
-            return name
-    even, odd = head[0:64:2], head[1:64:2]
-    if odd and not any(odd) and all(even):
-        return "utf-16-le"
-    return "utf-16-be" if odd and not any(even) and all(odd) else "utf-8-sig"
 
 
 def clean(text: str) -> str:
@@ -46,7 +31,7 @@ def clean(text: str) -> str:
 
 
 def to_text(data: str | bytes) -> str:
-    return clean(data if isinstance(data, str) else data.decode(encoding_of(data[:64]), "replace"))
+    return clean(data if isinstance(data, str) else data.decode(json.detect_encoding(data), "replace"))
 
 
 def line_too_long() -> InputError:
@@ -56,9 +41,8 @@ def line_too_long() -> InputError:
 def read_lines(stream: io.BufferedIOBase, before_waiting: Callable[[], object] = lambda: None) -> Iterator[str]:
     """The lines of a stream as they arrive, in constant memory. Raises at a line over the limit."""
     chunk = stream.read1(1 << 16)
-    while 0 < len(chunk) < 4 and b"\n" not in chunk and (more := stream.read1(1 << 16)):
-        chunk += more
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding_of(chunk))("replace"), True)
+    characters = codecs.getincrementaldecoder(json.detect_encoding(chunk))("replace")
+    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     pending = ""
     while True:
         *lines, pending = (pending + decoder.decode(chunk, not chunk)).split("\n")
