@@ -29,7 +29,8 @@ class _Output:
         self._stream = stream
         self.is_closed = stream is None
         on_terminal = stream is not None and stream.isatty()
-        self.paint = Paint(on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+        has_colour = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self.paint = Paint(click.style if has_colour else None)
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 

@@ -7,8 +7,8 @@ from typing import Any
 from gpudesc.descriptors.matrix import WGMMA_SWIZZLES
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, Rule, rule
+from gpudesc.geometry.storage import shared_memory
 from gpudesc.memory.map_enums import ENUM, PACKED, PADDED, DataType, Interleave, OobFill, WideMode
-from gpudesc.memory.storage import SHARED_MEMORY
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.swizzles import ATOMS
 from gpudesc.targets import BLACKWELL_TENSOR_MAPS, Target
@@ -75,7 +75,7 @@ def findings_of(m: Any, target: Target | None = None) -> Iterator[Finding]:
     yield from _dims(m)
     # With too many or too few strides, nobody knows which belongs to which dimension.
     yield from _strides(m) if len(m.strides) == len(m.dims) - 1 else ()
-    yield from _box(m) if hasattr(m, "box") else _im2col(m)
+    yield from _box(m, target) if hasattr(m, "box") else _im2col(m)
     for index, step in enumerate(m.element_strides):
         yield from _outside(ELEMENT_STRIDE, f"element_strides[{index}]", step, 1, 8)
     if m.interleave is Interleave.NONE and any(1 < step <= 8 for step in m.element_strides[:1]):
@@ -168,7 +168,7 @@ def _inner_size(m: Any) -> Iterator[Finding]:
         yield BOX.error(f"{name} is {quote(size)}, must be 128 for type {m.type}")
 
 
-def _box(m: Any) -> Iterator[Finding]:
+def _box(m: Any, target: Target | None) -> Iterator[Finding]:
     for index, size in enumerate(m.box):
         yield from _outside(BOX, f"box[{index}]", size, 1, 256, "Use 256, and several copies." if size > 256 else "")
     if not (m.box and m.type):
@@ -184,8 +184,8 @@ def _box(m: Any) -> Iterator[Finding]:
         )
     if all(0 < size <= 256 for size in m.box) and len(m.box) <= 5:
         moved = prod(-(-size // max(step, 1)) for size, step in zip(m.box, (1, *m.element_strides[1:]), strict=False))
-        if (total := moved * shared_bits(m.type) // 8) > SHARED_MEMORY:
-            yield BOX.warning(f"the box takes {total} bytes, more than the {SHARED_MEMORY} of shared memory")
+        if (total := moved * shared_bits(m.type) // 8) > shared_memory(target):
+            yield BOX.warning(f"the box takes {total} bytes, more than the {shared_memory(target)} of shared memory")
 
 
 def _im2col(m: Any) -> Iterator[Finding]:

@@ -1,24 +1,20 @@
-"""How elements fill bytes, what may be an operand where, and how much shared memory there is."""
+"""The arguments that describe an operand, and which operands a target's MMA reads."""
 
 import enum
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpudesc.arguments import Names, is_sequence, to_integer
 from gpudesc.descriptors.instruction import INPUT_TYPES
 from gpudesc.enums import ElementType, Major
 from gpudesc.findings import Finding, bad_argument, rule
+from gpudesc.geometry.storage import Storage
 from gpudesc.phrases import one_of, quote
-from gpudesc.targets import KIND_FEATURES, TCGEN05, WGMMA, WIDE_ADDRESSES, Target
+from gpudesc.targets import KIND_FEATURES, TCGEN05, WGMMA, Target
 
-CAPACITY = rule("layout.capacity", "5.1.7", "An operand ends inside the target's shared memory")
 OPERAND = rule("layout.operand", "9.7.17.5, 9.7.18.10", "The target's MMA reads this type with this major-ness")
 
 ELEMENT_LIMIT = 1 << 20
-SLICE_BYTES = 32
-SHARED_MEMORY = 228 * 1024
-# The ISA gives sm_107 only a static limit; this figure is the one that third-party kernels use.
-_SHARED_MEMORY_SM_107 = 334848
 
 T = ElementType
 # The types that wgmma's A and B may each have, to the types of D.
@@ -55,36 +51,10 @@ def to_shape(value: Iterable[Any]) -> tuple[int, int]:
     return sizes[0], sizes[1]
 
 
-class Storage(NamedTuple):
-    bits: int
-    padded: bool
-
-    @classmethod
-    def of(cls, element: ElementType, packing: Packing | None) -> "Storage":
-        """By default 4-bit elements are dense, as for mxf4, and 6-bit ones padded, as at base K."""
-        padded = packing is Packing.PADDED if packing else element.bits == 6
-        return cls(element.bits, padded and element.bits in (4, 6))
-
-    @property
-    def pitch(self) -> int:
-        """Bits that an element takes on average, padding included."""
-        return 8 if self.padded else self.bits
-
-    def byte_of(self, index: int) -> int:
-        """The byte that holds an element's first bit."""
-        return index // 16 * 16 + index % 16 * self.bits // 8 if self.padded else index * self.bits // 8
-
-    def elements_in(self, size: int) -> int:
-        return size * 8 // self.pitch
-
-
-def capacity_findings(end: int, target: Target, what: str, hint: str | None) -> Iterator[Finding]:
-    if target in WIDE_ADDRESSES:
-        if end > _SHARED_MEMORY_SM_107:
-            report = CAPACITY.error if end > 1 << 19 else CAPACITY.warning
-            yield report(f"{what} {end}, past the {_SHARED_MEMORY_SM_107} bytes that {target} is thought to have", hint)
-    elif end > SHARED_MEMORY:
-        yield CAPACITY.error(f"{what} {end}, past the {SHARED_MEMORY} bytes of shared memory on {target}", hint)
+def storage_of(element: ElementType, packing: Packing | None) -> Storage:
+    """By default 4-bit elements are dense, as for mxf4, and 6-bit ones padded, as at base K."""
+    padded = packing is Packing.PADDED if packing else element.bits == 6
+    return Storage(element.bits, padded and element.bits in (4, 6))
 
 
 def operand_findings(element: ElementType, storage: Storage, major: Major, target: Target) -> Iterator[Finding]:

@@ -9,16 +9,10 @@ from gpudesc.arguments import to_integer
 from gpudesc.descriptors.matrix import SMEM, SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import ElementType, Major, Swizzle, to_element_type, to_major, to_swizzle
 from gpudesc.findings import Finding, bad_argument, raise_errors, rule
-from gpudesc.memory.layout import LBO, UNCONFIRMED, Layout, Steps
-from gpudesc.memory.storage import (
-    SLICE_BYTES,
-    Packing,
-    Storage,
-    capacity_findings,
-    operand_findings,
-    to_packing,
-    to_shape,
-)
+from gpudesc.geometry.footprint import LBO, Steps
+from gpudesc.geometry.storage import SLICE_BYTES, Storage, capacity_findings
+from gpudesc.memory.layout import UNCONFIRMED, Layout
+from gpudesc.memory.storage import Packing, operand_findings, storage_of, to_packing, to_shape
 from gpudesc.phrases import hex_value, one_of, quote
 from gpudesc.swizzles import ATOMS, Atom
 from gpudesc.targets import WGMMA, Target, to_target
@@ -78,7 +72,7 @@ class Tile:
 
     @property
     def _storage(self) -> Storage:
-        return Storage.of(self.type, self.packing)
+        return storage_of(self.type, self.packing)
 
     @property
     def _atom(self) -> Atom:

@@ -6,9 +6,9 @@ from bitstring import Bits
 
 from gpudesc.descriptors.reading import Reading
 from gpudesc.phrases import bit_ranges, runs_of
+from gpudesc.pictures import PALETTE
 from gpudesc.render.readings import rows_of, title_of, value_of
 
-PALETTE = ("#a6cee3", "#b2df8a", "#fdbf6f", "#cab2d6", "#ffed6f", "#8dd3c7", "#fccde5", "#d9b38c")
 _CELL, _MARGIN, _LINE = 13, 10, 17
 
 

@@ -2,38 +2,46 @@
 
 from collections.abc import Sequence
 
+from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.memory import Layout, MapReport, Tile
-from gpudesc.memory.layout import LBO, SBO
+from gpudesc.memory.layout import operand_of
 from gpudesc.memory.map_enums import DRIVER_ENUMS
 from gpudesc.phrases import count, hex_value
-from gpudesc.render.chunks import LINE, by_line, heading, shown_chunks, swizzle_words
+from gpudesc.pictures.chunks import SLOTS, Chunk, by_line, heading, shown_chunks, swizzle_words
 from gpudesc.render.terminal import Paint, finding_lines, table
+from gpudesc.swizzles import LINE
 
 _BACKGROUNDS = (153, 150, 216, 183, 228, 116, 218, 180)
 _LONGEST_LIST = 16
 
 
+def _cell(chunks: list[Chunk], paint: Paint) -> str:
+    if not chunks:
+        return f"{'.':^8}"
+    label = chunks[0].label if len(chunks) == 1 else f"{chunks[0].label}*"
+    return paint.on_background(f"{label:^8}", _BACKGROUNDS[chunks[0].column % SLOTS])
+
+
 def layout_screen(layout: Layout, paint: Paint) -> list[str]:
-    span, words = layout.span, layout.strides()
-    lines = [f"{paint(heading(layout), 'bold')}; reads between addresses {span.start} and {span.stop - 1}"]
-    lines += [
-        f"{label} = {getattr(layout.descriptor, name)} bytes, {words[name]}"
-        for label, name in (("LBO", LBO), ("SBO", SBO))
+    operand, span, words = operand_of(layout), layout.span, layout.strides()
+    lines = [
+        f"{paint(heading(operand), 'bold')}; reads between addresses {span.start} and {span.stop - 1}",
+        f"LBO = {layout.descriptor.leading_byte_offset} bytes, {words[LBO]}",
+        f"SBO = {layout.descriptor.stride_byte_offset} bytes, {words[SBO]}",
+        swizzle_words(operand.footprint),
+        "Each cell is 16 bytes, and shows the mn,k of its first element; * marks overlap.",
+        paint("  address " + "".join(f"{f'slot {slot}':^8}" for slot in range(SLOTS)).rstrip(), "dim"),
     ]
-    lines += [swizzle_words(layout), "Each cell is 16 bytes, and shows the mn,k of its first element; * marks overlap."]
-    lines.append(paint("  address " + "".join(f"{f'slot {slot}':^8}" for slot in range(8)).rstrip(), "dim"))
-    memory, previous = by_line(shown_chunks(layout)), None
+    memory = by_line(shown_chunks(operand))
+    following = min(memory)
     for address, slots in list(memory.items())[:_LONGEST_LIST]:
-        lines += ["      ..."] if previous is not None and address != previous + LINE else []
-        cells = [
-            paint(f"{here[0].label + '*' * bool(here[1:]):^8}", f"30;48;5;{_BACKGROUNDS[here[0].column % 8]}")
-            if (here := slots.get(slot))
-            else f"{'.':^8}"
-            for slot in range(8)
-        ]
-        lines.append(f"{address:9} {''.join(cells)}".rstrip())
-        previous = address
-    lines += ["      ... the pattern repeats"] if (previous or 0) + LINE < span.stop else []
+        if address != following:
+            lines.append("      ...")
+        cells = "".join(_cell(slots.get(slot, []), paint) for slot in range(SLOTS))
+        lines.append(f"{address:9} {cells}".rstrip())
+        following = address + LINE
+    if following < span.stop:
+        lines.append("      ... the pattern repeats")
     return lines + finding_lines(layout.findings, paint)
 
 

@@ -1,21 +1,32 @@
 """Tables, colour and findings for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Finding
 from gpudesc.phrases import printable
 
-_CODES = {"bold": "1", "dim": "2", "error": "1;31", "warning": "1;33", "note": "1;36", "good": "32"}
+# The keywords of `click.style`, which the command passes in.
+_STYLES: Mapping[str, Mapping[str, object]] = {
+    "bold": {"bold": True},
+    "dim": {"dim": True},
+    "error": {"fg": "red", "bold": True},
+    "warning": {"fg": "yellow", "bold": True},
+    "note": {"fg": "cyan", "bold": True},
+    "good": {"fg": "green"},
+}
 
 
 class Paint(NamedTuple):
-    """Colours text, or leaves it alone."""
+    """Colours text with the function `style`, or without one leaves it alone."""
 
-    enabled: bool = False
+    style: Callable[..., str] | None = None
 
-    def __call__(self, text: str, style: str) -> str:
-        return f"\x1b[{_CODES.get(style, style)}m{text}\x1b[0m" if self.enabled and style else text
+    def __call__(self, text: str, name: str) -> str:
+        return self.style(text, **_STYLES[name]) if self.style and name else text
+
+    def on_background(self, text: str, colour: int) -> str:
+        return self.style(text, fg="black", bg=colour) if self.style else text
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:

@@ -10,10 +10,10 @@ import attrs
 from gpudesc.descriptors.matrix import SMEM
 from gpudesc.enums import ElementType, Major, Swizzle
 from gpudesc.findings import DescriptorError, InputError, bad_argument
+from gpudesc.geometry.storage import shared_memory
 from gpudesc.memory import DataType, Im2colMap, Im2colWideMap, Interleave, Packing, TensorMap, Tile, TiledMap
 from gpudesc.memory.map_enums import DRIVER_ENUMS, PADDED
 from gpudesc.memory.map_rules import alignment_of, corner_limit, shared_bits, span_of
-from gpudesc.memory.storage import SHARED_MEMORY
 from gpudesc.phrases import one_of, quote
 from gpudesc.samples.choices import Chooser, Illegal, listed
 from gpudesc.swizzles import ATOMS
@@ -68,8 +68,8 @@ class Tiles:
     def legal(self, chooser: Chooser) -> Tile:
         unit: Tile = chooser.pick(self._variants)
         rows = 1 + chooser.below(max(256 // unit.shape[0], 1))
-        columns = 1 + chooser.below(min(8, SHARED_MEMORY // 2 // (rows * unit.bytes)))
-        address = unit.alignment * chooser.below(SHARED_MEMORY // 2 // unit.alignment)
+        columns = 1 + chooser.below(min(8, shared_memory(None) // 2 // (rows * unit.bytes)))
+        address = unit.alignment * chooser.below(shared_memory(None) // 2 // unit.alignment)
         return attrs.evolve(unit, shape=(rows * unit.shape[0], columns * unit.shape[1]), address=address)
 
     def rules(self) -> list[str]:

@@ -2,13 +2,13 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from gpudesc.descriptors.instruction_rules import FP4_KINDS
 from gpudesc.descriptors.reading import Reading, read
-from gpudesc.enums import Major, Swizzle
 from gpudesc.findings import Finding, InputError
+from gpudesc.geometry.operand_rules import operand_findings
 from gpudesc.intrinsics import ptx
 from gpudesc.intrinsics.base import Intrinsic, Values
 from gpudesc.intrinsics.mma import AnyMma
@@ -17,11 +17,8 @@ from gpudesc.intrinsics.names import from_llvm
 from gpudesc.intrinsics.parsed import settle
 from gpudesc.intrinsics.parsing import match_signature, spelled_features
 from gpudesc.intrinsics.templates import UNMODELLED
-from gpudesc.memory.layout import OVERLAP, ROW, Steps, least_end
-from gpudesc.memory.storage import capacity_findings
 from gpudesc.scan.sites import Site
 from gpudesc.scan.wgmma import Wgmma, form_findings, read_wgmma
-from gpudesc.swizzles import ATOMS
 from gpudesc.targets import BULK_COPY, TCGEN05, WGMMA, Feature, Target
 
 Readings = dict[str, list[Reading]]
@@ -132,7 +129,9 @@ def _judge_mma(
             padded = source.kind not in FP4_KINDS and k == 32 << source.sparse
             bits = max(element.bits, 8 * padded)
             shape = count // (2 if source.cta_group == 2 else 1), k >> (name == "a" and source.sparse)
-            readings[name] = [reading._with(*_span(reading, major, shape, bits)) for reading in readings[name]]
+            readings[name] = [
+                reading._with(*operand_findings(reading, major, shape, bits)) for reading in readings[name]
+            ]
     return readings, []
 
 
@@ -150,37 +149,5 @@ def _judge_wgmma(mma: Wgmma, values: Values, target: Target) -> tuple[Readings, 
     for name in readings:
         shape = (mma.m, mma.k >> mma.sparse) if name == "a" else (mma.n, mma.k)
         if (major := major_of(mma.transposed[name])) and all(shape):
-            readings[name] = [r._with(*_span(r, major, shape, mma.types[name].bits)) for r in readings[name]]
+            readings[name] = [r._with(*operand_findings(r, major, shape, mma.types[name].bits)) for r in readings[name]]
     return readings, []
-
-
-def _span(reading: Reading, major: Major, shape: tuple[int, int], bits: int) -> Iterator[Finding]:
-    """What the strides prove about where an operand of this (MN, K) ends, and whether its atoms overlap."""
-    swizzle = reading.fields["swizzle"]
-    if swizzle is None or (swizzle is Swizzle.B128_ATOM32 and major is Major.K):
-        return
-    rows, columns = shape if major is Major.K else shape[::-1]
-    row_bytes, atom, steps = max(columns * bits // 8, 1), ATOMS[swizzle], Steps.of(major, swizzle)
-    # An unknown bit counts as 0, which gives the least that each field can be.
-    least = {name: field.meaning(field.extract(reading.value)) for name, field in reading._layout.fields.items()}
-    if (end := least_end(least, major, rows, row_bytes)) >> 17:
-        name = max(
-            steps,
-            key=lambda step: least_end(least | {other: 0 for other in steps if other != step}, major, rows, row_bytes),
-        )
-        hint = (
-            f"If {name} is meant to be {least[name] // 16} bytes, it was not divided by 16: store {least[name] // 256}."
-        )
-        what = f"with {name} {least[name]}, its {shape[0]} x {shape[1]} elements reach at least byte"
-        yield from capacity_findings(end, reading.target, what, hint if least[name] >= 2048 else None)
-    place = least["start_address"] % atom.width
-    relative = reading.fields.get("leading_mode", "relative") == "relative"
-    if major is Major.K and atom.mask and relative and row_bytes <= atom.width < place + row_bytes:
-        message = f"the start lies {place} bytes into a row of {atom.width}, so {row_bytes} bytes of K leave the atom"
-        yield ROW.warning(message, "Step to the next column of atoms; was the step divided by 16?")
-    if rows > atom.rows and 0 < (stride := reading.fields[steps.across] or 0) < atom.size:
-        message = (
-            f"{steps.across} is {stride}, but {atom.rows} rows take {atom.size} bytes with"
-            f" swizzle {swizzle}, so rows overlap"
-        )
-        yield OVERLAP.warning(message, "Is the swizzle the one intended? Was the offset divided by 16 twice?")

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from gpudesc.descriptors.instruction_rules import INTEGER_N, steps
 from gpudesc.enums import ElementType as T
 from gpudesc.findings import Finding, rule
-from gpudesc.memory.storage import SLICE_BYTES, WGMMA_TYPES
+from gpudesc.geometry.storage import SLICE_BYTES
+from gpudesc.memory.storage import WGMMA_TYPES
 from gpudesc.phrases import number_list, one_of
 from gpudesc.syntax.expressions import evaluate
 
-FORM = rule("wgmma.form", "9.7.17.5.2", "The shape and types of a wgmma belong together")
+FORM = rule("wgmma.form", "9.7.17.5.2, 9.7.17.6.3", "The shape and types of a wgmma belong together")
 
 
 class Wgmma(NamedTuple):

@@ -4,7 +4,7 @@ import itertools
 import re
 
 _DIRECTIVE = re.compile(
-    r"\s*+(?:[^\s:]++:\d++:\s*+)?(?:(?:;|//|\#|!)++\s*+|(?=CHECK))"
+    r"\s*+(?:[^\s:]++:\d++:\s*+)?(?:[;/\#!]++\s*+|(?=CHECK))"
     r"(?P<prefix>[A-Z][-\w]{0,60}?)(?:-(?P<kind>NEXT|SAME|DAG|LABEL|NOT|EMPTY|COUNT-\d++))?(?:\{LITERAL\})?:"
 )
 _NO_PREFIXES = ("RUN", "COM", "NOTE", "TODO", "FIXME", "XFAIL", "REQUIRES", "UNSUPPORTED")

@@ -48,7 +48,7 @@ def writer_of(prefix: str) -> tuple[str, ...]:
 
 def pieces_of_code(text: str) -> Iterator[str]:
     """The code in clean text: one piece, or one for each fenced block, logging process or FileCheck prefix."""
-    if "\\n" in text and not _BARE_CODE.search(text):
+    if "\\n" in text and _has_escaped_newlines(text):
         text = "\n".join(map(_unescaped, text.split("\n")))
     for block in _fenced_blocks(text):
         if _DIFF.search(block):
@@ -59,12 +59,21 @@ def pieces_of_code(text: str) -> Iterator[str]:
             yield from _unprefixed(block.split("\n"))
 
 
+def _strings_with_newlines(line: str) -> list[str]:
+    return [match[2] for match in _QUOTED.finditer(line) if "\\n" in (match[2] or "")]
+
+
+def _has_escaped_newlines(text: str) -> bool:
+    """Code has them only inside its own strings. So it is escaped if it is one line that has them outside."""
+    is_one_line = text.find("\n", 0, len(text) - 1) < 0
+    return not _BARE_CODE.search(text) or (is_one_line and not _strings_with_newlines(text))
+
+
 def _unescaped(line: str) -> str:
     """What the strings of a line of JSON, or of a Python repr, hold. A copy from inside a string has no quotes."""
     if "\\n" not in line:
         return line
-    strings = [match[2] for match in _QUOTED.finditer(line) if "\\n" in (match[2] or "")]
-    escaped = "".join(strings) or line
+    escaped = "".join(_strings_with_newlines(line)) or line
     return re.sub(r"\\(u001b|.)", lambda match: _ESCAPES.get(match[1], match[1]), escaped).removesuffix("\n")
 
 

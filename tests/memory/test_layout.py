@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gpudesc import SmemDescriptor
 from gpudesc.memory import Layout, Tile, TiledMap
-from gpudesc.memory.layout import least_end
+from gpudesc.memory.layout import operand_of
 from tests.support import refusal, rules_of
 
 K128 = SmemDescriptor.unpack(0x4000404000010040)
@@ -99,7 +99,7 @@ def test_every_view_of_a_layout_agrees(descriptor, element, major, shape, data):
     mn, k = (data.draw(st.integers(0, size - 1)) for size in shape)
     assert made.addresses()[mn][k] == made.address(mn, k) in made.span
     assert (mn, k) in made.elements_at(made.address(mn, k))
-    assert least_end(attrs.asdict(descriptor), made.major, made._extent[0], made._row_bytes) <= made.span.stop + 112
+    assert operand_of(made).footprint.least_end <= made.span.stop + 112
     assert ElementTree.fromstring(made.to_svg()).tag.endswith("svg")
 
 

@@ -4,11 +4,13 @@ from html import escape
 from itertools import pairwise
 
 from gpudesc.enums import Major
-from gpudesc.memory import Layout
-from gpudesc.memory.layout import LBO, SBO
+from gpudesc.geometry.footprint import LBO, SBO, Footprint
+from gpudesc.geometry.operand import Operand
+from gpudesc.geometry.storage import CHUNK
 from gpudesc.phrases import hex_value
-from gpudesc.render.chunks import LINE, Chunk, by_line, heading, shown_chunks, swizzle_words
-from gpudesc.render.diagram import PALETTE
+from gpudesc.pictures import PALETTE
+from gpudesc.pictures.chunks import SLOTS, Chunk, by_line, heading, shown_chunks, swizzle_words
+from gpudesc.swizzles import LINE
 
 _WIDTH, _HEIGHT, _TOP, _LEFT = 50, 21, 152, 118
 _NAMES, _INK = {LBO: "LBO", SBO: "SBO"}, {LBO: "#1558b0", SBO: "#b3261e"}
@@ -33,38 +35,48 @@ def _arrow(x: int, y: int, right: int, down: int, ink: str) -> str:
     return f'<path d="M{x} {y}l{right} {down}m0 0{head}" fill="{ink}" stroke="{ink}" stroke-width="1.5"/>'
 
 
-def _operand(layout: Layout, chunks: list[Chunk]) -> list[str]:
-    atom, steps, last = layout._atom, layout._steps, chunks[-1]
-    rows, columns, per_atom = last.row + 1, last.column + 1, atom.width // 16
-    along, across = ("k", "mn") if layout.major is Major.K else ("mn", "k")
+def _operand(operand: Operand, chunks: list[Chunk]) -> list[str]:
+    footprint = operand.footprint
+    atom, steps, last = footprint.atom, footprint.steps, chunks[-1]
+    rows, columns, per_atom = last.row + 1, last.column + 1, atom.width // CHUNK
+    along, across = ("k", "mn") if footprint.major is Major.K else ("mn", "k")
     shapes = [
-        _cell(_LEFT + c.column * _WIDTH, _TOP + c.row * _HEIGHT, PALETTE[c.column % 8], c.address) for c in chunks
+        _cell(_LEFT + c.column * _WIDTH, _TOP + c.row * _HEIGHT, PALETTE[c.column % SLOTS], c.address) for c in chunks
     ]
     for column in range(columns):
-        first = layout._first_element(0, 16 * column)[layout.major is Major.K]
+        _, first = operand.oriented(*operand.element_at(0, CHUNK * column))
         shapes.append(_text(_LEFT + (column + 0.5) * _WIDTH, _TOP - 6, f"{along} {first}", extra='font-size="11"'))
     shapes += [
         _text(_LEFT - 6, _TOP + row * _HEIGHT + 15, f"{across} {row}", "end", 'font-size="11"') for row in range(rows)
     ]
-    edges = sorted({0, columns, *range(per_atom - layout._row_start // 16, columns, per_atom)})
+    edges = sorted({0, columns, *range(per_atom - footprint.row_start // CHUNK, columns, per_atom)})
     for row in range(0, rows, atom.rows):
         height = min(atom.rows, rows - row)
         shapes += [_frame(_LEFT + a * _WIDTH, _TOP + row * _HEIGHT, b - a, height) for a, b in pairwise(edges)]
     if rows > atom.rows:
         ink, middle = _INK[steps.across], _TOP + atom.rows * _HEIGHT / 2
         shapes.append(_arrow(_LEFT - 50, _TOP, 0, atom.rows * _HEIGHT, ink))
-        for offset, text in ((-2, _NAMES[steps.across]), (13, getattr(layout.descriptor, steps.across))):
+        for offset, text in ((-2, _NAMES[steps.across]), (13, footprint.offset(steps.across))):
             shapes.append(_text(_LEFT - 56, middle + offset, text, "end", f'fill="{ink}" font-weight="bold"'))
     if len(edges) > 2:
-        ink, label = _INK[steps.along], f"{_NAMES[steps.along]} {getattr(layout.descriptor, steps.along)}"
+        ink, label = _INK[steps.along], f"{_NAMES[steps.along]} {footprint.offset(steps.along)}"
         shapes.append(_arrow(_LEFT, _TOP - 24, edges[1] * _WIDTH, 0, ink))
         shapes.append(_text(_LEFT, _TOP - 31, label, "start", f'fill="{ink}" font-weight="bold"'))
     return shapes
 
 
-def _memory(layout: Layout, chunks: list[Chunk], left: int) -> tuple[list[str], int]:
+def _slot(chunks: list[Chunk]) -> tuple[str, str]:
+    """The colour and the label of a slot that holds these chunks."""
+    if not chunks:
+        return "#f0f0f0", ""
+    if len(chunks) > 1:
+        return "#fb6a6a", "overlap"
+    return PALETTE[chunks[0].column % SLOTS], chunks[0].label
+
+
+def _memory(footprint: Footprint, chunks: list[Chunk], left: int) -> tuple[list[str], int]:
     shapes = [
-        _text(left + (slot + 0.5) * _WIDTH, _TOP - 6, f"slot {slot}", extra='font-size="11"') for slot in range(8)
+        _text(left + (slot + 0.5) * _WIDTH, _TOP - 6, f"slot {slot}", extra='font-size="11"') for slot in range(SLOTS)
     ]
     frames: dict[int, list[int]] = {}
     y, previous = _TOP, None
@@ -73,51 +85,46 @@ def _memory(layout: Layout, chunks: list[Chunk], left: int) -> tuple[list[str], 
             shapes.append(_text(left - 20, y + 10, "..."))
             y += 16
         shapes.append(_text(left - 6, y + 15, address, "end", 'font-size="11"'))
-        for slot in range(8):
-            here = slots.get(slot, [])
-            fill = "#f0f0f0" if not here else "#fb6a6a" if here[1:] else PALETTE[here[0].column % 8]
-            shapes.append(
-                _cell(left + slot * _WIDTH, y, fill, "overlap" if here[1:] else here[0].label if here else "")
-            )
-        frames.setdefault((address - LINE * layout.descriptor.base_offset) // layout._atom.size, []).append(y)
+        shapes += [_cell(left + slot * _WIDTH, y, *_slot(slots.get(slot, []))) for slot in range(SLOTS)]
+        frames.setdefault((address - LINE * footprint.base_offset) // footprint.atom.size, []).append(y)
         y, previous = y + _HEIGHT, address
-    return shapes + [_frame(left, tops[0], 8, (tops[-1] - tops[0]) // _HEIGHT + 1) for tops in frames.values()], y
+    return shapes + [_frame(left, tops[0], SLOTS, (tops[-1] - tops[0]) // _HEIGHT + 1) for tops in frames.values()], y
 
 
-def layout_svg(layout: Layout) -> str:
-    chunks = shown_chunks(layout)
+def layout_svg(operand: Operand, descriptor: int) -> str:
+    footprint, chunks = operand.footprint, shown_chunks(operand)
     left = max(_LEFT + (chunks[-1].column + 1) * _WIDTH + 80, 420)
-    memory, bottom = _memory(layout, chunks, left)
+    memory, bottom = _memory(footprint, chunks, left)
     bottom = max(bottom, _TOP + (chunks[-1].row + 1) * _HEIGHT) + 26
     bold = 'font-weight="bold" font-size="14"'
     shapes = [
         _text(
             16,
             26,
-            f"{heading(layout)}: {hex_value(layout.descriptor.pack(), 64)}",
+            f"{heading(operand)}: {hex_value(descriptor, 64)}",
             "start",
             'font-weight="bold" font-size="16"',
         ),
-        _text(16, 48, swizzle_words(layout), "start"),
+        _text(16, 48, swizzle_words(footprint), "start"),
         _text(16, 84, "The operand, as the MMA sees it", "start", bold),
         _text(16, 101, "A cell is a 16-byte chunk, and shows its address.", "start"),
         _text(left - 40, 84, "Shared memory, 128 bytes a line", "start", bold),
         _text(left - 40, 101, "A cell shows the mn,k of its first element, and keeps its colour.", "start"),
-        *_operand(layout, chunks),
+        *_operand(operand, chunks),
         *memory,
     ]
-    for name, words in layout.strides().items():
-        text = f"{_NAMES[name]} = {getattr(layout.descriptor, name)} bytes, {words}."
+    for name, words in operand.offsets_in_words().items():
+        text = f"{_NAMES[name]} = {footprint.offset(name)} bytes, {words}."
         shapes.append(_text(16, bottom, text, "start", f'fill="{_INK[name]}"'))
         bottom += 18
-    partial = len(chunks) < layout._extent[0] * -(-layout._row_bytes // 16)
-    shapes.append(
-        _text(16, bottom, "Frames are atoms." + " Only the first are shown; the pattern repeats." * partial, "start")
-    )
-    width, height = left + 8 * _WIDTH + 20, bottom + 14
+    caption = "Frames are atoms."
+    if len(chunks) < footprint.rows * len(range(0, footprint.row_bytes, CHUNK)):
+        caption += " Only the first are shown; the pattern repeats."
+    shapes.append(_text(16, bottom, caption, "start"))
+    width, height = left + SLOTS * _WIDTH + 20, bottom + 14
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}"'
         f' font-family="Helvetica, Arial, sans-serif" font-size="12" fill="#111">\n'
-        f"<title>{escape(heading(layout))}</title>\n"
+        f"<title>{escape(heading(operand))}</title>\n"
         f'<rect width="100%" height="100%" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>\n"
     )

@@ -1,0 +1,102 @@
+"""What an operand's shape and its descriptor prove about each other, even if the descriptor is only partly known."""
+
+import functools
+from collections.abc import Iterator
+
+import attrs
+
+from gpudesc.descriptors.reading import Reading
+from gpudesc.enums import LeadingMode, Major, Swizzle
+from gpudesc.findings import Finding, rule
+from gpudesc.geometry.footprint import LBO, SBO, Footprint, Place
+from gpudesc.geometry.storage import CHUNK, capacity_findings, shared_memory
+from gpudesc.targets import Target
+
+OVERLAP = rule("layout.overlap", "9.7.18.3", "No two elements of an operand share an address")
+ROW = rule("layout.row", "9.7.18.3.3", "A swizzled K-major slice stays within one row of its atom")
+
+# An offset that was not divided by 16 is at least 16 times the smallest atom.
+_LEAST_UNDIVIDED = CHUNK * 128
+
+
+def swap_hint(footprint: Footprint, target: Target) -> str | None:
+    """A hint if exchanging the LBO and the SBO makes a faulty footprint a sound one."""
+    swapped = footprint.with_offsets_swapped()
+    fits = swapped.least_end <= shared_memory(target)
+    if footprint.is_absolute or not fits or swapped.first_overlap():
+        return None
+    return (
+        "The LBO and the SBO look swapped:"
+        f" use {LBO} {swapped.leading_byte_offset} and {SBO} {swapped.stride_byte_offset}."
+    )
+
+
+def operand_findings(reading: Reading, major: Major, shape: tuple[int, int], bits: int) -> Iterator[Finding]:
+    """Whether an operand of `shape` (MN, K), whose elements take `bits` bits, fits shared memory without overlap."""
+    swizzle = reading.fields["swizzle"]
+    if swizzle is None or (swizzle is Swizzle.B128_ATOM32 and major is Major.K):
+        return
+    rows, columns = shape if major is Major.K else shape[::-1]
+    # An unknown bit counts as 0, which gives the least that each field can be.
+    least = {name: field.meaning(field.extract(reading.value)) for name, field in reading._layout.fields.items()}
+    footprint = Footprint(
+        major=major,
+        rows=rows,
+        row_bytes=max(columns * bits // 8, 1),
+        swizzle=swizzle,
+        start_address=least["start_address"],
+        leading_byte_offset=least[LBO],
+        stride_byte_offset=least[SBO],
+        is_absolute=reading.fields.get("leading_mode", LeadingMode.RELATIVE) is not LeadingMode.RELATIVE,
+    )
+    yield from _capacity(footprint, shape, reading.target)
+    # A slice that is wider than its atom is another matter: compilers step it by the LBO on purpose.
+    if footprint.leaves_its_atom and footprint.row_bytes <= footprint.atom.width:
+        message = (
+            f"the start lies {footprint.row_start} bytes into a row of {footprint.atom.width},"
+            f" so {footprint.row_bytes} bytes of K leave the atom"
+        )
+        yield ROW.warning(message, "Step to the next column of atoms; was the step divided by 16?")
+    known = frozenset(field for field in (LBO, SBO) if reading.fields[field] is not None)
+    yield from _overlap(attrs.evolve(footprint, start_address=0), known, reading.target)
+
+
+def _capacity(footprint: Footprint, shape: tuple[int, int], target: Target) -> Iterator[Finding]:
+    field = max(footprint.steps, key=footprint.reach)
+    offset, hint = footprint.offset(field), None
+    if offset >= _LEAST_UNDIVIDED:
+        meant = offset // CHUNK
+        hint = f"If {field} is meant to be {meant} bytes, it was not divided by 16: store {meant // CHUNK}."
+    what = f"with {field} {offset}, its {shape[0]} x {shape[1]} elements reach at least byte"
+    return capacity_findings(footprint.least_end, target, what, hint)
+
+
+@functools.lru_cache(maxsize=1024)
+def _overlap(footprint: Footprint, known: frozenset[str], target: Target) -> tuple[Finding, ...]:
+    """In a direction whose step is unknown or undefined, only the first atom is looked at."""
+    atom, steps = footprint.atom, footprint.steps
+    if steps.along not in known or footprint.is_swizzled_k_major:
+        footprint = attrs.evolve(footprint, row_bytes=min(footprint.row_bytes, atom.width))
+    if steps.across not in known:
+        footprint = attrs.evolve(footprint, rows=min(footprint.rows, atom.rows))
+    if not (overlap := footprint.first_overlap()):
+        return ()
+    hint = swap_hint(footprint, target) if known == {LBO, SBO} else None
+    hint = hint or "Is the swizzle the one intended? Was the offset divided by 16 twice?"
+    return (OVERLAP.warning(_overlap_message(footprint, *overlap), hint),)
+
+
+def _overlap_message(footprint: Footprint, first: Place, second: Place) -> str:
+    atom, steps = footprint.atom, footprint.steps
+    same_rows = first.row // atom.rows == second.row // atom.rows
+    same_columns = first.byte // atom.width == second.byte // atom.width
+    if same_rows or same_columns:
+        field = steps.along if same_rows else steps.across
+        return (
+            f"{field} is {footprint.offset(field)}, but {atom.rows} rows take {atom.size} bytes"
+            f" with swizzle {footprint.swizzle}, so rows overlap"
+        )
+    return (
+        f"{LBO} {footprint.leading_byte_offset} and {SBO} {footprint.stride_byte_offset} put"
+        f" byte {first.byte} of row {first.row} and byte {second.byte} of row {second.row} at one address"
+    )
