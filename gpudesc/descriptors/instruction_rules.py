@@ -12,7 +12,7 @@ from gpudesc.targets import Target
 
 KIND = rule("idesc.kind", "9.7.18.4.2", "The kind uses this descriptor format")
 TYPE = rule("idesc.type", "9.7.18.4.2", "The types of A, B and D belong to the kind and to each other")
-SHAPE = rule("idesc.shape", "9.7.18.2.1", "M, N and K suit the kind, cta_group, .ws and sparsity")
+SHAPE = rule("idesc.shape", "9.7.18.2.1, 9.7.18.10.1", "M, N and K suit the kind, cta_group, .ws and sparsity")
 TRANSPOSE = rule("idesc.transpose", "9.7.18.10.1", "Only operands that can be MN-major are transposed")
 NEGATE = rule("idesc.negate", "9.7.18.10.1", "Kind i8 negates nothing")
 SATURATE = rule("idesc.saturate", "9.7.18.4.2", "Only kind i8 saturates")
@@ -20,7 +20,7 @@ SPARSITY = rule(
     "idesc.sparsity", "9.7.18.10.9", "The sparse bit, selector and version suit .sp, the kind and the target"
 )
 SCALE_TYPE = rule("idesc.scale-type", "9.7.18.10.7.1", "The scale type suits the kind, block size and target")
-SCALE_ID = rule("idesc.scale-id", "9.7.18.10.7.2", "Scale-factor ids suit the block size and K")
+SCALE_ID = rule("idesc.scale-id", "9.7.18.10.7.2, 9.7.18.10.7.3", "Scale-factor ids suit the block size and K")
 QUALIFIERS = rule("idesc.qualifiers", "9.7.18.10.10", "The qualifiers suit the kind, each other and the descriptor")
 TARGET = rule("idesc.target", "9.7.18.4.2", "The target has what the value uses")
 
@@ -113,8 +113,8 @@ def _shapes(rules: Constraints, kind: Kind) -> None:
                 "with A in tensor memory",
                 where={"m": [128] if row.cta_group == 1 else row.m} | n,
                 when=when | {"a_in_tmem": True},
-                severity=_WARN,
-                hint="CUTLASS demands this; the ISA does not.",
+                severity=Severity.NOTE,
+                hint="Only CUTLASS demands this. The ISA does not, and cuDNN ships such MMAs.",
             )
 
 

@@ -15,7 +15,12 @@ def _constrain(rules: Constraints, target: Target, kind: None) -> None:
 
 
 TMEM = Format(
-    name="tmem", title="tensor-memory address", source="9.7.18.1", width=32, feature=TCGEN05, constrain=_constrain
+    name="tmem",
+    title="tensor-memory address",
+    source="9.7.18.1, 9.7.18.7.1",
+    width=32,
+    feature=TCGEN05,
+    constrain=_constrain,
 )
 
 

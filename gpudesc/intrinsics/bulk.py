@@ -15,7 +15,9 @@ from gpudesc.targets import Feature, Target
 
 SIZE = rule("copy.size", "9.7.10.28", "A bulk copy moves a multiple of 16 bytes; ptxas allows at most 1,048,560")
 ALIGNMENT = rule(
-    "copy.alignment", "9.7.10.28", "Copies use 16-byte aligned addresses, and tensor copies 128 in shared memory"
+    "copy.alignment",
+    "9.7.10.28; cuda.h for the tensor map",
+    "Copies use 16-byte aligned addresses, tensor copies 128 in shared memory, and a tensor map lies on 64",
 )
 FORM = rule("copy.form", "9.7.10.28", "Multicast, .ignore_oob, cta_group and counts suit the copy")
 
@@ -117,6 +119,8 @@ class BulkLoad(Load):
         if counts is not None:
             if self.space is not Space.CTA:
                 yield FORM.error(".ignore_oob needs a shared::cta destination")
+            if self.valid_pattern not in (ValidPattern.DISABLED, None):
+                yield FORM.error(".ignore_oob cannot be combined with a validity report", "Drop one of the two.")
             if len(counts) != 2 or any((constant(count) or 0) > 15 for count in counts):
                 yield FORM.error(f"ignore_oob is {quote(counts)}, must be two counts from 0 to 15")
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gpudesc.findings import Finding, bad_argument
 from gpudesc.intrinsics.base import Intrinsic
-from gpudesc.intrinsics.llvm_tables import VERSIONS, Form, Param
+from gpudesc.intrinsics.llvm_tables import UPGRADED_BY_22, VERSIONS, Form, Param
 from gpudesc.intrinsics.names import llvm_text
 from gpudesc.intrinsics.operands import comparable
 from gpudesc.intrinsics.templates import SIGNATURE, Piece, field_traits, inexpressible, left_out, spell, trait_of
@@ -153,11 +153,15 @@ def pack(source: Intrinsic, version: int) -> Call:
 
 @functools.lru_cache(maxsize=1024)
 def signatures_named(name: str) -> tuple[tuple[int, Signature], ...]:
-    return tuple(_matches(name))
+    return tuple(_matches(name, VERSIONS))
 
 
-def _matches(name: str) -> Iterator[tuple[int, Signature]]:
-    for version, table in VERSIONS.items():
+def older_signatures(name: str) -> list[Signature]:
+    return [signature for _, signature in _matches(name, {22: UPGRADED_BY_22})]
+
+
+def _matches(name: str, tables: Mapping[int, Mapping[str, Form]]) -> Iterator[tuple[int, Signature]]:
+    for version, table in tables.items():
         for form in table.values():
             pattern = "".join(
                 re.escape(p) if isinstance(p, str) else f"({'|'.join(map(re.escape, p.spellings.values()))})"

@@ -186,4 +186,12 @@ LLVM_24 = (LLVM_22 | _mma_forms(_choice("kind", PLAIN_KINDS), _COLLECTOR_B)) | {
     ),
 }
 
+_OLD_LOAD = LLVM_22["tensor load"]._replace(name=(f"{_TENSOR}.g2s", *_modes((Mode.TILE, Mode.IM2COL))))
+_WITHOUT_GROUP = _OLD_LOAD._replace(params=_OLD_LOAD.params[:-1])
+# Older forms that LLVM 22 still reads: a destination in shared::cta's address space, and no cta_group.
+UPGRADED_BY_22 = {"no group": _WITHOUT_GROUP} | {
+    f"shared {index}": form._replace(params=(*_TO_CTA, *form.params[2:]))
+    for index, form in enumerate((_OLD_LOAD, _WITHOUT_GROUP, LLVM_22["load"], LLVM_22["cluster copy"]))
+}
+
 VERSIONS = {22: LLVM_22, 24: LLVM_24}

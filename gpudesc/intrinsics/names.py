@@ -81,8 +81,12 @@ def ptx_text(value: Any, field: str, width: int) -> str:
     name = value.removeprefix("@")
     if _PTX_OPERAND.fullmatch(name):
         return name
-    # `$` marks what PTX cannot spell, so that %a.b and %a_b stay two names.
-    return "%" + re.sub(r"[^\w$]", "$", name.removeprefix("%").strip('"') or field, flags=re.A)
+    return "%" + re.sub(r"[^\w$]", _escaped, name.removeprefix("%").strip('"') or field, flags=re.A)
+
+
+def _escaped(character: re.Match[str]) -> str:
+    """`$` marks what a language cannot spell, so that %a.b, %a-b and %a_b stay three names."""
+    return "$" if character[0] == "." else f"$${ord(character[0]):02x}"
 
 
 def from_ptx(text: str) -> Any:
@@ -95,5 +99,5 @@ def from_ptx(text: str) -> Any:
 def mlir_text(value: str, field: str) -> str:
     if _is_constant(value):
         return f"%{field}"
-    name = re.sub(r"[^\w$.#-]|#(?!\d+$)", "$", value.lstrip("%@").strip('"'), flags=re.A)
+    name = re.sub(r"[^\w$.#-]|#(?!\d+$)", _escaped, value.lstrip("%@").strip('"'), flags=re.A)
     return f"%{name}" if re.fullmatch(r"(?:\d+|[^\d#].*?)(?:#\d+)?", name) else f"%_{name}"

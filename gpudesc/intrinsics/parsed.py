@@ -120,6 +120,7 @@ def assemble(
     targets: dict[Target, str] = {}
     if usable:
         needed = [(features or {}).get(feature, feature) for feature in source._features()]
+        needed = [*dict.fromkeys([*needed, *(features or {}).values()])]
         judged = source._judge(source._constants(), target, needed)[0]
         found += [f for f in judged if f.rule != "intrinsic.target" or all(g.rule != f.rule for g in found)]
         targets = source._targets(needed) if well_formed else {}

@@ -34,7 +34,10 @@ def parse(text: str, target: Target | str | None = None) -> Parsed:
     code = re.sub(r"//.*", "", text)
     if op := mlir.OP_NAME.search(code):
         cls, fields, predicate = mlir.read(code, op)
-        return assemble(cls, fields, _guard_note(predicate), ("mlir",), chosen)
+        findings = _guard_note(predicate)
+        if predicate and fields["cache_hint"] is not None:
+            findings.append(SIGNATURE.error("MLIR takes no cache hint with a predicate", "Branch around the op."))
+        return assemble(cls, fields, findings, ("mlir",), chosen)
     if _LLVM.search(code[:2000]):
         return _parse_llvm(text, chosen)
     return fortran.parse(text) or parse_ptx(text, chosen)
@@ -62,7 +65,9 @@ def _guard_note(guard: str | None) -> list[Finding]:
 
 
 def spelled_features(traits: Mapping[str, Any]) -> dict[Feature, Feature]:
-    return {BLOCK_SPELLING: SCALE_VEC_SPELLING} if "scale_vec" in traits else {}
+    """What a spelling needs in place of a feature of the tuple, or beside them."""
+    needed = {feature: feature for feature in traits.values() if isinstance(feature, Feature)}
+    return needed | ({BLOCK_SPELLING: SCALE_VEC_SPELLING} if "scale_vec" in traits else {})
 
 
 def _from_cuda(text: str) -> str:
@@ -159,6 +164,8 @@ def match_signature(name: str, types: Sequence[str]) -> tuple[llvm.Signature, tu
         raise InputError([UNMODELLED.error(f"gpudesc does not model the intrinsic {quote(name, 100)}", hint)])
     if fitting := [(version, signature) for version, signature in named if signature.types == tuple(types)]:
         return fitting[-1][1], tuple(version for version, _ in fitting), []
+    if older := [signature for signature in llvm.older_signatures(name) if signature.types == tuple(types)]:
+        return older[0], (22,), []
     version, nearest = min(named, key=lambda pair: abs(len(pair[1].types) - len(types)))
     problem = f"the call has {count(len(types), 'argument')}, must have {len(nearest.types)}"
     if len(types) == len(nearest.types):

@@ -114,6 +114,7 @@ def read_opcode(opcode: str) -> Opcode:
             findings.append(SIGNATURE.error(f"the modifier .{word} repeats or contradicts another"))
         else:
             traits |= meanings[word]
+    findings += _order_findings(syntax, words)
     missing = [f".{word}" for word, sets in meanings.items() if not sets and word not in words]
     for piece in (piece for piece in syntax.pieces if isinstance(piece, Piece) and piece.trait not in traits):
         if piece.trait in _REQUIRED or (piece.trait == "cta_group" and None not in piece.spellings):
@@ -129,6 +130,18 @@ def read_opcode(opcode: str) -> Opcode:
             findings.append(BLOCK_SIZE.error(f"kind {traits['kind']} takes {wanted} or a block size, not these"))
         traits["block_size"] = sizes.get(size, 32)
     return Opcode(syntax, traits, tuple(findings))
+
+
+def _order_findings(syntax: Syntax, words: Sequence[str]) -> list[Finding]:
+    """Modifiers come in any order, but the instruction's name is first, and the destination precedes the source."""
+    name = [word for word in syntax.marks.split() if not word.startswith(("shared", "global", "block_scale"))]
+    if list(words[: len(name)]) != name:
+        return [SIGNATURE.error(f"the instruction must begin {'.'.join(name)}", "Other modifiers come after that.")]
+    spaces = [word for word in words if word.startswith(("shared::", "global"))]
+    if len(spaces) == 2 and "global" in spaces and (spaces[0] == "global") == ("-load" in syntax.cls.family):
+        hint = "A load is .shared::cluster.global with an mbarrier; a store is .global.shared::cta with .bulk_group."
+        return [SIGNATURE.error("the state spaces are reversed: the destination comes first", hint)]
+    return []
 
 
 def _fits(slot: Slot, text: str) -> bool:

@@ -8,6 +8,7 @@ from gpudesc.intrinsics import bulk, mma, tensor
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.templates import Piece, each, flag
 from gpudesc.intrinsics.vocabulary import Collector, Mode, Reduction, Space, ValidPattern
+from gpudesc.targets import COLLECTOR_B, SPELLED_16B, VALIDITY_REPORT
 
 
 class Slot(NamedTuple):
@@ -43,7 +44,7 @@ _COLLECTORS = (
     each("collector_a", ".collector::a::{}", Collector),
     each("collector_b", ".collector::b::{}", Collector, [Collector.DISCARD]),
 )
-_DISCARD_B = {".collector::b::discard": {"collector_b": Collector.DISCARD}}
+_DISCARD_B = {".collector::b::discard": {"collector_b": Collector.DISCARD, "needs collector": COLLECTOR_B}}
 _MMA_HEAD = Slot("d", "address"), Slot("a", "either"), Slot("b"), Slot("metadata", "address", True), Slot("idesc")
 _ENABLE = Slot("enable_input_d")
 
@@ -56,9 +57,9 @@ _SIGNAL = ".mbarrier::complete_tx::bytes"
 _VALIDITY = each("valid_pattern", ".mbarrier::report::validity::{}", ValidPattern, [ValidPattern.DISABLED])
 _MULTICAST = flag("multicast_mask?", ".multicast::cluster"), Piece("multicast_bits", {16: "", 32: "::32b"})
 _LOAD_ALSO: Mapping[str, Mapping[str, Any]] = {
-    ".multicast::cluster::16b": {"multicast_mask?": True},
+    ".multicast::cluster::16b": {"multicast_mask?": True, "needs 16b": SPELLED_16B},
     ".multicast::cluster::32b": {"multicast_mask?": True, "multicast_bits": 32},
-    ".mbarrier::report::disabled": {"valid_pattern": ValidPattern.DISABLED},
+    ".mbarrier::report::disabled": {"valid_pattern": ValidPattern.DISABLED, "needs report": VALIDITY_REPORT},
 }
 _HINTED = flag("cache_hint?", ".L2::cache_hint")
 _DST, _SRC, _MBARRIER = (Slot(name, "address") for name in ("dst", "src", "mbarrier"))

@@ -17,7 +17,9 @@ RANK = rule(
     "tensormap.rank", "cuda.h", "The rank is 1 to 5, at least 3 for im2col or interleave, and each array matches it"
 )
 ADDRESS = rule("tensormap.address", "cuda.h", "The tensor's address is aligned, and not null")
-DIM = rule("tensormap.dim", "cuda.h", "Each dimension is 1 to 2^32, and packed types fill whole groups")
+DIM = rule(
+    "tensormap.dim", "cuda.h", "Each dimension is 1 to 2^32 (2^31 by cuda.h 13.5), and packed types fill whole groups"
+)
 STRIDE = rule("tensormap.stride", "cuda.h", "Each stride is below 2^40 and a multiple of 16 bytes, or of 32")
 BOX = rule("tensormap.box", "cuda.h", "Box sizes are 1 to 256, and the inner one is a multiple of 16 bytes")
 ELEMENT_STRIDE = rule(
@@ -25,7 +27,9 @@ ELEMENT_STRIDE = rule(
 )
 SWIZZLE = rule("tensormap.swizzle", "cuda.h", "The swizzle suits the inner box, the type, the interleave and the call")
 TYPE = rule("tensormap.type", "cuda.h", "The type suits the interleave and the out-of-bounds fill")
-IM2COL = rule("tensormap.im2col", "cuda.h", "Corners, channels and pixels are in range, and the box has an area")
+IM2COL = rule(
+    "tensormap.im2col", "cuda.h; PTX ISA 5.5.6", "Corners, channels and pixels are in range, and the box has an area"
+)
 TARGET = rule("tensormap.target", "cuda.h; PTX ISA 9.7.10.29", "The target has the call, type and swizzle")
 
 _NO_FIRST_STRIDE = "Dimension 0 has no stride: its elements are contiguous. For NumPy's order use --numpy-order."
@@ -128,6 +132,9 @@ def _dims(m: Any) -> Iterator[Finding]:
         hint = "The tensor is empty: skip the launch, or pass 1." if not size else ""
         hint = "This looks like a negative number." if size >> 63 or size < 0 else hint
         yield from _outside(DIM, f"dimension {index} (dims[{index}])", size, 1, 1 << 32, hint)
+        if 1 << 31 < size <= 1 << 32:
+            message = f"dimension {index} (dims[{index}]) is {size}; cuda.h 13.5 allows 2^31, and older ones 2^32"
+            yield DIM.warning(message, "Split it into two dimensions.")
     multiple = 128 if m.type in PADDED else 2 if m.type is DataType.B4X16 else 1
     if m.dims and m.dims[0] % multiple:
         message = f"dimension 0 (dims[0]) is {quote(m.dims[0])}, must be a multiple of {multiple} for type {m.type}"
@@ -217,10 +224,16 @@ def _swizzle(m: Any) -> Iterator[Finding]:
         yield ENUM.error("the driver has no number for the 96B swizzle", "Only tensormap.replace can set it.")
     if m.swizzle in (Swizzle.B96, None):
         return
+    if hasattr(m, "mode") and (m.type, m.swizzle) == (DataType.B6X16_P32, Swizzle.B64):
+        message = f"cuda.h lists swizzle 64B for stores of {m.type}, although their rows exceed its span"
+        yield SWIZZLE.warning(message, "128B works for loads and stores.")
+        return
+    if m.interleave is Interleave.B32 and m.swizzle is not Swizzle.B32:
+        message = f"swizzle is {m.swizzle}, should be 32B with 32B interleave"
+        yield SWIZZLE.warning(message, "cuda.h demands it, though driver 580 encodes such a map.")
     stores_too = (Swizzle.B128_ATOM64,) if m.type is DataType.B6X16_P32 else ()
     for applies, allowed, why in (
         (hasattr(m, "mode"), _WIDE_SWIZZLES, "for the wide modes"),
-        (m.interleave is Interleave.B32, (Swizzle.B32,), "with 32B interleave"),
         (m.type in PADDED, _PADDED_SWIZZLES + stores_too, f"for type {m.type}"),
     ):
         if applies and m.swizzle not in allowed:

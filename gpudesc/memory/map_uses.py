@@ -5,7 +5,7 @@ from typing import Any
 
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, errors_in, rule
 from gpudesc.intrinsics import Mode, Reduction, Space, TensorLoad, TensorReduce
 from gpudesc.intrinsics.operands import constant
 from gpudesc.intrinsics.tensor import FOUR_ROWS, TensorCopy, TensorWrite
@@ -58,7 +58,11 @@ def _feeds(m: Any, swizzle: Swizzle, reader: str) -> Iterator[Finding]:
 
 
 def descriptor_findings(m: Any, descriptor: SmemDescriptor | WgmmaDescriptor) -> Iterator[Finding]:
-    yield from _feeds(m, descriptor.swizzle, "descriptor")
+    if mismatches := [*_feeds(m, descriptor.swizzle, "descriptor")]:
+        # Until the rows agree, nothing says which strides and alignment are right.
+        yield from mismatches
+        if errors_in(mismatches):
+            return
     atom = ATOMS[descriptor.swizzle]
     if descriptor.swizzle is Swizzle.NONE:
         offsets = descriptor.leading_byte_offset, descriptor.stride_byte_offset
@@ -69,7 +73,10 @@ def descriptor_findings(m: Any, descriptor: SmemDescriptor | WgmmaDescriptor) ->
             f"TMA puts each {atom.rows} rows {atom.size} bytes after the last, but the SBO"
             f" is {descriptor.stride_byte_offset}"
         )
-        yield OPERAND.warning(message, f"Set stride_byte_offset to {atom.size}, unless the MMA is meant to skip rows.")
+        hint = f"Set stride_byte_offset to {atom.size}, unless the MMA is meant to skip rows."
+        if descriptor.leading_byte_offset == atom.size:
+            hint = f"The LBO is {atom.size}: are the two swapped? {hint}"
+        yield OPERAND.warning(message, hint)
     if _rows(m) > 1 and _rows(m) % atom.rows:
         yield OPERAND.warning(f"the box has {_rows(m)} rows, but an MMA reads them {atom.rows} at a time")
     # The start may step along a row, or by whole atoms, but a step of whole rows means a misplaced tile.
@@ -104,6 +111,8 @@ def copy_findings(m: Any, copy: TensorCopy, target: Target | None) -> Iterator[F
     elif own.mode in FOUR_ROWS and m.box[1:2] != (1,):
         yield COPY.error(f"mode {own.mode} needs a box of 1 in dimension 1", "Set box[1] to 1.")
     first, multiple = constant(own.coordinates[0]), 128 if m.type in PADDED else 128 // m.type.bits
+    if m.type is D.B6X16_P32 and isinstance(copy, TensorWrite) and target in (Target.SM_103A, None):
+        multiple = 64
     if first and first % multiple and m.interleave is Interleave.NONE:
         why = f"for type {m.type}" if m.type in PADDED else "so that the box starts on 16 bytes"
         hint = f"Use {first - first % multiple} or {first + -first % multiple}."

@@ -106,8 +106,8 @@ class TensorMaps:
             ),
         ),
         "tensormap.swizzle": (
-            lambda m: m.interleave is Interleave.B32 or m.type in PADDED,
-            lambda m: {"swizzle": "64B"},
+            lambda m: m.type in PADDED or hasattr(m, "mode"),
+            lambda m: {"swizzle": "32B"},
         ),
     }
 

@@ -94,7 +94,7 @@ def _tuple(site: Site, family: str) -> Subject:
     source, faults, usable = settle(cls, fields, whole)
     if not usable:
         return _unchecked(family, findings + faults)
-    features = [swaps.get(feature, feature) for feature in source._features()]
+    features = [swaps.get(feature, feature) for feature in source._features()] + [*swaps.values()]
     if isinstance(source, AnyMma):
         names = [
             name for name in DESCRIPTOR_WIDTHS if texts.get(name) is not None and not (name == "a" and source.a_in_tmem)

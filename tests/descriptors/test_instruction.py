@@ -146,7 +146,7 @@ def test_illegal_fields_name_the_rule_and_the_fix(kind, fields, rule, words):
         ("f16", {}, {"sparse": True}, "error", "sparsity"),
         ("f16", {"m": 64}, {"ashift": True}, "error", "qualifiers"),
         ("f16", {"transpose_a": True}, {"a_in_tmem": True}, "error", "transpose"),
-        ("f16", {"n": 8}, {"a_in_tmem": True}, "warning", "shape"),
+        ("f16", {"n": 8}, {"a_in_tmem": True}, "note", "shape"),
         ("ti16", {"transpose_a": True}, {}, "warning", "transpose"),
         ("f8f6f4", {"a_type": "e2m1", "transpose_a": True}, {}, "warning", "transpose"),
         ("f8f6f4", {"b_type": "e5m2", "target": "sm_107a"}, {"lut_b": True}, "error", "qualifiers"),

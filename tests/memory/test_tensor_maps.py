@@ -63,7 +63,7 @@ def test_numpy_order():
             "box[1] is 257",
         ),
         (TiledMap, {"strides": (2, 8192)}, "rank", "Dimension 0 has no stride"),
-        (TiledMap, {"interleave": "32B"}, "rank swizzle", "must be 32B"),
+        (TiledMap, {"interleave": "32B"}, "rank", "must be 3 to 5"),
         (TiledMap, {"type": "u16", "oob_fill": "nan"}, "type", "floating-point"),
         (
             TiledMap,
