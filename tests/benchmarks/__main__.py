@@ -8,7 +8,7 @@ import sys
 NAMES = ("descriptors", "intrinsics", "memory", "scan", "arrays")
 
 print(f"Python {platform.python_version()}, {platform.machine()} {platform.system()}, {os.cpu_count()} cores\n")
-print("| Measure | gpudesc | Baseline | Ratio | Goal |\n|---|---|---|---|---|")
+print("| Measure | gpudesc | Baseline | Ratio |\n|---|---|---|---|")
 for name in sys.argv[1:] or NAMES:
     for row in importlib.import_module(f"tests.benchmarks.{name}").rows():
         print(f"| {' | '.join(row)} |", flush=True)

@@ -35,9 +35,7 @@ def rows():
         ),
     ):
         mine, plain = best_times(ours, vectorised, rounds=15)
-        yield slower(f"`arrays.{what}`, a million, checked", mine, "unchecked NumPy shifts", plain, "at most 3x")
-        yield faster(
-            f"`arrays.{what}`, a million, checked", mine, "Python shifts", *best_times(scalar, rounds=3), "at least 10x"
-        )
+        yield slower(f"`arrays.{what}`, a million, checked", mine, "unchecked NumPy shifts", plain)
+        yield faster(f"`arrays.{what}`, a million, checked", mine, "Python shifts", *best_times(scalar, rounds=3))
     large, small = best_times(lambda: pack(more), lambda: pack(columns))
-    yield slower("`arrays.pack`, ten million", large, "a million", small, "about 10x")
+    yield slower("`arrays.pack`, ten million", large, "a million", small)

@@ -68,10 +68,10 @@ def rows():
     unpacks = [f"{name}(0x4000404000010040)" for name in ("S.unpack", "unshifts", "from_ctypes", "from_bitstring")]
     for what, statements in (("Construct, check and pack", packs), ("Unpack and check", unpacks)):
         ours, plain, struct, string = best_times(*statements, number=5000, rounds=25, scope=scope)
-        yield slower(what, ours, "unchecked shifts", plain, "at most 6x")
+        yield slower(what, ours, "unchecked shifts", plain)
         yield slower(what, ours, "unchecked ctypes", struct)
         yield faster(what, ours, "unchecked bitstring", string)
     commands = process(GPUDESC, "decode", "0x4000404000010040"), process(sys.executable, "-c", "import attrs")
     ours, bare = best_times(*commands, rounds=25)
-    yield slower("A `gpudesc decode` process", ours, "`import attrs`", bare, "at most 3x")
-    yield larger("Decode a million distinct lines", decode_peak(10**6), "a thousand", decode_peak(1000), "the same")
+    yield slower("A `gpudesc decode` process", ours, "`import attrs`", bare)
+    yield larger("Decode a million distinct lines", decode_peak(10**6), "a thousand", decode_peak(1000))

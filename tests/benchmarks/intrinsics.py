@@ -30,6 +30,6 @@ def rows():
         rounds=15,
     )
     what = f"Build, check and pack {len(cases):,} MMAs"
-    yield faster(what, ours, "MLIR's verifier, a new context each", fresh, "at least 10x")
-    yield faster(what, ours, "the same, one context", shared, "at least 10x")
+    yield faster(what, ours, "MLIR's verifier, a new context each", fresh)
+    yield faster(what, ours, "the same, one context", shared)
     yield faster(what, ours, "the same, one module", batch)

@@ -33,13 +33,13 @@ def duration(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
-def slower(what, ours, baseline, theirs, goal=""):
-    return what, duration(ours), f"{baseline}: {duration(theirs)}", f"{ours / theirs:.2f}x the time", goal
+def slower(what, ours, baseline, theirs):
+    return what, duration(ours), f"{baseline}: {duration(theirs)}", f"{ours / theirs:.2f}x the time"
 
 
-def faster(what, ours, baseline, theirs, goal=""):
-    return what, duration(ours), f"{baseline}: {duration(theirs)}", f"{theirs / ours:.1f}x faster", goal
+def faster(what, ours, baseline, theirs):
+    return what, duration(ours), f"{baseline}: {duration(theirs)}", f"{theirs / ours:.1f}x faster"
 
 
-def larger(what, ours, baseline, theirs, goal=""):
-    return what, f"{ours / 1e6:.1f} MB", f"{baseline}: {theirs / 1e6:.1f} MB", f"{ours / theirs:.2f}x the memory", goal
+def larger(what, ours, baseline, theirs):
+    return what, f"{ours / 1e6:.1f} MB", f"{baseline}: {theirs / 1e6:.1f} MB", f"{ours / theirs:.2f}x the memory"

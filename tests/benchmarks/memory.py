@@ -16,4 +16,4 @@ def theirs():
 def rows():
     assert ours() == theirs()
     mine, other = best_times(ours, theirs)
-    yield faster("All addresses of a 256x64 tile", mine, "tensor-layouts", other, "at least 20x")
+    yield faster("All addresses of a 256x64 tile", mine, "tensor-layouts", other)

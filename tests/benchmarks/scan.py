@@ -47,24 +47,18 @@ def command(*paths):
 def rows():
     corpus = sorted((DATA / "kernels").glob("*.ptx"))
     ours, theirs = best_times(command(*corpus), lambda: [assemble(path) for path in corpus], rounds=3)
-    yield slower(f"`gpudesc scan` on the {len(corpus)} PTX test kernels", ours, "ptxas", theirs, "under 1x; aim 0.5x")
+    yield slower(f"`gpudesc scan` on the {len(corpus)} PTX test kernels", ours, "ptxas", theirs)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "big.ptx")
         path.write_text(many_kernels(10**7))
         ours, theirs = best_times(command(path), lambda: assemble(path), rounds=1)
-        yield slower("`gpudesc scan` on 10 MB of kernels", ours, "ptxas", theirs, "under 1x; aim 0.5x")
+        yield slower("`gpudesc scan` on 10 MB of kernels", ours, "ptxas", theirs)
         for what, make in (("many kernels", many_kernels), ("one long kernel", one_long_kernel)):
             small, large = make(10**6), make(10**7)
             assert not scan(small).findings
             times = best_times(lambda text=large: scan(text), lambda text=small: scan(text), rounds=2)
-            yield slower(
-                f"Scan 10 MB, {what}", times[0], "1 MB", times[1], f"at most {1.2 * len(large) / len(small):.1f}x"
-            )
+            yield slower(f"Scan 10 MB, {what}", times[0], "1 MB", times[1])
             path.write_text(large)
             yield larger(
-                f"Peak memory of that process, {what}",
-                peak_bytes(GPUDESC, "scan", path),
-                "the file",
-                len(large),
-                "under 20x",
+                f"Peak memory of that process, {what}", peak_bytes(GPUDESC, "scan", path), "the file", len(large)
             )

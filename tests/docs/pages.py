@@ -1,6 +1,5 @@
 """What the docs should say where they are generated. `python -m tests.docs.pages` rewrites those parts."""
 
-import importlib
 import os
 import re
 import subprocess
@@ -12,9 +11,9 @@ import gpudesc
 from gpudesc.descriptors import CLASSES
 from gpudesc.phrases import bit_ranges, one_of
 from gpudesc.targets import FEATURES, target_list
+from tests.docs.signatures import signatures
 from tests.support import DATA, ROOT
 
-PUBLIC = ["intrinsics", "memory", "scan", "export", "arrays", "testing"]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -63,10 +62,7 @@ def generated(name):
     if name == "rules":
         return markdown(["Rule", "Demands", "Source"], [(f"`{r.name}`", r.summary, r.source) for r in gpudesc.rules()])
     if name == "api":
-        modules = map(importlib.import_module, ["gpudesc", *(f"gpudesc.{part}" for part in PUBLIC)])
-        return markdown(
-            ["Module", "Names"], [(f"`{m.__name__}`", ", ".join(f"`{n}`" for n in m.__all__)) for m in modules]
-        )
+        return signatures()
     if name == "features":
         rows = [(f.name, target_list(f.targets, "and").replace("sm_", ""), f.ptx) for f in FEATURES]
         return markdown(["Feature", "Targets (sm_)", "From PTX"], rows)
