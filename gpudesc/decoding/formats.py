@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpudesc.bits.constraint import Qualifiers
 from gpudesc.bits.known import KnownBits
 from gpudesc.decoding import notes
+from gpudesc.decoding.numbers import Number
 from gpudesc.descriptors import class_named, to_format_name
 from gpudesc.descriptors.instruction import class_for, mma_qualifiers
 from gpudesc.descriptors.instruction_rules import PLAIN_KINDS
@@ -14,7 +15,6 @@ from gpudesc.descriptors.reading import Reading, read
 from gpudesc.enums import Kind, to_kind
 from gpudesc.findings import bad_argument, unreadable
 from gpudesc.phrases import hex_value
-from gpudesc.syntax.numbers import Number
 from gpudesc.targets import Target, to_target
 
 _WORD = 0xFFFFFFFF

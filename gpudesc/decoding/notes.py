@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from gpudesc.bits.known import KnownBits
+from gpudesc.decoding.numbers import Number
 from gpudesc.descriptors.matrix import SMEM, SMEM_SWIZZLES, WGMMA_SWIZZLES
 from gpudesc.descriptors.reading import Reading, read
 from gpudesc.enums import Kind, Swizzle
 from gpudesc.findings import Finding, rule
 from gpudesc.phrases import hex_value
 from gpudesc.swizzles import ATOMS, TENSOR_MAP_SWIZZLES
-from gpudesc.syntax.numbers import Number
 
 RADIX = rule("decode.radix", "gpudesc", "Says whether bare digits were taken as hexadecimal or decimal")
 PART = rule("decode.part", "gpudesc", "Says when only one half of a value was given or used")

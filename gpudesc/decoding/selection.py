@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from gpudesc.decoding import notes
 from gpudesc.decoding.formats import Options, readings_of
+from gpudesc.decoding.numbers import Candidate, Number
 from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import InputError, errors_in, unreadable
 from gpudesc.phrases import hex_value, quote
-from gpudesc.syntax.numbers import Candidate, Number
 
 _DESCRIPTOR = re.compile(r"desc(?!end|ent|ri(?:be|ption))|zero_?col")
 _INSTRUCTION = re.compile(r"(?<![a-z])i_?desc|inst\w*desc")

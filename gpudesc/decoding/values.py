@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from gpudesc.decoding.formats import Options, readings_of
+from gpudesc.decoding.numbers import Number, find_numbers, number_of
 from gpudesc.decoding.selection import read_candidate, selected
 from gpudesc.descriptors.base import Descriptor, Packed, to_unsigned
 from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import Kind
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
-from gpudesc.syntax.numbers import Number, find_numbers, number_of
 from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long, to_text
 from gpudesc.targets import Target
 

@@ -1,1 +1,1 @@
-"""Text to numbers and statements. No GPU rules live here."""
+"""Text to expressions and statements. No GPU rules live here."""
