@@ -1,6 +1,7 @@
 """`gpudesc decode`"""
 
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,16 +9,18 @@ import click
 
 from gpudesc.cli.common import Command, Console, input_lines, reading_options
 from gpudesc.decoding.formats import Options
-from gpudesc.decoding.values import Decoded, decode_argument, decode_line
+from gpudesc.decoding.found import Found
+from gpudesc.decoding.values import Decoded, decode_argument
 from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import count
-from gpudesc.render.readings import screen
+from gpudesc.render.readings import brief_line, screen
 
 
 @click.command("decode", cls=Command)
 @click.argument("values", metavar="[VALUE]...", nargs=-1)
+@click.option("--brief", is_flag=True, help="Print one line for each value.")
 @reading_options
-def command(console: Console, values: tuple[str, ...], **given: Any) -> None:
+def command(console: Console, values: tuple[str, ...], brief: bool, **given: Any) -> None:
     """Say what a value means and whether it is legal.
 
     A VALUE is hex, decimal (signed too) or binary, as source code, LLVM IR or gdb writes it. With no VALUE, standard
@@ -27,33 +30,59 @@ def command(console: Console, values: tuple[str, ...], **given: Any) -> None:
     Examples:
       gpudesc decode 0x4000404000010040
       gpudesc decode 0x08400490 --kind f16 --cta-group 2
+      gpudesc decode --brief < kernel.log
       gpudesc decode --json < kernel.log
     """
     options = Options.of(**given)
 
-    def show(decoded: Decoded) -> None:
-        console.show(
-            decoded.readings[0].findings,
-            decoded.to_json,
-            lambda: screen(*decoded, options.qualifiers, console.paint, kind_given=bool(options.kind)),
-        )
-
-    arguments = bool(values) and values != ("-",)
-    found = skipped = 0
-    for where, text in [("", value) for value in rejoin(values)] if arguments else input_lines(console):
+    if not values or values == ("-",):
+        _decode_log(console, options, brief=brief)
+        return
+    for text in rejoin(values):
         try:
-            results = (decode_argument if arguments else decode_line)(text, options)
+            results = decode_argument(text, options)
         except InputError as error:
-            console.trouble(error, where)
-            continue
-        found += len(results)
-        skipped += not results and bool(text.strip())
-        for decoded in results:
-            show(decoded)
+            results = [error]
+        for result in results:
+            _show(result, "", console, options, brief=brief)
+
+
+def _decode_log(console: Console, options: Options, *, brief: bool) -> None:
+    from gpudesc.decoding.logs.reader import LogReader
+
+    reader = LogReader(options)
+    found = skipped = 0
+    for where, line in input_lines(console):
+        is_skipped = bool(line.strip())
+        for result in reader.read(line):
+            _show(result, where, console, options, brief=brief)
+            is_skipped = False
+            if isinstance(result, Found):
+                found += 1
+        if is_skipped:
+            skipped += 1
     if not found and not console.status:
         raise unreadable("no number that looks like a descriptor on standard input", "Give one value a line, or a log.")
     if found and skipped:
         console.remark(f"{count(found, 'value')} read; {count(skipped, 'line')} without a descriptor skipped")
+    if found > 2 and not brief and not console.json and sys.stdout.isatty():
+        console.remark("--brief prints one line for each value.")
+
+
+def _show(result: Found | InputError, where: str, console: Console, options: Options, *, brief: bool) -> None:
+    if isinstance(result, InputError):
+        console.trouble(result, where)
+        return
+    name, text, readings = result
+    if brief and not console.json:
+        console.count(readings[0].findings)
+        console.lines([brief_line(where, name, readings[0], console.paint)])
+        return
+    console.show(
+        readings[0].findings,
+        Decoded(text, readings).to_json,
+        lambda: screen(text, readings, options.qualifiers, console.paint, kind_given=bool(options.kind)),
+    )
 
 
 def rejoin(arguments: Sequence[str]) -> list[str]:

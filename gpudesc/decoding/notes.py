@@ -1,9 +1,9 @@
 """Notes for whoever is debugging: how the input was taken, and legal values that look like a known slip."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpudesc.bits.known import KnownBits
-from gpudesc.decoding.numbers import Number
+from gpudesc.decoding.numbers import EXACT_FLOAT_LIMIT, Number, Numeral
 from gpudesc.descriptors.matrix import SMEM, SMEM_SWIZZLES, WGMMA_SWIZZLES
 from gpudesc.descriptors.reading import Reading, read
 from gpudesc.enums import Kind, Swizzle
@@ -14,15 +14,38 @@ from gpudesc.swizzles import ATOMS, TENSOR_MAP_SWIZZLES
 RADIX = rule("decode.radix", "gpudesc", "Says whether bare digits were taken as hexadecimal or decimal")
 PART = rule("decode.part", "gpudesc", "Says when only one half of a value was given or used")
 FORMAT = rule("decode.format", "gpudesc", "Says what a value would be in a format other than the one guessed")
+GUESS = rule("decode.guess", "gpudesc", "Says when a number was picked or put together by its looks")
 SUSPECT = rule("decode.suspect", "gpudesc", "A legal value looks like the result of a common mistake")
 
 
-def radix(text: str, taken: Number, other: Number) -> Finding:
+def for_spelling(numeral: Numeral, taken: Number, others: Sequence[Number]) -> Iterator[Finding]:
+    """What the spelling of a number left open. `others` are the meanings that were not taken."""
+    if numeral.guess:
+        yield GUESS.note(numeral.guess, "Write hi=... lo=..., or the whole value, to settle it.")
     names = {10: "decimal", 16: "hexadecimal"}
-    message = (
-        f"{text} was read as {names[taken.base]}; as {names[other.base]} it is {hex_value(other.value, other.width)}"
-    )
-    return RADIX.note(message, "Pass that value to read it the other way.")
+    for other in others:
+        message = f"{numeral.text} was read as {names[taken.base]}; as {names[other.base]} it is "
+        yield RADIX.note(message + hex_value(other.value, other.width), "Pass that value to read it the other way.")
+    if taken.base == 10 and numeral.text.endswith("00") and _is_shortest_double(abs(taken.value)):
+        message = f"{numeral.text} is how JavaScript and spreadsheets print a double, which loses the low bits"
+        yield SUSPECT.note(message, "Keep 64-bit values as hex strings.")
+
+
+def _is_shortest_double(value: int) -> bool:
+    digits = repr(float(value)).partition("e")[0].replace(".", "")
+    return value >= EXACT_FLOAT_LIMIT and digits.rstrip("0") == str(value).rstrip("0")
+
+
+def unnamed(text: str) -> Finding:
+    return GUESS.note(f"{text} is not named as a descriptor, and was taken for one by its looks")
+
+
+def listed(text: str) -> Finding:
+    return GUESS.note(f"{text} was taken for a descriptor because it stands in a list of them")
+
+
+def pointer(text: str) -> Finding:
+    return GUESS.note(f"{text} is named as a descriptor, but looks like a pointer", "Was its address printed?")
 
 
 def upper_half(value: int) -> Finding:

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from gpudesc.decoding.formats import Options, readings_of
-from gpudesc.decoding.numbers import Number, find_numbers, number_of
-from gpudesc.decoding.selection import read_candidate, selected
+from gpudesc.decoding.found import Found
+from gpudesc.decoding.likeness import read_numeral
+from gpudesc.decoding.numbers import Number, number_of, numeral_of
 from gpudesc.descriptors.base import Descriptor, Packed, to_unsigned
 from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import Kind
-from gpudesc.findings import unreadable
+from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
-from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long, to_text
+from gpudesc.syntax.text import LINE_LIMIT, line_too_long, to_text
 from gpudesc.targets import Target
 
 
@@ -43,7 +44,7 @@ def decode(
     options = Options.of(format, kind, cta_group, ws, target)
     if not isinstance(value, str):
         return _copies(readings_of(_as_number(value, options), options))
-    found = decode_argument(value, options)
+    found = [_unless_error(result) for result in decode_argument(value, options)]
     if len(found) > 1:
         raise unreadable(f"{quote(value)} holds {len(found)} values", "Pass one, or use decode_lines.")
     return _copies(found[0].readings)
@@ -59,9 +60,18 @@ def decode_lines(
     ws: bool | None = None,
 ) -> Iterator[Decoded]:
     """The descriptors in a log, one at a time. Lines without one are skipped."""
-    options = Options.of(format, kind, cta_group, ws, target)
+    from gpudesc.decoding.logs.reader import LogReader
+
+    reader = LogReader(Options.of(format, kind, cta_group, ws, target))
     for line in map(to_text, to_text(lines).split("\n") if isinstance(lines, str | bytes) else lines):
-        yield from (Decoded(text, _copies(readings)) for text, readings in decode_line(line, options))
+        for found in map(_unless_error, reader.read(line)):
+            yield Decoded(found.input, _copies(found.readings))
+
+
+def _unless_error(result: Found | InputError) -> Found:
+    if isinstance(result, InputError):
+        raise result
+    return result
 
 
 def _copies(readings: tuple[Reading, ...]) -> tuple[Reading, ...]:
@@ -80,25 +90,14 @@ def _as_number(value: Any, options: Options) -> Number:
     return number_of(int(value), 16, 64 if whole else 0) or Number(unsigned, 64, 16)
 
 
-def decode_argument(text: str, options: Options) -> list[Decoded]:
+def decode_argument(text: str, options: Options) -> list[Found | InputError]:
     """Text that the user says holds a value, so its only number is taken however odd it looks."""
-    found = decode_line(text, options)
-    if found:
-        return found
-    candidates = find_numbers(clean(text), words=_reads_words(options))
-    if len(candidates) != 1:
-        problem = "no number" if not candidates else "no value that looks like a descriptor"
-        raise unreadable(f"{problem} in {quote(text)}", "Give hex such as 0x4000404000010040, or decimal.")
-    return [Decoded(text.strip(), read_candidate(candidates[0], options))]
-
-
-def decode_line(line: str, options: Options) -> list[Decoded]:
-    if len(line) > LINE_LIMIT:
+    if len(text) > LINE_LIMIT:
         raise line_too_long()
-    candidates = find_numbers(clean(line), words=_reads_words(options))
-    found = [Decoded(candidate.text, readings) for candidate, readings in selected(candidates, options)]
-    return [Decoded(line.strip(), found[0].readings)] if len(found) == 1 else found
+    text = text.strip()
+    if text.removeprefix("-").isalnum() and (numeral := numeral_of(text)):
+        return [Found("", text, read_numeral(numeral, options))]
+    # Most commands give a plain number, and start faster without the log reader.
+    from gpudesc.decoding.logs.reader import read_argument
 
-
-def _reads_words(options: Options) -> bool:
-    return options.format in ("idesc", "tmem")
+    return read_argument(text, options)

@@ -1,14 +1,16 @@
-"""Readings as one screen of text."""
+"""Readings as one screen of text, or as one line."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpudesc.bits.constraint import Qualifiers
 from gpudesc.bits.field import Field
+from gpudesc.decoding.notes import SUSPECT
 from gpudesc.descriptors import class_named
 from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import Swizzle
-from gpudesc.phrases import bit_ranges, hex_value, one_of, quote
+from gpudesc.findings import Finding, Severity
+from gpudesc.phrases import bit_ranges, hex_value, one_of, printable, quote
 from gpudesc.render.terminal import Paint, finding_lines, table
 
 
@@ -96,3 +98,24 @@ def screen(text: str, readings: Sequence[Reading], given: Qualifiers, paint: Pai
         for line, other in zip(listed, others, strict=True):
             lines += [line, *finding_lines((f for f in other.findings if f not in first.findings), paint)]
     return lines
+
+
+def brief_line(where: str, name: str, reading: Reading, paint: Paint) -> str:
+    """The columns have fixed widths, because a log is printed as it arrives."""
+    place = f"{where}:".ljust(10) if where else ""
+    form = f"{reading.format} {reading.kind}" if reading.kind else reading.format
+    verdicts = [_verdict(finding, paint) for finding in reading.findings]
+    if all(finding.severity is Severity.NOTE for finding in reading.findings):
+        verdicts.insert(0, paint("ok", "good"))
+    value = paint(value_of(reading).ljust(18), "bold")
+    label = printable(name[-40:] or "-").ljust(10)
+    summary = f"{form}: {reading.summary}".ljust(56)
+    return place + "  ".join([label, value, summary, *verdicts])
+
+
+def _verdict(finding: Finding, paint: Paint) -> str:
+    """A fault keeps its message and its fix. A note on how the value was read is only named."""
+    label = f"{paint(finding.severity, finding.severity)} {paint(f'[{finding.rule}]', 'dim')}"
+    if finding.severity is Severity.NOTE and finding.rule != SUSPECT.name:
+        return label
+    return f"{label} {printable(finding.message)}. {printable(finding.hint or '')}".rstrip()

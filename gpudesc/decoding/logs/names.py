@@ -1,0 +1,151 @@
+"""What a name says about the numbers after it."""
+
+import enum
+import functools
+import re
+from typing import NamedTuple
+
+
+class Role(enum.Enum):
+    NONE = enum.auto()  # `x`: says nothing
+    DESCRIPTOR = enum.auto()  # `desc_a`
+    MENTION = enum.auto()  # `descriptor mismatch`
+    FIELD = enum.auto()  # `desc.sbo`, `stride`
+    OTHER = enum.auto()  # `desc_ptr`, `time`
+
+
+class Name(NamedTuple):
+    """`has_desc` says that the name, or one around it, has the word; `own` that the name itself has.
+
+    The halves of one value share a `stem`.
+    """
+
+    text: str = ""
+    role: Role = Role.NONE
+    has_desc: bool = False
+    own: bool = False
+    format: str | None = None
+    plural: bool = False
+    half: str = ""
+    stem: str = ""
+
+
+NO_NAME = Name()
+
+_DESC = re.compile(r"desc(?!end|ent|al[ei]|hed|ri(?:b|pti))(?:riptor)?(?:s(?![a-z]))?")
+_CAPITAL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_OTHER = re.compile(
+    r"(?:.*(?:addr|address|ptr|pointer|hash|seed|mask|flag|hint|policy|size|bytes|count|tmem|stamp|time)(?:e?s)?"
+    r"|[ptbgu]?u?id|pc|crc|sha|checksum|commit|handle|cnt|len|length|numel|cycles|clock|ticks|elapsed|[mun]s)\d*"
+)
+_HALVES = {"hi": "hi", "high": "hi", "upper": "hi", "lo": "lo", "low": "lo", "lower": "lo"}
+_HALF_MEMBERS = {"x": "lo", "y": "hi"}
+_HALF_SUBSCRIPTS = {"[31:0]": "lo", "[63:32]": "hi", "reg32_[0]": "lo", "reg32_[1]": "hi"}
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_FIELDS = _words(
+    "start lbo sbo leading stride strides offset offsets off base swizzle layout mode version type dtype format fmt"
+    " major dim dims shape m n sparse sparsity saturate negate transpose shift scale kind reserved field bitfield"
+    " index idx step iter stage inc increment delta diff rank align alignment width"
+)
+# These say which descriptor is meant or how it is shown, and so leave a name its meaning.
+_QUALIFIERS = _words(
+    "a b q v sfa sfb lhs rhs for of is was the operand matrix tile smem value values val raw bits hex dec u32 u64"
+    " word half old new before after expected actual got want"
+)
+# Before "desc", these make it the descriptor of something else, or a count.
+_FOREIGN = _words("file fd tma tensor tensormap map tmap cudnn cublas")
+_COUNTING = _words("num n number total sizeof")
+
+
+def is_qualifier(word: str) -> bool:
+    return word.lower() in _QUALIFIERS
+
+
+@functools.lru_cache(maxsize=1024)
+def name_of(phrase: tuple[str, ...], outer: Name = NO_NAME) -> Name:
+    """The name that the words before a number make. Inside a descriptor's brackets they name its members."""
+    name, previous = NO_NAME, ""
+    inside = outer.role is Role.DESCRIPTOR
+    if inside:
+        name = outer._replace(own=False, plural=False, text="")
+    for word in phrase:
+        name = _after_word(name, word, previous, is_member=inside and not name.own)
+        previous = word.lower()
+    return name
+
+
+def _after_word(name: Name, word: str, previous: str, *, is_member: bool) -> Name:
+    """Later words outrank earlier ones: `addr_desc` is a descriptor and `desc_addr` is not."""
+    first, *members = re.split(r"\.|->", re.sub(r"\[[^\[\]]*\]", "", word))
+    text = f"{name.text} {word}" if name.own else word
+    name = _after_identifier(name._replace(half=""), first, previous, is_member=is_member)
+    if name.own and _DESC.search(first.lower()):
+        text = word
+    for member in members:
+        name = _after_identifier(name, member, "", is_member=True)
+    if name.role is Role.DESCRIPTOR:
+        name = _after_subscript(name, word)
+    stem = re.sub(r"high|upper|hi|lower|low|lo|\.[xy]$|\[31:0\]|\[63:32\]|reg32_\[[01]\]", "", word.lower())
+    if word.startswith("&"):
+        name = name._replace(role=Role.OTHER)
+    return name._replace(text=text, stem=stem.strip("_"))
+
+
+def _after_subscript(name: Name, word: str) -> Name:
+    for subscript, half in _HALF_SUBSCRIPTS.items():
+        if word.endswith(subscript):
+            return name._replace(half=half)
+    bits = re.search(r"\[(\d+):(\d+)\]$", word)
+    if bits and int(bits[1]) > int(bits[2]) and bits[0] != "[63:0]":
+        return name._replace(role=Role.FIELD)
+    return name
+
+
+def _after_identifier(name: Name, identifier: str, previous: str, *, is_member: bool) -> Name:
+    spaced = _DESC.sub(r" \g<0> ", _CAPITAL.sub(" ", identifier).lower())
+    parts = re.findall(r"[a-z][a-z0-9]*", spaced)
+    halves = [half for part in parts if (half := _half_of(part))]
+    plain = all(part in _QUALIFIERS or _half_of(part) for part in parts)
+    if is_member and name.role is Role.DESCRIPTOR and identifier in ("reg32_", *_HALF_MEMBERS):
+        return name._replace(half=_HALF_MEMBERS.get(identifier, ""))
+    if not plain or name.role is not Role.DESCRIPTOR:
+        name = name._replace(role=_role_after_other_words(name, is_member=is_member))
+    for place, part in enumerate(parts):
+        if _DESC.fullmatch(part):
+            name = _descriptor_name(parts[:place], part, previous)
+        elif _OTHER.fullmatch(part):
+            name = name._replace(role=Role.OTHER)
+        elif part in _FIELDS and name.role is not Role.OTHER:
+            name = name._replace(role=Role.FIELD)
+    if "zerocol" in "".join(parts) and parts[-1].endswith(("mask", "col", "column", "desc", "descriptor")):
+        name = Name(role=Role.DESCRIPTOR, has_desc=True, own=True, format="zero-column-mask")
+    if len(halves) == 1 and (plain or name.role is Role.DESCRIPTOR or _half_of(parts[-1])):
+        return name._replace(half=halves[0])
+    return name
+
+
+def _half_of(part: str) -> str:
+    return _HALVES.get(part.removesuffix("32").removesuffix("word").removesuffix("half"), "")
+
+
+def _role_after_other_words(name: Name, *, is_member: bool) -> Role:
+    if not name.has_desc:
+        return Role.NONE
+    return Role.FIELD if is_member else Role.MENTION
+
+
+def _descriptor_name(before: list[str], desc: str, previous: str) -> Name:
+    """`before` holds the earlier parts of the same identifier, and `previous` is the word before that."""
+    nearest = before[-1] if before else previous
+    if _COUNTING.intersection([nearest, *before]):
+        return Name(role=Role.OTHER)
+    is_instruction = before[-1:] == ["i"] or any(re.fullmatch(r"ins(?:n|tr?|truction)", p) for p in [nearest, *before])
+    if nearest in _FOREIGN or ("tma" in before and "smem" not in before):
+        return NO_NAME
+    format = "idesc" if is_instruction else None
+    return Name(role=Role.DESCRIPTOR, has_desc=True, own=True, format=format, plural=desc.endswith("s"))

@@ -1,0 +1,216 @@
+"""Gathers the numbers of a line into runs, each under its name."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpudesc.decoding.logs.names import NO_NAME, Name, Role, is_qualifier, name_of
+from gpudesc.decoding.logs.tokens import END, Sort, Token
+from gpudesc.decoding.numbers import WORD_DIGITS, Numeral
+
+_PHRASE_WORDS = 6
+_WORD_LENGTH = 80
+_DEPTH = 16
+_UNITS = re.compile(r"bytes|[kmg]i?b|[mun]s|sec(?:onds)?|cycles|elements|times|flops|tokens")
+_WRAPPERS = re.compile(r"(?:.*\.)?(?:tensor|array|list|tuple|hex|some)|.*(?:cast|vector)", re.I)
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+
+
+class Run(NamedTuple):
+    """Numbers that follow each other with no word between.
+
+    `bracket` is the one that they stand in, and `colon` says that colons part them.
+    """
+
+    name: Name
+    numerals: list[Numeral]
+    bracket: str = ""
+    colon: bool = False
+
+
+class Bracket(NamedTuple):
+    opener: str
+    name: Name
+
+
+class Gatherer:
+    """Walks the tokens of one line. `brackets` and `heading` are what earlier lines left open."""
+
+    def __init__(self, tokens: Sequence[Token], brackets: Sequence[Bracket] = (), heading: Name = NO_NAME) -> None:
+        self.brackets = list(brackets)
+        self._tokens, self._heading = tokens, heading
+        self._runs: list[Run] = []
+        self._run_is_open = False
+        self._phrase: list[str] = []
+        # The names before a parallel assignment, as in `hi, lo = ...`.
+        self._parallel: list[str] = []
+        self._parallel_runs: dict[int, list[str]] = {}
+        self._assign = ""
+        self._detached = False
+        self._scope = self._last_descriptor = NO_NAME
+
+    def runs(self) -> Iterator[Run]:
+        for place, token in enumerate(self._tokens):
+            self._take(token, place)
+        for place, run in enumerate(self._runs):
+            yield from _dealt_out(run, self._parallel_runs.get(place, []))
+
+    @property
+    def waiting_name(self) -> Name:
+        """The name that ends the line without a value."""
+        if self._phrase and (self._assign or len(self._tokens) == 1):
+            return self._name()
+        return NO_NAME
+
+    def _token(self, place: int) -> Token:
+        return self._tokens[place] if 0 <= place < len(self._tokens) else END
+
+    def _take(self, token: Token, place: int) -> None:
+        match token.sort:
+            case Sort.NUMBER if token.numeral:
+                self._number(token.numeral, place)
+            case Sort.WORD:
+                self._word(token.text[-_WORD_LENGTH:], place)
+            case Sort.ASIDE:
+                self._aside(token)
+            case Sort.ASSIGN | Sort.ARROW:
+                self._assign = token.text
+            case Sort.SEPARATOR:
+                self._detached = bool(self._phrase)
+            case Sort.OPEN:
+                self._open(token)
+            case Sort.CLOSE if self.brackets and _CLOSERS[self.brackets[-1].opener] == token.text:
+                self.brackets.pop()
+                self._forget()
+            case Sort.COMMENT if self._token(place + 1).attached:
+                pass
+            case Sort.FRAGMENT if self._token(place + 1).sort is Sort.ASSIGN:
+                pass
+            case Sort.COMMENT | Sort.OPERATOR | Sort.FRAGMENT:
+                self._forget()
+
+    def _forget(self) -> None:
+        self._phrase, self._parallel, self._assign = [], [], ""
+        self._run_is_open = self._detached = False
+
+    def _name(self) -> Name:
+        outer = self.brackets[-1].name if self.brackets else NO_NAME
+        if not self._phrase:
+            return outer if self.brackets else self._heading
+        if outer.role is not Role.DESCRIPTOR:
+            outer = self._scope
+        name = name_of(tuple(self._phrase), outer)
+        if self._detached and name.role is Role.DESCRIPTOR:
+            return name._replace(role=Role.MENTION)
+        if self._detached:
+            return NO_NAME
+        if name.role is Role.NONE and self._last_descriptor.has_desc and all(map(is_qualifier, self._phrase)):
+            return name._replace(role=Role.MENTION, has_desc=True, format=self._last_descriptor.format)
+        return name
+
+    def _word(self, word: str, place: int) -> None:
+        following = self._token(place + 1)
+        if self._assign and following.sort is Sort.OPEN and _WRAPPERS.fullmatch(word):
+            return
+        if self._assign == ":" and self._phrase and (name := self._name()).role is Role.DESCRIPTOR:
+            # In `descs: a=1 b=2` the colon does the work of a bracket.
+            self._scope, self._phrase = name, []
+        elif self._assign == "=":
+            self._phrase = []
+        self._parallel = [*self._parallel[-_PHRASE_WORDS:], word] if self._detached else [word]
+        self._phrase = [*self._phrase[1 - _PHRASE_WORDS :], word]
+        self._assign = ""
+        self._run_is_open = self._detached = False
+
+    def _aside(self, token: Token) -> None:
+        words = re.findall(r"\w+", token.text)
+        if token.text.endswith("*)"):
+            self._phrase.append("pointer")
+        elif (
+            len(words) > 1 and re.fullmatch(r".\w[\w.]*(?: ?[,:/|] ?\w[\w.]*)+.", token.text) and words[0][0].isalpha()
+        ):
+            self._parallel = words
+        elif len(words) == 1 and (name_of((words[0],)).half or name_of((words[0],)).own):
+            self._phrase.append(words[0])
+        elif self._phrase and token.attached and token.text.startswith("["):
+            self._phrase[-1] = (self._phrase[-1] + token.text)[:_WORD_LENGTH]
+        del self._phrase[:-_PHRASE_WORDS]
+
+    def _open(self, token: Token) -> None:
+        name, parallel = self._name(), self._parallel
+        is_call = token.text == "(" and token.attached and self._phrase and not self._assign
+        if is_call and name.role is Role.DESCRIPTOR and not re.search(r"(?:^|\W)[A-Z]\w*$", self._phrase[-1]):
+            # `make_desc(0x400)` is a function, where `SmemDesc(0x400)` is a type.
+            name = name._replace(role=Role.MENTION)
+        if len(self.brackets) < _DEPTH:
+            self.brackets.append(Bracket(token.text, name))
+        self._forget()
+        self._parallel = parallel
+
+    def _number(self, numeral: Numeral, place: int) -> None:
+        following = self._token(place + 1)
+        is_short = not numeral.marked and numeral.digits < WORD_DIGITS
+        is_key = following.sort is Sort.ASSIGN and (is_short or numeral.digits <= 2)
+        if is_key and (self._assign != "=" or not self._phrase):
+            self._skip_index()
+            return
+        if self._run_is_open:
+            run = self._runs[-1]
+            run.numerals.append(numeral)
+            if self._token(place - 1).text == ":":
+                self._runs[-1] = run._replace(colon=True)
+            return
+        name = self._name()
+        has_unit = _UNITS.fullmatch(following.text.lower()) and self._token(place + 2).sort is not Sort.ASSIGN
+        if has_unit and not numeral.marked:
+            name = name._replace(role=Role.OTHER)
+        elif numeral.is_small and name.role is Role.DESCRIPTOR and not self._is_small_value(numeral, name, place):
+            if following.sort is Sort.NUMBER:
+                return
+            name = name._replace(role=Role.MENTION)
+        if name.role is Role.DESCRIPTOR:
+            self._last_descriptor = name
+        if len(self._parallel) > 1:
+            self._parallel_runs[len(self._runs)] = self._parallel
+        self._runs.append(Run(name, [numeral], self.brackets[-1].opener if self.brackets else ""))
+        self._forget()
+        self._run_is_open = True
+
+    def _skip_index(self) -> None:
+        """An index leaves a descriptor's name waiting for its value, and uses up any other: `pid 7: 0x...`."""
+        if self._name().has_desc and self._phrase:
+            self._phrase = self._phrase if self._name().role is Role.DESCRIPTOR else self._phrase[:-1]
+        else:
+            self._forget()
+
+    def _is_small_value(self, numeral: Numeral, name: Name, place: int) -> bool:
+        """Whether a few digits under a descriptor's name are its value, and not an index or a count."""
+        following = self._token(place + 1)
+        if not self._phrase:
+            in_tuple = bool(self.brackets) and self.brackets[-1].opener == "("
+            return not in_tuple or (not numeral.value and following.sort is Sort.CLOSE) or len(self._parallel) > 1
+        if following.numeral and not following.numeral.is_small:
+            return self._assign == "=" or (name.plural and not numeral.value)
+        if name.plural:
+            return not numeral.value and (bool(following.numeral) or following.sort is Sort.SEPARATOR)
+        if self._assign == "=":
+            return True
+        starts_prose = following.sort is Sort.WORD and self._token(place + 2).sort not in (Sort.ASSIGN, Sort.NUMBER)
+        if self._assign:
+            return not starts_prose
+        return not numeral.value and (
+            following.sort in (Sort.END, Sort.SEPARATOR) or name_of((following.text[:80],)).own
+        )
+
+
+def _dealt_out(run: Run, words: list[str]) -> list[Run]:
+    """`desc (hi, lo) = (1, 2)` gives each number its own name."""
+    words = words[-len(run.numerals) :]
+    if len(words) != len(run.numerals) or len(words) < 2 or run.name.plural:
+        return [run]
+    outer = run.name._replace(half="", role=Role.DESCRIPTOR) if run.name.has_desc else NO_NAME
+    names = [name_of((word,), outer) for word in words]
+    telling = sum(bool(name.half or name.own) for name in names)
+    if telling < 2 and (not telling or run.name.own):
+        return [run]
+    return [Run(name, [numeral]) for name, numeral in zip(names, run.numerals, strict=True)]

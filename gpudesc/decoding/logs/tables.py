@@ -1,0 +1,61 @@
+"""Tables with a header: CSV, Markdown and aligned columns."""
+
+import csv
+import re
+from typing import NamedTuple
+
+from gpudesc.decoding.logs.names import NO_NAME, Name, Role, name_of
+from gpudesc.decoding.numbers import numeral_of
+
+_DELIMITERS = "\t|;, "
+_LONGEST_ROW = 1 << 16
+_TITLE = re.compile(r"(?:[^\W\d]|#)[-\w .#/()\[\]]{0,60}|")
+
+
+class Table(NamedTuple):
+    delimiter: str
+    columns: tuple[Name, ...]
+
+    def cells(self, line: str) -> list[tuple[Name, str]] | None:
+        """Each cell under its column's name, or None if the line is no row of this table."""
+        cells = _split(line, self.delimiter)
+        columns = self.columns
+        if len(cells) == len(columns) + 1 and cells[0].isdigit():
+            # pandas gives its index no title.
+            columns = (Name(role=Role.OTHER), *columns)
+        if len(cells) != len(columns) or not any(map(numeral_of, cells)):
+            return None
+        row = list(zip(columns, cells, strict=True))
+        if self.delimiter == " " and not _fits_columns(row):
+            return None
+        return row
+
+
+def _fits_columns(row: list[tuple[Name, str]]) -> bool:
+    """Any sentence could pass for a header parted by spaces, so its rows must have values where it says."""
+    numerals = [numeral_of(cell) for name, cell in row if name.role is Role.DESCRIPTOR or name.half]
+    return any(numeral and not (numeral.is_small and numeral.value) for numeral in numerals)
+
+
+def table_of(line: str) -> Table | None:
+    """The table that a line is the header of: it holds only titles, and one of them says what its column is."""
+    delimiter = next((delimiter for delimiter in _DELIMITERS if delimiter in line), "")
+    titles = _split(line, delimiter) if delimiter else []
+    if len(titles) < 2 or not all(map(_TITLE.fullmatch, titles)):
+        return None
+    if any(numeral_of(word) for title in titles for word in title.split()):
+        return None
+    columns = tuple(name_of(tuple(title.split())) if title else NO_NAME for title in titles)
+    if any(name.role is Role.DESCRIPTOR or name.half for name in columns):
+        return Table(delimiter, columns)
+    if delimiter != " " and any(name.role is Role.OTHER for name in columns):
+        return Table(delimiter, columns)
+    return None
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if len(line) > _LONGEST_ROW:
+        return []
+    if delimiter == " ":
+        return line.split()
+    return [cell.strip(" `*") for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]

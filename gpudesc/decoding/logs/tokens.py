@@ -1,0 +1,131 @@
+"""Cuts a line into words, numbers and punctuation."""
+
+import enum
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpudesc.decoding.numbers import WHOLE_DIGITS, Numeral, little_endian, numeral_of
+
+
+class Sort(enum.Enum):
+    WORD = "word"
+    NUMBER = "number"
+    ASSIGN = "assign"
+    ARROW = "arrow"
+    SEPARATOR = "separator"
+    OPEN = "open"
+    CLOSE = "close"
+    ASIDE = "aside"  # short brackets that hold no value: `[3]`, `(k=2)`, `(hi, lo)`, `/* A */`
+    COMMENT = "comment"
+    OPERATOR = "operator"
+    FRAGMENT = "fragment"  # digits that are no number: part of a path, a date, a time or a version
+    END = "end"
+
+
+class Token(NamedTuple):
+    """`attached` says that no space comes before it."""
+
+    sort: Sort
+    text: str
+    attached: bool = False
+    numeral: Numeral | None = None
+
+
+END = Token(Sort.END, "")
+
+_TOKEN = re.compile(
+    r"""(?P<number>(?:(?<![\w)\]])[-+])?(?:\d(?:[.,]\d++)?[eE]\+\d++(?!\w)|\d(?>(?:\w++|(?:['`]|\.++)(?=\w))*)))
+    |(?P<fragment>[$\#]\d++(?!\w))
+    |(?P<word>(?:(?<![\w&])&)?[^\W\d](?>(?:[\w$]++|(?:\.|::|->)(?=[^\W\d])|\.(?=\d)|`(?=\w{8}\b))*)|[%$@][\w$.]++)
+    |(?P<arrow>->|=>|\u2192)
+    |(?P<comment>//|\#)
+    |(?P<operator>[-+*|&^]=|<<|>>|[+&^;@])
+    |(?P<assign>[:=!]=|[:=])
+    |(?P<separator>[,|]|(?<!\*)/(?!\*))
+    |(?P<open>[(\[{]|<(?=\s*+i(?:32|64)\b)|/\*)
+    |(?P<close>[)\]}>])""",
+    re.VERBOSE,
+)
+_TYPE = re.compile(
+    r"(?:\w{1,9}(?:\.|::))?(?:[iusb](32|64)|u?int(32|64)(?:_t)?|c_u\w{1,8})|unsigned|long|int|const|constexpr|noundef"
+)
+_BRACKETS = re.compile(r"\[[^\[\]]{0,60}\]|\([^()]{0,60}\)|\{[^{}]{0,60}\}|/\*.{0,60}?\*/")
+_VALUE_INSIDE = re.compile(r"\b(?:0x[0-9a-f]|(?=[a-f]*+\d)[0-9a-f]{7})", re.I)
+_VALUE_NEXT = re.compile(r" {0,8}+(?:[:=\[]|-?\d)")
+_LONG_GROUPS = re.compile(
+    r"(?:-?\d{1,3}([,. ])\d{3}(?:\1\d{3}){4,5}(?!\1\d)|0x[0-9a-f]{4}(?: [0-9a-f]{4}){3}(?! [0-9a-f]{4}\b))\b", re.I
+)
+_GROUPS = re.compile(
+    r"(?:-?\d{1,3}([,. ])\d{3}(?:\1\d{3}){1,5}(?!\1\d)|(?:[0-9a-f]{4}(?: [0-9a-f]{4}){3}|0x[0-9a-f]{4} [0-9a-f]{4}"
+    r"|(?P<bytes>[0-9a-f]{2}(?: [0-9a-f]{2}){7}))(?! [0-9a-f]{2,4}\b))\b",
+    re.I,
+)
+_BEFORE_GROUPS = re.compile(r"""desc[\w\[\]]*["']?(?: ?[:=] ?["']?| )$""", re.I)
+_GLUE_BEFORE = re.compile(r"(?:\w-|[^\d/]/|\\)$")
+_GLUE_AFTER = re.compile(r"-\w|/[^\W\d]|%")
+
+
+def tokens_of(line: str) -> Iterator[Token]:
+    """Type names are left out; they only give the next number its width."""
+    position = width = 0
+    while match := _TOKEN.search(line, position):
+        start, end = match.span()
+        sort, text = Sort(match.lastgroup), match[0]
+        attached = start == position
+        numeral = None
+        if sort is Sort.OPEN and (aside := _aside_at(line, start)):
+            sort, text = Sort.ASIDE, aside
+        elif sort is Sort.WORD and (typed := _TYPE.fullmatch(text.lower())):
+            position, width = end, int(typed[1] or typed[2] or 0)
+            continue
+        elif sort in (Sort.WORD, Sort.NUMBER):
+            numeral = _grouped_at(line, start) or numeral_of(text, width)
+            if numeral and not _is_fragment(numeral, line, start):
+                sort, text = Sort.NUMBER, numeral.text
+            elif numeral or sort is Sort.NUMBER:
+                sort, numeral = Sort.FRAGMENT, None
+        position = start + len(text)
+        if sort is not Sort.OPEN:
+            width = 0
+        if text != "/*":
+            yield Token(sort, text, attached, numeral)
+
+
+def _aside_at(line: str, start: int) -> str:
+    """A subscript, a short comment, or brackets that stand between a name and its value."""
+    match = _BRACKETS.match(line, start)
+    if not match:
+        return ""
+    text, before = match[0], line[start - 1 : start]
+    if text.startswith("[") and (before.isalnum() or before in ("_", "]")):
+        return "" if re.search(r"[0-9a-fA-F]{8}|\d{7}", text) else text
+    if _VALUE_INSIDE.search(text) or (text.startswith("/*") and "desc" in text.lower()):
+        return ""
+    return text if text.startswith("/*") or _VALUE_NEXT.match(line, match.end()) else ""
+
+
+def _grouped_at(line: str, start: int) -> Numeral | None:
+    """Digits in groups. Few groups could be a list, so they must fill the line or follow a descriptor's name."""
+    match = _GROUPS.match(line, start) or _LONG_GROUPS.match(line, start)
+    if not match:
+        return None
+    text = match[0]
+    fills_line = len(text) == len(line) and match[1] in (None, ",")
+    is_long = bool(_LONG_GROUPS.fullmatch(text)) and line[start - 1 : start] not in ("[", "(", "{", ",")
+    if not (fills_line or is_long or _BEFORE_GROUPS.search(line, max(0, start - 40), start)):
+        return None
+    if match.lastgroup == "bytes":
+        guess = "the bytes were read in memory order, lowest first"
+        return little_endian(text, list(bytes.fromhex(text)), 8)._replace(guess=guess)
+    numeral = numeral_of(re.sub("[,. ]", "", text))
+    return numeral._replace(text=text) if numeral else None
+
+
+def _is_fragment(numeral: Numeral, line: str, start: int) -> bool:
+    if numeral.marked or numeral.digits >= WHOLE_DIGITS:
+        return False
+    before, end = line[max(0, start - 2) : start], start + len(numeral.text)
+    if numeral.is_small and (re.fullmatch(r"\d[:/]", before) or re.match(r"/\d", line[end : end + 2])):
+        return True
+    return before == "/" or bool(_GLUE_BEFORE.search(before) or _GLUE_AFTER.match(line, end))
