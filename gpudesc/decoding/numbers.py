@@ -19,6 +19,7 @@ _INTEGER = re.compile(
 )
 _FLOAT = r"([-+]?\d{1,20})(?:[.,](\d{0,40}))?(?:e\+?(\d{1,2}))?"
 _SEPARATORS = str.maketrans("", "", "_'`")
+_SMALL_DIGITS = 4
 _LONGEST = 200
 _DECIMAL_DIGITS = len(str(1 << 64))
 
@@ -55,7 +56,7 @@ class Numeral(NamedTuple):
     @property
     def is_small(self) -> bool:
         """Whether it is written as indexes and counts are."""
-        return not self.marked and self.digits <= 4
+        return not self.marked and self.digits <= _SMALL_DIGITS
 
     @property
     def words(self) -> tuple[Number, ...]:
@@ -111,7 +112,7 @@ def _integer(text: str, match: re.Match[str], declared_width: int) -> Numeral | 
 def _bases_of(digits: str, *, typed: bool) -> list[int]:
     """The bases that bare digits may be in; none for a word such as "face" or "b32"."""
     if not digits.isdigit():
-        is_hex = len(digits) in (8, 16) or (len(digits) >= WORD_DIGITS and not digits.isalpha())
+        is_hex = len(digits) in (8, 16) or (len(digits) > _SMALL_DIGITS and not digits.isalpha())
         return [16] if is_hex else []
     if len(digits) > _DECIMAL_DIGITS and not digits.strip("01"):
         return [2]

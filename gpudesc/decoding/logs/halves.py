@@ -60,8 +60,10 @@ def _joined(low: Numeral, high: Numeral, text: str) -> Numeral:
 
 def _joined_by_place(run: Run, options: Options) -> list[Numeral]:
     numerals = run.numerals
+    if len(numerals) % 2:
+        return numerals
     wants_words = options.format in ("idesc", "tmem") or run.name.format == "idesc"
-    if wants_words or run.name.role is Role.OTHER or len(numerals) % 2 or not all(n.words for n in numerals):
+    if wants_words or run.name.role is Role.OTHER or not all(n.words for n in numerals):
         return numerals
     is_one_descriptor = run.name.role is Role.DESCRIPTOR and not run.name.plural
     if is_one_descriptor and len(numerals) in (4, 8):
@@ -104,7 +106,8 @@ def are_instructions(first: Numeral, second: Numeral, options: Options) -> bool:
 
 def _joined_by_looks(first: Numeral, second: Numeral, options: Options, *, is_named: bool) -> Numeral | None:
     """Two words side by side, in the order that makes a descriptor of them."""
-    if first.is_small or second.is_small or first.marked != second.marked:
+    are_alike = first.marked == second.marked or first.digits == second.digits == 8
+    if first.is_small or second.is_small or not are_alike:
         return None
     if max(first.digits, second.digits) < WORD_DIGITS and not is_named:
         return None

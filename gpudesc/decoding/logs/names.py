@@ -17,7 +17,7 @@ class Role(enum.Enum):
 class Name(NamedTuple):
     """`has_desc` says that the name, or one around it, has the word; `own` that the name itself has.
 
-    The halves of one value share a `stem`.
+    The halves of one value share a `stem`. `member_of` names the descriptor whose brackets it stands in.
     """
 
     text: str = ""
@@ -28,6 +28,7 @@ class Name(NamedTuple):
     plural: bool = False
     half: str = ""
     stem: str = ""
+    member_of: str = ""
 
 
 NO_NAME = Name()
@@ -76,11 +77,13 @@ def name_of(phrase: tuple[str, ...], outer: Name = NO_NAME) -> Name:
     for word in phrase:
         name = _after_word(name, word, previous, is_member=inside and not name.own)
         previous = word.lower()
-    return name
+    return name._replace(member_of=outer.member_of or outer.text) if inside else name
 
 
 def _after_word(name: Name, word: str, previous: str, *, is_member: bool) -> Name:
     """Later words outrank earlier ones: `addr_desc` is a descriptor and `desc_addr` is not."""
+    if name.half and is_qualifier(word):
+        return name
     first, *members = re.split(r"\.|->", re.sub(r"\[[^\[\]]*\]", "", word))
     text = f"{name.text} {word}" if name.own else word
     name = _after_identifier(name._replace(half=""), first, previous, is_member=is_member)
@@ -143,7 +146,7 @@ def _descriptor_name(before: list[str], desc: str, previous: str) -> Name:
     """`before` holds the earlier parts of the same identifier, and `previous` is the word before that."""
     nearest = before[-1] if before else previous
     if _COUNTING.intersection([nearest, *before]):
-        return Name(role=Role.OTHER)
+        return Name(role=Role.FIELD, has_desc=True)
     is_instruction = before[-1:] == ["i"] or any(re.fullmatch(r"ins(?:n|tr?|truction)", p) for p in [nearest, *before])
     if nearest in _FOREIGN or ("tma" in before and "smem" not in before):
         return NO_NAME

@@ -12,7 +12,7 @@ from gpudesc.decoding.logs.runs import Bracket, Gatherer, Run
 from gpudesc.decoding.logs.selection import Choice, Setting, chosen, readings_for
 from gpudesc.decoding.logs.tables import Table, table_of
 from gpudesc.decoding.logs.tokens import Sort, Token, tokens_of
-from gpudesc.decoding.numbers import EXACT_FLOAT_LIMIT, WHOLE_DIGITS, Numeral
+from gpudesc.decoding.numbers import EXACT_FLOAT_LIMIT, Numeral, numeral_of
 from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
 from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long
@@ -24,7 +24,7 @@ class LogReader:
         self._brackets: Sequence[Bracket] = ()
         self._heading = NO_NAME
         self._table: Table | None = None
-        self._list_has_descriptor = False
+        self._table_has_row = self._list_has_descriptor = False
 
     def read(self, line: str) -> Iterator[Found | InputError]:
         """The descriptors of the next line. One that cannot be read is an error in its place, and loses no other."""
@@ -50,7 +50,12 @@ class LogReader:
         line = text.strip()
         if not line:
             return []
+        is_fresh = not (self._table or self._brackets or self._heading.text)
+        if is_fresh and line.isalnum() and (numeral := numeral_of(line)) and not numeral.floating:
+            # One value a line is the usual input, and needs none of the rules.
+            return [Choice(NO_NAME, numeral)]
         if self._table and (row := self._table.cells(text)):
+            self._table_has_row = True
             return self._select([run for name, cell in row for run in _runs_of_cell(name, cell)], Setting())
         if dump := dump_run(line, self._options):
             return [Choice(dump.name, numeral) for numeral in dump.numerals]
@@ -60,10 +65,16 @@ class LogReader:
             return self._select(runs, Setting(opcode=opcode))
         tokens = list(tokens_of(line))
         if table := table_of(text):
-            self._table = table
-        elif self._table and self._table.delimiter == " " and any(token.sort is Sort.WORD for token in tokens):
+            self._table, self._table_has_row = table, False
+        elif self._ends_table(tokens):
             self._table = None
         return self._choices_in_text(line, tokens)
+
+    def _ends_table(self, tokens: list[Token]) -> bool:
+        """Other output may come between rows, but a header that no row follows was only a sentence."""
+        if not self._table or (self._table_has_row and self._table.delimiter != " "):
+            return False
+        return any(token.sort in (Sort.WORD, Sort.NUMBER) for token in tokens)
 
     def _choices_in_text(self, line: str, tokens: list[Token]) -> list[Choice]:
         code = _before(tokens, Sort.COMMENT) or tokens
@@ -73,23 +84,23 @@ class LogReader:
         if not is_wordless or (self._heading.role is not Role.DESCRIPTOR and not line.startswith("- ")):
             self._heading = NO_NAME
         in_list = bool(self._brackets or self._heading.text)
+        list_name = self._brackets[-1].name if self._brackets else self._heading
         gatherer = Gatherer(tokens, self._brackets, self._heading)
         runs = list(gatherer.runs())
         setting = Setting(
             alone=is_wordless and _are_alone(code, runs, in_list=in_list),
             wordless=is_wordless,
-            listed=is_wordless and in_list and self._list_has_descriptor,
+            open_list=list_name if in_list and self._list_has_descriptor else None,
         )
         choices = self._select(runs, setting)
-        self._list_has_descriptor = bool(choices) or (setting.listed and not runs)
+        self._list_has_descriptor = bool(choices) or (setting.open_list is not None and not runs)
         self._brackets = gatherer.brackets
         if not is_wordless:
             self._heading = gatherer.waiting_name
         return choices
 
     def _select(self, runs: list[Run], setting: Setting) -> list[Choice]:
-        runs = joined_runs(runs, self._options)
-        return list(chosen(runs, setting, self._options))
+        return list(chosen(joined_runs(runs, self._options), setting, self._options)) if runs else []
 
 
 def read_argument(text: str, options: Options) -> list[Found | InputError]:
@@ -107,7 +118,7 @@ def read_argument(text: str, options: Options) -> list[Found | InputError]:
 
 def _runs_of_cell(column: Name, cell: str) -> Iterator[Run]:
     tokens = list(tokens_of(cell))
-    if len(cell) > WHOLE_DIGITS // 2 and column.role is Role.DESCRIPTOR:
+    if column.role is Role.DESCRIPTOR:
         # Under a descriptor's name, digits in groups are one number.
         named = list(tokens_of(f"desc={cell}"))[2:]
         tokens = named if len(named) == 1 else tokens

@@ -29,8 +29,11 @@ class Run(NamedTuple):
 
 
 class Bracket(NamedTuple):
+    """An open bracket, with the name that its numbers get and the words that made that name."""
+
     opener: str
     name: Name
+    phrase: tuple[str, ...]
 
 
 class Gatherer:
@@ -39,6 +42,7 @@ class Gatherer:
     def __init__(self, tokens: Sequence[Token], brackets: Sequence[Bracket] = (), heading: Name = NO_NAME) -> None:
         self.brackets = list(brackets)
         self._tokens, self._heading = tokens, heading
+        self._word_count = sum(token.sort is Sort.WORD for token in tokens)
         self._runs: list[Run] = []
         self._run_is_open = False
         self._phrase: list[str] = []
@@ -72,7 +76,7 @@ class Gatherer:
             case Sort.WORD:
                 self._word(token.text[-_WORD_LENGTH:], place)
             case Sort.ASIDE:
-                self._aside(token)
+                self._aside(token, place)
             case Sort.ASSIGN | Sort.ARROW:
                 self._assign = token.text
             case Sort.SEPARATOR:
@@ -80,8 +84,7 @@ class Gatherer:
             case Sort.OPEN:
                 self._open(token)
             case Sort.CLOSE if self.brackets and _CLOSERS[self.brackets[-1].opener] == token.text:
-                self.brackets.pop()
-                self._forget()
+                self._close(place)
             case Sort.COMMENT if self._token(place + 1).attached:
                 pass
             case Sort.FRAGMENT if self._token(place + 1).sort is Sort.ASSIGN:
@@ -101,7 +104,8 @@ class Gatherer:
             outer = self._scope
         name = name_of(tuple(self._phrase), outer)
         if self._detached and name.role is Role.DESCRIPTOR:
-            return name._replace(role=Role.MENTION)
+            # A comma assigns in the row `desc_a,0x0`, but not in the call `f(desc_a, 0x0)`.
+            return name if self._word_count == len(self._phrase) else name._replace(role=Role.MENTION)
         if self._detached:
             return NO_NAME
         if name.role is Role.NONE and self._last_descriptor.has_desc and all(map(is_qualifier, self._phrase)):
@@ -112,7 +116,9 @@ class Gatherer:
         following = self._token(place + 1)
         if self._assign and following.sort is Sort.OPEN and _WRAPPERS.fullmatch(word):
             return
-        if self._assign == ":" and self._phrase and (name := self._name()).role is Role.DESCRIPTOR:
+        if self._assign == ":" and self._phrase and name_of((self._phrase[-1],)).half and name_of((word,)).half:
+            self._detached = True
+        elif self._assign == ":" and self._phrase and (name := self._name()).role is Role.DESCRIPTOR:
             # In `descs: a=1 b=2` the colon does the work of a bracket.
             self._scope, self._phrase = name, []
         elif self._assign == "=":
@@ -122,19 +128,34 @@ class Gatherer:
         self._assign = ""
         self._run_is_open = self._detached = False
 
-    def _aside(self, token: Token) -> None:
+    def _aside(self, token: Token, place: int) -> None:
         words = re.findall(r"\w+", token.text)
-        if token.text.endswith("*)"):
+        follows_number = self._run_is_open and self._token(place - 1).sort is Sort.NUMBER
+        leads_to_value = self._token(place + 1).sort is Sort.ASSIGN
+        is_named_half = bool(self._runs) and bool(self._runs[-1].name.half)
+        half = name_of((words[0],)).half if len(words) == 1 else ""
+        if half and follows_number and not leads_to_value and not is_named_half:
+            self._name_last_number(half)
+        elif token.text.endswith("*)"):
             self._phrase.append("pointer")
         elif (
             len(words) > 1 and re.fullmatch(r".\w[\w.]*(?: ?[,:/|] ?\w[\w.]*)+.", token.text) and words[0][0].isalpha()
         ):
             self._parallel = words
-        elif len(words) == 1 and (name_of((words[0],)).half or name_of((words[0],)).own):
+        elif len(words) == 1 and (half or name_of((words[0],)).own):
             self._phrase.append(words[0])
         elif self._phrase and token.attached and token.text.startswith("["):
             self._phrase[-1] = (self._phrase[-1] + token.text)[:_WORD_LENGTH]
         del self._phrase[:-_PHRASE_WORDS]
+
+    def _name_last_number(self, half: str) -> None:
+        """`0x10040 (lo)` names the number before it."""
+        run = self._runs.pop()
+        *earlier, last = run.numerals
+        if earlier:
+            self._runs.append(run._replace(numerals=earlier))
+        self._runs.append(Run(run.name._replace(half=half, stem=""), [last]))
+        self._forget()
 
     def _open(self, token: Token) -> None:
         name, parallel = self._name(), self._parallel
@@ -143,9 +164,16 @@ class Gatherer:
             # `make_desc(0x400)` is a function, where `SmemDesc(0x400)` is a type.
             name = name._replace(role=Role.MENTION)
         if len(self.brackets) < _DEPTH:
-            self.brackets.append(Bracket(token.text, name))
+            self.brackets.append(Bracket(token.text, name, tuple(self._phrase)))
         self._forget()
         self._parallel = parallel
+
+    def _close(self, place: int) -> None:
+        bracket = self.brackets.pop()
+        self._forget()
+        if self._token(place + 1).sort in (Sort.ASSIGN, Sort.ARROW):
+            # In `desc (tile 0x400): ...` the name is still waiting for its value.
+            self._phrase = list(bracket.phrase)
 
     def _number(self, numeral: Numeral, place: int) -> None:
         following = self._token(place + 1)
@@ -164,11 +192,11 @@ class Gatherer:
         has_unit = _UNITS.fullmatch(following.text.lower()) and self._token(place + 2).sort is not Sort.ASSIGN
         if has_unit and not numeral.marked:
             name = name._replace(role=Role.OTHER)
-        elif numeral.is_small and name.role is Role.DESCRIPTOR and not self._is_small_value(numeral, name, place):
+        elif is_short and name.role is Role.DESCRIPTOR and not self._is_short_value(numeral, name, place):
             if following.sort is Sort.NUMBER:
                 return
             name = name._replace(role=Role.MENTION)
-        if name.role is Role.DESCRIPTOR:
+        if name.has_desc:
             self._last_descriptor = name
         if len(self._parallel) > 1:
             self._parallel_runs[len(self._runs)] = self._parallel
@@ -183,11 +211,15 @@ class Gatherer:
         else:
             self._forget()
 
-    def _is_small_value(self, numeral: Numeral, name: Name, place: int) -> bool:
+    def _is_short_value(self, numeral: Numeral, name: Name, place: int) -> bool:
         """Whether a few digits under a descriptor's name are its value, and not an index or a count."""
         following = self._token(place + 1)
+        starts_prose = following.sort is Sort.WORD and not self._starts_name(place + 1)
+        if not numeral.is_small:
+            return self._assign == "=" or not starts_prose
         if not self._phrase:
-            in_tuple = bool(self.brackets) and self.brackets[-1].opener == "("
+            is_whole_list = name.plural and len(self.brackets) == 1
+            in_tuple = bool(self.brackets) and self.brackets[-1].opener == "(" and not is_whole_list
             return not in_tuple or (not numeral.value and following.sort is Sort.CLOSE) or len(self._parallel) > 1
         if following.numeral and not following.numeral.is_small:
             return self._assign == "=" or (name.plural and not numeral.value)
@@ -195,12 +227,18 @@ class Gatherer:
             return not numeral.value and (bool(following.numeral) or following.sort is Sort.SEPARATOR)
         if self._assign == "=":
             return True
-        starts_prose = following.sort is Sort.WORD and self._token(place + 2).sort not in (Sort.ASSIGN, Sort.NUMBER)
         if self._assign:
-            return not starts_prose
+            return not numeral.value or not starts_prose
         return not numeral.value and (
             following.sort in (Sort.END, Sort.SEPARATOR) or name_of((following.text[:80],)).own
         )
+
+    def _starts_name(self, place: int) -> bool:
+        """Whether the word here leads to a value, as `smem desc A =` does and `tests passed` does not."""
+        for token in self._tokens[place : place + _PHRASE_WORDS]:
+            if token.sort not in (Sort.WORD, Sort.ASIDE):
+                return token.sort in (Sort.ASSIGN, Sort.NUMBER, Sort.FRAGMENT)
+        return False
 
 
 def _dealt_out(run: Run, words: list[str]) -> list[Run]:
@@ -213,4 +251,5 @@ def _dealt_out(run: Run, words: list[str]) -> list[Run]:
     telling = sum(bool(name.half or name.own) for name in names)
     if telling < 2 and (not telling or run.name.own):
         return [run]
+    names = [name._replace(own=True) if outer.own else name for name in names]
     return [Run(name, [numeral]) for name, numeral in zip(names, run.numerals, strict=True)]

@@ -20,7 +20,7 @@ class Setting(NamedTuple):
 
     alone: bool = False  # it holds only numbers that are meant to be decoded
     wordless: bool = False  # it holds no words, but maybe indexes and times
-    listed: bool = False  # it goes on with a list that has held a descriptor
+    open_list: Name | None = None  # it goes on with this list, which has held a descriptor
     opcode: str = ""  # it is this SASS instruction
 
 
@@ -35,17 +35,28 @@ class Choice(NamedTuple):
 def chosen(runs: Sequence[Run], setting: Setting, options: Options) -> Iterator[Choice]:
     """The descriptors of a line, in order. A value that is shown twice, as in a union, counts once."""
     selector = _Selector(runs, setting, options)
-    spellings: dict[int, str] = {}
+    spellings: dict[tuple[str, int], str] = {}
     for run in runs:
         choices = selector.choices_in(run)
+        if not run.bracket and not run.name.plural and len(choices) >= 2 and _are_one_value(*choices[-2:]):
+            choices.pop()
         for choice in choices:
             numeral, name = choice.numeral, choice.name
-            earlier = next((spellings[n.value] for n in numeral.meanings if n.value in spellings), None)
+            earlier = next((spellings[key] for key in _keys(choice) if key in spellings), None)
             is_listed_again = earlier == numeral.text and (name.has_desc or len(choices) > 1 or setting.wordless)
-            if earlier is None or name.own or is_listed_again:
+            if earlier is None or name.own or is_listed_again or (run.bracket and len(choices) > 1):
                 yield choice
         for choice in choices:
-            spellings.update((number.value, choice.numeral.text) for number in choice.numeral.meanings)
+            spellings.update(dict.fromkeys(_keys(choice), choice.numeral.text))
+
+
+def _are_one_value(first: Choice, second: Choice) -> bool:
+    """gdb shows a register in hex and then in decimal."""
+    return first.numeral.marked != second.numeral.marked and bool(set(_keys(first)) & set(_keys(second)))
+
+
+def _keys(choice: Choice) -> list[tuple[str, int]]:
+    return [(choice.name.member_of, number.value) for number in choice.numeral.meanings]
 
 
 def readings_for(choice: Choice, options: Options) -> tuple[Reading, ...]:
@@ -98,7 +109,8 @@ class _Selector:
             return Choice(name, numeral) if is_long else None
         if self._options.format in ("tmem", "zero-column-mask"):
             return Choice(name, numeral) if self._is_of_given_format(name, numeral) else None
-        if name.role is Role.OTHER or is_pointer(numeral) or is_time(numeral):
+        # A name from an earlier line may belong to a list that was cut short.
+        if (name.role is Role.OTHER and not setting.alone) or is_pointer(numeral) or is_time(numeral):
             return None
         if numeral.digits < WORD_DIGITS and not (name.half and numeral.marked):
             return None
@@ -120,6 +132,8 @@ class _Selector:
 
     def _is_vouched_for(self, name: Name, numeral: Numeral) -> bool:
         """Whether the number is as long as a descriptor, and the line is about descriptors or about nothing else."""
+        if name.role is Role.OTHER:
+            return False
         if name.role is Role.FIELD:
             return name.has_desc and numeral.value >= WORD_LIMIT and numeral.digits >= WHOLE_DIGITS
         if not name.has_desc and not self._setting.wordless:
@@ -139,7 +153,7 @@ class _Selector:
             rules = {finding.rule for finding in errors_in(reading.findings)}
             is_shaped = reading.format == "idesc" and not any(rule.endswith(("shape", "reserved")) for rule in rules)
             return 1 if self._setting.opcode == "UMOV" and is_shaped else 0
-        if name.role is Role.FIELD and numeral.words and not name.format:
+        if name.role is Role.OTHER or (name.role is Role.FIELD and numeral.words and not name.format):
             return 0
         if numeral.marked:
             return 2 if numeral.value < WORD_LIMIT or numeral.digits >= WHOLE_DIGITS else 1
@@ -153,7 +167,7 @@ class _Selector:
         if run.name.role is Role.OTHER or self._setting.opcode:
             return False
         if model is None:
-            return self._setting.listed and not run.name.half and run.name.role is Role.NONE
+            return run.name == self._setting.open_list and run.name.role is Role.NONE
         if run.bracket in ("[", "{"):
             return numeral.text == "0" or (numeral.marked == model.marked and not numeral.is_small)
         if numeral.marked != model.marked or is_pointer(numeral) or is_time(numeral):

@@ -33,6 +33,7 @@ class Token(NamedTuple):
 
 
 END = Token(Sort.END, "")
+_SORTS: dict[str | None, Sort] = {sort.value: sort for sort in Sort}
 
 _TOKEN = re.compile(
     r"""(?P<number>(?:(?<![\w)\]])[-+])?(?:\d(?:[.,]\d++)?[eE]\+\d++(?!\w)|\d(?>(?:\w++|(?:['`]|\.++)(?=\w))*)))
@@ -50,6 +51,8 @@ _TOKEN = re.compile(
 _TYPE = re.compile(
     r"(?:\w{1,9}(?:\.|::))?(?:[iusb](32|64)|u?int(32|64)(?:_t)?|c_u\w{1,8})|unsigned|long|int|const|constexpr|noundef"
 )
+_HEX_WORD = re.compile(r"[a-f][0-9a-f]", re.I)
+_CAST = re.compile(r"\([-\w]{1,70}\)")
 _BRACKETS = re.compile(r"\[[^\[\]]{0,60}\]|\([^()]{0,60}\)|\{[^{}]{0,60}\}|/\*.{0,60}?\*/")
 _VALUE_INSIDE = re.compile(r"\b(?:0x[0-9a-f]|(?=[a-f]*+\d)[0-9a-f]{7})", re.I)
 _VALUE_NEXT = re.compile(r" {0,8}+(?:[:=\[]|-?\d)")
@@ -63,23 +66,29 @@ _GROUPS = re.compile(
 )
 _BEFORE_GROUPS = re.compile(r"""desc[\w\[\]]*["']?(?: ?[:=] ?["']?| )$""", re.I)
 _GLUE_BEFORE = re.compile(r"(?:\w-|[^\d/]/|\\)$")
-_GLUE_AFTER = re.compile(r"-\w|/[^\W\d]|%")
+_GLUE_AFTER = re.compile(r"-\w|/[^\W\d]\w*+(?![:=])|%")
 
 
 def tokens_of(line: str) -> Iterator[Token]:
     """Type names are left out; they only give the next number its width."""
     position = width = 0
+    cast_end = -1
     while match := _TOKEN.search(line, position):
         start, end = match.span()
-        sort, text = Sort(match.lastgroup), match[0]
+        sort, text = _SORTS[match.lastgroup], match[0]
         attached = start == position
         numeral = None
+        if start == cast_end:
+            position = end
+            continue
         if sort is Sort.OPEN and (aside := _aside_at(line, start)):
             sort, text = Sort.ASIDE, aside
         elif sort is Sort.WORD and (typed := _TYPE.fullmatch(text.lower())):
             position, width = end, int(typed[1] or typed[2] or 0)
+            if cast := _CAST.match(line, end):
+                position, cast_end = end + 1, cast.end() - 1
             continue
-        elif sort in (Sort.WORD, Sort.NUMBER):
+        elif sort is Sort.NUMBER or (sort is Sort.WORD and _HEX_WORD.match(text)):
             numeral = _grouped_at(line, start) or numeral_of(text, width)
             if numeral and not _is_fragment(numeral, line, start):
                 sort, text = Sort.NUMBER, numeral.text
@@ -102,7 +111,9 @@ def _aside_at(line: str, start: int) -> str:
         return "" if re.search(r"[0-9a-fA-F]{8}|\d{7}", text) else text
     if _VALUE_INSIDE.search(text) or (text.startswith("/*") and "desc" in text.lower()):
         return ""
-    return text if text.startswith("/*") or _VALUE_NEXT.match(line, match.end()) else ""
+    if text.startswith("/*") or text.lower() in ("(hi)", "(lo)", "(high)", "(low)"):
+        return text
+    return text if _VALUE_NEXT.match(line, match.end()) else ""
 
 
 def _grouped_at(line: str, start: int) -> Numeral | None:
