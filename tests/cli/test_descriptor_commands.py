@@ -107,3 +107,21 @@ def test_output_streams_and_a_closed_pipe_is_quiet():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example(run, command):
     assert f"  gpudesc {command} " in run(command, "--help").output
+
+
+def test_brief_gives_a_line_for_each_value_and_names_the_fix(run):
+    result = run("decode", "--brief", input=f"start\ndesc_a={SMEM} desc_b=0x6000404000010040\n")
+    good, bad = result.stdout.splitlines()
+    assert result.exit_code == 1
+    assert good.split()[:4] == ["line", "2:", "desc_a", SMEM]
+    assert good.endswith("ok")
+    assert all(words in bad for words in ("desc_b", "error [smem.swizzle]", "code 6 for 32B"))
+
+
+def test_brief_keeps_a_name_from_driving_the_terminal(run):
+    assert "\x1b" not in run("decode", "--brief", input=f"desc[\x1b]={SMEM}").output
+
+
+def test_a_value_that_cannot_be_read_loses_no_other_on_its_line(run):
+    result = run("decode", "--json", input=f"desc_a=4.6e18 desc_b={SMEM}")
+    assert (result.exit_code, len(records(result))) == (2, 1)
