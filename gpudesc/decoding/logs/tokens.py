@@ -56,15 +56,17 @@ _CAST = re.compile(r"\([-\w]{1,70}\)")
 _BRACKETS = re.compile(r"\[[^\[\]]{0,60}\]|\([^()]{0,60}\)|\{[^{}]{0,60}\}|/\*.{0,60}?\*/")
 _VALUE_INSIDE = re.compile(r"\b(?:0x[0-9a-f]|(?=[a-f]*+\d)[0-9a-f]{7})", re.I)
 _VALUE_NEXT = re.compile(r" {0,8}+(?:[:=\[]|-?\d)")
-_LONG_GROUPS = re.compile(
-    r"(?:-?\d{1,3}([,. ])\d{3}(?:\1\d{3}){4,5}(?!\1\d)|0x[0-9a-f]{4}(?: [0-9a-f]{4}){3}(?! [0-9a-f]{4}\b))\b", re.I
+_FIRST_GROUP = re.compile(r"-?\w{1,6}[,. ]\w\w")
+# Left for re to compile when a line first needs them, as few logs group their digits.
+_LONG_GROUPS = (
+    r"(?i)(?:-?\d{1,3}([,. ])\d{3}(?:\1\d{3}){4,5}(?!\1\d)"
+    r"|0x[0-9a-f]{4}(?: [0-9a-f]{4}){3}(?! [0-9a-f]{4}\b))\b"
 )
-_GROUPS = re.compile(
-    r"(?:-?\d{1,3}([,. ])\d{3}(?:\1\d{3}){1,5}(?!\1\d)|(?:[0-9a-f]{4}(?: [0-9a-f]{4}){3}|0x[0-9a-f]{4} [0-9a-f]{4}"
-    r"|(?P<bytes>[0-9a-f]{2}(?: [0-9a-f]{2}){7}))(?! [0-9a-f]{2,4}\b))\b",
-    re.I,
+_GROUPS = (
+    r"(?i)(?:-?\d{1,3}([,. ])\d{3}(?:\1\d{3}){1,5}(?!\1\d)|(?:[0-9a-f]{4}(?: [0-9a-f]{4}){3}|0x[0-9a-f]{4} [0-9a-f]{4}"
+    r"|(?P<bytes>[0-9a-f]{2}(?: [0-9a-f]{2}){7}))(?! [0-9a-f]{2,4}\b))\b"
 )
-_BEFORE_GROUPS = re.compile(r"""desc[\w\[\]]*["']?(?: ?[:=] ?["']?| )$""", re.I)
+_BEFORE_GROUPS = r"""(?i)desc[\w\[\]]*["']?(?: ?[:=] ?["']?| )$"""
 _GLUE_BEFORE = re.compile(r"(?:\w-|[^\d/]/|\\)$")
 _GLUE_AFTER = re.compile(r"-\w|/[^\W\d]\w*+(?![:=])|%")
 
@@ -118,13 +120,15 @@ def _aside_at(line: str, start: int) -> str:
 
 def _grouped_at(line: str, start: int) -> Numeral | None:
     """Digits in groups. Few groups could be a list, so they must fill the line or follow a descriptor's name."""
-    match = _GROUPS.match(line, start) or _LONG_GROUPS.match(line, start)
+    if not _FIRST_GROUP.match(line, start):
+        return None
+    match = re.compile(_GROUPS).match(line, start) or re.compile(_LONG_GROUPS).match(line, start)
     if not match:
         return None
     text = match[0]
     fills_line = len(text) == len(line) and match[1] in (None, ",")
-    is_long = bool(_LONG_GROUPS.fullmatch(text)) and line[start - 1 : start] not in ("[", "(", "{", ",")
-    if not (fills_line or is_long or _BEFORE_GROUPS.search(line, max(0, start - 40), start)):
+    is_long = bool(re.fullmatch(_LONG_GROUPS, text)) and line[start - 1 : start] not in ("[", "(", "{", ",")
+    if not (fills_line or is_long or re.search(_BEFORE_GROUPS, line[max(0, start - 40) : start])):
         return None
     if match.lastgroup == "bytes":
         guess = "the bytes were read in memory order, lowest first"
