@@ -86,6 +86,10 @@ def _shown(reading: Reading, value: int) -> str:
 def _strides(reading: Reading) -> Iterator[Finding]:
     swizzle, stride = reading.fields["swizzle"], reading.fields["stride_byte_offset"]
     leading = reading.fields["leading_byte_offset"] or 0
+    if swizzle is not Swizzle.NONE and stride < ATOMS[swizzle].size == leading:
+        message = f"the LBO is {leading} bytes, the usual SBO for swizzle {swizzle}, and the SBO is only {stride}"
+        yield SUSPECT.note(message, "If the operand has more than one atom of rows, the two are swapped.")
+        return
     if swizzle is Swizzle.NONE:
         # Core matrices of 128 bytes nearly always abut in one direction.
         suspect = min(leading, stride) == 16 * 128 and not (leading | stride) % (16 * 128)

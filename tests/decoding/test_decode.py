@@ -45,6 +45,7 @@ def test_values_from_public_code(case):
         ("0x2000404000010040", {}, True, "For 128B use 0x4000404000010040"),
         ("0x8000404000010040", {}, True, "shifted by 62"),
         ("0x4000440000100400", {}, True, "use 0x4000404000010400"),
+        ("0x4000400100400040", {}, True, "the two are swapped"),
         ("4000404000010040", {}, True, "read as hexadecimal"),
         ("67242256", {}, True, "read as decimal"),
     ],
