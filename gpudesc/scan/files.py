@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from gpudesc.findings import SYNTAX, InputError, bad_argument, rules_named, unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan import llvm_module, ptx_module
-from gpudesc.scan.checks import Checker
+from gpudesc.scan.checks.function import Checker
 from gpudesc.scan.folders import survey
+from gpudesc.scan.ir.program import Function
+from gpudesc.scan.llvm import module as llvm_module
 from gpudesc.scan.loading import load_file, text_of
+from gpudesc.scan.ptx import module as ptx_module
 from gpudesc.scan.results import Instruction, Report
-from gpudesc.scan.sites import Function
 from gpudesc.syntax.paste import pieces_of_code
 from gpudesc.targets import Target, to_target
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from gpudesc.scan.graph import Node
+from gpudesc.scan.ir.nodes import Node
 
 
 class Site(NamedTuple):

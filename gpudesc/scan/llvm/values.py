@@ -6,14 +6,14 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 
 from gpudesc.findings import InputError
-from gpudesc.scan import graph
-from gpudesc.scan.flow import Flow
-from gpudesc.scan.graph import Join, Loop, Node
-from gpudesc.scan.llvm_operations import constant_expression, lower, lower_call, width_of
-from gpudesc.scan.ptx_body import Body
-from gpudesc.scan.ptx_values import Registers
-from gpudesc.scan.sites import Site, is_of_interest
-from gpudesc.scan.texts import Texts
+from gpudesc.scan.ir import nodes as graph
+from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.nodes import Join, Loop, Node
+from gpudesc.scan.ir.program import Site, is_of_interest
+from gpudesc.scan.ir.texts import Texts
+from gpudesc.scan.llvm.operations import constant_expression, lower, lower_call, width_of
+from gpudesc.scan.ptx.body import Body
+from gpudesc.scan.ptx.registers import Registers
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.llvm import NAME, CallSyntax, Typed, find_call, integer, typed
 from gpudesc.syntax.ptx import statements

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import attrs
 
-from gpudesc.scan.dataflow import Analysis, given
-from gpudesc.scan.graph import Node
-from gpudesc.scan.kernel_rules import kernel_findings, target_findings
+from gpudesc.scan.analysis.solver import Analysis, given
+from gpudesc.scan.analysis.value_sets import MARKS, PLACEHOLDER, Values, plain
+from gpudesc.scan.checks.certainty import STEPPED, Verdict, judge, with_assumption
+from gpudesc.scan.checks.kernel import kernel_findings, target_findings
+from gpudesc.scan.checks.subjects import Subject, cta_group_of, family_of, subject_of
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.program import Function, Site
 from gpudesc.scan.results import Instruction
-from gpudesc.scan.sites import Function, Site
-from gpudesc.scan.subjects import Subject, cta_group_of, family_of, subject_of
-from gpudesc.scan.value_sets import MARKS, PLACEHOLDER, Values, plain
-from gpudesc.scan.verdicts import STEPPED, Verdict, judge, with_assumption
 from gpudesc.targets import TARGET_NAMES, Target
 
 _REMEMBERED = 1024

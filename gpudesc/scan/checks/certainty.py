@@ -9,9 +9,9 @@ from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding, Severity
 from gpudesc.intrinsics.base import best_verdict, supporting
 from gpudesc.intrinsics.mma_operands import operand_findings
-from gpudesc.scan.assumptions import SCALE_ID_FIELDS, START_FIELD
-from gpudesc.scan.subjects import Subject
-from gpudesc.scan.value_sets import COMBINED, LATER_TRIP, MARKS, PLACEHOLDER, SOME_TRIP, Values, merged
+from gpudesc.scan.analysis.assumptions import SCALE_ID_FIELDS, START_FIELD
+from gpudesc.scan.analysis.value_sets import COMBINED, LATER_TRIP, MARKS, PLACEHOLDER, SOME_TRIP, Values, merged
+from gpudesc.scan.checks.subjects import Subject
 from gpudesc.targets import Target
 
 # The fields without which a descriptor has not really been checked.

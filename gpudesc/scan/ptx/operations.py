@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gpudesc.scan import graph
 from gpudesc.scan import transfer as t
-from gpudesc.scan.graph import SELECT, Join, Node
+from gpudesc.scan.ir import nodes as graph
+from gpudesc.scan.ir.nodes import SELECT, Join, Node
 from gpudesc.syntax.brackets import split_list
 
 Read = Callable[[str, int], Node]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan import transfer
-from gpudesc.scan.graph import SELECT, Constant, Join, Node
+from gpudesc.scan.ir.nodes import SELECT, Constant, Join, Node
 from gpudesc.scan.transfer import Operation, ones
 
 # The fields that kernels step: a start address, and the two scale-factor ids of an instruction descriptor.

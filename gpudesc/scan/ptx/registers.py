@@ -5,12 +5,13 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from gpudesc.scan import graph, transfer
-from gpudesc.scan.flow import Flow
-from gpudesc.scan.graph import SELECT, Join, Loop, Node
-from gpudesc.scan.ptx_body import Body
-from gpudesc.scan.ptx_operations import lower, result_width
-from gpudesc.scan.sites import Site, is_of_interest
+from gpudesc.scan import transfer
+from gpudesc.scan.ir import nodes as graph
+from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.nodes import SELECT, Join, Loop, Node
+from gpudesc.scan.ir.program import Site, is_of_interest
+from gpudesc.scan.ptx.body import Body
+from gpudesc.scan.ptx.operations import lower, result_width
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 

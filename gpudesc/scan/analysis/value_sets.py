@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan import transfer
-from gpudesc.scan.graph import ALWAYS
+from gpudesc.scan.ir.nodes import ALWAYS
 from gpudesc.scan.transfer import UNKNOWN, Operation
 
 MOST_VALUES = 16

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan.llvm_values import Values
-from gpudesc.scan.sites import Function
+from gpudesc.scan.ir.program import Function
+from gpudesc.scan.llvm.values import Values
 from gpudesc.syntax.llvm import NAME, unescape
 from gpudesc.syntax.llvm_module import logical_lines
 

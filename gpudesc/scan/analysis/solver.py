@@ -6,11 +6,9 @@ from typing import Literal
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan import transfer
-from gpudesc.scan.assumptions import ASSUMING, COPIES, START_BITS, inputs_in_place
-from gpudesc.scan.graph import ALWAYS, SELECT, Constant, Join, Loop, Node
-from gpudesc.scan.transfer import ones
-from gpudesc.scan.trips import trip_count
-from gpudesc.scan.value_sets import (
+from gpudesc.scan.analysis.assumptions import ASSUMING, COPIES, START_BITS, inputs_in_place
+from gpudesc.scan.analysis.trips import trip_count
+from gpudesc.scan.analysis.value_sets import (
     MARKS,
     MOST_VALUES,
     NOTHING_KNOWN,
@@ -23,6 +21,8 @@ from gpudesc.scan.value_sets import (
     single,
     under,
 )
+from gpudesc.scan.ir.nodes import ALWAYS, SELECT, Constant, Join, Loop, Node
+from gpudesc.scan.transfer import ones
 
 _MOST_ROUNDS = 300
 _LARGE_CYCLE = 200

@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Callable
 
-from gpudesc.scan import graph
 from gpudesc.scan import transfer as t
-from gpudesc.scan.graph import SELECT, Join, Node
+from gpudesc.scan.ir import nodes as graph
+from gpudesc.scan.ir.nodes import SELECT, Join, Node
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.llvm import CallSyntax, Typed, integer, typed, typed_list
 

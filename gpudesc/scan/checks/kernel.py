@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import TARGET
-from gpudesc.scan.sites import Function
+from gpudesc.scan.ir.program import Function
 from gpudesc.targets import Feature, Target
 
 CTA_GROUP = rule("kernel.cta-group", "9.7.18.10.10", "All tcgen05 instructions of a kernel use one cta_group")

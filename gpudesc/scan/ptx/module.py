@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan import graph
-from gpudesc.scan.graph import Node
-from gpudesc.scan.ptx_body import Body
-from gpudesc.scan.ptx_values import Registers
-from gpudesc.scan.sites import Function
+from gpudesc.scan.ir import nodes as graph
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.program import Function
+from gpudesc.scan.ptx.body import Body
+from gpudesc.scan.ptx.registers import Registers
 from gpudesc.syntax.ptx import CLOSE, FUNCTION, OPEN, Statement, statements
 
 _FILE = re.compile(r'\.file\s++(\d{1,9})\s++"([^"\n]*+)"')

@@ -4,7 +4,7 @@ import functools
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan import transfer
-from gpudesc.scan.graph import Constant, Join, Loop, Node
+from gpudesc.scan.ir.nodes import Constant, Join, Loop, Node
 from gpudesc.scan.transfer import UNKNOWN
 
 _DEEPEST = 12

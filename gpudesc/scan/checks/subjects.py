@@ -17,8 +17,8 @@ from gpudesc.intrinsics.names import from_llvm
 from gpudesc.intrinsics.parsed import settle
 from gpudesc.intrinsics.parsing import match_signature, spelled_features
 from gpudesc.intrinsics.templates import UNMODELLED
-from gpudesc.scan.sites import Site
-from gpudesc.scan.wgmma import Wgmma, form_findings, read_wgmma
+from gpudesc.scan.checks.wgmma import Wgmma, form_findings, read_wgmma
+from gpudesc.scan.ir.program import Site
 from gpudesc.targets import BULK_COPY, TCGEN05, WGMMA, Feature, Target
 
 Readings = dict[str, list[Reading]]

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan.flow import Flow
-from gpudesc.scan.texts import Texts
+from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.texts import Texts
 from gpudesc.syntax.brackets import NESTING_LIMIT
 from gpudesc.syntax.ptx import CLOSE, LABEL, OPEN, Statement
 

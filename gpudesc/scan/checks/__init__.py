@@ -1,0 +1,1 @@
+"""From what is known about a kernel's values to findings."""
