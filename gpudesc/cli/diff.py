@@ -7,6 +7,7 @@ import click
 from gpudesc.cli.common import Command, Console, reading_options
 from gpudesc.cli.decode import rejoin
 from gpudesc.decoding.differences import changes, paired_readings
+from gpudesc.descriptors.reading import layout_of
 from gpudesc.render.readings import value_of
 from gpudesc.render.terminal import finding_lines
 
@@ -30,7 +31,7 @@ def command(console: Console, values: tuple[str, ...], **given: Any) -> None:
 
     def screen() -> list[str]:
         lines = [console.paint(f"{sign} {value_of(r)}  {r.summary}", "dim") for sign, r in (("-", old), ("+", new))]
-        partial = "" if old.known_mask == new.known_mask == (1 << old._layout.width) - 1 else " in the known bits"
+        partial = "" if old.known_mask == new.known_mask == (1 << layout_of(old).width) - 1 else " in the known bits"
         lines += [change.text for change in found] or [f"no difference{partial}"]
         if old.kind and old.kind is new.kind and not given["kind"]:
             lines.append(console.paint(f"Both were read as kind {old.kind}; --kind chooses another.", "dim"))

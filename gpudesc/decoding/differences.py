@@ -7,7 +7,7 @@ import attrs
 
 from gpudesc.decoding.values import decode
 from gpudesc.descriptors.base import Packed
-from gpudesc.descriptors.reading import Reading
+from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.enums import Kind
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import bit_names
@@ -67,9 +67,9 @@ def changes(old: Reading, new: Reading) -> tuple[Change, ...]:
         for name in ("format", "kind")
         if (a := getattr(old, name)) != (b := getattr(new, name))
     ]
-    common, before, after = old.known_mask & new.known_mask, old._layout, new._layout
+    common, before, after = old.known_mask & new.known_mask, layout_of(old), layout_of(new)
     for name in dict.fromkeys([*old.fields, *new.fields]):
-        sides = [(reading, reading._layout.fields.get(name)) for reading in (old, new)]
+        sides = [(reading, layout_of(reading).fields.get(name)) for reading in (old, new)]
         if any(field and field.mask & ~common for _, field in sides):
             continue
         # A field that only one format has counts as changed only if it is in use.
@@ -86,7 +86,7 @@ def changes(old: Reading, new: Reading) -> tuple[Change, ...]:
     if before.constant and after.constant and not before.constant.mask & ~common:
         a, b = (before.constant.extract(reading.value) for reading in (old, new))
         found += [Change("version", a, b, f"version {a} -> {b}")] if a != b else []
-    a, b = (reading.value & common & reading._layout.reserved.mask for reading in (old, new))
+    a, b = (reading.value & common & layout_of(reading).reserved.mask for reading in (old, new))
     if a != b:
         moves = [f"{bit_names(mask)} {verb}" for mask, verb in ((b & ~a, "set"), (a & ~b, "cleared")) if mask]
         found.append(Change("reserved", a, b, f"reserved {', '.join(moves)}"))

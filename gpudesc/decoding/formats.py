@@ -11,7 +11,7 @@ from gpudesc.descriptors import class_named, to_format_name
 from gpudesc.descriptors.instruction import class_for, mma_qualifiers
 from gpudesc.descriptors.instruction_rules import PLAIN_KINDS
 from gpudesc.descriptors.matrix import SMEM
-from gpudesc.descriptors.reading import Reading, read
+from gpudesc.descriptors.reading import Reading, read, with_findings
 from gpudesc.enums import Kind, to_kind
 from gpudesc.findings import bad_argument, unreadable
 from gpudesc.phrases import hex_value
@@ -73,7 +73,9 @@ def readings_of(number: Number, options: Options) -> tuple[Reading, ...]:
     else:
         known = KnownBits.exactly(number.value, 64)
     reading = read(name, known, None, options.target)
-    return (reading._with(*notes.for_matrix(reading, half, guessed=not options.format and not options.target)),)
+    return (
+        with_findings(reading, *notes.for_matrix(reading, half, guessed=not options.format and not options.target)),
+    )
 
 
 def _settle(number: Number, options: Options) -> str:
@@ -132,7 +134,7 @@ def _instruction_readings(number: Number, options: Options) -> tuple[Reading, ..
         close = [kind for kind, count in counts.items() if count <= min(counts.values()) + 1]
         elsewhere = [kind for kind in close if any(not errors(kind, target) for target in SMEM.targets)]
         kinds = [min(elsewhere or close, key=lambda kind: counts[kind])]
-    readings = [read("idesc", known, kind, options.target, given)._with(*extra) for kind in kinds]
+    readings = [with_findings(read("idesc", known, kind, options.target, given), *extra) for kind in kinds]
     return tuple(sorted(readings, key=_oddness))
 
 

@@ -3,7 +3,7 @@
 from gpudesc.decoding import notes
 from gpudesc.decoding.formats import Options, readings_of
 from gpudesc.decoding.numbers import WORD_LIMIT, Numeral
-from gpudesc.descriptors.reading import Reading
+from gpudesc.descriptors.reading import Reading, with_findings
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, InputError, errors_in, unreadable
 
@@ -68,4 +68,4 @@ def read_numeral(numeral: Numeral, options: Options, *remarks: Finding) -> tuple
     taken, readings = min(choices, key=lambda choice: (doubt(choice[1][0]), choice[0].base != favourite))
     others = [number for number in numeral.meanings if number.value != taken.value]
     added = [*notes.for_spelling(numeral, taken, others), *remarks]
-    return tuple(reading._with(*added) for reading in readings)
+    return tuple(with_findings(reading, *added) for reading in readings)

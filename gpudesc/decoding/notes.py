@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from gpudesc.bits.known import KnownBits
 from gpudesc.decoding.numbers import EXACT_FLOAT_LIMIT, Number, Numeral
 from gpudesc.descriptors.matrix import SMEM, SMEM_SWIZZLES, WGMMA_SWIZZLES
-from gpudesc.descriptors.reading import Reading, read
+from gpudesc.descriptors.reading import Reading, layout_of, read
 from gpudesc.enums import Kind, Swizzle
 from gpudesc.findings import Finding, rule
 from gpudesc.phrases import hex_value
@@ -98,7 +98,7 @@ def _strides(reading: Reading) -> Iterator[Finding]:
     if suspect:
         value = reading.value
         for name in ("stride_byte_offset", "leading_byte_offset"):
-            field = reading._layout.fields[name]
+            field = layout_of(reading).fields[name]
             if not (code := field.extract(value)) % field.unit:
                 value = value & ~field.mask | field.deposit(code // field.unit)
         message = f"the SBO field holds {stride // 16}, which means {stride} bytes: it counts 16-byte units"
@@ -106,7 +106,7 @@ def _strides(reading: Reading) -> Iterator[Finding]:
 
 
 def _swizzle(reading: Reading) -> Iterator[Finding]:
-    field, swizzle = reading._layout.fields["swizzle"], reading.fields["swizzle"]
+    field, swizzle = layout_of(reading).fields["swizzle"], reading.fields["swizzle"]
     code, stride = field.extract(reading.value), reading.fields["stride_byte_offset"]
     if not stride or not code or stride == ATOMS[swizzle].size:
         return

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+import attrs
+
 from gpudesc.decoding.formats import Options, readings_of
 from gpudesc.decoding.found import Found
 from gpudesc.decoding.likeness import read_numeral
@@ -76,7 +78,7 @@ def _unless_error(result: Found | InputError) -> Found:
 
 def _copies(readings: tuple[Reading, ...]) -> tuple[Reading, ...]:
     """Callers may change `fields`, and the cache must not see it."""
-    return tuple(reading._copy() for reading in readings)
+    return tuple(attrs.evolve(reading, fields=dict(reading.fields)) for reading in readings)
 
 
 def _as_number(value: Any, options: Options) -> Number:

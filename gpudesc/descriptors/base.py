@@ -128,6 +128,10 @@ class PlainDescriptor(Descriptor):
         return cls._unpack(value, target)
 
 
+def format_of(descriptor: Descriptor | type[Descriptor]) -> Format:
+    return descriptor._format
+
+
 def _rebuild(cls: Callable[..., Descriptor], fields: dict[str, Any]) -> Descriptor:
     return cls(**fields)
 

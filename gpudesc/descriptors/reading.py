@@ -42,12 +42,12 @@ class Reading:
 
     def to_descriptor(self) -> Descriptor:
         """The descriptor object. Raises `DescriptorError` if the value is illegal or partly unknown."""
-        if unknown := ~self.known_mask & (1 << self._layout.width) - 1:
+        if unknown := ~self.known_mask & (1 << layout_of(self).width) - 1:
             raise bad_argument(f"{bit_names(unknown)} of the value are unknown", "Give the whole value.")
         return class_named(self.format, self.kind)._unpack(self.value, self.target, self.kind)
 
     def to_json(self) -> dict[str, Any]:
-        width = self._layout.width
+        width = layout_of(self).width
         return {
             "format": self.format,
             "kind": self.kind,
@@ -58,24 +58,22 @@ class Reading:
             "findings": [finding.to_json() for finding in self.findings],
         }
 
-    @property
-    def _layout(self) -> BitLayout:
-        return class_named(self.format, self.kind)._format.layout(self.target, self.kind)
-
-    @property
-    def _known(self) -> KnownBits:
-        return KnownBits(self.value, self.known_mask)
-
-    def _with(self, *findings: Finding) -> "Reading":
-        return attrs.evolve(self, findings=self.findings + findings) if findings else self
-
-    def _copy(self) -> "Reading":
-        return attrs.evolve(self, fields=dict(self.fields))
-
     def _repr_html_(self) -> str:
         from gpudesc.render.diagram import bit_diagram
 
         return bit_diagram(self)
+
+
+def layout_of(reading: Reading) -> BitLayout:
+    return class_named(reading.format, reading.kind)._format.layout(reading.target, reading.kind)
+
+
+def known_bits_of(reading: Reading) -> KnownBits:
+    return KnownBits(reading.value, reading.known_mask)
+
+
+def with_findings(reading: Reading, *findings: Finding) -> Reading:
+    return attrs.evolve(reading, findings=reading.findings + findings) if findings else reading
 
 
 def read(

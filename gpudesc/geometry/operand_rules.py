@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from gpudesc.descriptors.reading import Reading
+from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.enums import LeadingMode, Major, Swizzle
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.footprint import LBO, SBO, Footprint, Place
@@ -38,7 +38,7 @@ def operand_findings(reading: Reading, major: Major, shape: tuple[int, int], bit
         return
     rows, columns = shape if major is Major.K else shape[::-1]
     # An unknown bit counts as 0, which gives the least that each field can be.
-    least = {name: field.meaning(field.extract(reading.value)) for name, field in reading._layout.fields.items()}
+    least = {name: field.meaning(field.extract(reading.value)) for name, field in layout_of(reading).fields.items()}
     footprint = Footprint(
         major=major,
         rows=rows,

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from gpudesc.bits.constraint import Qualifiers
-from gpudesc.descriptors.reading import Reading, read
+from gpudesc.descriptors.reading import Reading, read, with_findings
 from gpudesc.enums import Kind, Major
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Values
@@ -61,7 +61,7 @@ def read_operands(
         for known in values.get(name, ()):
             reading = read("tmem", known._replace(mask=known.mask & 0xFFFFFFFF), None, target)
             if reading.legal and (lane := reading.fields["lane"]) not in (*lanes, None):
-                reading = reading._with(LANE.error(f"lane is {lane}, must be {one_of(lanes)} here"))
+                reading = with_findings(reading, LANE.error(f"lane is {lane}, must be {one_of(lanes)} here"))
             found[name].append(reading)
         if agreed(found[name], "lane") in lanes and len(found[name]) == 1:
             lanes = (agreed(found[name], "lane"),)

@@ -4,7 +4,7 @@ from html import escape
 
 from bitstring import Bits
 
-from gpudesc.descriptors.reading import Reading
+from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.phrases import bit_ranges, runs_of
 from gpudesc.pictures import PALETTE
 from gpudesc.render.readings import rows_of, title_of, value_of
@@ -14,7 +14,7 @@ _CELL, _MARGIN, _LINE = 13, 10, 17
 
 def bit_diagram(reading: Reading) -> str:
     """HTML: the bits, highest first, with a line from each field to its label."""
-    width, rows = reading._layout.width, rows_of(reading)
+    width, rows = layout_of(reading).width, rows_of(reading)
     digits, known = (Bits(uint=number, length=width).bin for number in (reading.value, reading.known_mask))
     labelled = [row for row in rows if row.field.name != "reserved" or row.wrong]
     right = _MARGIN + width * _CELL

@@ -7,7 +7,7 @@ from gpudesc.bits.constraint import Qualifiers
 from gpudesc.bits.field import Field
 from gpudesc.decoding.notes import SUSPECT
 from gpudesc.descriptors import class_named
-from gpudesc.descriptors.reading import Reading
+from gpudesc.descriptors.reading import Reading, known_bits_of, layout_of
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, Severity
 from gpudesc.phrases import bit_ranges, hex_value, one_of, printable, quote
@@ -23,7 +23,7 @@ class Row(NamedTuple):
 
 def rows_of(reading: Reading) -> list[Row]:
     """A row for each part of the layout, lowest bits first."""
-    layout, known = reading._layout, reading._known
+    layout, known = layout_of(reading), known_bits_of(reading)
     rows = []
     for field in layout.parts:
         code, value = field.code_in(known), reading.fields.get(field.name)
@@ -60,20 +60,22 @@ def title_of(reading: Reading) -> str:
 
 def value_of(reading: Reading) -> str:
     """The value in hex, with ? for each digit that is not wholly known."""
-    digits, mask = (hex_value(number, reading._layout.width)[2:] for number in (reading.value, reading.known_mask))
+    digits, mask = (hex_value(number, layout_of(reading).width)[2:] for number in (reading.value, reading.known_mask))
     return "0x" + "".join(digit if known == "f" else "?" for digit, known in zip(digits, mask, strict=True))
 
 
 def _needs(reading: Reading, given: Qualifiers) -> str:
     """The qualifiers under which an instruction descriptor is legal."""
-    modes = reading._layout.legal_modes(reading._known, given) if reading.kind else []
+    modes = layout_of(reading).legal_modes(known_bits_of(reading), given) if reading.kind else []
     if not modes:
         return ""
     groups = sorted({mode["cta_group"] for mode in modes if not mode["ws"]})
     options = [f"cta_group {one_of(groups)}"] if groups else []
     options += [".ws"] if any(mode["ws"] for mode in modes) else []
     sizes = {mode.get("block_size") for mode in modes}
-    block = f", .block{sizes.pop()}" if len(sizes) < len({m.get("block_size") for m in reading._layout.modes}) else ""
+    block = (
+        f", .block{sizes.pop()}" if len(sizes) < len({m.get("block_size") for m in layout_of(reading).modes}) else ""
+    )
     return ", or ".join(options) + block
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import attrs
 
-from gpudesc.descriptors.reading import Reading
+from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.findings import Finding, Severity
 from gpudesc.intrinsics.base import best_verdict, supporting
 from gpudesc.intrinsics.mma_operands import operand_findings
@@ -51,7 +51,7 @@ class Verdict:
 
 def _unknown_fields(readings: Sequence[Reading]) -> set[str]:
     known = functools.reduce(int.__and__, (reading.known_mask for reading in readings))
-    return {name for name, field in readings[0]._layout.fields.items() if field.mask & ~known}
+    return {name for name, field in layout_of(readings[0]).fields.items() if field.mask & ~known}
 
 
 def _softened(finding: Finding, severity: Severity, why: str) -> Finding:

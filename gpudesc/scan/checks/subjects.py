@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from gpudesc.descriptors.instruction_rules import FP4_KINDS
-from gpudesc.descriptors.reading import Reading, read
+from gpudesc.descriptors.reading import Reading, read, with_findings
 from gpudesc.findings import Finding, InputError
 from gpudesc.geometry.operand_rules import operand_findings
 from gpudesc.intrinsics import ptx
@@ -130,7 +130,7 @@ def _judge_mma(
             bits = max(element.bits, 8 * padded)
             shape = count // (2 if source.cta_group == 2 else 1), k >> (name == "a" and source.sparse)
             readings[name] = [
-                reading._with(*operand_findings(reading, major, shape, bits)) for reading in readings[name]
+                with_findings(reading, *operand_findings(reading, major, shape, bits)) for reading in readings[name]
             ]
     return readings, []
 
@@ -149,5 +149,7 @@ def _judge_wgmma(mma: Wgmma, values: Values, target: Target) -> tuple[Readings, 
     for name in readings:
         shape = (mma.m, mma.k >> mma.sparse) if name == "a" else (mma.n, mma.k)
         if (major := major_of(mma.transposed[name])) and all(shape):
-            readings[name] = [r._with(*operand_findings(r, major, shape, mma.types[name].bits)) for r in readings[name]]
+            readings[name] = [
+                with_findings(r, *operand_findings(r, major, shape, mma.types[name].bits)) for r in readings[name]
+            ]
     return readings, []
