@@ -1,0 +1,60 @@
+"""The rules about text and spelling. They have no limit in the ISA to pin, so each has a simple row."""
+
+from gpudesc import decode
+from gpudesc.intrinsics import parse, translate
+from gpudesc.memory import read_dumps
+from tests.boundaries.table import LEGAL, Table, error, note
+
+
+@Table
+def value(text, format=None):
+    return decode(text, format)[0].findings
+
+
+value.expect(LEGAL, text=["0x4000404000010040", "0x08400490"])
+value.expect(note("decode.radix"), text="4000404000010040")
+value.expect(note("decode.part"), text="0x40004040")
+value.expect(note("decode.format"), text="0x4000004000010040")
+value.expect(note("decode.suspect"), text="0x4000440000010040")
+value.expect(error("input.syntax"), text="no number here")
+value.expect(error("input.argument"), text="0x08400490", format="no such format")
+
+
+@Table
+def line(text, dialect=None):
+    if dialect:
+        translate(text, dialect)
+    return parse(text).findings
+
+
+LOAD = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+WIDE_MULTICAST = f"{LOAD}.multicast::cluster::32b [dst], [src], 16, [bar], mask;"
+line.expect(LEGAL, text=f"{LOAD} [dst], [src], 16, [bar];")
+line.expect(error("intrinsic.signature"), text=f"{LOAD} [dst], [src], 16;")
+line.expect(note("intrinsic.lost"), text=f"@p {LOAD} [dst], [src], 16, [bar];")
+line.expect(error("intrinsic.unmodelled"), text="call void @llvm.nvvm.tcgen05.no.such.thing()")
+line.limit(error("intrinsic.dialect"), "dialect", ["llvm24"], ["llvm22"], text=WIDE_MULTICAST)
+
+DUMP = """TMA Desc Addr:   0x7ffc1a2b3c40
+format         9
+dim            2
+gmem_address   0x7f3a40000000
+globalDim      (128,128,1,1,1)
+globalStrides  (2,256,0,0,0)
+boxDim         (64,128,1,1,1)
+elementStrides (1,1,1,1,1)
+interleave     0
+swizzle        3
+l2Promotion    2
+oobFill        0
+Error: Failed to initialize the TMA descriptor {}
+"""
+
+
+@Table
+def dump(result):
+    (report,) = read_dumps(DUMP.format(result))
+    return report.findings
+
+
+dump.limit(note("tensormap.result"), "result", [0], [1, 700])
