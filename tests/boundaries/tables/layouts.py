@@ -78,6 +78,8 @@ ABSOLUTE = {"leading_mode": "absolute", "target": "sm_103a", "type": "e4m3", "k"
 layout.expect(UNCONFIRMED, lbo=[80, 1024, 228 * 1024 - 1024], **ABSOLUTE)
 layout.expect(UNCONFIRMED | OVERLAP, lbo=[96, 112], **ABSOLUTE)
 layout.expect(UNCONFIRMED | error("layout.capacity"), lbo=228 * 1024, **ABSOLUTE)
+layout.expect(UNCONFIRMED, lbo=228 * 1024, **ABSOLUTE | {"start": 80})
+layout.expect(UNCONFIRMED | OVERLAP, lbo=112, **ABSOLUTE | {"k": 33})
 
 # 5.1.7. Each operand here is one 16-byte chunk.
 CHUNK = {"swizzle": "none", "mn": 1, "k": 8}

@@ -56,6 +56,7 @@ stationary.expect(LEGAL, kind=["f16", "i8"], collector_b=COLLECTORS, target="sm_
 
 # Only sm_107 has .collector::b, and it has no kind i8.
 plain.limit(error("intrinsic.target"), "collector_b", ["discard"], ["lastuse", "fill", "use"], kind="i8")
+plain.expect(error("intrinsic.target", "mma.cta-group"), kind="i8", collector_b="fill", cta_group=3)
 
 # A constant may be written signed or unsigned.
 OPERAND = error("intrinsic.operand")

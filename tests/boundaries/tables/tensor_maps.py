@@ -136,6 +136,9 @@ tiled.expect(LEGAL, type="u8", dims=(256, 256), strides=(256,))
 for table in [im2col, wide]:
     table.limit(RANK, "rank", [3, 4, 5], [2, 6])
     table.limit(IM2COL, "pixels", [1, 1024], [-1, 1025])
+    # cuda.h gives no lower limit, but such a copy moves nothing.
+    table.expect(warning("tensormap.im2col"), pixels=0)
+    table.expect(warning("tensormap.im2col"), inner=0)
 im2col.limit(IM2COL, "inner", [256], [-16, 272])
 wide.expect(IM2COL | SWIZZLE, inner=272)
 
