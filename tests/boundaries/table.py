@@ -70,7 +70,8 @@ class Table:
 
 def tables_in(module_name):
     module = importlib.import_module(f"tests.boundaries.tables.{module_name}")
-    return [value for value in vars(module).values() if isinstance(value, Table)]
+    # A loop's variable is a second name for a table.
+    return list(dict.fromkeys(value for value in vars(module).values() if isinstance(value, Table)))
 
 
 def all_tables():

@@ -27,13 +27,14 @@ RULE_MODULES = [
     "gpudesc/intrinsics/mma_operands.py",
     "gpudesc/intrinsics/bulk.py",
     "gpudesc/intrinsics/tensor.py",
+    "gpudesc/geometry",
     "gpudesc/memory/storage.py",
     "gpudesc/memory/layout.py",
     "gpudesc/memory/tile.py",
     "gpudesc/memory/map_rules.py",
     "gpudesc/memory/map_uses.py",
-    "gpudesc/scan/wgmma.py",
-    "gpudesc/scan/kernel_rules.py",
+    "gpudesc/scan/checks/wgmma.py",
+    "gpudesc/scan/checks/kernel.py",
 ]
 GOAL = 0.95
 

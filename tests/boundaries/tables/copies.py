@@ -52,6 +52,7 @@ bulk.limit(OPERAND, "byte_mask", [0, 0xFFFF], [0x10000], copy="store")
 bulk.limit(FORM, "space", ["cta"], ["cluster"], ignore_oob=(0, 0))
 bulk.limit(FORM, "ignore_oob", [(0, 15), (15, 0), ("%l", "%r")], [(0, 16), (16, 0), (0,), (0, 0, 0)], space="cta")
 bulk.expect(FORM, ignore_oob=[(-1, 0), (0, 2**32 - 1)], space="cta")
+bulk.limit(FORM, "valid_pattern", ["disabled"], ["per_16bytes::8", "per_element::ff"], ignore_oob=(0, 0), space="cta")
 bulk.expect(OPERAND, ignore_oob=(0, 2**32), space="cta")
 
 
@@ -63,7 +64,7 @@ def tensor(copy="load", coordinates=(0, 0), target=None, **fields):
 
 for table in [bulk, tensor]:
     table.limit(FORM, "space", ["cluster"], ["cta"], multicast_mask=[0, "%m"])
-    table.limit(FORM, "multicast_bits", [16, 32], [8, 17, 64], multicast_mask=1)
+    table.limit(FORM, "multicast_bits", [16, 32], [8, 17, 64], multicast_mask=[None, 1])
     # LLVM prints a 16-bit mask signed.
     table.limit(FORM, "multicast_mask", [0, 0xFFFF, -1, -0x8000], [0x10000, -0x8001])
     table.limit(OPERAND, "multicast_mask", [0x10000, 2**32 - 1], [2**32], multicast_bits=32)

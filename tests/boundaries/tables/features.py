@@ -33,6 +33,9 @@ FEATURES = [
     (mma(".cta_group::1.kind::ti16"), SM_107, "9.4"),
     (mma(".cta_group::1.kind::f16", f"{MMA}, 0"), SM_100_FAMILY, "8.6"),
     (mma(".cta_group::1.kind::f16.collector::b::fill"), SM_107, "9.4"),
+    # A default needs its target too, once it is spelled out.
+    (mma(".cta_group::1.kind::f16.collector::b::discard"), SM_107, "9.4"),
+    (f"cp.async.bulk.shared::cta.global.{SIGNAL}.mbarrier::report::disabled {LOAD};", SM_107, "9.4"),
     (mma(".cta_group::1.kind::mxf4.block_scale", SCALED), TCGEN05, "8.6"),
     (mma(".cta_group::1.kind::mxf4.block_scale.collector::b::use", SCALED), SM_107, "9.4"),
     (mma(".cta_group::1.kind::mxf4.block_scale.block32", SCALED), TCGEN05, "8.8"),
@@ -46,6 +49,7 @@ FEATURES = [
     (f"cp.async.bulk.shared::cluster.global.{SIGNAL} {LOAD};", TARGETS, "8.0"),
     (f"cp.async.bulk.shared::cluster.shared::cta.{SIGNAL} {LOAD};", TARGETS, "8.0"),
     (f"cp.async.bulk.shared::cluster.global.{SIGNAL}.multicast::cluster {LOAD}, mask;", TARGETS, "8.0"),
+    (f"cp.async.bulk.shared::cluster.global.{SIGNAL}.multicast::cluster::16b {LOAD}, mask;", TARGETS, "9.4"),
     (f"cp.async.bulk.shared::cluster.global.{SIGNAL}.multicast::cluster::32b {LOAD}, mask;", SM_107, "9.4"),
     (f"cp.async.bulk.shared::cta.global.{SIGNAL} {LOAD};", TARGETS, "8.6"),
     (f"cp.async.bulk.shared::cta.global.{SIGNAL}.ignore_oob [dst], [src], 16, 0, 0, [bar];", TARGETS, "9.2"),

@@ -13,7 +13,7 @@ from tests.boundaries.names import (
     TCGEN05,
 )
 from tests.boundaries.packed import Packed, PackedTable, home_of, idesc, with_bit
-from tests.boundaries.table import LEGAL, error, warning, without
+from tests.boundaries.table import LEGAL, error, note, warning, without
 
 QUALIFIERS = ["cta_group", "ws", "block_size", "ashift", "a_in_tmem", "lut_b"]
 
@@ -59,6 +59,14 @@ for kind, b_type in [(BYTE_KINDS, FP8), ("i8", ["u8", "s8"])]:
 shapes.expect(LEGAL, kind=["f16", "tf32"], transpose_b=True, n=8)
 shapes.expect(warning("idesc.transpose"), kind=BYTE_KINDS, b_type=NARROW, transpose_b=True, n=8)
 shapes.expect(LEGAL, kind=[*BYTE_KINDS, "i8"], transpose_a=True, n=8)
+
+# Only CUTLASS wants more of N when A is in tensor memory.
+A_IN_TMEM = {"a_in_tmem": True}
+shapes.limit(note("idesc.shape"), "n", [16, 256], [8, 24], kind=[*FLOATS, "i8"], m=128, **A_IN_TMEM)
+shapes.limit(note("idesc.shape"), "n", [32, 256], [16, 48], kind=FLOATS, cta_group=2, m=[128, 256], **A_IN_TMEM)
+shapes.expect(LEGAL, n=8, kind=PLAIN_KINDS, m=64, **A_IN_TMEM)
+shapes.expect(LEGAL, n=8, kind=SCALED_KINDS, **A_IN_TMEM)
+shapes.expect(LEGAL, n=8, kind=FLOATS, a_in_tmem=False)
 
 # Table 48, at the larger K.
 ON_107 = {"target": "sm_107a"}

@@ -50,6 +50,11 @@ for table, kind, inputs, results, dense_k, sparse_k in [
     table.limit(SHAPE, "m", [128, 256], [136, 512], kind=kind)
     table.expect(LEGAL, kind=kind, sparse=True)
 
+# Without qualifiers, a shape is legal if one setting of cta_group and .ws takes both M and N.
+plain.limit(SHAPE, "m", [32, 64, 128, 256], [16, 80, 272], kind=PLAIN_KINDS)
+plain.limit(SHAPE, "m", [64], [32, 256], n=8, kind=PLAIN_KINDS)
+scaled.limit(SHAPE, "m", [128], [256], n=8, kind=SCALED_KINDS)
+
 plain.limit(TARGET, "target", SM_107, BEFORE_SM_107, kind="f8f6f4", k=64)
 scaled.limit(TARGET, "target", SM_107, BEFORE_SM_107, kind="mxf8f6f4", k=64)
 scaled.limit(TARGET, "target", ["sm_103a", "sm_107a"], ["sm_100a", "sm_107f"], kind=FP4_KINDS, k=96)

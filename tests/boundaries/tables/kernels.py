@@ -94,8 +94,14 @@ for table in [tcgen05, wgmma]:
     table.limit(ROW, "start", [96], [112], operand="a", sparse=True)
     table.limit(ROW, "start", [64], [80], operand="b", sparse=True)
     for swizzle, atom in [("32B", 256), ("64B", 512), ("128B", 1024)]:
-        table.limit(OVERLAP, "sbo", [atom], [32], swizzle=swizzle, operand=["a", "b"])
-    table.limit(OVERLAP, "n", [8], [16], sbo=128)
+        table.limit(OVERLAP, "sbo", [atom], [0, atom - atom // 8], swizzle=swizzle, operand=["a", "b"])
+    table.limit(OVERLAP, "n", [8], [16], sbo=[0, 128])
+    table.limit(OVERLAP, "lbo", [128], [0, 112], swizzle="none", n=8)
+    table.limit(OVERLAP, "lbo", [256], [128, 240], swizzle="none", sbo=128, n=16)
+    table.limit(ROW, "start", [0, 256], [16], swizzle="32B", sbo=256)
+    table.limit(ROW, "start", [32], [48], swizzle="64B", sbo=512)
+    # Compilers step a slice that is wider than its atom by the LBO.
+    table.expect(LEGAL, swizzle="32B", sbo=256, lbo=4096, sparse=True)
 tcgen05.limit(ROW, "start", [96], [112], kind=["tf32", "f8f6f4", "i8", *SCALED_KINDS])
 tcgen05.limit(ROW, "start", [96], [112], kind=["f8f6f4", "mxf8f6f4"], b_type=["e2m1", "e2m3"])
 tcgen05.limit(ROW, "start", [64], [80], kind="f8f6f4", b_type="e2m1", sparse=True)
@@ -109,3 +115,5 @@ tcgen05.limit(CAPACITY, "lbo", [226 * KIB], [227 * KIB], operand="a", transpose_
 wgmma.limit(CAPACITY, "lbo", [226 * KIB], [227 * KIB], transposed=True, n=128)
 wgmma.limit(CAPACITY, "sbo", [227 * KIB], [228 * KIB], transposed=True, operand=["a", "b"])
 wgmma.limit(OVERLAP, "sbo", [1024], [512], transposed=True, operand=["a", "b"])
+wgmma.limit(OVERLAP, "lbo", [2048], [0, 1024, 2032], transposed=True, n=128)
+tcgen05.limit(OVERLAP, "lbo", [2048], [0, 1024, 2032], transpose_b=True, n=128)

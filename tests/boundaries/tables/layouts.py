@@ -49,6 +49,7 @@ for swizzle, width in [("32B", 32), ("64B", 64), ("128B", 128)]:
     layout.limit(OVERLAP, "sbo", [atom], [0, atom - 16], swizzle=swizzle, major="mn", mn=row, k=16)
     layout.limit(OVERLAP, "lbo", [atom], [0, atom - 16], swizzle=swizzle, major="mn", mn=2 * row, k=8)
     layout.limit(OVERLAP, "mn", [row], [row + 1], swizzle=swizzle, major="mn", k=8, lbo=0, sbo=0)
+    layout.limit(OVERLAP, "lbo", [2 * atom], [atom], swizzle=swizzle, major="mn", mn=3 * row, k=16, sbo=atom)
     # The ISA has no address for a K-major row that leaves its atom.
     layout.limit(warning("layout.row"), "k", [row], [row + 1], swizzle=swizzle)
     layout.limit(warning("layout.row"), "start", [width - 32], [width - 16], swizzle=swizzle)

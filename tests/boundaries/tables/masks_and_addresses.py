@@ -16,6 +16,7 @@ def mask(target="sm_100a", bit=None, m=None, **fields):
 # Table 54.
 mask.limit(error("zero-column-mask.target"), "target", TCGEN05, without(TARGETS, TCGEN05))
 mask.limit(error("zero-column-mask.reserved"), "bit", [0, 35, 39, 61], [36, 37, 38, 62, 63])
+mask.expect(error("input.argument"), bit=64)
 mask.limit(error("zero-column-mask.shift"), "column_shift", [0, 16], [17, 32, 33], m=32)
 mask.limit(error("zero-column-mask.shift"), "column_shift", [0, 32], [33, 63], m=[None, 64, 128])
 

@@ -43,6 +43,8 @@ def wgmma(target="sm_90a", bit=None, **fields):
 
 wgmma.limit(error("wgmma.target"), "target", ["sm_90a"], without(TARGETS, ["sm_90a"]))
 wgmma.limit(error("wgmma.reserved"), "bit", [13, 16, 29, 32, 45, 49, 51, 62, 63], [14, 15, 30, 31, 46, 48, 52, 61])
+smem.expect(error("input.argument"), bit=64)
+wgmma.expect(error("input.argument"), bit=64)
 
 
 @Table

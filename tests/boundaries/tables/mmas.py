@@ -135,7 +135,7 @@ lanes.expect(LANE, m=256, cta_group=2, d=16, metadata=16)
 for name in ["a", "metadata"]:
     lanes.limit(LANE, name, [0], [16], m=[64, 128], d=0)
     lanes.limit(LANE, name, [16], [0], m=64, d=16)
-lanes.expect(error("tmem.range"), d=128)
+lanes.expect(error("tmem.range"), d=128, a=[None, 0])
 
 OBJECTS = {
     "smem": SmemDescriptor,

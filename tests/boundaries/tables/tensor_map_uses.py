@@ -65,6 +65,10 @@ for direction, mode in [("load", "tile_gather4"), ("store", "tile_scatter4")]:
 # 5.5.3.1: a box starts on 16 bytes.
 for type, step in [("b4x16", 32), ("u8", 16), ("f16", 8), ("f32", 4), ("f64", 2), (PADDED, 128)]:
     copies.limit(COPY, "first", [0, step, -step, "%x"], [1, step // 2], type=type)
+SIX_BITS = {"type": "b6x16_p32", "first": 64}
+copies.limit(COPY, "target", ["sm_103a", None], ["sm_100a", "sm_103f", "sm_107a"], direction="store", **SIX_BITS)
+copies.limit(COPY, "direction", ["store"], ["load"], target="sm_103a", **SIX_BITS)
+copies.limit(COPY, "first", [64, 192], [32, 96], type="b6x16_p32", direction="store", target="sm_103a")
 copies.expect(LEGAL, first=1, interleave="16B")
 
 # 5.5.7: an address in shared memory lies on the swizzle's atomicity. Off its period, no MMA can read the tile.

@@ -61,6 +61,8 @@ for table in [tiled, im2col, wide]:
     table.expect(warning("tensormap.address"), address=0)
 
     table.limit(DIM, "dims", [(1, 1, 1), (2**31, 1, 1), (1, 2**31, 2**31)], [(0, 1, 1), (1, 0, 1), (1, 1, 0)])
+    # Earlier versions of cuda.h allow 2^32.
+    table.expect(warning("tensormap.dim"), dims=[(2**31 + 1, 1, 1), (1, 1, 2**32)])
     table.expect(DIM, dims=[(2**32 + 1, 1, 1), (1, 1, 2**32 + 1), (1, -1, 1)])
     table.limit(DIM, "dims", [(128, 1, 1), (384, 1, 1)], [(64, 1, 1), (192, 1, 1)], **PADDED_TYPE)
     table.limit(DIM, "dims", [(2, 1, 1)], [(1, 1, 1), (3, 1, 1)], type="b4x16")
@@ -98,6 +100,8 @@ for table in [tiled, im2col]:
     table.limit(SWIZZLE, "inner", [32], [48], swizzle="32B")
     table.limit(SWIZZLE, "inner", [128], [144], swizzle=WITH_ATOMS)
     table.expect(LEGAL, inner=256, swizzle="none")
+    # cuda.h demands the 32B swizzle here, but the driver takes others.
+    table.limit(warning("tensormap.swizzle"), "swizzle", ["32B"], ["none", "64B", "128B"], interleave="32B")
     table.limit(ADDRESS, "address", [32], [16], **INTERLEAVED_32B)
     table.limit(STRIDE, "strides", [(288, 32)], [(272, 32), (288, 16)], **INTERLEAVED_32B)
     table.expect(LEGAL, interleave="16B", address=16, strides=(272, 16), swizzle=PLAIN_SWIZZLES, inner=256)
@@ -121,9 +125,18 @@ tiled.limit(RANK, "box", [(16, 1, 1)], [(16, 1), (16, 1, 1, 1)])
 tiled.limit(BOX, "box", [(256, 1, 1), (16, 256, 1), (16, 1, 256)], [(0, 1, 1), (272, 1, 1), (16, 0, 1), (16, 1, 257)])
 for type, per_16_bytes in [("b4x16", 32), ("u8", 16), ("f16", 8), ("f32", 4), ("f64", 2)]:
     tiled.limit(BOX, "inner", [per_16_bytes, 3 * per_16_bytes], [per_16_bytes // 2, per_16_bytes + 1], type=type)
+tiled.limit(BOX, "interleave", ["16B"], ["none"], inner=8)
+tiled.expect(RANK, box=(), swizzle=["none", "32B"])
 
-# PTX ISA 5.1.7: a block has 228 KiB of shared memory, which is 57 rows of 4 KiB.
+# PTX ISA 5.1.7 gives the KiB of shared memory, and for sm_107 kernels do. Each layer of these boxes takes 1 KiB.
 TOO_LARGE = warning("tensormap.box")
+for target, kib in [([None, "sm_90a", "sm_100a", "sm_110f"], 228), (["sm_120", "sm_120a", "sm_121f"], 100)]:
+    tiled.limit(TOO_LARGE, "box", [(256, 4, kib)], [(256, 4, kib + 1)], target=target)
+tiled.limit(TOO_LARGE, "box", [(256, 12, 109)], [(256, 8, 164)], target="sm_107a")
+tiled.limit(TOO_LARGE, "box", [(1, 228, 256)], [(1, 229, 256)], type="f32", interleave="16B")
+tiled.limit(TOO_LARGE, "box", [(128, 8, 228)], [(128, 8, 229)], type=PADDED)
+tiled.limit(TOO_LARGE, "box", [(256, 8, 228)], [(256, 9, 228), (256, 7, 229)], element_strides=(1, 2, 1))
+tiled.limit(TOO_LARGE, "box", [(16, 16, 4, 1, 228)], [(16, 16, 4, 1, 229)], rank=5)
 
 # Rows that overlap are legal. These two pitches are those of strides in elements, and of dimensions in NumPy's order.
 tiled.limit(note("tensormap.stride"), "strides", [(512,), (496,), (0,)], [(256,), (64,)], type="f16", dims=(256, 32))
@@ -162,6 +175,8 @@ WIDE_SWIZZLES = ["64B", "128B", "128B_atom32B"]
 wide.limit(SWIZZLE, "swizzle", WIDE_SWIZZLES, without(SWIZZLES, WIDE_SWIZZLES))
 wide.limit(SWIZZLE, "swizzle", ["128B", "128B_atom32B"], ["none", "32B", "128B_atom64B"], **PADDED_TYPE)
 wide.expect(SWIZZLE, swizzle="64B", type="b4x16_p64", inner=128)
+# cuda.h lists this one for stores, although its rows exceed the span.
+wide.expect(warning("tensormap.swizzle"), swizzle="64B", type="b6x16_p32", inner=128)
 wide.expect(LEGAL, mode="w128", pixels=[0, 1025])
 wide.limit(ENUM, "mode", [0, 1], [2])
 wide.limit(TARGET, "target", FROM_SM_100, SM_90)

@@ -16,6 +16,7 @@ value.expect(note("decode.radix"), text="4000404000010040")
 value.expect(note("decode.part"), text="0x40004040")
 value.expect(note("decode.format"), text="0x4000004000010040")
 value.expect(note("decode.suspect"), text="0x4000440000010040")
+value.expect(note("decode.guess"), text="0x40004040 0x00010040")
 value.expect(error("input.syntax"), text="no number here")
 value.expect(error("input.argument"), text="0x08400490", format="no such format")
 
@@ -34,6 +35,14 @@ line.expect(error("intrinsic.signature"), text=f"{LOAD} [dst], [src], 16;")
 line.expect(note("intrinsic.lost"), text=f"@p {LOAD} [dst], [src], 16, [bar];")
 line.expect(error("intrinsic.unmodelled"), text="call void @llvm.nvvm.tcgen05.no.such.thing()")
 line.limit(error("intrinsic.dialect"), "dialect", ["llvm24"], ["llvm22"], text=WIDE_MULTICAST)
+
+# The destination's state space comes first, and .ws is part of the instruction's name.
+for legal, reversed_order in [
+    (f"{LOAD} [dst], [src], 16, [bar];", ("shared::cluster.global", "global.shared::cluster")),
+    ("cp.async.bulk.global.shared::cta.bulk_group [dst], [src], 16;", ("global.shared::cta", "shared::cta.global")),
+    ("tcgen05.mma.ws.sp.cta_group::1.kind::f16 [d], a, b, [meta], i, p;", ("ws.sp", "sp.ws")),
+]:
+    line.limit(error("intrinsic.signature"), "text", [legal], [legal.replace(*reversed_order)])
 
 DUMP = """TMA Desc Addr:   0x7ffc1a2b3c40
 format         9
