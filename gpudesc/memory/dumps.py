@@ -7,10 +7,10 @@ from typing import Any
 import attrs
 
 from gpudesc.findings import DescriptorError, Finding, InputError, Severity, bad_argument, errors_in, rule, unreadable
+from gpudesc.memory.dump_finder import CUTLASS, Dump, find_dumps
 from gpudesc.memory.map_rules import ADDRESS, RANK
 from gpudesc.memory.tensor_map import MapReport, TiledMap
 from gpudesc.phrases import count, one_of, quote
-from gpudesc.syntax.dumps import CUTLASS, Dump, find_dumps
 from gpudesc.syntax.text import to_text
 from gpudesc.targets import Target
 
