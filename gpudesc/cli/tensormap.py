@@ -1,7 +1,6 @@
 """`gpudesc tensormap`"""
 
-import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 import attrs
@@ -9,14 +8,19 @@ import click
 
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, standard_input, strict_option, target_option
 from gpudesc.cli.operand_options import INTEGERS
+from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.findings import ARGUMENT, SYNTAX, InputError, bad_argument, unreadable
-from gpudesc.intrinsics import parse
+from gpudesc.intrinsics import Intrinsic, parse
 from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap, read_dumps
-from gpudesc.memory.dumps import with_result
+from gpudesc.memory.driver_results import with_result
 from gpudesc.memory.layout import to_matrix_descriptor
+from gpudesc.memory.map_calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, Call, from_numpy_order
+from gpudesc.memory.tensor_map import parameters_of, with_findings
 from gpudesc.phrases import count
 from gpudesc.render.memory import map_screen
 from gpudesc.syntax.text import read_lines
+
+_IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner"}
 
 
 @click.command("tensormap", cls=Command)
@@ -59,18 +63,22 @@ def command(
     fields = {name: value for name, value in given.items() if value is not None and value is not False}
     if file and fields:
         raise click.UsageError("Give a log or the map's options, not both.")
-    uses: list[Any] = [to_matrix_descriptor(descriptor, target)] if descriptor else []
-    uses += [parse(copy, target).to_intrinsic()] if copy else []
+    uses: list[SmemDescriptor | WgmmaDescriptor | Intrinsic] = []
+    if descriptor:
+        uses.append(to_matrix_descriptor(descriptor, target))
+    if copy:
+        uses.append(parse(copy, target).to_intrinsic())
+    reports = [_from_options(fields, target)] if fields else _from_log(file, target)
     seen: set[str] = set()
     total = repeats = 0
-    for report in [_from_options(fields, target)] if fields else _from_log(file, target):
+    for report in reports:
         total += 1
         if any(finding.rule == SYNTAX.name for finding in report.findings):
             console.trouble(InputError(report.findings), f"line {report.line}")
             continue
         if report.tensor_map and uses:
             more = (finding for use in uses for finding in report.tensor_map.check(use, target=target))
-            report = report._with_findings(dict.fromkeys([*report.findings, *more]))
+            report = with_findings(report, dict.fromkeys([*report.findings, *more]))
         key = repr((report.fields, report.findings))
         if key in seen and not console.json:
             repeats += 1
@@ -79,7 +87,8 @@ def command(
         _show(console, report)
     if not total:
         raise unreadable("no tensor-map dump found", "A dump holds 'globalDim' (CUTLASS) or 'tmaFormat' (trtllm-gen).")
-    console.lines(["", f"Not shown: {count(repeats, 'repeat')} of the above."] if repeats else [])
+    if repeats:
+        console.lines(["", f"Not shown: {count(repeats, 'repeat')} of the above."])
 
 
 def _show(console: Console, report: MapReport) -> None:
@@ -87,26 +96,36 @@ def _show(console: Console, report: MapReport) -> None:
 
 
 def _from_log(file: str | None, target: str | None) -> Iterator[MapReport]:
-    with contextlib.ExitStack() as stack:
-        stream = standard_input() if file in (None, "-") else stack.enter_context(open(file or "", "rb"))
-        yield from read_dumps(read_lines(stream), target=target)
+    if file is None or file == "-":
+        yield from read_dumps(read_lines(standard_input()), target=target)
+    else:
+        with open(file, "rb") as stream:
+            yield from read_dumps(read_lines(stream), target=target)
+
+
+def _class_and_call(options: Set[str]) -> tuple[type[TensorMap], Call]:
+    if "mode" in options:
+        return Im2colWideMap, ENCODE_IM2COL_WIDE
+    if options & _IM2COL_OPTIONS:
+        return Im2colMap, ENCODE_IM2COL
+    return TiledMap, ENCODE_TILED
 
 
 def _from_options(fields: dict[str, Any], target: str | None) -> MapReport:
-    im2col = fields.keys() & {"channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner"}
-    cls: type[TensorMap] = Im2colWideMap if "mode" in fields else Im2colMap if im2col else TiledMap
-    result, reverse = fields.pop("result", None), fields.pop("numpy_order", False)
-    for name, field in attrs.fields_dict(cls).items():
-        if field.default is attrs.NOTHING and name not in fields:
+    map_class, call = _class_and_call(fields.keys())
+    result = fields.pop("result", None)
+    is_numpy_order = fields.pop("numpy_order", False)
+    for name, default in parameters_of(map_class).items():
+        if default is attrs.NOTHING and name not in fields:
             raise click.UsageError(f"Missing option '--{name.replace('_', '-')}'.")
-        if cls is Im2colWideMap and name.endswith("corner") and name in fields:
+        if map_class is Im2colWideMap and name in ("lower_corner", "upper_corner") and name in fields:
             if len(fields[name]) != 1:
                 raise bad_argument(f"a wide map's {name} is one number, for W")
             (fields[name],) = fields[name]
-    if reverse:
-        fields = cls._reversed(fields.pop("dims"), fields.pop("type"), fields.pop("strides", None), fields)
-    report = cls.review(**fields, target=target)
-    if reverse and report.findings:
+    if is_numpy_order:
+        fields = from_numpy_order(call, fields.pop("dims"), fields.pop("type"), fields.pop("strides", None), fields)
+    report = map_class.review(**fields, target=target)
+    if is_numpy_order and report.findings:
         note = ARGUMENT.note("indexes here count from the innermost dimension, so the last that you typed is 0")
-        report = attrs.evolve(report, findings=(*report.findings, note))
+        report = with_findings(report, [*report.findings, note])
     return with_result(report, result)

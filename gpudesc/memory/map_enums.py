@@ -2,9 +2,9 @@
 
 import enum
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Generic, SupportsIndex, TypeVar
 
-from gpudesc.arguments import Names
+from gpudesc.arguments import Names, to_integer
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, rule
 from gpudesc.phrases import quote
@@ -12,7 +12,10 @@ from gpudesc.swizzles import TENSOR_MAP_SWIZZLES
 
 ENUM = rule("tensormap.enum", "cuda.h", "Every enum argument is one that the driver has")
 
-E = TypeVar("E", bound=enum.StrEnum)
+E = TypeVar("E", bound=enum.StrEnum, covariant=True)
+
+# Longer text is no number that a C enum holds, and is not worth converting.
+_MOST_DIGITS = 19
 
 
 class DataType(enum.StrEnum):
@@ -38,11 +41,24 @@ class DataType(enum.StrEnum):
     @property
     def bits(self) -> int:
         """The size in global memory."""
-        return int(self[1] if self in PACKED else self.removesuffix(".ftz").lstrip("usbtf"))
+        return _BITS[self]
 
 
-PADDED = (DataType.B4X16_P64, DataType.B6X16_P32)
-PACKED = (DataType.B4X16, *PADDED)
+D = DataType
+_TYPES_BY_BITS = {
+    4: (D.B4X16, D.B4X16_P64),
+    6: (D.B6X16_P32,),
+    8: (D.U8,),
+    16: (D.U16, D.F16, D.BF16),
+    32: (D.U32, D.S32, D.F32, D.F32_FTZ, D.TF32, D.TF32_FTZ),
+    64: (D.U64, D.S64, D.F64),
+}
+_BITS = {member: bits for bits, members in _TYPES_BY_BITS.items() for member in members}
+
+# In shared memory, each 16 elements of a padded type lie at the start of 16 bytes.
+PADDED = (D.B4X16_P64, D.B6X16_P32)
+PACKED = (D.B4X16, *PADDED)
+FLOATING = (D.F16, D.BF16, D.F32, D.F32_FTZ, D.TF32, D.TF32_FTZ, D.F64)
 
 
 class Interleave(enum.StrEnum):
@@ -73,55 +89,92 @@ class WideMode(enum.StrEnum):
 class DriverEnum(Generic[E]):
     """Converts between members, the driver's numbers, and its names as `cuda.h` spells them after `prefix`."""
 
-    def __init__(self, members: type[E], prefix: str, names: str, aliases: Mapping[str, E] | None = None) -> None:
+    def __init__(
+        self, enum_class: type[E], prefix: str, by_name: Mapping[str, E], aliases: Mapping[str, E] | None = None
+    ) -> None:
+        """`by_name` is in the order of the driver's numbers."""
         self.noun = prefix.lower().replace("_", " ")
-        self.members = list[Any](TENSOR_MAP_SWIZZLES.values() if members is Swizzle else members)
-        self.c_names = [f"CU_TENSOR_MAP_{prefix}_{name}" for name in names.split()]
-        spellings = zip([*self.c_names, *names.split()], self.members * 2, strict=True)
-        self._names = Names(
-            members, self.noun, {name.lower(): member for name, member in spellings} | dict(aliases or {})
-        )
+        self.members = tuple(by_name.values())
+        self.c_names = tuple(f"CU_TENSOR_MAP_{prefix}_{name}" for name in by_name)
+        spellings = {**by_name, **dict(zip(self.c_names, self.members, strict=True)), **(aliases or {})}
+        self._names = Names(enum_class, self.noun, {name.lower(): member for name, member in spellings.items()})
 
-    def __call__(self, value: Any) -> E:
-        if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20:
-            value = int(value)
-        if not hasattr(value, "__index__") or isinstance(value, bool):
-            # A NumPy or PyTorch dtype goes by its name.
-            return self._names(getattr(value, "__name__", str(value)).removeprefix("torch."))
-        if not 0 <= int(value) < len(self.members):
-            message = f"{self.noun} is {quote(int(value))}, must be 0 to {len(self.members) - 1}"
-            raise DescriptorError([ENUM.error(message, "The driver's numbers are not those of descriptors or PTX.")])
-        return self.members[int(value)]  # type: ignore[no-any-return]
+    def number(self, member: object) -> int:
+        return self.members.index(member)
+
+    def __call__(self, value: object) -> E:
+        """The member for a name, a number or a dtype. An unknown name is unreadable, and an unknown number illegal."""
+        if member := self._names.get(value):
+            return member
+        if type(value) is int:
+            return self._numbered(value)
+        if isinstance(value, str) and value.strip().isdecimal() and len(value) <= _MOST_DIGITS:
+            return self._numbered(int(value))
+        if isinstance(value, type):
+            # A scalar class, such as numpy.float16.
+            return self._names(value.__name__)
+        if isinstance(value, SupportsIndex) and not isinstance(value, bool):
+            return self._numbered(to_integer(value, self.noun))
+        # A NumPy or PyTorch dtype prints as its name.
+        return self._names(str(value).removeprefix("torch."))
+
+    def _numbered(self, number: int) -> E:
+        if 0 <= number < len(self.members):
+            return self.members[number]
+        message = f"{self.noun} is {quote(number)}, must be 0 to {len(self.members) - 1}"
+        raise DescriptorError([ENUM.error(message, "The driver's numbers are not those of descriptors or PTX.")])
 
 
-D = DataType
-# The driver only moves bytes, so types that it lacks travel as the unsigned type of their size.
-_STAND_INS = dict.fromkeys(
-    ["s8", "int8", "bool", "e4m3", "e5m2", "ue8m0", "ue4m3", "float8_e4m3fn", "float8_e5m2"], D.U8
-)
-_STAND_INS |= {
-    "int16": D.U16,
-    "s16": D.U16,
-    "s1z4m11": D.U16,
-    "e2m1": D.B4X16,
-    "e2m3": D.B6X16_P32,
-    "e3m2": D.B6X16_P32,
+_OTHER_TYPE_NAMES = {
+    # The driver only moves bytes, so types that it lacks travel as the unsigned type of their size.
+    D.U8: ("s8", "int8", "bool", "e4m3", "e5m2", "ue8m0", "ue4m3", "float8_e4m3fn", "float8_e5m2"),
+    D.U16: ("s16", "int16", "s1z4m11"),
+    D.F16: ("fp16",),
+    D.F32: ("fp32",),
+    D.B4X16: ("e2m1",),
+    D.B6X16_P32: ("e2m3", "e3m2", "b6p2x16"),
 }
-_STAND_INS |= {"fp16": D.F16, "fp32": D.F32, "b6p2x16": D.B6X16_P32}
 DATA_TYPES = DriverEnum(
     DataType,
     "DATA_TYPE",
-    "UINT8 UINT16 UINT32 INT32 UINT64 INT64 FLOAT16 FLOAT32 FLOAT64 BFLOAT16 FLOAT32_FTZ TFLOAT32 TFLOAT32_FTZ"
-    " 16U4_ALIGN8B 16U4_ALIGN16B 16U6_ALIGN16B",
-    _STAND_INS,
+    {
+        "UINT8": D.U8,
+        "UINT16": D.U16,
+        "UINT32": D.U32,
+        "INT32": D.S32,
+        "UINT64": D.U64,
+        "INT64": D.S64,
+        "FLOAT16": D.F16,
+        "FLOAT32": D.F32,
+        "FLOAT64": D.F64,
+        "BFLOAT16": D.BF16,
+        "FLOAT32_FTZ": D.F32_FTZ,
+        "TFLOAT32": D.TF32,
+        "TFLOAT32_FTZ": D.TF32_FTZ,
+        "16U4_ALIGN8B": D.B4X16,
+        "16U4_ALIGN16B": D.B4X16_P64,
+        "16U6_ALIGN16B": D.B6X16_P32,
+    },
+    {name: member for member, names in _OTHER_TYPE_NAMES.items() for name in names},
 )
-SWIZZLES = DriverEnum(Swizzle, "SWIZZLE", "NONE 32B 64B 128B 128B_ATOM_32B 128B_ATOM_32B_FLIP_8B 128B_ATOM_64B")
-INTERLEAVES = DriverEnum(Interleave, "INTERLEAVE", "NONE 16B 32B")
-PROMOTIONS = DriverEnum(L2Promotion, "L2_PROMOTION", "NONE L2_64B L2_128B L2_256B")
-FILLS = DriverEnum(OobFill, "FLOAT_OOB_FILL", "NONE NAN_REQUEST_ZERO_FMA", {"zero": OobFill.NONE})
-WIDE_MODES = DriverEnum(WideMode, "IM2COL_WIDE_MODE", "W W128")
+_SWIZZLE_NAMES = ("NONE", "32B", "64B", "128B", "128B_ATOM_32B", "128B_ATOM_32B_FLIP_8B", "128B_ATOM_64B")
+SWIZZLES = DriverEnum(
+    Swizzle, "SWIZZLE", {name: TENSOR_MAP_SWIZZLES[number] for number, name in enumerate(_SWIZZLE_NAMES)}
+)
+INTERLEAVES = DriverEnum(
+    Interleave, "INTERLEAVE", {"NONE": Interleave.NONE, "16B": Interleave.B16, "32B": Interleave.B32}
+)
+PROMOTIONS = DriverEnum(
+    L2Promotion,
+    "L2_PROMOTION",
+    {"NONE": L2Promotion.NONE, "L2_64B": L2Promotion.B64, "L2_128B": L2Promotion.B128, "L2_256B": L2Promotion.B256},
+)
+FILLS = DriverEnum(
+    OobFill, "FLOAT_OOB_FILL", {"NONE": OobFill.NONE, "NAN_REQUEST_ZERO_FMA": OobFill.NAN}, {"zero": OobFill.NONE}
+)
+WIDE_MODES = DriverEnum(WideMode, "IM2COL_WIDE_MODE", {"W": WideMode.W, "W128": WideMode.W128})
 
-DRIVER_ENUMS: dict[str, DriverEnum[Any]] = {
+DRIVER_ENUMS: Mapping[str, DriverEnum[enum.StrEnum]] = {
     "type": DATA_TYPES,
     "interleave": INTERLEAVES,
     "swizzle": SWIZZLES,

@@ -1,16 +1,18 @@
-"""What the driver's three encode calls demand of their arguments. An enum that is None is unknown, and passes."""
+"""What the driver's three encode calls demand of their arguments. An enum that is None is unknown, and passes.
+
+Every constructor runs all of this, so a message is only built once its rule is broken.
+"""
 
 from collections.abc import Iterator
 from math import prod
-from typing import Any
 
-from gpudesc.descriptors.matrix import WGMMA_SWIZZLES
+import gpudesc.memory.map_limits as limits
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, Rule, rule
 from gpudesc.geometry.storage import shared_memory
-from gpudesc.memory.map_enums import ENUM, PACKED, PADDED, DataType, Interleave, OobFill, WideMode
+from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, corners, inner_size
+from gpudesc.memory.map_enums import ENUM, FLOATING, PACKED, PADDED, DataType, Interleave, OobFill, WideMode
 from gpudesc.phrases import count, one_of, quote
-from gpudesc.swizzles import ATOMS
 from gpudesc.targets import BLACKWELL_TENSOR_MAPS, Target
 
 RANK = rule(
@@ -33,215 +35,263 @@ IM2COL = rule(
 TARGET = rule("tensormap.target", "cuda.h; PTX ISA 9.7.10.29", "The target has the call, type and swizzle")
 
 _NO_FIRST_STRIDE = "Dimension 0 has no stride: its elements are contiguous. For NumPy's order use --numpy-order."
-_WIDE_SWIZZLES = (Swizzle.B64, Swizzle.B128, Swizzle.B128_ATOM32)
-_PADDED_SWIZZLES = (Swizzle.NONE, Swizzle.B128, Swizzle.B128_ATOM32)
-_HOPPER_SWIZZLES = (*WGMMA_SWIZZLES.values(), None)
+_INTERLEAVED = (Interleave.B16, Interleave.B32)
+# A negative number that was cast to 64 unsigned bits is at least this.
+_LEAST_CAST_NEGATIVE = 2**63
 
 
-def shared_bits(kind: DataType) -> int:
-    """The room that an element takes in shared memory."""
-    return 8 if kind in PADDED else kind.bits
-
-
-def span_of(swizzle: Swizzle) -> int:
-    return ATOMS.get(swizzle, ATOMS[Swizzle.B128]).width
-
-
-def inner_box(m: Any) -> tuple[str, int]:
-    return ("box[0]", m.box[0]) if hasattr(m, "box") else ("channels_per_pixel", m.channels_per_pixel)
-
-
-def corner_limit(m: Any) -> int:
-    """A corner lies from minus this to just below it."""
-    return 1 << 15 if hasattr(m, "mode") else {3: 1 << 15, 4: 128}.get(len(m.dims), 16)
-
-
-def corners(m: Any) -> list[tuple[int, ...]]:
-    """The lower and the upper corner; a wide map has each for W alone."""
-    return [(corner,) if hasattr(m, "mode") else corner for corner in (m.lower_corner, m.upper_corner)]
-
-
-def array_length(name: str, rank: int) -> int:
-    return max(rank - {"strides": 1, "lower_corner": 2, "upper_corner": 2}.get(name, 0), 0)
-
-
-def _outside(rule: Rule, name: str, value: int, low: int, high: int, hint: str = "") -> Iterator[Finding]:
-    if not low <= value <= high:
-        yield rule.error(
-            f"{name} is {quote(value)}, must be {low} to {high}",
-            hint or f"The nearest is {min(max(value, low), high)}.",
-        )
-
-
-def findings_of(m: Any, target: Target | None = None) -> Iterator[Finding]:
-    yield from _shapes(m)
+def argument_findings(m: MapArguments, target: Target | None = None) -> Iterator[Finding]:
+    yield from m.faults
+    yield from _rank(m)
     yield from _address(m)
     yield from _dims(m)
     # With too many or too few strides, nobody knows which belongs to which dimension.
-    yield from _strides(m) if len(m.strides) == len(m.dims) - 1 else ()
-    yield from _box(m, target) if hasattr(m, "box") else _im2col(m)
-    for index, step in enumerate(m.element_strides):
-        yield from _outside(ELEMENT_STRIDE, f"element_strides[{index}]", step, 1, 8)
-    if m.interleave is Interleave.NONE and any(1 < step <= 8 for step in m.element_strides[:1]):
-        yield ELEMENT_STRIDE.warning("element_strides[0] should be 1 without interleave: the driver ignores it")
+    if len(m.strides) == len(m.dims) - 1:
+        yield from _strides(m)
+    if isinstance(m.window, Tiled):
+        yield from _box(m, m.window.box, target)
+    else:
+        yield from _im2col(m, m.window)
+    yield from _element_strides(m)
     yield from _swizzle(m)
-    if m.type is DataType.B6X16_P32 and m.interleave not in (Interleave.NONE, None):
-        yield TYPE.error(f"type {m.type} cannot be interleaved")
-    if m.oob_fill is OobFill.NAN and m.type and "f" not in m.type:
-        yield TYPE.error(f"NaN fill needs a floating-point type, not {m.type}", "Use oob_fill none, which fills zeros.")
-    if (
-        target
-        and target not in BLACKWELL_TENSOR_MAPS
-        and (hasattr(m, "mode") or m.type in PACKED or m.swizzle not in _HOPPER_SWIZZLES)
-    ):
+    yield from _type(m)
+    if target and target not in BLACKWELL_TENSOR_MAPS and _needs_blackwell(m):
         yield TARGET.error(BLACKWELL_TENSOR_MAPS.lacking(target))
 
 
-def _shapes(m: Any) -> Iterator[Finding]:
-    rank, tiled = len(m.dims), hasattr(m, "box")
-    least = 1 if tiled and m.interleave in (Interleave.NONE, None) else 3
-    hint = "Merge dimensions that are contiguous." if rank > 5 else "Add dimensions of size 1."
-    yield from _outside(RANK, "the rank", rank, least, 5, hint)
-    for name in m._arrays:
-        if len(values := getattr(m, name)) != array_length(name, rank):
-            why = _NO_FIRST_STRIDE if name == "strides" else None
-            yield RANK.error(
-                f"{name} has {count(len(values), 'entry', 'entries')}, must have {array_length(name, rank)}", why
-            )
+def _outside(broken: Rule, name: str, value: int, allowed: range, hint: str | None = None) -> Finding:
+    least, most = allowed[0], allowed[-1]
+    nearest = min(max(value, least), most)
+    return broken.error(f"{name} is {quote(value)}, must be {least} to {most}", hint or f"The nearest is {nearest}.")
 
 
-def alignment_of(m: Any) -> tuple[int, str]:
-    if m.interleave is Interleave.B32 or m.type in PADDED:
-        return 32, " with 32B interleave" if m.interleave is Interleave.B32 else f" for type {m.type}"
-    return 16, ""
+def _rounded_up(value: int, multiple: int) -> int:
+    return value + -value % multiple
 
 
-def _address(m: Any) -> Iterator[Finding]:
-    alignment, why = alignment_of(m)
-    if m.address == 0:
-        yield ADDRESS.warning("the address is null", "An empty tensor often has one: skip the launch for it.")
-    elif m.address is not None and not 0 < m.address < 1 << 64:
-        yield ADDRESS.error(f"the address is {quote(m.address)}, which is no 64-bit pointer")
-    elif m.address and m.address % alignment:
-        hint = f"A sliced view can start anywhere. Copy it, or map from {m.address & -alignment:#x}."
-        yield ADDRESS.error(f"the address is {m.address:#x}, must be a multiple of {alignment}{why}", hint)
+def _rank(m: MapArguments) -> Iterator[Finding]:
+    rank, window = len(m.dims), m.window
+    is_plain = isinstance(window, Tiled) and m.interleave not in _INTERLEAVED
+    allowed = limits.RANKS if is_plain else limits.IMAGE_RANKS
+    if rank not in allowed:
+        hint = "Merge dimensions that are contiguous." if rank > allowed[-1] else "Add dimensions of size 1."
+        yield _outside(RANK, "the rank", rank, allowed, hint)
+    arrays = {"strides": m.strides, "element_strides": m.element_strides}
+    if isinstance(window, Tiled):
+        arrays["box"] = window.box
+    elif isinstance(window, Im2col):
+        arrays["lower_corner"] = window.lower_corner
+        arrays["upper_corner"] = window.upper_corner
+    for name, entries in arrays.items():
+        length = limits.array_length(name, rank)
+        if len(entries) != length:
+            message = f"{name} has {count(len(entries), 'entry', 'entries')}, must have {length}"
+            yield RANK.error(message, _NO_FIRST_STRIDE if name == "strides" else None)
 
 
-def _dims(m: Any) -> Iterator[Finding]:
-    for index, size in enumerate(m.dims):
-        hint = "The tensor is empty: skip the launch, or pass 1." if not size else ""
-        hint = "This looks like a negative number." if size >> 63 or size < 0 else hint
-        yield from _outside(DIM, f"dimension {index} (dims[{index}])", size, 1, 1 << 32, hint)
-        if 1 << 31 < size <= 1 << 32:
-            message = f"dimension {index} (dims[{index}]) is {size}; cuda.h 13.5 allows 2^31, and older ones 2^32"
-            yield DIM.warning(message, "Split it into two dimensions.")
-    multiple = 128 if m.type in PADDED else 2 if m.type is DataType.B4X16 else 1
-    if m.dims and m.dims[0] % multiple:
-        message = f"dimension 0 (dims[0]) is {quote(m.dims[0])}, must be a multiple of {multiple} for type {m.type}"
-        yield DIM.error(message, f"Pad it to {quote(m.dims[0] + -m.dims[0] % multiple)}.")
-
-
-def _strides(m: Any) -> Iterator[Finding]:
-    alignment, why = alignment_of(m)
-    for index, stride in enumerate(m.strides):
-        name = f"the stride of dimension {index + 1} (strides[{index}])"
-        stray = m.dims[index + 1 : index + 2] == (1,)
-        anything = f"Dimension {index + 1} has size 1, so any multiple of {alignment} will do: use {alignment}."
-        if not 0 <= stride < 1 << 40:
-            # A negative 32-bit product, widened and scaled, has a long run of ones from bit 40 or below.
-            wrapped = stride < 0 or ((stride >> 40) & (stride >> 40) + 1 == 0 and stride >> 48)
-            cause = "It looks like a 32-bit overflow: compute strides in 64 bits." if wrapped else ""
-            hint = (
-                " ".join(filter(None, [cause, anything if stray else ""])) or f"The nearest is {(1 << 40) - alignment}."
-            )
-            yield STRIDE.error(f"{name} is {quote(stride)}, must be at least 0 and below 2^40", hint)
-        elif stride % alignment:
-            hint = anything if stray else f"Pad the pitch to {stride + -stride % alignment} bytes."
-            yield STRIDE.error(f"{name} is {stride}, must be a multiple of {alignment}{why}", hint)
-    if m.type and m.strides and len(m.dims) > 1 and m.dims[1] > 1 and m.interleave is Interleave.NONE:
-        pitch, row = m.strides[0], m.dims[0] * m.type.bits // 8
-        overlap = f"rows of {quote(row)} bytes lie only {quote(pitch)} bytes apart"
-        if 0 < pitch < row and pitch == m.dims[0]:
-            yield STRIDE.note(overlap, "If the strides count elements, multiply them by the element size.")
-        elif 0 < pitch < row and pitch == m.dims[-1] * m.type.bits // 8:
-            yield STRIDE.note(
-                overlap, "If the dimensions are in NumPy's order, reverse them: the innermost comes first."
-            )
-
-
-def _inner_size(m: Any) -> Iterator[Finding]:
-    name, size = inner_box(m)
-    if m.type in PADDED and size != 128:
-        yield BOX.error(f"{name} is {quote(size)}, must be 128 for type {m.type}")
-
-
-def _box(m: Any, target: Target | None) -> Iterator[Finding]:
-    for index, size in enumerate(m.box):
-        yield from _outside(BOX, f"box[{index}]", size, 1, 256, "Use 256, and several copies." if size > 256 else "")
-    if not (m.box and m.type):
+def _address(m: MapArguments) -> Iterator[Finding]:
+    address = m.address
+    if address is None:
         return
-    yield from _inner_size(m)
-    multiple = 128 // shared_bits(m.type)
-    if m.interleave is Interleave.NONE and m.box[0] % multiple and m.type not in PADDED:
+    alignment, why = limits.global_alignment(m.type, m.interleave)
+    if address == 0:
+        yield ADDRESS.warning("the address is null", "An empty tensor often has one: skip the launch for it.")
+    elif address not in limits.ADDRESSES:
+        yield ADDRESS.error(f"the address is {quote(address)}, which is no 64-bit pointer")
+    elif excess := address % alignment:
+        hint = f"A sliced view can start anywhere. Copy it, or map from {address - excess:#x}."
+        yield ADDRESS.error(f"the address is {address:#x}, must be a multiple of {alignment}{why}", hint)
+
+
+def _dims(m: MapArguments) -> Iterator[Finding]:
+    for index, size in enumerate(m.dims):
+        if size not in limits.UNDISPUTED_DIMS:
+            yield _odd_dim(f"dimension {index} (dims[{index}])", size)
+    multiple = limits.INNER_DIM_MULTIPLES.get(m.type)
+    if multiple and m.dims and m.dims[0] % multiple:
+        message = f"dimension 0 (dims[0]) is {quote(m.dims[0])}, must be a multiple of {multiple} for type {m.type}"
+        yield DIM.error(message, f"Pad it to {quote(_rounded_up(m.dims[0], multiple))}.")
+
+
+def _odd_dim(name: str, size: int) -> Finding:
+    if size in limits.DIMS:
+        message = f"{name} is {size}; cuda.h 13.5 allows 2^31, and older ones 2^32"
+        return DIM.warning(message, "Split it into two dimensions.")
+    hint = None
+    if size == 0:
+        hint = "The tensor is empty: skip the launch, or pass 1."
+    elif size < 0 or size >= _LEAST_CAST_NEGATIVE:
+        hint = "This looks like a negative number."
+    return _outside(DIM, name, size, limits.DIMS, hint)
+
+
+def _strides(m: MapArguments) -> Iterator[Finding]:
+    alignment, why = limits.global_alignment(m.type, m.interleave)
+    for dimension, stride in enumerate(m.strides, 1):
+        if stride not in limits.STRIDES or stride % alignment:
+            yield _bad_stride(dimension, m.dims[dimension], stride, alignment, why)
+    if not m.type or not m.strides or m.dims[1] <= 1 or m.interleave is not Interleave.NONE:
+        return
+    # Rows may overlap, but two slips make them do so by a telling amount.
+    pitch, bits = m.strides[0], m.type.bits
+    row_bytes = m.dims[0] * bits // 8
+    if 0 < pitch < row_bytes:
+        message = f"rows of {quote(row_bytes)} bytes lie only {quote(pitch)} bytes apart"
+        if pitch == m.dims[0]:
+            yield STRIDE.note(message, "If the strides count elements, multiply them by the element size.")
+        elif pitch == m.dims[-1] * bits // 8:
+            hint = "If the dimensions are in NumPy's order, reverse them: the innermost comes first."
+            yield STRIDE.note(message, hint)
+
+
+def _bad_stride(dimension: int, size: int, stride: int, alignment: int, why: str) -> Finding:
+    hints = []
+    if stride in limits.STRIDES:
+        demand = f"a multiple of {alignment}{why}"
+        plain_hint = f"Pad the pitch to {_rounded_up(stride, alignment)} bytes."
+    else:
+        demand = f"at least 0 and below 2^{limits.STRIDE_BITS}"
+        plain_hint = f"The nearest is {limits.STRIDES.stop - alignment}."
+        if _looks_overflowed(stride):
+            hints.append("It looks like a 32-bit overflow: compute strides in 64 bits.")
+    if size == 1:
+        hints.append(f"Dimension {dimension} has size 1, so any multiple of {alignment} will do: use {alignment}.")
+    message = f"the stride of dimension {dimension} (strides[{dimension - 1}]) is {quote(stride)}, must be {demand}"
+    return STRIDE.error(message, " ".join(hints) or plain_hint)
+
+
+def _looks_overflowed(stride: int) -> bool:
+    """A negative 32-bit product, widened and scaled, has only ones above a stride's bits: more than a byte of them."""
+    if stride < 0:
+        return True
+    excess = stride >> limits.STRIDE_BITS
+    return excess.bit_count() == excess.bit_length() > 8
+
+
+def _box(m: MapArguments, box: tuple[int, ...], target: Target | None) -> Iterator[Finding]:
+    largest = limits.BOX_SIZES[-1]
+    is_measurable = len(box) in limits.RANKS
+    for index, size in enumerate(box):
+        if size not in limits.BOX_SIZES:
+            is_measurable = False
+            hint = f"Use {largest}, and several copies." if size > largest else None
+            yield _outside(BOX, f"box[{index}]", size, limits.BOX_SIZES, hint)
+    if not box or not m.type:
+        return
+    bits = limits.shared_bits(m.type)
+    multiple = limits.ROW_UNIT * 8 // bits
+    if m.type in PADDED:
+        yield from _padded_row(m)
+    elif box[0] % multiple and m.interleave is Interleave.NONE:
+        rounded = (box[0] + multiple // 2) // multiple * multiple
         message = (
-            f"box[0] is {quote(m.box[0])}, must be a multiple of {multiple} so that a row is a multiple of 16 bytes"
+            f"box[0] is {quote(box[0])}, must be a multiple of {multiple}"
+            f" so that a row is a multiple of {limits.ROW_UNIT} bytes"
         )
-        yield BOX.error(
-            message, f"The nearest is {min(256, max(multiple, (m.box[0] + multiple // 2) // multiple * multiple))}."
-        )
-    if all(0 < size <= 256 for size in m.box) and len(m.box) <= 5:
-        moved = prod(-(-size // max(step, 1)) for size, step in zip(m.box, (1, *m.element_strides[1:]), strict=False))
-        if (total := moved * shared_bits(m.type) // 8) > shared_memory(target):
-            yield BOX.warning(f"the box takes {total} bytes, more than the {shared_memory(target)} of shared memory")
+        yield BOX.error(message, f"The nearest is {min(largest, max(multiple, rounded))}.")
+    room = shared_memory(target)
+    # Element strides only shrink a box, so most boxes need no closer look.
+    if is_measurable and prod(box) * bits // 8 > room:
+        total = box[0] * box_rows(box, m.element_strides) * bits // 8
+        if total > room:
+            yield BOX.warning(f"the box takes {total} bytes, more than the {room} of shared memory")
 
 
-def _im2col(m: Any) -> Iterator[Finding]:
-    wide, limit, (lowers, uppers) = hasattr(m, "mode"), corner_limit(m), corners(m)
-    for name, corner in (("lower_corner", lowers), ("upper_corner", uppers)):
-        for index, offset in enumerate(corner):
-            yield from _outside(IM2COL, name if wide else f"{name}[{index}]", offset, -limit, limit - 1)
-    for index, (size, lower, upper) in enumerate(zip(m.dims[1:-1], lowers, uppers, strict=False), 1):
-        if size > 0 and size + upper - lower < 1:
-            message = (
-                f"the corners leave no pixel in dimension {index}: {quote(size)} +"
-                f" {quote(upper)} - {quote(lower)} is below 1"
-            )
-            yield IM2COL.error(message, f"Raise the upper corner to {quote(1 + lower - size)}.")
-    yield from _inner_size(m)
-    sizes = {"channels_per_pixel": 256} | (
-        {} if getattr(m, "mode", None) is WideMode.W128 else {"pixels_per_column": 1024}
-    )
-    for name, most in sizes.items():
-        yield from _outside(IM2COL, name, getattr(m, name), 1 if getattr(m, name) else 0, most)
-        if not getattr(m, name):
-            yield IM2COL.warning(f"{name} is 0, so a copy moves nothing")
-    if wide and m.interleave not in (Interleave.NONE, None):
+def box_rows(box: tuple[int, ...], element_strides: tuple[int, ...]) -> int:
+    """The rows that a box fills in shared memory. An element stride of n takes every nth, from the first on."""
+    return prod(len(range(0, size, max(step, 1))) for size, step in zip(box[1:], element_strides[1:], strict=False))
+
+
+def _padded_row(m: MapArguments) -> Iterator[Finding]:
+    name, size = inner_size(m.window)
+    if size != limits.PADDED_INNER_SIZE:
+        yield BOX.error(f"{name} is {quote(size)}, must be {limits.PADDED_INNER_SIZE} for type {m.type}")
+
+
+def _im2col(m: MapArguments, window: Im2col | Im2colWide) -> Iterator[Finding]:
+    yield from _corners(m.dims, window)
+    if m.type in PADDED:
+        yield from _padded_row(m)
+    yield from _extent("channels_per_pixel", window.channels_per_pixel, limits.CHANNELS_PER_PIXEL)
+    ignores_pixels = isinstance(window, Im2colWide) and window.mode is WideMode.W128
+    if not ignores_pixels:
+        yield from _extent("pixels_per_column", window.pixels_per_column, limits.PIXELS_PER_COLUMN)
+    if isinstance(window, Im2colWide) and m.interleave in _INTERLEAVED:
         yield IM2COL.error("the wide modes cannot be interleaved")
 
 
-def _swizzle(m: Any) -> Iterator[Finding]:
-    if m.swizzle is Swizzle.B96:
-        yield ENUM.error("the driver has no number for the 96B swizzle", "Only tensormap.replace can set it.")
-    if m.swizzle in (Swizzle.B96, None):
+def _corners(dims: tuple[int, ...], window: Im2col | Im2colWide) -> Iterator[Finding]:
+    is_wide = isinstance(window, Im2colWide)
+    allowed = limits.WIDE_CORNERS if is_wide else limits.corner_range(len(dims))
+    lowers, uppers = corners(window)
+    for name, corner in (("lower_corner", lowers), ("upper_corner", uppers)):
+        for index, offset in enumerate(corner):
+            if offset not in allowed:
+                yield _outside(IM2COL, name if is_wide else f"{name}[{index}]", offset, allowed)
+    for dimension, (size, lower, upper) in enumerate(zip(dims[1:-1], lowers, uppers, strict=False), 1):
+        if size > 0 and size + upper - lower < 1:
+            message = (
+                f"the corners leave no pixel in dimension {dimension}:"
+                f" {quote(size)} + {quote(upper)} - {quote(lower)} is below 1"
+            )
+            yield IM2COL.error(message, f"Raise the upper corner to {quote(1 + lower - size)}.")
+
+
+def _extent(name: str, value: int, allowed: range) -> Iterator[Finding]:
+    if value == 0:
+        yield IM2COL.warning(f"{name} is 0, so a copy moves nothing")
+    elif value not in allowed:
+        yield _outside(IM2COL, name, value, allowed)
+
+
+def _element_strides(m: MapArguments) -> Iterator[Finding]:
+    steps = m.element_strides
+    for index, step in enumerate(steps):
+        if step not in limits.ELEMENT_STRIDES:
+            yield _outside(ELEMENT_STRIDE, f"element_strides[{index}]", step, limits.ELEMENT_STRIDES)
+    if steps and steps[0] != 1 and steps[0] in limits.ELEMENT_STRIDES and m.interleave is Interleave.NONE:
+        yield ELEMENT_STRIDE.warning("element_strides[0] should be 1 without interleave: the driver ignores it")
+
+
+def _swizzle(m: MapArguments) -> Iterator[Finding]:
+    swizzle, window = m.swizzle, m.window
+    if swizzle is None:
         return
-    if hasattr(m, "mode") and (m.type, m.swizzle) == (DataType.B6X16_P32, Swizzle.B64):
+    if swizzle is Swizzle.B96:
+        yield ENUM.error("the driver has no number for the 96B swizzle", "Only tensormap.replace can set it.")
+        return
+    is_wide = isinstance(window, Im2colWide)
+    if is_wide and m.type is DataType.B6X16_P32 and swizzle is Swizzle.B64:
         message = f"cuda.h lists swizzle 64B for stores of {m.type}, although their rows exceed its span"
         yield SWIZZLE.warning(message, "128B works for loads and stores.")
         return
-    if m.interleave is Interleave.B32 and m.swizzle is not Swizzle.B32:
-        message = f"swizzle is {m.swizzle}, should be 32B with 32B interleave"
+    if m.interleave is Interleave.B32 and swizzle is not Swizzle.B32:
+        message = f"swizzle is {swizzle}, should be 32B with 32B interleave"
         yield SWIZZLE.warning(message, "cuda.h demands it, though driver 580 encodes such a map.")
-    stores_too = (Swizzle.B128_ATOM64,) if m.type is DataType.B6X16_P32 else ()
-    for applies, allowed, why in (
-        (hasattr(m, "mode"), _WIDE_SWIZZLES, "for the wide modes"),
-        (m.type in PADDED, _PADDED_SWIZZLES + stores_too, f"for type {m.type}"),
-    ):
-        if applies and m.swizzle not in allowed:
-            yield SWIZZLE.error(f"swizzle is {m.swizzle}, must be {one_of(allowed)} {why}")
-    if m.swizzle is not Swizzle.NONE and m.interleave is Interleave.NONE and m.type and getattr(m, "box", True):
-        (name, size), span, bits = inner_box(m), span_of(m.swizzle), shared_bits(m.type)
+    if is_wide and swizzle not in limits.WIDE_SWIZZLES:
+        yield SWIZZLE.error(f"swizzle is {swizzle}, must be {one_of(limits.WIDE_SWIZZLES)} for the wide modes")
+    allowed = limits.SWIZZLES_BY_TYPE.get(m.type)
+    if allowed and swizzle not in allowed:
+        yield SWIZZLE.error(f"swizzle is {swizzle}, must be {one_of(allowed)} for type {m.type}")
+    span = limits.SWIZZLE_SPANS.get(swizzle)
+    is_empty_box = isinstance(window, Tiled) and not window.box
+    if span and m.type and m.interleave is Interleave.NONE and not is_empty_box:
+        name, size = inner_size(window)
+        bits = limits.shared_bits(m.type)
         if size * bits > span * 8:
             message = (
                 f"{name} is {quote(size)}, whose {quote(size * bits // 8)} bytes exceed the swizzle span of {span}"
             )
             yield SWIZZLE.error(message, f"Use at most {span * 8 // bits}, and several copies for a wider tile.")
+
+
+def _type(m: MapArguments) -> Iterator[Finding]:
+    if m.interleave in _INTERLEAVED and m.type is DataType.B6X16_P32:
+        yield TYPE.error(f"type {m.type} cannot be interleaved")
+    if m.oob_fill is OobFill.NAN and m.type and m.type not in FLOATING:
+        yield TYPE.error(f"NaN fill needs a floating-point type, not {m.type}", "Use oob_fill none, which fills zeros.")
+
+
+def _needs_blackwell(m: MapArguments) -> bool:
+    has_newer_swizzle = m.swizzle is not None and m.swizzle not in limits.HOPPER_SWIZZLES
+    return isinstance(m.window, Im2colWide) or m.type in PACKED or has_newer_swizzle

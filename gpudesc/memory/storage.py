@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import SupportsIndex
 
 from gpudesc.arguments import Names, is_sequence, to_integer
 from gpudesc.descriptors.instruction import INPUT_TYPES
@@ -42,7 +42,7 @@ def to_packing(value: Packing | str | None) -> Packing | None:
     return None if value is None else _PACKINGS(value)
 
 
-def to_shape(value: Iterable[Any]) -> tuple[int, int]:
+def to_shape(value: Iterable[SupportsIndex]) -> tuple[int, int]:
     sizes = [to_integer(size, "shape") for size in value] if is_sequence(value) else []
     if len(sizes) != 2 or min(sizes) < 1:
         raise bad_argument(f"shape is {quote(value)}, must be two positive counts: MN and K")

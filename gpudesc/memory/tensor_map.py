@@ -1,67 +1,54 @@
-"""The arguments of cuTensorMapEncodeTiled, Im2col and Im2colWide. The 128 bytes that they produce are opaque."""
+"""The arguments of cuTensorMapEncodeTiled, Im2col and Im2colWide. The 128 bytes that they produce are opaque.
 
-import itertools
+The constructors are written out because they take more than the fields hold, and judge it all before storing any.
+"""
+
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Self, SupportsIndex, cast
+from typing import Any, ClassVar, Protocol, Self, SupportsIndex, TypeAlias
 
 import attrs
 
-from gpudesc.arguments import is_sequence, to_integer
 from gpudesc.descriptors.base import Packed
 from gpudesc.enums import Swizzle
-from gpudesc.findings import DescriptorError, Finding, InputError, bad_argument, errors_in, raise_errors
-from gpudesc.intrinsics.base import Intrinsic
-from gpudesc.intrinsics.tensor import TensorCopy
-from gpudesc.memory import map_rules, map_uses
+from gpudesc.findings import Finding, bad_argument, errors_in, raise_errors
+from gpudesc.intrinsics import Intrinsic
 from gpudesc.memory.layout import to_matrix_descriptor
-from gpudesc.memory.map_enums import DATA_TYPES, DRIVER_ENUMS, DataType, Interleave, L2Promotion, OobFill, WideMode
-from gpudesc.memory.tile import Tile
-from gpudesc.phrases import count, quote
+from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, Window
+from gpudesc.memory.map_calls import (
+    ENCODE_IM2COL,
+    ENCODE_IM2COL_WIDE,
+    ENCODE_TILED,
+    Call,
+    from_driver_order,
+    from_numpy_order,
+    read_arguments,
+)
+from gpudesc.memory.map_enums import DRIVER_ENUMS, DataType, Interleave, L2Promotion, OobFill, WideMode
+from gpudesc.memory.map_rules import argument_findings
+from gpudesc.memory.map_uses import LegalMap, MappedCopy, copy_findings, descriptor_findings, tile_findings
+from gpudesc.memory.tile import Tile, tiling_of
 from gpudesc.targets import Target, to_target
 
-_LONGEST = 64
-_MODES = ("interleave", "swizzle", "l2_promotion", "oob_fill")
+
+class _HasItemsize(Protocol):
+    @property
+    def itemsize(self) -> int: ...
 
 
-def _integers(value: Any, name: str) -> tuple[int, ...]:
-    if not is_sequence(value):
-        raise bad_argument(f"{name} must be a sequence of integers, not {quote(value)}")
-    items = tuple(to_integer(item, name) for item in itertools.islice(value, _LONGEST + 1))
-    if len(items) > _LONGEST:
-        raise bad_argument(f"{name} has more than {_LONGEST} entries; a tensor map has at most 5 dimensions")
-    return items
+# A NumPy or PyTorch dtype, or a scalar class such as numpy.float16.
+Dtype: TypeAlias = _HasItemsize | type
+# The name of an enum's member, or the driver's number for it.
+Choice: TypeAlias = str | SupportsIndex
+Integers: TypeAlias = Iterable[SupportsIndex]
 
 
-# These only tell type checkers what goes in and what is stored. `_settle` converts, so that it sees every fault.
-def _array(value: Iterable[SupportsIndex] | None) -> tuple[int, ...]:
-    return cast(tuple[int, ...], value)
+def parameters_of(map_class: "type[TensorMap]") -> Mapping[str, object]:
+    """Each parameter of the constructor with its default, which is `attrs.NOTHING` if it has none."""
+    defaults = map_class.__init__.__kwdefaults__ or {}
+    return {field.name: defaults.get(field.name, attrs.NOTHING) for field in attrs.fields(map_class)}
 
 
-def _type(value: DataType | str | int) -> DataType:
-    return cast(DataType, value)
-
-
-def _interleave(value: Interleave | str | int) -> Interleave:
-    return cast(Interleave, value)
-
-
-def _swizzle(value: Swizzle | str | int) -> Swizzle:
-    return cast(Swizzle, value)
-
-
-def _promotion(value: L2Promotion | str | int) -> L2Promotion:
-    return cast(L2Promotion, value)
-
-
-def _fill(value: OobFill | str | int) -> OobFill:
-    return cast(OobFill, value)
-
-
-def _wide_mode(value: WideMode | str | int) -> WideMode:
-    return cast(WideMode, value)
-
-
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, init=False)
 class TensorMap:
     """What the three calls share. Index 0 is the innermost dimension, and `strides` are bytes, from dimension 1 on.
 
@@ -69,165 +56,267 @@ class TensorMap:
     be left out.
     """
 
-    _order: ClassVar[tuple[str, ...]]
-    _arrays: ClassVar[tuple[str, ...]] = ("dims", "strides", "element_strides")
+    _call: ClassVar[Call]
 
-    type: DataType = attrs.field(converter=_type)
-    dims: tuple[int, ...] = attrs.field(converter=_array)
-    strides: tuple[int, ...] = attrs.field(default=None, converter=_array)
-    address: int | None = None
-    element_strides: tuple[int, ...] = attrs.field(default=None, converter=_array)
-    interleave: Interleave = attrs.field(default=Interleave.NONE, converter=_interleave)
-    swizzle: Swizzle = attrs.field(default=Swizzle.NONE, converter=_swizzle)
-    l2_promotion: L2Promotion = attrs.field(default=L2Promotion.NONE, converter=_promotion)
-    oob_fill: OobFill = attrs.field(default=OobFill.NONE, converter=_fill)
+    type: DataType
+    dims: tuple[int, ...]
+    strides: tuple[int, ...]
+    address: int | None
+    element_strides: tuple[int, ...]
+    interleave: Interleave
+    swizzle: Swizzle
+    l2_promotion: L2Promotion
+    oob_fill: OobFill
 
-    def __attrs_post_init__(self) -> None:
-        raise_errors(self._settle())
-
-    def _settle(self, target: Target | None = None) -> list[Finding]:
-        """Bring the fields to their stored form and judge them. An enum number that the driver lacks becomes None."""
-        findings: list[Finding] = []
-        for field in attrs.fields(type(self)):
-            name, value = field.name, getattr(self, field.name)
-            try:
-                if name in DRIVER_ENUMS:
-                    value = DRIVER_ENUMS[name](value)
-                elif value is not None or field.default is not None:
-                    value = _integers(value, name) if name in self._arrays else to_integer(value, name)
-                elif name != "address":
-                    value = self._default(name)
-            except InputError:
-                raise
-            except DescriptorError as error:
-                findings, value = [*findings, *error.findings], None
-            object.__setattr__(self, name, value)
-        return [*findings, *map_rules.findings_of(self, target)]
-
-    def _default(self, name: str) -> tuple[int, ...]:
-        if name == "strides":
-            bits = self.type.bits if isinstance(self.type, DataType) else 128
-            return tuple(size * bits // 8 for size in itertools.accumulate(self.dims[:-1], int.__mul__))
-        return (
-            (1,) * len(self.dims) if name == "element_strides" else (0,) * map_rules.array_length(name, len(self.dims))
-        )
+    def __init__(
+        self,
+        *,
+        type: DataType | Choice | Dtype,
+        dims: Integers,
+        strides: Integers | None = None,
+        address: SupportsIndex | None = None,
+        element_strides: Integers | None = None,
+        interleave: Interleave | Choice = Interleave.NONE,
+        swizzle: Swizzle | Choice = Swizzle.NONE,
+        l2_promotion: L2Promotion | Choice = L2Promotion.NONE,
+        oob_fill: OobFill | Choice = OobFill.NONE,
+        **window: object,
+    ) -> None:
+        given = {
+            "type": type,
+            "dims": dims,
+            "strides": strides,
+            "address": address,
+            "element_strides": element_strides,
+            "interleave": interleave,
+            "swizzle": swizzle,
+            "l2_promotion": l2_promotion,
+            "oob_fill": oob_fill,
+            **window,
+        }
+        arguments = read_arguments(self._call, given)
+        raise_errors(argument_findings(arguments))
+        self.__attrs_init__(**arguments.by_name())
 
     @classmethod
     def review(cls, *, target: Target | str | None = None, **fields: Any) -> "MapReport":
         """Take the constructor's arguments, and report what is wrong with them instead of raising."""
-        declared = attrs.fields_dict(cls)
-        missing = [name for name, field in declared.items() if field.default is attrs.NOTHING and name not in fields]
-        if wrong := [*missing, *(name for name in fields if name not in declared)]:
-            raise bad_argument(f"{cls.__name__} {'needs' if missing else 'has no'} {wrong[0]}")
-        self = object.__new__(cls)
-        for name, field in declared.items():
-            object.__setattr__(self, name, fields.get(name, field.default))
-        findings = tuple(self._settle(None if target is None else to_target(target)))
-        return MapReport(attrs.asdict(self, recurse=False), findings, None if errors_in(findings) else self)
+        defaults = parameters_of(cls)
+        for name, default in defaults.items():
+            if default is attrs.NOTHING and name not in fields:
+                raise bad_argument(f"{cls.__name__} needs {name}")
+        for name in fields:
+            if name not in defaults:
+                raise bad_argument(f"{cls.__name__} has no {name}")
+        chosen = None if target is None else to_target(target)
+        arguments = read_arguments(cls._call, {**defaults, **fields})
+        findings = tuple(argument_findings(arguments, chosen))
+        converted = arguments.by_name()
+        return MapReport(converted, findings, None if errors_in(findings) else cls(**converted))
 
     @classmethod
     def from_array(
-        cls, *, shape: Iterable[SupportsIndex], type: Any, strides: Iterable[SupportsIndex] | None = None, **rest: Any
+        cls, *, shape: Integers, type: DataType | Choice | Dtype, strides: Integers | None = None, **rest: Any
     ) -> Self:
         """Build a map from NumPy's order: outermost first, with a byte stride for every dimension.
 
         `box`, `element_strides` and the corners are given outermost first too.
         """
-        return cls(**cls._reversed(shape, type, strides, rest))
-
-    @classmethod
-    def _reversed(cls, shape: Any, kind: Any, strides: Any, rest: Mapping[str, Any]) -> dict[str, Any]:
-        fields = {k: _integers(v, k)[::-1] if k in cls._arrays and v is not None else v for k, v in rest.items()}
-        dims = _integers(shape, "shape")[::-1]
-        if strides is not None:
-            steps, size = _integers(strides, "strides")[::-1], max(DATA_TYPES(kind).bits // 8, 1)
-            if len(steps) != len(dims):
-                raise bad_argument(
-                    f"strides has {count(len(steps), 'entry', 'entries')}, but the shape has {len(dims)}"
-                )
-            if dims and steps[0] != size and dims[0] != 1:
-                hint = "Strides count bytes; PyTorch's count elements. For a transposed view, map the original."
-                message = f"the last stride is {quote(steps[0])}, must be the element size {size}"
-                raise DescriptorError([map_rules.STRIDE.error(message, hint)])
-            fields["strides"] = steps[1:]
-        return fields | {"dims": dims, "type": kind}
+        return cls(**from_numpy_order(cls._call, shape, type, strides, rest))
 
     def pack(self) -> tuple[Any, ...]:
         """The driver's arguments after the output pointer: in its order, with its enum numbers."""
-        values = attrs.asdict(self, recurse=False) | {"rank": len(self.dims)}
-        return tuple(DRIVER_ENUMS[n].members.index(values[n]) if n in DRIVER_ENUMS else values[n] for n in self._order)
+        values = arguments_of(self).by_name()
+        values["rank"] = len(self.dims)
+        for name, members in DRIVER_ENUMS.items():
+            if name in values:
+                values[name] = members.number(values[name])
+        return tuple(values[name] for name in self._call.order)
 
     @classmethod
     def unpack(cls, arguments: Iterable[Any]) -> Self:
         """The inverse of `pack`. As for the driver, array entries past the rank are ignored."""
-        if len(given := list(arguments) if is_sequence(arguments) else []) != len(cls._order):
-            raise bad_argument(f"got {count(len(given), 'argument')}, expected {', '.join(cls._order)}")
-        fields = dict(zip(cls._order, given, strict=True))
-        rank = to_integer(fields.pop("rank"), "rank")
-        for name in cls._arrays:
-            length = map_rules.array_length(name, rank)
-            fields[name] = _integers(() if fields[name] is None else fields[name], name)[:length]
-        if len(fields["dims"]) != rank:
-            raise DescriptorError(
-                [map_rules.RANK.error(f"the rank is {quote(rank)}, but dims has {len(fields['dims'])}")]
-            )
-        return cls(**fields)
+        return cls(**from_driver_order(cls._call, arguments))
 
     def check(
         self, use: "Tile | Intrinsic | str | Packed | None" = None, *, target: Target | str | None = None
     ) -> tuple[Finding, ...]:
         """The map's warnings, and whether it agrees with a `Tile`, a tensor-copy tuple or an MMA descriptor."""
         chosen = None if target is None else to_target(target)
-        findings = [*map_rules.findings_of(self, chosen)]
+        arguments = arguments_of(self)
+        findings = list(argument_findings(arguments, chosen))
+        legal = LegalMap(
+            class_name=type(self).__name__,
+            type=self.type,
+            rank=len(self.dims),
+            element_strides=self.element_strides,
+            interleave=self.interleave,
+            swizzle=self.swizzle,
+            window=arguments.window,
+        )
         if isinstance(use, Tile):
-            findings += map_uses.tile_findings(self, use)
-        elif isinstance(use, TensorCopy):
-            findings += map_uses.copy_findings(self, use, chosen)
+            findings += tile_findings(legal, tiling_of(use))
+        elif isinstance(use, MappedCopy):
+            findings += copy_findings(legal, use, chosen)
         elif isinstance(use, Intrinsic):
             raise bad_argument(f"a {use.family} uses no tensor map")
         elif use is not None:
-            findings += map_uses.descriptor_findings(self, to_matrix_descriptor(use, target))
+            findings += descriptor_findings(legal, to_matrix_descriptor(use, target))
         return tuple(findings)
 
 
-_HEAD = ("type", "rank", "address", "dims", "strides")
-_PIXELS = ("lower_corner", "upper_corner", "channels_per_pixel", "pixels_per_column", "element_strides")
-
-
-@attrs.frozen(kw_only=True)
-class TiledMap(TensorMap):
+# mypy holds each subclass's `__attrs_init__` to the base's signature, as it never does an `__init__`.
+@attrs.frozen(kw_only=True, init=False)
+class TiledMap(TensorMap):  # type: ignore[override]
     """The arguments of cuTensorMapEncodeTiled."""
 
-    _order: ClassVar[tuple[str, ...]] = (*_HEAD, "box", "element_strides", *_MODES)
-    _arrays: ClassVar[tuple[str, ...]] = (*TensorMap._arrays, "box")
+    _call: ClassVar[Call] = ENCODE_TILED
 
-    box: tuple[int, ...] = attrs.field(converter=_array)
+    box: tuple[int, ...]
+
+    def __init__(
+        self,
+        *,
+        type: DataType | Choice | Dtype,
+        dims: Integers,
+        strides: Integers | None = None,
+        address: SupportsIndex | None = None,
+        element_strides: Integers | None = None,
+        interleave: Interleave | Choice = Interleave.NONE,
+        swizzle: Swizzle | Choice = Swizzle.NONE,
+        l2_promotion: L2Promotion | Choice = L2Promotion.NONE,
+        oob_fill: OobFill | Choice = OobFill.NONE,
+        box: Integers,
+    ) -> None:
+        super().__init__(
+            type=type,
+            dims=dims,
+            strides=strides,
+            address=address,
+            element_strides=element_strides,
+            interleave=interleave,
+            swizzle=swizzle,
+            l2_promotion=l2_promotion,
+            oob_fill=oob_fill,
+            box=box,
+        )
 
 
-@attrs.frozen(kw_only=True)
-class Im2colMap(TensorMap):
+@attrs.frozen(kw_only=True, init=False)
+class Im2colMap(TensorMap):  # type: ignore[override]
     """The arguments of cuTensorMapEncodeIm2col. Corners begin with W, and default to 0."""
 
-    _order: ClassVar[tuple[str, ...]] = (*_HEAD, *_PIXELS, *_MODES)
-    _arrays: ClassVar[tuple[str, ...]] = (*TensorMap._arrays, "lower_corner", "upper_corner")
+    _call: ClassVar[Call] = ENCODE_IM2COL
 
-    lower_corner: tuple[int, ...] = attrs.field(default=None, converter=_array)
-    upper_corner: tuple[int, ...] = attrs.field(default=None, converter=_array)
+    lower_corner: tuple[int, ...]
+    upper_corner: tuple[int, ...]
     channels_per_pixel: int
     pixels_per_column: int
 
+    def __init__(
+        self,
+        *,
+        type: DataType | Choice | Dtype,
+        dims: Integers,
+        strides: Integers | None = None,
+        address: SupportsIndex | None = None,
+        element_strides: Integers | None = None,
+        interleave: Interleave | Choice = Interleave.NONE,
+        swizzle: Swizzle | Choice = Swizzle.NONE,
+        l2_promotion: L2Promotion | Choice = L2Promotion.NONE,
+        oob_fill: OobFill | Choice = OobFill.NONE,
+        lower_corner: Integers | None = None,
+        upper_corner: Integers | None = None,
+        channels_per_pixel: SupportsIndex,
+        pixels_per_column: SupportsIndex,
+    ) -> None:
+        super().__init__(
+            type=type,
+            dims=dims,
+            strides=strides,
+            address=address,
+            element_strides=element_strides,
+            interleave=interleave,
+            swizzle=swizzle,
+            l2_promotion=l2_promotion,
+            oob_fill=oob_fill,
+            lower_corner=lower_corner,
+            upper_corner=upper_corner,
+            channels_per_pixel=channels_per_pixel,
+            pixels_per_column=pixels_per_column,
+        )
 
-@attrs.frozen(kw_only=True)
-class Im2colWideMap(TensorMap):
+
+@attrs.frozen(kw_only=True, init=False)
+class Im2colWideMap(TensorMap):  # type: ignore[override]
     """The arguments of cuTensorMapEncodeIm2colWide. The corners are those of W alone."""
 
-    _order: ClassVar[tuple[str, ...]] = (*_HEAD, *_PIXELS, "interleave", "mode", *_MODES[1:])
+    _call: ClassVar[Call] = ENCODE_IM2COL_WIDE
 
-    lower_corner: int = 0
-    upper_corner: int = 0
+    lower_corner: int
+    upper_corner: int
     channels_per_pixel: int
     pixels_per_column: int
-    mode: WideMode = attrs.field(default=WideMode.W, converter=_wide_mode)
+    mode: WideMode
+
+    def __init__(
+        self,
+        *,
+        type: DataType | Choice | Dtype,
+        dims: Integers,
+        strides: Integers | None = None,
+        address: SupportsIndex | None = None,
+        element_strides: Integers | None = None,
+        interleave: Interleave | Choice = Interleave.NONE,
+        swizzle: Swizzle | Choice = Swizzle.NONE,
+        l2_promotion: L2Promotion | Choice = L2Promotion.NONE,
+        oob_fill: OobFill | Choice = OobFill.NONE,
+        lower_corner: SupportsIndex = 0,
+        upper_corner: SupportsIndex = 0,
+        channels_per_pixel: SupportsIndex,
+        pixels_per_column: SupportsIndex,
+        mode: WideMode | Choice = WideMode.W,
+    ) -> None:
+        super().__init__(
+            type=type,
+            dims=dims,
+            strides=strides,
+            address=address,
+            element_strides=element_strides,
+            interleave=interleave,
+            swizzle=swizzle,
+            l2_promotion=l2_promotion,
+            oob_fill=oob_fill,
+            lower_corner=lower_corner,
+            upper_corner=upper_corner,
+            channels_per_pixel=channels_per_pixel,
+            pixels_per_column=pixels_per_column,
+            mode=mode,
+        )
+
+
+def _window_of(m: TensorMap) -> Window:
+    if isinstance(m, TiledMap):
+        return Tiled(m.box)
+    if isinstance(m, Im2colMap):
+        return Im2col(m.lower_corner, m.upper_corner, m.channels_per_pixel, m.pixels_per_column)
+    assert isinstance(m, Im2colWideMap)
+    return Im2colWide(m.lower_corner, m.upper_corner, m.channels_per_pixel, m.pixels_per_column, m.mode)
+
+
+def arguments_of(m: TensorMap) -> MapArguments:
+    return MapArguments(
+        type=m.type,
+        dims=m.dims,
+        strides=m.strides,
+        address=m.address,
+        element_strides=m.element_strides,
+        interleave=m.interleave,
+        swizzle=m.swizzle,
+        l2_promotion=m.l2_promotion,
+        oob_fill=m.oob_fill,
+        window=_window_of(m),
+    )
 
 
 @attrs.frozen
@@ -239,11 +328,15 @@ class MapReport:
     tensor_map: TensorMap | None
     line: int | None = None
 
-    def _with_findings(self, findings: Iterable[Finding]) -> "MapReport":
-        found = tuple(findings)
-        return attrs.evolve(self, findings=found, tensor_map=None if errors_in(found) else self.tensor_map)
-
     def to_json(self) -> dict[str, Any]:
-        address = self.fields.get("address")
-        fields = {**self.fields, "address": address if address is None else f"{address:#018x}"} if self.fields else {}
+        fields = dict(self.fields)
+        if fields.get("address") is not None:
+            # A JSON reader may hold numbers as doubles, which lose an address's low bits.
+            fields["address"] = f"{fields['address']:#018x}"
         return {"fields": fields, "line": self.line, "findings": [finding.to_json() for finding in self.findings]}
+
+
+def with_findings(report: MapReport, findings: Iterable[Finding]) -> MapReport:
+    """The report with these findings in place of its own."""
+    found = tuple(findings)
+    return attrs.evolve(report, findings=found, tensor_map=None if errors_in(found) else report.tensor_map)

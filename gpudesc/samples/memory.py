@@ -2,27 +2,37 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import attrs
 
+import gpudesc.memory.map_limits as limits
 from gpudesc.descriptors.matrix import SMEM
 from gpudesc.enums import ElementType, Major, Swizzle
 from gpudesc.findings import DescriptorError, InputError, bad_argument
 from gpudesc.geometry.storage import shared_memory
-from gpudesc.memory import DataType, Im2colMap, Im2colWideMap, Interleave, Packing, TensorMap, Tile, TiledMap
-from gpudesc.memory.map_enums import DRIVER_ENUMS, PADDED
-from gpudesc.memory.map_rules import alignment_of, corner_limit, shared_bits, span_of
+from gpudesc.memory import Im2colMap, Im2colWideMap, Interleave, Packing, TensorMap, Tile, TiledMap
+from gpudesc.memory.map_arguments import inner_size
+from gpudesc.memory.map_enums import DATA_TYPES, DRIVER_ENUMS, FLOATING, PADDED, PROMOTIONS, WIDE_MODES
+from gpudesc.memory.tensor_map import arguments_of
+from gpudesc.memory.tile import tiling_of
 from gpudesc.phrases import one_of, quote
 from gpudesc.samples.choices import Chooser, Illegal, listed
 from gpudesc.swizzles import ATOMS
 from gpudesc.targets import Target
 
-Change = Callable[[Any], dict[str, Any]]
+T = TypeVar("T")
+# Arguments of a constructor, by name.
+Fields: TypeAlias = dict[str, object]
+
+_MOST_MN = 256
+_MOST_ATOM_COLUMNS = 8
+_PAST_SHARED_MEMORY = 512 * 1024
+_MOST_ADDRESS_STEPS = 2**42
 
 
-def _variants(make: Callable[..., Any], options: Mapping[str, Any], constraints: Mapping[str, Any]) -> list[Any]:
+def _variants(make: Callable[..., T], options: Mapping[str, object], constraints: Mapping[str, object]) -> list[T]:
     """What `make` gives for each combination of the options that is legal and meets the constraints."""
     if unknown := [name for name in constraints if name not in options]:
         raise bad_argument(f"there is no constraint {quote(unknown[0])}", f"Use {one_of(options)}.")
@@ -42,139 +52,196 @@ def _variants(make: Callable[..., Any], options: Mapping[str, Any], constraints:
     return found
 
 
+_TILE_BREAKS: Mapping[str, Callable[[Tile], Fields]] = {
+    "tile.shape": lambda tile: {"shape": (tile.shape[0] + 1, tile.shape[1]), "address": 0},
+    "tile.alignment": lambda tile: {"address": tile.alignment // 2},
+    "tile.swizzle": lambda tile: {"swizzle": Swizzle.B128_ATOM64},
+    "layout.capacity": lambda tile: {"address": _PAST_SHARED_MEMORY},
+    "layout.operand": lambda tile: {"type": ElementType.UE8M0},
+}
+
+
+def _smallest_tile(**constrained: Any) -> Tile:
+    # This shape is whole atoms under every swizzle. A row of single bits needs more elements for that.
+    is_bits = str(constrained["type"]).lower() == ElementType.B1
+    roomy = Tile(shape=(8, 1024) if is_bits else (128, 256), **constrained)
+    return attrs.evolve(roomy, shape=tiling_of(roomy).multiples)
+
+
 class Tiles:
     """A constraint fixes `type`, `major`, `swizzle`, `packing` or `target` to a value or to several."""
 
-    _BREAKS: Mapping[str, Change] = {
-        "tile.shape": lambda tile: {"shape": (tile.shape[0] + 1, tile.shape[1]), "address": 0},
-        "tile.alignment": lambda tile: {"address": tile.alignment // 2},
-        "tile.swizzle": lambda tile: {"swizzle": Swizzle.B128_ATOM64},
-        "layout.capacity": lambda tile: {"address": 1 << 19},
-        "layout.operand": lambda tile: {"type": ElementType.UE8M0},
-    }
-
-    def __init__(self, constraints: Mapping[str, Any]) -> None:
-        options = {"target": [*SMEM.targets, Target.SM_90A], "type": ElementType, "major": Major, "swizzle": ATOMS}
-        found = _variants(self._smallest, options | {"packing": (None, Packing.PADDED)}, constraints)
-        self._variants = list({(t.target, t.type, t.major, t.swizzle, t._storage): t for t in found[::-1]}.values())[
-            ::-1
-        ]
-
-    @staticmethod
-    def _smallest(**fields: Any) -> Tile:
-        roomy = Tile(shape=(8, 1024) if str(fields["type"]).lower() == ElementType.B1 else (128, 256), **fields)
-        return attrs.evolve(roomy, shape=roomy._multiples(roomy.swizzle))
+    def __init__(self, constraints: Mapping[str, object]) -> None:
+        options = {
+            "target": [*SMEM.targets, Target.SM_90A],
+            "type": ElementType,
+            "major": Major,
+            "swizzle": ATOMS,
+            "packing": (None, Packing.PADDED),
+        }
+        # Packing changes nothing for most types, so only the first of the tiles that lie alike is kept.
+        distinct: dict[object, Tile] = {}
+        for tile in _variants(_smallest_tile, options, constraints):
+            distinct.setdefault((tile.target, tiling_of(tile)), tile)
+        self._variants = list(distinct.values())
 
     def legal(self, chooser: Chooser) -> Tile:
-        unit: Tile = chooser.pick(self._variants)
-        rows = 1 + chooser.below(max(256 // unit.shape[0], 1))
-        columns = 1 + chooser.below(min(8, shared_memory(None) // 2 // (rows * unit.bytes)))
-        address = unit.alignment * chooser.below(shared_memory(None) // 2 // unit.alignment)
-        return attrs.evolve(unit, shape=(rows * unit.shape[0], columns * unit.shape[1]), address=address)
+        unit = chooser.pick(self._variants)
+        unit_mn, unit_k = unit.shape
+        # With the address and the size each in one half, the tile ends inside shared memory.
+        half = shared_memory(None) // 2
+        along_mn = 1 + chooser.below(max(_MOST_MN // unit_mn, 1))
+        along_k = 1 + chooser.below(min(_MOST_ATOM_COLUMNS, half // (along_mn * unit.bytes)))
+        address = unit.alignment * chooser.below(half // unit.alignment)
+        return attrs.evolve(unit, shape=(along_mn * unit_mn, along_k * unit_k), address=address)
 
     def rules(self) -> list[str]:
-        return sorted(self._BREAKS)
+        return sorted(_TILE_BREAKS)
 
     def illegal(self, chooser: Chooser, rule: str) -> Illegal:
         tile = self.legal(chooser)
-        return Illegal(rule, Tile, attrs.asdict(tile, recurse=False) | self._BREAKS[rule](tile), target=tile.target)
+        return Illegal(rule, Tile, attrs.asdict(tile, recurse=False) | _TILE_BREAKS[rule](tile), target=tile.target)
 
 
-def _with(values: tuple[int, ...], index: int, value: int) -> tuple[int, ...]:
-    return *values[:index], value, *values[index + 1 :]
+def _break_box(m: TensorMap) -> Fields:
+    assert isinstance(m, TiledMap)
+    return {"box": (*m.box[:-1], 0)}
+
+
+def _break_im2col(m: TensorMap) -> Fields:
+    if m.type not in PADDED:
+        return {"channels_per_pixel": -1}
+    # Other channels would break a padded type's own rule too.
+    too_low = 2 * limits.WIDE_CORNERS[0]
+    if isinstance(m, Im2colMap):
+        return {"lower_corner": (too_low, *m.lower_corner[1:])}
+    return {"lower_corner": too_low}
+
+
+class _Break(NamedTuple):
+    """A change that breaks one rule and no other, in the maps to which it applies."""
+
+    change: Callable[[TensorMap], Fields]
+    applies: Callable[[TensorMap], bool] = lambda m: True
+
+
+_MAP_CLASSES = (TiledMap, Im2colMap, Im2colWideMap)
+_MAP_BREAKS = {
+    "tensormap.address": _Break(lambda m: {"address": (m.address or 0) + 8}),
+    "tensormap.dim": _Break(lambda m: {"dims": (*m.dims[:-1], 0)}),
+    "tensormap.stride": _Break(lambda m: {"strides": (m.strides[0] + 8, *m.strides[1:])}, lambda m: len(m.dims) > 1),
+    "tensormap.rank": _Break(lambda m: {"strides": (*m.strides, 32)}),
+    "tensormap.element-stride": _Break(
+        lambda m: {"element_strides": (limits.ELEMENT_STRIDES.stop, *m.element_strides[1:])}
+    ),
+    "tensormap.enum": _Break(lambda m: {"l2_promotion": len(PROMOTIONS.members)}),
+    "tensormap.type": _Break(lambda m: {"oob_fill": "nan"}, lambda m: m.type not in FLOATING),
+    "tensormap.box": _Break(_break_box, lambda m: isinstance(m, TiledMap)),
+    "tensormap.im2col": _Break(_break_im2col, lambda m: not isinstance(m, TiledMap)),
+    "tensormap.swizzle": _Break(
+        lambda m: {"swizzle": "32B"}, lambda m: m.type in PADDED or isinstance(m, Im2colWideMap)
+    ),
+}
+
+
+def _smallest_map(cls: type[TensorMap], rank: int, target: Target | str | None, **constrained: Any) -> TensorMap:
+    data_type = DATA_TYPES(constrained["type"])
+    inner = limits.PADDED_INNER_SIZE if data_type in PADDED else limits.ROW_UNIT * 8 // data_type.bits
+    ones = (1,) * (rank - 1)
+    if cls is TiledMap:
+        constrained["box"] = (inner, *ones)
+    else:
+        constrained |= {"channels_per_pixel": inner, "pixels_per_column": 1}
+    report = cls.review(dims=(limits.PADDED_INNER_SIZE, *ones), address=256, target=target, **constrained)
+    if not report.tensor_map:
+        raise DescriptorError(report.findings)
+    return report.tensor_map
+
+
+def _number(chooser: Chooser, allowed: range) -> int:
+    return allowed[chooser.below(len(allowed))]
+
+
+def _multiple(chooser: Chooser, unit: int, most: int) -> int:
+    return _number(chooser, range(unit, most + 1, unit))
+
+
+def _inner_size(chooser: Chooser, smallest: TensorMap) -> int:
+    _, least = inner_size(arguments_of(smallest).window)
+    if smallest.type in PADDED:
+        return least
+    most = limits.BOX_SIZES[-1]
+    if span := limits.SWIZZLE_SPANS.get(smallest.swizzle):
+        most = min(most, span * 8 // limits.shared_bits(smallest.type))
+    return _multiple(chooser, least, most)
+
+
+def _corners(chooser: Chooser, sizes: Sequence[int], allowed: range) -> tuple[list[int], list[int]]:
+    """Corners that leave a pixel in each dimension."""
+
+    def offset() -> int:
+        return chooser.below(allowed.stop) * chooser.pick((-1, 1))
+
+    lowers = [min(offset(), size - 1) for size in sizes]
+    uppers = [max(offset(), lower + 1 - size) for size, lower in zip(sizes, lowers, strict=True)]
+    return lowers, uppers
+
+
+def _grown(chooser: Chooser, smallest: TensorMap) -> TensorMap:
+    """A map of the same class, rank and enums, with any legal numbers."""
+    rank, outer = len(smallest.dims), smallest.dims[1:]
+    alignment, _ = limits.global_alignment(smallest.type, smallest.interleave)
+    dims = [_multiple(chooser, limits.INNER_DIM_MULTIPLES.get(smallest.type, 1), limits.DIMS[-1])]
+    dims += [_number(chooser, limits.DIMS) for _ in outer]
+    inner = _inner_size(chooser, smallest)
+    first_steps = range(1, 2) if smallest.interleave is Interleave.NONE else limits.ELEMENT_STRIDES
+    fields = arguments_of(smallest).by_name()
+    fields["dims"] = dims
+    fields["strides"] = [_number(chooser, limits.STRIDES[::alignment]) for _ in outer]
+    fields["address"] = _multiple(chooser, alignment, alignment * _MOST_ADDRESS_STEPS)
+    fields["element_strides"] = [_number(chooser, first_steps)]
+    fields["element_strides"] += [_number(chooser, limits.ELEMENT_STRIDES) for _ in outer]
+    fields["l2_promotion"] = chooser.pick(PROMOTIONS.members)
+    if isinstance(smallest, TiledMap):
+        fields["box"] = [inner, *(_number(chooser, limits.BOX_SIZES) for _ in outer)]
+        return TiledMap(**fields)
+    if isinstance(smallest, Im2colMap):
+        fields["lower_corner"], fields["upper_corner"] = _corners(chooser, dims[1:-1], limits.corner_range(rank))
+    else:
+        lowers, uppers = _corners(chooser, dims[1:-1], limits.WIDE_CORNERS)
+        fields["lower_corner"], fields["upper_corner"] = lowers[0], uppers[0]
+        fields["mode"] = chooser.pick(WIDE_MODES.members)
+    fields["channels_per_pixel"] = inner
+    fields["pixels_per_column"] = _number(chooser, limits.PIXELS_PER_COLUMN)
+    return type(smallest)(**fields)
 
 
 class TensorMaps:
     """A constraint fixes `type`, `swizzle`, `interleave`, `oob_fill`, `rank` or `target` to a value or to several."""
 
-    _CLASSES = (TiledMap, Im2colMap, Im2colWideMap)
-    _BREAKS: Mapping[str, tuple[Callable[[Any], bool], Change]] = {
-        "tensormap.address": (bool, lambda m: {"address": m.address + 8}),
-        "tensormap.dim": (bool, lambda m: {"dims": _with(m.dims, len(m.dims) - 1, 0)}),
-        "tensormap.stride": (lambda m: bool(m.strides), lambda m: {"strides": _with(m.strides, 0, m.strides[0] + 8)}),
-        "tensormap.rank": (bool, lambda m: {"strides": (*m.strides, 32)}),
-        "tensormap.element-stride": (bool, lambda m: {"element_strides": _with(m.element_strides, 0, 9)}),
-        "tensormap.enum": (bool, lambda m: {"l2_promotion": 4}),
-        "tensormap.type": (lambda m: "f" not in m.type, lambda m: {"oob_fill": "nan"}),
-        "tensormap.box": (lambda m: hasattr(m, "box"), lambda m: {"box": _with(m.box, len(m.box) - 1, 0)}),
-        "tensormap.im2col": (
-            lambda m: not hasattr(m, "box"),
-            lambda m: (
-                {"channels_per_pixel": -1}
-                if m.type not in PADDED
-                else {"lower_corner": -(1 << 16) if hasattr(m, "mode") else _with(m.lower_corner, 0, -(1 << 16))}
-            ),
-        ),
-        "tensormap.swizzle": (
-            lambda m: m.type in PADDED or hasattr(m, "mode"),
-            lambda m: {"swizzle": "32B"},
-        ),
-    }
-
-    def __init__(self, cls: type[TensorMap] | None, constraints: Mapping[str, Any]) -> None:
-        if cls not in (None, TensorMap, *self._CLASSES):
-            raise bad_argument(
-                f"{quote(cls)} is no tensor-map class", f"Use {one_of(c.__name__ for c in self._CLASSES)}."
-            )
-        options = {name: DRIVER_ENUMS[name].members for name in ("type", "swizzle", "interleave", "oob_fill")}
-        classes = [other for other in self._CLASSES if cls in (None, TensorMap, other)]
-        self._variants = _variants(
-            self._smallest, {"cls": classes, "rank": range(1, 6), **options, "target": [None]}, constraints
-        )
-
-    @staticmethod
-    def _smallest(cls: Any, rank: int, target: Any, **fields: Any) -> Any:
-        kind = DRIVER_ENUMS["type"](fields["type"])
-        inner = 128 if kind in PADDED else 128 // kind.bits
-        sizes = (
-            {"box": (inner, *[1] * (rank - 1))}
-            if cls is TiledMap
-            else {"channels_per_pixel": inner, "pixels_per_column": 1}
-        )
-        report = cls.review(dims=(128, *[1] * (rank - 1)), address=256, target=target, **fields, **sizes)
-        if not report.tensor_map:
-            raise DescriptorError(report.findings)
-        return report.tensor_map
-
-    def legal(self, chooser: Chooser, variants: list[Any] | None = None) -> Any:
-        m = chooser.pick(variants or self._variants)
-        rank, tiled = len(m.dims), hasattr(m, "box")
-        align = alignment_of(m)[0]
-        group = 128 if m.type in PADDED else 2 if m.type is DataType.B4X16 else 1
-        dims = [unit * (1 + chooser.below((1 << 32) // unit)) for unit in (group, *[1] * (rank - 1))]
-        least = m.box[0] if tiled else m.channels_per_pixel
-        most = 256 if m.swizzle is Swizzle.NONE else min(256, span_of(m.swizzle) * 8 // shared_bits(m.type))
-        inner = least if m.type in PADDED else least * (1 + chooser.below(most // least))
-        fields: dict[str, Any] = {
-            "dims": dims,
-            "strides": [align * chooser.below((1 << 40) // align) for _ in dims[1:]],
-            "address": align * (1 + chooser.below(1 << 42)),
-            "element_strides": [
-                1 + chooser.below(8 if i or m.interleave is not Interleave.NONE else 1) for i in range(rank)
-            ],
-            "l2_promotion": chooser.below(4),
+    def __init__(self, cls: type[TensorMap] | None, constraints: Mapping[str, object]) -> None:
+        if cls not in (None, TensorMap, *_MAP_CLASSES):
+            names = one_of(other.__name__ for other in _MAP_CLASSES)
+            raise bad_argument(f"{quote(cls)} is no tensor-map class", f"Use {names}.")
+        options = {
+            "cls": _MAP_CLASSES if cls in (None, TensorMap) else [cls],
+            "rank": limits.RANKS,
+            **{name: DRIVER_ENUMS[name].members for name in ("type", "swizzle", "interleave", "oob_fill")},
+            "target": [None],
         }
-        if tiled:
-            return attrs.evolve(m, box=[inner, *(1 + chooser.below(256) for _ in dims[1:])], **fields)
-        limit = corner_limit(m)
-        lower = [min(chooser.below(limit) * chooser.pick((-1, 1)), size - 1) for size in dims[1:-1]]
-        upper = [
-            max(chooser.below(limit) * chooser.pick((-1, 1)), low + 1 - size)
-            for size, low in zip(dims[1:-1], lower, strict=True)
-        ]
-        fields |= {"lower_corner": lower, "upper_corner": upper}
-        fields |= (
-            {"lower_corner": lower[0], "upper_corner": upper[0], "mode": chooser.below(2)} if hasattr(m, "mode") else {}
-        )
-        return attrs.evolve(m, channels_per_pixel=inner, pixels_per_column=1 + chooser.below(1024), **fields)
+        self._variants = _variants(_smallest_map, options, constraints)
+
+    def legal(self, chooser: Chooser) -> TensorMap:
+        return _grown(chooser, chooser.pick(self._variants))
 
     @functools.cached_property
-    def _breakable(self) -> dict[str, list[Any]]:
-        return {rule: found for rule, (can, _) in self._BREAKS.items() if (found := [*filter(can, self._variants)])}
+    def _breakable(self) -> dict[str, list[TensorMap]]:
+        found = {rule: list(filter(way.applies, self._variants)) for rule, way in _MAP_BREAKS.items()}
+        return {rule: variants for rule, variants in found.items() if variants}
 
     def rules(self) -> list[str]:
         return sorted(self._breakable)
 
     def illegal(self, chooser: Chooser, rule: str) -> Illegal:
-        m = self.legal(chooser, self._breakable[rule])
-        return Illegal(rule, type(m), attrs.asdict(m, recurse=False) | self._BREAKS[rule][1](m))
+        m = _grown(chooser, chooser.pick(self._breakable[rule]))
+        return Illegal(rule, type(m), arguments_of(m).by_name() | _MAP_BREAKS[rule].change(m))

@@ -97,6 +97,21 @@ def test_routine_oddities_raise_no_alarm():
         assert TiledMap(**TILED | change).check() == ()
 
 
+@pytest.mark.parametrize(("scalar", "name"), [(np.float16, "f16"), (np.int32, "s32"), (np.uint8, "u8")])
+def test_a_scalar_class_names_a_type_as_its_dtype_does(scalar, name):
+    for spelling in (scalar, np.dtype(scalar)):
+        assert TiledMap(type=spelling, dims=(64,), box=(16,)).type == name
+
+
+def test_an_array_is_no_enum_number():
+    assert rules_of(refusal(TiledMap, **TILED | {"swizzle": np.array([1, 2])}).findings) == {"input.argument"}
+
+
+def test_arrays_may_be_iterators():
+    once = {"dims": iter(TILED["dims"]), "box": iter(TILED["box"])}
+    assert TiledMap.review(**TILED | once).tensor_map == TiledMap(**TILED)
+
+
 small = st.lists(st.sampled_from([-1, 0, 1, 8, 16, 128, 300, 2**40, 2**70]), max_size=6)
 
 
