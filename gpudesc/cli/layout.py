@@ -1,7 +1,6 @@
 """`gpudesc layout`"""
 
 from pathlib import Path
-from typing import Any
 
 import attrs
 import click
@@ -12,6 +11,8 @@ from gpudesc.cli.operand_options import operand_options
 from gpudesc.memory.layout import Layout, to_matrix_descriptor
 from gpudesc.phrases import hex_value, one_of
 from gpudesc.render.memory import layout_screen
+
+_MOST_ELEMENTS_NAMED = 16
 
 
 @click.command("layout", cls=Command)
@@ -26,11 +27,14 @@ from gpudesc.render.memory import layout_screen
 def command(
     console: Console,
     words: tuple[str, ...],
+    type: str,
+    major: str,
+    shape: tuple[int, ...],
+    packing: str | None,
     svg: Path | None,
     at: int | None,
     same_as: str | None,
     target: str | None,
-    **operand: Any,
 ) -> None:
     """Show which bytes a descriptor makes the MMA read.
 
@@ -41,12 +45,13 @@ def command(
     if len(values := rejoin(words)) != 1:
         raise click.UsageError(f"Give one value, not {len(values)}.")
     with console.refusal_as({"addresses": []}):
-        layout = Layout(to_matrix_descriptor(values[0], target), **operand)
-        extra: dict[str, Any] = {}
+        layout = Layout(to_matrix_descriptor(values[0], target), type=type, major=major, shape=shape, packing=packing)
+        extra: dict[str, object] = {}
         answers = []
         if at is not None:
-            extra["elements_at"] = layout.elements_at(at)
-            answers.append(f"At address {at}: {one_of(extra['elements_at'][:16], 'and') or 'no element'}")
+            elements = layout.elements_at(at)
+            extra["elements_at"] = elements
+            answers.append(f"At address {at}: {one_of(elements[:_MOST_ELEMENTS_NAMED], 'and') or 'no element'}")
         if same_as is not None:
             other = attrs.evolve(layout, descriptor=to_matrix_descriptor(same_as, target))
             extra["same_bytes"] = layout.reads_same_bytes(other)

@@ -1,11 +1,10 @@
 """`gpudesc tile`"""
 
-from typing import Any
-
 import click
 
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
 from gpudesc.cli.operand_options import operand_options
+from gpudesc.descriptors.matrix import SMEM
 from gpudesc.memory import Tile
 from gpudesc.render.memory import tile_screen
 
@@ -17,7 +16,16 @@ from gpudesc.render.memory import tile_screen
 @target_option("sm_100a; sm_90a gives wgmma descriptors")
 @json_option
 @strict_option
-def command(console: Console, **given: Any) -> None:
+def command(
+    console: Console,
+    type: str,
+    major: str,
+    shape: tuple[int, ...],
+    packing: str | None,
+    swizzle: str | None,
+    address: int | None,
+    target: str | None,
+) -> None:
     """Give a tile's descriptors and the TMA box that writes it.
 
     \b
@@ -25,5 +33,13 @@ def command(console: Console, **given: Any) -> None:
       gpudesc tile --shape 128,64 --type bf16 --major k --swizzle 128B --address 1024
     """
     with console.refusal_as({"slices": [], "box": None, "bytes": None}):
-        tile = Tile(**{name: value for name, value in given.items() if value is not None})
+        tile = Tile(
+            shape=shape,
+            type=type,
+            major=major,
+            swizzle=swizzle,
+            address=address or 0,
+            target=SMEM.default_target if target is None else target,
+            packing=packing,
+        )
         console.show(tile.findings, tile.to_json, lambda: tile_screen(tile, console.paint))

@@ -1,11 +1,11 @@
 """Layouts, tiles and tensor maps as text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.memory import Layout, MapReport, Tile
 from gpudesc.memory.layout import operand_of
-from gpudesc.memory.map_enums import DRIVER_ENUMS
+from gpudesc.memory.map_enums import DRIVER_ENUMS, SWIZZLES
 from gpudesc.phrases import count, hex_value
 from gpudesc.pictures.chunks import SLOTS, Chunk, by_line, heading, shown_chunks, swizzle_words
 from gpudesc.render.terminal import Paint, finding_lines, table
@@ -46,47 +46,54 @@ def layout_screen(layout: Layout, paint: Paint) -> list[str]:
 
 
 def _shortened(rows: Sequence[Sequence[str]]) -> list[str]:
-    lines = table(rows[: _LONGEST_LIST + 1])
-    return lines + ([f"  ... {len(rows) - len(lines)} more; --json lists all"] if len(rows) > len(lines) else [])
+    """A table of the heading and the first rows."""
+    lines = table(rows[: 1 + _LONGEST_LIST])
+    if hidden := len(rows) - len(lines):
+        lines.append(f"  ... {hidden} more; --json lists all")
+    return lines
 
 
 def tile_screen(tile: Tile, paint: Paint) -> list[str]:
     first, (mn, k) = tile.descriptor(), tile.shape
     title = f"{mn} x {k} {tile.type}, {tile.major.upper()}-major, swizzle {tile.swizzle}, {tile.target}"
-    slices = [(str(k), hex_value(d.pack(), 64), str(d.start_address)) for k, d in tile.slices]
+    slices = [(str(s.k), hex_value(s.descriptor.pack(), 64), str(s.descriptor.start_address)) for s in tile.slices]
     boxes = [(str(box.mn), str(box.k), str(box.address)) for box in tile.boxes]
-    number = DRIVER_ENUMS["swizzle"].members.index(tile.swizzle)
+    c_name = SWIZZLES.c_names[SWIZZLES.number(tile.swizzle)]
     return [
         paint(title, "bold"),
         f"{tile.bytes} bytes at address {tile.address}, which must be a multiple of {tile.alignment}",
         f"{count(len(slices), 'slice')} of K={tile.slice_k}, with LBO"
         f" {first.leading_byte_offset} and SBO {first.stride_byte_offset}:",
         *table([("k", "descriptor", "start"), *slices]),
-        f"TMA box {tile.box[0]},{tile.box[1]} (innermost first) with {DRIVER_ENUMS['swizzle'].c_names[number]},"
-        f" {count(len(boxes), 'copy', 'copies')}:",
+        f"TMA box {tile.box[0]},{tile.box[1]} (innermost first) with {c_name}, {count(len(boxes), 'copy', 'copies')}:",
         *_shortened([("mn", "k", "address"), *boxes]),
         *finding_lines(tile.findings, paint),
     ]
 
 
+def _call_name(fields: Mapping[str, object]) -> str:
+    if "mode" in fields:
+        return "cuTensorMapEncodeIm2colWide"
+    if "channels_per_pixel" in fields:
+        return "cuTensorMapEncodeIm2col"
+    return "cuTensorMapEncodeTiled"
+
+
+def _argument(name: str, value: object) -> str:
+    driver = DRIVER_ENUMS.get(name)
+    if driver and value in driver.members:
+        return f"{value} ({driver.number(value)})"
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value))
+    return f"{value:#x}" if name == "address" else str(value)
+
+
 def map_screen(report: MapReport, paint: Paint) -> list[str]:
-    fields = report.fields
-    call = "Tiled" if "box" in fields or not fields else "Im2colWide" if "mode" in fields else "Im2col"
-    rows = []
-    for name, value in fields.items():
-        if name in DRIVER_ENUMS and value in (members := DRIVER_ENUMS[name].members):
-            rows.append((name, f"{value} ({members.index(value)})"))
-        elif value not in (None, ()):
-            rows.append(
-                (
-                    name,
-                    f"{value:#x}"
-                    if name == "address"
-                    else ", ".join(map(str, value))
-                    if type(value) is tuple
-                    else str(value),
-                )
-            )
-    title = paint(f"cuTensorMapEncode{call}", "bold") + (f", dump at line {report.line}" if report.line else "")
-    verdict = [paint("No documented rule is broken.", "good")] if report.tensor_map else []
-    return [title, *table(rows), *verdict, *finding_lines(report.findings, paint)]
+    title = paint(_call_name(report.fields), "bold")
+    if report.line:
+        title += f", dump at line {report.line}"
+    rows = [(name, _argument(name, value)) for name, value in report.fields.items() if value not in (None, ())]
+    lines = [title, *table(rows)]
+    if report.tensor_map:
+        lines.append(paint("No documented rule is broken.", "good"))
+    return lines + finding_lines(report.findings, paint)
