@@ -9,7 +9,9 @@ from gpudesc.syntax.brackets import NESTING_LIMIT
 
 _LITERAL = re.compile(r"(?:0x([0-9a-f]{1,32})|0b([01]{1,64})|(0[0-7]{0,30})|([1-9]\d{0,24}))(u?)", re.I)
 _TOKEN = re.compile(r"\(\s*\.[su]64\s*\)|\w++|<<|>>|[<>=!]=|&&|\|\||\S")
+_BASES = (16, 2, 8, 10)  # Of the groups of _LITERAL.
 _MASK = (1 << 64) - 1
+_LARGEST_SIGNED = _MASK >> 1
 
 
 def _divide(a: int, b: int) -> int:
@@ -63,9 +65,11 @@ def _conditional(tokens: list[str], depth: int) -> _Value:
 
 def _binary(tokens: list[str], lowest: int, depth: int) -> _Value:
     left = _unary(tokens, depth)
-    while tokens and _BINARY.get(tokens[-1], (-1,))[0] >= lowest:
+    while tokens and tokens[-1] in _BINARY:
+        level, function = _BINARY[tokens[-1]]
+        if level < lowest:
+            break
         sign = tokens.pop()
-        level, function = _BINARY[sign]
         right, shift = _binary(tokens, level + 1, depth + 1), sign in ("<<", ">>")
         if shift and right[0] > 63:
             raise ValueError
@@ -75,27 +79,35 @@ def _binary(tokens: list[str], lowest: int, depth: int) -> _Value:
     return left
 
 
+def _literal(literal: re.Match[str]) -> _Value:
+    *spellings, suffix = literal.groups()
+    value = next(int(digits, base) for digits, base in zip(spellings, _BASES, strict=True) if digits)
+    if value > _MASK:
+        raise ValueError
+    return value, bool(suffix) or value > _LARGEST_SIGNED
+
+
 def _unary(tokens: list[str], depth: int) -> _Value:
     token = tokens.pop()
     if depth > NESTING_LIMIT:
         raise ValueError
     if literal := _LITERAL.fullmatch("32" if token == "WARP_SZ" else token):
-        value = next(
-            int(digits, base) for digits, base in zip(literal.groups(), (16, 2, 8, 10), strict=False) if digits
-        )
-        if value > _MASK:
-            raise ValueError
-        return value, bool(literal[5] or value >> 63)
+        return _literal(literal)
     if token == "(":
         inner = _conditional(tokens, depth + 1)
         if tokens.pop() != ")":
             raise ValueError
         return inner
     bits, unsigned = _unary(tokens, depth + 1)
-    if token[0] == "(":
-        return bits, "u64" in token
-    if token not in ("+", "-", "~", "!"):
-        raise ValueError
-    return {"+": (bits, unsigned), "-": (-bits & _MASK, unsigned), "~": (bits ^ _MASK, True), "!": (not bits, False)}[
-        token
-    ]
+    match token:
+        case "+":
+            return bits, unsigned
+        case "-":
+            return -bits & _MASK, unsigned
+        case "~":
+            return bits ^ _MASK, True
+        case "!":
+            return not bits, False
+        case cast if cast.startswith("("):
+            return bits, "u64" in cast
+    raise ValueError

@@ -23,7 +23,7 @@ _ATTRIBUTES = re.compile(
     re.X,
 )
 _CALLEE = re.compile(rf'\basm\s++(?:\w++\s++){{0,4}}"([^"]*+)"\s*+,\s*+"([^"]*+)"\s*+\(|([@%]{NAME})\s*+\(')
-_ESCAPE = re.compile(r"\\([0-9a-fA-F]{2}|\\)")
+_ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
 _PLACEHOLDER = re.compile(r"\$(?:\$|\{:uid\}|\{(\d++)(?::\w++)?\}|(\d++))")
 _INTEGER = re.compile(r"-?\d{1,40}|[us]?0x[0-9a-fA-F]{1,32}")
 
@@ -71,12 +71,13 @@ def strip_comments(text: str) -> str:
     return _COMMENT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
 
 
+def _escaped_byte(escape: re.Match[bytes]) -> bytes:
+    return b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)])
+
+
 def unescape(text: str) -> str:
-    data = _ESCAPE.sub(lambda match: "\\" if match[1] == "\\" else chr(int(match[1], 16)), text)
-    try:
-        return data.encode("latin-1").decode()
-    except UnicodeError:
-        return data
+    """An escape stands for one byte, so a character outside ASCII is spelled as several."""
+    return _ESCAPE.sub(_escaped_byte, text.encode(errors="replace")).decode(errors="backslashreplace")
 
 
 def integer(value: str) -> int | None:
@@ -96,7 +97,8 @@ def typed(text: str) -> Typed:
         raise unreadable(f"expected a type in {quote(text)}")
     kind, pointer = " ".join(text[:end].split()), _POINTER.match(text, end)
     if pointer and (kind == "ptr" or pointer[2]):
-        kind, end = "ptr" + (f" addrspace({pointer[1]})" if (pointer[1] or "0") != "0" else ""), pointer.end()
+        kind = "ptr" if pointer[1] in (None, "0") else f"ptr addrspace({pointer[1]})"
+        end = pointer.end()
     attributes = _ATTRIBUTES.match(text, end)
     return Typed(kind, text[attributes.end() if attributes else end :])
 

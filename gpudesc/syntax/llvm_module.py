@@ -1,7 +1,8 @@
 """An LLVM IR file as a stream of logical lines."""
 
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 
 from gpudesc.findings import unreadable
 from gpudesc.syntax.llvm import NAME, strip_comments
@@ -18,9 +19,14 @@ _MARK = re.compile(
 _CONTINUES = ("to label ", "unwind ", ",", "[")
 
 
-def logical_lines(text: str) -> Iterator[tuple[int, str]]:
+def line_starts(text: str) -> Sequence[int]:
+    """Where each line begins in the text. The first is line 1, at index 0."""
+    return array("I", (line.start() for line in _LINE.finditer(text)))
+
+
+def logical_lines(text: str, start: int = 0, first_number: int = 1) -> Iterator[tuple[int, str]]:
     """Each instruction, label, closing brace or top-level entity without comments, and the number of its first line."""
-    for number, line in _joined_lines(text):
+    for number, line in _joined_lines(text, start, first_number):
         if line.startswith("define") or line.endswith("}") or _SECOND_CALL.search(line):
             yield from ((number, part) for part in _split(line))
         else:
@@ -52,11 +58,11 @@ def _split(line: str) -> Iterator[str]:
         yield line[start:].strip()
 
 
-def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
+def _joined_lines(text: str, start: int, first_number: int) -> Iterator[tuple[int, str]]:
     parts: list[str] = []
     first = depth = 0
     quoted = False
-    for number, match in enumerate(_LINE.finditer(text), 1):
+    for number, match in enumerate(_LINE.finditer(text, start), first_number):
         line = match[0] if quoted else strip_comments(match[0]).strip()
         if not line:
             continue
@@ -66,8 +72,10 @@ def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
         if not parts:
             first, depth = number, 0
         parts.append(line)
-        if quoted or '"' in line:
-            line, mark, _ = _STRING.sub("", '"' * quoted + line).partition('"')
+        if quoted:
+            line = '"' + line  # Open again the string that the line before left open.
+        if '"' in line:
+            line, mark, _ = _STRING.sub("", line).partition('"')
             quoted = bool(mark)
         depth += line.count("(") + line.count("[") - line.count(")") - line.count("]")
     if parts:

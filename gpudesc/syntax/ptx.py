@@ -27,16 +27,22 @@ _STATEMENT = re.compile(
     )""",
     re.X,
 )
+# For the last group of a match, the group at which its statement begins, where the two differ.
+_FIRST_GROUP = {"end": "opcode", "setting": "short"}
 _MORE_MODIFIERS = re.compile(r"(?>(?:\s*+\.[\w:]++){1,99})")
 
 
 class Statement(NamedTuple):
-    """An instruction or directive. Braces, labels and function headers have the opcodes named above."""
+    """An instruction or directive. Braces, labels and function headers have the opcodes named above.
+
+    A function header has a `start` in the text without comments, from which it can be read again.
+    """
 
     line: int
     opcode: str
     operands: str = ""
     guard: str | None = None
+    start: int = 0
 
 
 def _blank(comment: re.Match[str]) -> str:
@@ -45,15 +51,24 @@ def _blank(comment: re.Match[str]) -> str:
     return comment[1] or " " + "\n" * comment[0].count("\n")
 
 
+def without_comments(text: str) -> str:
+    """Every statement stays on its line."""
+    return _COMMENT.sub(_blank, text) if "/" in text else text
+
+
 def statements(text: str, *, fragment: bool = False) -> Iterator[Statement]:
     """Raises where the text stops making sense. A `fragment` may lack its last semicolon."""
-    text = _COMMENT.sub(_blank, text) if "/" in text else text
-    position, counted, line = 0, 0, 1
+    yield from statements_from(without_comments(text), 0, 1, fragment=fragment)
+
+
+def statements_from(text: str, position: int, line: int, *, fragment: bool = False) -> Iterator[Statement]:
+    """The statements of a text without comments, from a position that lies on `line`."""
+    counted = position
     while match := _STATEMENT.match(text, position):
-        position, kind = match.end(), match.lastgroup
-        first = "opcode" if kind == "end" else "short" if kind == "setting" else kind or 0
-        line += text.count("\n", counted, match.start(first))
-        counted = match.start(first)
+        position, kind = match.end(), match.lastgroup or ""
+        start = match.start(_FIRST_GROUP.get(kind, kind))
+        line += text.count("\n", counted, start)
+        counted = start
         if kind == "end":
             opcode, operands = match["opcode"], match["operands"]
             if not match["end"] and not (fragment and position == len(text)):
@@ -66,7 +81,7 @@ def statements(text: str, *, fragment: bool = False) -> Iterator[Statement]:
         elif kind == "label":
             yield Statement(line, LABEL, match["label"])
         elif kind == "function":
-            yield Statement(line, FUNCTION, match["function"])
+            yield Statement(line, FUNCTION, match["function"], start=start)
         elif kind == "mark":
             yield Statement(line, match["mark"])
     if rest := text[position:].strip():

@@ -57,7 +57,7 @@ class Body:
         self._opened = self.depth = 0
 
     def add(self, statement: Statement) -> None:
-        line, opcode, operands, guard = statement
+        line, opcode, operands, guard, _ = statement
         index, scope = len(self.opcodes), self._scope
         if opcode == OPEN:
             self.depth, self._opened = self.depth + 1, self._opened + 1
