@@ -10,9 +10,9 @@ from gpudesc.phrases import quote
 from gpudesc.scan.checks.function import Checker
 from gpudesc.scan.folders import survey
 from gpudesc.scan.ir.program import Function
-from gpudesc.scan.llvm import module as llvm_module
+from gpudesc.scan.llvm.module import LlvmModule
 from gpudesc.scan.loading import load_file, text_of
-from gpudesc.scan.ptx import module as ptx_module
+from gpudesc.scan.ptx.module import PtxModule
 from gpudesc.scan.results import Instruction, Report
 from gpudesc.syntax.paste import pieces_of_code
 from gpudesc.targets import Target, to_target
@@ -35,9 +35,9 @@ def _functions(text: str) -> Iterator[Function]:
     for code in pieces_of_code(text):
         ptx, llvm = _PTX.search(code), _LLVM.search(code)
         if llvm and (not ptx or llvm.start() < ptx.start()):
-            yield from llvm_module.functions(code)
+            yield from LlvmModule(code).functions()
         elif ptx:
-            yield from ptx_module.functions(code)
+            yield from PtxModule(code).functions()
         found = found or bool(ptx or llvm)
     if not found:
         problem = "the input is empty" if not text or text.isspace() else "this is neither PTX nor LLVM IR"

@@ -1,230 +1,180 @@
-"""Known bits by sparse fixpoint: only over the nodes that a descriptor depends on."""
+"""A sparse fixpoint for any domain: only over the nodes that the one asked for depends on."""
 
-import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Literal
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, Protocol, TypeVar
 
-from gpudesc.bits.known import KnownBits
-from gpudesc.scan import transfer
-from gpudesc.scan.analysis.assumptions import ASSUMING, COPIES, START_BITS, inputs_in_place
-from gpudesc.scan.analysis.trips import trip_count
-from gpudesc.scan.analysis.value_sets import (
-    MARKS,
-    MOST_VALUES,
-    NOTHING_KNOWN,
-    SOME_TRIP,
-    Choices,
-    Values,
-    apply,
-    collect,
-    merged,
-    single,
-    under,
-)
-from gpudesc.scan.ir.nodes import ALWAYS, SELECT, Constant, Join, Loop, Node
-from gpudesc.scan.transfer import ones
+from gpudesc.scan.ir.leaves import Leaf
+from gpudesc.scan.ir.nodes import AnyOf, Join, Loop, Node
+from gpudesc.scan.ir.ops import Op
 
 _MOST_ROUNDS = 300
 _LARGE_CYCLE = 200
-# Each comparison, as one of three tests or its opposite.
-_OPPOSITES = {"ne": "eq", "ge": "lt", "le": "gt"}
-_TESTS: dict[object, tuple[tuple[str, bool], bool]] = {
-    operation: ((_OPPOSITES.get(name, name), signed and name not in ("eq", "ne")), name in _OPPOSITES)
-    for (name, signed), operation in transfer.COMPARISONS.items()
-}
+_NOT_WAITING = -1
+
+V = TypeVar("V")
 
 
-def predicate_of(node: Node) -> tuple[Hashable, int]:
-    """What a predicate tests, behind copies and negations, and the way that goes when the predicate is true."""
-    way = 1
-    for _ in range(8):
-        node.define()
-        if node.op is transfer.bit_not or (
-            node.op is transfer.bit_xor and node.args[1].op == Constant(KnownBits(1, 1))
-        ):
-            way ^= 1
-        elif node.op in _TESTS:
-            test, opposite = _TESTS[node.op]
-            return (test, *node.args), way ^ opposite
-        elif node.op is not transfer.resize or node.args[0].width != 1:
-            break
-        node = node.args[0]
-    return node, way
+class Domain(Protocol[V]):
+    """What an analysis knows about a node, as a V: a value that can be compared, and is never None.
+
+    `looping` says that the node is in a cycle which is being iterated. Only then can an input be `unreached`.
+    """
+
+    @property
+    def unreached(self) -> V:
+        """No value yet: where a cycle starts."""
+
+    @property
+    def unknown(self) -> V:
+        """Any value: where a cycle that does not settle ends."""
+
+    def leaf(self, node: Node) -> V:
+        """To look at the address of a load, give its argument to another solver."""
+
+    def apply(self, op: Op, node: Node, inputs: tuple[V, ...], looping: bool) -> V: ...
+
+    def join(self, join: Join, inputs: tuple[V, ...], looping: bool) -> V: ...
+
+    def accumulate(self, old: V, new: V, hurried: bool) -> V | None:
+        """Both of two rounds' results for a join in a cycle, or None once it is time to widen that join."""
+
+    def widen(self, old: V, new: V, hurried: bool) -> V:
+        """Something that covers both, and can grow only a few times. `hurried` says that rounds are costly."""
 
 
-def given(values: Values, conditions: Iterable[Node]) -> Values:
-    """The values that can occur while all of these predicates hold, marked with them."""
-    for condition in conditions:
-        values = tuple(under(values, *predicate_of(condition)))
-    return values
+def inputs_of(node: Node) -> tuple[Node, ...]:
+    """The nodes that a defined node is computed from. A load's address is not one."""
+    return () if isinstance(node.op, Leaf) else node.args
 
 
-class Analysis:
-    """The values of nodes, kept in one of their slots. It is sound unless `assume_steps` is called."""
+def is_cyclic(component: Sequence[Node]) -> bool:
+    return len(component) > 1 or component[0] in inputs_of(component[0])
 
-    def __init__(self, slot: Literal["sound", "assumed"]) -> None:
-        self._get: Callable[[Node], Values] = operator.attrgetter(slot)
-        self._set: Callable[[Node, Values], None] = getattr(Node, slot).__set__
-        self._explains = slot == "sound"
-        self._steps: dict[Node, int] = {}
-        self._trips: dict[Loop, int | None] = {}
 
-    def assume_steps(self, root: Node, fields: int) -> None:
-        """Take it that no add on the way to a descriptor carries out of the fields in this mask."""
-        stack = [root]
-        while stack:
-            if (node := stack.pop()) in self._steps or node.assumed is not None:
-                continue
-            node.define()
-            self._steps[node] = fields
-            stack += inputs_in_place(node)
+def is_head(node: Node) -> bool:
+    """Whether the node's last argument may be a value of the trip before."""
+    return isinstance(node.op, (Loop, AnyOf))
 
-    def values(self, root: Node) -> Values:
-        for component in self._components(root):
-            self._solve(component)
-            for node in component if self._steps else ():
-                self._steps.pop(node, None)
-        return self._get(root) or NOTHING_KNOWN
 
-    def _components(self, root: Node) -> Iterator[list[Node]]:
-        """The unsolved strongly connected components below `root`, inputs first, by Tarjan's method."""
-        waiting: list[Node] = []
-        # A frame is a node, its next argument, and the lowest place in `waiting` that it reaches.
-        nodes, nexts, lows = [root], [0], [0]
-        while nodes and self._get(root) is None:
-            node = nodes[-1]
-            if not nexts[-1]:
-                node.define()
-                lows[-1] = node.place = len(waiting)
-                waiting.append(node)
-            if nexts[-1] < len(node.args):
-                child = node.args[nexts[-1]]
-                nexts[-1] += 1
-                if child.place >= 0:
-                    lows[-1] = min(lows[-1], child.place)
-                elif self._get(child) is None:
-                    nodes.append(child)
-                    nexts.append(0)
-                    lows.append(0)
-                continue
-            low = lows.pop()
-            del nodes[-1], nexts[-1]
-            if low < node.place:
-                lows[-1] = min(lows[-1], low)
-                continue
-            component = waiting[low:]
-            del waiting[low:]
-            for member in component:
-                member.place = -1
-            yield component
+class Solver(Generic[V]):
+    """Solves the nodes of one function in one domain. `on_solved` hears of each component, inputs first."""
 
-    def _solve(self, component: list[Node]) -> None:
-        node = component[0]
-        if cyclic := len(component) > 1 or node in node.args:
-            ordered = _inputs_first(component)
-            if not self._unroll(ordered):
-                self._iterate(ordered)
-        else:
-            self._set(node, self._compute(node, False))
-        if self._explains:
-            why = node.op.why if isinstance(node.op, Constant) else _reason(component, cyclic)
-            for member in component:
-                if why and any(known.mask.bit_count() < member.width for known, _ in member.sound):
-                    member.why = why
+    def __init__(self, domain: Domain[V], on_solved: Callable[[list[Node]], None] | None = None) -> None:
+        self._domain, self._on_solved = domain, on_solved
+        # Both are by the number of a node. The second is its place in the search's stack.
+        self._results: list[V | None] = []
+        self._places = array("i")
 
-    def _unroll(self, component: Sequence[Node]) -> bool:
-        """Solve the cycle of one short counted loop trip by trip. False if the component is anything else."""
-        heads = [node for node in component if _is_head(node)]
-        loops = {node.op.loop for node in heads if isinstance(node.op, Join)}
-        if len(loops) != 1 or not (loop := loops.pop()):
-            return False
-        if loop not in self._trips:
-            self._trips[loop] = trip_count(loop, MOST_VALUES)
-        inside = set(component)
-        if not (trips := self._trips[loop]) or any(arg in inside for head in heads for arg in head.args[:-1]):
-            return False
-        outside = {arg: self._get(arg) for node in component for arg in node.args if arg not in inside}
-        outside = {arg: values for arg, values in outside.items() if len(values) > 1}
-        entering = {head: [pair for arg in head.args[:-1] for pair in self._get(arg)] for head in heads}
-        found: dict[Node, list[tuple[KnownBits, Choices]]] = {node: [] for node in component}
-        for trip in range(trips):
-            for arg, values in outside.items():
-                self._set(arg, tuple(pair for pair in values if under((pair,), loop, trip)))
-            for head in heads:
-                self._set(head, collect((known, choices & MARKS) for known, choices in entering[head]))
-            for node in component:
-                if node not in entering:
-                    self._set(node, self._compute(node, False))
-                found[node] += under(tuple(under(self._get(node), *SOME_TRIP)), loop, trip)
-            entering = {head: list(self._get(head.args[-1])) for head in heads}
-        for node, values in (outside | {node: collect(pairs) for node, pairs in found.items()}).items():
-            self._set(node, values)
-        return True
+    def solve(self, root: Node) -> V:
+        if not self.is_solved(root):
+            for component in self._components(root):
+                if is_cyclic(component):
+                    self.solve_cycle(_inputs_first(component))
+                else:
+                    self._results[component[0].number] = self.compute(component[0], False)
+                if self._on_solved:
+                    self._on_solved(component)
+        return self[root]
 
-    def _iterate(self, component: Sequence[Node]) -> None:
-        for node in component:
-            self._set(node, ())
-        overflowed: set[Node] = set()
-        # A large cycle cannot afford a round for each value and each bit that a carry creeps over.
-        hurried = len(component) > _LARGE_CYCLE
+    def is_solved(self, node: Node) -> bool:
+        return node.number < len(self._results) and self._results[node.number] is not None
+
+    def __getitem__(self, node: Node) -> V:
+        """The result for a node that is solved, or is in the cycle being solved."""
+        result = self._results[node.number]
+        assert result is not None
+        return result
+
+    def __setitem__(self, node: Node, result: V) -> None:
+        self._results[node.number] = result
+
+    def compute(self, node: Node, looping: bool) -> V:
+        """A node's result from the present results of its inputs."""
+        op = node.op
+        if isinstance(op, Op):
+            return self._domain.apply(op, node, tuple([self[arg] for arg in node.args]), looping)
+        if isinstance(op, Join):
+            return self._domain.join(op, tuple([self[arg] for arg in node.args]), looping)
+        return self._domain.leaf(node)
+
+    def solve_cycle(self, cycle: Sequence[Node]) -> None:
+        """Iterate until nothing changes. In `cycle`, only a head comes before one of its inputs."""
+        domain = self._domain
+        for node in cycle:
+            self[node] = domain.unreached
+        hurried = len(cycle) > _LARGE_CYCLE
+        widened: set[Node] = set()
+
+        def grown(node: Node, old: V, new: V) -> V:
+            # Results only accumulate, and a join that was once widened always is, so the rounds end.
+            if node not in widened and (both := domain.accumulate(old, new, hurried)) is not None:
+                return both
+            widened.add(node)
+            return domain.widen(old, new, hurried)
+
         for _ in range(_MOST_ROUNDS):
             changed = False
-            for node in component:
-                old, new = self._get(node), self._compute(node, True)
-                if isinstance(node.op, Join) and old and new != old:
-                    # Values only accumulate, and a set that was once too large stays merged, so this ends.
-                    if len({known for known, _ in old + new}) > (2 if hurried else MOST_VALUES):
-                        overflowed.add(node)
-                    new = merged(old + new) if node in overflowed else collect(old + new)
-                    new = _widened(old[0][0], new[0][0]) if hurried and node in overflowed else new
+            for node in cycle:
+                old, new = self[node], self.compute(node, True)
+                if new != old and isinstance(node.op, Join) and old != domain.unreached:
+                    new = grown(node, old, new)
                 if new != old:
-                    self._set(node, new)
+                    self[node] = new
                     changed = True
             if not changed:
                 return
-        for node in component:
-            self._set(node, NOTHING_KNOWN)
+        for node in cycle:
+            self[node] = domain.unknown
 
-    def _compute(self, node: Node, looping: bool) -> Values:
-        op, arguments = node.op, tuple(map(self._get, node.args))
-        if isinstance(op, Constant):
-            return single(op.known, ALWAYS)
-        if isinstance(op, Join):
-            if op.block is None:
-                return collect((known, choices & MARKS) for values in arguments for known, choices in values)
-            if op.given and not looping and len({known for values in arguments for known, _ in values}) > 1:
-                arguments = tuple(given(values, op.given(op.block, way)) for way, values in enumerate(arguments))
-            return collect(pair for way, values in enumerate(arguments) for pair in under(values, op.block, way))
-        if op is None or isinstance(op, str):
-            subject, way = predicate_of(node.args[0])
-            taken = [truth for truth in (1, 0) if any(not k.mask or k.value == truth for k, _ in arguments[0])]
-            if len(taken) == 1:
-                return arguments[2 - taken[0]]
-            return collect(pair for truth in taken for pair in under(arguments[2 - truth], subject, int(way == truth)))
-        if node in self._steps and node.width > START_BITS:
-            op = ASSUMING.get((op, self._steps[node], looping), op)
-        return apply(op, node.width, arguments, looping and op not in COPIES)
+    def _make_room(self, node: Node) -> None:
+        missing = node.number + 64 - len(self._results)  # A few to spare, so that this is rarely called.
+        if missing > 0:
+            self._results += [None] * missing
+            self._places += array("i", [_NOT_WAITING]) * missing
 
-
-def _widened(old: KnownBits, new: KnownBits) -> Values:
-    """Give up at once the rest of the field in which a bit was just lost."""
-    lost = old.mask & ~new.mask
-    top = next((edge for edge in (START_BITS, 16, 32, 64) if lost.bit_length() <= edge), 128)
-    kept = ~(ones(top) & -(lost & -lost))
-    return single(KnownBits(new.value & kept, new.mask & kept), ALWAYS)
-
-
-def _reason(component: list[Node], cyclic: bool) -> str:
-    """Why bits are unknown: the reason of the input that is least known, unless it is the loop that loses them."""
-    inputs = [arg for node in component for arg in node.args[node.op == SELECT :] if arg.why]
-    worst = min(inputs, key=lambda arg: arg.sound[0][0].mask.bit_count() - arg.width, default=None)
-    if cyclic and (not worst or worst.sound[0][0].mask >> 32):
-        return "it changes in a loop"
-    return worst.why if worst else ""
+    def _components(self, root: Node) -> Iterator[list[Node]]:
+        """The unsolved strongly connected components below `root`, inputs first, by Tarjan's method."""
+        self._make_room(root)
+        results, places = self._results, self._places
+        waiting: list[Node] = []
+        # For each node on the path from the root: its next input, and the lowest place in `waiting` that it reaches.
+        path, next_inputs, lows = [root], [0], [0]
+        while path:
+            node, position = path[-1], next_inputs[-1]
+            if not position:
+                node.define()
+                lows[-1] = places[node.number] = len(waiting)
+                waiting.append(node)
+            inputs = inputs_of(node)
+            while position < len(inputs):
+                child = inputs[position]
+                position += 1
+                if child.number >= len(results):
+                    self._make_room(child)
+                if places[child.number] != _NOT_WAITING:
+                    lows[-1] = min(lows[-1], places[child.number])
+                elif results[child.number] is None:
+                    next_inputs[-1] = position
+                    path.append(child)
+                    next_inputs.append(0)
+                    lows.append(0)
+                    break
+            else:
+                low = lows.pop()
+                del path[-1], next_inputs[-1]
+                if low < places[node.number]:
+                    lows[-1] = min(lows[-1], low)
+                    continue
+                component = waiting[low:]
+                del waiting[low:]
+                for member in component:
+                    places[member.number] = _NOT_WAITING
+                yield component
 
 
 def _inputs_first(component: list[Node]) -> list[Node]:
-    """An order in which only a loop's head comes before an input, so that one round is one trip."""
+    """An order in which only a head comes before an input, so that one round is one trip."""
     inside, order = set(component), []
     for root in component:
         stack = [(root, False)]
@@ -235,9 +185,6 @@ def _inputs_first(component: list[Node]) -> list[Node]:
             elif node in inside:
                 inside.remove(node)
                 stack.append((node, True))
-                stack += [(arg, False) for arg in node.args[: -1 if _is_head(node) else None]]
+                this_trip = node.args[:-1] if is_head(node) else node.args
+                stack += [(arg, False) for arg in this_trip]
     return order
-
-
-def _is_head(node: Node) -> bool:
-    return isinstance(node.op, Join) and node.op.block is None

@@ -2,12 +2,15 @@
 
 import functools
 
+from gpudesc.bits.arithmetic import UNKNOWN, common
 from gpudesc.bits.known import KnownBits
-from gpudesc.scan import transfer
-from gpudesc.scan.ir.nodes import Constant, Join, Loop, Node
-from gpudesc.scan.transfer import UNKNOWN
+from gpudesc.scan.analysis.transfer import bits_of_leaf, transfer_of
+from gpudesc.scan.ir.leaves import Leaf
+from gpudesc.scan.ir.nodes import Loop, Node
+from gpudesc.scan.ir.ops import Op
 
 _DEEPEST = 12
+_FALSE = KnownBits.exactly(0, 1)
 
 
 def trip_count(loop: Loop, most: int) -> int | None:
@@ -25,19 +28,20 @@ def trip_count(loop: Loop, most: int) -> int | None:
 
     def compute(node: Node, trip: int, depth: int) -> KnownBits:
         node.define()
-        if isinstance(node.op, Constant):
-            return node.op.known
-        if isinstance(node.op, Join):
-            if node.op.loop is not loop or trip < 0:
-                return UNKNOWN
+        op = node.op
+        if isinstance(op, Leaf):
+            return bits_of_leaf(node)
+        if op is loop and trip >= 0:
             inputs = node.args[-1:] if trip else node.args[:-1]
-            return functools.reduce(transfer.common, (value(arg, trip - 1, depth) for arg in inputs))
-        return node.op(node.width, *(value(arg, trip, depth) for arg in node.args)) if callable(node.op) else UNKNOWN
+            return functools.reduce(common, (value(arg, trip - 1, depth) for arg in inputs))
+        if isinstance(op, Op) and op is not Op.SELECT:
+            return transfer_of(op, node.args[0].width)(node.width, *(value(arg, trip, depth) for arg in node.args))
+        return UNKNOWN
 
     conditions = loop.conditions()
     for trip in range(most):
         known = [value(condition, trip, 0) for condition in conditions]
-        if KnownBits(0, 1) in known:
+        if _FALSE in known:
             return trip + 1
         if not any(bit.mask for bit in known):
             break

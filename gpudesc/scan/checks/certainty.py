@@ -9,15 +9,20 @@ from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.findings import Finding, Severity
 from gpudesc.intrinsics.base import best_verdict, supporting
 from gpudesc.intrinsics.mma_operands import operand_findings
-from gpudesc.scan.analysis.assumptions import SCALE_ID_FIELDS, START_FIELD
-from gpudesc.scan.analysis.value_sets import COMBINED, LATER_TRIP, MARKS, PLACEHOLDER, SOME_TRIP, Values, merged
+from gpudesc.scan.analysis.assumptions import Stepped
+from gpudesc.scan.analysis.value_sets import COMBINED, LATER_TRIP, MARKS, PLACEHOLDER, SOME_TRIP, ValueSet, merged
 from gpudesc.scan.checks.subjects import Subject
 from gpudesc.targets import Target
 
 # The fields without which a descriptor has not really been checked.
 _ESSENTIAL = ("swizzle", "stride_byte_offset", "a_type", "b_type", "m", "n", "column_shift")
 _ASSUMPTION = "This assumes that no add carries out of the field that it steps."
-STEPPED = {"a": START_FIELD, "b": START_FIELD, "src": START_FIELD, "idesc": SCALE_ID_FIELDS}
+STEPPED = {
+    "a": Stepped.START_ADDRESS,
+    "b": Stepped.START_ADDRESS,
+    "src": Stepped.START_ADDRESS,
+    "idesc": Stepped.SCALE_IDS,
+}
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -60,7 +65,7 @@ def _softened(finding: Finding, severity: Severity, why: str) -> Finding:
     return attrs.evolve(finding, severity=severity, hint=f"{finding.hint} {why}" if finding.hint else why)
 
 
-def _weighed(readings: Sequence[Reading], values: Values) -> tuple[Reading, ...]:
+def _weighed(readings: Sequence[Reading], values: ValueSet) -> tuple[Reading, ...]:
     """A finding keeps its severity if a value that surely occurs has it, or all the values under one choice do."""
 
     def weigh(finding: Finding, index: int) -> Finding:
@@ -87,7 +92,7 @@ def _weighed(readings: Sequence[Reading], values: Values) -> tuple[Reading, ...]
     return tuple(attrs.evolve(r, findings=tuple(weigh(f, i) for f in r.findings)) for i, r in enumerate(readings))
 
 
-def judge(subject: Subject, values: Mapping[str, Values], target: Target | None) -> Verdict:
+def judge(subject: Subject, values: Mapping[str, ValueSet], target: Target | None) -> Verdict:
     verdicts: dict[Target, Verdict] = {}
 
     def on(candidate: Target) -> list[Finding]:
@@ -102,7 +107,7 @@ def judge(subject: Subject, values: Mapping[str, Values], target: Target | None)
     return verdicts[best_verdict([target] if target in homes and target else homes, on)[1]]
 
 
-def _sure(values: Values) -> Values:
+def _sure(values: ValueSet) -> ValueSet:
     return tuple(pair for pair in values if not pair[1] & MARKS) or merged(values)
 
 

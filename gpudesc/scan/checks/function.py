@@ -1,12 +1,12 @@
 """Runs the analysis for the instructions of each function."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import attrs
 
-from gpudesc.scan.analysis.solver import Analysis, given
-from gpudesc.scan.analysis.value_sets import MARKS, PLACEHOLDER, Values, plain
+from gpudesc.scan.analysis.facts import Facts, reaching
+from gpudesc.scan.analysis.value_sets import MARKS, ValueSet, plain
 from gpudesc.scan.checks.certainty import STEPPED, Verdict, judge, with_assumption
 from gpudesc.scan.checks.kernel import kernel_findings, target_findings
 from gpudesc.scan.checks.subjects import Subject, cta_group_of, family_of, subject_of
@@ -16,14 +16,6 @@ from gpudesc.scan.results import Instruction
 from gpudesc.targets import TARGET_NAMES, Target
 
 _REMEMBERED = 1024
-
-
-def _reaching(values: Values, conditions: list[Node]) -> Values:
-    """The values that can reach an instruction which runs only under conditions."""
-    possible = [pair for pair in values if given((pair,), conditions)] or values
-    return tuple(
-        (k, choices | {PLACEHOLDER} if k.covers(0xFFFFFFFF) and not k.value else choices) for k, choices in possible
-    )
 
 
 class Checker:
@@ -36,13 +28,13 @@ class Checker:
 
     def instructions(self, function: Function) -> list[Instruction]:
         target = TARGET_NAMES.get(function.target) or self._default
-        analyses = Analysis("sound"), Analysis("assumed")
+        facts = Facts(target)
         found, first_lines = [], dict[int, int]()
         for site in function.sites:
             group = cta_group_of(site.opcode) if "tcgen05" in site.opcode else None
             if family := family_of(site.opcode):
                 subject = subject_of(site, family)
-                found.append(self._instruction(function, site, subject, target, *analyses))
+                found.append(self._instruction(function, site, subject, target, facts))
                 group = subject.cta_group or group
             if group in (1, 2):
                 first_lines.setdefault(group, site.line)
@@ -60,16 +52,15 @@ class Checker:
         site: Site,
         subject: Subject,
         target: Target | None,
-        sound: Analysis,
-        assuming: Analysis,
+        facts: Facts,
     ) -> Instruction:
         nodes = {name: site.node(text, width) for name, (text, width) in subject.wanted.items()}
-        verdict = self._judged(subject, site, nodes, sound, target)
+        verdict = self._judged(subject, site, nodes, facts.values, target)
         if verdict.may_gain:
             for name in nodes.keys() & STEPPED.keys():
-                assuming.assume_steps(nodes[name], STEPPED[name])
-            verdict = self._combined(verdict, self._judged(subject, site, nodes, assuming, target))
-        unknown = {name: nodes[name].why or "it takes too many values to follow" for name in verdict.unknown}
+                facts.assume_no_carry(nodes[name], STEPPED[name])
+            verdict = self._combined(verdict, self._judged(subject, site, nodes, facts.assumed_values, target))
+        unknown = {name: facts.why_unknown(nodes[name]) for name in verdict.unknown}
         if not subject.wanted and subject.family in ("tcgen05.mma", "wgmma"):
             unknown = {"b": "the instruction could not be read"}
         findings = [*target_findings(function, subject.features, target), *subject.findings, *verdict.findings]
@@ -87,11 +78,16 @@ class Checker:
         )
 
     def _judged(
-        self, subject: Subject, site: Site, nodes: Mapping[str, Node], analysis: Analysis, target: Target | None
+        self,
+        subject: Subject,
+        site: Site,
+        nodes: Mapping[str, Node],
+        values_of: Callable[[Node], ValueSet],
+        target: Target | None,
     ) -> Verdict:
-        values = {name: analysis.values(node) for name, node in nodes.items()}
+        values = {name: values_of(node) for name, node in nodes.items()}
         if any(len(found) > 1 for found in values.values()) and (conditions := site.conditions()):
-            values = {name: _reaching(found, conditions) for name, found in values.items()}
+            values = {name: reaching(found, conditions) for name, found in values.items()}
         # Choices matter from here on only beside a mark, and without them far more instructions are alike.
         values = {name: found if any(c & MARKS for _, c in found) else plain(found) for name, found in values.items()}
         if subject.key is None:

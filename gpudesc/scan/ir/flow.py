@@ -8,6 +8,8 @@ from gpudesc.findings import unreadable
 
 # Steps allowed for each block and edge. Compilers' output needs a handful; only a contrived graph needs more.
 _EFFORT = 400
+# How many blocks are searched for branches: before a back edge, above an instruction, and above an edge into a join.
+_BLOCKS_BACK, _BLOCKS_ABOVE, _BLOCKS_BEFORE_JOIN = 6, 24, 3
 
 
 class Flow:
@@ -39,15 +41,17 @@ class Flow:
         if not entries or self._rank[entries[-1]] >= self._rank[head] or not self.dominates(head, block):
             return []
         edges = [(block, head)]
-        while block != head and len(self.predecessors[block]) == 1 and len(edges) < 6:
+        while block != head and len(self.predecessors[block]) == 1 and len(edges) < _BLOCKS_BACK:
             edges.append((self.predecessors[block][0], block))
             block = edges[-1][0]
         return edges
 
-    def edges_above(self, block: int, most: int = 24) -> list[tuple[int, int]]:
+    def edges_above(self, block: int, most: int = _BLOCKS_ABOVE) -> list[tuple[int, int]]:
         """Some of the edges that every path to a block takes, nearest first."""
+        if not self.is_reachable(block):
+            return []
         edges = []
-        for _ in range(most if self.is_reachable(block) else 0):
+        for _ in range(most):
             if len(self.predecessors[block]) == 1:
                 edges.append((self.predecessors[block][0], block))
             block = self._dominator[block]
@@ -56,7 +60,7 @@ class Flow:
     def way_in(self, block: int, way: int) -> list[tuple[int, int]]:
         """An edge into a block, and the nearest that lead to it but not to the block's other edges."""
         source = self.predecessors[block][way]
-        above = (edge for edge in self.edges_above(source, 3) if not self.dominates(edge[1], block))
+        above = (edge for edge in self.edges_above(source, _BLOCKS_BEFORE_JOIN) if not self.dominates(edge[1], block))
         return [(source, block), *above]
 
     def spend(self, steps: int) -> None:
@@ -78,7 +82,10 @@ class Flow:
                     if parent[other] < 0:
                         continue
                     while new >= 0 and other != new:
-                        other, new = (parent[other], new) if rank[other] > rank[new] else (other, parent[new])
+                        if rank[other] > rank[new]:
+                            other = parent[other]
+                        else:
+                            new = parent[new]
                         steps += 1
                     new = other
                 self.spend(steps)
@@ -106,7 +113,9 @@ class Flow:
     def _frontier(self) -> dict[int, list[int]]:
         frontier: dict[int, list[int]] = {}
         for block in self._order:
-            for runner in self.predecessors[block] if len(self.predecessors[block]) > 1 else ():
+            if len(self.predecessors[block]) < 2:
+                continue
+            for runner in self.predecessors[block]:
                 while runner != self._dominator[block] and frontier.setdefault(runner, [])[-1:] != [block]:
                     frontier[runner].append(block)
                     runner = self._dominator[runner]

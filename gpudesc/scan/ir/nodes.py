@@ -1,134 +1,88 @@
-"""The dataflow graph that both languages are lowered to. Nodes are defined only when the analysis reaches them."""
+"""A node is one value of a function: a leaf, an operation on other nodes, or a join of several."""
 
-import functools
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
-from gpudesc.bits.known import KnownBits
-from gpudesc.scan import transfer
-from gpudesc.scan.transfer import Operation
-
-ALWAYS: frozenset[Any] = frozenset()
+from gpudesc.scan.ir.leaves import Constant, Leaf
+from gpudesc.scan.ir.ops import Op
 
 
-class Constant(NamedTuple):
-    """Bits that are known without analysis, and why the others are not."""
+class Join:
+    """The node's value is that of one of its arguments."""
 
-    known: KnownBits
-    why: str = ""
-
-
-class Loop:
-    """A loop with one back edge. `conditions` gives predicates that must all hold for that edge to be taken."""
-
-    def __init__(self, conditions: "Callable[[], list[Node]]") -> None:
-        self.conditions = conditions
+    __slots__ = ()
 
 
-class Join(NamedTuple):
-    """One of the arguments, by the edge taken into `block`.
+class AnyOf(Join):
+    """Which argument it is says nothing about other values: it comes from another lane, or by an unknown edge."""
 
-    `block` is None if the choice says nothing about other values: at a loop's head, or from another lane. At the head
-    of a `loop`, the last argument comes from the back edge. `given(block, i)` lists predicates that hold on edge i.
-    """
-
-    block: Hashable | None
-    loop: Loop | None = None
-    given: "Callable[[Any, int], list[Node]] | None" = None
+    __slots__ = ()
 
 
-# Its arguments are a predicate and the values for true and for false.
-SELECT = "select"
+ANY_OF = AnyOf()
+
+
+class Merge(Join):
+    """Argument i arrives by edge i of a block. All the joins of that block share this object."""
+
+    __slots__ = ("_block", "_conditions")
+
+    def __init__(self, block: int, conditions: "Callable[[int, int], list[Node]]") -> None:
+        self._block, self._conditions = block, conditions
+
+    def conditions(self, edge: int) -> "list[Node]":
+        """Predicates that hold if this edge is taken."""
+        return self._conditions(self._block, edge)
+
+
+class Loop(Join):
+    """The head of a loop, whose last argument arrives by a back edge. All the joins of that head share this object."""
+
+    __slots__ = ("_block", "_conditions")
+
+    def __init__(self, block: int, conditions: "Callable[[int], list[Node]]") -> None:
+        self._block, self._conditions = block, conditions
+
+    def conditions(self) -> "list[Node]":
+        """Predicates that must all hold for the loop to run again."""
+        return self._conditions(self._block)
+
+
+class Unlifted:
+    """Stands for a definition that is still text: `lift(*where)` gives it."""
+
+    __slots__ = ("lift", "where")
+
+    def __init__(self, lift: "Callable[..., Node]", where: tuple[object, ...]) -> None:
+        self.lift, self.where = lift, where
+
+
+Definition = Op | Leaf | Join | Unlifted
 
 
 class Node:
-    """A value of `width` bits. Until `define` has run, `op` is None and `args` holds what will define it.
+    """A value of `width` bits. Call `define` before reading `op` or `args`.
 
-    The other slots belong to the analysis: tables keyed by node would double its memory.
+    `number` is unique in the function, so that an analysis can keep its results in a list.
     """
 
-    __slots__ = ("args", "assumed", "op", "place", "sound", "why", "width")
+    __slots__ = ("args", "number", "op", "width")
 
-    def __init__(self, op: Operation | Constant | Join | str | None, width: int, *args: "Node") -> None:
-        self.op, self.width, self.args = op, width, args
-        self.sound: Any = None
-        self.assumed: Any = None
-        self.place, self.why = -1, ""
-
-    @classmethod
-    def later(cls, width: int, builder: Callable[..., "Node"], *arguments: Any) -> "Node":
-        return cls(None, width, builder, *arguments)  # type: ignore[arg-type]
+    def __init__(self, number: int, op: Definition, width: int, args: "tuple[Node, ...]") -> None:
+        self.number = number
+        self.op = op
+        self.width = width
+        self.args = args
 
     def define(self) -> None:
-        if self.op is None:
-            builder: Any = self.args[0]
-            built = builder(*self.args[1:])
-            # Copying the definition saves a node.
-            if built.op is not None and built.width == self.width:
-                self.op, self.args = built.op, built.args
-            else:
-                self.op, self.args = transfer.resize, (built,)
+        """Lift this node, but not its arguments."""
+        if not isinstance(self.op, Unlifted):
+            return
+        lifted = self.op.lift(*self.op.where)
+        # Taking over a definition saves a node. A symbol or a load is known by its node, so it is only referred to.
+        if lifted.width == self.width and isinstance(lifted.op, _COPYABLE):
+            self.op, self.args = lifted.op, lifted.args
+        else:
+            self.op, self.args = Op.RESIZE, (lifted,)
 
 
-@functools.lru_cache(maxsize=4096)
-def _solved(value: int, mask: int, why: str) -> tuple[Constant, Any]:
-    return Constant(KnownBits(value, mask), why), ((KnownBits(value, mask), ALWAYS),)
-
-
-def _leaf(value: int, mask: int, why: str, width: int) -> Node:
-    op, values = _solved(value & mask, mask, why)
-    node = Node(op, width)
-    node.sound, node.assumed, node.why = values, values, why
-    return node
-
-
-@functools.lru_cache(maxsize=4096)
-def constant(value: int, width: int) -> Node:
-    """Shared between scans, which is safe because it is born solved and nothing writes to it."""
-    return _leaf(value, transfer.ones(width), "", width)
-
-
-def unknown(why: str, width: int, aligned: int = 1) -> Node:
-    """Always a new node: a node's identity says that two uses have the same value."""
-    return _leaf(0, aligned - 1 & transfer.ones(width), why, width)
-
-
-def fit(node: Node, width: int) -> Node:
-    return node if node.width == width else Node(transfer.resize, width, node)
-
-
-def extend(node: Node, width: int, *, signed: bool = False) -> Node:
-    if width <= node.width:
-        return fit(node, width)
-    if isinstance(node.op, Constant) and not node.op.why and not signed:
-        return constant(node.op.known.value, width)
-    return Node(transfer.extend, width, node, constant(node.width, 32), constant(signed, 1))
-
-
-def shift(operation: Operation, node: Node, amount: Node) -> Node:
-    return Node(operation, node.width, node, extend(amount, max(node.width, 32)))
-
-
-def negate(predicate: Node) -> Node:
-    return Node(transfer.bit_not, 1, predicate)
-
-
-def insert(whole: Node, part: Node, position: int) -> Node:
-    return Node(transfer.insert, whole.width, part, whole, constant(position, 32), constant(part.width, 32))
-
-
-def part_of(whole: Node, position: int, width: int) -> Node:
-    return fit(shift(transfer.shift_right, whole, constant(position, 32)) if position else whole, width)
-
-
-def concatenate(parts: list[Node]) -> Node:
-    """The first part is the lowest."""
-    whole = fit(parts[0], sum(part.width for part in parts))
-    for index, part in enumerate(parts[1:], 1):
-        whole = insert(whole, part, index * part.width)
-    return whole
-
-
-def moved_pointer(pointer: Node, width: int) -> Node:
-    """A pointer in another address space: the window moves, but alignment stays."""
-    return fit(fit(pointer, 10), width)
+_COPYABLE = (Op, Constant, Join)

@@ -1,7 +1,7 @@
-"""What the two front ends hand to the checks: functions, and the instructions of interest in them."""
+"""What a front end hands to the checks: a module, its functions, and the instructions of interest in them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 from gpudesc.scan.ir.nodes import Node
 
@@ -23,13 +23,26 @@ class Site(NamedTuple):
 
 
 class Function(NamedTuple):
-    """`sites` can be walked only until the next function is asked for. `cluster` is the CTAs that it demands."""
+    """`sites` can be walked once. `cluster` is the CTAs that it demands."""
 
     name: str
     sites: Iterable[Site]
     target: str | None
     version: str | None = None
     cluster: int | None = None
+
+
+class Module(Protocol):
+    """A text in one language. It keeps no function that it has lifted, so a long file costs little memory.
+
+    Each lifting makes new nodes, numbered from 0, so it needs an analysis of its own.
+    """
+
+    def functions(self) -> Iterator[Function]:
+        """Each function in turn. At a damaged place it raises `InputError`, after giving those before it."""
+
+    def function(self, name: str) -> Function | None:
+        """The function of this name, if it is defined before any damaged place."""
 
 
 def is_of_interest(opcode: str) -> bool:

@@ -1,20 +1,26 @@
 """Cuts an LLVM IR file into functions, and finds their targets and source positions."""
 
+import contextlib
 import functools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from gpudesc.findings import unreadable
+from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
 from gpudesc.scan.ir.program import Function
-from gpudesc.scan.llvm.values import Values
+from gpudesc.scan.llvm.body import SsaBody
+from gpudesc.scan.llvm.declarations import Variables, plain_name
+from gpudesc.scan.llvm.values import SsaValues
 from gpudesc.syntax.llvm import NAME, unescape
-from gpudesc.syntax.llvm_module import logical_lines
+from gpudesc.syntax.llvm_module import line_starts, logical_lines
 
 _CPU = re.compile(r'"target-cpu"="([^"]*+)"')
 _ATTRIBUTES = re.compile(r"^[ \t]*+attributes\s++(#\d++)([^\n]*+)", re.M)
-_ALIGNED = re.compile(rf"^[ \t]*+(@{NAME})\s*+=[^\n]*,\s*+align\s++(\d{{1,6}})\b", re.M)
+_GROUP = re.compile(r"#\d+")
+_FUNCTION_NAME = re.compile(rf"@{NAME}")
+_INSTRUCTION = re.compile(rf"%{NAME}\s*=\s*(?!type\b)|(?:tail )?call\b")
+_UNFINISHED = re.compile(r"attributes[^}]*|declare[^)]*|[@!][^=]*")
 _METADATA = re.compile(r"^[ \t]*+!(\d{1,9})\s*+=[^!\n]*+!DI(?:Location|File|Subprogram|LexicalBlock)", re.M)
 _CLUSTER = re.compile(r'"nvvm\.cluster_dim"="(\d{1,4})(?:,(\d{1,4}))?(?:,(\d{1,4}))?"')
 _TOP_LEVEL = ("@", "!", "%", "$", "^", "declare", "attributes", "target", "source_filename", "module", "uselistorder")
@@ -44,35 +50,70 @@ class _Sources:
         return f"{unescape(name or '?')}:{line}" if line and line != "0" else None
 
 
-def functions(text: str) -> Iterator[Function]:
-    groups = dict(_ATTRIBUTES.findall(text))
-    alignments = {name: min(int(size) & -int(size) or 1, 1024) for name, size in _ALIGNED.findall(text)}
-    sources = _Sources(text)
-    header, line, values, loose = "", "", None, Values(alignments)
-    for number, line in logical_lines(text):
-        if line.startswith("define"):
-            if values:
-                raise unreadable(f"line {number}: the function before this one is not closed")
-            header, values = line, Values(alignments)
-        elif values and line == "}":
-            name = re.search(rf"@({NAME})", header)
-            attributes = header + "".join(groups.get(group, "") for group in re.findall(r"#\d+", header))
-            cpu, cluster = _CPU.search(attributes), _CLUSTER.search(attributes)
-            size = cluster and math.prod(map(int, cluster.groups("1")))
-            yield Function(
-                unescape(name[1].strip('"')) if name else "", values.sites(sources.of), cpu and cpu[1], None, size
-            )
-            values = None
-        elif values or re.match(rf"(?:%{NAME}\s*=\s*(?!type\b)|(?:tail )?call\b)", line):
-            (values or loose).add(number, line)
-        elif not line.startswith(_TOP_LEVEL):
-            raise unreadable(f"line {number}: {quote(line)} is not LLVM IR")
-    if values:
-        raise unreadable("the text ends inside a function", "Is the file truncated?")
-    # Attribute groups follow the functions and hold their targets. A pasted fragment may leave them out; a module not.
-    lacking = {
-        group for group in re.findall(r"#\d+", header) if group not in groups and "source_filename" in text[:4096]
-    }
-    if lacking or re.fullmatch(r"attributes[^}]*|declare[^)]*|[@!][^=]*", line):
-        raise unreadable("the text ends before the module does", "Is the file truncated?")
-    yield Function("", loose.sites(sources.of), None)
+class LlvmModule:
+    """Instructions outside any function, as in a pasted fragment, form a last one without a name."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._attributes = dict(_ATTRIBUTES.findall(text))
+        self._variables, self._sources = Variables(text), _Sources(text)
+
+    def functions(self) -> Iterator[Function]:
+        return map(self._lift, self._bodies(logical_lines(self._text)))
+
+    def function(self, name: str) -> Function | None:
+        if name not in self._index:
+            return None
+        return self._lift(next(self._bodies(logical_lines(self._text, *self._index[name]))))
+
+    @functools.cached_property
+    def _index(self) -> dict[str, tuple[int, int]]:
+        """The position and the line from which each function can be read again."""
+        index, starts = {}, line_starts(self._text)
+        # Damage is for `functions` to report.
+        with contextlib.suppress(InputError):
+            for body in self._bodies(logical_lines(self._text)):
+                if name := _name_in(body.header):
+                    index[name] = starts[body.line - 1], body.line
+        return index
+
+    def _lift(self, body: SsaBody) -> Function:
+        attributes = body.header + "".join(self._attributes.get(group, "") for group in _GROUP.findall(body.header))
+        cpu, cluster = _CPU.search(attributes), _CLUSTER.search(attributes)
+        return Function(
+            name=_name_in(body.header),
+            sites=SsaValues(body, self._variables).sites(self._sources.of),
+            target=cpu[1] if cpu else None,
+            cluster=math.prod(map(int, cluster.groups("1"))) if cluster else None,
+        )
+
+    def _bodies(self, lines: Iterable[tuple[int, str]]) -> Iterator[SsaBody]:
+        loose = current = SsaBody()
+        header = line = ""
+        for number, line in lines:
+            if line.startswith("define"):
+                if current is not loose:
+                    raise unreadable(f"line {number}: the function before this one is not closed")
+                header, current = line, SsaBody(line, number)
+            elif current is not loose and line == "}":
+                yield current
+                current = loose
+            elif current is not loose or _INSTRUCTION.match(line):
+                current.add(number, line)
+            elif not line.startswith(_TOP_LEVEL):
+                raise unreadable(f"line {number}: {quote(line)} is not LLVM IR")
+        if current is not loose:
+            raise unreadable("the text ends inside a function", "Is the file truncated?")
+        if self._lacks_attributes(header) or _UNFINISHED.fullmatch(line):
+            raise unreadable("the text ends before the module does", "Is the file truncated?")
+        yield loose
+
+    def _lacks_attributes(self, header: str) -> bool:
+        """Attribute groups follow the functions. A pasted fragment may leave them out, but a whole module may not."""
+        is_whole = "source_filename" in self._text[:4096]
+        return is_whole and any(group not in self._attributes for group in _GROUP.findall(header))
+
+
+def _name_in(header: str) -> str:
+    name = _FUNCTION_NAME.search(header)
+    return plain_name(name[0]) if name else ""

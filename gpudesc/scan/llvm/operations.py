@@ -1,156 +1,148 @@
-"""What LLVM's integer instructions and constant expressions compute. A short vector is one wide integer."""
+"""What LLVM's integer instructions, intrinsics and constant expressions compute."""
 
-import functools
 import re
 from collections.abc import Callable
 
-from gpudesc.scan import transfer as t
-from gpudesc.scan.ir import nodes as graph
-from gpudesc.scan.ir.nodes import SELECT, Join, Node
+from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
+from gpudesc.scan.ir.leaves import CallResult, Load, Missing, SpecialRegister, Unfollowed
+from gpudesc.scan.ir.nodes import ANY_OF, Node
+from gpudesc.scan.ir.ops import COMPARISONS, Op
+from gpudesc.scan.llvm.declarations import plain_name
+from gpudesc.scan.llvm.types import WIDEST, bytes_of, element_of, is_too_wide, lane_width, space_of, width_of
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.llvm import CallSyntax, Typed, integer, typed, typed_list
 
-Read = Callable[[Typed], Node]
-
-_BITWISE: dict[str, t.Operation] = {"and": t.bit_and, "or": t.bit_or, "xor": t.bit_xor}
-_BINARY: dict[str, t.Operation] = _BITWISE | {
-    "add": t.add,
-    "sub": t.subtract,
-    "mul": t.multiply,
-    "shl": t.shift_left,
-    "lshr": t.shift_right,
-    "ashr": t.shift_right_signed,
-    "udiv": t.divide,
-    "sdiv": t.signed_divide,
-    "urem": t.remainder,
-    "srem": t.signed_remainder,
+# These act on a vector as on one wide integer.
+_BITWISE = {"and": Op.AND, "or": Op.OR, "xor": Op.XOR}
+_BINARY = _BITWISE | {
+    "add": Op.ADD,
+    "sub": Op.SUBTRACT,
+    "mul": Op.MULTIPLY,
+    "shl": Op.SHIFT_LEFT,
+    "lshr": Op.SHIFT_RIGHT,
+    "ashr": Op.SHIFT_RIGHT_SIGNED,
+    "udiv": Op.DIVIDE,
+    "sdiv": Op.DIVIDE_SIGNED,
+    "urem": Op.REMAINDER,
+    "srem": Op.REMAINDER_SIGNED,
 }
+_EXTREMES = {"umin": Op.MIN, "umax": Op.MAX, "smin": Op.MIN_SIGNED, "smax": Op.MAX_SIGNED}
+_FUNNELS = {"fshl": Op.FUNNEL_LEFT, "fshr": Op.FUNNEL_RIGHT}
 _CASTS = ("zext", "sext", "trunc", "bitcast", "ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
-_FLAGS = re.compile(r"(?:(?:nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds)\s++){0,9}")
-_SEQUENCE = re.compile(r"[<\[]\s*+(\d{1,9})\s++x\s++(.*)[>\]]")
-_FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
-_WIDEST = 128
+_FLAGS = re.compile(r"\A(?:(?:nuw|nsw|nusw|exact|disjoint|nneg|samesign|inbounds)\s++){1,9}")
+_EXPRESSION = re.compile(r"(\w++)[a-z\s]*+\((.+)\)", re.S)
+_SPECIAL_REGISTER = ".read.ptx.sreg."
 
 
-@functools.lru_cache(maxsize=1024)
-def _size(kind: str) -> int | None:
-    """The bits of an integer, a float, or an array or vector of them."""
-    count = 1
-    while sequence := _SEQUENCE.fullmatch(kind):
-        count, kind = count * int(sequence[1]), sequence[2].strip()
-    bits = int(kind[1:]) if re.fullmatch(r"i\d{1,4}", kind) else _FLOAT_BITS.get(kind)
-    return bits and bits * count
+def _is_integer(kind: str) -> bool:
+    return kind[0] == "i" and not is_too_wide(kind)
 
 
-def width_of(kind: str) -> int:
-    return min(_size(kind[:200]) or 64, _WIDEST)
+class Operations:
+    """Lifts the operations of one function. `read` gives the node for an operand."""
 
+    def __init__(self, graph: Graph, read: Callable[[Typed], Node]) -> None:
+        self._graph, self._read = graph, read
 
-def _lanes(kind: str) -> int | None:
-    """The width of an element, if the type is a vector that fits one node."""
-    vector = _SEQUENCE.fullmatch(kind)
-    return _size(vector[2].strip()) if vector and kind[0] == "<" and (_size(kind[:200]) or 999) <= _WIDEST else None
-
-
-def constant_expression(operand: Typed, read: Read) -> Node:
-    width, text = width_of(operand.type), operand.value
-    if _lanes(operand.type) and text.startswith("<") and (elements := typed_list(text[1:-1])):
-        return graph.concatenate([read(element) for element in elements[:_WIDEST]])
-    if match := re.fullmatch(r"(\w++)[a-z\s]*+\((.+)\)", text, re.S):
-        parts = split_list(match[2], angles=True)
-        if match[1] == "splat" and (lane := _lanes(operand.type)) and parts:
+    def constant_expression(self, operand: Typed) -> Node:
+        graph, read = self._graph, self._read
+        width, lane, text = width_of(operand.type), lane_width(operand.type), operand.value
+        if lane and text.startswith("<") and (elements := typed_list(text[1:-1])):
+            return graph.concatenate([read(element) for element in elements[:WIDEST]])
+        expression = _EXPRESSION.fullmatch(text)
+        if not expression or not (parts := split_list(expression[2], angles=True)):
+            return graph.node(Missing.UNDEFINED, width)
+        opcode = expression[1]
+        if opcode == "splat" and lane:
             return graph.concatenate([read(typed(parts[0]))] * (width // lane))
         # A constant expression gives the type of each operand, where an instruction gives it once.
-        if parts:
-            return lower(
-                match[1], [parts[0], typed(parts[1]).value] if match[1] in _BINARY and parts[1:] else parts, width, read
-            )
-    return graph.unknown("it is undefined", width)
+        if opcode in _BINARY and len(parts) > 1:
+            parts = [parts[0], typed(parts[1]).value]
+        return self.instruction(opcode, parts, width)
 
+    def instruction(self, opcode: str, parts: list[str], width: int) -> Node:
+        """`parts` is the text after the opcode, split at its commas."""
+        lifted = self._instruction(opcode, [_FLAGS.sub("", parts[0]), *parts[1:]], width)
+        return lifted or self._graph.node(Unfollowed(opcode), width)
 
-def lower(opcode: str, parts: list[str], width: int, read: Read) -> Node:
-    flags = _FLAGS.match(parts[0])
-    built = _lower(opcode, [parts[0][flags.end() if flags else 0 :], *parts[1:]], width, read)
-    why = "it is loaded from memory" if opcode == "load" else f"it comes from {opcode[:40]}, which is not followed"
-    return built or graph.unknown(why, width)
+    def call(self, call: CallSyntax, width: int, member: int | None) -> Node:
+        """The result of a call, or one `member` of it."""
+        graph = self._graph
+        scalars = all(kind.startswith("i") and width_of(kind) < WIDEST for kind, _ in call.arguments)
+        arguments = [self._read(argument) for argument in call.arguments[:4]] if scalars and not member else []
+        match call.callee.split("."), arguments:
+            case ["@llvm", "nvvm", "shfl", "sync", *_], [_, value, *_]:
+                return graph.node(ANY_OF, value.width, value)
+            case ["@llvm", name, _], [a, b] if name in _EXTREMES:
+                return graph.operation(_EXTREMES[name], a, graph.fit(b, a.width))
+            case ["@llvm", name, "i32" | "i64"], [high, low, amount] if name in _FUNNELS:
+                return graph.node(_FUNNELS[name], high.width, low, high, amount)
+            case ["@llvm", "nvvm", "prmt"], [a, b, selectors]:
+                return graph.node(Op.PERMUTE, 32, a, b, selectors)
+        if _SPECIAL_REGISTER in call.callee:
+            return graph.node(SpecialRegister(call.callee.partition(_SPECIAL_REGISTER)[2]), width)
+        return graph.node(CallResult(plain_name(call.callee) if call.callee[0] == "@" else None), width)
 
-
-def _lower(opcode: str, parts: list[str], width: int, read: Read) -> Node | None:
-    match opcode, parts:
-        case _, [a, b] if opcode in _BINARY:
-            first = typed(a)
-            if opcode in _BITWISE or (first.type[0] == "i" and (_size(first.type) or 0) <= _WIDEST):
-                operation, left, right = _BINARY[opcode], read(first), read(Typed(first.type, b))
-                return (
-                    graph.shift(operation, left, right)
-                    if operation in t.SHIFTS
-                    else Node(operation, left.width, left, right)
-                )
-        case _, [cast] if opcode in _CASTS and " to " in cast:
-            source, _, kind = cast.rpartition(" to ")
-            return _cast(opcode, typed(source), typed(kind).type, read)
-        case "icmp", [a, b] if " " in a:
-            test, first = a.split()[0], typed(a.split(None, 1)[1])
-            comparison = t.COMPARISONS.get((test[-2:], test[0] == "s"))
-            if comparison and first.type[0] == "i" and (_size(first.type) or 0) <= _WIDEST:
-                return Node(
-                    comparison, 1, read(first), read(Typed(first.type, b)), graph.constant(width_of(first.type), 32)
-                )
-        case "select", [condition, a, b] if typed(condition).type == "i1":
-            return Node(SELECT, width, read(typed(condition)), *(graph.fit(read(typed(x)), width) for x in (a, b)))
-        case "freeze", [a]:
-            return read(typed(a))
-        case "insertelement" | "extractelement", [vector, *element, index]:
-            lane, place = _lanes(typed(vector).type), integer(typed(index).value)
-            if lane and place is not None and 0 <= place * lane < _WIDEST:
-                whole = read(typed(vector))
-                return (
-                    graph.insert(whole, read(typed(element[0])), place * lane)
-                    if element
-                    else graph.part_of(whole, place * lane, lane)
-                )
-        case "getelementptr", [kind, base, *indexes] if not base.startswith("<"):
-            return _offset(kind, read(typed(base)), [typed(index) for index in indexes], read)
-    return None
-
-
-def _cast(opcode: str, source: Typed, kind: str, read: Read) -> Node | None:
-    node, width = read(source), width_of(kind)
-    if opcode == "bitcast":
-        return graph.fit(node, width)
-    if kind.startswith("<") or (_size(source.type) or 0) > _WIDEST:
+    def _instruction(self, opcode: str, parts: list[str], width: int) -> Node | None:
+        graph, read = self._graph, self._read
+        match opcode, parts:
+            case _, [a, b] if opcode in _BINARY:
+                first = typed(a)
+                if opcode in _BITWISE or _is_integer(first.type):
+                    return graph.operation(_BINARY[opcode], read(first), read(Typed(first.type, b)))
+            case _, [cast] if opcode in _CASTS and " to " in cast:
+                source, _, kind = cast.rpartition(" to ")
+                return self._cast(opcode, typed(source), typed(kind).type)
+            case "icmp", [a, b] if " " in a:
+                test, first = a.split()[0], typed(a.split(None, 1)[1])
+                comparison = COMPARISONS.get((test[-2:], test.startswith("s")))
+                if comparison and _is_integer(first.type):
+                    return graph.node(comparison, 1, read(first), read(Typed(first.type, b)))
+            case "select", [condition, a, b] if typed(condition).type == "i1":
+                predicate = read(typed(condition))
+                return graph.node(Op.SELECT, width, predicate, *(graph.fit(read(typed(x)), width) for x in (a, b)))
+            case "freeze", [a]:
+                return read(typed(a))
+            case "insertelement" | "extractelement", [vector, *element, index]:
+                lane, place = lane_width(typed(vector).type), integer(typed(index).value)
+                if lane and place is not None and 0 <= place * lane < WIDEST:
+                    whole = read(typed(vector))
+                    if element:
+                        return graph.insert(whole, read(typed(element[0])), place * lane)
+                    return graph.part_of(whole, place * lane, lane)
+            case "getelementptr", [kind, base, *indexes] if not base.startswith("<"):
+                return self._element_address(kind, read(typed(base)), [typed(index) for index in indexes])
+            case "load", [_, pointer, *_]:
+                return graph.node(Load(space_of(pointer)), width, graph.later(ADDRESS_WIDTH, self._pointer, pointer))
         return None
-    if opcode == "addrspacecast":
-        return graph.moved_pointer(node, width)
-    # Pointers outside the generic and global spaces may have 32 bits, and an offset into shared memory has no more.
-    if opcode.startswith("ptrto") and source.type not in ("ptr", "ptr addrspace(1)"):
-        low = graph.fit(node, min(width, 32))
-        return graph.extend(low, width) if source.type == "ptr addrspace(3)" else graph.fit(low, width)
-    return graph.extend(node, width, signed=opcode == "sext")
 
+    def _pointer(self, text: str) -> Node:
+        # An atomic load names its scope and ordering after the pointer.
+        return self._read(typed(re.sub(r"\s(?:syncscope\(|(?:unordered|monotonic|acquire|seq_cst)$).*", "", text)))
 
-def _offset(kind: str, address: Node, indexes: list[Typed], read: Read) -> Node | None:
-    for index in indexes:
-        bits, element = _size(kind[:200]), _SEQUENCE.fullmatch(kind)
-        # Vectors and odd integers are padded, by rules that depend on the data layout.
-        if "<" in kind or not re.search(r"\b(?:i8|i16|i32|i64|half|bfloat|float|double)\b", kind) or bits is None:
+    def _cast(self, opcode: str, source: Typed, kind: str) -> Node | None:
+        graph, node, width = self._graph, self._read(source), width_of(kind)
+        if opcode == "bitcast":
+            return graph.fit(node, width)
+        if kind.startswith("<") or is_too_wide(source.type):
             return None
-        step = graph.extend(read(index), 64, signed=True)
-        step = step if bits == 8 else Node(t.multiply, 64, step, graph.constant(bits // 8, 64))
-        address, kind = Node(t.add, 64, graph.fit(address, 64), step), element[2].strip() if element else ""
-    return address
+        if opcode == "addrspacecast":
+            return graph.node(Op.CHANGE_SPACE, width, node)
+        # Pointers outside the generic and global spaces may have 32 bits, and an offset into shared memory has no more.
+        if opcode.startswith("ptrto") and source.type not in ("ptr", "ptr addrspace(1)"):
+            low = graph.fit(node, min(width, 32))
+            return graph.extend(low, width) if source.type == "ptr addrspace(3)" else graph.fit(low, width)
+        return graph.extend(node, width, signed=opcode == "sext")
 
-
-def lower_call(call: CallSyntax, width: int, member: int | None, read: Read) -> Node:
-    scalars = all(argument.type.startswith("i") and width_of(argument.type) < _WIDEST for argument in call.arguments)
-    match call.callee.split("."), [read(argument) for argument in call.arguments[:4]] if scalars and not member else []:
-        case ["@llvm", "nvvm", "shfl", "sync", *_], [_, value, *_]:
-            return Node(Join(None), value.width, value)
-        case ["@llvm", "umin" | "umax" | "smin" | "smax" as name, _], [a, b]:
-            return Node(t.EXTREMES[name[1:], name[0] == "s"], a.width, a, graph.fit(b, a.width))
-        case ["@llvm", "fshl" | "fshr" as name, "i32" | "i64"], [high, low, amount]:
-            return Node(t.funnel, high.width, low, high, amount, graph.constant(name == "fshl", 1))
-        case ["@llvm", "nvvm", "prmt"], [a, b, selectors]:
-            return Node(t.permute, 32, a, b, selectors)
-    special = ".read.ptx.sreg." in call.callee
-    return graph.unknown("it comes from a special register" if special else "it is the result of a call", width)
+    def _element_address(self, kind: str, address: Node, indexes: list[Typed]) -> Node | None:
+        graph = self._graph
+        for index in indexes:
+            size = bytes_of(kind)
+            if size is None:
+                return None
+            step = graph.extend(self._read(index), ADDRESS_WIDTH, signed=True)
+            if size != 1:
+                step = graph.operation(Op.MULTIPLY, step, graph.constant(size, ADDRESS_WIDTH))
+            address = graph.operation(Op.ADD, graph.fit(address, ADDRESS_WIDTH), step)
+            kind = element_of(kind)
+        return address

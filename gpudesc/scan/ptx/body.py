@@ -27,6 +27,7 @@ _WRITE_NOTHING = (
     "tcgen05.dealloc",
 )
 _JUMPS = ("bra", "brx", "ret", "exit", "trap")
+_MOST_TARGETS = 4096
 
 
 class _Scope:
@@ -49,7 +50,7 @@ class Body:
         self.lines = array("I")
         self.block_starts = array("I", [0, 0])
         # The statements that write each register: one index, or a list of them.
-        self.writers: dict[str, int | list[int]] = {}
+        self._writers: dict[str, int | list[int]] = {}
         self._scope = _Scope(0, None)
         self._scopes: list[_Scope] = []
         self._jumps: dict[int, int] = {}
@@ -92,6 +93,15 @@ class Body:
     def block_of(self, index: int) -> int:
         return bisect.bisect_right(self.block_starts, index) - 1
 
+    def end_of(self, block: int) -> int:
+        """The index after a block's last statement."""
+        return self.block_starts[block + 1] if block + 1 < len(self.block_starts) else len(self.opcodes)
+
+    def writers(self, register: str) -> list[int]:
+        """The statements that write a register, in order."""
+        found = self._writers.get(register, [])
+        return found if isinstance(found, list) else [found]
+
     def written(self, index: int) -> list[str]:
         """The names in a statement's first operand, in order, with `_` for a result that is dropped."""
         text = self.operands[index]
@@ -103,11 +113,11 @@ class Body:
     def _note_writes(self, index: int) -> None:
         for name in self.written(index):
             key = self.register(name, index)
-            earlier = self.writers.setdefault(key, index)
+            earlier = self._writers.setdefault(key, index)
             if isinstance(earlier, list):
                 earlier.append(index)
             elif earlier != index:
-                self.writers[key] = [earlier, index]
+                self._writers[key] = [earlier, index]
 
     def register(self, name: str, index: int) -> str:
         """A name that is unique in the function, for what a statement calls `name`."""
@@ -159,4 +169,7 @@ class Body:
 def _expanded(labels: str) -> Iterator[str]:
     """`L<3>` stands for L0, L1 and L2."""
     for name, size in _DECLARED.findall(labels):
-        yield from (f"{name}{number}" for number in range(min(int(size), 4096))) if size else [name]
+        if size:
+            yield from (f"{name}{number}" for number in range(min(int(size), _MOST_TARGETS)))
+        else:
+            yield name

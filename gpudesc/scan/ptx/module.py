@@ -1,98 +1,137 @@
 """Cuts a PTX file into functions."""
 
 import bisect
-import math
+import contextlib
+import functools
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from gpudesc.findings import unreadable
+from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan.ir import nodes as graph
+from gpudesc.scan.ir.graph import Graph
+from gpudesc.scan.ir.leaves import Symbol
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ptx.body import Body
+from gpudesc.scan.ptx.declarations import VARIABLE_DIRECTIVES, declare, read_header
 from gpudesc.scan.ptx.registers import Registers
-from gpudesc.syntax.ptx import CLOSE, FUNCTION, OPEN, Statement, statements
+from gpudesc.syntax.ptx import CLOSE, FUNCTION, OPEN, Statement, statements_from, without_comments
 
 _FILE = re.compile(r'\.file\s++(\d{1,9})\s++"([^"\n]*+)"')
-_FUNCTION_NAME = re.compile(
-    r"\.\w++\s*+(?:\.attribute\s*+\((?:[^()]++|\([^()]*+\)){0,99}\)\s*+)?(?:\([^)]*+\)\s*+)?([\w$%]++)"
-)
-_CLUSTER = re.compile(r"\.reqnctapercluster\s++(\d{1,4}(?:\s*+,\s*+\d{1,4}){0,2})")
-_VARIABLE = re.compile(r"(?<![\w.$%])([a-zA-Z_$%][\w$]*+)\s*+(?:[\[=]|$)")
-_SPACES = (".shared", ".global", ".const", ".local", ".extern", ".visible", ".weak", ".common")
+_LOCATION = re.compile(r"(\d{1,9})\s+(\d{1,9})")
 
 
-class _Reader:
-    """One function as it is read, with the source positions of its statements."""
+class _Context(NamedTuple):
+    """What the statements outside functions have set so far."""
 
-    def __init__(self, header: str, files: dict[str, str]) -> None:
-        name, cluster = _FUNCTION_NAME.match(header), _CLUSTER.search(header)
-        self.name = name[1] if name else ""
-        self.cluster = math.prod(map(int, cluster[1].split(","))) if cluster else None
-        self.body, self._files = Body(), files
-        self._from, self._file, self._line = array("I"), array("I"), array("I")
+    target: str | None
+    version: str | None
+    variables: dict[str, Symbol]
 
-    def locate(self, position: str) -> None:
-        if numbers := re.match(r"(\d{1,9})\s+(\d{1,9})", position):
-            for column, number in zip(
-                (self._from, self._file, self._line), (len(self.body.opcodes), *numbers.groups()), strict=True
-            ):
-                column.append(int(number))
 
-    def source_of(self, index: int) -> str | None:
-        place = bisect.bisect_right(self._from, index) - 1
-        if place < 0 or not self._line[place]:
+class _Locations:
+    """The `.loc` directives of one function."""
+
+    def __init__(self) -> None:
+        self._statements, self._files, self._lines = array("I"), array("I"), array("I")
+
+    def add(self, index: int, text: str) -> None:
+        if location := _LOCATION.match(text):
+            self._statements.append(index)
+            self._files.append(int(location[1]))
+            self._lines.append(int(location[2]))
+
+    def source_of(self, names: dict[str, str], index: int) -> str | None:
+        place = bisect.bisect_right(self._statements, index) - 1
+        if place < 0 or not self._lines[place]:
             return None
-        return f"{self._files.get(str(self._file[place]), '?')}:{self._line[place]}"
+        return f"{names.get(str(self._files[place]), '?')}:{self._lines[place]}"
 
 
-def functions(text: str) -> Iterator[Function]:
-    """Instructions outside any function, as in a pasted fragment, form one without a name."""
-    files = dict(_FILE.findall(text))
-    settings: dict[str, str] = {}
-    alignments: dict[str, int] = {}
+class _Definition:
+    """One function as it is read."""
 
-    def symbol(name: str) -> Node | None:
-        if name not in alignments:
+    def __init__(self, first: Statement) -> None:
+        self.first, self.header = first, read_header(first.operands)
+        self.body, self.locations = Body(), _Locations()
+        self.variables: dict[str, Symbol] = {}
+
+
+class PtxModule:
+    """Instructions outside any function, as in a pasted fragment, form a last one without a name."""
+
+    def __init__(self, text: str) -> None:
+        self._files = dict(_FILE.findall(text))
+        self._text = without_comments(text)
+
+    def functions(self) -> Iterator[Function]:
+        for definition, context in self._all_definitions():
+            yield self._lift(definition, context)
+
+    def function(self, name: str) -> Function | None:
+        if name not in self._index:
             return None
-        return graph.unknown("it is an address, which is fixed only at link time", 64, alignments[name])
+        first, context = self._index[name]
+        definitions = _definitions(statements_from(self._text, first.start, first.line), context)
+        return self._lift(*next(definitions))
 
-    def finish(reader: _Reader) -> Function:
-        sites = Registers(reader.body, symbol).sites(reader.source_of)
-        target = settings.get(".target", "").partition(",")[0].strip() or None
-        return Function(reader.name, sites, target, settings.get(".version"), reader.cluster)
+    def _all_definitions(self) -> Iterator[tuple[_Definition, _Context]]:
+        return _definitions(statements_from(self._text, 0, 1), _Context(None, None, {}))
 
-    loose = current = _Reader("", files)
+    @functools.cached_property
+    def _index(self) -> dict[str, tuple[Statement, _Context]]:
+        """From where each function can be read again."""
+        index = {}
+        # Damage is for `functions` to report.
+        with contextlib.suppress(InputError):
+            for definition, context in self._all_definitions():
+                if definition.header.name:
+                    index[definition.header.name] = definition.first, context
+        return index
+
+    def _lift(self, definition: _Definition, context: _Context) -> Function:
+        graph, header = Graph(), definition.header
+
+        def variable(name: str) -> Node | None:
+            symbol = definition.variables.get(name) or context.variables.get(name)
+            return graph.symbol(symbol) if symbol else None
+
+        registers = Registers(graph, definition.body, variable, header.parameters)
+        sites = registers.sites(functools.partial(definition.locations.source_of, self._files))
+        return Function(header.name, sites, context.target, context.version, header.cluster)
+
+
+def _definitions(statements: Iterable[Statement], context: _Context) -> Iterator[tuple[_Definition, _Context]]:
+    loose = current = _Definition(Statement(1, FUNCTION))
     header: Statement | None = None
-    for statement in statements(text):
+    for statement in statements:
         opcode = statement.opcode
         if opcode == FUNCTION:
             if current is not loose:
-                raise unreadable(f"line {statement.line}: the function {quote(current.name)} is not closed")
+                raise unreadable(f"line {statement.line}: the function {quote(current.header.name)} is not closed")
             header = statement
             continue
         if header and opcode == OPEN:
-            current = _Reader(header.operands, files)
+            current = _Definition(header)
         elif opcode == CLOSE and not current.body.depth:
             if current is loose:
                 raise unreadable(f"line {statement.line}: this brace closes nothing")
-            yield finish(current)
+            yield current, context
             current = loose
         elif opcode == ".loc":
-            current.locate(statement.operands)
-        elif opcode in (".target", ".version"):
-            settings[opcode] = statement.operands
-        elif opcode.startswith(_SPACES):
-            if variable := _VARIABLE.search(statement.operands[:1000]):
-                aligned = re.search(r"\.align\s+(\d{1,6})\b", f"{opcode} {statement.operands[:200]}")
-                alignment = int(aligned[1]) if aligned else 1
-                alignments[variable[1]] = min(alignment & -alignment or 1, alignments.get(variable[1], 1024))
+            current.locations.add(len(current.body.opcodes), statement.operands)
+        elif opcode == ".target":
+            context = context._replace(target=statement.operands.partition(",")[0].strip() or None)
+        elif opcode == ".version":
+            context = context._replace(version=statement.operands)
+        elif opcode.startswith(VARIABLE_DIRECTIVES):
+            declare(context.variables if current is loose else current.variables, opcode, statement.operands)
         else:
             current.body.add(statement)
         header = None
     if current is not loose or loose.body.depth:
-        raise unreadable(f"the text ends inside the function {quote(current.name)}", "Is the file truncated?")
+        raise unreadable(f"the text ends inside the function {quote(current.header.name)}", "Is the file truncated?")
     if loose.body.opcodes:
-        yield finish(loose)
+        yield loose, context

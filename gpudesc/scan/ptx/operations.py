@@ -1,47 +1,59 @@
-"""What PTX's integer instructions compute. Any instruction or modifier not named here gives unknown bits."""
+"""What PTX's integer instructions compute. Any instruction or modifier not named here is not followed."""
 
 import functools
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gpudesc.scan import transfer as t
-from gpudesc.scan.ir import nodes as graph
-from gpudesc.scan.ir.nodes import SELECT, Join, Node
+from gpudesc.scan.ir.graph import Graph
+from gpudesc.scan.ir.nodes import ANY_OF, Node
+from gpudesc.scan.ir.ops import COMPARISONS, Op
 from gpudesc.syntax.brackets import split_list
 
+# Gives the node for the text of an operand, at a width.
 Read = Callable[[str, int], Node]
 
-# An instruction and its modifiers other than the type, to its operation and the widths of its sources (0: its own).
-_PLAIN: dict[str, tuple[t.Operation, tuple[int, ...]]] = {
-    "not": (t.bit_not, (0,)),
-    "and": (t.bit_and, (0, 0)),
-    "or": (t.bit_or, (0, 0)),
-    "xor": (t.bit_xor, (0, 0)),
-    "add": (t.add, (0, 0)),
-    "add.cc": (t.add, (0, 0)),
-    "sub": (t.subtract, (0, 0)),
-    "sub.cc": (t.subtract, (0, 0)),
-    "mul.lo": (t.multiply, (0, 0)),
-    "shl": (t.shift_left, (0, 32)),
-    "bfi": (t.insert, (0, 0, 32, 32)),
-    "lop3": (t.lookup3, (0, 0, 0, 32)),
-    "prmt": (t.permute, (0, 0, 0)),
+_OWN = 0  # A source that is as wide as the instruction's type.
+_UNARY, _BINARY, _SHIFT = (_OWN,), (_OWN, _OWN), (_OWN, 32)
+# An instruction with its modifiers other than the type, to its operation and the widths of its sources.
+_ANY_SIGN = {
+    "not": (Op.NOT, _UNARY),
+    "and": (Op.AND, _BINARY),
+    "or": (Op.OR, _BINARY),
+    "xor": (Op.XOR, _BINARY),
+    "add": (Op.ADD, _BINARY),
+    "add.cc": (Op.ADD, _BINARY),
+    "sub": (Op.SUBTRACT, _BINARY),
+    "sub.cc": (Op.SUBTRACT, _BINARY),
+    "mul.lo": (Op.MULTIPLY, _BINARY),
+    "shl": (Op.SHIFT_LEFT, _SHIFT),
+    "shf.l.wrap": (Op.FUNNEL_LEFT, (_OWN, _OWN, 32)),
+    "shf.r.wrap": (Op.FUNNEL_RIGHT, (_OWN, _OWN, 32)),
+    "bfi": (Op.INSERT, (_OWN, _OWN, 32, 32)),
+    "lop3": (Op.LOOKUP3, (_OWN, _OWN, _OWN, 32)),
+    "prmt": (Op.PERMUTE, (_OWN, _OWN, _OWN)),
 }
-_BY_SIGN: dict[tuple[str, bool], tuple[t.Operation, tuple[int, ...]]] = {
-    ("shr", False): (t.shift_right, (0, 32)),
-    ("shr", True): (t.shift_right_signed, (0, 32)),
-    ("bfe", False): (t.extract, (0, 32, 32)),
-    ("div", False): (t.divide, (0, 0)),
-    ("div", True): (t.signed_divide, (0, 0)),
-    ("rem", False): (t.remainder, (0, 0)),
-    ("rem", True): (t.signed_remainder, (0, 0)),
-    **{key: (operation, (0, 0)) for key, operation in t.EXTREMES.items()},
+_UNSIGNED = _ANY_SIGN | {
+    "shr": (Op.SHIFT_RIGHT, _SHIFT),
+    "div": (Op.DIVIDE, _BINARY),
+    "rem": (Op.REMAINDER, _BINARY),
+    "min": (Op.MIN, _BINARY),
+    "max": (Op.MAX, _BINARY),
+    "bfe": (Op.EXTRACT, (_OWN, 32, 32)),
+}
+_SIGNED = _ANY_SIGN | {
+    "shr": (Op.SHIFT_RIGHT_SIGNED, _SHIFT),
+    "div": (Op.DIVIDE_SIGNED, _BINARY),
+    "rem": (Op.REMAINDER_SIGNED, _BINARY),
+    "min": (Op.MIN_SIGNED, _BINARY),
+    "max": (Op.MAX_SIGNED, _BINARY),
 }
 _UNSIGNED_TESTS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}
 
 
 class _Opcode(NamedTuple):
+    """`name` has every modifier but the integer types, which `widths` and `signs` describe."""
+
     name: str
     widths: tuple[int, ...]
     signs: tuple[bool, ...]
@@ -57,71 +69,78 @@ def _split(opcode: str) -> _Opcode:
 
 
 def result_width(opcode: str, operands: str, position: int) -> int:
+    """The width of the result at `position` of a statement's first operand."""
     name, widths, _ = _split(opcode)
-    if name.startswith(("setp", "elect")) or (name.startswith(("shfl", "lop3")) and position):
-        return 1 if position or name[0] != "e" else 32
+    if name.startswith("setp") or (position and name.startswith(("elect", "shfl", "lop3"))):
+        return 1
+    if name.startswith("elect"):
+        return 32
     if name == "mov" and operands.startswith("{"):
-        return max(widths[0] // (operands.partition("}")[0].count(",") + 1), 1)
-    # A narrow cvt fills its whole register, which may be wider than its type.
-    return 64 if name == "cvt" else widths[0] * (2 if name.endswith(".wide") else 1)
+        parts = operands.partition("}")[0].count(",") + 1
+        return max(widths[0] // parts, 1)
+    if name == "cvt":
+        return 64  # A narrow cvt fills its whole register, which may be wider than its type.
+    return 2 * widths[0] if name.endswith(".wide") else widths[0]
 
 
-def lower(opcode: str, operands: str, position: int, read: Read) -> Node:
-    """The node for the result at `position` of a statement's first operand."""
-    parsed, (destination, *sources) = _split(opcode), split_list(operands)
-    built = _lower(parsed, destination, sources, position, read) if "." not in destination else None
-    if built:
-        return built
-    if opcode.startswith("ld.param"):
-        return graph.unknown("it is the result of a call" if "retval" in operands else "it is a parameter", 64)
-    if opcode.startswith(("ld.", "ldu.")):
-        return graph.unknown("it is loaded from memory", 64)
-    return graph.unknown(f"it comes from {opcode[:40]}, which is not followed", 64)
-
-
-def _lower(opcode: _Opcode, destination: str, sources: list[str], position: int, read: Read) -> Node | None:
-    name, width, signed = opcode.name, opcode.widths[0], opcode.signs[0]
-    if name == "mov" and len(sources) == 1:
-        return _move(destination, sources[0], width, position, read)
-    if name.startswith("setp") and position == 1 and (first := _lower(opcode, "p", sources, 0, read)):
-        return graph.negate(first)
-    if position or destination[:1] in ("{", "("):
+def lift_operation(graph: Graph, opcode: str, operands: list[str], position: int, read: Read) -> Node | None:
+    """The node for the result at `position` of the first operand, or None if the instruction is not followed."""
+    parsed, (destination, *sources) = _split(opcode), operands
+    if "." in destination:
         return None
-    if (entry := _PLAIN.get(name) or _BY_SIGN.get((name, signed))) and len(sources) == len(entry[1]):
-        arguments = [read(text, size or width) for text, size in zip(sources, entry[1], strict=True)]
-        return graph.shift(entry[0], *arguments) if entry[0] in t.SHIFTS else Node(entry[0], width, *arguments)
-    match name.split("."), sources:
+    if parsed.name == "mov" and len(sources) == 1:
+        return _move(graph, destination, sources[0], parsed.widths[0], position, read)
+    if parsed.name.startswith("setp") and position == 1:
+        first = _compute(graph, parsed, sources, read)
+        return graph.negate(first) if first else None
+    if position or destination.startswith(("{", "(")):
+        return None
+    return _compute(graph, parsed, sources, read)
+
+
+def _compute(graph: Graph, opcode: _Opcode, sources: list[str], read: Read) -> Node | None:
+    width, signed = opcode.widths[0], opcode.signs[0]
+    table = _SIGNED if signed else _UNSIGNED
+    if opcode.name in table:
+        op, sizes = table[opcode.name]
+        if len(sources) != len(sizes):
+            return None
+        return graph.operation(op, *[read(text, size or width) for text, size in zip(sources, sizes, strict=True)])
+
+    def product(a: str, b: str, size: str) -> Node:
+        full = 2 * width if size == "wide" else width
+        return graph.operation(Op.MULTIPLY, *(graph.extend(read(x, width), full, signed=signed) for x in (a, b)))
+
+    match opcode.name.split("."), sources:
         case ["cvt"], [a] if len(opcode.widths) == 2:
             converted = graph.extend(read(a, opcode.widths[1]), width, signed=opcode.signs[1])
             return graph.extend(converted, 64, signed=signed)
         case ["cvta", "to", "shared"], [a]:
-            return graph.extend(graph.moved_pointer(read(a, width), 32), width)
+            return graph.extend(graph.node(Op.CHANGE_SPACE, 32, read(a, width)), width)
         case ["cvta", *_], [a]:
-            return graph.moved_pointer(read(a, width), width)
+            return graph.operation(Op.CHANGE_SPACE, read(a, width))
         case ["neg"], [a]:
-            return Node(t.subtract, width, graph.constant(0, width), read(a, width))
+            return graph.operation(Op.SUBTRACT, graph.constant(0, width), read(a, width))
         case ["selp"], [a, b, condition]:
-            return Node(SELECT, width, read(condition, 1), read(a, width), read(b, width))
-        case ["setp", test], [a, b] if comparison := t.COMPARISONS.get((_UNSIGNED_TESTS.get(test, test), signed)):
-            return Node(comparison, 1, read(a, width), read(b, width), graph.constant(width, 32))
-        case ["mul" | "mad", "lo" | "wide" as size], [a, b, *addend] if len(addend) == (name[:3] == "mad"):
-            full = width * (2 if size == "wide" else 1)
-            product = Node(t.multiply, full, *(graph.extend(read(x, width), full, signed=signed) for x in (a, b)))
-            return Node(t.add, full, product, read(addend[0], full)) if addend else product
-        case ["shf", "l" | "r" as way, "wrap"], [a, b, amount]:
-            return Node(
-                t.funnel, width, read(a, width), read(b, width), read(amount, 32), graph.constant(way == "l", 1)
-            )
+            return graph.node(Op.SELECT, width, read(condition, 1), read(a, width), read(b, width))
+        case ["setp", test], [a, b] if comparison := COMPARISONS.get((_UNSIGNED_TESTS.get(test, test), signed)):
+            return graph.node(comparison, 1, read(a, width), read(b, width))
+        case ["mul", "wide"], [a, b]:
+            return product(a, b, "wide")
+        case ["mad", "lo" | "wide" as size], [a, b, addend]:
+            multiplied = product(a, b, size)
+            return graph.operation(Op.ADD, multiplied, read(addend, multiplied.width))
         case ["shfl", *_], [a, *_]:
-            return Node(Join(None), width, read(a, width))
+            return graph.node(ANY_OF, width, read(a, width))
     return None
 
 
-def _move(destination: str, source: str, width: int, position: int, read: Read) -> Node | None:
+def _move(graph: Graph, destination: str, source: str, width: int, position: int, read: Read) -> Node | None:
     if source.startswith("{"):
         parts = split_list(source[1:-1])
-        packs = len(parts) in (2, 4) and width >= 16 and not destination.startswith("{")
-        return graph.concatenate([read(part, width // len(parts)) for part in parts]) if packs else None
+        if len(parts) not in (2, 4) or width < 16 or destination.startswith("{"):
+            return None
+        return graph.concatenate([read(part, width // len(parts)) for part in parts])
     if destination.startswith("{"):
         size = max(width // (destination.count(",") + 1), 1)
         return graph.part_of(read(source, width), position * size, size)

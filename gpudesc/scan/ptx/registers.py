@@ -3,60 +3,46 @@
 import bisect
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
-from gpudesc.scan import transfer
-from gpudesc.scan.ir import nodes as graph
-from gpudesc.scan.ir.flow import Flow
-from gpudesc.scan.ir.nodes import SELECT, Join, Loop, Node
+from gpudesc.scan.ir.graph import Graph
+from gpudesc.scan.ir.joins import Branch, Joins
+from gpudesc.scan.ir.leaves import Missing, SpecialRegister, Unfollowed
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.ops import Op
+from gpudesc.scan.ir.placement import Placement
 from gpudesc.scan.ir.program import Site, is_of_interest
 from gpudesc.scan.ptx.body import Body
-from gpudesc.scan.ptx.operations import lower, result_width
+from gpudesc.scan.ptx.loads import LOADS, lift_load
+from gpudesc.scan.ptx.operations import lift_operation, result_width
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 
 _OPERAND = re.compile(r"(!?)\s*+([a-zA-Z_$%][\w$.]*+)\s*+([-+].*)?", re.S)
+# For a value of which neither bits nor width are known.
+_ANY_WIDTH = 64
+# What an input of a join counts against the effort that a function may take.
+_EFFORT_OF_INPUT = 20
+
 # Gives the node for a name that the function has not written: an input of inline assembly, a symbol or nothing.
 Outside = Callable[[str], Node | None]
 
 
-class _Placement:
-    """The blocks that define one register or join its definitions, in the order of the dominator tree."""
-
-    def __init__(self, flow: Flow, blocks: set[int]) -> None:
-        self.joins = flow.meeting_points(blocks)
-        entered = flow.intervals[0]
-        self.blocks = sorted(blocks | self.joins, key=entered.__getitem__)
-        self.times = [entered[block] for block in self.blocks]
-        self.parents: list[int] = []
-        for place, block in enumerate(self.blocks):
-            self.parents.append(self._climb(flow, place - 1, block))
-
-    def _climb(self, flow: Flow, place: int, block: int) -> int:
-        while place >= 0 and not flow.dominates(self.blocks[place], block):
-            place = self.parents[place]
-            flow.spend(1)
-        return place
-
-    def nearest_above(self, flow: Flow, block: int) -> int | None:
-        place = self._climb(flow, bisect.bisect_left(self.times, flow.intervals[0][block]) - 1, block)
-        return self.blocks[place] if place >= 0 else None
-
-
 class Registers:
-    def __init__(self, body: Body, outside: Outside) -> None:
-        self._body, self._outside = body, outside
+    """An `index` is that of a statement. A `register` is a name made unique by `Body.register`."""
+
+    def __init__(self, graph: Graph, body: Body, outside: Outside, parameters: Mapping[str, int]) -> None:
+        self._graph, self._body, self._outside, self._parameters = graph, body, outside, parameters
         self._results: list[Node | None] = [None] * len(body.opcodes)
         self._further_results: dict[tuple[int, str], Node] = {}
-        self._joins: dict[tuple[str, int], Node] = {}
-        self._placements: dict[str, _Placement] = {}
-        self._loops: dict[int, Loop] = {}
-        # Nodes hold these, and a bound method is a new object each time.
-        self._build_result, self._build_join, self._given_on = self._result, self._join, self._given
+        self._joined: dict[tuple[str, int], Node] = {}
+        self._placements: dict[str, Placement] = {}
+        # Unlifted nodes hold these, and a bound method is a new object each time.
+        self._lift_result, self._lift_join = self._result, self._join
 
     @functools.cached_property
-    def _flow(self) -> Flow:
-        return self._body.flow()
+    def _joins(self) -> Joins:
+        return Joins(self._graph, self._body.flow(), self._branch_on)
 
     def sites(
         self, source_of: Callable[[int], str | None], line: int | None = None, around: Callable[[], list[Node]] = list
@@ -65,125 +51,120 @@ class Registers:
         body = self._body
         for index, opcode in enumerate(body.opcodes):
             if is_of_interest(opcode):
-                node, conditions = (
-                    functools.partial(self.operand, index),
-                    functools.partial(self._conditions, index, around),
-                )
                 yield Site(
-                    line or body.lines[index],
-                    source_of(index),
-                    opcode,
-                    split_list(body.operands[index]),
-                    node,
-                    conditions,
+                    line=line or body.lines[index],
+                    source=source_of(index),
+                    opcode=opcode,
+                    operands=split_list(body.operands[index]),
+                    node=functools.partial(self.operand, index),
+                    conditions=functools.partial(self._conditions, index, around),
                 )
-
-    def _conditions(self, index: int, around: Callable[[], list[Node]]) -> list[Node]:
-        body = self._body
-        guard = [self.operand(index, body.guards[index], 1)] if index in body.guards else []
-        return [
-            *guard,
-            *self._holding(self._flow.edges_above(body.block_of(index))),
-            *around(),
-        ]
 
     def operand(self, index: int, text: str, width: int) -> Node:
+        """The value that the text of an operand has at a statement."""
+        graph = self._graph
         if (number := evaluate(text)) is not None:
             return graph.constant(bool(number) if width == 1 else number, width)
         match = _OPERAND.fullmatch(text)
-        offset = evaluate(match[3]) if match and match[3] else 0
-        if not match or offset is None or "." in match[2]:
-            special = match and match[2].startswith("%")
-            return graph.unknown(
-                "it comes from a special register" if special else "its operand is not understood", width
-            )
-        key = self._body.register(match[2], index)
-        node = graph.fit(self._before(key, index, self._body.block_of(index)), width)
-        node = Node(transfer.add, width, node, graph.constant(offset, width)) if offset else node
-        return graph.negate(node) if match[1] and width == 1 else node
+        if not match:
+            return graph.node(Missing.UNREADABLE_OPERAND, width)
+        negated, name, added = match.groups()
+        offset = evaluate(added) if added else 0
+        if offset is None or "." in name:
+            return graph.node(SpecialRegister(name[1:]) if name[0] == "%" else Missing.UNREADABLE_OPERAND, width)
+        node = graph.fit(self._before(self._body.register(name, index), index, self._body.block_of(index)), width)
+        if offset:
+            node = graph.offset(node, offset)
+        return graph.negate(node) if negated and width == 1 else node
 
     def at_end(self, name: str, width: int) -> Node:
         return self.operand(len(self._body.opcodes), name, width)
 
-    def _writers(self, key: str) -> list[int]:
-        found = self._body.writers.get(key, [])
-        return found if isinstance(found, list) else [found]
+    def _guard(self, index: int) -> Node:
+        return self.operand(index, self._body.guards[index], 1)
 
-    def _before(self, key: str, index: int, block: int) -> Node:
+    def _conditions(self, index: int, around: Callable[[], list[Node]]) -> list[Node]:
+        guard = [self._guard(index)] if index in self._body.guards else []
+        return [*guard, *self._joins.conditions_at(self._body.block_of(index)), *around()]
+
+    def _branch_on(self, source: int, target: int) -> Branch | None:
+        if jump := self._body.branch_on(source, target):
+            index, wanted = jump
+            return Branch(self._guard(index), wanted)
+        return None
+
+    def _before(self, register: str, index: int, block: int) -> Node:
         """The register's value just before a statement of a block, or at its end."""
-        writers, starts = self._writers(key), self._body.block_starts
-        place = bisect.bisect_left(writers, index)
-        if place and writers[place - 1] >= starts[block]:
-            return self._written(key, writers[place - 1])
-        flow = self._flow if writers else None
-        if flow and flow.is_reachable(block):
-            home = self._body.block_of(writers[0])
-            if len(writers) == 1 and home != block and flow.is_reachable(home) and flow.dominates(home, block):
-                return self._written(key, writers[0])
-            if key not in self._placements:
-                homes = filter(flow.is_reachable, map(self._body.block_of, writers))
-                self._placements[key] = _Placement(flow, set(homes))
-            placement = self._placements[key]
-            if block in placement.joins:
-                if (key, block) not in self._joins:
-                    self._joins[key, block] = Node.later(self._width(key, writers[0]), self._build_join, key, block)
-                return self._joins[key, block]
-            if (above := placement.nearest_above(flow, block)) is not None:
-                return self._at_end_of(key, above)
-        elif flow:
-            return graph.unknown("the code cannot be reached", 64)
-        return self._outside(key) or graph.unknown("a register is not set on every path", 64)
+        writers = self._body.writers(register)
+        earlier = bisect.bisect_left(writers, index)
+        if earlier and writers[earlier - 1] >= self._body.block_starts[block]:
+            return self._written(register, writers[earlier - 1])
+        if writers and (entering := self._entering(register, writers, block)):
+            return entering
+        return self._outside(register) or self._graph.node(Missing.UNSET_REGISTER, _ANY_WIDTH)
 
-    def _at_end_of(self, key: str, block: int) -> Node:
-        starts = self._body.block_starts
-        return self._before(key, starts[block + 1] if block + 1 < len(starts) else len(self._body.opcodes), block)
+    def _entering(self, register: str, writers: list[int], block: int) -> Node | None:
+        """The register's value at the start of a block, or None if no write reaches there."""
+        flow = self._joins.flow
+        if not flow.is_reachable(block):
+            return self._graph.node(Missing.UNREACHABLE, _ANY_WIDTH)
+        home = self._body.block_of(writers[0])
+        if len(writers) == 1 and home != block and flow.is_reachable(home) and flow.dominates(home, block):
+            return self._written(register, writers[0])
+        if register not in self._placements:
+            homes = filter(flow.is_reachable, map(self._body.block_of, writers))
+            self._placements[register] = Placement(flow, set(homes))
+        placement = self._placements[register]
+        if block in placement.joins:
+            if (register, block) not in self._joined:
+                width = self._width(register, writers[0])
+                self._joined[register, block] = self._graph.later(width, self._lift_join, register, block, width)
+            return self._joined[register, block]
+        above = placement.nearest_above(flow, block)
+        return None if above is None else self._leaving(register, above)
 
-    def _join(self, key: str, block: int) -> Node:
-        width = self._width(key, self._writers(key)[0])
-        inputs = (graph.fit(self._at_end_of(key, source), width) for source in self._flow.predecessors[block])
-        flow = self._flow
-        flow.spend(20 * len(flow.predecessors[block]))
-        if not flow.is_loop_head(block):
-            return Node(Join((flow, block), given=self._given_on), width, *inputs)
-        loop = self._loops.setdefault(block, Loop(lambda: self._holding(flow.way_back(block))))
-        return Node(Join(None, loop), width, *inputs)
+    def _leaving(self, register: str, block: int) -> Node:
+        return self._before(register, self._body.end_of(block), block)
 
-    def _given(self, place: tuple[Flow, int], way: int) -> list[Node]:
-        return self._holding(self._flow.way_in(place[1], way))
+    def _join(self, register: str, block: int, width: int) -> Node:
+        sources = self._joins.flow.predecessors[block]
+        self._joins.flow.spend(_EFFORT_OF_INPUT * len(sources))
+        inputs = [self._graph.fit(self._leaving(register, source), width) for source in sources]
+        return self._joins.join(block, width, inputs)
 
-    def _holding(self, edges: Iterable[tuple[int, int]]) -> list[Node]:
-        """The predicates that are true if these edges are taken."""
-        branches = filter(None, (self._body.branch_on(*edge) for edge in edges))
-        guards = ((self.operand(index, self._body.guards[index], 1), holds) for index, holds in branches)
-        return [guard if holds else graph.negate(guard) for guard, holds in guards]
+    def _width(self, register: str, index: int) -> int:
+        return result_width(self._body.opcodes[index], self._body.operands[index], self._position(register, index))
 
-    def _width(self, key: str, index: int) -> int:
-        return result_width(self._body.opcodes[index], self._body.operands[index], self._position(key, index))
-
-    def _position(self, key: str, index: int) -> int:
+    def _position(self, register: str, index: int) -> int:
+        """Which of a statement's results the register is."""
         names = self._body.written(index)
-        return (
-            max(place for place, name in enumerate(names) if self._body.register(name, index) == key)
-            if names[1:]
-            else 0
-        )
+        if len(names) < 2:
+            return 0
+        return max(place for place, name in enumerate(names) if self._body.register(name, index) == register)
 
-    def _written(self, key: str, index: int) -> Node:
-        further = self._position(key, index)
-        node = self._further_results.get((index, key)) if further else self._results[index]
-        if not node:
-            node = Node.later(self._width(key, index), self._build_result, key, index)
-            if further:
-                self._further_results[index, key] = node
+    def _written(self, register: str, index: int) -> Node:
+        """The register's value just after a statement that writes it."""
+        position = self._position(register, index)
+        node = self._further_results.get((index, register)) if position else self._results[index]
+        if node is None:
+            width = result_width(self._body.opcodes[index], self._body.operands[index], position)
+            node = self._graph.later(width, self._lift_result, register, index, position, width)
+            if position:
+                self._further_results[index, register] = node
             else:
                 self._results[index] = node
         return node
 
-    def _result(self, key: str, index: int) -> Node:
-        body, width = self._body, self._width(key, index)
+    def _result(self, register: str, index: int, position: int, width: int) -> Node:
+        graph, body = self._graph, self._body
+        opcode, operands = body.opcodes[index], split_list(body.operands[index])
         read = functools.partial(self.operand, index)
-        node = graph.fit(lower(body.opcodes[index], body.operands[index], self._position(key, index), read), width)
+        if opcode.startswith(LOADS):
+            node = lift_load(graph, body, self._parameters, index, position, read)
+        else:
+            node = lift_operation(graph, opcode, operands, position, read) or graph.node(Unfollowed(opcode), width)
+        node = graph.fit(node, width)
         if index not in body.guards:
             return node
-        previous = self._before(key, index, body.block_of(index))
-        return Node(SELECT, width, read(body.guards[index], 1), node, graph.fit(previous, width))
+        previous = self._before(register, index, body.block_of(index))
+        return graph.node(Op.SELECT, width, self._guard(index), node, graph.fit(previous, width))

@@ -1,0 +1,55 @@
+"""All that the checks ask about the values of a function."""
+
+from collections.abc import Sequence
+
+from gpudesc.bits.arithmetic import ones
+from gpudesc.scan.analysis.assumptions import NoCarryDomain, Stepped
+from gpudesc.scan.analysis.fields import WORD
+from gpudesc.scan.analysis.known_bits import KnownBitsDomain
+from gpudesc.scan.analysis.reasons import Reasons
+from gpudesc.scan.analysis.unrolling import UnrollingSolver
+from gpudesc.scan.analysis.value_sets import NOTHING_KNOWN, PLACEHOLDER, ValueSet, given
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.targets import Target
+
+
+class Facts:
+    """For the nodes of one function. Nothing is lifted or solved until it is asked for."""
+
+    def __init__(self, target: Target | None) -> None:
+        self._sound = UnrollingSolver(KnownBitsDomain(target), self._note_reason)
+        self._reasons = Reasons(self._sound.__getitem__)
+        self._no_carry = NoCarryDomain(target)
+        self._assuming = UnrollingSolver(self._no_carry, self._no_carry.forget)
+
+    def values(self, node: Node) -> ValueSet:
+        """Every value that the node can take, with its choices and marks."""
+        return self._sound.solve(node) or NOTHING_KNOWN
+
+    def assume_no_carry(self, descriptor: Node, stepped: Stepped) -> None:
+        """Let `assumed_values` take it that no add on the way to this node carries out of these fields.
+
+        Do this for all the operands of an instruction before asking for any, because they may share adds.
+        """
+        self._no_carry.assume(descriptor, stepped, self._assuming.is_solved)
+
+    def assumed_values(self, node: Node) -> ValueSet:
+        """Like `values`, under what `assume_no_carry` has assumed."""
+        return self._assuming.solve(node) or NOTHING_KNOWN
+
+    def why_unknown(self, node: Node) -> str:
+        self._sound.solve(node)
+        return self._reasons.of(node)
+
+    def _note_reason(self, component: list[Node]) -> None:
+        self._reasons.note(component)
+
+
+def reaching(values: ValueSet, conditions: Sequence[Node]) -> ValueSet:
+    """The values that can reach an instruction which runs only under conditions. A 0 is marked as a placeholder."""
+    possible = [pair for pair in values if given((pair,), conditions)] or values
+    found = []
+    for known, choices in possible:
+        is_zero = known.covers(ones(WORD)) and not known.value
+        found.append((known, choices | {PLACEHOLDER} if is_zero else choices))
+    return tuple(found)

@@ -1,0 +1,89 @@
+"""Makes and numbers the nodes of one function."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TypeVarTuple
+
+from gpudesc.bits.arithmetic import ones
+from gpudesc.scan.ir.leaves import Constant, Parameter, Symbol
+from gpudesc.scan.ir.nodes import Definition, Node, Unlifted
+from gpudesc.scan.ir.ops import SHIFTS, Op
+
+ADDRESS_WIDTH = 64
+
+_Where = TypeVarTuple("_Where")
+
+
+class Graph:
+    """Two uses of one node have the same value, so each constant, symbol and parameter gets one node."""
+
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+        self._constants: dict[tuple[int, int], Node] = {}
+        self._symbols: dict[str, Node] = {}
+        self._parameters: dict[tuple[Parameter, int], Node] = {}
+
+    def node(self, op: Definition, width: int, *args: Node) -> Node:
+        return Node(next(self._numbers), op, width, args)
+
+    def later(self, width: int, lift: Callable[[*_Where], Node], *where: *_Where) -> Node:
+        """A node that `lift(*where)` defines when an analysis first reaches it."""
+        return Node(next(self._numbers), Unlifted(lift, where), width, ())
+
+    def constant(self, value: int, width: int) -> Node:
+        value &= ones(width)
+        node = self._constants.get((value, width))
+        if node is None:
+            node = self._constants[value, width] = self.node(Constant(value), width)
+        return node
+
+    def symbol(self, symbol: Symbol) -> Node:
+        if symbol.name not in self._symbols:
+            self._symbols[symbol.name] = self.node(symbol, ADDRESS_WIDTH)
+        return self._symbols[symbol.name]
+
+    def parameter(self, parameter: Parameter, width: int) -> Node:
+        if (parameter, width) not in self._parameters:
+            self._parameters[parameter, width] = self.node(parameter, width)
+        return self._parameters[parameter, width]
+
+    def fit(self, node: Node, width: int) -> Node:
+        """Truncate, or widen with bits of which nothing is known."""
+        return node if node.width == width else self.node(Op.RESIZE, width, node)
+
+    def extend(self, node: Node, width: int, *, signed: bool = False) -> Node:
+        if width <= node.width:
+            return self.fit(node, width)
+        if signed:
+            return self.node(Op.SIGN_EXTEND, width, node)
+        if isinstance(node.op, Constant):
+            return self.constant(node.op.value, width)
+        return self.node(Op.ZERO_EXTEND, width, node)
+
+    def operation(self, op: Op, first: Node, *others: Node) -> Node:
+        """An operation whose result is as wide as its first argument."""
+        if op in SHIFTS:
+            others = (self.extend(others[0], max(first.width, 32)),)
+        return Node(next(self._numbers), op, first.width, (first, *others))
+
+    def negate(self, predicate: Node) -> Node:
+        return self.node(Op.NOT, 1, predicate)
+
+    def offset(self, node: Node, by: int) -> Node:
+        return self.node(Op.ADD, node.width, node, self.constant(by, node.width)) if by else node
+
+    def insert(self, whole: Node, part: Node, position: int) -> Node:
+        field = self.constant(position, 32), self.constant(part.width, 32)
+        return self.node(Op.INSERT, whole.width, part, whole, *field)
+
+    def part_of(self, whole: Node, position: int, width: int) -> Node:
+        if position:
+            whole = self.operation(Op.SHIFT_RIGHT, whole, self.constant(position, 32))
+        return self.fit(whole, width)
+
+    def concatenate(self, parts: Sequence[Node]) -> Node:
+        """The first part is the lowest."""
+        whole = self.fit(parts[0], sum(part.width for part in parts))
+        for index, part in enumerate(parts[1:], 1):
+            whole = self.insert(whole, part, index * part.width)
+        return whole

@@ -1,0 +1,55 @@
+"""Joins, loops and branch conditions, for every front end."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.graph import Graph
+from gpudesc.scan.ir.nodes import Loop, Merge, Node
+
+
+class Branch(NamedTuple):
+    """An edge is taken only if `predicate` is `wanted`."""
+
+    predicate: Node
+    wanted: bool
+
+
+class Joins:
+    """A front end gives its flow, and `branch_on(source, target)`: the branch that decides an edge, if one does."""
+
+    def __init__(self, graph: Graph, flow: Flow, branch_on: Callable[[int, int], Branch | None]) -> None:
+        self.flow = flow
+        self._graph, self._branch_on = graph, branch_on
+        self._joins: list[Merge | Loop | None] = [None] * len(flow.predecessors)
+        # Every merge holds this, and a bound method is a new object each time.
+        self._merge_conditions = self._conditions_to_enter
+
+    def join(self, block: int, width: int, inputs: Iterable[Node]) -> Node:
+        """The value at the start of a block, from an input for each of `flow.predecessors[block]`."""
+        join = self._joins[block]
+        if join is None:
+            if self.flow.is_loop_head(block):
+                join = Loop(block, self._conditions_to_repeat)
+            else:
+                join = Merge(block, self._merge_conditions)
+            self._joins[block] = join
+        return self._graph.node(join, width, *inputs)
+
+    def conditions_at(self, block: int) -> list[Node]:
+        """Predicates that hold whenever a block runs."""
+        return self._holding(self.flow.edges_above(block))
+
+    def _conditions_to_enter(self, block: int, edge: int) -> list[Node]:
+        return self._holding(self.flow.way_in(block, edge))
+
+    def _conditions_to_repeat(self, head: int) -> list[Node]:
+        return self._holding(self.flow.way_back(head))
+
+    def _holding(self, edges: Iterable[tuple[int, int]]) -> list[Node]:
+        """The predicates that are true if these edges are taken."""
+        found = []
+        for source, target in edges:
+            if branch := self._branch_on(source, target):
+                found.append(branch.predicate if branch.wanted else self._graph.negate(branch.predicate))
+        return found

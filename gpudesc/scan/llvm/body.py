@@ -1,0 +1,67 @@
+"""The instructions of one LLVM function, indexed by block and by the names that they define."""
+
+import re
+from array import array
+
+from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.texts import Texts
+from gpudesc.syntax.llvm import NAME
+
+_LABEL = re.compile(rf"({NAME}):\s*+")
+_RESULT = re.compile(rf"(%{NAME})\s*+=\s*+")
+_TARGETS = re.compile(rf"\blabel\s++%({NAME})")
+_CONDITION = re.compile(rf"br\s+i1\s+(%{NAME})")
+_ENDS_BLOCK = ("br ", "switch ", "ret", "unreachable", "indirectbr ", "invoke ", "callbr ")
+
+
+class SsaBody:
+    """Instructions are kept in columns, because a long kernel has hundreds of thousands."""
+
+    def __init__(self, header: str = "", line: int = 0) -> None:
+        self.header, self.line = header, line
+        self.texts = Texts()
+        self.lines, self.blocks = array("I"), array("I")
+        # The index of the instruction that defines each value, and the block of each label.
+        self.defined: dict[str, int] = {}
+        self.labels: dict[str, int] = {}
+        self._targets: list[list[str]] = [[]]
+        self._conditions: dict[int, str] = {}
+
+    def add(self, number: int, line: str) -> None:
+        if label := _LABEL.match(line):
+            if self.lines:
+                self._targets.append([])
+            self.labels[label[1].strip('"')] = len(self._targets) - 1
+            line = line[label.end() :]
+        block = len(self._targets) - 1
+        if result := _RESULT.match(line):
+            self.defined[result[1]] = len(self.lines)
+            line = line[result.end() :]
+        if line.startswith(_ENDS_BLOCK):
+            self._targets[block] += [name.strip('"') for name in _TARGETS.findall(line)]
+            if condition := _CONDITION.match(line):
+                self._conditions[block] = condition[1]
+        if line:
+            self.texts.append(line)
+            self.lines.append(number)
+            self.blocks.append(block)
+
+    def definition_of(self, name: str) -> int | None:
+        """The index of the instruction that defines a value, if there is one."""
+        index = self.defined.get(name)
+        return index if index is not None and index < len(self.lines) else None
+
+    def flow(self) -> Flow | None:
+        """None if a branch leads to a block without a label."""
+        if not all(name in self.labels for names in self._targets for name in names):
+            return None
+        return Flow([[self.labels[name] for name in names] for names in self._targets])
+
+    def branch_on(self, source: int, target: int) -> tuple[str, bool] | None:
+        """The predicate that decides an edge, and whether it must hold for the edge to be taken."""
+        if source not in self._conditions:
+            return None
+        leads_there = [self.labels[name] == target for name in self._targets[source]]
+        if leads_there not in ([True, False], [False, True]):
+            return None
+        return self._conditions[source], leads_there[0]

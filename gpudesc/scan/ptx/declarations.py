@@ -1,0 +1,93 @@
+"""What PTX declares: variables, and the name and parameters of a function."""
+
+import math
+import re
+from typing import NamedTuple
+
+import attrs
+
+from gpudesc.scan.ir.leaves import Space, Symbol
+
+# The words with which the declaration of a variable can begin.
+VARIABLE_DIRECTIVES = (".shared", ".global", ".const", ".local", ".extern", ".visible", ".weak", ".common")
+
+_SPACES = {
+    "global": Space.GLOBAL,
+    "shared": Space.SHARED,
+    "shared::cta": Space.SHARED,
+    "shared::cluster": Space.SHARED_CLUSTER,
+    "const": Space.CONST,
+    "local": Space.LOCAL,
+    "param": Space.PARAM,
+}
+_IDENTIFIER = r"(?<![\w.$%:])([a-zA-Z_$%][\w$]*+)"
+_FUNCTION_NAME = re.compile(
+    r"\.\w++\s*+(?:\.attribute\s*+\((?:[^()]++|\([^()]*+\)){0,99}\)\s*+)?(?:\([^)]*+\)\s*+)?([\w$%]++)"
+    r"(?:\s*+\(([^)]*+))?"
+)
+_CLUSTER = re.compile(r"\.reqnctapercluster\s++(\d{1,4}(?:\s*+,\s*+\d{1,4}){0,2})")
+_VARIABLE = re.compile(rf"{_IDENTIFIER}\s*+(?=[\[=]|$)((?:\[[^\]]*+\]\s*+)*)")
+_MODIFIER = re.compile(r"\.([\w:]++)")
+_ALIGNMENT = re.compile(r"\.align\s+(\d{1,6})\b")
+_TYPE = re.compile(r"\.(?:[busf]|bf)(8|16|32|64|128)(x2)?\b")
+_VECTOR = re.compile(r"\.v([248])\b")
+_DIMENSION = re.compile(r"\[\s*+([^\]\s]*+)")
+# An initialiser can be megabytes long, and all that matters comes before it.
+_LONGEST_DECLARATION = 1000
+
+
+class Header(NamedTuple):
+    """`parameters` gives the index of each by its name. `cluster` is the number of CTAs that the kernel demands."""
+
+    name: str
+    parameters: dict[str, int]
+    cluster: int | None
+
+
+def read_header(text: str) -> Header:
+    name, parameters = "", {}
+    if function := _FUNCTION_NAME.match(text):
+        name = function[1]
+        for index, declaration in enumerate((function[2] or "").split(",")):
+            if parameter := _VARIABLE.search(declaration):
+                parameters[parameter[1]] = index
+    cluster = _CLUSTER.search(text)
+    return Header(name, parameters, math.prod(map(int, cluster[1].split(","))) if cluster else None)
+
+
+def space_of(modifiers: str) -> Space:
+    return next((_SPACES[word] for word in _MODIFIER.findall(modifiers) if word in _SPACES), Space.GENERIC)
+
+
+def element_width(modifiers: str) -> int | None:
+    """The bits of the type that a declaration or a load names. Of a vector, those of one element."""
+    kind = _TYPE.search(modifiers)
+    if not kind:
+        return None
+    return 2 * int(kind[1]) if kind[2] else int(kind[1])
+
+
+def declare(variables: dict[str, Symbol], directive: str, rest: str) -> None:
+    """Add the variable that a statement declares."""
+    variable = _VARIABLE.search(rest[:_LONGEST_DECLARATION])
+    if not variable:
+        return
+    name, modifiers = variable[1], f"{directive} {rest[: variable.start()]}"
+    aligned = _ALIGNMENT.search(modifiers)
+    declared = int(aligned[1]) if aligned else 1
+    alignment = declared & -declared or 1
+    symbol = Symbol(name, space_of(modifiers), alignment, _size(modifiers, variable[2]))
+    if earlier := variables.get(name):
+        # Scopes within a function are not told apart, so only what holds for both declarations is kept.
+        size = symbol.size if symbol.size == earlier.size else None
+        symbol = attrs.evolve(symbol, alignment=min(alignment, earlier.alignment), size=size)
+    variables[name] = symbol
+
+
+def _size(modifiers: str, dimensions: str) -> int | None:
+    bits, counts = element_width(modifiers), _DIMENSION.findall(dimensions)
+    if not bits or not all(count.isdecimal() for count in counts):
+        return None
+    if vector := _VECTOR.search(modifiers):
+        counts.append(vector[1])
+    return bits // 8 * math.prod(map(int, counts))
