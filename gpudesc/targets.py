@@ -118,6 +118,8 @@ WIDE_STORE = feature("im2col::w stores or reduces", SM_107, "9.4")
 WIDE_MULTICAST = feature("32-bit multicast masks", SM_107, "9.4")
 VALIDITY_REPORT = feature(".mbarrier::report::validity", SM_107, "9.4")
 SPELLED_16B = feature("the spelling .multicast::cluster::16b", EVERY_TARGET, "9.4")
+SPARSE_WGMMA = feature("sparse wgmma", "90a", "8.2")
+MIXED_SIGNS_WGMMA = feature("wgmma of s8 with u8", "90a", "8.4")
 BLACKWELL_TENSOR_MAPS = feature("tensor maps with packed types, swizzle atoms or wide im2col", FROM_SM_100, "8.6")
 
 _FIRST_PTX = {"90": "8.0", "100": "8.6", "103": "8.8", "107": "9.4", "110": "9.0", "120": "8.7", "121": "8.8"}

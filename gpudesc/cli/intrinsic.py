@@ -1,12 +1,11 @@
 """`gpudesc intrinsic`"""
 
-import attrs
 import click
 
 from gpudesc.cli.common import Command, Console, input_lines, json_option, strict_option, target_option
-from gpudesc.findings import DescriptorError, Severity, unreadable
+from gpudesc.findings import DescriptorError, unreadable
 from gpudesc.intrinsics.parsed import DIALECTS
-from gpudesc.intrinsics.parsing import LOST, instruction_lines, parse, translate_declaration
+from gpudesc.intrinsics.parsing import instruction_lines, parse, translation
 from gpudesc.phrases import printable
 from gpudesc.render.intrinsics import screen
 from gpudesc.targets import to_target
@@ -38,21 +37,13 @@ def command(console: Console, words: tuple[str, ...], to: str | None, target: st
     seen = False
 
     def handle(text: str, where: str, number: int) -> None:
-        if to and (declaration := translate_declaration(text, to)):
-            console.lines([declaration])
-            return
-        parsed = parse(text, chosen)
-        if not to:
+        if to:
+            line, findings = translation(text, to, chosen, prefix=f"c{number}")
+            console.lines([printable(line)])
+            console.complain(findings, where)
+        else:
+            parsed = parse(text, chosen)
             console.show(parsed.findings, parsed.to_json, lambda: screen(parsed, console.paint))
-            return
-        console.lines([printable(parsed.translate(to, prefix=f"c{number}"))])
-        # PTX keeps its guard. Whatever else is no part of the tuple has now been dropped, which is more than a note.
-        shown = (
-            f for f in parsed.findings if not (f.rule == LOST.name and f.hint and to == "ptx" and to in parsed.dialects)
-        )
-        console.complain(
-            (attrs.evolve(f, severity=Severity.WARNING) if f.rule == LOST.name else f for f in shown), where
-        )
 
     if words and words != ("-",):
         handle(" ".join(words), "", 1)

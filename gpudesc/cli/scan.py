@@ -55,7 +55,7 @@ def command(
     def show(report: Report) -> None:
         totals.add(report)
         if console.json:
-            for instruction in report.instructions:
+            for instruction in (*report.instructions, *report.kernels):
                 console.show(instruction.findings, instruction.to_json, list)
         else:
             console.count(report.findings)

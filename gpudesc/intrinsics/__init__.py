@@ -1,5 +1,7 @@
 """Argument tuples of NVVM intrinsics, packed and unpacked as LLVM 22 and 24 do, and printed as PTX or MLIR."""
 
+from gpudesc.intrinsics import tmem_copy as tmem_copy
+from gpudesc.intrinsics import wgmma as wgmma
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.bulk import BulkClusterCopy, BulkLoad, BulkPrefetch, BulkStore, CommitGroup, WaitGroup
 from gpudesc.intrinsics.fortran import FortranBulkLoad, FortranBulkStore, fortran_intrinsics

@@ -1,65 +1,108 @@
 """Plain bulk copies and their completion groups."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import ClassVar
 
 import attrs
 
 from gpudesc import targets
 from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics.base import Intrinsic, Values, intrinsic
-from gpudesc.intrinsics.operands import Operand, Operands, constant, role
-from gpudesc.intrinsics.vocabulary import Space, ValidPattern, to_space, to_valid_pattern
+from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.form import Form
+from gpudesc.intrinsics.model.judge import misalignment
+from gpudesc.intrinsics.operands import Operand, Operands, constant
+from gpudesc.intrinsics.tables import llvm, mlir
+from gpudesc.intrinsics.tables.llvm import CLUSTER, GLOBAL, SHARED, Llvm, Param, Passed
+from gpudesc.intrinsics.tables.mlir import Mlir, Property, Value
+from gpudesc.intrinsics.tables.pieces import Piece, each, flag
+from gpudesc.intrinsics.tables.ptx import Ptx, Slot, Synonym, bracketed
+from gpudesc.intrinsics.vocabulary import CacheHint, Space, ValidPattern, to_space, to_valid_pattern
 from gpudesc.phrases import quote
 from gpudesc.targets import Feature, Target
 
 SIZE = rule("copy.size", "9.7.10.28", "A bulk copy moves a multiple of 16 bytes; ptxas allows at most 1,048,560")
-ALIGNMENT = rule(
-    "copy.alignment",
-    "9.7.10.28; cuda.h for the tensor map",
-    "Copies use 16-byte aligned addresses, tensor copies 128 in shared memory, and a tensor map lies on 64",
-)
 FORM = rule("copy.form", "9.7.10.28", "Multicast, .ignore_oob, cta_group and counts suit the copy")
 
-LARGEST_COPY = (1 << 20) - 16
-SOURCE, DESTINATION, MBARRIER = (
-    role("source address", 64),
-    role("destination address", 64),
-    role("mbarrier to signal", 64),
+UNIT = 16
+LARGEST_COPY = (1 << 20) - UNIT
+_MOST_IGNORED = 15
+_MOST_PENDING = (1 << 31) - 1
+
+# Fields that several copies have.
+
+SOURCE = roles.address("source address", aligned=UNIT)
+DESTINATION = roles.address("destination address", aligned=UNIT)
+MBARRIER = roles.address("mbarrier to signal", aligned=8)
+CACHE_HINT = roles.value("L2 cache policy", 64, named=dict(CacheHint.__members__))
+BYTES = roles.value("bytes to copy", 32, checked=True)
+
+# Their spellings in PTX.
+
+SIGNAL = ".mbarrier::complete_tx::bytes"
+TO_SHARED = each("space", ".shared::{}", Space), ".global"
+VALIDITY = each("valid_pattern", ".mbarrier::report::validity::{}", ValidPattern, [ValidPattern.DISABLED])
+MULTICAST = flag("multicast_mask?", ".multicast::cluster"), Piece("multicast_bits", {16: "", 32: "::32b"})
+HINTED = flag("cache_hint?", ".L2::cache_hint")
+LOAD_SYNONYMS = (
+    Synonym(".multicast::cluster::16b", {"multicast_mask?": True}, needs=targets.SPELLED_16B),
+    Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
+    Synonym(".mbarrier::report::disabled", {"valid_pattern": ValidPattern.DISABLED}, needs=targets.VALIDITY_REPORT),
 )
-CACHE_HINT, _SIZE = role("L2 cache policy", 64), role("bytes to copy", 32)
+MASK_SLOT, HINT_SLOT = Slot("multicast_mask", optional=True), Slot("cache_hint", optional=True)
+_DST_SRC_SIZE = bracketed("dst"), bracketed("src"), Slot("size")
+
+# In LLVM IR.
+
+IN_CLUSTER, IN_CTA = {"space": Space.CLUSTER}, {"space": Space.CTA}
+TO_CLUSTER = Param("dst", CLUSTER), Param("mbarrier", SHARED)
+TO_CTA = Param("dst", SHARED), Param("mbarrier", SHARED)
+HINT, USE_HINT = Param("cache_hint", "i64", Passed.PADDED), Param("cache_hint", "i1", Passed.FLAG)
+PATTERN = llvm.choice("valid_pattern", ValidPattern)
+MASK_SUFFIX = each("multicast_bits", ".i{}", (16, 32))
+_USE_MASK = Param("multicast_mask", "i1", Passed.FLAG)
+MASK_AND_HINT_22 = Param("multicast_mask", "i16", Passed.PADDED), HINT, _USE_MASK, USE_HINT
+MASK_AND_HINT_24 = (
+    Param("multicast_mask", each("multicast_bits", "i{}", (16, 32)), Passed.PADDED),
+    *MASK_AND_HINT_22[1:],
+)
+_FROM_GLOBAL = Param("src", GLOBAL), Param("size", "i32")
+_FROM_SHARED = Param("src", SHARED), Param("size", "i32")
+
+# In MLIR.
+
+MASK_VALUE, HINT_VALUE = Value("multicast_mask", "multicast_mask"), Value("cache_hint", "l2_cache_hint")
 
 
-def size_findings(size: int) -> Iterator[Finding]:
+def size_findings(size: int, rounding_hint: str | None = None) -> Iterator[Finding]:
     if size > LARGEST_COPY:
         yield SIZE.error(f"size is {size} bytes, must be at most {LARGEST_COPY}", "Split the copy.")
-    if size % 16:
-        yield SIZE.error(f"size is {size} bytes, must be a multiple of 16", f"Use {size & -16} or {size + 15 & -16}.")
-
-
-def misaligned(values: Values, name: str, alignment: int) -> int:
-    """How far past a multiple of `alignment` a value is proved to be, at least; 0 if it may be aligned."""
-    return max((known.value & alignment - 1 for known in values.get(name, ())), default=0)
+    if size % UNIT:
+        below = size - size % UNIT
+        hint = rounding_hint or f"Use {below} or {below + UNIT}."
+        yield SIZE.error(f"size is {size} bytes, must be a multiple of {UNIT}", hint)
 
 
 class Copy(Intrinsic):
-    """Any copy. `_aligned` says what each address must be a multiple of."""
+    """Any copy."""
 
     __slots__ = ()
-    _aligned: ClassVar[dict[str, int]] = {"dst": 16, "src": 16, "mbarrier": 8}
 
-    def _features(self) -> Iterator[Feature]:
+
+class CopyFamily(Family):
+    def features(self, form: Form) -> Iterator[Feature]:
         yield targets.BULK_COPY
 
-    def _operand_findings(self, values: Values, target: Target) -> Iterator[Finding]:
-        for name, alignment in self._aligned.items():
-            if misaligned(values, name, alignment):
-                yield ALIGNMENT.error(f"{name} is not a multiple of {alignment} bytes")
-        for known in values.get("size", ()):
-            if known.covers(0xFFFFFFFF):
-                yield from size_findings(known.value)
-            elif known.value & 15:
-                yield SIZE.error("size is not a multiple of 16 bytes")
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+        for size in values.get("size", ()):
+            if size.mask.bit_count() == self.operands["size"].width:
+                yield from size_findings(size.value)
+            elif misalignment({"size": [size]}, "size", UNIT):
+                yield SIZE.error(f"size is not a multiple of {UNIT} bytes")
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {SIZE.name: [{"size": 8}, {"size": LARGEST_COPY + UNIT}]} if form.has("size") else {}
 
 
 @attrs.frozen(kw_only=True)
@@ -68,120 +111,268 @@ class Load(Copy):
 
     dst: Operand = attrs.field(metadata=DESTINATION)
     mbarrier: Operand = attrs.field(metadata=MBARRIER)
-    space: Space = attrs.field(default=Space.CLUSTER, converter=to_space, metadata=role("shared memory written"))
-    multicast_mask: Operand | None = attrs.field(default=None, metadata=role("a 1 for each CTA that receives", 32))
-    multicast_bits: int = attrs.field(default=16, metadata=role("width of the multicast mask"))
+    space: Space = attrs.field(
+        default=Space.CLUSTER, converter=to_space, metadata=roles.qualifier("shared memory written", Space)
+    )
+    multicast_mask: Operand | None = attrs.field(
+        default=None, metadata=roles.value("a 1 for each CTA that receives", 32)
+    )
+    multicast_bits: int = attrs.field(default=16, metadata=roles.qualifier("width of the multicast mask", (16, 32)))
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
     valid_pattern: ValidPattern = attrs.field(
-        default=ValidPattern.DISABLED, converter=to_valid_pattern, metadata=role("pattern that the mbarrier reports")
+        default=ValidPattern.DISABLED,
+        converter=to_valid_pattern,
+        metadata=roles.qualifier("pattern that the mbarrier reports", ValidPattern),
     )
 
-    def _normalise(self, *, partial: bool = False) -> tuple[list[Finding], bool]:
-        result = Copy._normalise(self, partial=partial)
-        mask = self.multicast_mask
-        if mask is None and self.multicast_bits == 32:
-            object.__setattr__(self, "multicast_bits", 16)
-        elif isinstance(mask, int) and self.multicast_bits == 16 and mask >= 0xFFFF8000:
-            # A negative 16-bit mask, as LLVM prints one.
-            object.__setattr__(self, "multicast_mask", mask & 0xFFFF)
-        return result
 
-    def _structure(self) -> Iterator[Finding]:
-        if self.multicast_bits not in (16, 32):
-            yield FORM.error(f"multicast_bits is {quote(self.multicast_bits)}, must be 16 or 32")
-        elif (constant(self.multicast_mask) or 0) >> self.multicast_bits:
-            yield FORM.error("multicast_mask does not fit 16 bits", "sm_107 takes multicast_bits=32.")
-        if self.multicast_mask is not None and self.space is Space.CTA:
+def settle_multicast(fields: Fields) -> Iterator[Finding]:
+    """The field holds 32 bits, of which a 16-bit mask uses the lower half."""
+    mask, half = constant(fields["multicast_mask"]), 1 << 16
+    if fields["multicast_mask"] is None and fields["multicast_bits"] == 32:
+        fields["multicast_bits"] = 16
+    if mask is None or fields["multicast_bits"] != 16:
+        return
+    if mask >= (1 << 32) - half // 2:
+        # A negative 16-bit mask, as LLVM prints one.
+        fields["multicast_mask"] = mask % half
+    elif mask >= half:
+        yield FORM.error("multicast_mask does not fit 16 bits", "sm_107 takes multicast_bits=32.")
+
+
+def has_report(form: Form) -> bool:
+    return form.get("valid_pattern", ValidPattern) not in (ValidPattern.DISABLED, None)
+
+
+class LoadFamily(CopyFamily):
+    def settle(self, fields: Fields) -> Iterable[Finding]:
+        return settle_multicast(fields)
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        if (bits := form.number("multicast_bits")) not in (16, 32):
+            yield FORM.error(f"multicast_bits is {quote(bits)}, must be 16 or 32")
+        if form.has("multicast_mask") and form.get("space", Space) is Space.CTA:
             yield FORM.error("multicast needs a shared::cluster destination, not shared::cta")
 
-    def _features(self) -> Iterator[Feature]:
-        yield targets.BULK_COPY
-        if self.space is Space.CTA:
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield from super().features(form)
+        if form.get("space", Space) is Space.CTA:
             yield targets.CTA_LOAD
-        if self.multicast_bits == 32:
+        if form.number("multicast_bits") == 32:
             yield targets.WIDE_MULTICAST
-        if self.valid_pattern not in (ValidPattern.DISABLED, None):
+        if has_report(form):
             yield targets.VALIDITY_REPORT
 
+    def width_of(self, form: Form, operand: str) -> int:
+        if operand == "multicast_mask":
+            return form.number("multicast_bits") or 16
+        return super().width_of(form, operand)
 
-@intrinsic("bulk-load")
+
 @attrs.frozen(kw_only=True)
 class BulkLoad(Load):
     """cp.async.bulk from global to shared memory. `ignore_oob` is the pair of byte counts, left and right."""
 
     src: Operand = attrs.field(metadata=SOURCE)
-    size: Operand = attrs.field(metadata=_SIZE)
-    ignore_oob: Operands | None = attrs.field(default=None, metadata=role("bytes to ignore at each end", 32, many=True))
+    size: Operand = attrs.field(metadata=BYTES)
+    ignore_oob: Operands | None = attrs.field(
+        default=None, metadata=roles.values("bytes to ignore at each end", 32, checked=True)
+    )
 
-    def _structure(self) -> Iterator[Finding]:
-        yield from Load._structure(self)
-        counts: Any = self.ignore_oob
-        if counts is not None:
-            if self.space is not Space.CTA:
-                yield FORM.error(".ignore_oob needs a shared::cta destination")
-            if self.valid_pattern not in (ValidPattern.DISABLED, None):
-                yield FORM.error(".ignore_oob cannot be combined with a validity report", "Drop one of the two.")
-            if len(counts) != 2 or any((constant(count) or 0) > 15 for count in counts):
-                yield FORM.error(f"ignore_oob is {quote(counts)}, must be two counts from 0 to 15")
 
-    def _features(self) -> Iterator[Feature]:
-        yield from Load._features(self)
-        if self.ignore_oob is not None:
+_TO_CLUSTER_NAME, _TO_CTA_NAME = ("cp.async.bulk.global.to.shared.cluster",), ("cp.async.bulk.global.to.shared.cta",)
+_IGNORED = Param("ignore_oob", "i32", Passed.PADDED, length=lambda form: 2)
+_USE_IGNORED = Param("ignore_oob", "i1", Passed.FLAG)
+
+
+@family_of(BulkLoad)
+class _BulkLoadFamily(LoadFamily):
+    name = "bulk-load"
+    ptx = Ptx(
+        "cp.async.bulk",
+        (*TO_SHARED, SIGNAL, VALIDITY, *MULTICAST, HINTED, flag("ignore_oob?", ".ignore_oob")),
+        (
+            *_DST_SRC_SIZE,
+            Slot("ignore_oob", optional=True, length=lambda form: 2),
+            bracketed("mbarrier"),
+            MASK_SLOT,
+            HINT_SLOT,
+        ),
+        synonyms=LOAD_SYNONYMS,
+    )
+    llvm: ClassVar = {
+        22: (
+            Llvm(_TO_CLUSTER_NAME, (*TO_CLUSTER, *_FROM_GLOBAL, *MASK_AND_HINT_22), IN_CLUSTER),
+            Llvm(_TO_CTA_NAME, (*TO_CTA, *_FROM_GLOBAL, HINT, USE_HINT), IN_CTA),
+        ),
+        24: (
+            Llvm(
+                _TO_CLUSTER_NAME,
+                (*TO_CLUSTER, *_FROM_GLOBAL, *MASK_AND_HINT_24, PATTERN),
+                IN_CLUSTER,
+                suffix=(MASK_SUFFIX,),
+            ),
+            Llvm(_TO_CTA_NAME, (*TO_CTA, *_FROM_GLOBAL, _IGNORED, HINT, USE_HINT, _USE_IGNORED, PATTERN), IN_CTA),
+        ),
+    }
+    upgraded: ClassVar = {22: (Llvm(_TO_CLUSTER_NAME, (*TO_CTA, *_FROM_GLOBAL, *MASK_AND_HINT_22), IN_CLUSTER),)}
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("cp.async.bulk.shared.cluster.global",),
+            (*mlir.positional("dst src mbarrier size"), MASK_VALUE, HINT_VALUE),
+            has_segments=True,
+            typed=("dst", "src"),
+            from_types=lambda types: IN_CTA if types.get("dst") == "!llvm.ptr<3>" else IN_CLUSTER,
+            told_by_types=("space",),
+        )
+    )
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        if not form.has("ignore_oob"):
+            return
+        if form.get("space", Space) is not Space.CTA:
+            yield FORM.error(".ignore_oob needs a shared::cta destination")
+        if has_report(form):
+            yield FORM.error(".ignore_oob cannot be combined with a validity report", "Drop one of the two.")
+        if form.length("ignore_oob") != 2:
+            yield FORM.error(f"ignore_oob has {form.length('ignore_oob')} counts, must have 2: left and right")
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield from super().features(form)
+        if form.has("ignore_oob"):
             yield targets.IGNORE_OOB
 
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+        yield from super().value_faults(form, values, target)
+        for name in ("ignore_oob[0]", "ignore_oob[1]"):
+            if any(count.value > _MOST_IGNORED for count in values.get(name, ())):
+                yield FORM.error(f"{name} is above {_MOST_IGNORED}, must be 0 to {_MOST_IGNORED}")
 
-@intrinsic("bulk-store")
+    def sample_settings(self) -> Iterator[Fields]:
+        yield {"ignore_oob": None}
+        yield {"ignore_oob": ("%left", "%right")}
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {**super().mistakes(form), FORM.name: [{"space": Space.CTA, "multicast_mask": 3}]}
+
+
 @attrs.frozen(kw_only=True)
 class BulkStore(Copy):
     """cp.async.bulk from shared to global memory."""
 
     dst: Operand = attrs.field(metadata=DESTINATION)
     src: Operand = attrs.field(metadata=SOURCE)
-    size: Operand = attrs.field(metadata=_SIZE)
+    size: Operand = attrs.field(metadata=BYTES)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
-    byte_mask: Operand | None = attrs.field(default=None, metadata=role("a 1 for each byte of 16 to write", 16))
+    byte_mask: Operand | None = attrs.field(default=None, metadata=roles.value("a 1 for each byte of 16 to write", 16))
 
-    def _features(self) -> Iterator[Feature]:
+
+@family_of(BulkStore)
+class _BulkStoreFamily(CopyFamily):
+    name = "bulk-store"
+    ptx = Ptx(
+        "cp.async.bulk",
+        (".global", ".shared::cta", ".bulk_group", HINTED, flag("byte_mask?", ".cp_mask")),
+        (*_DST_SRC_SIZE, HINT_SLOT, Slot("byte_mask", optional=True)),
+        marks=("bulk_group", "global shared::cta"),
+    )
+    llvm = llvm.in_every_version(
+        Llvm(
+            ("cp.async.bulk.shared.cta.to.global", flag("byte_mask?", ".bytemask")),
+            (Param("dst", GLOBAL), *_FROM_SHARED, HINT, USE_HINT, Param("byte_mask", "i16")),
+        )
+    )
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("cp.async.bulk.global.shared.cta",),
+            (*mlir.positional("dst src size"), HINT_VALUE, Value("byte_mask", "byte_mask")),
+            has_segments=True,
+        )
+    )
+
+    def features(self, form: Form) -> Iterator[Feature]:
         yield targets.BULK_COPY
-        if self.byte_mask is not None:
+        if form.has("byte_mask"):
             yield targets.BYTE_MASK
 
 
-@intrinsic("bulk-cluster-copy")
 @attrs.frozen(kw_only=True)
 class BulkClusterCopy(Copy):
     """cp.async.bulk from this CTA's shared memory to another's in the cluster."""
 
     dst: Operand = attrs.field(metadata=DESTINATION)
     src: Operand = attrs.field(metadata=SOURCE)
-    size: Operand = attrs.field(metadata=_SIZE)
+    size: Operand = attrs.field(metadata=BYTES)
     mbarrier: Operand = attrs.field(metadata=MBARRIER)
 
 
-@intrinsic("bulk-prefetch")
+@family_of(BulkClusterCopy)
+class _BulkClusterCopyFamily(CopyFamily):
+    name = "bulk-cluster-copy"
+    ptx = Ptx(
+        "cp.async.bulk",
+        (".shared::cluster", ".shared::cta", SIGNAL),
+        (*_DST_SRC_SIZE, bracketed("mbarrier")),
+        marks=("shared::cluster shared::cta", "shared::cta shared::cluster"),
+    )
+    llvm = llvm.in_every_version(Llvm(("cp.async.bulk.shared.cta.to.cluster",), (*TO_CLUSTER, *_FROM_SHARED)))
+    upgraded: ClassVar = {22: (Llvm(("cp.async.bulk.shared.cta.to.cluster",), (*TO_CTA, *_FROM_SHARED)),)}
+    mlir = mlir.in_every_version(
+        Mlir(("cp.async.bulk.shared.cluster.shared.cta",), mlir.positional("dst src mbarrier size"))
+    )
+
+
 @attrs.frozen(kw_only=True)
 class BulkPrefetch(Copy):
     """cp.async.bulk.prefetch into L2."""
 
     src: Operand = attrs.field(metadata=SOURCE)
-    size: Operand = attrs.field(metadata=_SIZE)
+    size: Operand = attrs.field(metadata=BYTES)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
 
 
-@intrinsic("commit-group")
+@family_of(BulkPrefetch)
+class _BulkPrefetchFamily(CopyFamily):
+    name = "bulk-prefetch"
+    ptx = Ptx("cp.async.bulk.prefetch", (".L2.global", HINTED), (bracketed("src"), Slot("size"), HINT_SLOT))
+    llvm = llvm.in_every_version(Llvm(("cp.async.bulk.prefetch.L2",), (*_FROM_GLOBAL, HINT, USE_HINT)))
+    mlir = mlir.in_every_version(Mlir(("cp.async.bulk.prefetch",), (*mlir.positional("src size"), HINT_VALUE)))
+
+
 @attrs.frozen(kw_only=True)
 class CommitGroup(Copy):
     """cp.async.bulk.commit_group."""
 
 
-@intrinsic("wait-group")
+@family_of(CommitGroup)
+class _CommitGroupFamily(CopyFamily):
+    name = "commit-group"
+    ptx = Ptx("cp.async.bulk.commit_group")
+    llvm = llvm.in_every_version(Llvm(("cp.async.bulk.commit.group",)))
+    mlir = mlir.in_every_version(Mlir(("cp.async.bulk.commit.group",)))
+
+
 @attrs.frozen(kw_only=True)
 class WaitGroup(Copy):
     """cp.async.bulk.wait_group."""
 
-    count: int = attrs.field(default=0, metadata=role("groups that may stay pending"))
-    read: bool = attrs.field(default=False, metadata=role("wait only until the sources have been read"))
+    count: int = attrs.field(default=0, metadata=roles.qualifier("groups that may stay pending", [0], most=63))
+    read: bool = attrs.field(default=False, metadata=roles.switch("wait only until the sources have been read"))
 
-    def _structure(self) -> Iterator[Finding]:
-        if not 0 <= (self.count or 0) < 1 << 31:
-            yield FORM.error(f"count is {quote(self.count)}, must be 0 to {(1 << 31) - 1}")
+
+@family_of(WaitGroup)
+class _WaitGroupFamily(CopyFamily):
+    name = "wait-group"
+    ptx = Ptx("cp.async.bulk.wait_group", (flag("read", ".read"),), (Slot("count"),))
+    llvm = llvm.in_every_version(
+        Llvm(("cp.async.bulk.wait.group", flag("read", ".read")), (Param("count", "i32", Passed.IMMEDIATE),))
+    )
+    mlir = mlir.in_every_version(
+        Mlir(("cp.async.bulk.wait_group",), (), (mlir.unit("read", "read"), Property("count", "group = {} : i32")))
+    )
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        if not 0 <= (count := form.number("count") or 0) <= _MOST_PENDING:
+            yield FORM.error(f"count is {quote(count)}, must be 0 to {_MOST_PENDING}")

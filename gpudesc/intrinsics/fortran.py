@@ -6,14 +6,16 @@ from typing import Any
 
 import attrs
 
-from gpudesc.findings import Finding, InputError, bad_argument, raise_errors, rule
-from gpudesc.intrinsics.base import Intrinsic, supporting
+from gpudesc.findings import Finding, bad_argument, raise_errors, rule
+from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.bulk import BulkLoad, BulkStore, CommitGroup, WaitGroup, size_findings
+from gpudesc.intrinsics.dialects.names import ptx_number, ptx_text
 from gpudesc.intrinsics.fortran_table import ELEMENT_BYTES, FORTRAN_INTRINSICS, FortranIntrinsic
-from gpudesc.intrinsics.names import ptx_text
-from gpudesc.intrinsics.operands import Operand, Role, normalise
+from gpudesc.intrinsics.model.judge import supporting
+from gpudesc.intrinsics.model.roles import OperandRole
+from gpudesc.intrinsics.operands import Operand, stored_form
 from gpudesc.intrinsics.parsed import Parsed
-from gpudesc.intrinsics.templates import SIGNATURE, UNMODELLED
+from gpudesc.intrinsics.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.phrases import count, did_you_mean, one_of, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.targets import BULK_COPY
@@ -23,6 +25,7 @@ COUNT = rule(
 )
 
 _BYTES = "%nbytes"
+_COUNT = OperandRole(about="elements or bytes to copy", width=64, signed=True)
 
 
 def _to_type(value: str | None) -> str | None:
@@ -39,9 +42,12 @@ def _count_findings(number: int, code: str | None) -> Iterator[Finding]:
     elif number * size >= 1 << 31:
         yield COUNT.error(f"{quote(number)} elements of {count(size, 'byte')} overflow a 32-bit byte count")
     else:
-        for finding in size_findings(number * size):
-            advice = f"The count of {code} elements must be a multiple of {16 // size}."
-            yield attrs.evolve(finding, hint=advice) if code and "multiple" in finding.message else finding
+        advice = f"The count of {code} elements must be a multiple of {16 // size}." if code else None
+        yield from size_findings(number * size, advice)
+
+
+def _in_ptx(operand: Operand, field: str, width: int) -> str:
+    return ptx_text(operand, field) if isinstance(operand, str) else ptx_number(int(operand), width)
 
 
 @attrs.frozen(kw_only=True)
@@ -52,7 +58,7 @@ class _FortranCopy:
     type: str | None = attrs.field(default=None, converter=_to_type)
 
     def __attrs_post_init__(self) -> None:
-        object.__setattr__(self, "count", normalise(self.count, "count", Role("", 64, signed=True)))
+        object.__setattr__(self, "count", stored_form(self.count, "count", _COUNT))
         if isinstance(self.count, int):
             raise_errors(_count_findings(self.count, self.type))
         self.instructions()
@@ -64,13 +70,15 @@ class _FortranCopy:
 
     @property
     def _size(self) -> Operand:
-        return self.byte_count if self.byte_count is not None else _BYTES if self.type else self.count
+        if self.byte_count is not None:
+            return self.byte_count
+        return _BYTES if self.type else self.count
 
     def instructions(self) -> tuple[Intrinsic | str, ...]:
         """What flang emits, in order: tuples, and PTX text for the instructions that have none."""
         if self._size != _BYTES or not self.type:
             return ()
-        return (f"mul.lo.s32 {_BYTES}, {ptx_text(self.count, 'count', 32)}, {ELEMENT_BYTES[self.type]};",)
+        return (f"mul.lo.s32 {_BYTES}, {_in_ptx(self.count, 'count', 32)}, {ELEMENT_BYTES[self.type]};",)
 
     def to_ptx(self) -> str:
         """The instructions as lines of PTX."""
@@ -102,7 +110,7 @@ class FortranBulkLoad(_FortranCopy):
 
     def instructions(self) -> tuple[Intrinsic | str, ...]:
         load = BulkLoad(dst=self.dst, src=self.src, size=self._size, mbarrier=self.barrier)
-        operands = f"[{ptx_text(load.mbarrier, 'barrier', 64)}], {ptx_text(load.size, 'size', 32)}"
+        operands = f"[{_in_ptx(load.mbarrier, 'barrier', 64)}], {_in_ptx(load.size, 'size', 32)}"
         expect = [f"mbarrier.expect_tx.relaxed.cta.shared::cta.b64 {operands};"] if self.type else []
         return *_FortranCopy.instructions(self), load, *expect
 
@@ -114,7 +122,7 @@ def fortran_intrinsics(name: str | None = None) -> tuple[FortranIntrinsic, ...]:
     if not found:
         hint = did_you_mean(wanted, {entry.generic for entry in FORTRAN_INTRINSICS})
         hint = hint or "Give an LLVM call, a PTX instruction or a Fortran name."
-        raise InputError([UNMODELLED.error(f"gpudesc does not model an intrinsic named {quote(name)}", hint)])
+        raise unmodelled(f"gpudesc does not model an intrinsic named {quote(name)}", hint)
     return found
 
 
@@ -142,7 +150,7 @@ def parse(text: str) -> Parsed | None:
         attrs.asdict(entry, recurse=False) | {"arguments": [argument._asdict() for argument in entry.arguments]}
         for entry in entries
     ]
-    targets = supporting([BULK_COPY]) if entries[0].name.startswith("tma_") else {}
+    targets = dict(supporting((BULK_COPY,))) if entries[0].name.startswith("tma_") else {}
     return Parsed(family="fortran", dialects=("fortran",), fields=fields, targets=targets, findings=tuple(findings))
 
 

@@ -1,15 +1,22 @@
-"""Reads an MMA's descriptors against the instruction and against each other."""
+"""Reads the descriptors of a tcgen05.mma against the instruction and against each other.
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+Which of the operands' possible values go together is not known, so only what all values agree on is used.
+"""
 
-import attrs
+from collections.abc import Sequence
+from typing import TypeVar
 
 from gpudesc.bits.constraint import Qualifiers
+from gpudesc.bits.known import KnownBits
+from gpudesc.descriptors.instruction_rules import BLOCK_SIZES, FP4_KINDS
 from gpudesc.descriptors.reading import Reading, read, with_findings
-from gpudesc.enums import Kind, Major
-from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics.base import Values
+from gpudesc.descriptors.tmem import TMEM
+from gpudesc.enums import ElementType, Kind, Major
+from gpudesc.findings import rule
+from gpudesc.geometry.operand_rules import operand_findings
+from gpudesc.geometry.storage import SLICE_BYTES
+from gpudesc.intrinsics.model.family import OperandValues, Readings
+from gpudesc.intrinsics.model.form import Form
 from gpudesc.phrases import one_of
 from gpudesc.targets import Target
 
@@ -17,59 +24,108 @@ LANE = rule(
     "mma.lane", "9.7.18.10.5", "A, D and the metadata start at tensor-memory lane 0, or all at 16 in half layouts"
 )
 
-Readings = Mapping[str, Sequence[Reading]]
+T = TypeVar("T")
 
 
-def agreed(readings: Sequence[Reading], name: str) -> Any:
+def agreed(readings: Sequence[Reading], name: str, kind: type[T]) -> T | None:
     """A field's value if every possible reading has the same, else None."""
     values = {reading.fields.get(name) for reading in readings}
-    return values.pop() if len(values) == 1 else None
+    value = values.pop() if len(values) == 1 else None
+    return value if isinstance(value, kind) else None
 
 
 def major_of(transposed: bool | None) -> Major | None:
-    return None if transposed is None else Major.MN if transposed else Major.K
+    if transposed is None:
+        return None
+    return Major.MN if transposed else Major.K
 
 
-def read_operands(
-    values: Values, kind: Kind | None, target: Target, qualifiers: Qualifiers
-) -> dict[str, list[Reading]]:
-    """A reading for each possible value. Which values go together is not known, so only what all agree on is used."""
+def idesc_qualifiers(form: Form) -> Qualifiers:
+    """What the instruction says that its descriptor does not. An illegal qualifier has its own finding."""
+    given: dict[str, object] = {name: form.flag(name) for name in ("ws", "sparse", "a_in_tmem", "ashift")}
+    given["lut_b"] = form.has("lut_table")
+    kind, group, size = form.get("kind", Kind), form.number("cta_group"), form.number("block_size")
+    if form.flag("ws"):
+        given["cta_group"] = 1
+    elif group in (1, 2):
+        given["cta_group"] = group
+    if kind in BLOCK_SIZES and size in BLOCK_SIZES[kind]:
+        given["block_size"] = size
+    return given
+
+
+def read_address(known: KnownBits, target: Target) -> Reading:
+    """A tensor-memory address. A's operand has 64 bits, of which an address uses the low half."""
+    word = (1 << TMEM.width) - 1
+    return read("tmem", KnownBits(known.value & word, known.mask & word), None, target)
+
+
+def read_operands(form: Form, kind: Kind | None, values: OperandValues, target: Target) -> Readings:
+    qualifiers = idesc_qualifiers(form)
     idescs = [read("idesc", known, kind, target, qualifiers) for known in values.get("idesc", ())] if kind else []
-    found, in_tmem = {"idesc": idescs}, qualifiers["a_in_tmem"]
-    transposed = bool(agreed(idescs, "transpose_a") or agreed(idescs, "transpose_b"))
-    for name in ("b",) if in_tmem else ("a", "b"):
-        element = agreed(idescs, f"{name}_type")
-        use = {
-            "major": major_of(agreed(idescs, f"transpose_{name}")),
-            "element_bits": element and element.bits,
-            "transposed": transposed,
-            "lut_b": qualifiers["lut_b"] and name == "b",
-        }
-        found[name] = [read("smem", known, None, target, use) for known in values.get(name, ())]
-    m = agreed(idescs, "m")
-    found["zero_column_mask"] = [
-        read("zero-column-mask", known, None, target, {"m": m}) for known in values.get("zero_column_mask", ())
-    ]
-    half = (
-        m is None
-        or (m == 64 and not qualifiers["ws"])
-        or (m == 128 and qualifiers.get("cta_group") != 1 and qualifiers["sparse"])
-    )
-    lanes = (0, 16) if half else (0,)
-    for name in ("d", "metadata", *(["a"] if in_tmem else [])):
-        found[name] = []
-        for known in values.get(name, ()):
-            reading = read("tmem", known._replace(mask=known.mask & 0xFFFFFFFF), None, target)
-            if reading.legal and (lane := reading.fields["lane"]) not in (*lanes, None):
-                reading = with_findings(reading, LANE.error(f"lane is {lane}, must be {one_of(lanes)} here"))
-            found[name].append(reading)
-        if agreed(found[name], "lane") in lanes and len(found[name]) == 1:
-            lanes = (agreed(found[name], "lane"),)
-    return {name: found[name] for name in ("a", "b", *found) if found.get(name)}
+    found: dict[str, Sequence[Reading]] = {}
+    for name in ("b",) if form.flag("a_in_tmem") else ("a", "b"):
+        found[name] = _matrices(name, values.get(name, ()), form, idescs, target)
+    found["idesc"] = idescs
+    rows = {"m": agreed(idescs, "m", int)}
+    masks = values.get("zero_column_mask", ())
+    found["zero_column_mask"] = [read("zero-column-mask", known, None, target, rows) for known in masks]
+    found |= _addresses(form, values, idescs, target)
+    return {name: readings for name, readings in found.items() if readings}
 
 
-def operand_findings(readings: Readings) -> Iterator[Finding]:
-    """Each distinct finding of the readings, with its operand named."""
-    for name, possible in readings.items():
-        for finding in dict.fromkeys(finding for reading in possible for finding in reading.findings):
-            yield attrs.evolve(finding, message=f"operand {name}: {finding.message}")
+def _matrices(
+    name: str, values: Sequence[KnownBits], form: Form, idescs: Sequence[Reading], target: Target
+) -> list[Reading]:
+    """The readings of A or B in shared memory."""
+    element, major = agreed(idescs, f"{name}_type", ElementType), major_of(agreed(idescs, f"transpose_{name}", bool))
+    is_compressed = name == "b" and form.has("lut_table")
+    use = {
+        "major": major,
+        "element_bits": element and element.bits,
+        "transposed": any(agreed(idescs, flag, bool) for flag in ("transpose_a", "transpose_b")),
+        "lut_b": is_compressed,
+    }
+    readings = [read("smem", known, None, target, use) for known in values]
+    k, extent = agreed(idescs, "k", int), _least(idescs, "m" if name == "a" else "n")
+    if not (element and major and k and extent) or is_compressed:
+        return readings
+    dense_k = k // 2 if form.flag("sparse") else k
+    # Narrow types are padded to a byte, except under the 4-bit kinds and at a larger K.
+    is_padded = form.get("kind", Kind) not in FP4_KINDS and dense_k == SLICE_BYTES
+    bits = max(element.bits, 8) if is_padded else element.bits
+    # Each CTA of a pair holds half of the rows, and a sparse A half of its elements.
+    own_extent = extent // 2 if form.number("cta_group") == 2 else extent
+    shape = own_extent, dense_k if name == "a" else k
+    return [with_findings(reading, *operand_findings(reading, major, shape, bits)) for reading in readings]
+
+
+def _least(idescs: Sequence[Reading], dimension: str) -> int:
+    """The least that M or N can be; 0 if it may be anything."""
+    return min((reading.fields[dimension] or 0 for reading in idescs), default=0)
+
+
+def _first_lanes(form: Form, m: int | None) -> tuple[int, ...]:
+    """A layout that fills half of each 32 lanes may take either half."""
+    one_cta_half = m == 64 and not form.flag("ws")
+    two_ctas_half = m == 128 and form.flag("sparse") and idesc_qualifiers(form).get("cta_group") != 1
+    return (0, 16) if m is None or one_cta_half or two_ctas_half else (0,)
+
+
+def _addresses(form: Form, values: OperandValues, idescs: Sequence[Reading], target: Target) -> Readings:
+    found: dict[str, list[Reading]] = {}
+    lanes = _first_lanes(form, agreed(idescs, "m", int))
+    for name in ("d", "metadata", "a") if form.flag("a_in_tmem") else ("d", "metadata"):
+        found[name] = [_on_lanes(read_address(known, target), lanes) for known in values.get(name, ())]
+        if len(found[name]) == 1 and (lane := found[name][0].fields["lane"]) in lanes:
+            lanes = (lane,)
+    for name in ("scale_a", "scale_b", "lut_table"):
+        found[name] = [read_address(known, target) for known in values.get(name, ())]
+    return found
+
+
+def _on_lanes(reading: Reading, lanes: tuple[int, ...]) -> Reading:
+    lane = reading.fields["lane"]
+    if not reading.legal or lane is None or lane in lanes:
+        return reading
+    return with_findings(reading, LANE.error(f"lane is {lane}, must be {one_of(lanes)} here"))

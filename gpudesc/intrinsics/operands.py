@@ -1,75 +1,83 @@
 """What an operand can be: a name, an integer or a descriptor object."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from typing import SupportsIndex, TypeAlias
 
 from gpudesc.arguments import is_sequence, to_integer
 from gpudesc.bits.known import signed
-from gpudesc.descriptors.base import Descriptor
+from gpudesc.descriptors.base import Descriptor, format_of
 from gpudesc.findings import DescriptorError, bad_argument, rule
-from gpudesc.intrinsics.vocabulary import CacheHint
+from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.phrases import one_of, quote
 from gpudesc.syntax.expressions import evaluate
 
 OPERAND = rule("intrinsic.operand", "gpudesc", "A constant operand fits its type, and a descriptor object its place")
 
+# What a caller may pass, and what is stored.
 Operand: TypeAlias = str | SupportsIndex
 Operands: TypeAlias = Iterable[Operand]
+Stored: TypeAlias = str | int | Descriptor
+
+_TRUTH = {"true": 1, "false": 0}
 
 
-class Role(NamedTuple):
-    """What a field is for. `width` is 0 for a qualifier, and `holds` names the descriptor formats that fit.
-
-    `many` is a sequence of operands; if it is a `vector`, one name may stand for all of them.
-    """
-
-    about: str
-    width: int = 0
-    signed: bool = False
-    many: bool = False
-    vector: bool = False
-    holds: tuple[str, ...] = ()
-
-
-def comparable(value: Any) -> Any:
+def comparable(value: object) -> object:
     """A descriptor operand equals its packed value, so that a tuple equals itself after a round trip."""
     return value.pack() if isinstance(value, Descriptor) else value
 
 
-def role(about: str, width: int = 0, **options: Any) -> dict[str, Role]:
-    return {"role": Role(about, width, **options)}
+def constant(value: object) -> int | None:
+    """The value of a stored operand, unless it is a name."""
+    return int(value) if isinstance(value, int | Descriptor) else None
 
 
-def normalise(value: Any, name: str, role: Role) -> Any:
-    """The one stored form of an operand: integers are wrapped to their width, and numerals become integers."""
-    if role.many and is_sequence(value):
-        return tuple(normalise(item, f"{name}[{i}]", role._replace(many=False)) for i, item in enumerate(value))
-    if role.many and not role.vector:
+def stored_form(value: object, name: str, role: OperandRole) -> Stored | tuple[Stored, ...]:
+    """Integers are wrapped to their width, numerals become integers, and sequences become tuples."""
+    if not role.many:
+        return _stored_item(value, name, role)
+    if isinstance(value, Iterable) and is_sequence(value):
+        return tuple(_stored_item(item, f"{name}[{index}]", role) for index, item in enumerate(value))
+    if not role.vector:
         raise bad_argument(f"{name} must be a sequence of operands, not {quote(value)}")
-    if isinstance(value, Descriptor):
-        if value._format.name not in role.holds:
-            wanted = f"the format {one_of(role.holds)}" if role.holds else "no descriptor"
-            hint = "Convert it with to_smem()." if value._format.name == "wgmma" else None
-            raise DescriptorError([OPERAND.error(f"{name} takes {wanted}, not a {type(value).__name__}", hint)])
-        return value
+    if not isinstance(value, str) or not isinstance(vector := _stored_item(value, name, role), str):
+        raise bad_argument(f"{name} must be a sequence of operands or the name of a vector, not {quote(value)}")
+    return vector
+
+
+def _stored_item(value: object, name: str, role: OperandRole) -> Stored:
     if isinstance(value, str):
         text = value.strip()
         if not text:
             raise bad_argument(f"{name} is an empty name")
-        named = CacheHint.__members__.get(text.upper()) if name == "cache_hint" else None
-        value = named or {"true": 1, "false": 0}.get(text, evaluate(text))
+        value = role.named.get(text.upper(), _TRUTH.get(text, evaluate(text)))
         if value is None:
             return text
-    if role.many:
-        raise bad_argument(f"{name} must be a sequence of operands or the name of a vector, not {quote(value)}")
-    number = int(value) if role.width == 1 and isinstance(value, bool) else to_integer(value, name)
-    half = 1 << role.width - 1
-    if not -half <= number < 2 * half:
+    if role.is_result:
+        raise DescriptorError([OPERAND.error(f"{name} is {quote(value)}, but a result must be a name")])
+    if isinstance(value, Descriptor):
+        _check_format(value, name, role)
+        return value
+    return _wrapped(value, name, role)
+
+
+def _check_format(descriptor: Descriptor, name: str, role: OperandRole) -> None:
+    given = format_of(descriptor).name
+    if given not in role.holds:
+        wanted = f"the format {one_of(role.holds)}" if role.holds else "no descriptor"
+        conversions = {
+            ("wgmma", "smem"): "Convert it with to_smem().",
+            ("smem", "wgmma"): "Convert it with to_wgmma().",
+        }
+        hint = conversions.get((given, role.holds[0])) if role.holds else None
+        raise DescriptorError([OPERAND.error(f"{name} takes {wanted}, not a {type(descriptor).__name__}", hint)])
+
+
+def _wrapped(value: object, name: str, role: OperandRole) -> int:
+    is_predicate = role.width == 1
+    number = int(value) if is_predicate and isinstance(value, bool) else to_integer(value, name)
+    size = 1 << role.width
+    if not -size // 2 <= number < size:
         raise DescriptorError([OPERAND.error(f"{name} is {quote(number)}, which does not fit {role.width} bits")])
-    if role.width == 1:
+    if is_predicate:
         return bool(number)
-    return signed(number, role.width) if role.signed else number % (2 * half)
-
-
-def constant(value: Any) -> int | None:
-    return None if value is None or isinstance(value, str | tuple) else int(value)
+    return signed(number, role.width) if role.signed else number % size

@@ -1,15 +1,26 @@
 """Tensor copies (TMA): load, prefetch, store and reduce."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 
 from gpudesc import targets
+from gpudesc.bits.known import signed
 from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics.base import Values, intrinsic
-from gpudesc.intrinsics.bulk import ALIGNMENT, CACHE_HINT, FORM, SOURCE, Copy, Load, misaligned
-from gpudesc.intrinsics.operands import Operand, Operands, constant, role
+from gpudesc.intrinsics import bulk
+from gpudesc.intrinsics.base import family_of
+from gpudesc.intrinsics.bulk import CACHE_HINT, FORM, HINT, HINT_SLOT, HINT_VALUE, HINTED, SOURCE, USE_HINT, Copy, Load
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Fields, OperandValues
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.judge import ALIGNMENT, misalignment
+from gpudesc.intrinsics.operands import Operand, Operands
+from gpudesc.intrinsics.tables import llvm, mlir
+from gpudesc.intrinsics.tables.llvm import GENERIC, SHARED, Llvm, Param
+from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir, Property, Value
+from gpudesc.intrinsics.tables.pieces import Piece, each
+from gpudesc.intrinsics.tables.ptx import Ptx, Shape, Slot, bracketed
 from gpudesc.intrinsics.vocabulary import Mode, Reduction, Space, to_mode, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
@@ -20,118 +31,296 @@ OFFSET = rule("copy.offset", "5.5.4, 5.5.5", "im2col offsets, wHalo and wOffset 
 COORDINATE = rule("copy.coordinate", "9.7.10.28.5.1", "A store or reduce starts at non-negative coordinates")
 
 FOUR_ROWS = (Mode.TILE_GATHER4, Mode.TILE_SCATTER4)
-WIDE_MODES = (Mode.IM2COL_W, Mode.IM2COL_W_128)
-READ_MODES = (Mode.TILE, Mode.IM2COL, *WIDE_MODES, Mode.TILE_GATHER4)
+READ_MODES = (Mode.TILE, Mode.IM2COL, Mode.IM2COL_W, Mode.IM2COL_W_128, Mode.TILE_GATHER4)
 REDUCE_MODES = (Mode.TILE, Mode.IM2COL, Mode.IM2COL_W)
 STORE_MODES = (*REDUCE_MODES, Mode.TILE_SCATTER4)
 
-_MAP = role("address of the tensor map", 64)
-_COORDINATES = role("start, innermost first", 32, signed=True, many=True)
-_OFFSETS = role("im2col offsets, or wHalo and wOffset", 16, many=True)
-_MODE = role("how the box walks the tensor")
+_RANKS = {
+    Mode.TILE: (1, 2, 3, 4, 5),
+    Mode.IM2COL: (3, 4, 5),
+    Mode.IM2COL_W: (3, 4, 5),
+    Mode.IM2COL_W_128: (3, 4, 5),
+    Mode.TILE_GATHER4: (2,),
+    Mode.TILE_SCATTER4: (2,),
+}
+# What each offset must stay below: by rank for im2col, and wHalo and wOffset for the wide modes.
+_IM2COL_LIMITS = {3: (65536,), 4: (256, 256), 5: (32, 32, 32)}
+_WIDE_LIMITS = {Mode.IM2COL_W: (512, 32), Mode.IM2COL_W_128: (32, 32)}
+_SHARED_ALIGNMENT = 128
 
 
-def coordinate_count(mode: Mode, rank: int) -> int:
+def _mode_of(form: Form) -> Mode:
+    return form.get("mode", Mode) or Mode.TILE
+
+
+def _coordinate_count(mode: Mode, rank: int) -> int:
+    """Gather and scatter take one column and four rows."""
     return 5 if mode in FOUR_ROWS else rank
 
 
-def ranks(mode: Mode) -> range:
-    return range(2, 3) if mode in FOUR_ROWS else range(1 if mode is Mode.TILE else 3, 6)
+def _rank(mode: Mode, coordinates: int) -> int:
+    return 2 if mode in FOUR_ROWS else coordinates
 
 
-def offset_limits(mode: Mode, rank: int) -> Sequence[int]:
-    """For each offset that a load or prefetch takes, the number that it must stay below."""
-    if mode is Mode.IM2COL:
-        return [{3: 1 << 16, 4: 256}.get(rank, 32)] * (rank - 2)
-    return {Mode.IM2COL_W: (512, 32), Mode.IM2COL_W_128: (32, 32)}.get(mode, ())
+def _offset_limits(form: Form) -> Sequence[int]:
+    if _mode_of(form) is Mode.IM2COL:
+        return _IM2COL_LIMITS.get(form.number("rank") or 0, ())
+    return _WIDE_LIMITS.get(_mode_of(form), ())
+
+
+# Fields that all tensor copies have.
+
+_MAP = roles.address("address of the tensor map", aligned=64)
+_ANY_COORDINATES = roles.values("start, innermost first", 32, signed=True)
+_CHECKED_COORDINATES = roles.values("start, innermost first", 32, signed=True, checked=True)
+_OFFSETS = roles.values("im2col offsets, or wHalo and wOffset", 16, checked=True)
+_MODE = roles.qualifier("how the box walks the tensor", Mode)
+
+# Their spellings in PTX.
+
+_RANK = each("rank", ".{}d", range(1, 6))
+_READ_MODE = Piece("mode", {mode: f".{mode}".replace("_", "::") for mode in Mode})
+_WRITE_MODE = Piece(
+    "mode", {**_READ_MODE.spellings, Mode.IM2COL: ".im2col_no_offs", Mode.IM2COL_W: ".im2col_no_offs::w"}
+)
+_NO_OFFSETS = dict.fromkeys(("im2col", "im2col::w"), "Stores and reduces spell it .im2col_no_offs.")
+_BOX_SLOT = bracketed("tensor_map", Slot("coordinates", Shape.VECTOR))
+_OFFSETS_SLOT = Slot("offsets", Shape.VECTOR, optional=True)
+
+# In LLVM IR.
+
+_BOX_PARAMS = (
+    Param("tensor_map", GENERIC),
+    Param("coordinates", "i32", length=lambda form: _coordinate_count(_mode_of(form), form.number("rank") or 0)),
+)
+_READ_PARAMS = (*_BOX_PARAMS, Param("offsets", "i16", length=lambda form: len(_offset_limits(form))))
+_WRITE_PARAMS = (Param("src", SHARED), *_BOX_PARAMS)
+
+
+def _name(direction: str, modes: Sequence[Mode], *between: Piece) -> tuple[str | Piece, ...]:
+    mode = Piece("mode", {mode: f".{mode}".replace("_", ".") for mode in modes})
+    return f"cp.async.bulk.tensor.{direction}", *between, mode, _RANK
+
+
+# In MLIR.
+
+_BOX_VALUE, _OFFSETS_VALUE = Value("coordinates", "box"), Value("offsets", "im2col")
+_PREDICATE_VALUE = Value(PREDICATE, PREDICATE)
+_LOAD_MODE = mlir.named("mode", "mode", "tma_load_mode<{}>", READ_MODES, default=Mode.TILE)
+# The reader takes every mode, so that a wrong one gets the family's own message.
+_STORE_MODE = mlir.named("mode", "mode", "tma_store_mode<{}>", Mode, default=Mode.TILE)
 
 
 class TensorCopy(Copy):
     """Any copy through a tensor map. Gather and scatter take one column and then four rows as coordinates."""
 
     __slots__ = ()
-    _modes: ClassVar[tuple[Mode, ...]] = READ_MODES
-    _aligned: ClassVar[dict[str, int]] = Copy._aligned | {"tensor_map": 64}
+    if TYPE_CHECKING:
+
+        @property
+        def mode(self) -> Mode: ...
+        @property
+        def coordinates(self) -> Operands: ...
 
     @property
     def rank(self) -> int:
-        own: Any = self
-        return 2 if own.mode in FOUR_ROWS else len(own.coordinates)
+        return _rank(self.mode, len(tuple(self.coordinates)))
 
-    def _structure(self) -> Iterator[Finding]:
-        own: Any = self
-        mode, given = own.mode, len(own.coordinates)
-        if mode not in self._modes:
-            yield MODE.error(f"mode is {mode}, must be {one_of(self._modes)} for a {self.family}")
-        wanted = [coordinate_count(mode, rank) for rank in ranks(mode)]
+
+class _TensorFamily(bulk.CopyFamily):
+    shown = ("rank",)
+    modes: ClassVar[Sequence[Mode]] = READ_MODES
+
+    def derived(self, form: Form) -> Traits:
+        return {"rank": _rank(_mode_of(form), form.length("coordinates") or 0)}
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        mode, given, offsets = _mode_of(form), form.length("coordinates") or 0, form.length("offsets")
+        if mode not in self.modes:
+            yield MODE.error(f"mode is {mode}, must be {one_of(self.modes)} for a {self.name}")
+        wanted = [_coordinate_count(mode, rank) for rank in _RANKS[mode]]
         if given not in wanted:
             yield RANK.error(f"{count(given, 'coordinate')} given, mode {mode} needs {one_of(wanted)}")
-        elif hasattr(own, "offsets"):
-            limits = offset_limits(mode, self.rank)
-            if len(own.offsets) != len(limits):
-                yield RANK.error(f"{count(len(own.offsets), 'offset')} given, {self.rank}d {mode} needs {len(limits)}")
+        elif offsets is not None and offsets != (needed := len(_offset_limits(form))):
+            yield RANK.error(f"{count(offsets, 'offset')} given, {form.number('rank')}d {mode} needs {needed}")
 
-    def _operand_findings(self, values: Values, target: Target) -> Iterator[Finding]:
-        yield from Copy._operand_findings(self, values, target)
-        own: Any = self
-        for name in ("dst", "src"):
-            if misaligned(values, name, 128) and not misaligned(values, name, 16):
-                yield ALIGNMENT.warning(f"{name} should be a multiple of 128 bytes for a tensor copy")
-        if hasattr(own, "offsets"):
-            for index, (offset, limit) in enumerate(zip(own.offsets, offset_limits(own.mode, self.rank), strict=False)):
-                if (constant(offset) or 0) >= limit:
-                    yield OFFSET.error(
-                        f"offsets[{index}] is {offset}, must be below {limit} for {self.rank}d {own.mode}"
-                    )
-        elif not (own.mode is Mode.TILE_SCATTER4 and target in targets.WIDE_STORE):
-            for index, coordinate in enumerate(own.coordinates):
-                if (constant(coordinate) or 0) < 0:
-                    yield COORDINATE.error(f"coordinates[{index}] is {coordinate}; only loads may start below 0")
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
+        mode, rank, given = _mode_of(form), spelled.number("rank"), form.length("coordinates")
+        if rank is None:
+            return
+        if given != (needed := _coordinate_count(mode, rank)):
+            yield RANK.error(f"{rank}d {mode} needs {count(needed, 'coordinate')}, not {given}")
+        elif rank != form.number("rank"):
+            yield RANK.error(f"mode {mode} is {form.number('rank')}d, not {rank}d")
 
-    def _features(self) -> Iterator[Feature]:
-        mode, space = getattr(self, "mode", None), getattr(self, "space", None)
-        yield targets.BULK_COPY
-        if mode is Mode.IM2COL_W and self._modes is not READ_MODES:
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield from super().features(form)
+        mode = _mode_of(form)
+        if mode is Mode.IM2COL_W and self.modes is not READ_MODES:
             yield targets.WIDE_STORE
-        elif space is Space.CTA and mode in (Mode.IM2COL_W, Mode.TILE_GATHER4):
+        elif mode in (Mode.IM2COL_W, Mode.TILE_GATHER4) and form.get("space", Space) is Space.CTA:
             yield targets.CTA_LOAD_MODES
         elif mode not in (Mode.TILE, Mode.IM2COL):
             yield targets.MORE_COPY_MODES
 
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+        for name in ("dst", "src"):
+            if misalignment(values, name, _SHARED_ALIGNMENT) and not misalignment(values, name, bulk.UNIT):
+                yield ALIGNMENT.warning(f"{name} should be a multiple of {_SHARED_ALIGNMENT} bytes for a tensor copy")
+        for index, limit in enumerate(_offset_limits(form)):
+            for offset in values.get(f"offsets[{index}]", ()):
+                if offset.value >= limit:
+                    least = offset.value if offset.mask.bit_count() == 16 else f"at least {offset.value}"
+                    where = f"{form.number('rank')}d {_mode_of(form)}"
+                    yield OFFSET.error(f"offsets[{index}] is {least}, must be below {limit} for {where}")
 
-@intrinsic("tensor-load")
+    def sample_settings(self) -> Iterator[Fields]:
+        for mode in self.modes:
+            for rank in _RANKS[mode]:
+                setting: Fields = {
+                    "mode": mode,
+                    "coordinates": [f"%c{i}" for i in range(_coordinate_count(mode, rank))],
+                }
+                if "offsets" in self.operands:
+                    setting["offsets"] = [
+                        f"%o{i}" for i, _ in enumerate(_offset_limits(Form(setting | {"rank": rank})))
+                    ]
+                yield setting
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        found: dict[str, Sequence[Fields]] = {RANK.name: [{"coordinates": ()}, {"coordinates": (0,) * 6}]}
+        limits = _offset_limits(form) if "offsets" in self.operands else ()
+        if limits and limits[0] < 1 << 16:
+            found[OFFSET.name] = [{"offsets": limits}]
+        return found
+
+
 @attrs.frozen(kw_only=True)
 class TensorLoad(Load, TensorCopy):
     """cp.async.bulk.tensor from global to shared memory."""
 
     tensor_map: Operand = attrs.field(metadata=_MAP)
-    coordinates: Operands = attrs.field(metadata=_COORDINATES)
+    coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
-    cta_group: int | None = attrs.field(default=None, metadata=role("2 lets the mbarrier lie in the peer CTA"))
+    cta_group: int | None = attrs.field(
+        default=None, metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2))
+    )
 
-    def _structure(self) -> Iterator[Finding]:
-        yield from Load._structure(self)
-        yield from TensorCopy._structure(self)
-        if self.cta_group not in (None, 1, 2):
-            yield FORM.error(f"cta_group is {quote(self.cta_group)}, must be 1, 2 or left out")
 
-    def _features(self) -> Iterator[Feature]:
-        yield from dict.fromkeys([*Load._features(self), *TensorCopy._features(self)])
-        if self.cta_group:
+_LOAD_GROUP = llvm.choice("cta_group", (None, 1, 2))
+
+
+def _older_load(destination: Sequence[Param], *group: Param) -> Llvm:
+    params = (*destination, *_READ_PARAMS, *bulk.MASK_AND_HINT_22, *group)
+    return Llvm(_name("g2s", (Mode.TILE, Mode.IM2COL)), params, bulk.IN_CLUSTER)
+
+
+@family_of(TensorLoad)
+class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
+    name = "tensor-load"
+    ptx = Ptx(
+        "cp.async.bulk.tensor",
+        (
+            _RANK,
+            *bulk.TO_SHARED,
+            _READ_MODE,
+            bulk.SIGNAL,
+            bulk.VALIDITY,
+            each("cta_group", ".cta_group::{}", (1, 2), [None]),
+            *bulk.MULTICAST,
+            HINTED,
+        ),
+        (bracketed("dst"), _BOX_SLOT, bracketed("mbarrier"), _OFFSETS_SLOT, bulk.MASK_SLOT, HINT_SLOT),
+        synonyms=bulk.LOAD_SYNONYMS,
+        may_omit=("mode",),
+    )
+    llvm: ClassVar = {
+        22: (
+            Llvm(
+                _name("g2s", READ_MODES),
+                (*bulk.TO_CLUSTER, *_READ_PARAMS, *bulk.MASK_AND_HINT_22, _LOAD_GROUP),
+                bulk.IN_CLUSTER,
+            ),
+            Llvm(_name("g2s.cta", READ_MODES), (*bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT), bulk.IN_CTA),
+        ),
+        24: (
+            Llvm(
+                _name("g2s", READ_MODES),
+                (*bulk.TO_CLUSTER, *_READ_PARAMS, *bulk.MASK_AND_HINT_24, _LOAD_GROUP, bulk.PATTERN),
+                bulk.IN_CLUSTER,
+                suffix=(bulk.MASK_SUFFIX,),
+            ),
+            Llvm(
+                _name("g2s.cta", READ_MODES), (*bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT, bulk.PATTERN), bulk.IN_CTA
+            ),
+        ),
+    }
+    upgraded: ClassVar = {
+        22: (_older_load(bulk.TO_CLUSTER), _older_load(bulk.TO_CTA), _older_load(bulk.TO_CTA, _LOAD_GROUP))
+    }
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("cp.async.bulk.tensor.shared.cluster.global",),
+            (
+                *mlir.positional("dst tensor_map"),
+                _BOX_VALUE,
+                Value("mbarrier"),
+                _OFFSETS_VALUE,
+                bulk.MASK_VALUE,
+                HINT_VALUE,
+                _PREDICATE_VALUE,
+            ),
+            (
+                _LOAD_MODE,
+                Property("space", "isCTAOnly = {}", {Space.CTA: "true"}, "cta_only", default=Space.CLUSTER),
+                mlir.named("cta_group", "group", "cta_group<cta_{}>", (1, 2), default=None),
+            ),
+            has_segments=True,
+        )
+    )
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        if (group := form.number("cta_group")) not in (None, 1, 2):
+            yield FORM.error(f"cta_group is {quote(group)}, must be 1, 2 or left out")
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield from super().features(form)
+        if form.number("cta_group"):
             yield targets.LOAD_CTA_GROUP
 
 
-@intrinsic("tensor-prefetch")
 @attrs.frozen(kw_only=True)
 class TensorPrefetch(TensorCopy):
     """cp.async.bulk.prefetch.tensor into L2."""
 
     tensor_map: Operand = attrs.field(metadata=_MAP)
-    coordinates: Operands = attrs.field(metadata=_COORDINATES)
+    coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
+
+
+@family_of(TensorPrefetch)
+class _TensorPrefetchFamily(_TensorFamily):
+    name = "tensor-prefetch"
+    ptx = Ptx(
+        "cp.async.bulk.prefetch.tensor",
+        (_RANK, ".L2.global", _READ_MODE, HINTED),
+        (_BOX_SLOT, _OFFSETS_SLOT, HINT_SLOT),
+        may_omit=("mode",),
+    )
+    llvm = llvm.in_every_version(Llvm(_name("prefetch", READ_MODES), (*_READ_PARAMS, HINT, USE_HINT)))
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("cp.async.bulk.tensor.prefetch",),
+            (Value("tensor_map"), _BOX_VALUE, _OFFSETS_VALUE, HINT_VALUE),
+            (_LOAD_MODE,),
+            has_segments=True,
+        )
+    )
 
 
 @attrs.frozen(kw_only=True)
@@ -140,24 +329,100 @@ class TensorWrite(TensorCopy):
 
     src: Operand = attrs.field(metadata=SOURCE)
     tensor_map: Operand = attrs.field(metadata=_MAP)
-    coordinates: Operands = attrs.field(metadata=_COORDINATES)
+    coordinates: Operands = attrs.field(metadata=_CHECKED_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
 
 
-@intrinsic("tensor-store")
+_WRITE_SLOTS = _BOX_SLOT, bracketed("src"), HINT_SLOT
+_WRITE_VALUES = *mlir.positional("tensor_map src"), _BOX_VALUE, HINT_VALUE
+
+
+class _WriteFamily(_TensorFamily):
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+        yield from super().value_faults(form, values, target)
+        if _mode_of(form) is Mode.TILE_SCATTER4 and target in targets.WIDE_STORE:
+            return
+        for index in range(form.length("coordinates") or 0):
+            for coordinate in values.get(f"coordinates[{index}]", ()):
+                if (number := signed(coordinate.value, 32)) < 0:
+                    shown = number if coordinate.mask.bit_count() == 32 else "negative"
+                    yield COORDINATE.error(f"coordinates[{index}] is {shown}; only loads may start below 0")
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        found = dict(super().mistakes(form))
+        found[MODE.name] = [{"mode": Mode.TILE_GATHER4, "coordinates": (0,) * 5}]
+        if _mode_of(form) is not Mode.TILE_SCATTER4:
+            found[COORDINATE.name] = [{"coordinates": (-16,) * (form.length("coordinates") or 0)}]
+        return found
+
+
 @attrs.frozen(kw_only=True)
 class TensorStore(TensorWrite):
     """cp.async.bulk.tensor from shared to global memory."""
 
-    _modes: ClassVar[tuple[Mode, ...]] = STORE_MODES
+
+@family_of(TensorStore)
+class _TensorStoreFamily(_WriteFamily):
+    name = "tensor-store"
+    modes = STORE_MODES
+    ptx = Ptx(
+        "cp.async.bulk.tensor",
+        (_RANK, ".global", ".shared::cta", _WRITE_MODE, ".bulk_group", HINTED),
+        _WRITE_SLOTS,
+        marks=("bulk_group", "global shared::cta"),
+        may_omit=("mode",),
+        slips=_NO_OFFSETS,
+    )
+    llvm: ClassVar = {
+        22: (Llvm(_name("s2g", (Mode.TILE, Mode.IM2COL, Mode.TILE_SCATTER4)), (*_WRITE_PARAMS, HINT, USE_HINT)),),
+        24: (Llvm(_name("s2g", STORE_MODES), (*_WRITE_PARAMS, HINT, USE_HINT)),),
+    }
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("cp.async.bulk.tensor.global.shared.cta",),
+            (*_WRITE_VALUES, _PREDICATE_VALUE),
+            (_STORE_MODE,),
+            has_segments=True,
+            unguarded=("cache_hint",),
+        )
+    )
 
 
-@intrinsic("tensor-reduce")
 @attrs.frozen(kw_only=True)
 class TensorReduce(TensorWrite):
     """cp.reduce.async.bulk.tensor from shared into global memory."""
 
-    _modes: ClassVar[tuple[Mode, ...]] = REDUCE_MODES
+    reduction: Reduction = attrs.field(
+        converter=to_reduction, metadata=roles.qualifier("how it combines with global memory", Reduction)
+    )
 
-    reduction: Reduction = attrs.field(converter=to_reduction, metadata=role("how it combines with global memory"))
+
+_REDUCTION = each("reduction", ".{}", Reduction)
+
+
+@family_of(TensorReduce)
+class _TensorReduceFamily(_WriteFamily):
+    name = "tensor-reduce"
+    modes = REDUCE_MODES
+    ptx = Ptx(
+        "cp.reduce.async.bulk.tensor",
+        (_RANK, ".global", ".shared::cta", _REDUCTION, _WRITE_MODE, ".bulk_group", HINTED),
+        _WRITE_SLOTS,
+        may_omit=("mode",),
+        slips=_NO_OFFSETS,
+    )
+    llvm: ClassVar = {
+        22: (Llvm(_name("reduce", (Mode.TILE, Mode.IM2COL), _REDUCTION), (*_WRITE_PARAMS, HINT, USE_HINT)),),
+        24: (
+            Llvm(_name("reduce", REDUCE_MODES), (*_WRITE_PARAMS, HINT, llvm.choice("reduction", Reduction), USE_HINT)),
+        ),
+    }
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("cp.async.bulk.tensor.reduce",),
+            _WRITE_VALUES,
+            (mlir.named("reduction", "redKind", "tma_redux_kind<{}>", Reduction, short_name="reduction"), _STORE_MODE),
+            has_segments=True,
+        )
+    )

@@ -9,6 +9,7 @@ from gpudesc.descriptors.instruction import INPUT_TYPES
 from gpudesc.enums import ElementType, Major
 from gpudesc.findings import Finding, bad_argument, rule
 from gpudesc.geometry.storage import Storage
+from gpudesc.intrinsics import wgmma
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import KIND_FEATURES, TCGEN05, WGMMA, Target
 
@@ -17,15 +18,6 @@ OPERAND = rule("layout.operand", "9.7.17.5, 9.7.18.10", "The target's MMA reads 
 ELEMENT_LIMIT = 1 << 20
 
 T = ElementType
-# The types that wgmma's A and B may each have, to the types of D.
-WGMMA_TYPES = {
-    (T.F16,): (T.F16, T.F32),
-    (T.BF16,): (T.F32,),
-    (T.TF32,): (T.F32,),
-    (T.E4M3, T.E5M2): (T.F16, T.F32),
-    (T.S8, T.U8): (T.S32,),
-    (T.B1,): (T.S32,),
-}
 
 
 class Packing(enum.StrEnum):
@@ -60,7 +52,7 @@ def storage_of(element: ElementType, packing: Packing | None) -> Storage:
 def operand_findings(element: ElementType, storage: Storage, major: Major, target: Target) -> Iterator[Finding]:
     """f32 passes for tf32, which is stored as it."""
     if target in WGMMA:
-        types: Iterable[ElementType] = [member for group in WGMMA_TYPES for member in group]
+        types: Iterable[ElementType] = wgmma.INPUT_TYPES
     elif target in TCGEN05:
         kinds = (kind for kind in INPUT_TYPES if target in KIND_FEATURES.get(kind, TCGEN05))
         types = dict.fromkeys(member for kind in kinds for member in INPUT_TYPES[kind].values())

@@ -1,93 +1,123 @@
 """A parsed intrinsic, argument by argument."""
 
 import itertools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from gpudesc.findings import DescriptorError
-from gpudesc.intrinsics import CacheHint, Intrinsic, Parsed
-from gpudesc.intrinsics.mma import AnyMma
-from gpudesc.intrinsics.mma_operands import read_operands
-from gpudesc.intrinsics.names import llvm_text
+from gpudesc.intrinsics import FortranIntrinsic, Parsed, fortran_intrinsics
+from gpudesc.intrinsics.dialects.assembly import write_llvm
+from gpudesc.intrinsics.dialects.names import llvm_text
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.model.judge import judge
+from gpudesc.intrinsics.parsed import LLVM_DIALECTS, bare, draft_behind, plain_fields
 from gpudesc.phrases import one_of, printable
 from gpudesc.render.terminal import Paint, finding_lines, table
 from gpudesc.targets import Target
 
 _TITLES = {"ptx": "PTX", "mlir": "MLIR", "llvm": "LLVM", "fortran": "CUDA Fortran"}
+_TITLES |= {dialect: f"LLVM {version}" for dialect, version in LLVM_DIALECTS.items()}
+_LONGEST_VALUE = 70
+
+Rows = list[tuple[str, ...]]
 
 
-def _title(dialect: str) -> str:
-    return _TITLES.get(dialect, f"LLVM {dialect[4:]}")
-
-
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, tuple):
-        return ", ".join(map(_shown, value))
-    return printable(str(value).lower() if isinstance(value, bool) else str(value))[:70]
+        text = ", ".join(map(_shown, value))
+    else:
+        text = printable(str(value).lower() if isinstance(value, bool) else str(value))
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
 
 
-def _meanings(parsed: Parsed, source: Intrinsic) -> dict[str, str]:
-    meanings = {name: role.about for name, role in source._plan.roles.items()}
-    hint = parsed.fields.get("cache_hint")
-    if hint in list(CacheHint):
-        meanings["cache_hint"] = f"L2 cache policy {CacheHint(hint).name}"
-    if isinstance(source, AnyMma) and "sparse" in parsed.fields:
-        meanings["a"] = "A: tensor-memory address" if source.a_in_tmem else "A: shared-memory descriptor"
-        target = next(iter(parsed.targets), Target.SM_100A)
-        for name, (reading,) in read_operands(
-            source._constants(), source._own_kind(), target, source._qualifiers()
-        ).items():
-            meanings[name] = reading.summary
-    return meanings
+def _meanings(draft: Draft, target: Target | None) -> Mapping[str, str]:
+    """What each field is for, or what its constant means."""
+    if not draft.form:
+        return {name: role.about for name, role in draft.family.roles.items()}
+    meanings = dict(draft.family.meanings(draft.form))
+    for name, role in draft.family.operands.items():
+        if names := [word for word, value in role.named.items() if value == draft.fields[name]]:
+            meanings[name] = f"{role.about} {names[0]}"
+    readings = judge(draft, draft.constants(), target).readings
+    return meanings | {name: reading.summary for name, (reading,) in readings.items()}
 
 
-def _rows(parsed: Parsed, source: Intrinsic) -> list[tuple[str, ...]]:
-    meanings, record = _meanings(parsed, source), parsed._plain_fields()
-    if not (parsed._well_formed and parsed.dialects[0].startswith("llvm")):
-        given = [name for name in meanings if record[name] not in (None, ())]
-        return [("field", "value", "meaning"), *((name, _shown(record[name]), meanings[name]) for name in given)]
-    call = source.pack(int(parsed.dialects[-1][4:]))
-    rows: list[tuple[str, ...]] = [("#", "argument", "field", "meaning")]
+def _field_rows(parsed: Parsed, meanings: Mapping[str, str]) -> Rows:
+    fields = plain_fields(parsed)
+    rows = [
+        (name, _shown(fields[name]), meaning) for name, meaning in meanings.items() if fields[name] not in (None, ())
+    ]
+    return [("field", "value", "meaning"), *rows]
+
+
+def _argument_rows(draft: Draft, version: int, meanings: Mapping[str, str]) -> Rows:
+    call = write_llvm(draft, version)
+    rows: Rows = [("#", "argument", "field", "meaning")]
     for number, (kind, value, field) in enumerate(zip(call.types, call.values, call.fields, strict=True), 1):
-        role, held = source._plan.roles.get(field), parsed.fields.get(field)
-        if not role:
-            meaning = f"{field[4:]} is {'used' if value else 'ignored'}"
+        if field not in draft.fields:
+            meaning = f"{field.removeprefix('use_')} is {'used' if value else 'ignored'}"
+        elif draft.fields[field] is None:
+            meaning = "not given"
+        elif field in draft.family.qualifiers:
+            meaning = f"{_shown(draft.fields[field])}: {meanings[field]}"
         else:
-            meaning = (
-                "not given" if held is None else meanings[field] if role.width else f"{_shown(held)}: {meanings[field]}"
-            )
+            meaning = meanings[field]
         rows.append((str(number), f"{kind} {_shown(llvm_text(kind, value, field))}", field, meaning))
     return rows
 
 
-def _fortran(procedures: list[Mapping[str, Any]]) -> list[str]:
-    lines = []
-    for procedure in procedures:
-        names = ", ".join(argument["name"] for argument in procedure["arguments"])
-        lines.append(f"{procedure['name']}({names})" + (f" -> {procedure['result']}" if procedure["result"] else ""))
-        rows = [(a["name"], a["type"], f"by {a['passed']}", a["space"] or "") for a in procedure["arguments"]]
-        lines += [*table(rows), f"  lowers to: {'; '.join(procedure['lowers_to'])}"]
-        lines += [f"  note: {procedure['note']}"] if procedure["note"] else []
+def _procedure(procedure: FortranIntrinsic) -> list[str]:
+    heading = f"{procedure.name}({', '.join(argument.name for argument in procedure.arguments)})"
+    rows = [(name, kind, f"by {passed}", space or "") for name, kind, passed, space in procedure.arguments]
+    lines = [f"{heading} -> {procedure.result}" if procedure.result else heading, *table(rows)]
+    lines.append(f"  lowers to: {'; '.join(procedure.lowers_to)}")
+    if procedure.note:
+        lines.append(f"  note: {procedure.note}")
     return lines
 
 
-def screen(parsed: Parsed, paint: Paint) -> list[str]:
-    lines = [f"{paint(parsed.family, 'bold')}  read as {one_of(map(_title, parsed.dialects))}"]
-    if not parsed._source:
-        lines += _fortran(parsed.fields["procedures"])
-        lines += [f"Copies {parsed.fields['byte_count']} bytes."] if "byte_count" in parsed.fields else []
-    elif len(rows := _rows(parsed, parsed._source)) > 1:
-        head, *body = table(rows)
-        lines += [paint(head, "dim"), *body]
-    for dialect in ("llvm22", "llvm24", "ptx") if parsed._well_formed else ():
+def _fortran(parsed: Parsed) -> list[str]:
+    names = [procedure["name"] for procedure in parsed.fields["procedures"]]
+    lines = [line for procedure in fortran_intrinsics() if procedure.name in names for line in _procedure(procedure)]
+    if "byte_count" in parsed.fields:
+        lines.append(f"Copies {parsed.fields['byte_count']} bytes.")
+    return lines
+
+
+def _translations(parsed: Parsed) -> list[str]:
+    lines = []
+    for dialect in (*LLVM_DIALECTS, "ptx"):
         try:
-            text = printable(parsed._bare().translate(dialect))
+            text = printable(bare(parsed).translate(dialect))
         except DescriptorError as error:
             text = f"none: {error.findings[0].message}"
-        lines.append(f"{_title(dialect) + ':':8} {text}")
-    by_version = itertools.groupby(sorted(parsed.targets, key=parsed.targets.__getitem__), parsed.targets.__getitem__)
-    if parsed.targets:
-        lines.append(
-            "Targets: " + "; ".join(f"{' '.join(targets)} from PTX {version}" for version, targets in by_version)
-        )
-    return lines + finding_lines(parsed.findings, paint)
+        lines.append(f"{_TITLES[dialect] + ':':8} {text}")
+    return lines
+
+
+def _instruction(parsed: Parsed, draft: Draft, paint: Paint) -> list[str]:
+    meanings = _meanings(draft, next(iter(parsed.targets), None))
+    # Every well-formed instruction has a form in PTX.
+    is_well_formed = parsed.to_json()["ptx"] is not None
+    if is_well_formed and parsed.dialects[-1] in LLVM_DIALECTS:
+        rows = _argument_rows(draft, LLVM_DIALECTS[parsed.dialects[-1]], meanings)
+    else:
+        rows = _field_rows(parsed, meanings)
+    head, *body = table(rows)
+    lines = [paint(head, "dim"), *body] if body else []
+    return lines + _translations(parsed) if is_well_formed else lines
+
+
+def _targets(first_versions: Mapping[Target, str]) -> Sequence[str]:
+    by_version = itertools.groupby(sorted(first_versions, key=first_versions.__getitem__), first_versions.__getitem__)
+    groups = [f"{' '.join(targets)} from PTX {version}" for version, targets in by_version]
+    return [f"Targets: {'; '.join(groups)}"] if groups else []
+
+
+def screen(parsed: Parsed, paint: Paint) -> list[str]:
+    draft = draft_behind(parsed)
+    return [
+        f"{paint(parsed.family, 'bold')}  read as {one_of(_TITLES[dialect] for dialect in parsed.dialects)}",
+        *(_instruction(parsed, draft, paint) if draft else _fortran(parsed)),
+        *_targets(parsed.targets),
+        *finding_lines(parsed.findings, paint),
+    ]

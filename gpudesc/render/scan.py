@@ -1,20 +1,17 @@
 """Scan reports as a compiler would print them, and as GitHub annotations."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding, Severity
+from gpudesc.geometry.storage import CAPACITY
 from gpudesc.phrases import count, printable
 from gpudesc.render.terminal import Paint, finding_lines
 from gpudesc.scan import Instruction, Report
 
-_NOUNS = {
-    "MMA": ("tcgen05.mma", "wgmma"),
-    "tcgen05.cp": ("tcgen05.cp",),
-    "tensor copy": ("tensor-copy",),
-    "bulk copy": ("bulk-copy",),
-}
+_LINES_LISTED = 4
 
 
 def _brief(reading: Reading) -> str:
@@ -22,74 +19,94 @@ def _brief(reading: Reading) -> str:
     return ", ".join(part for part in reading.summary.split(", ") if not part.startswith(("start ", "scale ids ")))
 
 
-def _description(instruction: Instruction) -> tuple[str, ...]:
-    lines = []
-    for name, readings in instruction.operands.items():
+def _operand_line(instruction: Instruction, name: str) -> str:
+    readings, parts = instruction.operands[name], []
+    if any(reading.known_mask for reading in readings):
         first, *others = dict.fromkeys(map(_brief, readings))
-        text = f"{first}, or {len(others)} other values" if others[1:] else " or ".join([first, *others])
-        text = text if any(reading.known_mask for reading in readings) else ""
-        why = f"unknown because {instruction.unknown[name]}" if name in instruction.unknown else ""
-        lines.append(f"{name}: {'; '.join(filter(None, (text, why)))}")
-    return tuple(lines)
+        parts.append(f"{first}, or {len(others)} other values" if len(others) > 1 else " or ".join([first, *others]))
+    if name in instruction.unknown:
+        parts.append(f"unknown because {instruction.unknown[name]}")
+    return f"{name}: {'; '.join(parts)}"
 
 
-def grouped_findings(report: Report) -> Iterator[tuple[Finding, Sequence[Instruction]]]:
-    """Each distinct finding of a function, with the instructions that have it."""
-    groups: dict[tuple[str, ...], tuple[Finding, list[Instruction]]] = {}
-    for instruction in report.instructions:
-        for finding in instruction.findings:
-            # The byte at which an operand ends moves with each slice's start.
-            message = finding.message.partition("reach at least")[0]
-            key = instruction.function, finding.rule, finding.severity, message
-            groups.setdefault(key, (finding, []))[1].append(instruction)
-    return iter(groups.values())
+def _description(instruction: Instruction) -> tuple[str, ...]:
+    return tuple(_operand_line(instruction, name) for name in instruction.operands)
 
 
-def _elsewhere(instructions: Sequence[Instruction]) -> str:
-    lines = [str(line) for line in dict.fromkeys(other.line for other in instructions)][1:]
-    return (
-        f"also on line{'s' * bool(lines[1:])} {', '.join(lines[:4])}{f' and {len(lines) - 4} more' * bool(lines[4:])}"
-        if lines
-        else ""
-    )
+class _Group(NamedTuple):
+    """A finding, and the instructions of one function that have it."""
+
+    finding: Finding
+    instructions: list[Instruction]
+
+    @property
+    def places(self) -> list[str]:
+        """Where else to look: the first instruction's source, and the lines of the others."""
+        source = self.instructions[0].source
+        _, *lines = dict.fromkeys(str(instruction.line) for instruction in self.instructions)
+        places = [f"from {source}"] if source else []
+        if lines:
+            listed = ", ".join(lines[:_LINES_LISTED])
+            if len(lines) > _LINES_LISTED:
+                listed += f" and {len(lines) - _LINES_LISTED} more"
+            places.append(f"also on {'lines' if len(lines) > 1 else 'line'} {listed}")
+        return places
 
 
-def report_lines(report: Report, paint: Paint, *, quiet: bool) -> list[str]:
-    lines, function = [], None
+def _grouped(report: Report) -> Iterable[_Group]:
+    groups: dict[object, _Group] = {}
+    for instruction in (*report.instructions, *report.kernels):
+        for index, finding in enumerate(instruction.findings):
+            # The byte at which an operand ends moves with each slice's start, but the fault is one.
+            what = (index, _description(instruction)) if finding.rule == CAPACITY.name else finding.message
+            key = instruction.function, finding.rule, finding.severity, what
+            groups.setdefault(key, _Group(finding, [])).instructions.append(instruction)
+    return groups.values()
+
+
+def _listing(report: Report, paint: Paint) -> list[str]:
+    """The instructions that have descriptors, with those that are alike together."""
     groups: dict[tuple[str, str, bool, tuple[str, ...]], list[int]] = {}
-    for found in () if quiet else report.instructions:
+    for found in report.instructions:
         if found.operands:
             groups.setdefault((found.function, found.opcode, found.assumed, _description(found)), []).append(found.line)
+    lines, function = [], None
     for (name, opcode, assumed, description), places in groups.items():
         if name != function:
             function = name
-            lines.append(paint(printable(report.file + (f": in {name[:100]}" if name else "")), "bold"))
-        note = " (assuming that no add carries out of its field)" * assumed
+            lines.append(paint(printable(f"{report.file}: in {name[:100]}" if name else report.file), "bold"))
+        note = " (assuming that no add carries out of its field)" if assumed else ""
         lines.append(f"  {len(places)} x {printable(opcode[:120])}, from line {places[0]}{note}")
         lines += [f"      {printable(line)}" for line in description]
-    for finding, instructions in grouped_findings(report):
-        first = instructions[0]
-        lines += finding_lines([finding], paint, paint(printable(f"{first.file}:{first.line}: "), "bold"))
-        where = "; ".join(filter(None, (first.source and f"from {first.source}", _elsewhere(instructions))))
-        lines += [paint(f"  ({printable(where)})", "dim")] if where else []
     return lines
 
 
+def report_lines(report: Report, paint: Paint, *, quiet: bool) -> list[str]:
+    lines = [] if quiet else _listing(report, paint)
+    for group in _grouped(report):
+        first = group.instructions[0]
+        lines += finding_lines([group.finding], paint, paint(printable(f"{first.file}:{first.line}: "), "bold"))
+        if group.places:
+            lines.append(paint(f"  ({printable('; '.join(group.places))})", "dim"))
+    return lines
+
+
+def _escaped(text: str) -> str:
+    return "%0A".join(printable(line.replace("%", "%25")) for line in text.split("\n"))
+
+
+def _annotation(file: str, line: int, finding: Finding, more: Sequence[str] = ()) -> str:
+    level = "notice" if finding.severity is Severity.NOTE else finding.severity
+    file = _escaped(file).replace(":", "%3A").replace(",", "%2C")
+    text = "\n".join(filter(None, (finding.message, finding.hint, *more)))
+    return f"::{level} file={file},line={line},title={finding.rule}::{_escaped(text)}"
+
+
 def annotations(report: Report) -> list[str]:
-    def escaped(text: str) -> str:
-        return "%0A".join(printable(line.replace("%", "%25")) for line in text.split("\n"))
-
-    def command(finding: Finding, line: int, *more: str | None) -> str:
-        level = "notice" if finding.severity is Severity.NOTE else finding.severity
-        file = escaped(report.file).replace(":", "%3A").replace(",", "%2C")
-        text = "\n".join(filter(None, (finding.message, finding.hint, *more)))
-        return f"::{level} file={file},line={line},title={finding.rule}::{escaped(text)}"
-
-    found = [
-        command(finding, group[0].line, group[0].source and f"from {group[0].source}", _elsewhere(group))
-        for finding, group in grouped_findings(report)
-    ]
-    return [*found, command(report.problem, 1)] if report.problem else found
+    lines = [_annotation(report.file, g.instructions[0].line, g.finding, g.places) for g in _grouped(report)]
+    if report.problem:
+        lines.append(_annotation(report.file, 1, report.problem))
+    return lines
 
 
 def skipped_lines(binaries: int, other_files: int) -> list[str]:
@@ -103,25 +120,39 @@ def skipped_lines(binaries: int, other_files: int) -> list[str]:
 
 
 class Totals:
+    """The counts that end the output."""
+
     def __init__(self) -> None:
-        self._counts = Counter[str]()
+        self._families, self._severities = Counter[str](), Counter[Severity]()
+        self._files = self._unreadable = self._operands = self._unknown = self._assumed = 0
 
     def add(self, report: Report) -> None:
-        self._counts.update({"file": 1, "unreadable": 1 if report.problem else 0})
-        for found in report.instructions:
-            self._counts.update([found.family, *(finding.severity for finding in found.findings)])
-            operands = len(found.operands.keys() | found.unknown.keys())
-            self._counts.update({"operands": operands, "unknown": len(found.unknown), "assumed": int(found.assumed)})
+        self._files += 1
+        if report.problem:
+            self._unreadable += 1
+        for found in (*report.instructions, *report.kernels):
+            self._families[found.family] += 1
+            self._severities.update(finding.severity for finding in found.findings)
+            self._operands += len(found.operands.keys() | found.unknown.keys())
+            self._unknown += len(found.unknown)
+            if found.assumed:
+                self._assumed += 1
 
     def lines(self) -> list[str]:
-        c = self._counts
-        numbers = {noun: sum(c[family] for family in families) for noun, families in _NOUNS.items()}
-        plurals = {"tcgen05.cp": "tcgen05.cp", "tensor copy": "tensor copies", "bulk copy": "bulk copies"}
-        seen = ", ".join(count(n, noun, plurals.get(noun, "")) for noun, n in numbers.items() if n or noun == "MMA")
-        assumed = f"; {count(c['assumed'], 'instruction')} read under an assumption" if c["assumed"] else ""
-        unreadable = f" ({c['unreadable']} unreadable)" if c["unreadable"] else ""
-        return [
-            f"{count(c['file'], 'file')}{unreadable}: {seen};"
-            f" {count(c['error'], 'error')}, {count(c['warning'], 'warning')}",
-            f"{count(c['operands'], 'descriptor operand')}, {c['unknown']} unknown{assumed}",
-        ]
+        families, severities = self._families, self._severities
+        files = count(self._files, "file")
+        if self._unreadable:
+            files += f" ({self._unreadable} unreadable)"
+        seen = [count(families["tcgen05.mma"] + families["wgmma"], "MMA")]
+        for family, one, several in (
+            ("tcgen05.cp", "tcgen05.cp", "tcgen05.cp"),
+            ("tensor-copy", "tensor copy", "tensor copies"),
+            ("bulk-copy", "bulk copy", "bulk copies"),
+        ):
+            if families[family]:
+                seen.append(count(families[family], one, several))
+        found = f"{count(severities[Severity.ERROR], 'error')}, {count(severities[Severity.WARNING], 'warning')}"
+        operands = f"{count(self._operands, 'descriptor operand')}, {self._unknown} unknown"
+        if self._assumed:
+            operands += f"; {count(self._assumed, 'instruction')} read under an assumption"
+        return [f"{files}: {', '.join(seen)}; {found}", operands]

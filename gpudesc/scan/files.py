@@ -13,15 +13,11 @@ from gpudesc.scan.ir.program import Function
 from gpudesc.scan.llvm.module import LlvmModule
 from gpudesc.scan.loading import load_file, text_of
 from gpudesc.scan.ptx.module import PtxModule
-from gpudesc.scan.results import Instruction, Report
-from gpudesc.syntax.paste import pieces_of_code
+from gpudesc.scan.results import Report
+from gpudesc.syntax.paste import PTX_START, pieces_of_code
 from gpudesc.targets import Target, to_target
 
-_PTX = re.compile(
-    r"^[ \t]*+(?:\.(?:version|target|visible|entry|func|reg)\b"
-    r"|(?:\{\s*+)?(?:@\S++\s++)?(?:tcgen05|wgmma|cp|mov|ld|add|or|setp|mbarrier)\.\w++(?!\S*:\s))",
-    re.M,
-)
+_PTX = re.compile(rf"^[ \t]*+(?:\{{\s*+)?(?:{PTX_START})", re.X | re.M)
 _LLVM = re.compile(
     r"^[ \t]*+(?:(?:define|declare)\s|target triple|source_filename|; ModuleID|(?:tail )?call\s.*@)", re.M
 )
@@ -51,18 +47,17 @@ def _ignored(names: Iterable[str]) -> frozenset[str]:
 def report_on(name: str, load: Callable[[], str], target: Target | str | None, ignore: Iterable[str]) -> Report:
     """The report on the text that `load` gives. Whatever stops the scan becomes its `problem`."""
     checker = Checker(name, None if target is None else to_target(target), _ignored(ignore))
-    found: list[Instruction] = []
     problem = None
     try:
         for function in _functions(load()):
-            found += checker.instructions(function)
+            checker.check(function)
     except InputError as error:
         problem = error.findings[0]
     except OSError as error:
         problem = SYNTAX.error(f"cannot read it: {error.strerror}")
     except MemoryError:
         problem = SYNTAX.error("there is not enough memory to scan it", "Scan one kernel at a time.")
-    return Report(file=name, instructions=tuple(found), problem=problem)
+    return Report(file=name, instructions=tuple(checker.instructions), kernels=tuple(checker.kernels), problem=problem)
 
 
 def scan(

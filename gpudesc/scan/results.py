@@ -9,6 +9,8 @@ from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding, Severity
 from gpudesc.phrases import printable
 
+_MOST_LINES = 20
+
 
 @attrs.frozen(kw_only=True)
 class Instruction:
@@ -38,15 +40,28 @@ class Instruction:
 
 @attrs.frozen(kw_only=True)
 class Report:
-    """One file. `problem` says why it could not be read to its end; `instructions` are those found before that."""
+    """One file. `problem` says why it could not be read to its end; `instructions` are those found before that.
+
+    `kernels` holds the findings about a whole kernel that belong to no listed instruction. Each is recorded like an
+    instruction, of the family "kernel".
+    """
 
     file: str
     instructions: tuple[Instruction, ...]
+    kernels: tuple[Instruction, ...] = ()
     problem: Finding | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return attrs.asdict(self, recurse=False)
+
+    def __setstate__(self, state: Mapping[str, object]) -> None:
+        """An older pickle has no `kernels`."""
+        for name, value in {"kernels": (), **state}.items():
+            object.__setattr__(self, name, value)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        found = [finding for instruction in self.instructions for finding in instruction.findings]
+        found = [finding for record in (*self.instructions, *self.kernels) for finding in record.findings]
         return (*found, self.problem) if self.problem else tuple(found)
 
     def assert_clean(self, *, strict: bool = False, known: bool = False) -> None:
@@ -56,11 +71,14 @@ class Report:
         """
         failing = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
         lines = [f"{self.file}: {self.problem}"] if self.problem else []
-        for found in self.instructions:
-            place = f"{self.file}:{found.line}"
-            lines += [f"{place}: {finding}" for finding in found.findings if finding.severity in failing]
-            lines += [f"{place}: operand {name} is unknown: {why}" for name, why in found.unknown.items() if known]
-        lines += [f"{self.file}: no MMA or bulk copy found"] if known and not self.instructions else []
+        for record in (*self.instructions, *self.kernels):
+            place = f"{self.file}:{record.line}"
+            lines += [f"{place}: {finding}" for finding in record.findings if finding.severity in failing]
+            if known:
+                lines += [f"{place}: operand {name} is unknown: {why}" for name, why in record.unknown.items()]
+        if known and not self.instructions:
+            lines.append(f"{self.file}: no MMA or bulk copy found")
+        if len(lines) > _MOST_LINES:
+            lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
         if lines:
-            shown = [*lines[:20], f"and {len(lines) - 20} more"] if lines[20:] else lines
-            raise AssertionError("\n".join(printable(part) for line in shown for part in line.split("\n")))
+            raise AssertionError("\n".join(printable(part) for line in lines for part in line.split("\n")))

@@ -10,15 +10,16 @@ from collections.abc import Iterable, Iterator
 
 from gpudesc.syntax import filecheck
 
-_PTX_START = r"""
+PTX_START = r"""
     \.(?:version|target|address_size|visible|extern|entry|func|reg)\s
-  | (?:@!?[\w%$]++\s++)?(?:tcgen05|wgmma|cp|mov|ld|add|or|setp|mbarrier)\.(?:[a-z0-9]++[.:\s;]|commit|relinq|mma_)
+  | (?:@!?[\w%$]++\s++)?(?:tcgen05|wgmma|cp|mov|ld|add|or|setp|mbarrier|fence|tensormap|prefetch)
+    \.(?!ptx\b|ll\b|log\b|py\b|cu\b)\w++[.:\s;]
 """
 _IR_START = r"""
     (?:define|declare|call|CALL|(?:must|no)?tail\s++call|target\s++(?:triple|datalayout)|source_filename)\s
   | ;\sModuleID | %[-\w$.]{1,200}+\s*+=\s | @?llvm\.nvvm\. | "?nvvm\.
 """
-_START = rf"(?:\{{[ \t]*+)?(?:{_PTX_START}|{_IR_START})"
+_START = rf"(?:\{{[ \t]*+)?(?:{PTX_START}|{_IR_START})"
 _BARE_CODE = re.compile(rf"^[ \t]*+{_START}", re.X | re.M)
 _PREFIXED_CODE = re.compile(rf"(?:(?<=[\s:|>\])→])|(?<=^[-+])){_START}", re.X)
 # A line that may well be code, although no statement that we know begins on it.

@@ -191,7 +191,7 @@ def test_a_forgiving_parse_keeps_fields_and_findings(line, field, value, words):
         CALL.replace("shared", "shared.f8f6f4.decompress_b"),
         "call void @llvm.nvvm.cp.async.bulk.tensor.s2g.tile.override.addr.1d(ptr %a)",
         "%x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()",
-        PTX.replace(".kind", ".decompress::lut::b.kind"),
+        PTX.replace(".kind", ".decompress::lut::c.kind"),
         "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [a], [b], 16;",
         "add.s32 %r1, %r2, 1;",
         "nvvm.barrier0",

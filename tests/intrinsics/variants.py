@@ -5,6 +5,8 @@ import itertools
 
 from gpudesc import DescriptorError, Kind
 from gpudesc import intrinsics as I
+from gpudesc.intrinsics.model.draft import draft_of
+from gpudesc.intrinsics.model.family import FAMILIES
 
 COLLECTORS = list(I.Collector)
 
@@ -73,6 +75,12 @@ def sorted_out():
         except DescriptorError:
             refused.append((cls, fields))
     return legal, refused
+
+
+def refused_draft(cls, fields):
+    """Fields that make no tuple, in the form that the writers take."""
+    family = FAMILIES[cls.family]
+    return draft_of(family, family.defaults | fields)
 
 
 def legal_on(target):

@@ -62,7 +62,9 @@ def test_every_intrinsic_variant_can_be_reached():
     def key(made):
         return made.to_ptx().split()[0], getattr(made, "a_in_tmem", None), can(made.pack, 24) and made.pack(24).name
 
-    assert {key(made) for cls in samples.CLASSES for made, _ in samples.variants(cls)} >= set(map(key, sorted_out()[0]))
+    assert {key(cls(**sample.fields)) for cls in samples.CLASSES for sample in samples.variants(cls)} >= set(
+        map(key, sorted_out()[0])
+    )
 
 
 @given(testing.intrinsics(target="sm_100a") | testing.intrinsics(I.BlockScaledMma, sparse=True, target="sm_100a"))

@@ -27,13 +27,16 @@ RULE_MODULES = [
     "gpudesc/intrinsics/mma_operands.py",
     "gpudesc/intrinsics/bulk.py",
     "gpudesc/intrinsics/tensor.py",
+    "gpudesc/intrinsics/wgmma.py",
+    "gpudesc/intrinsics/tmem_copy.py",
+    "gpudesc/intrinsics/model/judge.py",
     "gpudesc/geometry",
     "gpudesc/memory/storage.py",
     "gpudesc/memory/layout.py",
-    "gpudesc/memory/tile.py",
+    "gpudesc/memory/tile_rules.py",
+    "gpudesc/memory/map_limits.py",
     "gpudesc/memory/map_rules.py",
     "gpudesc/memory/map_uses.py",
-    "gpudesc/scan/checks/wgmma.py",
     "gpudesc/scan/checks/kernel.py",
 ]
 GOAL = 0.95

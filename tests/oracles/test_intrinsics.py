@@ -1,12 +1,15 @@
 """Every variant of every tuple against MLIR, LLVM 22 and 24, and ptxas."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from gpudesc import SmemDescriptor, Target, TmemAddress
 from gpudesc import intrinsics as I
-from tests.intrinsics.variants import can, legal_on, sorted_out
+from gpudesc.intrinsics.dialects.llvm import write_call
+from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
+from tests.intrinsics.variants import can, legal_on, refused_draft, sorted_out
 from tests.oracles.compilers import call, llvm22_to_ptx, lower, ptxas_rejections
 
 BATCHES = {"sm_100a": 88, "sm_107a": 94}
@@ -167,24 +170,26 @@ def test_the_scale_vec_spellings_agree_with_ptxas(target):
 def test_each_refused_combination_is_refused_by_some_stage():
     llvm = pytest.importorskip("llvmlite.binding")
     ir = pytest.importorskip("iree.compiler.ir")
-    refused = [cls._unchecked(fields) for cls, fields in sorted_out()[1]]
+    refused = [refused_draft(cls, fields) for cls, fields in sorted_out()[1]]
     assert len(refused) > 5000
+    bodies = [kernel_body(write_ptx(draft), SimpleNamespace(**draft.fields)) for draft in refused]
     for target in BATCHES:
-        rejected = ptxas_rejections(bodies_of(refused), target, "9.4", assemble=False)
-        for variant in (variant for i, variant in enumerate(refused) if i not in rejected):
-            if isinstance(variant, I.TensorReduce):
+        rejected = ptxas_rejections(bodies, target, "9.4", assemble=False)
+        for draft in (draft for i, draft in enumerate(refused) if i not in rejected):
+            if draft.family.cls is I.TensorReduce:
                 # ptxas assembles a scatter4 reduce, which the ISA does not have.
                 legal = I.TensorReduce(
-                    src="%s", tensor_map="%m", coordinates=variant.coordinates, reduction="add", mode="im2col"
+                    src="%s", tensor_map="%m", coordinates=draft.fields["coordinates"], reduction="add", mode="im2col"
                 )
-                text = mlir_function(0, legal, legal.to_mlir().replace("im2col", variant.mode))
+                text = mlir_function(0, legal, legal.to_mlir().replace("im2col", draft.fields["mode"]))
                 with ir.Context(), pytest.raises(ir.MLIRError, match="Scatter mode unsupported"):
                     ir.Module.parse(text)
             else:
                 # ptxas takes scale-input-d on the integer kinds; LLVM's range for the kind immediate does not.
-                assert variant.scale_input_d is not None, variant
-                arguments = ", ".join(f"{kind} {name}" for name, kind in parameters(variant).items())
-                packed = variant.pack(24)
+                assert draft.fields["scale_input_d"] is not None, draft
+                packed = write_call(draft, 24)
+                named = {value: kind for kind, value in packed.arguments if isinstance(value, str)}
+                arguments = ", ".join(f"{kind} {name}" for name, kind in named.items())
                 old = str(packed).rsplit(",", 1)[0] + ")"
                 with pytest.raises(RuntimeError, match="out of range"):
                     llvm.parse_assembly(f"define void @k({arguments}) {{\n{old}\nret void\n}}").verify()

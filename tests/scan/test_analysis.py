@@ -115,11 +115,11 @@ def test_the_target_comes_from_the_file_then_the_argument_then_any():
 
 
 def test_wgmma_and_what_is_not_modelled():
-    wgmma = "wgmma.mma_async.sp.sync.aligned.m64n{}k32.f32.f16.f16 {{x}}, {{y}}, b, z, 0, p, 1, 1, 1;"
+    wgmma = "wgmma.mma_async.sp.sync.aligned.m64n{}k32.f32.f16.f16 {{{}}}, {{y, y, y, y}}, b, z, 0, p, 1, 1, 1;"
     setup = "mov.b64 b, 0x4000004020000000;"
-    assert verdict(only(ptx(setup + wgmma.format(64), "sm_90a"))) == set()
-    assert verdict(only(ptx(setup + wgmma.format(256), "sm_90a"))) == {("error", "layout.capacity")}
-    assert verdict(only(ptx(setup + wgmma.format(12), "sm_90a"))) == {("error", "wgmma.form")}
+    assert verdict(only(ptx(setup + wgmma.format(64, "x," * 31 + "x"), "sm_90a"))) == set()
+    assert verdict(only(ptx(setup + wgmma.format(256, "x," * 127 + "x"), "sm_90a"))) == {("error", "layout.capacity")}
+    assert verdict(only(ptx(setup + wgmma.format(12, "x"), "sm_90a"))) == {("error", "wgmma.form")}
     lut = "mov.b32 i, 0x08200410; tcgen05.mma.cta_group::1.kind::f8f6f4.decompress::lut::b [t], a, b, [x], i, p;"
     assert verdict(only(ptx(lut, "sm_107a").replace("9.0", "9.4"))) == {("error", "idesc.qualifiers")}
     future = only(ptx(MMA.replace(".kind", ".future.kind")))

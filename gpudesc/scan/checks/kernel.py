@@ -1,32 +1,62 @@
 """The rules that need more than one instruction: the file's target and version, and the whole kernel."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics.base import TARGET
+from gpudesc.intrinsics.model.judge import TARGET
 from gpudesc.scan.ir.program import Function
-from gpudesc.targets import Feature, Target
+from gpudesc.scan.ir.sites import Site
+from gpudesc.targets import FIRST_PTX, Feature
 
 CTA_GROUP = rule("kernel.cta-group", "9.7.18.10.10", "All tcgen05 instructions of a kernel use one cta_group")
 CLUSTER = rule("kernel.cluster", "9.7.18", "cta_group 2 runs in clusters with an even number of CTAs")
 
+_BEFORE_HOPPER = re.compile(r"sm_[1-8]\d")
+_VERSION = re.compile(r"\d\.\d")
+_SPELLED_GROUP = re.compile(r"\.(?:cta_group::|cg)([12])\b")
+# By its own name only: sm_101 is older than sm_110, as which it is read.
+_FIRST_VERSIONS = {str(target): version for target, version in FIRST_PTX.items()}
 
-def target_findings(function: Function, features: Sequence[Feature], target: Target | None) -> Iterator[Finding]:
-    if re.fullmatch(r"sm_[1-8]\d", function.target or ""):
+
+def header_findings(function: Function, features: Sequence[Feature]) -> Iterator[Finding]:
+    """What the file's header forbids an instruction, beyond what the judge knows of a `Target`."""
+    if not features:
+        return
+    if function.target and _BEFORE_HOPPER.fullmatch(function.target):
         yield TARGET.error(f"{function.target} has no {features[0].name}")
-    elif target and (lacking := next((feature for feature in features if target not in feature), None)):
-        yield TARGET.error(lacking.lacking(target))
+    if not (function.version and _VERSION.fullmatch(function.version)):
+        return
     newest = max(features, key=lambda feature: feature.ptx)
-    if function.version and re.fullmatch(r"\d\.\d", function.version) and function.version < newest.ptx:
+    if function.version < newest.ptx:
         yield TARGET.error(f"the file has .version {function.version}, but {newest.name} needs {newest.ptx}")
+    elif function.version < (first := _FIRST_VERSIONS.get(function.target or "", "")):
+        yield TARGET.error(f"the file has .version {function.version}, but {function.target} needs {first}")
 
 
-def kernel_findings(function: Function, first_lines: Mapping[int, int]) -> Iterator[tuple[int, Finding]]:
-    """`first_lines` gives the line on which each cta_group is first used. Each finding comes with its line."""
-    if len(first_lines) > 1:
-        message = f"the kernel uses cta_group 1 on line {first_lines[1]} and cta_group 2 on line {first_lines[2]}"
-        hint = "Use one for every tcgen05 instruction, alloc and commit included."
-        yield max(first_lines.values()), CTA_GROUP.error(message, hint)
-    if 2 in first_lines and function.cluster and function.cluster % 2:
-        yield first_lines[2], CLUSTER.error(f"cta_group 2 needs pairs of CTAs, but a cluster has {function.cluster}")
+class KernelChecker:
+    """Sees every site of a function, and then gives the findings about the function as a whole."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._first_use_of_group: dict[int, Site] = {}
+
+    def see(self, site: Site) -> None:
+        if "tcgen05" not in site.opcode:
+            return
+        draft, spelled = site.lifted.draft, _SPELLED_GROUP.search(site.opcode)
+        group = draft.form.number("cta_group") if draft and draft.form else None
+        if not group and spelled:
+            group = int(spelled[1])
+        if group == 1 or group == 2:
+            self._first_use_of_group.setdefault(group, site)
+
+    def findings(self) -> Iterator[tuple[Site, Finding]]:
+        """Each with the site at which it shows."""
+        first, cluster = self._first_use_of_group, self._function.cluster
+        if len(first) > 1:
+            message = f"the kernel uses cta_group 1 on line {first[1].line} and cta_group 2 on line {first[2].line}"
+            hint = "Use one for every tcgen05 instruction, alloc and commit included."
+            yield max(first.values(), key=lambda site: site.line), CTA_GROUP.error(message, hint)
+        if 2 in first and cluster and cluster % 2:
+            yield first[2], CLUSTER.error(f"cta_group 2 needs pairs of CTAs, but a cluster has {cluster}")

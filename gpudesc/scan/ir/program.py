@@ -1,25 +1,9 @@
-"""What a front end hands to the checks: a module, its functions, and the instructions of interest in them."""
+"""What a front end hands to the checks: a module and its functions."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
-from gpudesc.scan.ir.nodes import Node
-
-
-class Site(NamedTuple):
-    """An instruction. `operands` are PTX operands, or the typed values of an intrinsic call whose `types` are given.
-
-    `node` turns the text of an operand into the node for its value at this point, of a given width. `conditions` gives
-    predicates that hold whenever the instruction runs.
-    """
-
-    line: int
-    source: str | None
-    opcode: str
-    operands: Sequence[str]
-    node: Callable[[str, int], Node]
-    conditions: Callable[[], list[Node]]
-    types: Sequence[str] | None = None
+from gpudesc.scan.ir.sites import Site
 
 
 class Function(NamedTuple):
@@ -43,13 +27,3 @@ class Module(Protocol):
 
     def function(self, name: str) -> Function | None:
         """The function of this name, if it is defined before any damaged place."""
-
-
-def is_of_interest(opcode: str) -> bool:
-    """For a PTX opcode, or an intrinsic's name without its prefix."""
-    if opcode.startswith("tcgen05."):
-        return ".cta_group" in opcode or ".cg" in opcode or opcode.startswith(("tcgen05.mma", "tcgen05.cp"))
-    bulk = opcode.startswith(("cp.async.bulk.", "cp.reduce.async.bulk."))
-    return opcode.startswith("wgmma.mma_async") or (
-        bulk and not opcode.startswith(("cp.async.bulk.commit", "cp.async.bulk.wait"))
-    )

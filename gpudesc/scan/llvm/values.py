@@ -9,7 +9,7 @@ from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.joins import Branch, Joins
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
-from gpudesc.scan.ir.program import Site, is_of_interest
+from gpudesc.scan.ir.sites import Site, is_of_interest, lift_call
 from gpudesc.scan.llvm.body import SsaBody
 from gpudesc.scan.llvm.declarations import Variables, plain_name, read_parameters
 from gpudesc.scan.llvm.operations import Operations
@@ -20,7 +20,7 @@ from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.llvm import CallSyntax, Typed, find_call, integer, typed
 from gpudesc.syntax.ptx import statements
 
-_INTERESTING = re.compile(r"tcgen05\.|wgmma\.mma_async|async\.bulk\.")
+_INTERESTING = re.compile(r"(?:tcgen05|wgmma|async\.bulk)\.")
 _CALL = re.compile(r"(?:\w*tail\s+)?(?:call|invoke)\b")
 _PREFIX = "@llvm.nvvm."
 
@@ -68,9 +68,8 @@ class SsaValues:
             if not call.callee:
                 yield from self._registers(index, call).sites(functools.partial(_same, source), line, conditions)
             elif call.callee.startswith(_PREFIX) and is_of_interest(call.callee.removeprefix(_PREFIX)):
-                types = [argument.type for argument in call.arguments]
-                operands = [argument.value for argument in call.arguments]
-                yield Site(line, source, call.callee[1:], operands, self._argument, conditions, types)
+                name = call.callee.removeprefix("@")
+                yield Site(line, source, name, lift_call(name, call.arguments, self._argument), conditions)
 
     def _argument(self, text: str, width: int) -> Node:
         return self.value(Typed(f"i{width}", text))

@@ -11,7 +11,7 @@ from gpudesc.scan.ir.leaves import Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.placement import Placement
-from gpudesc.scan.ir.program import Site, is_of_interest
+from gpudesc.scan.ir.sites import Site, is_of_interest, lift_instruction
 from gpudesc.scan.ptx.body import Body
 from gpudesc.scan.ptx.loads import LOADS, lift_load
 from gpudesc.scan.ptx.operations import lift_operation, result_width
@@ -55,8 +55,9 @@ class Registers:
                     line=line or body.lines[index],
                     source=source_of(index),
                     opcode=opcode,
-                    operands=split_list(body.operands[index]),
-                    node=functools.partial(self.operand, index),
+                    lifted=lift_instruction(
+                        opcode, split_list(body.operands[index]), functools.partial(self.operand, index)
+                    ),
                     conditions=functools.partial(self._conditions, index, around),
                 )
 

@@ -79,7 +79,7 @@ FEATURES = [
         "9.4",
     ),
 ]
-WGMMA = "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {x}, a, b, p, 1, 1, 0, 0;"
+WGMMA = "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {w, x, y, z}, a, b, p, 1, 1, 0, 0;"
 TCGEN05_CP = "tcgen05.cp.cta_group::1.128x256b [d], a;"
 
 # 11.1.2: the PTX version that brought each target.
@@ -112,6 +112,7 @@ for line, targets, version in FEATURES:
 
 in_a_module.limit(TARGET, "target", ["sm_90a"], ["sm_80", *without(TARGETS, ["sm_90a"])], line=WGMMA)
 in_a_module.limit(TARGET, "version", ["8.0"], ["7.8"], line=WGMMA, target="sm_90a")
+in_a_module.limit(TARGET, "version", ["8.8"], ["8.7"], line=TCGEN05_CP, target="sm_103a")
 in_a_module.limit(TARGET, "target", TCGEN05, without(TARGETS, TCGEN05), line=TCGEN05_CP)
 in_a_module.limit(TARGET, "version", ["8.6"], ["8.5"], line=TCGEN05_CP, target="sm_100a")
 # sm_101 is the name of sm_110 before PTX 9.0.

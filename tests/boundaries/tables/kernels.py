@@ -67,7 +67,8 @@ def wgmma(operand="b", n=64, transposed=False, sparse=False, start=0, lbo=16, sb
         operands = f"{descriptor}, b, {metadata}p, 1, 1, {int(transposed)}, 0"
     else:
         operands = f"{{r0, r1, r2, r3}}, {descriptor}, {metadata}p, 1, 1, {int(transposed)}"
-    return scanned(f"wgmma.mma_async{sp}.sync.aligned.m64n{n}k{k}.f32.f16.f16 {{x}}, {operands};", "sm_90a")
+    d = ", ".join(f"d{index}" for index in range(n // 2))
+    return scanned(f"wgmma.mma_async{sp}.sync.aligned.m64n{n}k{k}.f32.f16.f16 {{{d}}}, {operands};", "sm_90a")
 
 
 CAPACITY = error("layout.capacity")

@@ -92,12 +92,13 @@ stationary.expect(error("mma.cta-group"), cta_group=2, idesc=idesc("f16"))
 plain.expect(error("mma.kind"), kind="mxf4", idesc=idesc("f16"))
 
 # The instruction descriptor's major-ness and types apply to the other descriptors (9.7.18.10.3, 9.7.18.3.1.2.1).
-ATOMS, ABSOLUTE = matrix("smem", swizzle="128B_atom32B"), matrix("smem", leading_mode="absolute")
+ATOMS, ABSOLUTE = matrix("smem", lbo=2048, swizzle="128B_atom32B"), matrix("smem", lbo=2048, leading_mode="absolute")
+PLAIN_128B = matrix("smem", lbo=2048)
 for name, other in ["ab", "ba"]:
     transposed, other_transposed = {f"transpose_{name}": True}, {f"transpose_{other}": True}
     major_swizzle = error("smem.major-swizzle")
-    plain.limit(major_swizzle, name, [ATOMS], [matrix("smem")], kind="tf32", idesc=idesc("tf32", **transposed))
-    plain.limit(major_swizzle, name, [matrix("smem")], [ATOMS], idesc=idesc("f16", **transposed))
+    plain.limit(major_swizzle, name, [ATOMS], [PLAIN_128B], kind="tf32", idesc=idesc("tf32", **transposed))
+    plain.limit(major_swizzle, name, [PLAIN_128B], [ATOMS], idesc=idesc("f16", **transposed))
     plain.limit(warning("smem.major-swizzle"), name, [matrix("smem")], [ATOMS], idesc=idesc("f16", **other_transposed))
     plain.expect(LEGAL, **{name: ATOMS})
     either = [idesc("f16", **transposed), idesc("f16", **other_transposed)]

@@ -1,0 +1,1 @@
+"""Readers and writers of PTX, LLVM IR and MLIR. They follow the tables, and name no family."""

@@ -1,0 +1,149 @@
+"""Reads a PTX opcode: which family it names, and what its modifiers say."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.model.family import FAMILIES, Family
+from gpudesc.intrinsics.model.form import Traits
+from gpudesc.intrinsics.tables.pieces import SIGNATURE, Numbers, Piece, traits_in, unmodelled
+from gpudesc.intrinsics.tables.ptx import Ptx, Synonym
+from gpudesc.phrases import one_of, quote
+
+_STATE_SPACES = ("global", "shared")
+
+
+class Opcode(NamedTuple):
+    """`synonyms` are those among its modifiers, since they may need more of a target than their meaning does."""
+
+    family: Family
+    traits: Traits
+    synonyms: tuple[Synonym, ...]
+    findings: tuple[Finding, ...]
+
+
+class _Meaning(NamedTuple):
+    """What a modifier sets, and its place in the table. A fixed word sets a trait that is named after it."""
+
+    sets: Traits
+    place: int
+    synonym: Synonym | None = None
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in text.lower().split(".") if word]
+
+
+def _fixed_words(syntax: Ptx) -> Iterator[tuple[int, str]]:
+    for place, part in enumerate((syntax.name, *syntax.modifiers)):
+        if isinstance(part, str):
+            yield from ((place, word) for word in _words(part))
+
+
+@functools.cache
+def _vocabulary(syntax: Ptx) -> dict[str, list[_Meaning]]:
+    """The meanings of each modifier. Of several, a word has the first that is still open, as types do."""
+    meanings: dict[str, list[_Meaning]] = {}
+    for place, word in _fixed_words(syntax):
+        meanings.setdefault(word, []).append(_Meaning({f".{word}": True}, place))
+    places = {}
+    for place, part in enumerate(syntax.modifiers, 1):
+        if isinstance(part, Piece):
+            places[part.trait] = place
+            for value, text in part.spellings.items():
+                if text.startswith("."):
+                    meanings.setdefault(text[1:].lower(), []).append(_Meaning({part.trait: value}, place))
+    for synonym in syntax.synonyms:
+        place = next((places[trait] for trait in synonym.sets if trait in places), 0)
+        meanings[synonym.text[1:].lower()] = [_Meaning(synonym.sets, place, synonym)]
+    return meanings
+
+
+def _meanings(syntax: Ptx, word: str) -> Sequence[_Meaning]:
+    for part in syntax.modifiers:
+        if isinstance(part, Numbers) and (match := re.fullmatch(part.pattern, f".{word}")):
+            return [_Meaning({trait: int(digits) for trait, digits in match.groupdict().items()}, 0)]
+    return _vocabulary(syntax).get(word, ())
+
+
+def _fit(syntax: Ptx, words: Sequence[str]) -> tuple[int, int] | None:
+    """How much of an opcode a table explains: the words of its name, then of its marks. None if it is not this."""
+    name = _words(syntax.name)
+    if name[:1] != words[:1] or not set(name) <= set(words):
+        return None
+    lengths = []
+    for mark in syntax.marks:
+        rest = iter(words)
+        if all(word in rest for word in mark.split()):
+            lengths.append(len(mark.split()))
+    return (len(name), max(lengths)) if lengths else None
+
+
+@functools.lru_cache(maxsize=1024)
+def family_of_opcode(opcode: str) -> Family | None:
+    words = _words(opcode)
+    fits = {family: fit for family in FAMILIES.values() if (fit := _fit(family.ptx, words))}
+    return max(fits, key=fits.__getitem__, default=None)
+
+
+@functools.lru_cache(maxsize=1024)
+def read_opcode(opcode: str) -> Opcode:
+    """Raises for an instruction, or a modifier, that is not modelled."""
+    family = family_of_opcode(opcode)
+    if not family:
+        hint = "docs/intrinsics.md lists the instructions that it knows."
+        raise unmodelled(f"gpudesc does not model the instruction {quote(opcode)}", hint)
+    traits: dict[str, object] = {}
+    used: list[tuple[str, _Meaning]] = []
+    findings = []
+    for word in opcode.lower().split("."):
+        meanings = _meanings(family.ptx, word)
+        meaning = next((meaning for meaning in meanings if not meaning.sets.keys() & traits.keys()), None)
+        if meaning:
+            traits |= meaning.sets
+            used.append((word, meaning))
+        elif meanings:
+            findings.append(SIGNATURE.error(f"the modifier .{word} repeats or contradicts another"))
+        else:
+            findings.append(_foreign(word, family, opcode))
+    findings += _order_findings(family.ptx, used)
+    findings += _fill_in(family, traits)
+    return Opcode(family, traits, tuple(meaning.synonym for _, meaning in used if meaning.synonym), tuple(findings))
+
+
+def _foreign(word: str, family: Family, opcode: str) -> Finding:
+    """A modifier of a sister, a family of the same file, is a mistake. Any other may be newer than these tables."""
+    sisters = (other for other in FAMILIES.values() if other.cls.__module__ == family.cls.__module__)
+    if word not in family.ptx.slips and not any(_meanings(sister.ptx, word) for sister in sisters):
+        raise unmodelled(f"gpudesc does not model {quote(opcode, 90)}, because of {quote('.' + word)}")
+    return SIGNATURE.error(f"a {family.name} has no modifier .{word}", family.ptx.slips.get(word))
+
+
+def _order_findings(syntax: Ptx, used: Sequence[tuple[str, _Meaning]]) -> Iterator[Finding]:
+    name = _words(syntax.name)
+    if [word for word, _ in used[: len(name)]] != name:
+        yield SIGNATURE.error(f"the instruction must begin {syntax.name}", "Other modifiers come after that.")
+    spaces = [(meaning.place, word) for word, meaning in used if word.startswith(_STATE_SPACES)]
+    if spaces != sorted(spaces):
+        in_order = "".join(f".{word}" for _, word in sorted(spaces))
+        yield SIGNATURE.error("the state spaces are reversed: the destination comes first", f"Write {in_order}.")
+
+
+def _fill_in(family: Family, traits: dict[str, object]) -> Iterator[Finding]:
+    """Settle each trait that no modifier spelled, and report those that must be spelled."""
+    missing = [f".{word}" for _, word in _fixed_words(family.ptx) if f".{word}" not in traits]
+    for part in family.ptx.modifiers:
+        if isinstance(part, str) or set(traits_in([part])) <= traits.keys():
+            continue
+        if isinstance(part, Numbers):
+            missing.append(re.sub(r"\{(\w)\w*\}", lambda name: name[1].upper(), part.template))
+            traits |= dict.fromkeys(traits_in([part]))
+        elif silent := [value for value, text in part.spellings.items() if not text]:
+            traits[part.trait] = silent[0]
+        elif part.trait not in family.ptx.may_omit:
+            missing.append(f"a {part.trait} such as {next(iter(part.spellings.values()))}")
+            traits[part.trait] = None
+    if missing:
+        yield SIGNATURE.error(f"the instruction lacks {one_of(missing, 'and')}")

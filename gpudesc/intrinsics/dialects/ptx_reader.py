@@ -1,0 +1,145 @@
+"""Reads a PTX instruction into a draft."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.dialects.names import from_ptx
+from gpudesc.intrinsics.dialects.ptx_opcodes import Opcode, read_opcode
+from gpudesc.intrinsics.model.draft import Draft, partial_draft, read_draft
+from gpudesc.intrinsics.model.family import Fields
+from gpudesc.intrinsics.model.form import Form
+from gpudesc.intrinsics.tables.pieces import SIGNATURE
+from gpudesc.intrinsics.tables.ptx import Either, Shape, Slot
+from gpudesc.phrases import count, one_of, quote
+from gpudesc.syntax.brackets import split_list
+from gpudesc.syntax.expressions import evaluate
+from gpudesc.targets import Feature
+
+_CLOSING = {"[": "]", "{": "}"}
+_NUMERAL = re.compile(r"(?<![\w%$.])\d\w*")
+_TWO_WORDS = re.compile(r"[\w$]\s+[\w%$]")
+
+
+class _Mismatch(Exception):
+    """The operands do not have the shapes that the opcode asks for."""
+
+
+def read_instruction(opcode_text: str, operands: Sequence[str], known: Mapping[str, object] | None = None) -> Draft:
+    """`known` maps registers to the operands that they stand for."""
+    opcode = read_opcode(opcode_text)
+    reader = _OperandReader(opcode, known or {})
+    try:
+        reader.read(opcode.family.ptx.operands, operands)
+    except _Mismatch as mismatch:
+        expected = _described(opcode.family.ptx.operands, Form(opcode.traits)) or "no operands"
+        faults = [*reader.findings, SIGNATURE.error(str(mismatch), f"Expected: {expected}")]
+        return partial_draft(opcode.family, reader.fields, reader.traits, faults)
+    draft = read_draft(opcode.family, reader.fields, reader.traits, reader.findings)
+    return draft._replace(features=_as_spelled(draft.features, opcode)) if opcode.synonyms else draft
+
+
+def _as_spelled(features: Sequence[Feature], opcode: Opcode) -> tuple[Feature, ...]:
+    replaced = [synonym.instead_of for synonym in opcode.synonyms]
+    needed = [synonym.needs for synonym in opcode.synonyms if synonym.needs]
+    return tuple(dict.fromkeys([*(feature for feature in features if feature not in replaced), *needed]))
+
+
+def _has_shape(text: str, shape: Shape) -> bool:
+    if text[:1] in _CLOSING:
+        return text[0] == shape.value and text[-1] == _CLOSING[text[0]]
+    return bool(text) and shape is Shape.VALUE
+
+
+def _is_mistyped(text: str) -> bool:
+    return bool(_TWO_WORDS.search(text)) or any(evaluate(numeral) is None for numeral in _NUMERAL.findall(text))
+
+
+class _OperandReader:
+    def __init__(self, opcode: Opcode, known: Mapping[str, object]) -> None:
+        self._family, self._known = opcode.family, known
+        self.traits = dict(opcode.traits)
+        self.fields: Fields = {}
+        self.findings: list[Finding] = list(opcode.findings)
+
+    def read(self, slots: Sequence[Slot | Either], texts: Sequence[str]) -> None:
+        rest = list(texts)
+        for entry in slots:
+            slot = self._chosen(entry, rest)
+            fits = bool(rest) and _has_shape(rest[0], slot.shape)
+            is_expected = self.traits.get(f"{slot.field}?", fits or not slot.optional)
+            if not is_expected or not slot.when(Form(self.traits)):
+                continue
+            length = slot.length(Form(self.traits)) if slot.length and slot.shape is Shape.VALUE else None
+            if length is None:
+                self._read_one(slot, self._take(slot, rest))
+            else:
+                self.fields[slot.field] = tuple(self._operand(self._take(slot, rest)) for _ in range(length))
+        if rest:
+            raise _Mismatch(f"{count(len(rest), 'operand')} too many, from {quote(rest[0])}")
+
+    def _chosen(self, entry: Slot | Either, rest: Sequence[str]) -> Slot:
+        if isinstance(entry, Slot):
+            return entry
+        self.traits[entry.trait] = is_true = bool(rest) and _has_shape(rest[0], entry.if_true.shape)
+        return entry.if_true if is_true else entry.if_false
+
+    def _take(self, slot: Slot, rest: list[str]) -> str:
+        if not rest:
+            raise _Mismatch(f"operand {slot.field} is missing")
+        text = rest.pop(0)
+        if not _has_shape(text, slot.shape):
+            raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
+        if _is_mistyped(text):
+            raise _Mismatch(f"{quote(text)} is neither a name nor a number, so it cannot be operand {slot.field}")
+        return text
+
+    def _read_one(self, slot: Slot, text: str) -> None:
+        if slot.shape is Shape.ADDRESS:
+            address, *inner = split_list(text[1:-1]) or [""]
+            if not _has_shape(address, Shape.VALUE):
+                raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
+            self.fields[slot.field] = self._operand(address)
+            self.read(slot.inner, inner)
+        elif slot.shape is Shape.VECTOR:
+            self.fields[slot.field] = tuple(map(self._operand, split_list(text[1:-1])))
+        elif slot.field in self._family.qualifiers:
+            self.fields[slot.field] = self._immediate(slot, text)
+        elif text != slot.absent:
+            operand = self._operand(text)
+            number = evaluate(str(operand)) if self._family.operands[slot.field].width == 1 else None
+            # Any immediate but 0 is a true predicate.
+            self.fields[slot.field] = operand if number is None else bool(number)
+
+    def _operand(self, text: str) -> object:
+        name = from_ptx(text)
+        return self._known.get(name, name)
+
+    def _immediate(self, slot: Slot, text: str) -> object:
+        number = evaluate(text)
+        if number is None:
+            self.findings.append(SIGNATURE.error(f"{slot.field} is {quote(text)}, must be a constant"))
+            return None
+        if slot.codes is None:
+            return number
+        if number not in slot.codes:
+            self.findings.append(
+                SIGNATURE.error(f"the immediate for {slot.field} is {number}, must be {one_of(slot.codes)}")
+            )
+        return slot.codes.get(number)
+
+
+def _described(slots: Sequence[Slot | Either], form: Form) -> str:
+    """The operands that a form takes, with a ? after each that it may leave out."""
+    texts = []
+    for entry in slots:
+        slot = entry if isinstance(entry, Slot) else entry.if_false
+        if not form.traits.get(f"{slot.field}?", True) or not slot.when(form):
+            continue
+        text = ", ".join(filter(None, [slot.field, _described(slot.inner, form)]))
+        if slot.shape is not Shape.VALUE:
+            text = slot.shape.value + text + _CLOSING[slot.shape.value]
+        elif slot.length:
+            text = ", ".join(f"{slot.field}[{index}]" for index in range(slot.length(form)))
+        texts.append(f"{text}?" if slot.optional and f"{slot.field}?" not in form.traits else text)
+    return ", ".join(texts)

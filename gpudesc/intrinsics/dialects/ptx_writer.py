@@ -1,0 +1,91 @@
+"""Writes a draft as a PTX instruction."""
+
+from collections.abc import Iterator, Sequence
+
+from gpudesc.intrinsics.dialects.names import Names, ptx_number, ptx_text, vector_names
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.operands import constant
+from gpudesc.intrinsics.tables.pieces import Speller
+from gpudesc.intrinsics.tables.ptx import Either, Shape, Slot
+
+# A constant that must be in a register passes through one whose name begins like this.
+SCRATCH_PREFIX = "const_"
+
+
+def write_ptx(draft: Draft, guard: str | None = None) -> str:
+    return PtxWriter(draft).line(guard)
+
+
+class PtxWriter:
+    """`register` is the one place that spells a name, so that inline assembly can number its operands instead."""
+
+    def __init__(self, draft: Draft) -> None:
+        assert draft.form
+        self.draft, self.form = draft, draft.form
+        self._names = Names(ptx_text)
+        self._setup: list[str] = []
+
+    def line(self, guard: str | None) -> str:
+        family = self.draft.family
+        opcode = Speller("PTX", family.name, self.form).text(family.ptx.name, *family.ptx.modifiers)
+        instruction = f"{opcode} {', '.join(self._operands(family.ptx.operands))}".rstrip() + ";"
+        if guard:
+            negation = "!" if guard.startswith("!") else ""
+            instruction = f"@{negation}{self.register(guard.removeprefix('!'), 'guard', 1)} {instruction}"
+        return f"{{ {' '.join(self._setup)} {instruction} }}" if self._setup else instruction
+
+    def register(self, name: str, field: str, width: int) -> str:
+        return self._names.spell(name, field)
+
+    def _operands(self, slots: Sequence[Slot | Either]) -> Iterator[str]:
+        for entry in slots:
+            if isinstance(entry, Either):
+                entry = entry.if_true if self.form.flag(entry.trait) else entry.if_false
+            operand = self.draft.fields[entry.field]
+            if not entry.when(self.form):
+                continue
+            if operand is not None and operand != ():
+                yield self._operand(entry, operand)
+            elif entry.absent:
+                yield entry.absent
+
+    def _operand(self, slot: Slot, operand: object) -> str:
+        if slot.codes:
+            return str(next(code for code, meaning in slot.codes.items() if meaning == operand))
+        if slot.field in self.draft.family.qualifiers:
+            return ptx_number(constant(operand) or 0, 32)
+        if slot.shape is Shape.ADDRESS:
+            return f"[{', '.join([self._address(slot, operand), *self._operands(slot.inner)])}]"
+        if slot.shape is Shape.VECTOR:
+            return f"{{{self._vector(slot, operand)}}}"
+        items = operand if isinstance(operand, tuple) else (operand,)
+        return ", ".join(self._item(slot, item) for item in items)
+
+    def _width(self, slot: Slot) -> int:
+        return self.draft.width_of(slot.field)
+
+    def _item(self, slot: Slot, operand: object) -> str:
+        if isinstance(operand, str):
+            return self.register(operand, slot.field, self._width(slot))
+        return ptx_number(constant(operand) or 0, self._width(slot))
+
+    def _in_register(self, slot: Slot, source: object) -> str:
+        name, width = SCRATCH_PREFIX + slot.field, self._width(slot)
+        self._setup.append(f".reg .b{width} {name}; mov.b{width} {name}, {source};")
+        return name
+
+    def _address(self, slot: Slot, operand: object) -> str:
+        """ptxas takes no immediate address, and no offset on an address that other operands follow."""
+        if not isinstance(operand, str):
+            return self._in_register(slot, constant(operand))
+        text = self._item(slot, operand)
+        return self._in_register(slot, text) if slot.inner and "+" in text else text
+
+    def _vector(self, slot: Slot, operand: object) -> str:
+        if isinstance(operand, str) and slot.length:
+            operand = vector_names(ptx_text(operand, slot.field), slot.length(self.form))
+        assert isinstance(operand, tuple)
+        texts = [self._item(slot, item) for item in operand]
+        if slot.needs_register and not any(isinstance(item, str) for item in operand):
+            texts[0] = self._in_register(slot, operand[0])
+        return ", ".join(texts)

@@ -1,0 +1,95 @@
+"""An instruction as it was given or read, legal or not."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from gpudesc.arguments import to_flag, to_integer
+from gpudesc.bits.known import KnownBits
+from gpudesc.findings import DescriptorError, Finding, errors_in
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.roles import OperandRole
+from gpudesc.intrinsics.operands import constant, stored_form
+from gpudesc.targets import Feature
+
+
+class Draft(NamedTuple):
+    """A field that is absent or could not be read is None. With no `form`, too little was read to judge the rest.
+
+    `faults` is what is wrong whatever the target and the operands' values.
+    """
+
+    family: Family
+    fields: Fields
+    form: Form | None
+    faults: tuple[Finding, ...]
+    features: tuple[Feature, ...] = ()
+
+    @property
+    def is_well_formed(self) -> bool:
+        return self.form is not None and not errors_in(self.faults)
+
+    def width_of(self, operand: str) -> int:
+        return self.family.width_of(self.form or Form({}), operand)
+
+    def followed(self) -> Iterator[tuple[str, object, OperandRole]]:
+        """The key in `OperandValues`, the name or constant, and the role of each operand that some rule needs."""
+        for name, role in self.family.operands.items():
+            operand = self.fields[name]
+            if operand is None or not role.is_followed or self.form is None:
+                continue
+            if isinstance(operand, tuple):
+                yield from ((f"{name}[{index}]", item, role) for index, item in enumerate(operand))
+            else:
+                yield name, operand, role
+
+    def constants(self) -> OperandValues:
+        numbers = ((key, constant(operand), role) for key, operand, role in self.followed())
+        return {key: [KnownBits.exactly(number, role.width)] for key, number, role in numbers if number is not None}
+
+
+def draft_of(family: Family, fields: Fields, *, is_read: bool = False) -> Draft:
+    """Brings `fields` to their stored form, in place. If they were read from text, a qualifier may be None."""
+    faults: list[Finding] = []
+    for name, role in family.operands.items():
+        operand = fields[name]
+        is_plain_name = type(operand) is str and operand[:1] == "%" and (role.vector or not role.many)
+        if is_plain_name or (operand is None and name in family.optional):
+            continue
+        try:
+            fields[name] = stored_form(operand, name, role)
+        except DescriptorError as error:
+            faults += error.findings
+            fields[name] = None
+    for name, kind in family.plain_types.items():
+        setting = fields[name]
+        if type(setting) is kind or (setting is None and (is_read or name in family.optional)):
+            continue
+        try:
+            fields[name] = to_flag(setting, name) if kind is bool else to_integer(setting, name)
+        except DescriptorError as error:
+            faults += error.findings
+            fields[name] = None
+    if faults:
+        return Draft(family, fields, None, tuple(faults))
+    faults += family.settle(fields)
+    form, form_faults, features = family.variant(fields)
+    return Draft(family, fields, form, (*form_faults, *faults), features)
+
+
+def read_draft(family: Family, operands: Mapping[str, object], spelled: Traits, faults: Iterable[Finding]) -> Draft:
+    """The draft of a text that has these operands, and whose name or modifiers spell these traits."""
+    fields = dict.fromkeys(family.roles) | family.defaults | _fields_among(family, spelled) | dict(operands)
+    draft = draft_of(family, fields, is_read=True)
+    disagreements = family.spelling_faults(draft.form, Form(spelled)) if draft.form else ()
+    return draft._replace(faults=(*faults, *disagreements, *draft.faults))
+
+
+def partial_draft(family: Family, operands: Mapping[str, object], spelled: Traits, faults: Iterable[Finding]) -> Draft:
+    """The draft of a text whose operands cannot all be told apart."""
+    fields = dict.fromkeys(family.roles) | _fields_among(family, spelled) | dict(operands)
+    return Draft(family, fields, None, tuple(faults))
+
+
+def _fields_among(family: Family, traits: Traits) -> Fields:
+    return {name: value for name, value in traits.items() if name in family.roles}

@@ -1,0 +1,156 @@
+"""A family of instructions: its fields, rules and spellings. Each family's file subclasses `Family`."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+import attrs
+
+from gpudesc.bits.known import KnownBits
+from gpudesc.descriptors.reading import Reading
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.roles import KEY, OperandRole, Qualifier, Role
+from gpudesc.intrinsics.tables.llvm import Llvm
+from gpudesc.intrinsics.tables.mlir import Mlir
+from gpudesc.intrinsics.tables.ptx import Ptx
+from gpudesc.targets import Feature, Target
+
+Fields = dict[str, object]
+# The possible values of each operand about which something is known. Item i of a sequence is "name[i]".
+OperandValues = Mapping[str, Sequence[KnownBits]]
+# A reading for each possible value of each descriptor.
+Readings = Mapping[str, Sequence[Reading]]
+
+_FORMS_REMEMBERED = 8192
+
+
+class Variant(NamedTuple):
+    """A form, with what follows from it alone."""
+
+    form: Form
+    faults: tuple[Finding, ...]
+    features: tuple[Feature, ...]
+
+
+class Family:
+    """Subclasses set the class variables and override the methods under "Rules" and "Samples"."""
+
+    name: ClassVar[str]
+    ptx: ClassVar[Ptx]
+    # By LLVM version. A family with no intrinsic is written as inline assembly.
+    llvm: ClassVar[Mapping[int, Sequence[Llvm]]] = {}
+    # Older calls that a version reads, but never writes.
+    upgraded: ClassVar[Mapping[int, Sequence[Llvm]]] = {}
+    mlir: ClassVar[Mapping[int, Sequence[Mlir]]] = {}
+    # Each operand that is both read and written, with the field that names its new value in LLVM IR and MLIR.
+    updated: ClassVar[Mapping[str, str]] = {}
+    # The derived traits that `parse` reports beside the fields.
+    shown: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, cls: type[attrs.AttrsInstance]) -> None:
+        declared = attrs.fields(cls)
+        self.cls = cls
+        self.roles: dict[str, Role] = {field.name: field.metadata[KEY] for field in declared}
+        self.operands = {name: role for name, role in self.roles.items() if isinstance(role, OperandRole)}
+        self.qualifiers = {name: role for name, role in self.roles.items() if isinstance(role, Qualifier)}
+        self.defaults = {field.name: field.default for field in declared if field.default is not attrs.NOTHING}
+        self.optional = frozenset(name for name, default in self.defaults.items() if default is None)
+        # The qualifiers that are plain numbers or flags. The others have converters.
+        plain_types: dict[object, type] = {bool: bool, int: int, int | None: int}
+        self.plain_types = {
+            field.name: plain_types[field.type]
+            for field in declared
+            if field.name in self.qualifiers and field.type in plain_types
+        }
+        self._shaping = tuple(name for name, role in self.operands.items() if role.many or name in self.optional)
+        self._qualifier_values = _picker(tuple(self.qualifiers))
+        self._variant = functools.lru_cache(_FORMS_REMEMBERED)(self._new_variant)
+
+    def fields_of(self, instance: object) -> Fields:
+        return {name: getattr(instance, name) for name in self.roles}
+
+    def variant(self, fields: Fields) -> Variant:
+        """For fields in their stored form."""
+        shapes = tuple([_shape(fields[name]) for name in self._shaping])
+        return self._variant(self._qualifier_values(fields), shapes)
+
+    def _new_variant(self, qualifiers: tuple[object, ...], shapes: tuple[int, ...]) -> Variant:
+        traits = dict(zip(self.qualifiers, qualifiers, strict=True))
+        traits |= {f"{name}?": True for name in self.operands}
+        for name, shape in zip(self._shaping, shapes, strict=True):
+            traits[f"{name}?"] = shape != _ABSENT
+            traits[f"{name}#"] = shape if shape >= 0 else None
+        form = Form(traits | dict(self.derived(Form(traits))))
+        return Variant(form, tuple(self.faults(form)), tuple(dict.fromkeys(self.features(form))))
+
+    # Rules
+
+    def settle(self, fields: Fields) -> Iterable[Finding]:
+        """Adjust, in place, the fields that follow from others. Says what is wrong with literals and objects."""
+        return ()
+
+    def derived(self, form: Form) -> Traits:
+        """The traits that follow from the others."""
+        return {}
+
+    def faults(self, form: Form) -> Iterable[Finding]:
+        """What is wrong with the combination of qualifiers and operands."""
+        return ()
+
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterable[Finding]:
+        """Where a text spells out a derived trait, and the rest of the instruction disagrees."""
+        return ()
+
+    def features(self, form: Form) -> Iterable[Feature]:
+        """What a target must have. The first is the instruction itself."""
+        raise NotImplementedError
+
+    def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
+        """The descriptors, read against the instruction and against each other."""
+        return {}
+
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[Finding]:
+        """What is wrong with the other operands. Each of their values is sure to occur."""
+        return ()
+
+    def meanings(self, form: Form) -> Mapping[str, str]:
+        """What each field is for."""
+        return {name: role.about for name, role in self.roles.items()}
+
+    def width_of(self, form: Form, operand: str) -> int:
+        """The bits of an operand, which a form may narrow."""
+        return self.operands[operand].width
+
+    def register_type(self, form: Form, field: str) -> str | None:
+        """The LLVM type of an operand of inline assembly, if it is no integer of the operand's width."""
+        return None
+
+    # Samples
+
+    def sample_settings(self) -> Iterator[Fields]:
+        """Choices for the fields that only make sense together. The other fields vary freely."""
+        yield {}
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        """By rule: changes to a legal instruction of this form that break that rule and no other."""
+        return {}
+
+
+_ABSENT, _ONE_NAME = -2, -1
+
+
+def _shape(operand: object) -> int:
+    if type(operand) is tuple:
+        return len(operand)
+    return _ABSENT if operand is None else _ONE_NAME
+
+
+def _picker(names: tuple[str, ...]) -> Callable[[Fields], tuple[object, ...]]:
+    """`itemgetter` is quick, but gives a tuple only for two names or more."""
+    return operator.itemgetter(*names) if len(names) > 1 else lambda fields: tuple([fields[name] for name in names])
+
+
+# Filled as the families' files are imported, which the package does first.
+FAMILIES: dict[str, Family] = {}

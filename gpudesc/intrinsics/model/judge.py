@@ -1,0 +1,110 @@
+"""The one judge of an instruction's target and operands, for tuples, pasted lines and kernels alike.
+
+A tuple or a line is the case in which every operand has at most one value, and that one is wholly known.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from gpudesc.descriptors.reading import Reading
+from gpudesc.findings import Finding, errors_in, rule
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.model.family import OperandValues, Readings
+from gpudesc.phrases import one_of
+from gpudesc.targets import FIRST_PTX, Feature, Target
+
+TARGET = rule("intrinsic.target", "11.1.2", "The target has every feature that the instruction uses")
+ALIGNMENT = rule(
+    "copy.alignment",
+    "9.7.10.28; cuda.h for the tensor map",
+    "Copies use 16-byte aligned addresses, tensor copies 128 in shared memory, and a tensor map lies on 64",
+)
+
+# Takes an operand's name and its readings, and softens the findings of values that may never occur.
+Weigh = Callable[[str, Sequence[Reading]], Sequence[Reading]]
+
+
+class Judgement(NamedTuple):
+    """`others` are the findings that belong to no reading."""
+
+    readings: Readings
+    others: tuple[Finding, ...]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        named = [
+            attrs.evolve(finding, message=f"operand {name}: {finding.message}")
+            for name, possible in self.readings.items()
+            for finding in dict.fromkeys(finding for reading in possible for finding in reading.findings)
+        ]
+        return (*self.others, *named)
+
+
+@functools.lru_cache(maxsize=1024)
+def supporting(features: tuple[Feature, ...]) -> Mapping[Target, str]:
+    """The targets that have all of these, each with its first PTX version."""
+    return {
+        target: max(FIRST_PTX[target], *(feature.ptx for feature in features))
+        for target in Target
+        if all(target in feature for feature in features)
+    }
+
+
+def judge(draft: Draft, values: OperandValues, target: Target | None, weigh: Weigh | None = None) -> Judgement:
+    """What is wrong, beside the draft's own faults: on a target, or else on whichever target suits best."""
+    if draft.form is None:
+        return Judgement({}, ())
+    homes = supporting(draft.features)
+    target_faults = tuple(target_findings(draft.features, target))
+    if not values:
+        return Judgement({}, target_faults)
+    # A target without the instruction has no descriptor formats either, so those are judged where they exist.
+    candidates = [target] if target in homes and target else homes or supporting(draft.features[:1])
+    best = _best(_judge_on(draft, values, candidate, weigh) for candidate in candidates)
+    return Judgement(best.readings, (*target_faults, *best.others))
+
+
+def target_findings(features: tuple[Feature, ...], target: Target | None) -> Iterator[Finding]:
+    if not supporting(features):
+        yield TARGET.error(f"no target has all of: {one_of((feature.name for feature in features[1:]), 'and')}")
+    elif target and (lacking := [feature for feature in features if target not in feature]):
+        yield TARGET.error(lacking[0].lacking(target))
+
+
+def targets_of(draft: Draft) -> dict[Target, str]:
+    """The targets that take the instruction and its constants; if none does, those that take the instruction."""
+    homes, values = supporting(draft.features), draft.constants()
+    suited = {target: ptx for target, ptx in homes.items() if not errors_in(judge(draft, values, target).findings)}
+    return suited or dict(homes)
+
+
+def misalignment(values: OperandValues, name: str, alignment: int) -> int:
+    """How far past a multiple of `alignment` some value is proved to be; 0 if all may be aligned."""
+    return max((known.value % alignment for known in values.get(name, ())), default=0)
+
+
+def _judge_on(draft: Draft, values: OperandValues, target: Target, weigh: Weigh | None) -> Judgement:
+    assert draft.form
+    readings = draft.family.readings(draft.form, values, target)
+    if weigh:
+        readings = {name: weigh(name, possible) for name, possible in readings.items()}
+    misaligned = [
+        ALIGNMENT.error(f"{name} is not a multiple of {role.aligned} bytes")
+        for name, role in draft.family.operands.items()
+        if misalignment(values, name, role.aligned)
+    ]
+    return Judgement(readings, (*misaligned, *draft.family.value_faults(draft.form, values, target)))
+
+
+def _best(judgements: Iterable[Judgement]) -> Judgement:
+    """The first with the fewest errors, and then the fewest findings."""
+    ranked = []
+    for judgement in judgements:
+        findings = judgement.findings
+        if not findings:
+            return judgement
+        ranked.append(((len(errors_in(findings)), len(findings)), judgement))
+    return min(ranked, key=lambda pair: pair[0])[1]

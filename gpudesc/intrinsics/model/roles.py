@@ -1,0 +1,86 @@
+"""How a family declares its fields. Checks, samples and the operands that `scan` follows all come from this."""
+
+from collections.abc import Iterable
+
+import attrs
+
+KEY = "role"
+
+
+@attrs.frozen
+class Qualifier:
+    """A field that is fixed in the instruction's text. `samples` are the values that tell its variants apart.
+
+    Of a number, the sample 0 may stand for any up to `most`.
+    """
+
+    about: str
+    samples: tuple[object, ...]
+    most: int = 0
+
+
+@attrs.frozen(kw_only=True)
+class OperandRole:
+    """A field that holds a name or a constant of `width` bits."""
+
+    about: str
+    width: int
+    signed: bool = False
+    # The descriptor formats that fit.
+    holds: tuple[str, ...] = ()
+    # What an address must be a multiple of.
+    aligned: int = 1
+    # Whether the family has a rule of its own on the value.
+    checked: bool = False
+    # A sequence of operands. If it is a vector, one name may stand for all of them.
+    many: bool = False
+    vector: bool = False
+    # Whether the instruction writes it, so that it must be a name.
+    is_result: bool = False
+    # Constants that go by a name.
+    named: dict[str, int] = attrs.field(factory=dict, hash=False)
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether some rule needs the value."""
+        return bool(self.holds) or self.aligned > 1 or self.checked
+
+
+Role = Qualifier | OperandRole
+Metadata = dict[str, Role]
+
+
+def qualifier(about: str, samples: Iterable[object], *, most: int = 0) -> Metadata:
+    return {KEY: Qualifier(about, tuple(samples), most)}
+
+
+def switch(about: str) -> Metadata:
+    return qualifier(about, (False, True))
+
+
+def value(about: str, width: int, *, checked: bool = False, named: dict[str, int] | None = None) -> Metadata:
+    return {KEY: OperandRole(about=about, width=width, checked=checked, named=named or {})}
+
+
+def values(about: str, width: int, *, checked: bool = False, signed: bool = False) -> Metadata:
+    return {KEY: OperandRole(about=about, width=width, many=True, checked=checked, signed=signed)}
+
+
+def vector(about: str, width: int, *, is_result: bool = False) -> Metadata:
+    return {KEY: OperandRole(about=about, width=width, many=True, vector=True, is_result=is_result)}
+
+
+def address(about: str, *, aligned: int) -> Metadata:
+    return {KEY: OperandRole(about=about, width=64, aligned=aligned)}
+
+
+def descriptor(about: str, width: int, *formats: str) -> Metadata:
+    return {KEY: OperandRole(about=about, width=width, holds=formats)}
+
+
+def tmem_address(about: str) -> Metadata:
+    return descriptor(about, 32, "tmem")
+
+
+def result(about: str, width: int) -> Metadata:
+    return {KEY: OperandRole(about=about, width=width, is_result=True)}

@@ -1,0 +1,97 @@
+"""How MLIR's nvvm dialect spells a family, in the generic form and in the short syntax."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import attrs
+
+from gpudesc.intrinsics.model.form import Traits
+from gpudesc.intrinsics.tables.llvm import VERSIONS
+from gpudesc.intrinsics.tables.pieces import Part
+
+# An operand that some ops have and no family has: it guards the op.
+PREDICATE = "predicate"
+# The default of an attribute that must be given.
+REQUIRED = object()
+
+
+@attrs.frozen
+class Value:
+    """The operands that come from one field. In the short syntax they follow `label`, or else their place."""
+
+    field: str
+    label: str = ""
+    # Whether it is left out, rather than being an empty segment, if the op's name says that the field is absent.
+    in_name: bool = False
+    # Its LLVM type, if the intrinsic has no such argument or gives it another.
+    type: str | None = None
+
+
+@attrs.frozen
+class Property:
+    """The attribute that holds a trait. `words` has the word for each value; without them the value is a number.
+
+    `template` is the generic form, with {} for the word; for a unit attribute it is just the name. `short_name` is
+    the name in the short syntax, if it differs. The `default` is what the absence of the attribute means.
+    """
+
+    trait: str
+    template: str
+    words: Mapping[object, str] | None = None
+    short_name: str = ""
+    default: object = REQUIRED
+    # Whether it is written even at its default.
+    always: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.template.partition(" ")[0]
+
+
+@attrs.frozen(eq=False)
+class Mlir:
+    """An op, whose name follows `nvvm.`. It lowers to the family's LLVM call, and has that call's types.
+
+    The short syntax lists the types of the fields in `typed`, or by default of all operands, and then of the results.
+    `from_types` gives the traits that only those types tell.
+    """
+
+    name: tuple[Part, ...]
+    operands: tuple[Value, ...] = ()
+    properties: tuple[Property, ...] = ()
+    when: Traits = attrs.field(factory=dict, kw_only=True)
+    results: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    has_segments: bool = attrs.field(default=False, kw_only=True)
+    typed: tuple[str, ...] | None = attrs.field(default=None, kw_only=True)
+    from_types: Callable[[Mapping[str, str]], Traits] = attrs.field(default=lambda types: {}, kw_only=True)
+    # The fields that `from_types` settles.
+    told_by_types: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    # The fields that MLIR's verifier refuses beside a predicate.
+    unguarded: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+
+
+def positional(fields: str) -> tuple[Value, ...]:
+    return tuple(Value(field) for field in fields.split())
+
+
+def named(
+    trait: str,
+    name: str,
+    attribute: str,
+    values: Iterable[object],
+    *,
+    short_name: str = "",
+    default: object = REQUIRED,
+    always: bool = False,
+) -> Property:
+    """An enum attribute. `attribute` is written as in `cta_group<cta_{}>`."""
+    kind, _, word = attribute.removesuffix(">").partition("<")
+    words = {value: word.format(value) for value in values}
+    return Property(trait, f"{name} = #nvvm.{kind}<{{}}>", words, short_name, default, always)
+
+
+def unit(trait: str, name: str, short_name: str = "") -> Property:
+    return Property(trait, name, {True: "true"}, short_name, default=False)
+
+
+def in_every_version(*ops: Mlir) -> Mapping[int, tuple[Mlir, ...]]:
+    return dict.fromkeys(VERSIONS, ops)

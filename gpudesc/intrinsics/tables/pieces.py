@@ -1,0 +1,111 @@
+"""The parts of a name that depend on an instruction's form, and the rules about spelling."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from gpudesc.findings import DescriptorError, InputError, rule
+from gpudesc.intrinsics.model.form import Form, Traits
+
+DIALECT = rule("intrinsic.dialect", "LLVM 22 and 24", "The language asked for can express the instruction")
+SIGNATURE = rule("intrinsic.signature", "LLVM 22 and 24; PTX ISA 9.4", "Modifiers and operands match a known form")
+UNMODELLED = rule("intrinsic.unmodelled", "gpudesc", "Names an instruction or modifier that gpudesc does not model")
+
+# How many operands a sequence or a vector has, in a form that may have been read only as far as its name.
+Length = Callable[[Form], int]
+
+
+class Piece(NamedTuple):
+    """The text for each value of a trait. A value that is missing cannot be spelled."""
+
+    trait: str
+    spellings: Mapping[object, str]
+
+
+class Numbers(NamedTuple):
+    """Text that holds the numbers of some traits, such as ".m{m}n{n}k{k}"."""
+
+    template: str
+
+    @property
+    def pattern(self) -> str:
+        return re.sub(r"\\{(\w+)\\}", r"(?P<\1>\\d{1,4})", re.escape(self.template))
+
+
+Part = str | Piece | Numbers
+
+
+def flag(trait: str, text: str) -> Piece:
+    return Piece(trait, {False: "", True: text})
+
+
+def each(trait: str, pattern: str, values: Iterable[object], silent: Collection[object] = ()) -> Piece:
+    """Each value formatted by `pattern`, but nothing for those that are `silent`."""
+    return Piece(trait, {value: pattern.format(value) for value in values} | dict.fromkeys(silent, ""))
+
+
+def traits_in(parts: Iterable[Part]) -> list[str]:
+    traits: list[str] = []
+    for part in parts:
+        if isinstance(part, Piece):
+            traits.append(part.trait)
+        elif isinstance(part, Numbers):
+            traits += re.compile(part.pattern).groupindex
+    return traits
+
+
+def unmodelled(message: str, hint: str | None = None) -> InputError:
+    return InputError([UNMODELLED.error(message, hint)])
+
+
+class Row(Protocol):
+    @property
+    def when(self) -> Traits: ...
+
+
+R = TypeVar("R", bound=Row)
+
+
+class Speller(NamedTuple):
+    """Spells one form of a family in one dialect."""
+
+    dialect: str
+    family: str
+    form: Form
+
+    def inexpressible(self, trait: str) -> DescriptorError:
+        name = trait.rstrip("?#")
+        what = f"{name} {self.form.traits[name]}" if name in self.form.traits else name
+        return DescriptorError([DIALECT.error(f"{self.dialect} has no form of this {self.family} with {what}")])
+
+    def choose(self, rows: Sequence[R]) -> R:
+        """The first row of a table whose `when` holds."""
+        unmet: list[list[str]] = []
+        for row in rows:
+            unmet.append([trait for trait, value in row.when.items() if self.form.traits[trait] != value])
+            if not unmet[-1]:
+                return row
+        if not rows:
+            raise DescriptorError([DIALECT.error(f"{self.dialect} has no {self.family}")])
+        raise self.inexpressible(min(unmet, key=len)[0])
+
+    def text(self, *parts: Part) -> str:
+        text = ""
+        for part in parts:
+            if isinstance(part, str):
+                text += part
+            elif isinstance(part, Numbers):
+                text += part.template.format_map(self.form.traits)
+            elif self.form.traits[part.trait] in part.spellings:
+                text += part.spellings[self.form.traits[part.trait]]
+            else:
+                raise self.inexpressible(part.trait)
+        return text
+
+    def require_defaults(self, defaults: Mapping[str, object], mentioned: Iterable[str]) -> None:
+        """A field that a spelling does not mention must have its default, or it would be lost."""
+        names = {trait.rstrip("?#") for trait in mentioned}
+        for name, default in defaults.items():
+            is_default = self.form.traits[name] == default if name in self.form.traits else not self.form.has(name)
+            if name not in names and not is_default:
+                raise self.inexpressible(name)

@@ -1,0 +1,80 @@
+"""How PTX spells a family."""
+
+import enum
+from collections.abc import Callable, Mapping
+
+import attrs
+
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.tables.pieces import Length, Part
+from gpudesc.targets import Feature
+
+
+class Shape(enum.Enum):
+    """How an operand is written. Each value is the bracket that opens it."""
+
+    VALUE = ""
+    ADDRESS = "["
+    VECTOR = "{"
+
+
+@attrs.frozen
+class Slot:
+    """The operand that holds a field. One that is `optional` is there if a modifier says so, else if it fits."""
+
+    field: str
+    shape: Shape = Shape.VALUE
+    optional: bool = attrs.field(default=False, kw_only=True)
+    # The forms that have it.
+    when: Callable[[Form], bool] = attrs.field(default=lambda form: True, kw_only=True)
+    # The operands that follow an address inside its brackets.
+    inner: tuple["Slot", ...] = attrs.field(default=(), kw_only=True)
+    # The registers that one name of a vector stands for, or the plain operands that a sequence is spread over.
+    length: Length | None = attrs.field(default=None, kw_only=True)
+    # For a qualifier that is written as an immediate: the value that each code stands for.
+    codes: Mapping[int, object] | None = attrs.field(default=None, kw_only=True)
+    # Whether ptxas refuses a vector that holds only immediates.
+    needs_register: bool = attrs.field(default=False, kw_only=True)
+    # What is written if the field is absent.
+    absent: str | None = attrs.field(default=None, kw_only=True)
+
+
+@attrs.frozen
+class Either:
+    """An operand whose shape decides a trait."""
+
+    trait: str
+    if_false: Slot
+    if_true: Slot
+
+
+@attrs.frozen
+class Synonym:
+    """A modifier that is read but never written. It may need a feature, perhaps in place of another."""
+
+    text: str
+    sets: Traits
+    needs: Feature | None = None
+    instead_of: Feature | None = None
+
+
+@attrs.frozen(eq=False)
+class Ptx:
+    """`name` comes first. `modifiers` are written in order, and read in any that keeps state spaces in theirs.
+
+    Where families share a name, `marks` tells them apart: each is a list of modifiers that only this one has.
+    """
+
+    name: str
+    modifiers: tuple[Part, ...] = ()
+    operands: tuple[Slot | Either, ...] = ()
+    marks: tuple[str, ...] = attrs.field(default=("",), kw_only=True)
+    synonyms: tuple[Synonym, ...] = attrs.field(default=(), kw_only=True)
+    # The traits that are always written, but have their default if a text leaves them out.
+    may_omit: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    # Modifiers that people wrongly give this instruction, with the fix.
+    slips: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+
+
+def bracketed(field: str, *inner: Slot, optional: bool = False) -> Slot:
+    return Slot(field, Shape.ADDRESS, inner=inner, optional=optional)

@@ -1,0 +1,173 @@
+"""tcgen05.cp: from shared memory to tensor memory."""
+
+import enum
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+
+from gpudesc import targets
+from gpudesc.arguments import Names
+from gpudesc.descriptors.reading import read
+from gpudesc.findings import Finding, rule
+from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.mma import cta_group_faults
+from gpudesc.intrinsics.mma_operands import read_address
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.operands import Operand, comparable
+from gpudesc.intrinsics.tables import llvm, mlir
+from gpudesc.intrinsics.tables.llvm import TENSOR, Llvm, Param
+from gpudesc.intrinsics.tables.mlir import Mlir, Property
+from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each, flag
+from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.phrases import one_of
+from gpudesc.targets import Feature, Target
+
+MULTICAST = rule("tmem.copy-multicast", "9.7.18.9.2", "A tcgen05.cp has the multicast that its shape demands")
+
+
+class CopyShape(enum.StrEnum):
+    """The lanes, and the bits in each, that a tcgen05.cp reads."""
+
+    S128X256B = "128x256b"
+    S128X128B = "128x128b"
+    S64X128B = "64x128b"
+    S32X128B = "32x128b"
+    S4X256B = "4x256b"
+
+
+class CopyMulticast(enum.StrEnum):
+    """Which warps' lanes receive the same rows."""
+
+    NONE = "none"
+    WARPX2_02_13 = "warpx2::02_13"
+    WARPX2_01_23 = "warpx2::01_23"
+    WARPX4 = "warpx4"
+
+
+class CopySource(enum.StrEnum):
+    """Whether the source holds padded 6- or 4-bit elements, which the copy widens to bytes."""
+
+    PLAIN = "plain"
+    B6X16_P32 = "b6x16_p32"
+    B4X16_P64 = "b4x16_p64"
+
+
+_MULTICASTS_OF = {
+    CopyShape.S128X256B: (CopyMulticast.NONE,),
+    CopyShape.S128X128B: (CopyMulticast.NONE,),
+    CopyShape.S64X128B: (CopyMulticast.WARPX2_02_13, CopyMulticast.WARPX2_01_23),
+    CopyShape.S32X128B: (CopyMulticast.WARPX4,),
+    CopyShape.S4X256B: (CopyMulticast.NONE,),
+}
+
+_SHAPES, _MULTICASTS = Names(CopyShape, "shape"), Names(CopyMulticast, "multicast")
+_SOURCES = Names(CopySource, "source format")
+
+
+def _to_shape(value: CopyShape | str) -> CopyShape:
+    return _SHAPES(value)
+
+
+def _to_multicast(value: CopyMulticast | str) -> CopyMulticast:
+    return _MULTICASTS(value)
+
+
+def _to_source(value: CopySource | str) -> CopySource:
+    return _SOURCES(value)
+
+
+@attrs.frozen(kw_only=True)
+class TmemCopy(Intrinsic):
+    """tcgen05.cp, from the shared memory that the descriptor `src` locates to the tensor memory at `dst`."""
+
+    dst: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("destination, in tensor memory"))
+    src: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("source: shared-memory descriptor", 64, "smem"))
+    shape: CopyShape = attrs.field(converter=_to_shape, metadata=roles.qualifier("rows and bits to copy", CopyShape))
+    multicast: CopyMulticast = attrs.field(
+        default=CopyMulticast.NONE,
+        converter=_to_multicast,
+        metadata=roles.qualifier("warps that receive the same rows", CopyMulticast),
+    )
+    source_format: CopySource = attrs.field(
+        default=CopySource.PLAIN, converter=_to_source, metadata=roles.qualifier("packing of the source", CopySource)
+    )
+    cta_group: int = attrs.field(default=1, metadata=roles.qualifier("CTAs whose tensor memory is written", (1, 2)))
+
+
+_SHAPE = each("shape", ".{}", CopyShape)
+_SOURCE = each("source_format", ".{}", CopySource, [CopySource.PLAIN])
+_IR_WORDS: Mapping[object, str] = {multicast: multicast.replace("::", "_") for multicast in CopyMulticast}
+_IR_MULTICAST = Piece("multicast", {key: f"_{word}" for key, word in _IR_WORDS.items()} | {CopyMulticast.NONE: ""})
+
+
+@family_of(TmemCopy)
+class _TmemCopyFamily(Family):
+    name = "tcgen05.cp"
+    ptx = Ptx(
+        "tcgen05.cp",
+        (
+            each("cta_group", ".cta_group::{}", (1, 2)),
+            _SHAPE,
+            each("multicast", ".{}", CopyMulticast, [CopyMulticast.NONE]),
+            flag("widens", ".b8x16"),
+            _SOURCE,
+        ),
+        (bracketed("dst"), Slot("src")),
+    )
+    llvm = llvm.in_every_version(
+        Llvm(
+            ("tcgen05.cp", _SHAPE, _IR_MULTICAST, _SOURCE, each("cta_group", ".cg{}", (1, 2))),
+            (Param("dst", TENSOR), Param("src", "i64")),
+        )
+    )
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("tcgen05.cp",),
+            mlir.positional("dst src"),
+            (
+                mlir.named("shape", "shape", "tcgen05_cp_shape<shape_{}>", CopyShape),
+                mlir.named("cta_group", "group", "cta_group<cta_{}>", (1, 2), default=1),
+                Property("multicast", "multicast = #nvvm.tcgen05_cp_multicast<{}>", _IR_WORDS, "", CopyMulticast.NONE),
+                mlir.named(
+                    "source_format",
+                    "srcFormat",
+                    "tcgen05_cp_src_fmt<{}>",
+                    CopySource,
+                    short_name="source_format",
+                    default=CopySource.PLAIN,
+                ),
+            ),
+        )
+    )
+
+    def derived(self, form: Form) -> Traits:
+        return {"widens": form.get("source_format", CopySource) is not CopySource.PLAIN}
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from cta_group_faults(form)
+        shape, multicast = form.get("shape", CopyShape), form.get("multicast", CopyMulticast)
+        if shape and multicast not in _MULTICASTS_OF[shape]:
+            yield MULTICAST.error(
+                f"multicast is {multicast}, must be {one_of(_MULTICASTS_OF[shape])} for shape {shape}"
+            )
+
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
+        if spelled.get("widens", bool) not in (None, form.flag("widens")):
+            yield SIGNATURE.error(
+                ".b8x16 and a source format go together", "Write .b8x16.b6x16_p32 or .b8x16.b4x16_p64."
+            )
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield targets.TCGEN05
+
+    def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
+        found = {
+            "src": [read("smem", known, None, target) for known in values.get("src", ())],
+            "dst": [read_address(known, target) for known in values.get("dst", ())],
+        }
+        return {name: readings for name, readings in found.items() if readings}
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {MULTICAST.name: [{"shape": CopyShape.S32X128B, "multicast": CopyMulticast.NONE}]}

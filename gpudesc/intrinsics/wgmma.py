@@ -1,0 +1,247 @@
+"""Hopper's wgmma.mma_async. It has no instruction descriptor: its shape and types are modifiers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+import attrs
+
+from gpudesc import targets
+from gpudesc.descriptors.instruction_rules import INTEGER_N, steps
+from gpudesc.descriptors.reading import Reading, read, with_findings
+from gpudesc.enums import ElementType, Major, to_element_type
+from gpudesc.findings import Finding, rule
+from gpudesc.geometry.operand_rules import operand_findings
+from gpudesc.geometry.storage import SLICE_BYTES
+from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.operands import Operand, Operands, comparable
+from gpudesc.intrinsics.tables.pieces import Numbers, each, flag
+from gpudesc.intrinsics.tables.ptx import Either, Ptx, Shape, Slot
+from gpudesc.phrases import number_list, one_of, quote
+from gpudesc.targets import Feature, Target
+
+FORM = rule("wgmma.form", "9.7.17.5.2, 9.7.17.6.3", "The shape, types and operands of a wgmma belong together")
+
+T = ElementType
+M = 64
+_A_REGISTERS = 4
+
+
+class _Row(NamedTuple):
+    """What goes with one group of input types. With no `selectors` it has no sparse form."""
+
+    inputs: tuple[ElementType, ...]
+    results: tuple[ElementType, ...]
+    n: Sequence[int]
+    selectors: tuple[int, ...]
+    options: tuple[str, ...]
+
+
+_NEGATIONS, _TRANSPOSES = ("negate_a", "negate_b"), ("transpose_a", "transpose_b")
+_ROWS = (
+    _Row((T.F16,), (T.F32, T.F16), steps(8), (0, 1), (*_NEGATIONS, *_TRANSPOSES)),
+    _Row((T.BF16,), (T.F32,), steps(8), (0, 1), (*_NEGATIONS, *_TRANSPOSES)),
+    _Row((T.TF32,), (T.F32,), steps(8), (0, 1), _NEGATIONS),
+    _Row((T.E4M3, T.E5M2), (T.F32, T.F16), steps(8), (0,), _NEGATIONS),
+    _Row((T.S8, T.U8), (T.S32,), INTEGER_N, (0,), ("saturate",)),
+    _Row((T.B1,), (T.S32,), INTEGER_N, (), ()),
+)
+INPUT_TYPES = tuple(element for row in _ROWS for element in row.inputs)
+
+
+def _row_of(element: ElementType | None) -> _Row | None:
+    return next((row for row in _ROWS if element in row.inputs), None)
+
+
+def _takes(form: Form, option: str) -> bool:
+    row = _row_of(form.get("a_type", T))
+    return row is not None and option in row.options
+
+
+def _d_registers(form: Form) -> int:
+    """Each of the 128 threads holds its share of D, and two f16 fill a register."""
+    elements = M * (form.number("n") or 0) // 128
+    return elements // 2 if form.get("d_type", T) is T.F16 else elements
+
+
+def _usual_d_type(mma: "Wgmma") -> ElementType:
+    row = _row_of(mma.a_type)
+    return row.results[0] if row else T.F32
+
+
+@attrs.frozen(kw_only=True)
+class Wgmma(Intrinsic):
+    """wgmma.mma_async. A is the descriptor `a` or the four `a_registers`. Giving `metadata` makes it sparse.
+
+    `d` lists the accumulator's registers, or is one name `%d` for `%d_0`, `%d_1` and so on. In LLVM IR and MLIR their
+    new values are `result` with the same endings, or by default `%d_0.next` and so on.
+    """
+
+    n: int = attrs.field(metadata=roles.qualifier("columns of B and D", (8, 48)))
+    a_type: ElementType = attrs.field(converter=to_element_type, metadata=roles.qualifier("type of A", INPUT_TYPES))
+    b_type: ElementType = attrs.field(converter=to_element_type, metadata=roles.qualifier("type of B", INPUT_TYPES))
+    d_type: ElementType = attrs.field(
+        default=attrs.Factory(_usual_d_type, takes_self=True),
+        converter=to_element_type,
+        metadata=roles.qualifier("type of D", (T.F32, T.F16, T.S32)),
+    )
+    d: Operands = attrs.field(metadata=roles.vector("accumulator, in registers", 32))
+    a: Operand | None = attrs.field(
+        default=None, eq=comparable, metadata=roles.descriptor("A: descriptor", 64, "wgmma")
+    )
+    a_registers: Operands | None = attrs.field(default=None, metadata=roles.vector("A, in registers", 32))
+    b: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("B: descriptor", 64, "wgmma"))
+    enable_input_d: Operand = attrs.field(metadata=roles.value("add to D if true, overwrite it if false", 1))
+    metadata: Operand | None = attrs.field(default=None, metadata=roles.value("sparsity metadata", 32))
+    selector: int = attrs.field(default=0, metadata=roles.qualifier("which threads' metadata is read", (0, 1)))
+    negate_a: bool = attrs.field(default=False, metadata=roles.switch("negate A"))
+    negate_b: bool = attrs.field(default=False, metadata=roles.switch("negate B"))
+    transpose_a: bool = attrs.field(default=False, metadata=roles.switch("A is MN-major"))
+    transpose_b: bool = attrs.field(default=False, metadata=roles.switch("B is MN-major"))
+    saturate: bool = attrs.field(default=False, metadata=roles.switch("clamp integer results"))
+    result: str | None = attrs.field(default=None, eq=False, metadata=roles.result("name of the new accumulator", 32))
+
+    @property
+    def sparse(self) -> bool:
+        return self.metadata is not None
+
+    @property
+    def k(self) -> int:
+        return _k(self.a_type, self.sparse)
+
+
+def _k(element: ElementType, sparse: bool) -> int:
+    dense = 8 * SLICE_BYTES // element.bits
+    return 2 * dense if sparse else dense
+
+
+def _option(name: str, codes: Mapping[int, object]) -> Slot:
+    """An immediate that only some types have. A in registers has no transpose."""
+
+    def is_there(form: Form) -> bool:
+        return _takes(form, name) and not (name == "transpose_a" and form.has("a_registers"))
+
+    return Slot(name, codes=codes, when=is_there)
+
+
+@family_of(Wgmma)
+class _WgmmaFamily(Family):
+    name = "wgmma"
+    shown = ("m", "k", "sparse")
+    updated: ClassVar = {"d": "result"}
+    ptx = Ptx(
+        "wgmma.mma_async",
+        (
+            flag("metadata?", ".sp"),
+            ".sync.aligned",
+            Numbers(".m{m}n{n}k{k}"),
+            flag("saturate", ".satfinite"),
+            each("d_type", ".{}", T),
+            each("a_type", ".{}", T),
+            each("b_type", ".{}", T),
+            flag("and", ".and"),
+            flag("popc", ".popc"),
+        ),
+        (
+            Slot("d", Shape.VECTOR, length=_d_registers),
+            Either("a_registers?", Slot("a"), Slot("a_registers", Shape.VECTOR, length=lambda form: _A_REGISTERS)),
+            Slot("b"),
+            Slot("metadata", optional=True),
+            Slot("selector", when=lambda form: form.has("metadata")),
+            Slot("enable_input_d"),
+            *(_option(name, {1: False, -1: True}) for name in _NEGATIONS),
+            *(_option(name, {0: False, 1: True}) for name in _TRANSPOSES),
+        ),
+    )
+
+    def settle(self, fields: Fields) -> Iterator[Finding]:
+        if isinstance(fields["d"], tuple) and not all(isinstance(register, str) for register in fields["d"]):
+            yield FORM.error("d holds a constant, but the accumulator must be in registers")
+
+    def derived(self, form: Form) -> Traits:
+        element, sparse = form.get("a_type", T), form.has("metadata")
+        is_binary = element is T.B1
+        return {"m": M, "k": element and _k(element, sparse), "sparse": sparse, "and": is_binary, "popc": is_binary}
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        if form.has("a") == form.has("a_registers"):
+            yield FORM.error("A must be given once: as the descriptor a, or as a_registers")
+        if form.length("a_registers") not in (None, _A_REGISTERS):
+            yield FORM.error(f"A has {form.length('a_registers')} registers, must have {_A_REGISTERS}")
+        if form.has("a_registers") and form.flag("transpose_a"):
+            yield FORM.error("A in registers cannot be transposed")
+        a, b = form.get("a_type", T), form.get("b_type", T)
+        if not (a and b):
+            return
+        if (row := _row_of(a)) and b in row.inputs:
+            yield from _row_faults(form, row, a)
+        else:
+            yield FORM.error(f"wgmma does not multiply {a} by {b}")
+
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
+        element = form.get("a_type", T)
+        if not _row_of(element):
+            return
+        for size in ("m", "k"):
+            if spelled.number(size) not in (None, form.number(size)):
+                yield FORM.error(f"{size} is {spelled.number(size)}, must be {form.number(size)} for {element}")
+        if any(spelled.get(word, bool) not in (None, form.flag(word)) for word in ("and", "popc")):
+            yield FORM.error("b1 needs .and.popc, and no other type takes it")
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield targets.WGMMA
+        if form.flag("sparse"):
+            yield targets.SPARSE_WGMMA
+        if {form.get("a_type", T), form.get("b_type", T)} == {T.S8, T.U8}:
+            yield targets.MIXED_SIGNS_WGMMA
+
+    def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
+        return {
+            name: [_in_its_place(read("wgmma", known, None, target), name, form) for known in values[name]]
+            for name in ("a", "b")
+            if name in values
+        }
+
+    def register_type(self, form: Form, field: str) -> str | None:
+        return "float" if field == "d" and form.get("d_type", T) is T.F32 else None
+
+    def sample_settings(self) -> Iterator[Fields]:
+        for row in _ROWS:
+            unused = dict.fromkeys({*_NEGATIONS, *_TRANSPOSES, "saturate"} - set(row.options), False)
+            for a, b, d in ((a, b, d) for a in row.inputs for b in row.inputs for d in row.results):
+                yield {"a_type": a, "b_type": b, "d_type": d, "result": None, **unused}
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {FORM.name: [{"n": 12}, {"n": 264}, {"selector": 2}, {"d": ("%d0",)}]}
+
+
+def _row_faults(form: Form, row: _Row, element: ElementType) -> Iterator[Finding]:
+    d_type, n, selector = form.get("d_type", T), form.number("n"), form.number("selector")
+    if d_type and d_type not in row.results:
+        yield FORM.error(f"D is {d_type}, must be {one_of(row.results)} for {element}")
+    if n is not None and n not in row.n:
+        yield FORM.error(f"n is {quote(n)}, must be {number_list(row.n)} for {element}")
+    elif n and form.length("d") not in (None, _d_registers(form)):
+        yield FORM.error(f"D has {form.length('d')} registers, must have {_d_registers(form)} for N={n} and {d_type}")
+    for option in (*_NEGATIONS, *_TRANSPOSES, "saturate"):
+        if form.flag(option) and option not in row.options:
+            yield FORM.error(f"{option} is set, must be clear for {element}")
+    if not form.flag("sparse"):
+        if selector:
+            yield FORM.error(f"selector is {quote(selector)}, but without metadata the MMA is dense")
+    elif not row.selectors:
+        yield FORM.error(f"{element} has no sparse form")
+    elif selector is not None and selector not in row.selectors:
+        yield FORM.error(f"selector is {quote(selector)}, must be {one_of(row.selectors)} for {element}")
+
+
+def _in_its_place(reading: Reading, name: str, form: Form) -> Reading:
+    """The reading of A or B, with what its shape proves. A sparse A holds half of its elements."""
+    element, n, k = form.get(f"{name}_type", T), form.number("n"), form.number("k")
+    transposed = form.get(f"transpose_{name}", bool)
+    if not (element and k and n) or transposed is None or not 0 < n <= 256:
+        return reading
+    shape = (M, _k(element, sparse=False)) if name == "a" else (n, k)
+    return with_findings(reading, *operand_findings(reading, Major.MN if transposed else Major.K, shape, element.bits))

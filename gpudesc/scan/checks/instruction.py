@@ -1,0 +1,115 @@
+"""Checks one instruction of a kernel."""
+
+import functools
+from collections.abc import Callable
+
+from gpudesc import targets
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.model.judge import Judgement, target_findings
+from gpudesc.intrinsics.tables.pieces import UNMODELLED
+from gpudesc.scan.analysis.facts import Facts, reaching
+from gpudesc.scan.analysis.value_sets import MARKS, ValueSet, plain
+from gpudesc.scan.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
+from gpudesc.scan.checks.kernel import header_findings
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.program import Function
+from gpudesc.scan.ir.sites import Site, listed_family
+from gpudesc.scan.results import Instruction
+from gpudesc.targets import Feature, Target
+
+_REMEMBERED = 1024
+_NOTHING_JUDGED = Verdict(Judgement({}, ()))
+# What an instruction needs, as far as its family alone tells.
+_FAMILY_FEATURES = {
+    "wgmma": targets.WGMMA,
+    "tcgen05.mma": targets.TCGEN05,
+    "tcgen05.cp": targets.TCGEN05,
+    "tensor-copy": targets.BULK_COPY,
+    "bulk-copy": targets.BULK_COPY,
+}
+_MMAS = ("wgmma", "tcgen05.mma")
+
+
+class InstructionChecker:
+    """For the instructions of one file. Kernels repeat themselves, so verdicts are remembered."""
+
+    def __init__(self, file: str, ignored: frozenset[str]) -> None:
+        self._file, self._ignored = file, ignored
+        self._verdicts: dict[object, Verdict] = {}
+        self._with_assumption = functools.lru_cache(_REMEMBERED)(with_assumption)
+
+    def check(self, site: Site, function: Function, target: Target | None, facts: Facts) -> Instruction | None:
+        """None for an instruction that a report lists only with a finding, if it has none."""
+        draft, nodes, reason = site.lifted
+        family = listed_family(site.opcode)
+        findings: list[Finding] = list(draft.faults) if draft else []
+        features: tuple[Feature, ...] = ()
+        verdict, unknown = _NOTHING_JUDGED, {}
+        if draft and draft.form:
+            features, verdict = draft.features, self._verdict(site, draft, target, facts)
+            unknown = {name: facts.why_unknown(nodes[name]) for name in verdict.unknown}
+        elif family:
+            features = (_FAMILY_FEATURES[family],)
+            findings += target_findings(features, target)
+            if reason:
+                # What is not modelled may be newer than these tables, so it is counted and named but not blamed.
+                findings.append(UNMODELLED.note(f"not checked: {reason.message}"))
+            if family in _MMAS:
+                unknown = {"b": "the instruction could not be read"}
+        findings += [*header_findings(function, features), *verdict.findings]
+        kept = tuple(dict.fromkeys(finding for finding in findings if finding.rule not in self._ignored))
+        if not family and draft and kept:
+            family = draft.family.name
+        if not family:
+            return None
+        return Instruction(
+            file=self._file,
+            line=site.line,
+            function=function.name,
+            source=site.source,
+            opcode=site.opcode,
+            family=family,
+            assumed=verdict.assumed,
+            operands=verdict.descriptors,
+            unknown=unknown,
+            findings=kept,
+        )
+
+    def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts) -> Verdict:
+        sound = self._judged(site, draft, target, facts.values)
+        if not sound.may_gain:
+            return sound
+        stepped = {
+            name: STEPPED[found[0].format] for name, found in sound.descriptors.items() if found[0].format in STEPPED
+        }
+        for name, fields in stepped.items():
+            facts.assume_no_carry(site.lifted.operands[name], fields)
+        assumed_nodes = {site.lifted.operands[name] for name in stepped}
+
+        def values_of(node: Node) -> ValueSet:
+            return facts.assumed_values(node) if node in assumed_nodes else facts.values(node)
+
+        return self._with_assumption(sound, self._judged(site, draft, target, values_of))
+
+    def _judged(
+        self, site: Site, draft: Draft, target: Target | None, values_of: Callable[[Node], ValueSet]
+    ) -> Verdict:
+        values = {name: values_of(node) for name, node in site.lifted.operands.items()}
+        if any(len(found) > 1 for found in values.values()) and (conditions := site.conditions()):
+            values = {name: reaching(found, conditions) for name, found in values.items()}
+        values = {name: _without_needless_choices(found) for name, found in values.items()}
+        if any(choices - MARKS for found in values.values() for _, choices in found):
+            # Choices are nodes and blocks of this function, which a remembered verdict would keep in memory.
+            return verdict_on(draft, values, target, self._ignored)
+        key = draft.form, draft.features, target, *values.values()
+        if key not in self._verdicts:
+            if len(self._verdicts) > _REMEMBERED:
+                self._verdicts.clear()
+            self._verdicts[key] = verdict_on(draft, values, target, self._ignored)
+        return self._verdicts[key]
+
+
+def _without_needless_choices(values: ValueSet) -> ValueSet:
+    """From here on choices matter only beside a mark, and without them far more instructions are alike."""
+    return values if any(choices & MARKS for _, choices in values) else plain(values)

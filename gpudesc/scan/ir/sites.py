@@ -1,0 +1,81 @@
+"""An instruction of interest in a kernel: its draft, and a node for each operand whose value some rule needs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from gpudesc.findings import Finding, InputError
+from gpudesc.intrinsics.dialects.llvm import match_signature, read_call
+from gpudesc.intrinsics.dialects.names import from_llvm
+from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
+from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.tables.llvm import PREFIX
+from gpudesc.scan.ir.nodes import Node
+
+# The families of which a report lists every instruction, by how their opcodes and intrinsics begin.
+_LISTED = {
+    "tcgen05.mma": "tcgen05.mma",
+    "tcgen05.cp": "tcgen05.cp",
+    "wgmma.mma_async": "wgmma",
+    "cp.async.bulk.commit": None,
+    "cp.async.bulk.wait": None,
+    "cp.async.bulk.tensor": "tensor-copy",
+    "cp.async.bulk.prefetch.tensor": "tensor-copy",
+    "cp.reduce.async.bulk.tensor": "tensor-copy",
+    "cp.async.bulk.": "bulk-copy",
+    "cp.reduce.async.bulk.": "bulk-copy",
+}
+_BEGINNINGS = ("tcgen05.", *_LISTED)
+
+# Gives the node of this width for the text of an operand, at the instruction.
+NodeOf = Callable[[str, int], Node]
+
+
+class Lifted(NamedTuple):
+    """Without a `draft` the instruction is not modelled, and `reason` says so."""
+
+    draft: Draft | None
+    operands: Mapping[str, Node]
+    reason: Finding | None = None
+
+
+class Site(NamedTuple):
+    """`conditions` gives predicates that hold whenever the instruction runs."""
+
+    line: int
+    source: str | None
+    opcode: str
+    lifted: Lifted
+    conditions: Callable[[], list[Node]]
+
+
+def listed_family(opcode: str) -> str | None:
+    name = opcode.removeprefix(PREFIX)
+    return next((family for beginning, family in _LISTED.items() if name.startswith(beginning)), None)
+
+
+def is_of_interest(opcode: str) -> bool:
+    return opcode.startswith(_BEGINNINGS) or family_of_opcode(opcode) is not None
+
+
+def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> Lifted:
+    try:
+        return _with_nodes(read_instruction(opcode, operands), node_of)
+    except InputError as error:
+        return Lifted(None, {}, error.findings[0])
+
+
+def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) -> Lifted:
+    """A signature that no table has is taken for that of another LLVM, and so is not modelled rather than wrong."""
+    try:
+        _, versions, mismatch = match_signature(name, [kind for kind, _ in arguments])
+        if not versions:
+            return Lifted(None, {}, mismatch[0])
+        draft, _ = read_call(name, [(kind, from_llvm(kind, text)) for kind, text in arguments])
+    except InputError as error:
+        return Lifted(None, {}, error.findings[0])
+    return _with_nodes(draft, node_of)
+
+
+def _with_nodes(draft: Draft, node_of: NodeOf) -> Lifted:
+    return Lifted(draft, {key: node_of(str(operand), role.width) for key, operand, role in draft.followed()})
