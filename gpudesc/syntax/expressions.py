@@ -8,6 +8,7 @@ from gpudesc.bits.known import signed
 from gpudesc.syntax.brackets import NESTING_LIMIT
 
 _LITERAL = re.compile(r"(?:0x([0-9a-f]{1,32})|0b([01]{1,64})|(0[0-7]{0,30})|([1-9]\d{0,24}))(u?)", re.I)
+_SMALL_DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _TOKEN = re.compile(r"\(\s*\.[su]64\s*\)|\w++|<<|>>|[<>=!]=|&&|\|\||\S")
 _BASES = (16, 2, 8, 10)  # Of the groups of _LITERAL.
 _MASK = (1 << 64) - 1
@@ -39,6 +40,8 @@ def evaluate(text: str) -> int | None:
     """The value of a constant expression as a signed or unsigned 64-bit integer, or None if it is none."""
     if text[:1] not in "0123456789-+~!(W":
         return None
+    if _SMALL_DECIMAL.fullmatch(text):  # Nearly every constant in a kernel is one.
+        return int(text)
     tokens = _TOKEN.findall(text)[::-1]
     try:
         value = _conditional(tokens, 0)

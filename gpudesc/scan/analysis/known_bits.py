@@ -1,11 +1,14 @@
 """The domain of known bits: each node has a small set of partly known values."""
 
+import functools
+
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.analysis.fields import WORD, lowest_bit, matrix_fields
 from gpudesc.scan.analysis.transfer import Transfer, bits_of_leaf, transfer_of
 from gpudesc.scan.analysis.value_sets import (
     ALWAYS,
+    MARKS,
     MOST_VALUES,
     NOTHING_KNOWN,
     ValueSet,
@@ -24,6 +27,8 @@ from gpudesc.targets import Target
 
 # A large cycle cannot afford a round for each value, nor for each bit that a carry creeps over.
 _MOST_VALUES_IN_A_HURRY = 2
+# Kernels repeat their arithmetic. What follows from values without choices holds in any function.
+_combine_without_choices = functools.lru_cache(maxsize=1024)(combine)
 
 
 class KnownBitsDomain:
@@ -34,6 +39,8 @@ class KnownBitsDomain:
 
     def __init__(self, target: Target | None) -> None:
         self.target = target
+        # Choices refer to the function, so a cache that outlived it would keep it in memory.
+        self._combine_with_choices = functools.lru_cache(maxsize=512)(combine)
 
     def leaf(self, node: Node) -> ValueSet:
         return single(bits_of_leaf(node), ALWAYS)
@@ -41,7 +48,8 @@ class KnownBitsDomain:
     def apply(self, op: Op, node: Node, inputs: tuple[ValueSet, ...], looping: bool) -> ValueSet:
         if op is Op.SELECT:
             return _select(node.args[0], *inputs)
-        return combine(self.transfer(op, node, looping), node.width, inputs, looping and op not in COPIES)
+        cached = self._combine_with_choices if _has_choices(inputs) else _combine_without_choices
+        return cached(self.transfer(op, node, looping), node.width, inputs, looping and op not in COPIES)
 
     def transfer(self, op: Op, node: Node, looping: bool) -> Transfer:
         return transfer_of(op, node.args[0].width)
@@ -73,6 +81,14 @@ class KnownBitsDomain:
         regions = (fields.start_address, below_lbo, ones(WORD), ones(2 * WORD))
         region = next((mask for mask in regions if lost <= mask), -1)
         return region & -lowest_bit(lost)
+
+
+def _has_choices(inputs: tuple[ValueSet, ...]) -> bool:
+    for values in inputs:
+        for _, choices in values:
+            if not choices <= MARKS:
+                return True
+    return False
 
 
 def _select(predicate: Node, truths: ValueSet, if_true: ValueSet, if_false: ValueSet) -> ValueSet:

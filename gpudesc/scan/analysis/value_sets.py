@@ -86,7 +86,6 @@ def given(values: ValueSet, conditions: Iterable[Node]) -> ValueSet:
     return values
 
 
-@functools.lru_cache(maxsize=2048)
 def combine(transfer: Transfer, width: int, operands: tuple[ValueSet, ...], later_trip: bool) -> ValueSet:
     """The results of an operation on every combination of its operands' values that can occur."""
     if sum(len(values) > 1 for values in operands) > 2:

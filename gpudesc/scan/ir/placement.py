@@ -1,19 +1,24 @@
 """Where a register needs joins, for languages that are not in SSA form."""
 
 import bisect
+from array import array
 
 from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.nodes import Node
 
 
 class Placement:
     """The blocks that define one register or join its definitions, in the order of the dominator tree."""
 
+    __slots__ = ("_blocks", "_parents", "_times", "joins")
+
     def __init__(self, flow: Flow, blocks: set[int]) -> None:
-        self.joins = flow.meeting_points(blocks)
+        # Each block that needs a join, with its node once the front end has made one.
+        self.joins: dict[int, Node | None] = dict.fromkeys(flow.meeting_points(blocks))
         entered = flow.intervals[0]
-        self._blocks = sorted(blocks | self.joins, key=entered.__getitem__)
-        self._times = [entered[block] for block in self._blocks]
-        self._parents: list[int] = []
+        self._blocks = array("i", sorted(blocks.union(self.joins), key=entered.__getitem__))
+        self._times = array("i", [entered[block] for block in self._blocks])
+        self._parents = array("i")
         for place, block in enumerate(self._blocks):
             self._parents.append(self._climb(flow, place - 1, block))
 

@@ -51,6 +51,7 @@ class Body:
         self.block_starts = array("I", [0, 0])
         # The statements that write each register: one index, or a list of them.
         self._writers: dict[str, int | list[int]] = {}
+        self._writes_several = bytearray()
         self._scope = _Scope(0, None)
         self._scopes: list[_Scope] = []
         self._jumps: dict[int, int] = {}
@@ -82,6 +83,7 @@ class Body:
             self.operands.append(operands)
             self.lines.append(line)
             self._scopes.append(scope)
+            self._writes_several.append(False)
             if guard:
                 self.guards[index] = sys.intern(guard)
             if opcode.partition(".")[0] in _JUMPS:
@@ -102,7 +104,13 @@ class Body:
         found = self._writers.get(register, [])
         return found if isinstance(found, list) else [found]
 
-    def written(self, index: int) -> list[str]:
+    def position_of(self, register: str, index: int) -> int:
+        """Which of the results of a statement that writes it the register is."""
+        if not self._writes_several[index]:
+            return 0
+        return max(place for place, name in enumerate(self._written(index)) if self.register(name, index) == register)
+
+    def _written(self, index: int) -> list[str]:
         """The names in a statement's first operand, in order, with `_` for a result that is dropped."""
         text = self.operands[index]
         if self.opcodes[index].startswith("tcgen05.ld") and ".red" in self.opcodes[index]:
@@ -111,7 +119,9 @@ class Body:
         return _NAME.findall(first[0]) if first else []
 
     def _note_writes(self, index: int) -> None:
-        for name in self.written(index):
+        names = self._written(index)
+        self._writes_several[index] = len(names) > 1
+        for name in names:
             key = self.register(name, index)
             earlier = self._writers.setdefault(key, index)
             if isinstance(earlier, list):

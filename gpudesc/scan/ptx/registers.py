@@ -35,7 +35,6 @@ class Registers:
         self._graph, self._body, self._outside, self._parameters = graph, body, outside, parameters
         self._results: list[Node | None] = [None] * len(body.opcodes)
         self._further_results: dict[tuple[int, str], Node] = {}
-        self._joined: dict[tuple[str, int], Node] = {}
         self._placements: dict[str, Placement] = {}
         # Unlifted nodes hold these, and a bound method is a new object each time.
         self._lift_result, self._lift_join = self._result, self._join
@@ -117,10 +116,10 @@ class Registers:
             self._placements[register] = Placement(flow, set(homes))
         placement = self._placements[register]
         if block in placement.joins:
-            if (register, block) not in self._joined:
-                width = self._width(register, writers[0])
-                self._joined[register, block] = self._graph.later(width, self._lift_join, register, block, width)
-            return self._joined[register, block]
+            if placement.joins[block] is None:
+                width = self._width(writers[0], self._body.position_of(register, writers[0]))
+                placement.joins[block] = self._graph.later(width, self._lift_join, register, block, width)
+            return placement.joins[block]
         above = placement.nearest_above(flow, block)
         return None if above is None else self._leaving(register, above)
 
@@ -133,22 +132,15 @@ class Registers:
         inputs = [self._graph.fit(self._leaving(register, source), width) for source in sources]
         return self._joins.join(block, width, inputs)
 
-    def _width(self, register: str, index: int) -> int:
-        return result_width(self._body.opcodes[index], self._body.operands[index], self._position(register, index))
-
-    def _position(self, register: str, index: int) -> int:
-        """Which of a statement's results the register is."""
-        names = self._body.written(index)
-        if len(names) < 2:
-            return 0
-        return max(place for place, name in enumerate(names) if self._body.register(name, index) == register)
+    def _width(self, index: int, position: int) -> int:
+        return result_width(self._body.opcodes[index], self._body.operands[index], position)
 
     def _written(self, register: str, index: int) -> Node:
         """The register's value just after a statement that writes it."""
-        position = self._position(register, index)
+        position = self._body.position_of(register, index)
         node = self._further_results.get((index, register)) if position else self._results[index]
         if node is None:
-            width = result_width(self._body.opcodes[index], self._body.operands[index], position)
+            width = self._width(index, position)
             node = self._graph.later(width, self._lift_result, register, index, position, width)
             if position:
                 self._further_results[index, register] = node
