@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 import pytest
 
-from gpudesc.scan import transfer
+from gpudesc.bits.arithmetic import common
+from gpudesc.bits.known import KnownBits
+from gpudesc.scan.analysis.transfer import transfer_of
+from gpudesc.scan.ir.ops import COMPARISONS, Op
 
 WIDTH = 4
 # With three partly known operands, 4 bits would be half a million cases.
@@ -38,40 +41,52 @@ def zero_extended(partial, width):
     return Partial(partial.value, partial.mask | ones(width) ^ ones(partial.width), width)
 
 
-def call(function, width, *operands):
-    """Call a transfer function. This and CALLS are all that the file knows of their convention."""
-    result = function(width, *(transfer.KnownBits(operand.value, operand.mask) for operand in operands))
-    return Partial(result.value, result.mask, width)
+def known(partial):
+    return KnownBits(partial.value, partial.mask)
 
 
-def plain(function):
-    return lambda *operands: call(function, operands[0].width, *operands)
+def call(op, width, *operands):
+    """Call an operation's transfer function. This and CALLS are all that the file knows of their convention."""
+    return Partial(*transfer_of(op, operands[0].width)(width, *map(known, operands)), width)
 
 
-def shift(function):
-    return lambda a, amount: call(function, a.width, a, zero_extended(amount, 32))
+def plain(op):
+    return lambda *operands: call(op, operands[0].width, *operands)
 
 
-def comparison(function):
-    return lambda a, b: call(function, 1, a, b, constant(a.width))
+def shift(op):
+    return lambda a, amount: call(op, a.width, a, zero_extended(amount, 32))
 
 
 # Each operation as a function of its operands.
 CALLS = {
-    "common": lambda a, b: call(lambda width, a, b: transfer.common(a, b), a.width, a, b),
-    "resize": lambda a, width: call(transfer.resize, width, a),
-    "extend": lambda a, width, signed: call(transfer.extend, width, a, constant(a.width), constant(signed)),
-    "funnel": lambda low, high, amount, left: call(transfer.funnel, low.width, low, high, amount, constant(left)),
-    **{
-        name: plain(getattr(transfer, name))
-        for name in [
-            *["bit_not", "bit_and", "bit_or", "bit_xor", "add", "subtract", "multiply"],
-            *["divide", "remainder", "signed_divide", "signed_remainder", "extract", "insert", "lookup3", "permute"],
-        ]
-    },
-    **{name: shift(getattr(transfer, name)) for name in ["shift_left", "shift_right", "shift_right_signed"]},
-    **{key: plain(function) for key, function in transfer.EXTREMES.items()},
-    **{key: comparison(function) for key, function in transfer.COMPARISONS.items()},
+    "common": lambda a, b: Partial(*common(known(a), known(b)), a.width),
+    "resize": lambda a, width: call(Op.RESIZE, width, a),
+    "extend": lambda a, width, signed: call(Op.SIGN_EXTEND if signed else Op.ZERO_EXTEND, width, a),
+    "funnel": lambda *operands, left: plain(Op.FUNNEL_LEFT if left else Op.FUNNEL_RIGHT)(*operands),
+    "bit_not": plain(Op.NOT),
+    "bit_and": plain(Op.AND),
+    "bit_or": plain(Op.OR),
+    "bit_xor": plain(Op.XOR),
+    "add": plain(Op.ADD),
+    "subtract": plain(Op.SUBTRACT),
+    "multiply": plain(Op.MULTIPLY),
+    "divide": plain(Op.DIVIDE),
+    "remainder": plain(Op.REMAINDER),
+    "signed_divide": plain(Op.DIVIDE_SIGNED),
+    "signed_remainder": plain(Op.REMAINDER_SIGNED),
+    "extract": plain(Op.EXTRACT),
+    "insert": plain(Op.INSERT),
+    "lookup3": plain(Op.LOOKUP3),
+    "permute": plain(Op.PERMUTE),
+    "shift_left": shift(Op.SHIFT_LEFT),
+    "shift_right": shift(Op.SHIFT_RIGHT),
+    "shift_right_signed": shift(Op.SHIFT_RIGHT_SIGNED),
+    ("min", False): plain(Op.MIN),
+    ("max", False): plain(Op.MAX),
+    ("min", True): plain(Op.MIN_SIGNED),
+    ("max", True): plain(Op.MAX_SIGNED),
+    **{key: functools.partial(call, op, 1) for key, op in COMPARISONS.items()},
 }
 
 
@@ -180,6 +195,10 @@ def test_resize_truncates_or_adds_unknown_bits():
 def test_extend(size):
     check(lambda a: CALLS["extend"](a, 6, signed=False), int, partials(size))
     check(lambda a: CALLS["extend"](a, 6, signed=True), lambda a: signed(a, size), partials(size))
+
+
+def test_a_change_of_space_keeps_only_the_alignment():
+    assert call(Op.CHANGE_SPACE, 64, exactly(0x12480, 64)) == Partial(0x080, ones(10), 64)
 
 
 def field_bounds(width):
