@@ -90,7 +90,7 @@ class Body:
                 self._jumps[len(self.block_starts) - 1] = index
                 self.block_starts.append(index + 1)
             elif not opcode.startswith(_WRITE_NOTHING):
-                self._note_writes(index)
+                self._note_writes(index, _written(opcode, operands))
 
     def block_of(self, index: int) -> int:
         return bisect.bisect_right(self.block_starts, index) - 1
@@ -108,18 +108,10 @@ class Body:
         """Which of the results of a statement that writes it the register is."""
         if not self._writes_several[index]:
             return 0
-        return max(place for place, name in enumerate(self._written(index)) if self.register(name, index) == register)
+        names = _written(self.opcodes[index], self.operands[index])
+        return max(place for place, name in enumerate(names) if self.register(name, index) == register)
 
-    def _written(self, index: int) -> list[str]:
-        """The names in a statement's first operand, in order, with `_` for a result that is dropped."""
-        text = self.operands[index]
-        if self.opcodes[index].startswith("tcgen05.ld") and ".red" in self.opcodes[index]:
-            return _NAME.findall(text.partition("[")[0])
-        first = _WRITTEN.match(text)
-        return _NAME.findall(first[0]) if first else []
-
-    def _note_writes(self, index: int) -> None:
-        names = self._written(index)
+    def _note_writes(self, index: int, names: list[str]) -> None:
         self._writes_several[index] = len(names) > 1
         for name in names:
             key = self.register(name, index)
@@ -174,6 +166,17 @@ class Body:
             onward = successors[block] if index in self.guards else ()
             successors[block] = (*onward, *(target for target in targets if isinstance(target, int)))
         return Flow(successors)
+
+
+def _written(opcode: str, operands: str) -> list[str]:
+    """The names in a statement's first operand, in order, with `_` for a result that is dropped."""
+    if opcode.startswith("tcgen05.ld") and ".red" in opcode:
+        return _NAME.findall(operands.partition("[")[0])
+    first = operands.partition(",")[0]
+    if _NAME.fullmatch(first):  # Nearly always, the operand is one register.
+        return [first]
+    bracketed = _WRITTEN.match(operands)
+    return _NAME.findall(bracketed[0]) if bracketed else []
 
 
 def _expanded(labels: str) -> Iterator[str]:
