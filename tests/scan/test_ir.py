@@ -74,7 +74,7 @@ ret void
 
 
 def operands(module):
-    return [site.node(site.operands[1], 64) for site in module.function("k").sites]
+    return [site.lifted.operands["src"] for site in module.function("k").sites]
 
 
 def in_ptx(body):
@@ -170,7 +170,7 @@ def three_functions(language):
 
 
 def outline(function):
-    sites = [(site.line, address_of(site.node(site.operands[1], 64))) for site in function.sites]
+    sites = [(site.line, address_of(site.lifted.operands["src"])) for site in function.sites]
     return function.name, function.target, sites
 
 
@@ -202,7 +202,7 @@ def test_functions_before_a_damaged_place_are_found(language):
 def test_a_module_keeps_no_function_that_it_has_given(language):
     functions = language(three_functions(language)).functions()
     (site,) = next(functions).sites
-    lifter = weakref.ref(site.node.func.__self__)
+    lifter = weakref.ref(site.conditions.func.__self__)
     del site
     next(functions)
     gc.collect()
@@ -220,8 +220,8 @@ def test_a_stepped_start_address_may_fill_its_field_on_the_target(target, start_
 def test_an_analysis_leaves_nothing_that_holds_its_function():
     module = PtxModule(ptx(f"@q bra X; add.s64 a, a, 2; X: add.s64 a, a, 4; {COPY}"))
     (site,) = module.function("k").sites
-    assert len(Facts(None).values(site.node("a", 64))) == 2
-    lifter = weakref.ref(site.node.func.__self__)
+    assert len(Facts(None).values(site.lifted.operands["src"])) == 2
+    lifter = weakref.ref(site.conditions.func.__self__)
     del site
     gc.collect()
     assert lifter() is None
