@@ -14,6 +14,7 @@ from gpudesc.intrinsics.llvm import Call
 from gpudesc.intrinsics.model.draft import Draft, draft_of
 from gpudesc.intrinsics.model.family import FAMILIES, Family
 from gpudesc.intrinsics.model.judge import judge, targets_of
+from gpudesc.phrases import quote
 from gpudesc.targets import Target, to_target
 
 
@@ -83,18 +84,32 @@ class Intrinsic:
             raise bad_argument(f"this is a {type(found).__name__}, not a {cls.__name__}")
         return found
 
-    def to_llvm(self, llvm: int) -> str:
-        """Two lines of LLVM IR: the declaration and the call."""
-        call = self.pack(llvm)
+    def to_llvm(self, llvm: int, *, guard: str | None = None) -> str:
+        """Two lines of LLVM IR: the declaration and the call. With a `guard` the call is inline assembly."""
+        call = write_llvm(self._draft, llvm, _to_guard(guard))
         return f"{call.declaration}\n{call}"
 
-    def to_ptx(self) -> str:
-        """One line of PTX. A vector held as one name `%v` becomes the registers `%v_0`, `%v_1` and so on."""
-        return write_ptx(self._draft)
+    def to_ptx(self, *, guard: str | None = None) -> str:
+        """One line of PTX, which runs only if the predicate `guard`, such as "%p" or "!%p", holds.
 
-    def to_mlir(self, llvm: int = 24, *, prefix: str = "c") -> str:
-        """The nvvm op in generic form, after a line for each constant it needs. Their names start with `prefix`."""
-        return write_mlir(self._draft, llvm, prefix)
+        A vector held as one name `%v` becomes the registers `%v_0`, `%v_1` and so on.
+        """
+        return write_ptx(self._draft, _to_guard(guard))
+
+    def to_mlir(self, llvm: int = 24, *, prefix: str | None = None, guard: str | None = None) -> str:
+        """The nvvm op in generic form, after a line for each constant it needs; with a `guard`, inline assembly.
+
+        The names of those constants start with `prefix`, by default one that no earlier call has used.
+        """
+        return write_mlir(self._draft, llvm, prefix, _to_guard(guard))
+
+
+def _to_guard(guard: str | None) -> str | None:
+    if guard is None:
+        return None
+    if not isinstance(guard, str) or not guard.strip("@! "):
+        raise bad_argument(f"guard must be the name of a predicate, not {quote(guard)}")
+    return guard.strip().removeprefix("@")
 
 
 def tuple_of(draft: Draft) -> Intrinsic:

@@ -62,7 +62,7 @@ class Parsed:
             raise DescriptorError(errors_in(self.findings) or [fortran])
         return draft
 
-    def translate(self, dialect: str, *, prefix: str = "c") -> str:
+    def translate(self, dialect: str, *, prefix: str | None = None) -> str:
         """One line of "llvm22", "llvm24", "ptx" or "mlir". An illegal descriptor does not prevent it."""
         if dialect not in DIALECTS:
             raise DescriptorError([DIALECT.error(f"unknown dialect {quote(dialect)}", f"Use {one_of(DIALECTS)}.")])

@@ -76,10 +76,10 @@ def unpack(call: Call | str, arguments: Iterable[tuple[str, Any]] | None = None)
 
 def translate(text: str, dialect: str) -> str:
     """One instruction, or an LLVM `declare` line, as one line of "llvm22", "llvm24", "ptx" or "mlir"."""
-    return translation(text, dialect, None, "c")[0]
+    return translation(text, dialect, None, None)[0]
 
 
-def translation(text: str, dialect: str, target: Target | None, prefix: str) -> tuple[str, list[Finding]]:
+def translation(text: str, dialect: str, target: Target | None, prefix: str | None) -> tuple[str, list[Finding]]:
     """The translated line and its findings. What the translation drops is then more than a note."""
     code = code_in(text).strip()
     if dialect in LLVM_DIALECTS and code.startswith("declare") and "\n" not in code:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 from gpudesc.syntax.brackets import closing, split_list
+from gpudesc.syntax.llvm import CallSyntax, Typed, unescape
 
 OP_NAME = re.compile(r"(?<![\w.#!])(nvvm\.[\w.]++)", re.I)
 
@@ -15,6 +16,8 @@ _CONSTANT = re.compile(
 )
 _POINTER = re.compile(rf"({_VALUE})\s*+=\s*+llvm\.inttoptr\s++({_VALUE})")
 _INSERTION = re.compile(rf"({_VALUE})\s*+=\s*+llvm\.insertelement\s++({_VALUE}),\s*+({_VALUE})\[({_VALUE})")
+_ASSEMBLY = re.compile(r'llvm\.inline_asm[\w\s=<>#.]{0,200}+"([^"]*+)"\s*+,\s*+"([^"]*+)"([^:]*+):')
+_MEMBER = re.compile(rf"({_VALUE})\s*+=\s*+llvm\.extractvalue\b")
 _RESULTS = re.compile(rf'({_VALUE}(?::\d)?(?:\s*+,\s*+{_VALUE})?)\s*+=\s*+"?\Z')
 _PART = re.compile(
     rf"""(?:(?P<key>[a-z_]\w*+)\s*+(?:=\s*+|(?=\[)))?(?:
@@ -64,6 +67,18 @@ def find_op(text: str) -> OpSyntax | None:
             break
         _add(op, part)
     return op
+
+
+def find_inline_assembly(text: str) -> tuple[CallSyntax, list[str]] | None:
+    """An `llvm.inline_asm` as the call that it lowers to, and the names of its results."""
+    op = _ASSEMBLY.search(text)
+    if not op:
+        return None
+    before = text[: op.start()]
+    constants = _constants(before)
+    arguments = [Typed("i64", str(constants.get(name, name))) for name in split_list(op[3])]
+    results = _MEMBER.findall(text, op.end()) or _results(before)
+    return CallSyntax("", "", arguments, "", unescape(op[1]), op[2]), results
 
 
 def _add(op: OpSyntax, part: re.Match[str]) -> None:

@@ -1,60 +1,83 @@
-"""Writes a draft as LLVM's inline assembly: the form of an instruction that has no intrinsic, or a guard."""
+"""Writes a draft as LLVM's inline assembly: the form of an instruction that has no intrinsic, or has a guard."""
 
+import contextlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gpudesc.findings import DescriptorError
 from gpudesc.intrinsics.dialects.llvm import write_call
 from gpudesc.intrinsics.dialects.ptx_writer import PtxWriter
 from gpudesc.intrinsics.dialects.signatures import check_version
 from gpudesc.intrinsics.llvm import Argument, AssemblyCall, Call
 from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.tables.pieces import DIALECT
 
-_CONSTRAINTS = {"i1": "b", "i16": "h", "i32": "r", "i64": "l", "float": "f"}
+_CONSTRAINT_BY_WIDTH = {1: "b", 16: "h", 32: "r", 64: "l"}
 
 
-def write_llvm(draft: Draft, version: int) -> Call:
+def write_llvm(draft: Draft, version: int, guard: str | None = None) -> Call:
     check_version(version)
-    return write_call(draft, version) if draft.family.llvm else write_assembly(draft)
+    if draft.family.llvm and not guard:
+        return write_call(draft, version)
+    return _assembly(draft, guard, _types_in_call(draft, version) if draft.family.llvm else {})
+
+
+def _types_in_call(draft: Draft, version: int) -> Mapping[str, str]:
+    """A guard does not change the types that the operands have in the intrinsic."""
+    for name, role in draft.family.operands.items():
+        if role.vector and isinstance(draft.fields[name], str):
+            message = f"inline assembly, which a guard needs, takes no vector such as {name}"
+            raise DescriptorError([DIALECT.error(message, "Give its registers one by one, or branch around the call.")])
+    with contextlib.suppress(DescriptorError):
+        call = write_call(draft, version)
+        return {field: kind for field, kind in zip(call.fields, call.types, strict=True) if kind.startswith("ptr")}
+    return {}
+
+
+class _Operand(NamedTuple):
+    argument: Argument
+    field: str
+    constraint: str
 
 
 class _Numbering(PtxWriter):
-    """Collects the operands. LLVM numbers the results first, so the template holds their keys until all are known."""
+    """Collects the operands. LLVM numbers the results first, so the template holds marks until all are known."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, types: Mapping[str, str]) -> None:
         super().__init__(draft)
-        self.inputs: list[tuple[Argument, str]] = []
-        self.results: list[Argument] = []
-        # For each input that is also written: the number of its result.
-        self.tied: dict[int, int] = {}
+        self._types = types
+        self.inputs: list[_Operand] = []
+        self.results: list[_Operand] = []
 
     def register(self, name: str, field: str, width: int) -> str:
         family = self.draft.family
-        kind = family.register_type(self.form, field) or f"i{width}"
+        kind = family.register_type(self.form, field) or self._types.get(field, f"i{width}")
+        constraint = "f" if kind == "float" else _CONSTRAINT_BY_WIDTH[width]
         role = family.operands.get(field)
-        if role and role.is_result:
-            self.results.append(Argument(kind, name))
-            return f"<result {len(self.results) - 1}>"
-        self.inputs.append((Argument(kind, name), field))
-        if field not in family.updated:
+        if field in family.updated:
+            # The input is tied to the result, by the result's number.
+            self.inputs.append(_Operand(Argument(kind, name), field, str(len(self.results))))
+            stem = self.draft.fields[family.updated[field]]
+            name = f"{stem}_{len(self.results)}" if stem else f"{name}.next"
+        elif not (role and role.is_result):
+            self.inputs.append(_Operand(Argument(kind, name), field, constraint))
             return f"<input {len(self.inputs) - 1}>"
-        self.tied[len(self.inputs) - 1] = len(self.results)
-        self.results.append(Argument(kind, self._updated_name(name, field)))
-        return f"<result {len(self.results) - 1}>"
-
-    def _updated_name(self, name: str, field: str) -> str:
-        given = self.draft.fields[self.draft.family.updated[field]]
-        return f"{given}_{len(self.tied) - 1}" if given else f"{name}.next"
+        self.results.append(_Operand(Argument(kind, name), field, f"={constraint}"))
+        return f"${len(self.results) - 1}"
 
 
-def write_assembly(draft: Draft, guard: str | None = None) -> AssemblyCall:
-    writer = _Numbering(draft)
+def _assembly(draft: Draft, guard: str | None, types: Mapping[str, str]) -> AssemblyCall:
+    writer = _Numbering(draft, types)
     template = writer.line(guard)
-    constraints = []
-    for index, (kind, _) in enumerate(writer.results):
-        template = template.replace(f"<result {index}>", f"${index}")
-        constraints.append(f"={_CONSTRAINTS[kind]}")
-    for index, ((kind, _), _) in enumerate(writer.inputs):
-        template = template.replace(f"<input {index}>", f"${len(writer.results) + index}")
-        constraints.append(str(writer.tied.get(index, _CONSTRAINTS.get(kind))))
-    types = tuple(argument.type for argument, _ in writer.inputs)
-    values = tuple(argument.value for argument, _ in writer.inputs)
-    call = AssemblyCall.of(Call(template, types, values, tuple(field for _, field in writer.inputs)), writer.results)
-    call.constraints = ",".join([*constraints, "~{memory}"])
-    return call
+    inputs, results = writer.inputs, writer.results
+    for index in range(len(inputs)):
+        template = template.replace(f"<input {index}>", f"${len(results) + index}")
+    call = Call(
+        template,
+        tuple(operand.argument.type for operand in inputs),
+        tuple(operand.argument.value for operand in inputs),
+        tuple(operand.field for operand in inputs),
+    )
+    made = AssemblyCall.of(call, [operand.argument for operand in results])
+    made.constraints = ",".join([*(operand.constraint for operand in (*results, *inputs)), "~{memory}"])
+    return made

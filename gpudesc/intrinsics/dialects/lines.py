@@ -18,7 +18,7 @@ from gpudesc.phrases import count, printable, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 from gpudesc.syntax.llvm import NAME, CallSyntax, find_call, strip_comments, typed
-from gpudesc.syntax.mlir import find_op
+from gpudesc.syntax.mlir import find_inline_assembly, find_op
 from gpudesc.syntax.paste import pieces_of_code
 from gpudesc.syntax.ptx import Statement, statements
 from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long
@@ -53,6 +53,8 @@ def code_in(text: object) -> str:
 def read_ir(code: str) -> Line | None:
     """An MLIR op or an LLVM call; None if the code is neither."""
     uncommented = re.sub(r"//.*", "", code)
+    if assembly := find_inline_assembly(uncommented):
+        return _read_assembly(*assembly)
     if op := find_op(uncommented):
         draft, predicate = read_op(op)
         return Line(draft, ("mlir",), predicate)

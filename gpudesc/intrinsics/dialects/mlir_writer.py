@@ -1,23 +1,27 @@
 """Writes a draft as an MLIR op in the generic form, which every version reads."""
 
+import itertools
 from collections.abc import Iterator
 
 from gpudesc.bits.known import signed
-from gpudesc.findings import DescriptorError
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.names import Names, mlir_text, mlir_type, vector_name
-from gpudesc.intrinsics.llvm import CallWithResults
+from gpudesc.intrinsics.llvm import AssemblyCall, CallWithResults
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.operands import constant
 from gpudesc.intrinsics.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.tables.pieces import DIALECT, Speller, traits_in
+from gpudesc.intrinsics.tables.pieces import Speller, traits_in
+
+# Numbers the default prefixes, so that any two results can stand in one function.
+_BODIES = itertools.count(1)
 
 
 class Body:
-    """The ops that come before an op, to define its constant operands."""
+    """Lines of MLIR, and the values that they define."""
 
-    def __init__(self, prefix: str) -> None:
+    def __init__(self, prefix: str | None) -> None:
         self.lines: list[str] = []
+        prefix = f"c.{next(_BODIES)}" if prefix is None else prefix
         self._prefix = mlir_text(f"{prefix}_", "c")
         self._names = Names(mlir_text)
 
@@ -52,16 +56,15 @@ class Body:
         return vector
 
 
-def write_mlir(draft: Draft, version: int, prefix: str) -> str:
+def write_mlir(draft: Draft, version: int, prefix: str | None, guard: str | None = None) -> str:
     assert draft.form
     # The op lowers to the call, so it has the call's types and cannot do what the call cannot.
-    call = write_llvm(draft, version)
+    call, body = write_llvm(draft, version, guard), Body(prefix)
+    if isinstance(call, AssemblyCall):
+        return _inline_assembly(call, body)
     speller = Speller(f"MLIR {version}", draft.family.name, draft.form)
-    if version not in draft.family.mlir:
-        raise DescriptorError([DIALECT.error(f"{speller.dialect} has no op for a {speller.family}")])
-    op = speller.choose(draft.family.mlir[version])
+    op = speller.choose(draft.family.mlir.get(version, ()))
     speller.require_defaults(draft.family.defaults, _mentioned(op))
-    body = Body(prefix)
     types = dict(zip(call.fields, call.types, strict=True))
     names, kinds, segments = [], [], []
     for value in op.operands:
@@ -84,6 +87,23 @@ def write_mlir(draft: Draft, version: int, prefix: str) -> str:
         line += f" <{{{', '.join(properties)}}}>"
     line += f" : ({', '.join(kinds)}) -> ({', '.join(mlir_type(kind) for kind, _ in results)})"
     return "\n".join([*body.lines, line])
+
+
+def _inline_assembly(call: AssemblyCall, body: Body) -> str:
+    names = ", ".join(map(body.value, call.values, call.types, call.fields))
+    results = [mlir_type(kind) for kind, _ in call.results]
+    whole = f"!llvm.struct<({', '.join(results)})>" if len(results) > 1 else "".join(results)
+    op = (
+        f'llvm.inline_asm has_side_effects "{call.name}", "{call.constraints}" {names}'
+        f" : ({', '.join(map(mlir_type, call.types))}) -> ({whole})"
+    )
+    if len(results) > 1:
+        struct = body.define(op)
+        for index, (_, name) in enumerate(call.results):
+            body.lines.append(f"{_result_name(name)} = llvm.extractvalue {struct}[{index}] : {whole}")
+    else:
+        body.lines.append(" = ".join([*(_result_name(name) for _, name in call.results), op]))
+    return "\n".join(body.lines)
 
 
 def _mentioned(op: Mlir) -> list[str]:
