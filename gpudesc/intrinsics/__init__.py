@@ -1,7 +1,6 @@
 """Argument tuples of NVVM intrinsics, packed and unpacked as LLVM 22 and 24 do, and printed as PTX or MLIR."""
 
 from gpudesc.intrinsics import tmem_copy as tmem_copy
-from gpudesc.intrinsics import wgmma as wgmma
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.bulk import BulkClusterCopy, BulkLoad, BulkPrefetch, BulkStore, CommitGroup, WaitGroup
 from gpudesc.intrinsics.fortran import FortranBulkLoad, FortranBulkStore, fortran_intrinsics
@@ -12,6 +11,8 @@ from gpudesc.intrinsics.parsed import Parsed
 from gpudesc.intrinsics.parsing import parse, translate, unpack
 from gpudesc.intrinsics.tensor import TensorLoad, TensorPrefetch, TensorReduce, TensorStore
 from gpudesc.intrinsics.vocabulary import CacheHint, Collector, Mode, Reduction, Space, ValidPattern
+from gpudesc.intrinsics.wgmma import Wgmma
+from gpudesc.intrinsics.wgmma_groups import WgmmaCommit, WgmmaFence, WgmmaWait
 
 __all__ = [
     "Argument",
@@ -41,6 +42,10 @@ __all__ = [
     "ValidPattern",
     "WaitGroup",
     "WeightStationaryMma",
+    "Wgmma",
+    "WgmmaCommit",
+    "WgmmaFence",
+    "WgmmaWait",
     "fortran_intrinsics",
     "parse",
     "translate",

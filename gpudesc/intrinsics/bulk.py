@@ -50,7 +50,8 @@ LOAD_SYNONYMS = (
     Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
     Synonym(".mbarrier::report::disabled", {"valid_pattern": ValidPattern.DISABLED}, needs=targets.VALIDITY_REPORT),
 )
-MASK_SLOT, HINT_SLOT = Slot("multicast_mask", optional=True), Slot("cache_hint", optional=True)
+MASK_SLOT = Slot("multicast_mask", optional=True, immediates=range(1 << 32))
+HINT_SLOT = Slot("cache_hint", optional=True)
 _DST_SRC_SIZE = bracketed("dst"), bracketed("src"), Slot("size")
 
 # In LLVM IR.

@@ -56,16 +56,22 @@ def _options(family: Family, name: str) -> Sequence[object]:
     return (None, f"%{name}") if name in family.optional else (f"%{name}",)
 
 
+def combinations(family: Family) -> Iterator[Fields]:
+    """Every combination of qualifiers and optional operands, legal or not."""
+    for setting in family.sample_settings():
+        free = [name for name in family.roles if name not in setting]
+        for values in itertools.product(*(_options(family, name) for name in free)):
+            yield setting | dict(zip(free, values, strict=True))
+
+
 @functools.cache
 def variants(cls: type) -> list[Sample]:
     """Every legal variant of a class."""
     family, found = _PUBLIC[cls], {}
-    for setting in family.sample_settings():
-        free = [name for name in family.roles if name not in setting]
-        for values in itertools.product(*(_options(family, name) for name in free)):
-            draft = draft_of(family, setting | dict(zip(free, values, strict=True)))
-            if draft.form and draft.is_well_formed and (targets := supporting(draft.features)):
-                found[tuple(draft.fields.items())] = Sample(family, draft.form, draft.fields, targets)
+    for fields in combinations(family):
+        draft = draft_of(family, fields)
+        if draft.form and draft.is_well_formed and (targets := supporting(draft.features)):
+            found[tuple(draft.fields.items())] = Sample(family, draft.form, draft.fields, targets)
     return list(found.values())
 
 

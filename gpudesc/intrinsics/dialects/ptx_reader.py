@@ -106,10 +106,21 @@ class _OperandReader:
         elif slot.field in self._family.qualifiers:
             self.fields[slot.field] = self._immediate(slot, text)
         elif text != slot.absent:
+            self._check_immediate(slot, text)
             operand = self._operand(text)
             number = evaluate(str(operand)) if self._family.operands[slot.field].width == 1 else None
             # Any immediate but 0 is a true predicate.
             self.fields[slot.field] = operand if number is None else bool(number)
+
+    def _check_immediate(self, slot: Slot, text: str) -> None:
+        number = evaluate(text)
+        if number is None:
+            return
+        if slot.needs_register:
+            self.findings.append(SIGNATURE.error(f"{slot.field} is the immediate {number}, must be a register"))
+        elif slot.immediates and number not in slot.immediates:
+            wanted = f"{slot.immediates.start} to {slot.immediates.stop - 1}"
+            self.findings.append(SIGNATURE.error(f"the immediate for {slot.field} is {number}, must be {wanted}"))
 
     def _operand(self, text: str) -> object:
         name = from_ptx(text)

@@ -58,6 +58,8 @@ class PtxWriter:
             return f"[{', '.join([self._address(slot, operand), *self._operands(slot.inner)])}]"
         if slot.shape is Shape.VECTOR:
             return f"{{{self._vector(slot, operand)}}}"
+        if slot.needs_register and not isinstance(operand, str):
+            return self._in_register(slot, constant(operand))
         items = operand if isinstance(operand, tuple) else (operand,)
         return ", ".join(self._item(slot, item) for item in items)
 

@@ -33,7 +33,9 @@ class Slot:
     length: Length | None = attrs.field(default=None, kw_only=True)
     # For a qualifier that is written as an immediate: the value that each code stands for.
     codes: Mapping[int, object] | None = attrs.field(default=None, kw_only=True)
-    # Whether ptxas refuses a vector that holds only immediates.
+    # The immediates that ptxas takes, if not all that fit.
+    immediates: range | None = attrs.field(default=None, kw_only=True)
+    # Whether ptxas refuses an immediate, or a vector that holds nothing else.
     needs_register: bool = attrs.field(default=False, kw_only=True)
     # What is written if the field is absent.
     absent: str | None = attrs.field(default=None, kw_only=True)

@@ -1,0 +1,74 @@
+"""What orders wgmma.mma_async: its fence, and its groups."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+
+from gpudesc import targets
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Family, Fields
+from gpudesc.intrinsics.model.form import Form
+from gpudesc.intrinsics.tables import llvm, mlir
+from gpudesc.intrinsics.tables.llvm import Llvm, Param, Passed
+from gpudesc.intrinsics.tables.mlir import Mlir, Property
+from gpudesc.intrinsics.tables.ptx import Ptx, Slot
+from gpudesc.intrinsics.wgmma import FORM
+from gpudesc.phrases import quote
+from gpudesc.targets import Feature
+
+_MOST_PENDING = (1 << 31) - 1
+
+
+class _GroupFamily(Family):
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield targets.WGMMA
+
+
+@attrs.frozen(kw_only=True)
+class WgmmaFence(Intrinsic):
+    """wgmma.fence: earlier accesses to the registers of a wgmma come before it."""
+
+
+@family_of(WgmmaFence)
+class _FenceFamily(_GroupFamily):
+    name = "wgmma.fence"
+    ptx = Ptx("wgmma.fence", (".sync.aligned",))
+    llvm = llvm.in_every_version(Llvm(("wgmma.fence.sync.aligned",)))
+    mlir = mlir.in_every_version(Mlir(("wgmma.fence.aligned",)))
+
+
+@attrs.frozen(kw_only=True)
+class WgmmaCommit(Intrinsic):
+    """wgmma.commit_group: the wgmmas since the last commit become one group."""
+
+
+@family_of(WgmmaCommit)
+class _CommitFamily(_GroupFamily):
+    name = "wgmma.commit"
+    ptx = Ptx("wgmma.commit_group", (".sync.aligned",))
+    llvm = llvm.in_every_version(Llvm(("wgmma.commit_group.sync.aligned",)))
+    mlir = mlir.in_every_version(Mlir(("wgmma.commit.group.sync.aligned",)))
+
+
+@attrs.frozen(kw_only=True)
+class WgmmaWait(Intrinsic):
+    """wgmma.wait_group."""
+
+    count: int = attrs.field(default=0, metadata=roles.qualifier("groups that may stay pending", [0], most=7))
+
+
+@family_of(WgmmaWait)
+class _WaitFamily(_GroupFamily):
+    name = "wgmma.wait"
+    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),))
+    llvm = llvm.in_every_version(Llvm(("wgmma.wait_group.sync.aligned",), (Param("count", "i64", Passed.IMMEDIATE),)))
+    mlir = mlir.in_every_version(Mlir(("wgmma.wait.group.sync.aligned",), (), (Property("count", "group = {} : i64"),)))
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        if not 0 <= (count := form.number("count") or 0) <= _MOST_PENDING:
+            yield FORM.error(f"count is {quote(count)}, must be 0 to {_MOST_PENDING}")
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {FORM.name: [{"count": -1}]}
