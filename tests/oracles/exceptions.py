@@ -1,0 +1,9 @@
+"""Where gpudesc and a compiler differ on purpose. Each entry has its reason."""
+
+# Combinations that we refuse although ptxas assembles them: by class and rule, the reason.
+ONLY_WE_REFUSE = {
+    ("Mma", "mma.scale-input-d"): "the ISA and LLVM allow scale-input-d for f16 and tf32 only",
+}
+
+# Variants that LLVM verifies but its back end cannot select: by class, a test of the variant and the target.
+NOT_SELECTED = {}
