@@ -1,9 +1,10 @@
-"""Pack, unpack and validate whole NumPy arrays, by the same declarations and rules as the classes."""
+"""Pack, unpack and validate whole NumPy arrays, by the same plans as the classes."""
 
+import array
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from types import SimpleNamespace
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
 
 import attrs
 
@@ -14,24 +15,27 @@ except ImportError as error:
     raise ImportError("gpudesc.arrays needs NumPy: pip install numpy, or gpudesc's `numpy` extra") from error
 
 from gpudesc.arguments import to_flag, to_integer
-from gpudesc.bits.constraint import CodeSet, Qualifiers
-from gpudesc.bits.field import Field
-from gpudesc.bits.known import KnownBits
+from gpudesc.bits.columns import Marks, Words, illegal, pack_columns, unpack_columns
+from gpudesc.bits.constraint import Qualifiers
+from gpudesc.bits.defaults import Required
+from gpudesc.bits.field import Field, ones
 from gpudesc.bits.layout import BitLayout
+from gpudesc.bits.plan import WORD_BITS, plan_of
 from gpudesc.descriptors import to_class
-from gpudesc.descriptors.base import Descriptor, to_unsigned
-from gpudesc.descriptors.instruction import mma_qualifiers
+from gpudesc.descriptors.base import Descriptor, format_of, normalised, to_unsigned, unpack_generally
+from gpudesc.descriptors.instruction import mma_qualifiers, require_kind
 from gpudesc.enums import Kind, to_kind
-from gpudesc.findings import DescriptorError, Finding, Severity, bad_argument
+from gpudesc.findings import DescriptorError, Finding, bad_argument
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Target, to_target
 
 __all__ = ["ElementError", "pack", "unpack", "validate"]
 
+# The dtype of a result depends on the field, so callers get arrays that their type checker leaves alone.
 Array = NDArray[Any]
-# Work goes in pieces that fit the cache, which more than pays for the checks.
-_PIECE = 1 << 14
-_NO_CODE = 1 << 40
+# Stands for an element that cannot be a field's number or code. No field takes a negative one.
+_MISFIT = -1
+_LARGEST_NUMBER = np.iinfo(np.int64).max
 
 
 class ElementError(DescriptorError):
@@ -42,11 +46,17 @@ class ElementError(DescriptorError):
         self.index, self.mask = index, mask
 
 
-def _refusal(bad: Array, scalar: Callable[[tuple[int, ...]], object]) -> DescriptorError:
+@runtime_checkable
+class _ArrayLike(Protocol):
+    def __array__(self) -> Array: ...
+
+
+def _refusal(bad: Marks, scalar: Callable[[tuple[int, ...]], object]) -> DescriptorError:
     """The scalar path's own findings for the first bad element."""
     index = tuple(int(i) for i in np.unravel_index(int(bad.argmax()), bad.shape))
     place = f"element {index[0] if len(index) == 1 else index}"
-    place += f" (the first of {total} illegal)" if (total := int(bad.sum())) > 1 else ""
+    if (total := int(bad.sum())) > 1:
+        place += f" (the first of {total} illegal)"
     try:
         scalar(index)
     except DescriptorError as error:
@@ -54,106 +64,68 @@ def _refusal(bad: Array, scalar: Callable[[tuple[int, ...]], object]) -> Descrip
     raise AssertionError(f"{place} is legal for the class but not for arrays")
 
 
-def _layout(cls: Any, kind: Kind | str | None, target: Target | str | None) -> BitLayout:
-    form = to_class(cls)._format
-    if (kind is None) == bool(form.kinds):
-        raise bad_argument(f"{cls.__name__} {'needs a' if form.kinds else 'has no'} kind")
-    return form.layout(None if target is None else to_target(target), None if kind is None else cls._own(to_kind(kind)))
+def _layout(cls: type[Descriptor], kind: Kind | str | None, target: Target | str | None) -> BitLayout:
+    form = format_of(to_class(cls))
+    if form.kinds and kind is None:
+        raise bad_argument(f"{cls.__name__} needs a kind")
+    if not form.kinds and kind is not None:
+        raise bad_argument(f"{cls.__name__} has no kind")
+    target = None if target is None else to_target(target)
+    return form.layout(target, None if kind is None else require_kind(cls, to_kind(kind)))
 
 
-def _as_array(value: Any, name: str) -> Array:
+def _as_array(value: object, name: str) -> Array:
     """Lists become arrays of Python objects, because NumPy would round a mix of large integers to floats."""
+    has_dtype = isinstance(value, _ArrayLike | memoryview | array.array)
     try:
-        native = hasattr(value, "__array__") or isinstance(value, memoryview) or hasattr(value, "typecode")
-        array = np.asarray(value) if native else np.array(value, dtype=object)
+        elements = np.asarray(value) if has_dtype else np.array(value, dtype=object)
     except ValueError:
         raise bad_argument(f"{name} is ragged") from None
-    if array.dtype.kind in "fc":
-        raise bad_argument(
-            f"{name} is an array of {array.dtype}, which cannot hold every integer", "Use an integer dtype."
-        )
-    return array
+    if elements.dtype.kind in "fc":
+        message = f"{name} is an array of {elements.dtype}, which cannot hold every integer"
+        raise bad_argument(message, "Use an integer dtype.")
+    return elements
 
 
-def _each(array: Array, convert: Callable[[Any], int], dtype: type) -> tuple[Array, Array]:
+def _holds_integers(elements: Array) -> bool:
+    return elements.dtype.kind in "iu"
+
+
+def _each(elements: Array, convert: Callable[[object], int], dtype: type) -> tuple[Array, Marks]:
     """The scalar conversion of each element, and which elements it refused."""
-    values: Array = np.zeros(array.size, dtype)
-    bad = np.zeros(array.size, bool)
-    for index, item in enumerate(array.ravel().tolist()):
+    values: Array = np.zeros(elements.size, dtype)
+    bad = np.zeros(elements.size, bool)
+    for index, item in enumerate(elements.ravel().tolist()):
         try:
             values[index] = convert(item)
         except DescriptorError:
             bad[index] = True
-    return values.reshape(array.shape), bad.reshape(array.shape)
+    return values.reshape(elements.shape), bad.reshape(elements.shape)
 
 
-def _codes_of(field: Field, piece: Array) -> Array:
-    parts = (
-        piece >> np.uint64(low - shift) & np.uint64((1 << length) - 1 << shift)
-        if low >= shift
-        else (piece & np.uint64((1 << length) - 1 << low)) << np.uint64(shift - low)
-        for low, length, shift in field.runs
-    )
-    return functools.reduce(np.bitwise_or, parts).view(np.int64) if field.runs else np.zeros(piece.shape, np.int64)
+def _unsigned(elements: Array, width: int) -> tuple[Words, Marks]:
+    """What `to_unsigned` gives for each element, and which elements it would refuse."""
+    if not _holds_integers(elements):
+        return _each(elements, functools.partial(to_unsigned, width=width), np.uint64)
+    values = elements.astype(np.uint64, copy=False)
+    if width == WORD_BITS:
+        return values, np.zeros(elements.shape, bool)
+    if elements.dtype.kind == "u":
+        return values, values > np.uint64(ones(width))
+    signed = values.view(np.int64)
+    return values & np.uint64(ones(width)), (signed < -(1 << width - 1)) | (signed > ones(width))
 
 
-@functools.lru_cache(maxsize=4096)
-def _table(codes: CodeSet) -> Array:
-    table = np.zeros(1 << codes.field.width, bool)
-    table[list(codes.codes)] = True
-    return table
-
-
-def _holds(codes: CodeSet, piece: Array) -> Array:
-    if len(codes.patterns) == 1:
-        return piece & np.uint64(codes.mask) == np.uint64(*codes.patterns)  # type: ignore[no-any-return]
-    return _table(codes).take(_codes_of(codes.field, piece))
-
-
-def _illegal(layout: BitLayout, piece: Array, given: Qualifiers) -> Array | bool:
-    # The bits that all elements share clear most constraints at once.
-    every, some = int(np.bitwise_and.reduce(piece)), int(np.bitwise_or.reduce(piece))
-    shared, modes = KnownBits(every, ~(every ^ some) & (1 << layout.width) - 1), layout.modes_under(given)
-    failing: list[Any] = [False] * len(modes)
-    for c in layout.constraints:
-        concerned = [i for i, mode in enumerate(modes) if c.severity is Severity.ERROR and c.applies(mode)]
-        if (
-            concerned
-            and not (c.allowed and c.allowed.is_certain(shared))
-            and all(w.count_possible(shared) for w in c.where)
-        ):
-            tests = [_holds(where, piece) for where in c.where] + ([~_holds(c.allowed, piece)] if c.allowed else [])
-            broken = functools.reduce(np.logical_and, tests) if tests else True
-            for i in concerned:
-                failing[i] = failing[i] | broken
-    return functools.reduce(lambda a, b: a & b, failing)  # type: ignore[no-any-return]
-
-
-def _pieces(size: int) -> Iterator[slice]:
-    return (slice(start, start + _PIECE) for start in range(0, size, _PIECE))
-
-
-def _checked(layout: BitLayout, array: Array, given: Qualifiers) -> tuple[Array, Array]:
-    """The values as flat uint64, and which are illegal."""
-    if array.dtype.kind not in "iu":
-        values, bad = _each(array, functools.partial(to_unsigned, width=layout.width), np.uint64)
-    elif layout.width == 64:
-        values, bad = array.astype(np.uint64, copy=False), np.zeros(array.shape, bool)
-    else:
-        wide = array.astype(np.uint64 if array.dtype.kind == "u" else np.int64)
-        values, bad = (
-            wide.astype(np.uint32).astype(np.uint64),
-            (wide > 0xFFFFFFFF) | (np.minimum(wide, 0).astype(np.int64) < -(1 << 31)),
-        )
-    values, bad = values.reshape(-1), np.array(bad).reshape(-1)
-    for piece in _pieces(values.size):
-        bad[piece] |= _illegal(layout, values[piece], given)
-    return values, bad.reshape(array.shape)
+def _checked(layout: BitLayout, elements: Array, given: Qualifiers) -> tuple[Words, Marks]:
+    """The values as one row of words, and which are illegal."""
+    values, unreadable = _unsigned(elements.reshape(-1), layout.width)
+    words = values.reshape(1, values.size)
+    return words, (unreadable | illegal(plan_of(layout), words, given)).reshape(elements.shape)
 
 
 def validate(
     cls: type[Descriptor],
-    values: Any,
+    values: object,
     *,
     kind: Kind | str | None = None,
     target: Target | str | None = None,
@@ -161,139 +133,114 @@ def validate(
     ws: bool | None = None,
 ) -> Array:
     """A bool array that says which packed values are legal."""
-    layout, given = _layout(cls, kind, target), mma_qualifiers(cta_group=cta_group, ws=ws)
-    array = _as_array(values, "values")
-    bad = _checked(layout, array, given)[1]
-    if array.dtype.kind not in "iu":
+    layout = _layout(cls, kind, target)
+    given = mma_qualifiers(cta_group=cta_group, ws=ws)
+    elements = _as_array(values, "values")
+    _, bad = _checked(layout, elements, given)
+    if not _holds_integers(elements):
         # What is no integer at all is a mistake in the call, not an illegal descriptor.
-        foreign = _each(array, lambda item: 0 if isinstance(item, bytes) else to_integer(item, "a value") & 0, bool)[1]
+        _, foreign = _each(elements, _require_packed, bool)
         if foreign.any():
-            raise _refusal(foreign, lambda index: to_integer(array.item(index), "a value"))
+            raise _refusal(foreign, lambda index: _require_packed(elements.item(index)))
     return ~bad
 
 
+def _require_packed(item: object) -> bool:
+    if not isinstance(item, bytes):
+        to_integer(item, "a value")
+    return True
+
+
 def unpack(
-    cls: type[Descriptor], values: Any, *, kind: Kind | str | None = None, target: Target | str | None = None
+    cls: type[Descriptor], values: object, *, kind: Kind | str | None = None, target: Target | str | None = None
 ) -> dict[str, Array]:
     """An array for each field: int64 for numbers, bool for flags, and enum members as objects."""
-    layout, array = _layout(cls, kind, target), _as_array(values, "values")
-    packed, bad = _checked(layout, array, {})
+    layout = _layout(cls, kind, target)
+    elements = _as_array(values, "values")
+    words, bad = _checked(layout, elements, {})
     if bad.any():
-        raise _refusal(bad, lambda index: cls._unpack(array[index], layout.target, layout.kind))
-    fields: dict[str, Array] = {}
-    for name, field in layout.fields.items():
-        dtype = bool if field.is_flag else np.int64 if field.is_number else object
-        meanings = field.codes and np.array([field.codes.get(code, 0) for code in range(1 << field.width)], dtype)
-        out = fields[name] = np.empty(packed.size, dtype)
-        for piece in _pieces(packed.size):
-            codes = _codes_of(field, packed[piece])
-            if isinstance(meanings, np.ndarray):
-                meanings.take(codes, out=out[piece], mode="clip")
-            else:
-                np.multiply(codes, field.unit, out=out[piece])
-        if field.declared.doubled_by:
-            out <<= fields[field.declared.doubled_by]
-    return {name: out.reshape(array.shape) for name, out in fields.items()}
+        raise _refusal(bad, lambda index: unpack_generally(cls, elements[index], layout))
+    return {name: column.reshape(elements.shape) for name, column in unpack_columns(plan_of(layout), words).items()}
 
 
-def _numbers(field: Field, array: Array, convert: Any) -> Array:
-    """Integers for a field: its values, or for an enum its codes. One that can be neither becomes `_NO_CODE`."""
-    if array.dtype.kind in ("iub" if field.is_flag else "iu" if field.is_number else ""):
-        return array
+def _integers(cls: type[Descriptor], field: Field, elements: Array) -> Array:
+    """What `pack_columns` takes for a field: its numbers or flags, or the codes of its names."""
+    convert: Callable[[object], int]
+    if field.is_flag:
+        if _holds_integers(elements) or elements.dtype == bool:
+            return elements
+        convert = functools.partial(to_flag, name=field.name)
+    elif field.is_number:
+        if _holds_integers(elements):
+            return elements
+        convert = functools.partial(_to_number, name=field.name)
+    else:
+        return _codes_of_names(field, elements, functools.partial(normalised, cls, field.name))
+    numbers, bad = _each(elements, convert, np.int64)
+    return np.where(bad, _MISFIT, numbers)
 
-    def number(item: Any) -> int:
-        if field.is_flag or field.is_number:
-            return max(-1, min(int((to_flag if field.is_flag else to_integer)(item, field.name)), _NO_CODE))
-        code = field.code_of(convert(item))
-        return _NO_CODE if code is None else code
 
-    numbers = np.full(array.shape, _NO_CODE, np.int64)
-    if not field.is_number and array.dtype.kind in "UO":
-        # Comparing whole arrays is far quicker than a call for each element. Objects compare by their addresses.
-        members = (field.codes or {}).items()
-        keys = array if array.dtype.kind == "U" else np.frombuffer(array.tobytes(), np.uintp).reshape(array.shape)
+def _to_number(item: object, name: str) -> int:
+    number = to_integer(item, name)
+    return number if 0 <= number <= _LARGEST_NUMBER else _MISFIT
+
+
+def _codes_of_names(field: Field, elements: Array, to_member: Callable[[object], object]) -> Array:
+    codes = np.full(elements.shape, _MISFIT, np.int64)
+    # Comparing whole arrays is far quicker than a call for each element. Objects compare by their addresses.
+    members = (field.codes or {}).items()
+    if elements.dtype.kind == "U":
         for code, member in members:
-            np.putmask(numbers, keys == (str(member) if array.dtype.kind == "U" else id(member)), code)
-    rest = numbers == _NO_CODE
-    values, bad = _each(array[rest], number, np.int64)
-    numbers[rest] = np.where(bad, _NO_CODE, values)
-    return numbers
+            np.putmask(codes, elements == str(member), code)
+    elif elements.dtype == object:
+        addresses = np.frombuffer(elements.tobytes(), np.uintp).reshape(elements.shape)
+        for code, member in members:
+            np.putmask(codes, addresses == id(member), code)
+
+    def code_of(item: object) -> int:
+        found = field.code_of(to_member(item))
+        return _MISFIT if found is None else found
+
+    rest = codes == _MISFIT
+    converted, bad = _each(elements[rest], code_of, np.int64)
+    codes[rest] = np.where(bad, _MISFIT, converted)
+    return codes
 
 
-def _deposited(field: Field, numbers: Array, halve: Array | None) -> tuple[Array, Array | bool]:
-    """A piece of one field moved to its bits, and the elements that do not fit."""
-    codes = numbers.astype(np.uint64, copy=False) if numbers.dtype != np.int64 else numbers.view(np.uint64)
-    if field.codes and field.is_number:
-        scale = np.uint64(1) if halve is None else np.uint64(1) + (halve != 0).astype(np.uint64)
-        codes = np.select(
-            [codes == np.uint64(v) * scale for v in field.codes.values()], list(field.codes), _NO_CODE
-        ).astype(np.uint64)
-    stray = np.uint64(~field.largest & (1 << 64) - 1)
-    bad = codes & stray != 0 if np.bitwise_or.reduce(codes) & stray else False
-    scale_bits = field.unit.bit_length() - 1
-    parts = []
-    for low, length, shift in field.runs:
-        part = codes if len(field.runs) == 1 else codes & np.uint64((1 << length) - 1 << shift + scale_bits)
-        move = low - shift - scale_bits
-        parts.append(part << np.uint64(move) if move >= 0 else part >> np.uint64(-move))
-    return functools.reduce(np.bitwise_or, parts) if parts else np.zeros(codes.shape, np.uint64), bad
-
-
-def _with_defaults(cls: Any, layout: BitLayout, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A field whose default follows another's value, as K does, is left out: its code is 0."""
-    if unknown := [name for name in given if name not in layout.fields]:
-        raise bad_argument(f"{cls.__name__} has no field {quote(unknown[0])}", f"Use {one_of(layout.fields)}.")
-    values = dict(given)
-    for name, field in layout.fields.items():
-        default: Any = attrs.fields_dict(cls)[name].default
-        if name not in values and not field.declared.doubled_by:
-            if default is attrs.NOTHING:
-                raise bad_argument(f"{cls.__name__} needs {name}")
-            values[name] = (
-                default.factory(SimpleNamespace(kind=layout.kind, target=layout.target))
-                if hasattr(default, "factory")
-                else default
-            )
-    return values
+def _common_shape(arrays: dict[str, Array]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*(elements.shape for elements in arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {elements.shape}" for name, elements in arrays.items() if elements.ndim)
+        raise bad_argument(f"the fields do not broadcast together: {shapes}") from None
 
 
 def pack(
-    cls: type[Descriptor], *, kind: Kind | str | None = None, target: Target | str | None = None, **fields: Any
+    cls: type[Descriptor], *, kind: Kind | str | None = None, target: Target | str | None = None, **fields: object
 ) -> Array:
     """The packed values, as uint64 or uint32. Fields are those of the class, and broadcast against each other."""
-    layout, declared = _layout(cls, kind, target), attrs.fields_dict(cls)  # type: ignore[arg-type]
-    arrays = {name: _as_array(value, name) for name, value in _with_defaults(cls, layout, fields).items()}
-    try:
-        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    except ValueError:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise bad_argument(f"the fields do not broadcast together: {shapes}") from None
-    numbers = {name: _numbers(layout.fields[name], array, declared[name].converter) for name, array in arrays.items()}
-    flat = {name: n.reshape(1) if n.size == 1 else np.broadcast_to(n, shape).reshape(-1) for name, n in numbers.items()}
-    packed, bad = np.empty(shape, np.uint64).reshape(-1), np.zeros(shape, bool).reshape(-1)
+    layout = _layout(cls, kind, target)
+    plan = plan_of(layout)
+    if unknown := [name for name in fields if name not in plan.slots]:
+        raise bad_argument(f"{cls.__name__} has no field {quote(unknown[0])}", f"Use {one_of(plan.slots)}.")
+    for name, slot in plan.slots.items():
+        if name not in fields and isinstance(slot.default, Required):
+            raise slot.default.error()
+    arrays = {name: _as_array(value, name) for name, value in fields.items()}
+    shape = _common_shape(arrays)
+    columns = {}
+    for name, elements in arrays.items():
+        integers = _integers(cls, layout.fields[name], elements)
+        columns[name] = (integers if integers.size == 1 else np.broadcast_to(integers, shape)).reshape(-1)
+    words, bad = pack_columns(plan, columns, math.prod(shape))
 
-    def part(name: str, piece: slice) -> tuple[Array, Array | bool]:
-        field = layout.fields[name]
-        own, halve = (
-            None if n is None else flat[n] if flat[n].size == 1 else flat[n][piece]
-            for n in (name, field.declared.doubled_by)
-        )
-        return _deposited(field, own, halve)  # type: ignore[arg-type]
+    def construct(index: tuple[int, ...]) -> Descriptor:
+        row = {name: np.broadcast_to(elements, shape).item(index) for name, elements in arrays.items()}
+        row["target"] = layout.target
+        if layout.kind:
+            row["kind"] = layout.kind
+        return cls(**row)
 
-    varying = [name for name, array in flat.items() if array.size != 1 or layout.fields[name].declared.doubled_by]
-    fixed = [part(name, slice(None)) for name in flat if name not in varying]
-    base = functools.reduce(np.bitwise_or, (bits for bits, _ in fixed), np.array([layout.constant_bits], np.uint64))
-    bad |= any(np.any(misfit) for _, misfit in fixed)
-    for piece in _pieces(packed.size):
-        packed[piece] = base
-        for name in varying:
-            bits, misfit = part(name, piece)
-            packed[piece] |= bits
-            if misfit is not False:
-                bad[piece] |= misfit
-        bad[piece] |= _illegal(layout, packed[piece], {})
     if bad.any():
-        stored: dict[str, Any] = {"target": layout.target} | ({"kind": layout.kind} if layout.kind else {})
-        given = {name: np.broadcast_to(arrays[name], shape) for name in fields}
-        raise _refusal(bad.reshape(shape), lambda index: cls(**stored, **{n: a.item(index) for n, a in given.items()}))
-    return packed.reshape(shape).astype(f"uint{layout.width}", copy=False)
+        raise _refusal(bad.reshape(shape), construct)
+    return words.reshape(shape).astype(f"uint{layout.width}", copy=False)

@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 from gpudesc import DescriptorError, InstructionDescriptor, SmemDescriptor, TmemAddress, arrays, testing
 from gpudesc.descriptors import CLASSES
+from gpudesc.descriptors.base import format_of
 from gpudesc.export import vectors
 from tests.support import refusal
 
 VALUE, NEGATIVE = 0x4000404000010040, 0x8000402000010440
-LAYOUTS = [(cls, kind) for cls in CLASSES for kind in cls._format.kinds or [None]]
+LAYOUTS = [(cls, kind) for cls in CLASSES for kind in format_of(cls).kinds or [None]]
 
 
 def attempt(function, *arguments, **keywords):
@@ -22,8 +23,8 @@ def attempt(function, *arguments, **keywords):
 
 @pytest.mark.parametrize(("cls", "kind"), LAYOUTS)
 def test_arrays_equal_the_scalar_path(cls, kind):
-    width, random = cls._format.width, np.random.default_rng(0)
-    cases = list(vectors(format=cls._format.name, kind=kind, count=60))
+    width, random = format_of(cls).width, np.random.default_rng(0)
+    cases = list(vectors(format=format_of(cls).name, kind=kind, count=60))
     values = [int(case["value"], 16) for case in cases if case["value"]]
     values += [value ^ 1 << int(random.integers(width)) for value in values]
     for target in {case["target"] for case in cases} | {"sm_120a"}:

@@ -1,32 +1,17 @@
 """Bit-level rules as data, shared by constructors, partly known values, arrays and the C header."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
+from gpudesc.bits.codes import CodeList, CodeSet, codes_for
 from gpudesc.bits.field import Field
 from gpudesc.bits.known import KnownBits
 from gpudesc.findings import Rule, Severity
 
-Qualifiers = Mapping[str, Any]
-
-
-class CodeSet:
-    """Some of a field's codes."""
-
-    def __init__(self, field: Field, codes: Iterable[int]) -> None:
-        self.field, self.mask, self.codes = field, field.mask, frozenset(codes)
-        self.patterns = frozenset(map(field.deposit, self.codes))
-
-    def count_possible(self, known: KnownBits) -> int:
-        mask = known.mask & self.mask
-        if mask == self.mask:
-            return known.value & mask in self.patterns
-        return sum(not (pattern ^ known.value) & mask for pattern in self.patterns)
-
-    def is_certain(self, known: KnownBits) -> bool:
-        if not self.mask & ~known.mask:
-            return known.value & self.mask in self.patterns
-        return self.count_possible(known) == 1 << (self.mask & ~known.mask).bit_count()
+# What an instruction says beside the value, such as its cta_group.
+Qualifiers: TypeAlias = Mapping[str, object]
+# For each of some fields, the values that meet a condition.
+Where: TypeAlias = Mapping[str, Iterable[object]]
 
 
 class Constraint(NamedTuple):
@@ -43,11 +28,15 @@ class Constraint(NamedTuple):
     context: str
     hint: str | None
 
+    @property
+    def is_error(self) -> bool:
+        return self.severity is Severity.ERROR
+
     def is_broken(self, known: KnownBits) -> bool:
         """True only if the known bits prove it."""
-        if self.allowed and self.allowed.count_possible(known):
+        if self.allowed and self.allowed.is_possible(known):
             return False
-        return all(condition.is_certain(known) for condition in self.where) if self.where else True
+        return not self.where or all(condition.is_certain(known) for condition in self.where)
 
     def applies(self, qualifiers: Qualifiers) -> bool:
         return self.when.items() <= qualifiers.items()
@@ -60,33 +49,48 @@ class Constraints(list[Constraint]):
         super().__init__()
         self._fields = fields
 
-    def _codes(self, name: str, values: Iterable[Any]) -> CodeSet:
-        field = self._fields[name]
-        return CodeSet(field, (code for value in values if (code := field.code_of(value)) is not None))
-
     def require(
         self,
         rule: Rule,
-        name: str | None,
-        allowed: Iterable[Any],
-        context: str,
+        name: str,
+        allowed: Iterable[object],
+        context: str = "",
         *,
-        where: Mapping[str, Iterable[Any]] | None = None,
+        where: Where | None = None,
         when: Qualifiers | None = None,
         severity: Severity = Severity.ERROR,
         hint: str | None = None,
     ) -> None:
-        conditions = tuple(self._codes(field, values) for field, values in (where or {}).items())
-        codes = self._codes(name, allowed) if name else None
-        if codes and codes.field.codes:
+        """The field must have one of the `allowed` values. Give a `range` for a wide field."""
+        field = self._fields[name]
+        codes = codes_for(field, allowed)
+        conditions = self._conditions(where)
+        if field.codes:
             # An unassigned code has a constraint of its own, and one fault should be reported once.
-            assigned = CodeSet(codes.field, codes.field.codes)
+            assigned = CodeList(field, field.codes)
             if codes.codes == assigned.codes:
                 return
-            if len(assigned.codes) < 1 << codes.field.width:
+            if len(assigned.codes) < 1 << field.width:
                 conditions += (assigned,)
-        if all(condition.codes for condition in conditions):
-            self.append(Constraint(rule, severity, codes, conditions, when or {}, context, hint))
+        self._add(Constraint(rule, severity, codes, conditions, when or {}, context, hint))
 
-    def forbid(self, rule: Rule, message: str, **options: Any) -> None:
-        self.require(rule, None, (), message, **options)
+    def forbid(
+        self,
+        rule: Rule,
+        message: str,
+        *,
+        where: Where | None = None,
+        when: Qualifiers | None = None,
+        severity: Severity = Severity.ERROR,
+        hint: str | None = None,
+    ) -> None:
+        """The situation is a fault, and no one field is to blame."""
+        self._add(Constraint(rule, severity, None, self._conditions(where), when or {}, message, hint))
+
+    def _conditions(self, where: Where | None) -> tuple[CodeSet, ...]:
+        return tuple(codes_for(self._fields[name], values) for name, values in (where or {}).items())
+
+    def _add(self, constraint: Constraint) -> None:
+        # A condition on values that this layout cannot encode never holds.
+        if all(condition.codes for condition in constraint.where):
+            self.append(constraint)

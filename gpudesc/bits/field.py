@@ -1,16 +1,24 @@
 """A field: how a class declares it, and where it lies on one target under one kind."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
+from gpudesc.bits.defaults import Default, Required, Value
 from gpudesc.bits.known import KnownBits
 from gpudesc.enums import Kind
 from gpudesc.findings import Rule
 from gpudesc.phrases import runs_of
 from gpudesc.targets import Feature, Target
 
-FLAG = {0: False, 1: True}
-Codes = Mapping[int, Any]
+Codes: TypeAlias = Mapping[int, Value]
+FLAG: Codes = {0: False, 1: True}
+# Up to this width, it is cheap to try every code of a field.
+NARROW_BITS = 8
+
+
+def ones(length: int) -> int:
+    """A mask of the lowest `length` bits."""
+    return (1 << length) - 1
 
 
 class Span(NamedTuple):
@@ -22,28 +30,37 @@ class Span(NamedTuple):
     kinds: Collection[Kind] | None = None
 
     @property
+    def length(self) -> int:
+        return self.high - self.low + 1
+
+    @property
     def mask(self) -> int:
-        return (2 << self.high) - (1 << self.low)
+        return ones(self.length) << self.low
 
     def exists(self, target: Target, kind: Kind | None) -> bool:
         return (self.needs is None or target in self.needs) and (self.kinds is None or kind in self.kinds)
 
 
 class Declaration(NamedTuple):
+    """What `bits` was given. `Format.declare` adds the default, from the attribute."""
+
     spans: tuple[Span, ...]
     about: str
-    unit: int
-    suffix: str
-    codes: Codes | None
-    kind_codes: Mapping[Kind, Codes] | None
-    doubled_by: str | None
-    rule: Rule | None
+    unit: int = 1
+    minus: int = 0
+    suffix: str = ""
+    codes: Codes | None = None
+    kind_codes: Mapping[Kind, Codes] | None = None
+    doubled_by: str | None = None
+    rule: Rule | None = None
+    default: Default | None = None
 
 
 def bits(
     *spans: Span | tuple[int, int] | int,
     about: str,
     unit: int = 1,
+    minus: int = 0,
     suffix: str = "",
     codes: Codes | None = None,
     kind_codes: Mapping[Kind, Codes] | None = None,
@@ -52,62 +69,116 @@ def bits(
 ) -> dict[str, Declaration]:
     """attrs metadata for a field that lies in `spans`, least significant first.
 
-    The field holds its value divided by `unit`, or the value's key in `codes`. The flag field named by `doubled_by`
-    doubles the value. `rule` reports a value that has no code. A field without bits holds code 0.
+    The field's code is `value // unit - minus`, or the value's key in `codes`. An earlier flag, named by `doubled_by`,
+    doubles the values of `codes`. `rule` reports a value that has no code. A field without bits holds code 0.
     """
-    whole = tuple(s if isinstance(s, Span) else Span(s, s) if isinstance(s, int) else Span(*s) for s in spans)
-    return {"bits": Declaration(whole, about, unit, suffix, codes, kind_codes, doubled_by, rule)}
+    if unit.bit_count() != 1:
+        raise ValueError(f"the unit {unit} is no power of two")
+    whole = tuple(map(_to_span, spans))
+    return {"bits": Declaration(whole, about, unit, minus, suffix, codes, kind_codes, doubled_by, rule)}
+
+
+def _to_span(span: Span | tuple[int, int] | int) -> Span:
+    if isinstance(span, Span):
+        return span
+    if isinstance(span, int):
+        return Span(span, span)
+    return Span(*span)
+
+
+class Run(NamedTuple):
+    """`length` bits from bit `shift` of a field's code, which lie from bit `low` of the packed value."""
+
+    low: int
+    length: int
+    shift: int
 
 
 class Field:
     """A declaration with its target and kind settled."""
 
     def __init__(self, name: str, declared: Declaration, target: Target, kind: Kind | None) -> None:
-        self.name, self.declared, self.unit = name, declared, declared.unit
-        # Each run is (lowest bit in the value, length, lowest bit in the code).
-        self.runs: list[tuple[int, int, int]] = []
-        self.width = self.mask = 0
+        self.name = name
+        self.declared = declared
+        self.unit = declared.unit
+        self.runs: list[Run] = []
+        self.width = 0
+        self.mask = 0
         for span in declared.spans:
             if span.exists(target, kind):
-                length = span.high - span.low + 1
-                if self.runs and sum(self.runs[-1][:2]) == span.low:
-                    self.runs[-1] = (self.runs[-1][0], self.runs[-1][1] + length, self.runs[-1][2])
-                else:
-                    self.runs.append((span.low, length, self.width))
-                self.width += length
-                self.mask |= span.mask
-        self.is_flag = declared.codes is FLAG
-        self.all_codes = declared.kind_codes[kind] if declared.kind_codes and kind else declared.codes
-        self.codes = self.all_codes and {c: v for c, v in self.all_codes.items() if not c >> self.width}
-        self.is_number = not self.all_codes or type(next(iter(self.all_codes.values()))) is int
-        self.largest = ((1 << self.width) - 1) * self.unit
+                self._add(span)
+
+        table = declared.kind_codes[kind] if declared.kind_codes and kind else declared.codes
+        self.codes: Codes | None = None
+        if table:
+            self.codes = {code: value for code, value in table.items() if code.bit_length() <= self.width}
+        self.is_flag = table is FLAG
+        self.is_number = not table or all(type(value) is int for value in table.values())
+        # The range of the values, if there is no table.
+        self.smallest = declared.minus * self.unit
+        self.largest = (ones(self.width) + declared.minus) * self.unit
+
+    def _add(self, span: Span) -> None:
+        last = self.runs[-1] if self.runs else None
+        if last and last.low + last.length == span.low:
+            self.runs[-1] = Run(last.low, last.length + span.length, last.shift)
+        else:
+            self.runs.append(Run(span.low, span.length, self.width))
+        self.width += span.length
+        self.mask |= span.mask
 
     @classmethod
     def fixed(cls, name: str, mask: int, about: str, target: Target) -> "Field":
         """Bits that no argument sets."""
-        return cls(name, bits(*runs_of(mask), about=about)["bits"], target, None)
+        spans = tuple(Span(low, high) for low, high in runs_of(mask))
+        return cls(name, Declaration(spans, about), target, None)
 
-    def extract(self, value: int) -> int:
+    @property
+    def low(self) -> int:
+        """Where the lowest bit of the code lies."""
+        return self.runs[0].low
+
+    def extract(self, packed: int) -> int:
         code = 0
         for low, length, shift in self.runs:
-            code |= (value >> low & (1 << length) - 1) << shift
+            code |= (packed >> low & (1 << length) - 1) << shift
         return code
 
     def deposit(self, code: int) -> int:
-        value = 0
+        packed = 0
         for low, length, shift in self.runs:
-            value |= (code >> shift & (1 << length) - 1) << low
-        return value
+            packed |= (code >> shift & (1 << length) - 1) << low
+        return packed
+
+    def replace(self, packed: int, code: int) -> int:
+        """The packed value with another code in this field."""
+        return packed & ~self.mask | self.deposit(code)
 
     def code_in(self, known: KnownBits) -> int | None:
         return self.extract(known.value) if known.covers(self.mask) else None
 
-    def meaning(self, code: int) -> Any:
+    def meaning(self, code: int, *, doubled: bool = False) -> Value | None:
         """The value that a code stands for, or None if it is unassigned."""
-        return code * self.unit if self.codes is None else self.codes.get(code)
-
-    def code_of(self, value: Any) -> int | None:
-        """The code for a value, or None if it has none here."""
         if self.codes is None:
-            return value // self.unit if 0 <= value <= self.largest and not value % self.unit else None
-        return next((code for code, meaning in self.codes.items() if meaning == value), None)
+            return code * self.unit + self.smallest
+        value = self.codes.get(code)
+        if doubled and isinstance(value, int):
+            return 2 * value
+        return value
+
+    def code_of(self, value: object, *, doubled: bool = False) -> int | None:
+        """The code for a value, or None if it has none here."""
+        if self.codes is not None:
+            return next((code for code in self.codes if self.meaning(code, doubled=doubled) == value), None)
+        if isinstance(value, int) and self.smallest <= value <= self.largest and not value % self.unit:
+            return (value - self.smallest) // self.unit
+        return None
+
+    def default_code(self, target: Target, kind: Kind | None) -> int | Required:
+        """The code that the field takes when no value is given."""
+        default = self.declared.default
+        value = default(target, kind) if callable(default) else default
+        if isinstance(value, Required):
+            return value
+        code = self.code_of(value)
+        return Required(f"{self.name} has no default on {target}") if code is None else code

@@ -1,18 +1,34 @@
-"""A format on one target under one kind: its fields, and the judgement of a value."""
+"""A format on one target under one kind: its fields, and which constraints a value breaks."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-import attrs
-
-from gpudesc.bits.constraint import CodeSet, Constraint, Constraints, Qualifiers
-from gpudesc.bits.field import Field
+from gpudesc.bits.codes import CodeList
+from gpudesc.bits.constraint import Constraint, Constraints, Qualifiers
+from gpudesc.bits.defaults import Value
+from gpudesc.bits.field import Field, Span, ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.enums import Kind
-from gpudesc.findings import Finding, Rule, Severity
-from gpudesc.phrases import bit_names, number_list, one_of, runs_of
-from gpudesc.targets import Target, target_list
+from gpudesc.findings import Rule, Severity
+from gpudesc.phrases import runs_of
+from gpudesc.targets import Target
+
+
+class Constant(NamedTuple):
+    """Bits that always hold one code."""
+
+    span: Span
+    code: int
+    rule: Rule
+
+    @property
+    def pattern(self) -> int:
+        return self.code << self.span.low
+
+
+# One setting of the qualifiers, and the constraints that a value breaks under it.
+Verdict = tuple[Qualifiers, list[Constraint]]
 
 
 class BitLayout:
@@ -24,77 +40,93 @@ class BitLayout:
         target: Target,
         kind: Kind | None,
         fields: Iterable[Field],
-        constant: tuple[Field, int, Rule] | None,
-        reserved_rule: Rule,
+        constant: Constant | None,
         modes: Sequence[Qualifiers],
     ) -> None:
-        self.width, self.target, self.kind, self.modes = width, target, kind, modes
+        self.width = width
+        self.target = target
+        self.kind = kind
+        self.modes = modes
         self.fields = {field.name: field for field in fields}
         self.constraints = Constraints(self.fields)
-        self.constant = constant[0] if constant else None
-        self.constant_bits = constant[0].deposit(constant[1]) if constant else 0
-        used = [*self.fields.values(), *([self.constant] if self.constant else [])]
-        free = (1 << width) - 1
-        for field in used:
+        self.constant: Field | None = None
+        self.constant_bits = 0
+        self._used = list(self.fields.values())
+        if constant:
+            self.constant = Field.fixed("version", constant.span.mask, f"Must be {constant.code}", target)
+            self.constant_bits = constant.pattern
+            self._used.append(self.constant)
+            self.demand(constant.rule, self.constant, [constant.code])
+        free = ones(width)
+        for field in self._used:
             if field.mask & ~free:
                 raise ValueError(f"{field.name} overlaps another field or leaves the value")
             free ^= field.mask
-        self.reserved = Field.fixed("reserved", free, "Must be 0", target)
-        gaps = [Field.fixed("reserved", (2 << high) - (1 << low), "Must be 0", target) for low, high in runs_of(free)]
-        # Every bit belongs to exactly one of these.
-        self.parts = sorted((f for f in used + gaps if f.width), key=lambda field: field.runs[0][0])
-        if constant:
-            self._demand(constant[2], constant[0], [constant[1]])
-        if free:
-            self._demand(reserved_rule, self.reserved, [0])
-        for field in self.fields.values():
-            if field.codes and field.declared.rule and len(field.codes) < 1 << field.width:
-                self._demand(field.declared.rule, field, field.codes, f"for kind {kind}" if kind else "")
+        self.reserved = self._reserved(free)
 
-    def _demand(self, rule: Rule, field: Field, codes: Iterable[int], context: str = "") -> None:
-        self.constraints.append(Constraint(rule, Severity.ERROR, CodeSet(field, codes), (), {}, context, None))
+    def _reserved(self, mask: int) -> Field:
+        return Field.fixed("reserved", mask, "Must be 0", self.target)
 
-    def meaning(self, field: Field, code: int | None, known: KnownBits) -> Any:
+    def demand(self, rule: Rule, field: Field, codes: Iterable[int], context: str = "") -> None:
+        """Add a constraint that always applies."""
+        self.constraints.append(Constraint(rule, Severity.ERROR, CodeList(field, codes), (), {}, context, None))
+
+    @functools.cached_property
+    def parts(self) -> list[Field]:
+        """The fields, the constant and each reserved gap, lowest first. Every bit belongs to exactly one."""
+        gaps = [self._reserved(Span(low, high).mask) for low, high in runs_of(self.reserved.mask)]
+        return sorted((field for field in self._used + gaps if field.width), key=lambda field: field.low)
+
+    def meaning(self, field: Field, code: int | None, known: KnownBits) -> Value | None:
         """What a code means beside the other fields of `known`; None if unknown or unassigned."""
-        value = None if code is None else field.meaning(code)
-        if value is not None and field.declared.doubled_by:
-            doubled = self.fields[field.declared.doubled_by].code_in(known)
-            return None if doubled is None else value << doubled
-        return value
+        if code is None:
+            return None
+        if not field.declared.doubled_by:
+            return field.meaning(code)
+        doubled = self.fields[field.declared.doubled_by].code_in(known)
+        return None if doubled is None else field.meaning(code, doubled=bool(doubled))
 
-    def read(self, known: KnownBits) -> dict[str, Any]:
+    def read(self, known: KnownBits) -> dict[str, Value | None]:
         return {name: self.meaning(field, field.code_in(known), known) for name, field in self.fields.items()}
 
     def modes_under(self, given: Qualifiers) -> Sequence[Qualifiers]:
-        """The complete settings that `given` leaves open."""
-        merged = [{**mode, **given} for mode in self.modes if all(given.get(k, v) == v for k, v in mode.items())]
-        return merged or [{**self.modes[0], **given}]
+        return modes_under(self.modes, given)
 
     @functools.cached_property
     def _screens(self) -> list[tuple[int, frozenset[int], Constraint]]:
         """Each constraint behind a quick test: it cannot be broken if these bits of the value are one of these."""
-        return [(c.allowed.mask, c.allowed.patterns, c) if c.allowed else (0, frozenset(), c) for c in self.constraints]
+        screens = []
+        for constraint in self.constraints:
+            if isinstance(constraint.allowed, CodeList):
+                screens.append((constraint.allowed.field.mask, constraint.allowed.patterns, constraint))
+            else:
+                screens.append((0, frozenset(), constraint))
+        return screens
 
-    def verdicts(self, known: KnownBits, given: Qualifiers) -> list[tuple[Qualifiers, list[Constraint]]]:
-        """For each open setting, the constraints that the value breaks; the best setting first."""
-        value, modes = known.value, self.modes_under(given) if given else self.modes
+    def verdicts(self, known: KnownBits, given: Qualifiers) -> list[Verdict]:
+        """For each setting that `given` leaves open, the constraints that the value breaks; the best setting first."""
+        modes = modes_under(self.modes, given)
+        value, stated = known.value, modes[0].keys()
         broken = [
             constraint
             for mask, passing, constraint in self._screens
-            if value & mask not in passing and constraint.when.keys() <= modes[0].keys() and constraint.is_broken(known)
+            if value & mask not in passing and constraint.when.keys() <= stated and constraint.is_broken(known)
         ]
-        verdicts = [(mode, [c for c in broken if c.applies(mode)]) for mode in modes]
-        return (
-            sorted(verdicts, key=lambda verdict: (_errors(verdict[1]), len(verdict[1])))
-            if broken and modes[1:]
-            else verdicts
-        )
+        verdicts = [(mode, [constraint for constraint in broken if constraint.applies(mode)]) for mode in modes]
+        if broken and len(modes) > 1:
+            verdicts.sort(key=lambda verdict: (error_count(verdict[1]), len(verdict[1])))
+        return verdicts
+
+    def broken(self, known: KnownBits, given: Qualifiers) -> list[Constraint]:
+        """The constraints that the value breaks under the setting that suits it best."""
+        _, constraints = self.verdicts(known, given)[0]
+        return constraints
 
     def count_errors(self, known: KnownBits, given: Qualifiers) -> int:
-        return _errors(self.verdicts(known, given)[0][1])
+        return error_count(self.broken(known, given))
 
     def legal_modes(self, known: KnownBits, given: Qualifiers) -> list[Qualifiers]:
-        return [mode for mode, broken in self.verdicts(known, given) if not _errors(broken)]
+        return [mode for mode, broken in self.verdicts(known, given) if not error_count(broken)]
 
     def legal_codes(self, field: Field, known: KnownBits, given: Qualifiers) -> list[int]:
         """The codes of a narrow field that leave the fewest errors in the value."""
@@ -103,66 +135,14 @@ class BitLayout:
         fewest = min(errors.values())
         return [code for code in codes if errors[code] == fewest]
 
-    def check(self, known: KnownBits, given: Qualifiers) -> list[Finding]:
-        (_, best), *others = self.verdicts(known, given)
-        findings = [self._explain(constraint, known) for constraint in best]
-        blamed = {c.allowed.field for c in best if c.allowed}
-        for _, broken in others:
-            # Where other qualifiers would move the blame to another field, the user may have meant those.
-            moved = [c for c in broken if c.allowed and c.allowed.field not in blamed and c.severity is Severity.ERROR]
-            index = next((i for i, c in enumerate(best) if c.severity is Severity.ERROR and c not in broken), None)
-            if moved and index is not None and _errors(broken) == _errors(best):
-                hint = f"Other qualifiers do not help: {self._explain(moved[0], known).message}."
-                findings[index] = attrs.evolve(findings[index], hint=hint)
-                break
-        return findings
 
-    def spell(self, field: Field, codes: Iterable[int], known: KnownBits, *, with_codes: bool = False) -> str:
-        """A list of codes, in the user's terms."""
-        values: Mapping[int, Any] = {c: self.meaning(field, c, known) or field.meaning(c) for c in sorted(codes)}
-        if with_codes:
-            return one_of(f"{code} ({value})" for code, value in values.items())
-        if field.is_flag:
-            return one_of("set" if value else "clear" for value in values.values())
-        return number_list(values.values()) if field.is_number else one_of(values.values())
-
-    def _explain(self, constraint: Constraint, known: KnownBits) -> Finding:
-        rule, severity, allowed, _, _, context, hint = constraint
-        if allowed is None:
-            return Finding(rule.name, severity, context, hint)
-        field = allowed.field
-        if field is self.reserved:
-            return self._explain_reserved(rule, known.value & field.mask)
-        code, verb = field.code_in(known), "must" if severity is Severity.ERROR else "should"
-        unassigned = code is not None and field.meaning(code) is None
-        if field is self.constant:
-            found = f"{bit_names(field.mask)} are {_binary(field, known) if code is None else code}"
-        elif code is None:
-            found = f"{field.name} has code {_binary(field, known)}"
-        elif unassigned:
-            found = f"{field.name} has code {code} in {bit_names(field.mask)}"
-        else:
-            found = f"{field.name} is {self.spell(field, [code], known)}"
-        wanted = self.spell(field, allowed.codes, known, with_codes=unassigned)
-        if hint is None and field.codes is None and code and len(allowed.codes) > 4:
-            hint = f"The nearest is {field.meaning(min(allowed.codes, key=lambda other: abs(other - code)))}."
-        return Finding(rule.name, severity, f"{found}, {verb} be {wanted} {context}".rstrip(), hint)
-
-    def _explain_reserved(self, rule: Rule, ones: int) -> Finding:
-        users: dict[str, list[str]] = {}
-        for field in self.fields.values():
-            for span in field.declared.spans:
-                if span.mask & ones and span.needs and (span.kinds is None or self.kind in span.kinds):
-                    users.setdefault(target_list(span.needs.targets, "and"), []).append(field.name)
-        elsewhere = "; ".join(f"part of {one_of(names, 'and')} on {targets}" for targets, names in users.items())
-        message = f"reserved {bit_names(ones)} {'is' if ones.bit_count() == 1 else 'are'} set, must be 0"
-        return rule.error(f"{message} on {self.target} ({elsewhere})" if elsewhere else message)
+def modes_under(modes: Sequence[Qualifiers], given: Qualifiers) -> Sequence[Qualifiers]:
+    """The complete settings that `given` leaves open. If it rules out all, the first takes its changes."""
+    if not given:
+        return modes
+    agreeing = [mode for mode in modes if all(given.get(name, value) == value for name, value in mode.items())]
+    return [{**mode, **given} for mode in agreeing or modes[:1]]
 
 
-def _errors(broken: Iterable[Constraint]) -> int:
-    return sum(constraint.severity is Severity.ERROR for constraint in broken)
-
-
-def _binary(field: Field, known: KnownBits) -> str:
-    code, mask = field.extract(known.value), field.extract(known.mask)
-    return "0b" + "".join(str(code >> i & 1) if mask >> i & 1 else "?" for i in reversed(range(field.width)))
+def error_count(broken: Iterable[Constraint]) -> int:
+    return sum(constraint.is_error for constraint in broken)

@@ -1,13 +1,14 @@
 """`gpudesc diff`"""
 
-from typing import Any
-
 import click
 
+from gpudesc.bits.field import ones
 from gpudesc.cli.common import Command, Console, reading_options
 from gpudesc.cli.decode import rejoin
 from gpudesc.decoding.differences import changes, paired_readings
-from gpudesc.descriptors.reading import layout_of
+from gpudesc.decoding.notes import RADIX
+from gpudesc.descriptors.reading import Reading, layout_of
+from gpudesc.findings import Finding, Severity
 from gpudesc.render.readings import value_of
 from gpudesc.render.terminal import finding_lines
 
@@ -15,7 +16,15 @@ from gpudesc.render.terminal import finding_lines
 @click.command("diff", cls=Command)
 @click.argument("values", metavar="VALUE VALUE", nargs=-1)
 @reading_options
-def command(console: Console, values: tuple[str, ...], **given: Any) -> None:
+def command(
+    console: Console,
+    values: tuple[str, ...],
+    format: str | None,
+    kind: str | None,
+    cta_group: int | None,
+    ws: bool | None,
+    target: str | None,
+) -> None:
     """Say what changed between two values, in fields and bytes.
 
     The exit status tells whether the values are legal, not whether they differ.
@@ -26,22 +35,21 @@ def command(console: Console, values: tuple[str, ...], **given: Any) -> None:
     """
     if len(texts := rejoin(values)) != 2:
         raise click.UsageError(f"Give two values, not {len(texts)}.")
-    old, new = paired_readings(*texts, **given)
+    old, new = paired_readings(texts[0], texts[1], format, kind, cta_group, target, ws=ws)
     found = changes(old, new)
 
     def screen() -> list[str]:
         lines = [console.paint(f"{sign} {value_of(r)}  {r.summary}", "dim") for sign, r in (("-", old), ("+", new))]
-        partial = "" if old.known_mask == new.known_mask == (1 << layout_of(old).width) - 1 else " in the known bits"
-        lines += [change.text for change in found] or [f"no difference{partial}"]
-        if old.kind and old.kind is new.kind and not given["kind"]:
+        if found:
+            lines += [change.text for change in found]
+        elif old.known_mask == new.known_mask == ones(layout_of(old).width):
+            lines.append("no difference")
+        else:
+            lines.append("no difference in the known bits")
+        if old.kind and old.kind is new.kind and not kind:
             lines.append(console.paint(f"Both were read as kind {old.kind}; --kind chooses another.", "dim"))
-        for sign, reading in (("-", old), ("+", new)):
-            # Notes that both share say nothing about the difference.
-            other = {finding.rule for finding in (new if reading is old else old).findings}
-            shown = (
-                f for f in reading.findings if f.severity != "note" or f.rule not in other or f.rule == "decode.radix"
-            )
-            lines += finding_lines(shown, console.paint, f"{sign} ")
+        lines += finding_lines(_telling(old, new), console.paint, "- ")
+        lines += finding_lines(_telling(new, old), console.paint, "+ ")
         return lines
 
     console.show(
@@ -49,3 +57,9 @@ def command(console: Console, values: tuple[str, ...], **given: Any) -> None:
         lambda: {"before": old.to_json(), "after": new.to_json(), "changes": [change.to_json() for change in found]},
         screen,
     )
+
+
+def _telling(reading: Reading, other: Reading) -> list[Finding]:
+    """Notes that both values share say nothing about the difference, unless they tell how the digits were read."""
+    shared = {finding.rule for finding in other.findings} - {RADIX.name}
+    return [f for f in reading.findings if f.severity is not Severity.NOTE or f.rule not in shared]

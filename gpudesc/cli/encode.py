@@ -1,13 +1,12 @@
 """`gpudesc encode`. Its options are generated from the descriptor classes."""
 
-from typing import Any
-
 import attrs
 import click
 
 from gpudesc.bits.field import Field
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, qualifier_options, strict_option, target_option
-from gpudesc.descriptors import CLASSES, FORMAT_NAMES, class_named
+from gpudesc.descriptors import CLASSES, FORMAT_NAMES, class_named, format_named
+from gpudesc.descriptors.base import format_of
 from gpudesc.descriptors.instruction import mma_qualifiers
 from gpudesc.descriptors.reading import read_descriptor
 from gpudesc.enums import Kind, to_kind
@@ -40,50 +39,59 @@ def _flag(name: str) -> str:
 
 
 def _option(field: Field, required: bool) -> click.Option:
-    about = field.declared.about + (", in bytes" if field.declared.suffix else "")
+    declared, flags = field.declared, [_flag(field.name)]
+    about = f"{declared.about}, in bytes" if declared.suffix else declared.about
     if field.is_flag:
         # Both `--sparse` and `--sparse true` work.
-        return click.Option(
-            [_flag(field.name)], type=bool, is_flag=False, flag_value=True, metavar="", help=f"{about}."
-        )
-    if field.declared.codes and len(field.declared.codes) > 1:
-        about += f": {one_of(field.declared.codes.values())}"
-    elif field.declared.kind_codes and not field.is_number:
-        about += f": {one_of(dict.fromkeys(v for codes in field.declared.kind_codes.values() for v in codes.values()))}"
-    kind, metavar = (INTEGER, "N") if field.is_number else (str, "NAME")
-    return click.Option([_flag(field.name)], type=kind, metavar=metavar, required=required, help=f"{about}.")
+        return click.Option(flags, type=bool, is_flag=False, flag_value=True, metavar="", help=f"{about}.")
+    if declared.codes and len(declared.codes) > 1:
+        about += f": {one_of(declared.codes.values())}"
+    elif declared.kind_codes and not field.is_number:
+        names = dict.fromkeys(name for codes in declared.kind_codes.values() for name in codes.values())
+        about += f": {one_of(names)}"
+    if field.is_number:
+        return click.Option(flags, type=INTEGER, metavar="N", required=required, help=f"{about}.")
+    return click.Option(flags, type=str, metavar="NAME", required=required, help=f"{about}.")
+
+
+def _field_options(format_name: str) -> list[click.Parameter]:
+    """An option for each field of each class that has this format."""
+    options: dict[str, click.Parameter] = {}
+    for cls in CLASSES:
+        form = format_of(cls)
+        if form.name != format_name:
+            continue
+        any_kind = form.kinds[0] if form.kinds else None
+        for name in form.declarations:
+            required = attrs.fields_dict(cls)[name].default is attrs.NOTHING
+            options.setdefault(name, _option(form.field(name, kind=any_kind), required))
+    return list(options.values())
 
 
 def _subcommand(name: str) -> click.Command:
-    classes: list[Any] = [cls for cls in CLASSES if cls._format.name == name]
-    form = classes[0]._format
+    form = format_named(name)
 
-    def encode(console: Console, cta_group: int | None = None, ws: bool | None = None, **values: Any) -> None:
+    def encode(console: Console, cta_group: int | None = None, ws: bool | None = None, **values: object) -> None:
         given = {key: value for key, value in values.items() if value is not None}
-        cls: Any = class_named(name, to_kind(given["kind"]) if form.kinds else None)
+        kind = to_kind(str(given["kind"])) if form.kinds else None
+        cls = class_named(name, kind)
         if foreign := [_flag(key) for key in given if key not in attrs.fields_dict(cls)]:
-            raise bad_argument(f"kind {to_kind(given['kind'])} has no {one_of(foreign)}")
+            raise bad_argument(f"kind {kind} has no {one_of(foreign)}")
         qualifiers = mma_qualifiers(cta_group=cta_group, ws=ws)
         descriptor = cls(**given)
-        raise_errors(findings := descriptor.check(**qualifiers))
+        findings = descriptor.check(**qualifiers)
+        raise_errors(findings)
         reading = attrs.evolve(read_descriptor(descriptor), findings=findings)
         console.show(findings, reading.to_json, lambda: [hex_value(descriptor.pack(), form.width)])
         console.complain(() if console.json else findings)
 
-    parameters: dict[str, click.Parameter] = {}
-    if form.kinds:
-        parameters["kind"] = click.Option(["--kind"], metavar="K", required=True, help=f"{one_of(Kind)}.")
-    for cls in classes:
-        for field in cls._format.layout(None, next(iter(cls._format.kinds), None)).fields.values():
-            parameters.setdefault(
-                field.name, _option(field, attrs.fields_dict(cls)[field.name].default is attrs.NOTHING)
-            )
     example = _EXAMPLES.get(name, _EXAMPLES["smem"])
     text = f"Encode the {form.title}.\n\n\b\nExample:\n  gpudesc encode {name} {example}"
-    subcommand: Any = Command(name, callback=encode, params=list(parameters.values()), help=text)
-    subcommand = qualifier_options(subcommand) if form.kinds else subcommand
-    strict_option(json_option(target_option(form.default_target)(subcommand)))
-    return subcommand  # type: ignore[no-any-return]
+    subcommand = Command(name, callback=encode, params=_field_options(name), help=text)
+    if form.kinds:
+        subcommand.params.insert(0, click.Option(["--kind"], metavar="K", required=True, help=f"{one_of(Kind)}."))
+        qualifier_options(subcommand)
+    return strict_option(json_option(target_option(form.default_target)(subcommand)))
 
 
 for _name in FORMAT_NAMES:

@@ -1,10 +1,12 @@
 """What changed between two values, in fields and bytes."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 
+from gpudesc.bits.field import Field
 from gpudesc.decoding.values import decode
 from gpudesc.descriptors.base import Packed
 from gpudesc.descriptors.reading import Reading, layout_of
@@ -41,13 +43,22 @@ def diff(
     ws: bool | None = None,
 ) -> tuple[Change, ...]:
     """The fields in which two values differ. Takes whatever `decode` takes."""
-    options: dict[str, Any] = {"format": format, "kind": kind, "cta_group": cta_group, "target": target, "ws": ws}
-    return changes(*paired_readings(before, after, **options))
+    return changes(*paired_readings(before, after, format, kind, cta_group, target, ws=ws))
 
 
-def paired_readings(before: "str | Packed", after: "str | Packed", **options: Any) -> tuple[Reading, Reading]:
+def paired_readings(
+    before: "str | Packed",
+    after: "str | Packed",
+    format: str | None,
+    kind: Kind | str | None,
+    cta_group: int | None,
+    target: Target | str | None,
+    *,
+    ws: bool | None,
+) -> tuple[Reading, Reading]:
     """One reading of each value, under one kind where a kind suits both."""
-    olds, news = decode(before, **options), decode(after, **options)
+    decoded = functools.partial(decode, format=format, cta_group=cta_group, target=target, ws=ws)
+    olds, news = decoded(before, kind=kind), decoded(after, kind=kind)
     formats = {olds[0].format, news[0].format}
     if len(formats) > 1 and formats != {"smem", "wgmma"}:
         message = f"the first value reads as {olds[0].format} and the second as {news[0].format}"
@@ -56,48 +67,63 @@ def paired_readings(before: "str | Packed", after: "str | Packed", **options: An
     if pairs:
         return pairs[0]
     if olds[0].legal != news[0].legal:
-        options["kind"] = (olds if olds[0].legal else news)[0].kind
-        return decode(before, **options)[0], decode(after, **options)[0]
+        kind = olds[0].kind if olds[0].legal else news[0].kind
+        return decoded(before, kind=kind)[0], decoded(after, kind=kind)[0]
     return olds[0], news[0]
 
 
 def changes(old: Reading, new: Reading) -> tuple[Change, ...]:
-    found = [
-        Change(name, a, b, f"{name} {a} -> {b}")
-        for name in ("format", "kind")
-        if (a := getattr(old, name)) != (b := getattr(new, name))
-    ]
-    common, before, after = old.known_mask & new.known_mask, layout_of(old), layout_of(new)
+    found = []
+    for name, before, after in (("format", old.format, new.format), ("kind", old.kind, new.kind)):
+        if before != after:
+            found.append(Change(name, before, after, f"{name} {before} -> {after}"))
     for name in dict.fromkeys([*old.fields, *new.fields]):
-        sides = [(reading, layout_of(reading).fields.get(name)) for reading in (old, new)]
-        if any(field and field.mask & ~common for _, field in sides):
-            continue
-        # A field that only one format has counts as changed only if it is in use.
-        if not all(field for _, field in sides) and not any(f and f.extract(r.value) for r, f in sides):
-            continue
-        a, b = old.fields.get(name), new.fields.get(name)
-        shown = [
-            "absent" if not f else f"code {f.extract(r.value)}" if r.fields[name] is None else _word(r.fields[name])
-            for r, f in sides
-        ]
-        if shown[0] != shown[1]:
-            suffix = next(field.declared.suffix for _, field in sides if field)
-            found.append(Change(name, a, b, _describe(name, a, b, shown, suffix)))
-    if before.constant and after.constant and not before.constant.mask & ~common:
-        a, b = (before.constant.extract(reading.value) for reading in (old, new))
-        found += [Change("version", a, b, f"version {a} -> {b}")] if a != b else []
-    a, b = (reading.value & common & layout_of(reading).reserved.mask for reading in (old, new))
-    if a != b:
-        moves = [f"{bit_names(mask)} {verb}" for mask, verb in ((b & ~a, "set"), (a & ~b, "cleared")) if mask]
-        found.append(Change("reserved", a, b, f"reserved {', '.join(moves)}"))
-    return tuple(found)
+        found += _field_change(name, old, new)
+    return (*found, *_version_change(old, new), *_reserved_change(old, new))
 
 
-def _word(value: Any) -> str:
+def _is_known_in_both(field: Field, old: Reading, new: Reading) -> bool:
+    return not field.mask & ~(old.known_mask & new.known_mask)
+
+
+def _field_change(name: str, old: Reading, new: Reading) -> Iterator[Change]:
+    sides = [(reading, layout_of(reading).fields[name]) for reading in (old, new) if name in reading.fields]
+    if not all(_is_known_in_both(field, old, new) for _, field in sides):
+        return
+    reading, field = sides[0]
+    # A field that only one format has counts as changed only if it is in use.
+    if len(sides) == 1 and not field.extract(reading.value):
+        return
+    if _shown(old, name) == _shown(new, name):
+        return
+    before, after = old.fields.get(name), new.fields.get(name)
+    if type(before) is int and type(after) is int:
+        yield Change(name, before, after, f"{name} {after - before:+}{field.declared.suffix} ({before} -> {after})")
+    else:
+        yield Change(name, before, after, f"{name} {_shown(old, name)} -> {_shown(new, name)}")
+
+
+def _shown(reading: Reading, name: str) -> str:
+    if name not in reading.fields:
+        return "absent"
+    value = reading.fields[name]
+    if value is None:
+        return f"code {layout_of(reading).fields[name].extract(reading.value)}"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _describe(name: str, before: Any, after: Any, shown: Sequence[str], suffix: str) -> str:
-    if type(before) is int and type(after) is int:
-        return f"{name} {after - before:+}{suffix} ({before} -> {after})"
-    return f"{name} {shown[0]} -> {shown[1]}"
+def _version_change(old: Reading, new: Reading) -> Iterator[Change]:
+    version = layout_of(old).constant
+    if version and layout_of(new).constant and _is_known_in_both(version, old, new):
+        before, after = version.extract(old.value), version.extract(new.value)
+        if before != after:
+            yield Change("version", before, after, f"version {before} -> {after}")
+
+
+def _reserved_change(old: Reading, new: Reading) -> Iterator[Change]:
+    common = old.known_mask & new.known_mask
+    before, after = (reading.value & common & layout_of(reading).reserved.mask for reading in (old, new))
+    if before != after:
+        flips = {"set": after & ~before, "cleared": before & ~after}
+        text = ", ".join(f"{bit_names(mask)} {verb}" for verb, mask in flips.items() if mask)
+        yield Change("reserved", before, after, f"reserved {text}")

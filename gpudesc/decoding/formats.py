@@ -4,20 +4,32 @@ import functools
 from typing import NamedTuple
 
 from gpudesc.bits.constraint import Qualifiers
-from gpudesc.bits.known import KnownBits
-from gpudesc.decoding import notes
+from gpudesc.bits.halves import HALF_BITS, HIGH_HALF, LOW_HALF, WHOLE_BITS, high_half, low_half
+from gpudesc.bits.known import KnownBits, signed
+from gpudesc.decoding.notes import for_matrix, upper_half
 from gpudesc.decoding.numbers import Number
-from gpudesc.descriptors import class_named, to_format_name
-from gpudesc.descriptors.instruction import class_for, mma_qualifiers
+from gpudesc.descriptors import format_named, to_format_name
+from gpudesc.descriptors.instruction import PLAIN, mma_qualifiers
 from gpudesc.descriptors.instruction_rules import PLAIN_KINDS
-from gpudesc.descriptors.matrix import SMEM
+from gpudesc.descriptors.matrix import SMEM, SMEM_VERSION, WGMMA_MATRIX
 from gpudesc.descriptors.reading import Reading, read, with_findings
 from gpudesc.enums import Kind, to_kind
-from gpudesc.findings import bad_argument, unreadable
+from gpudesc.findings import Finding, bad_argument, unreadable
 from gpudesc.phrases import hex_value
 from gpudesc.targets import Target, to_target
 
-_WORD = 0xFFFFFFFF
+# The masks of a matrix descriptor's fields, as they lie in its high word.
+_SMEM_OUTSIDE_FIELDS = high_half(~SMEM.field_bits)
+_SMEM_VERSION = high_half(SMEM_VERSION.pattern)
+_WGMMA_OUTSIDE_FIELDS = high_half(~WGMMA_MATRIX.field_bits)
+_WGMMA_SWIZZLE = high_half(WGMMA_MATRIX.field("swizzle").mask)
+_WGMMA_STRIDE = high_half(WGMMA_MATRIX.field("stride_byte_offset").mask)
+# The code of the smallest stride, one core matrix of 128 bytes.
+_LEAST_STRIDE = 8
+_M = PLAIN.field("m")
+_N = PLAIN.field("n")
+_D_TYPE = PLAIN.field("d_type")
+
 _HOPPER = (Target.SM_90, Target.SM_90A)
 # Where one value is legal under several kinds, the kind with fewer type codes is the likelier match.
 _KIND_ORDER = (Kind.F16, Kind.TF32, Kind.I8, Kind.TI16, Kind.MXF4, Kind.MXF4NVF4, Kind.F8F6F4, Kind.MXF8F6F4)
@@ -45,8 +57,8 @@ class Options(NamedTuple):
         return cls(
             name,
             None if kind is None else to_kind(kind),
-            given.get("cta_group"),
-            given.get("ws"),
+            cta_group,
+            None if ws is None else bool(ws),
             None if target is None else to_target(target),
         )
 
@@ -60,83 +72,112 @@ def readings_of(number: Number, options: Options) -> tuple[Reading, ...]:
     name = options.format or _settle(number, options)
     if name == "idesc":
         return _instruction_readings(number, options)
-    if class_named(name)._format.width == 32:
-        if number.value >> 32:
-            raise unreadable(f"{hex_value(number.value, 64)} exceeds the 32 bits of the format {name}")
-        return (read(name, KnownBits.exactly(number.value, 32), None, options.target),)
-    half = number.half
-    if not half and number.width == 32 and name in ("smem", "wgmma"):
-        half = "hi" if not options.format or _is_smem_high(number.value) or _is_wgmma_high(number.value) else "lo"
-    if half:
-        shift = 32 if half == "hi" else 0
-        known = KnownBits(number.value << shift, _WORD << shift)
+    if format_named(name).width == HALF_BITS:
+        if high_half(number.value):
+            raise unreadable(f"{hex_value(number.value, WHOLE_BITS)} exceeds the 32 bits of the format {name}")
+        return (read(name, KnownBits.exactly(number.value, HALF_BITS), None, options.target),)
+    half = _half_of(number, name, options)
+    if half == "hi":
+        known = KnownBits(number.value << HALF_BITS, HIGH_HALF)
+    elif half == "lo":
+        known = KnownBits(number.value, LOW_HALF)
     else:
-        known = KnownBits.exactly(number.value, 64)
+        known = KnownBits.exactly(number.value, WHOLE_BITS)
     reading = read(name, known, None, options.target)
-    return (
-        with_findings(reading, *notes.for_matrix(reading, half, guessed=not options.format and not options.target)),
-    )
+    is_guessed = not options.format and not options.target
+    return (with_findings(reading, *for_matrix(reading, half, guessed=is_guessed)),)
+
+
+def _half_of(number: Number, format_name: str, options: Options) -> str:
+    """Which half of a 64-bit format a number is: "hi", "lo", or "" for the whole."""
+    if number.half or number.width != HALF_BITS or format_name not in ("smem", "wgmma"):
+        return number.half
+    if not options.format or _is_smem_high(number.value) or _is_wgmma_high(number.value):
+        return "hi"
+    return "lo"
 
 
 def _settle(number: Number, options: Options) -> str:
     value, target = number.value, options.target
     # Hopper has no idesc, so there a word is one only if it has a shape.
-    shaped = target not in _HOPPER or (value & 0x1F000000 and value & 0x7E0000)
-    if number.width == 32 and not number.half and shaped and not _is_high_word(value):
+    may_be_idesc = target not in _HOPPER or (value & _M.mask and value & _N.mask)
+    if number.width == HALF_BITS and not number.half and may_be_idesc and not _is_high_word(value):
         return "idesc"
     if target:
         return "wgmma" if target in _HOPPER else "smem"
     if number.half == "lo":
         return "smem"
-    constant = SMEM.layout().constant
-    return "smem" if constant and (value if number.width == 64 else value << 32) & constant.mask else "wgmma"
+    whole = value if number.width == WHOLE_BITS else value << HALF_BITS
+    return "smem" if whole & SMEM_VERSION.span.mask else "wgmma"
 
 
 def _is_smem_high(word: int) -> bool:
     # An idesc has M where a high word has reserved bits, so the two cannot both be legal.
-    return word & 0x1FC1C000 == 0x4000
+    return word & _SMEM_OUTSIDE_FIELDS == _SMEM_VERSION
 
 
 def _is_wgmma_high(word: int) -> bool:
-    stride = word & 0x3FFF
-    return not word & 0x3FF1C000 and (bool(word >> 30) or (stride >= 8 and stride.bit_count() == 1))
+    if word & _WGMMA_OUTSIDE_FIELDS:
+        return False
+    stride = word & _WGMMA_STRIDE
+    return bool(word & _WGMMA_SWIZZLE) or (stride >= _LEAST_STRIDE and stride.bit_count() == 1)
 
 
 def _is_high_word(word: int) -> bool:
-    if _is_smem_high(word) or (_is_wgmma_high(word) and word >> 30):
+    if _is_smem_high(word):
+        return True
+    if not _is_wgmma_high(word):
+        return False
+    if word & _WGMMA_SWIZZLE:
         return True
     # A lone power of two is an unswizzled wgmma stride, unless it is the D type of an idesc without a shape.
-    return _is_wgmma_high(word) and word == word & 0x3FFF and word not in (0x10, 0x20)
+    return word.bit_count() == 1 and not word & _D_TYPE.mask
+
+
+def _instruction_word(value: int) -> tuple[int, list[Finding]]:
+    """The 32 bits of an instruction descriptor in a number that may have 64, and a note if they were its upper half."""
+    is_sign_extended = signed(value, WHOLE_BITS) == signed(value, HALF_BITS)
+    if not high_half(value) or is_sign_extended:
+        return low_half(value), []
+    # What CuTe keeps below an idesc never reaches the bits of M.
+    if low_half(value) >> _M.low or _is_high_word(high_half(value)):
+        raise unreadable(
+            f"{hex_value(value, WHOLE_BITS)} exceeds the 32 bits of an instruction descriptor",
+            "Leave out --kind, --cta-group and --as to read it as a shared-memory descriptor.",
+        )
+    return high_half(value), [upper_half(value)]
 
 
 def _instruction_readings(number: Number, options: Options) -> tuple[Reading, ...]:
-    value, extra = number.value, []
-    if value >> 32:
-        signed = value >> 31 == (1 << 33) - 1
-        if not signed and (value & _WORD >= 1 << 24 or _is_high_word(value >> 32)):
-            raise unreadable(
-                f"{hex_value(value, 64)} exceeds the 32 bits of an instruction descriptor",
-                "Leave out --kind, --cta-group and --as to read it as a shared-memory descriptor.",
-            )
-        value = value & _WORD if signed else value >> 32
-        extra = [] if signed else [notes.upper_half(number.value)]
-    known, given = KnownBits.exactly(value, 32), options.qualifiers
-
-    def errors(kind: Kind, target: Target | None) -> int:
-        return class_for(kind)._format.layout(target, kind).count_errors(known, given)
-
-    counts = {kind: errors(kind, options.target) for kind in ([options.kind] if options.kind else _KIND_ORDER)}
-    kinds = [kind for kind, count in counts.items() if not count]
-    if not kinds:
-        if value >> 17 & 0x7F == 64:
-            # N=512 clears N and sets the bit above: one slip, though it shows as two errors where that bit is reserved.
-            counts = {kind: count - (kind in PLAIN_KINDS) for kind, count in counts.items()}
-        close = [kind for kind, count in counts.items() if count <= min(counts.values()) + 1]
-        elsewhere = [kind for kind in close if any(not errors(kind, target) for target in SMEM.targets)]
-        kinds = [min(elsewhere or close, key=lambda kind: counts[kind])]
-    readings = [with_findings(read("idesc", known, kind, options.target, given), *extra) for kind in kinds]
+    word, remarks = _instruction_word(number.value)
+    known, given = KnownBits.exactly(word, HALF_BITS), options.qualifiers
+    kinds = _likely_kinds(known, given, options)
+    readings = [with_findings(read("idesc", known, kind, options.target, given), *remarks) for kind in kinds]
     return tuple(sorted(readings, key=_oddness))
 
 
+def _likely_kinds(known: KnownBits, given: Qualifiers, options: Options) -> list[Kind]:
+    """Every kind under which the value is legal, or else the nearest."""
+
+    def errors(kind: Kind, target: Target | None) -> int:
+        return format_named("idesc", kind).layout(target, kind).count_errors(known, given)
+
+    candidates = [options.kind] if options.kind else _KIND_ORDER
+    counts = {kind: errors(kind, options.target) for kind in candidates}
+    if legal := [kind for kind, count in counts.items() if not count]:
+        return legal
+    bit_above_n = 1 << _N.low + _N.width
+    if known.value & (_N.mask | bit_above_n) == bit_above_n:
+        # N=512 clears N and sets the bit above: one slip, though it shows as two errors where that bit is reserved.
+        for kind in counts.keys() & PLAIN_KINDS:
+            counts[kind] -= 1
+    close = [kind for kind, count in counts.items() if count <= min(counts.values()) + 1]
+    legal_elsewhere = [kind for kind in close if any(not errors(kind, target) for target in PLAIN.targets)]
+    return [min(legal_elsewhere or close, key=lambda kind: counts[kind])]
+
+
 def _oddness(reading: Reading) -> int:
-    return len(reading.findings) + (reading.kind is Kind.F16 and reading.fields["a_type"] != reading.fields["b_type"])
+    oddness = len(reading.findings)
+    if reading.kind is Kind.F16 and reading.fields["a_type"] != reading.fields["b_type"]:
+        oddness += 1
+    return oddness

@@ -1,13 +1,12 @@
 """How much a number looks like a descriptor, and so in which base its digits are meant."""
 
-from gpudesc.decoding import notes
 from gpudesc.decoding.formats import Options, readings_of
+from gpudesc.decoding.notes import CORE_MATRIX_BYTES, for_spelling
 from gpudesc.decoding.numbers import WORD_LIMIT, Numeral
 from gpudesc.descriptors.reading import Reading, with_findings
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, InputError, errors_in, unreadable
 
-_CORE_MATRIX_BYTES = 128
 _ADDRESS_LIMIT = 1 << 48
 # Linux maps programs, heaps, stacks and GPU memory here, and itself at the very top.
 _USER_POINTERS = range(0x5000_0000_0000, _ADDRESS_LIMIT)
@@ -39,9 +38,9 @@ def is_blank(reading: Reading) -> bool:
 def doubt(reading: Reading) -> int:
     """How unlike a real descriptor a reading is: 1 for each error, and 2 for strides that no layout has."""
     stride, leading = (reading.fields.get(name) or 0 for name in ("stride_byte_offset", "leading_byte_offset"))
-    odd_leading = leading > 16 and leading % _CORE_MATRIX_BYTES and reading.fields.get("leading_mode") != "absolute"
+    odd_leading = leading > 16 and leading % CORE_MATRIX_BYTES and reading.fields.get("leading_mode") != "absolute"
     errors = len(errors_in(reading.findings))
-    if stride % _CORE_MATRIX_BYTES or odd_leading or is_blank(reading):
+    if stride % CORE_MATRIX_BYTES or odd_leading or is_blank(reading):
         return errors + 2
     return errors
 
@@ -67,5 +66,5 @@ def read_numeral(numeral: Numeral, options: Options, *remarks: Finding) -> tuple
         raise failures[0]
     taken, readings = min(choices, key=lambda choice: (doubt(choice[1][0]), choice[0].base != favourite))
     others = [number for number in numeral.meanings if number.value != taken.value]
-    added = [*notes.for_spelling(numeral, taken, others), *remarks]
+    added = [*for_spelling(numeral, taken, others), *remarks]
     return tuple(with_findings(reading, *added) for reading in readings)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from gpudesc.bits.halves import HALF_BITS, LOW_HALF, WHOLE_BITS, high_half, low_half
 from gpudesc.bits.known import KnownBits
 from gpudesc.decoding.numbers import EXACT_FLOAT_LIMIT, Number, Numeral
-from gpudesc.descriptors.matrix import SMEM, SMEM_SWIZZLES, WGMMA_SWIZZLES
+from gpudesc.descriptors.matrix import SMEM, SMEM_SWIZZLES, SMEM_VERSION, WGMMA_MATRIX, WGMMA_SWIZZLES
 from gpudesc.descriptors.reading import Reading, layout_of, read
 from gpudesc.enums import Kind, Swizzle
 from gpudesc.findings import Finding, rule
@@ -16,6 +17,8 @@ PART = rule("decode.part", "gpudesc", "Says when only one half of a value was gi
 FORMAT = rule("decode.format", "gpudesc", "Says what a value would be in a format other than the one guessed")
 GUESS = rule("decode.guess", "gpudesc", "Says when a number was picked or put together by its looks")
 SUSPECT = rule("decode.suspect", "gpudesc", "A legal value looks like the result of a common mistake")
+
+CORE_MATRIX_BYTES = 128
 
 
 def for_spelling(numeral: Numeral, taken: Number, others: Sequence[Number]) -> Iterator[Finding]:
@@ -49,7 +52,7 @@ def pointer(text: str) -> Finding:
 
 
 def upper_half(value: int) -> Finding:
-    return PART.note(f"read from the upper half of {hex_value(value, 64)}, where CuTe keeps an idesc")
+    return PART.note(f"read from the upper half of {hex_value(value, WHOLE_BITS)}, where CuTe keeps an idesc")
 
 
 def for_matrix(reading: Reading, half: str, *, guessed: bool) -> Iterator[Finding]:
@@ -58,20 +61,14 @@ def for_matrix(reading: Reading, half: str, *, guessed: bool) -> Iterator[Findin
         yield PART.note(f"only the {'high' if half == 'hi' else 'low'} 32 bits are known", hint)
     if reading.format not in ("smem", "wgmma") or half == "lo":
         return
-    for name, word, rest in (
-        ("upper", *divmod(reading.value, 1 << 32)),
-        ("lower", *divmod(reading.value, 1 << 32)[::-1]),
-    ):
-        if not half and not rest and any(read("idesc", KnownBits.exactly(word, 32), kind).legal for kind in Kind):
-            yield FORMAT.note(
-                f"the {name} half is a legal instruction descriptor, and the other is 0", "Try --as idesc."
-            )
-            return
+    if not half and (name := _half_with_idesc(reading.value)):
+        yield FORMAT.note(f"the {name} half is a legal instruction descriptor, and the other is 0", "Try --as idesc.")
+        return
     if not reading.legal:
         return
     if guessed and reading.format == "wgmma":
-        fixed = _shown(reading, reading.value | SMEM.layout().constant_bits)
-        yield FORMAT.note(f"bit 46 is clear, so only wgmma takes this; for tcgen05 use {fixed}")
+        fixed = _shown(reading, reading.value | SMEM_VERSION.pattern)
+        yield FORMAT.note(f"bit {SMEM_VERSION.span.low} is clear, so only wgmma takes this; for tcgen05 use {fixed}")
     yield from _strides(reading)
     yield from _swizzle(reading)
     if reading.fields["base_offset"] and reading.fields["swizzle"] is not Swizzle.NONE:
@@ -79,8 +76,19 @@ def for_matrix(reading: Reading, half: str, *, guessed: bool) -> Iterator[Findin
         yield SUSPECT.note(f"base_offset is {reading.fields['base_offset']}, as for a misaligned tile", hint)
 
 
+def _half_with_idesc(value: int) -> str | None:
+    """The half that is a legal instruction descriptor while the other is 0."""
+    high, low = high_half(value), low_half(value)
+    for name, word, other in (("upper", high, low), ("lower", low, high)):
+        if not other and any(read("idesc", KnownBits.exactly(word, HALF_BITS), kind).legal for kind in Kind):
+            return name
+    return None
+
+
 def _shown(reading: Reading, value: int) -> str:
-    return hex_value(value, 64) if reading.known_mask & 1 else hex_value(value >> 32, 32)
+    if reading.known_mask & LOW_HALF:
+        return hex_value(value, WHOLE_BITS)
+    return hex_value(high_half(value), HALF_BITS)
 
 
 def _strides(reading: Reading) -> Iterator[Finding]:
@@ -90,19 +98,35 @@ def _strides(reading: Reading) -> Iterator[Finding]:
         message = f"the LBO is {leading} bytes, the usual SBO for swizzle {swizzle}, and the SBO is only {stride}"
         yield SUSPECT.note(message, "If the operand has more than one atom of rows, the two are swapped.")
         return
+    unit = layout_of(reading).fields["stride_byte_offset"].unit
     if swizzle is Swizzle.NONE:
-        # Core matrices of 128 bytes nearly always abut in one direction.
-        suspect = min(leading, stride) == 16 * 128 and not (leading | stride) % (16 * 128)
+        # Core matrices nearly always abut in one direction.
+        undivided = unit * CORE_MATRIX_BYTES
+        is_suspect = min(leading, stride) == undivided and not max(leading, stride) % undivided
     else:
-        suspect = stride == 16 * ATOMS[swizzle].size
-    if suspect:
+        is_suspect = stride == unit * ATOMS[swizzle].size
+    if is_suspect:
         value = reading.value
         for name in ("stride_byte_offset", "leading_byte_offset"):
             field = layout_of(reading).fields[name]
-            if not (code := field.extract(value)) % field.unit:
-                value = value & ~field.mask | field.deposit(code // field.unit)
-        message = f"the SBO field holds {stride // 16}, which means {stride} bytes: it counts 16-byte units"
-        yield SUSPECT.note(message, f"If the offsets were not divided by 16, use {_shown(reading, value)}.")
+            if not (code := field.extract(value)) % unit:
+                value = field.replace(value, code // unit)
+        message = f"the SBO field holds {stride // unit}, which means {stride} bytes: it counts {unit}-byte units"
+        yield SUSPECT.note(message, f"If the offsets were not divided by {unit}, use {_shown(reading, value)}.")
+
+
+def _meant_swizzles(format_name: str, code: int) -> Iterator[tuple[Swizzle, str]]:
+    """What a code may have been meant as, and why it would have come out so."""
+    smem_bit, wgmma_bit = SMEM.field("swizzle").low, WGMMA_MATRIX.field("swizzle").low
+    if meant := TENSOR_MAP_SWIZZLES.get(code):
+        yield meant, f"{code} means {meant} only in a tensor map"
+    if format_name == "smem":
+        if meant := WGMMA_SWIZZLES.get(code):
+            yield meant, f"{code} means {meant} only to wgmma, and at bit {wgmma_bit}"
+        if meant := SMEM_SWIZZLES.get(code >> wgmma_bit - smem_bit):
+            yield meant, f"the code for {meant} shifted by {wgmma_bit}, not {smem_bit}, gives these bits"
+    elif meant := SMEM_SWIZZLES.get(code):
+        yield meant, f"{code} means {meant} only to tcgen05, and at bit {smem_bit}"
 
 
 def _swizzle(reading: Reading) -> Iterator[Finding]:
@@ -110,22 +134,13 @@ def _swizzle(reading: Reading) -> Iterator[Finding]:
     code, stride = field.extract(reading.value), reading.fields["stride_byte_offset"]
     if not stride or not code or stride == ATOMS[swizzle].size:
         return
-    guesses = [(TENSOR_MAP_SWIZZLES.get(code), f"{code} means {{}} only in a tensor map")]
-    if reading.format == "smem":
-        guesses.append((WGMMA_SWIZZLES.get(code), f"{code} means {{}} only to wgmma, and at bit 62"))
-        guesses.append((SMEM_SWIZZLES.get(code // 2), "the code for {} shifted by 62, not 61, gives these bits"))
-    else:
-        guesses.append((SMEM_SWIZZLES.get(code), f"{code} means {{}} only to tcgen05, and at bit 61"))
-    for meant, why in guesses:
+    for meant, why in _meant_swizzles(reading.format, code):
         fix = field.code_of(meant)
-        if meant is None or meant is swizzle or not fix:
+        if meant is swizzle or not fix:
             continue
         # Rows that overlap betray the slip even when the stride does not name the intended swizzle.
         if stride == ATOMS[meant].size or (stride < ATOMS[swizzle].size and meant is Swizzle.B128):
-            value = reading.value & ~field.mask | field.deposit(fix)
+            value = field.replace(reading.value, fix)
             message = f"swizzle code {code} is {swizzle}, whose usual SBO is {ATOMS[swizzle].size} bytes, not {stride}"
-            yield SUSPECT.note(
-                message,
-                f"A likely slip: {why.format(meant)}. For {meant} use {_shown(reading, value)}.",
-            )
+            yield SUSPECT.note(message, f"A likely slip: {why}. For {meant} use {_shown(reading, value)}.")
             return

@@ -1,15 +1,16 @@
 """Decodes what people paste: one value, or the descriptors in a log."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any, NamedTuple, SupportsIndex
 
 import attrs
 
+from gpudesc.arguments import to_integer
 from gpudesc.decoding.formats import Options, readings_of
 from gpudesc.decoding.found import Found
 from gpudesc.decoding.likeness import read_numeral
 from gpudesc.decoding.numbers import Number, number_of, numeral_of
-from gpudesc.descriptors.base import Descriptor, Packed, to_unsigned
+from gpudesc.descriptors.base import Descriptor, Packed, format_of, own_layout, to_unsigned
 from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import Kind
 from gpudesc.findings import InputError, unreadable
@@ -41,8 +42,8 @@ def decode(
 
     An illegal value is reported in the findings. Only input that cannot be read raises `DescriptorError`.
     """
-    if isinstance(value, Descriptor) and format in (None, value._format.name):
-        format, kind, target = value._format.name, kind or value._layout.kind, target or value.target
+    if isinstance(value, Descriptor) and format in (None, format_of(value).name):
+        format, kind, target = format_of(value).name, kind or own_layout(value).kind, target or value.target
     options = Options.of(format, kind, cta_group, ws, target)
     if not isinstance(value, str):
         return _copies(readings_of(_as_number(value, options), options))
@@ -81,15 +82,15 @@ def _copies(readings: tuple[Reading, ...]) -> tuple[Reading, ...]:
     return tuple(attrs.evolve(reading, fields=dict(reading.fields)) for reading in readings)
 
 
-def _as_number(value: Any, options: Options) -> Number:
-    if hasattr(value, "__len__") and not hasattr(value, "__index__"):
+def _as_number(value: object, options: Options) -> Number:
+    if isinstance(value, Sized) and not isinstance(value, SupportsIndex):
         size = len(value) * (8 if isinstance(value, bytes | bytearray | memoryview) else 1)
         width = 32 if size == 32 else 64
         return Number(to_unsigned(value, width), width, 16)
     unsigned = to_unsigned(value, 64)
     # An integer has no digits to count, so a named 64-bit format takes it whole.
     whole = options.format in ("smem", "wgmma", "zero-column-mask")
-    return number_of(int(value), 16, 64 if whole else 0) or Number(unsigned, 64, 16)
+    return number_of(to_integer(value, "the packed value"), 16, 64 if whole else 0) or Number(unsigned, 64, 16)
 
 
 def decode_argument(text: str, options: Options) -> list[Found | InputError]:

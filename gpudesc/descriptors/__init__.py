@@ -1,8 +1,7 @@
 """The descriptor formats."""
 
-from typing import Any
-
-from gpudesc.descriptors.base import Descriptor
+from gpudesc.bits.format import Format
+from gpudesc.descriptors.base import Descriptor, format_of
 from gpudesc.descriptors.column_mask import ZeroColumnMask
 from gpudesc.descriptors.instruction import BlockScaledDescriptor, InstructionDescriptor, class_for
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
@@ -19,10 +18,12 @@ CLASSES: tuple[type[Descriptor], ...] = (
     ZeroColumnMask,
     TmemAddress,
 )
-FORMAT_NAMES = tuple(dict.fromkeys(cls._format.name for cls in CLASSES))
+# Two classes share the name idesc. Without a kind, the name means the first.
+_BY_NAME = {format_of(cls).name: cls for cls in reversed(CLASSES)}
+FORMAT_NAMES = tuple(dict.fromkeys(format_of(cls).name for cls in CLASSES))
 
 
-def to_format_name(value: Any) -> str:
+def to_format_name(value: object) -> str:
     name = value.strip().lower().replace("_", "-") if isinstance(value, str) else None
     if name not in FORMAT_NAMES:
         raise bad_argument(f"unknown format {quote(value)}", f"Use {one_of(FORMAT_NAMES)}.")
@@ -30,10 +31,15 @@ def to_format_name(value: Any) -> str:
 
 
 def class_named(format_name: str, kind: Kind | None = None) -> type[Descriptor]:
-    return class_for(kind) if kind else next(cls for cls in CLASSES if cls._format.name == format_name)
+    return class_for(kind) if kind else _BY_NAME[format_name]
 
 
-def to_class(cls: Any) -> type[Descriptor]:
-    if not any(cls is known for known in CLASSES):
-        raise bad_argument(f"{quote(cls)} is no descriptor class", f"Use {one_of(c.__name__ for c in CLASSES)}.")
-    return cls  # type: ignore[no-any-return]
+def format_named(format_name: str, kind: Kind | None = None) -> Format:
+    return format_of(class_named(format_name, kind))
+
+
+def to_class(cls: object) -> type[Descriptor]:
+    for known in CLASSES:
+        if cls is known:
+            return known
+    raise bad_argument(f"{quote(cls)} is no descriptor class", f"Use {one_of(known.__name__ for known in CLASSES)}.")

@@ -1,15 +1,18 @@
 """What every descriptor class can do."""
 
+import functools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Self, SupportsIndex, TypeAlias, TypeVar, cast
 
 import attrs
 
 from gpudesc.arguments import to_integer
-from gpudesc.bits.codec import speed_up
 from gpudesc.bits.constraint import Qualifiers
+from gpudesc.bits.diagnosis import diagnose, findings_of
+from gpudesc.bits.field import ones
 from gpudesc.bits.format import Format
+from gpudesc.bits.halves import HALF_BITS, WHOLE_BITS
 from gpudesc.bits.known import KnownBits
 from gpudesc.bits.layout import BitLayout
 from gpudesc.enums import Kind
@@ -21,9 +24,11 @@ if TYPE_CHECKING:
     from bitstring import Bits
 
 Packed: TypeAlias = "SupportsIndex | Bits | bytes | bytearray | memoryview"
+# A message spells no longer number in full.
+_QUOTED_BITS = 128
 
 
-def to_unsigned(value: Any, width: int) -> int:
+def to_unsigned(value: object, width: int) -> int:
     """A packed value from an integer (signed too), `Bits` or little-endian bytes."""
     if isinstance(value, bytes | bytearray | memoryview):
         if len(data := bytes(value)) * 8 != width:
@@ -37,51 +42,62 @@ def to_unsigned(value: Any, width: int) -> int:
     if isinstance(value, str):
         raise bad_argument(f"expected a packed value, got the text {quote(value)}", "gpudesc.decode reads text.")
     number = to_integer(value, "the packed value")
-    if not -(1 << width - 1) <= number < 1 << width:
-        upper = width == 32 and 0 < number >> 32 < 1 << 32
-        hint = "CuTe keeps an instruction descriptor in the upper half of 64 bits: pass value >> 32." if upper else None
-        raise bad_argument(f"{quote(number) if number.bit_length() > 128 else hex(number)} exceeds {width} bits", hint)
-    return number & (1 << width) - 1
+    if -(1 << width - 1) <= number < 1 << width:
+        return number & ones(width)
+    message = f"{quote(number) if number.bit_length() > _QUOTED_BITS else hex(number)} exceeds {width} bits"
+    if width == HALF_BITS and 0 < number < 1 << WHOLE_BITS:
+        hint = "CuTe keeps an instruction descriptor in the upper half of 64 bits: pass value >> 32."
+        raise bad_argument(message, hint)
+    raise bad_argument(message)
 
 
 class Descriptor:
     """A legal, immutable value of one format. Constructors raise `DescriptorError` rather than mask or round."""
 
     __slots__ = ("_packed",)
-    _format: ClassVar[Format]
+    # Set by `descriptor`, as attrs sets `__attrs_attrs__`. Read it with `format_of`.
+    __bit_format__: ClassVar[Format]
+    # The generated decoders of this very class, by target, or by target and kind.
+    _decoders: ClassVar[dict[object, Callable[[Packed], Self]]]
     _packed: int
     if TYPE_CHECKING:
+        __attrs_attrs__: ClassVar[tuple["attrs.Attribute[object]", ...]]
 
         @property
         def target(self) -> Target: ...
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._decoders = {}
+
     def __attrs_post_init__(self) -> None:
-        layout = self._layout
+        # Decoding builds no instance, and starts faster without the encoder.
+        from gpudesc.bits.general import encode_strictly
+
+        layout = own_layout(self)
         values = {name: getattr(self, name) for name in layout.fields}
-        packed = self._format.encode_strictly(layout, values)
+        packed = encode_strictly(self.__bit_format__, layout, values)
         for name, value in (values | {"_packed": packed}).items():
             object.__setattr__(self, name, value)
 
-    @property
-    def _layout(self) -> BitLayout:
-        return self._format.layout(self.target, getattr(self, "kind", None))
-
     @classmethod
     def _unpack(cls, value: Packed, target: Target | str | None, kind: Kind | None = None) -> Self:
-        from gpudesc.descriptors.mistakes import judge
+        """Unpack in the general way, and generate a decoder for the next call."""
+        layout = cls.__bit_format__.layout(None if target is None else to_target(target), kind)
+        made = unpack_generally(cls, value, layout)
+        stated = None if target is None else layout.target
+        key = (stated, kind) if kind else stated
+        is_ours = "__bit_format__" in vars(cls)
+        if is_ours and key not in cls._decoders:
+            from gpudesc.descriptors.fast_path import instance_decoder
 
-        layout = cls._format.layout(None if target is None else to_target(target), kind)
-        known = KnownBits.exactly(to_unsigned(value, layout.width), layout.width)
-        raise_errors(judge(cls._format, layout, known, {}))
-        self = object.__new__(cls)
-        stored = layout.read(known) | {"target": layout.target, "_packed": known.value}
-        for name, field in (stored | ({"kind": kind} if kind else {})).items():
-            object.__setattr__(self, name, field)
-        return self
+            cls._decoders[key] = cast(Callable[[Packed], Self], instance_decoder(cls, layout))
+        return made
 
     def _check(self, qualifiers: Qualifiers) -> tuple[Finding, ...]:
         given = {name: value for name, value in qualifiers.items() if value is not None}
-        return tuple(self._layout.check(KnownBits.exactly(self._packed, self._format.width), given))
+        layout = own_layout(self)
+        return tuple(findings_of(layout, KnownBits.exactly(self._packed, layout.width), given))
 
     def check(self) -> tuple[Finding, ...]:
         """The warnings that this value earns."""
@@ -99,16 +115,16 @@ class Descriptor:
 
     def to_bytes(self) -> bytes:
         """The value as it lies in GPU memory: little-endian."""
-        return self._packed.to_bytes(self._format.width // 8, "little")
+        return self._packed.to_bytes(self.__bit_format__.width // 8, "little")
 
     def to_bits(self) -> "Bits":
         """The value as a bit string, most significant bit first."""
         from bitstring import Bits
 
-        return Bits(uint=self._packed, length=self._format.width)
+        return Bits(uint=self._packed, length=self.__bit_format__.width)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), attrs.asdict(self, recurse=False))  # type: ignore[arg-type]
+    def __reduce__(self) -> tuple[object, ...]:
+        return _rebuild, (type(self), attrs.asdict(self, recurse=False))
 
     def _repr_html_(self) -> str:
         from gpudesc.descriptors.reading import read_descriptor
@@ -125,18 +141,57 @@ class PlainDescriptor(Descriptor):
     @classmethod
     def unpack(cls, value: Packed, *, target: Target | str | None = None) -> Self:
         """Read an integer (signed too), `Bits` or little-endian bytes. An illegal value raises `DescriptorError`."""
+        try:
+            return cls._decoders[target](value)
+        except (LookupError, TypeError):
+            pass  # There is no decoder yet, or it declined.
         return cls._unpack(value, target)
 
 
-def format_of(descriptor: Descriptor | type[Descriptor]) -> Format:
-    return descriptor._format
+class KindedDescriptor(Descriptor):
+    """A descriptor whose bits mean nothing without a kind, which is stored beside them."""
 
+    __slots__ = ()
+    if TYPE_CHECKING:
 
-def _rebuild(cls: Callable[..., Descriptor], fields: dict[str, Any]) -> Descriptor:
-    return cls(**fields)
+        @property
+        def kind(self) -> Kind: ...
 
 
 D = TypeVar("D", bound=Descriptor)
+
+
+def format_of(descriptor: Descriptor | type[Descriptor]) -> Format:
+    return descriptor.__bit_format__
+
+
+def own_layout(descriptor: Descriptor) -> BitLayout:
+    """The layout for the descriptor's own target and kind."""
+    kind = descriptor.kind if isinstance(descriptor, KindedDescriptor) else None
+    return format_of(descriptor).layout(descriptor.target, kind)
+
+
+def unpack_generally(cls: type[D], value: object, layout: BitLayout) -> D:
+    """An instance from any form of a packed value, with no generated code."""
+    known = KnownBits.exactly(to_unsigned(value, layout.width), layout.width)
+    raise_errors(diagnose(format_of(cls), layout, known, {}))
+    stored = layout.read(known) | {"target": layout.target, "_packed": known.value}
+    if layout.kind:
+        stored["kind"] = layout.kind
+    made = object.__new__(cls)
+    for name, content in stored.items():
+        object.__setattr__(made, name, content)
+    return made
+
+
+def normalised(cls: type[Descriptor], name: str, value: object) -> object:
+    """A value after the field's converter, which turns a name into its enum member."""
+    converter = cast(Callable[[object], object] | None, attrs.fields_dict(cls)[name].converter)
+    return converter(value) if converter else value
+
+
+def _rebuild(cls: Callable[..., Descriptor], fields: dict[str, object]) -> Descriptor:
+    return cls(**fields)
 
 
 def descriptor(form: Format) -> Callable[[type[D]], type[D]]:
@@ -144,9 +199,18 @@ def descriptor(form: Format) -> Callable[[type[D]], type[D]]:
 
     def bind(cls: type[D]) -> type[D]:
         form.declare(cls)
-        cls._format = form
-        if not form.kinds:
-            speed_up(cls, form)
+        cls.__bit_format__ = form
+        general = cls.__init__
+
+        @functools.wraps(general)
+        def generate_on_first_use(self: D, *arguments: object, **fields: object) -> None:
+            from gpudesc.descriptors.fast_path import constructor
+
+            generated = constructor(cls, form, general)
+            cls.__init__ = generated  # type: ignore[method-assign, assignment]
+            generated(self, *arguments, **fields)
+
+        cls.__init__ = generate_on_first_use  # type: ignore[method-assign, assignment]
         return cls
 
     return bind

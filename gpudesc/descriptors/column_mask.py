@@ -1,13 +1,17 @@
 """The zero-column mask descriptor of tcgen05.mma.ws."""
 
+from collections.abc import Iterator
+
 import attrs
 
 from gpudesc.arguments import to_integer
 from gpudesc.bits.constraint import Constraints
 from gpudesc.bits.field import FLAG, bits
 from gpudesc.bits.format import Format
+from gpudesc.bits.hooks import FieldValues, Phrase, shown
 from gpudesc.descriptors.base import PlainDescriptor, descriptor
 from gpudesc.descriptors.instruction_rules import WS_M, WS_N
+from gpudesc.enums import Kind
 from gpudesc.findings import DescriptorError, Finding, raise_errors, rule
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import TCGEN05, Target, to_target
@@ -16,9 +20,20 @@ SHIFT = rule("zero-column-mask.shift", "9.7.18.4.3", "The column shift is at mos
 SHAPE = rule("zero-column-mask.shape", "9.7.18.4.3", "A mask expands for the shapes of tcgen05.mma.ws only")
 
 
-def _constrain(rules: Constraints, target: Target, kind: None) -> None:
-    rules.require(SHIFT, "column_shift", range(33), "")
+def _constrain(rules: Constraints, target: Target, kind: Kind | None) -> None:
+    rules.require(SHIFT, "column_shift", range(33))
     rules.require(SHIFT, "column_shift", range(17), "for M=32", where={"column_shift": range(33)}, when={"m": 32})
+
+
+def _summary(fields: FieldValues) -> Iterator[Phrase]:
+    is_applied, skip_span, use_span = fields["non_zero_mask"], fields["skip_span"], fields["use_span"]
+    if is_applied is None or skip_span is None or use_span is None:
+        yield Phrase("pattern ?")
+    elif is_applied:
+        yield Phrase(f"runs of {int(skip_span) + 1} zeroed and {int(use_span) + 1} used columns")
+    else:
+        yield Phrase("no column zeroed")
+    yield Phrase(f"column shift {shown(fields)['column_shift']}")
 
 
 MASK = Format(
@@ -28,6 +43,7 @@ MASK = Format(
     width=64,
     feature=TCGEN05,
     constrain=_constrain,
+    summary=_summary,
 )
 
 
@@ -60,10 +76,12 @@ class ZeroColumnMask(PlainDescriptor):
         parts = 128 // _dimension("m", m, WS_M)
         length = _dimension("n", n, WS_N) // parts
         zeroed, used = self.skip_span + 1, self.use_span + 1
+        starts = (self.start_count0, self.start_count1, self.start_count2, self.start_count3)
+        begins_zeroed = (self.first_span0, self.first_span1, self.first_span2, self.first_span3)
 
         def is_zeroed(part: int, column: int) -> bool:
-            phase: int = (column + getattr(self, f"start_count{part}")) % (zeroed + used)
-            return self.non_zero_mask and (phase < zeroed if getattr(self, f"first_span{part}") else phase >= used)
+            phase = (column + starts[part]) % (zeroed + used)
+            return self.non_zero_mask and (phase < zeroed if begins_zeroed[part] else phase >= used)
 
         return tuple(sum(is_zeroed(part, column) << column for column in range(length)) for part in range(parts))
 

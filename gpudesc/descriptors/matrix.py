@@ -1,16 +1,20 @@
 """The two descriptors that locate a matrix in shared memory: tcgen05's and wgmma's."""
 
-from typing import Any, Self, SupportsIndex
+from collections.abc import Iterator
+from typing import Self, SupportsIndex
 
 import attrs
 
 from gpudesc.arguments import to_flag, to_integer
 from gpudesc.bits.constraint import Constraints
-from gpudesc.bits.field import Span, bits
+from gpudesc.bits.field import Declaration, Span, bits
 from gpudesc.bits.format import Format
+from gpudesc.bits.hooks import FieldValues, Guess, Phrase, Suspect, shown
+from gpudesc.bits.layout import Constant
 from gpudesc.descriptors.base import PlainDescriptor, descriptor
 from gpudesc.enums import (
     ElementType,
+    Kind,
     LeadingMode,
     Major,
     Swizzle,
@@ -37,7 +41,7 @@ SMEM_SWIZZLES = {0: Swizzle.NONE, 1: Swizzle.B128_ATOM32, 2: Swizzle.B128, 4: Sw
 WGMMA_SWIZZLES = {0: Swizzle.NONE, 1: Swizzle.B128, 2: Swizzle.B64, 3: Swizzle.B32}
 
 
-def _constrain_smem(rules: Constraints, target: Target, kind: None) -> None:
+def _constrain_smem(rules: Constraints, target: Target, kind: Kind | None) -> None:
     absolute = {"leading_mode": [LeadingMode.ABSOLUTE]}
     if target in WIDE_ADDRESSES:
         message = f"the ISA names only sm_103a for absolute leading mode; on {target} it is unconfirmed"
@@ -67,40 +71,74 @@ def _constrain_smem(rules: Constraints, target: Target, kind: None) -> None:
     rules.require(LUT_SEGMENT, "lut_segment", [0], "without lut::b", when={"lut_b": False}, severity=Severity.WARNING)
 
 
-SMEM = Format(
+def _summary(fields: FieldValues) -> Iterator[Phrase]:
+    text = shown(fields)
+    yield Phrase(f"start {text['start_address']}", per_slice=True)
+    if fields.get("leading_mode") == LeadingMode.ABSOLUTE:
+        yield Phrase(f"LBO {text['leading_byte_offset']} (absolute)")
+    else:
+        yield Phrase(f"LBO {text['leading_byte_offset']}")
+    yield Phrase(f"SBO {text['stride_byte_offset']}")
+    if fields["swizzle"] is None:
+        yield Phrase("swizzle ?")
+    elif fields["swizzle"] == Swizzle.NONE:
+        yield Phrase("no swizzle")
+    else:
+        yield Phrase(f"{text['swizzle']} swizzle")
+    if fields["base_offset"]:
+        yield Phrase(f"base offset {text['base_offset']}")
+
+
+def _guesses(suspect: Suspect) -> list[Guess]:
+    # Only an illegal value needs these, and a process starts faster without them.
+    from gpudesc.descriptors.matrix_mistakes import MatrixGuesser
+
+    guesser = MatrixGuesser(suspect, SMEM, WGMMA_MATRIX)
+    return guesser.for_smem() if suspect.layout.constant else guesser.for_wgmma()
+
+
+SMEM_VERSION = Constant(Span(46, 48), 1, VERSION)
+SMEM: Format = Format(
     name="smem",
     title="tcgen05 shared-memory descriptor",
     source="9.7.18.4.1",
     width=64,
     feature=TCGEN05,
-    constant=(Span(46, 48).mask, 1, VERSION),
+    constant=SMEM_VERSION,
     constrain=_constrain_smem,
+    summary=_summary,
+    guesses=_guesses,
 )
-WGMMA_MATRIX = Format(
+WGMMA_MATRIX: Format = Format(
     name="wgmma",
     title="wgmma matrix descriptor",
     source="9.7.17.5.1.2.2",
     width=64,
     feature=WGMMA,
     default_target=Target.SM_90A,
+    summary=_summary,
+    guesses=_guesses,
 )
 
-_BYTES: dict[str, Any] = {"unit": 16, "suffix": " bytes"}
+
+def _bytes(*spans: Span | tuple[int, int], about: str) -> dict[str, Declaration]:
+    return bits(*spans, about=about, unit=16, suffix=" bytes")
 
 
-@attrs.frozen(kw_only=True)
+# Subclasses get methods of their own, so generating more here would only slow the import.
+@attrs.frozen(kw_only=True, eq=False, repr=False)
 class MatrixDescriptor(PlainDescriptor):
     """The fields that tcgen05 and wgmma place alike."""
 
     start_address: int = attrs.field(
-        default=0, metadata=bits((0, 13), Span(14, 14, WIDE_ADDRESSES), about="Address of the first element", **_BYTES)
+        default=0, metadata=_bytes((0, 13), Span(14, 14, WIDE_ADDRESSES), about="Address of the first element")
     )
     leading_byte_offset: int = attrs.field(
         default=0,
-        metadata=bits((16, 29), Span(30, 30, WIDE_ADDRESSES), about="Leading-dimension byte offset (LBO)", **_BYTES),
+        metadata=_bytes((16, 29), Span(30, 30, WIDE_ADDRESSES), about="Leading-dimension byte offset (LBO)"),
     )
     stride_byte_offset: int = attrs.field(
-        default=0, metadata=bits((32, 45), about="Stride-dimension byte offset (SBO)", **_BYTES)
+        default=0, metadata=_bytes((32, 45), about="Stride-dimension byte offset (SBO)")
     )
     base_offset: int = attrs.field(
         default=0, metadata=bits((49, 51), about="128-byte line at which the swizzle pattern begins")
@@ -109,9 +147,6 @@ class MatrixDescriptor(PlainDescriptor):
     def advance(self, byte_count: SupportsIndex) -> Self:
         """Move the start by a number of bytes. Raises where an integer add would carry into the next field."""
         return attrs.evolve(self, start_address=self.start_address + to_integer(byte_count, "byte_count"))
-
-    def _shared_fields(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in WGMMA_MATRIX.declarations}
 
 
 @descriptor(SMEM)
@@ -174,7 +209,13 @@ class SmemDescriptor(MatrixDescriptor):
         if self.leading_mode is LeadingMode.ABSOLUTE or self.lut_segment:
             needed = LUT_B if self.lut_segment else ABSOLUTE_LBO
             raise DescriptorError([WGMMA_MATRIX.rules["target"].error(needed.lacking(Target.SM_90A))])
-        return WgmmaDescriptor(**self._shared_fields())
+        return WgmmaDescriptor(
+            start_address=self.start_address,
+            leading_byte_offset=self.leading_byte_offset,
+            stride_byte_offset=self.stride_byte_offset,
+            base_offset=self.base_offset,
+            swizzle=self.swizzle,
+        )
 
 
 @descriptor(WGMMA_MATRIX)
@@ -191,4 +232,11 @@ class WgmmaDescriptor(MatrixDescriptor):
 
     def to_smem(self, target: Target | str = SMEM.default_target) -> SmemDescriptor:
         """The tcgen05 descriptor of the same layout."""
-        return SmemDescriptor(**self._shared_fields(), target=target)
+        return SmemDescriptor(
+            start_address=self.start_address,
+            leading_byte_offset=self.leading_byte_offset,
+            stride_byte_offset=self.stride_byte_offset,
+            base_offset=self.base_offset,
+            swizzle=self.swizzle,
+            target=target,
+        )

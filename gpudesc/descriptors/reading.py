@@ -1,17 +1,18 @@
 """A value, legal or not and perhaps only partly known, read as one format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
 
 from gpudesc.bits.constraint import Qualifiers
+from gpudesc.bits.diagnosis import diagnose
+from gpudesc.bits.field import ones
+from gpudesc.bits.hooks import Phrase
 from gpudesc.bits.known import KnownBits
 from gpudesc.bits.layout import BitLayout
-from gpudesc.descriptors import class_named
-from gpudesc.descriptors.base import Descriptor
-from gpudesc.descriptors.mistakes import judge
-from gpudesc.descriptors.summaries import summarise
+from gpudesc.descriptors import class_named, format_named
+from gpudesc.descriptors.base import Descriptor, format_of, own_layout, unpack_generally
 from gpudesc.enums import Kind
 from gpudesc.findings import Finding, bad_argument, errors_in
 from gpudesc.phrases import bit_names, hex_value
@@ -38,13 +39,14 @@ class Reading:
     @property
     def summary(self) -> str:
         """The meaning in one line."""
-        return summarise(self.format, self.fields)
+        return ", ".join(phrase.text for phrase in _phrases(self))
 
     def to_descriptor(self) -> Descriptor:
         """The descriptor object. Raises `DescriptorError` if the value is illegal or partly unknown."""
-        if unknown := ~self.known_mask & (1 << layout_of(self).width) - 1:
+        layout = layout_of(self)
+        if unknown := ones(layout.width) & ~self.known_mask:
             raise bad_argument(f"{bit_names(unknown)} of the value are unknown", "Give the whole value.")
-        return class_named(self.format, self.kind)._unpack(self.value, self.target, self.kind)
+        return unpack_generally(class_named(self.format, self.kind), self.value, layout)
 
     def to_json(self) -> dict[str, Any]:
         width = layout_of(self).width
@@ -64,8 +66,17 @@ class Reading:
         return bit_diagram(self)
 
 
+def _phrases(reading: Reading) -> Iterable[Phrase]:
+    return format_named(reading.format, reading.kind).summary(reading.fields)
+
+
+def brief_summary(reading: Reading) -> str:
+    """The summary without what differs from one MMA to the next: the start address and the scale ids."""
+    return ", ".join(phrase.text for phrase in _phrases(reading) if not phrase.per_slice)
+
+
 def layout_of(reading: Reading) -> BitLayout:
-    return class_named(reading.format, reading.kind)._format.layout(reading.target, reading.kind)
+    return format_named(reading.format, reading.kind).layout(reading.target, reading.kind)
 
 
 def known_bits_of(reading: Reading) -> KnownBits:
@@ -83,7 +94,7 @@ def read(
     target: Target | None = None,
     qualifiers: Qualifiers | None = None,
 ) -> Reading:
-    form = class_named(format_name, kind)._format
+    form = format_named(format_name, kind)
     layout = form.layout(target, kind)
     return Reading(
         format=format_name,
@@ -92,10 +103,11 @@ def read(
         value=known.value,
         known_mask=known.mask,
         fields=layout.read(known),
-        findings=tuple(judge(form, layout, known, qualifiers or {})),
+        findings=tuple(diagnose(form, layout, known, qualifiers or {})),
     )
 
 
 def read_descriptor(descriptor: Descriptor) -> Reading:
-    known = KnownBits.exactly(descriptor.pack(), descriptor._format.width)
-    return read(descriptor._format.name, known, descriptor._layout.kind, descriptor.target)
+    layout = own_layout(descriptor)
+    known = KnownBits.exactly(descriptor.pack(), layout.width)
+    return read(format_of(descriptor).name, known, layout.kind, layout.target)

@@ -1,26 +1,36 @@
 """The tensor-memory address."""
 
+from collections.abc import Iterator
+
 import attrs
 
 from gpudesc.bits.constraint import Constraints
 from gpudesc.bits.field import bits
 from gpudesc.bits.format import Format
+from gpudesc.bits.hooks import FieldValues, Phrase, shown
 from gpudesc.descriptors.base import PlainDescriptor, descriptor
+from gpudesc.enums import Kind
 from gpudesc.targets import MORE_TENSOR_MEMORY, TCGEN05, Target, to_target
 
 
-def _constrain(rules: Constraints, target: Target, kind: None) -> None:
-    rules.require(TMEM.rules["range"], "column", range(576 if target in MORE_TENSOR_MEMORY else 512), f"on {target}")
-    rules.require(TMEM.rules["range"], "lane", range(128), "")
+def _constrain(rules: Constraints, target: Target, kind: Kind | None) -> None:
+    columns = 576 if target in MORE_TENSOR_MEMORY else 512
+    rules.require(TMEM.rules["range"], "column", range(columns), f"on {target}")
+    rules.require(TMEM.rules["range"], "lane", range(128))
 
 
-TMEM = Format(
+def _summary(fields: FieldValues) -> Iterator[Phrase]:
+    yield Phrase("lane {lane}, column {column}".format_map(shown(fields)))
+
+
+TMEM: Format = Format(
     name="tmem",
     title="tensor-memory address",
     source="9.7.18.1, 9.7.18.7.1",
     width=32,
     feature=TCGEN05,
     constrain=_constrain,
+    summary=_summary,
 )
 
 

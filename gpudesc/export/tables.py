@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from gpudesc.bits.constraint import CodeSet, Constraint
+from gpudesc.bits.codes import CodeSet
+from gpudesc.bits.constraint import Constraint
 from gpudesc.bits.field import Field
+from gpudesc.bits.format import Format
 from gpudesc.bits.layout import BitLayout
 from gpudesc.descriptors import CLASSES
-from gpudesc.phrases import hex_value, runs_of
+from gpudesc.descriptors.base import format_of
+from gpudesc.phrases import hex_value
 from gpudesc.targets import FEATURES, FIRST_PTX, Target
 
 # Of all three exports. Keys and names may be added under one version, but none changes its meaning or goes away.
@@ -25,7 +28,13 @@ def _field(field: Field) -> dict[str, Any]:
 
 
 def _codes(codes: CodeSet) -> dict[str, Any]:
-    return {"field": codes.field.name, "codes": [list(run) for run in runs_of(sum(1 << code for code in codes.codes))]}
+    runs: list[list[int]] = []
+    for code in codes.codes:
+        if runs and runs[-1][1] == code - 1:
+            runs[-1][1] = code
+        else:
+            runs.append([code, code])
+    return {"field": codes.field.name, "codes": runs}
 
 
 def _constraint(constraint: Constraint) -> dict[str, Any]:
@@ -51,15 +60,22 @@ def _layout(layout: BitLayout) -> dict[str, Any]:
     }
 
 
+def _layouts(form: Format) -> list[dict[str, Any]]:
+    """Each distinct layout, with the targets that have it."""
+    groups: dict[str, dict[str, Any]] = {}
+    for kind in form.kinds or [None]:
+        for target in form.targets:
+            layout = _layout(form.layout(target, kind))
+            groups.setdefault(repr(layout), {"targets": [], **layout})["targets"].append(target)
+    return list(groups.values())
+
+
 def json_tables() -> dict[str, Any]:
     """What `gpudesc export json` prints, ready for `json.dumps`."""
     formats = []
     for cls in CLASSES:
-        form, groups = cls._format, dict[str, dict[str, Any]]()
-        for kind, target in ((kind, target) for kind in form.kinds or [None] for target in form.targets):
-            layout = _layout(form.layout(target, kind))
-            groups.setdefault(repr(layout), {"targets": [], **layout})["targets"].append(target)
-        formats.append({"format": form.name, "class": cls.__name__, "width": form.width, "layouts": [*groups.values()]})
+        form = format_of(cls)
+        formats.append({"format": form.name, "class": cls.__name__, "width": form.width, "layouts": _layouts(form)})
     return {
         "version": FORMAT_VERSION,
         "targets": dict(FIRST_PTX),

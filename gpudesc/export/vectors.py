@@ -1,12 +1,13 @@
 """Seeded test vectors for encoders in any language."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 
 from gpudesc.arguments import to_integer
 from gpudesc.descriptors import CLASSES, to_format_name
+from gpudesc.descriptors.base import Descriptor, format_of, own_layout
 from gpudesc.enums import Kind, to_kind
 from gpudesc.export.tables import FORMAT_VERSION
 from gpudesc.findings import bad_argument
@@ -31,9 +32,9 @@ def vectors(
     classes = [
         cls
         for cls in CLASSES
-        if (format is None or cls._format.name == to_format_name(format))
-        and (kind is None or to_kind(kind) in cls._format.kinds)
-        and (target is None or to_target(target) in cls._format.feature)
+        if (format is None or format_of(cls).name == to_format_name(format))
+        and (kind is None or to_kind(kind) in format_of(cls).kinds)
+        and (target is None or to_target(target) in format_of(cls).feature)
     ]
     if not classes:
         raise bad_argument("no descriptor has this format, kind and target together")
@@ -41,22 +42,33 @@ def vectors(
     return (vector for cls, source in sources.items() for vector in _vectors(cls, source, Chooser.seeded(seed), count))
 
 
-def _vectors(cls: Any, source: Descriptors, chooser: Chooser, count: int) -> Iterator[dict[str, Any]]:
-    def vector(kind: Any, target: Any, fields: Any, value: int | None, rule: str | None) -> dict[str, Any]:
+def _vectors(
+    cls: type[Descriptor], source: Descriptors[Descriptor], chooser: Chooser, count: int
+) -> Iterator[dict[str, Any]]:
+    form = format_of(cls)
+
+    def vector(
+        kind: Kind | None,
+        target: Target | None,
+        fields: Mapping[str, object] | None,
+        value: int | None,
+        rule: str | None,
+    ) -> dict[str, Any]:
         return {
             "version": FORMAT_VERSION,
-            "format": cls._format.name,
+            "format": form.name,
             "kind": kind,
             "target": target,
             "legal": rule is None,
             "rule": rule,
-            "fields": fields and {name: fields[name] for name in cls._format.declarations},
-            "value": None if value is None else hex_value(value, cls._format.width),
+            "fields": fields and {name: fields[name] for name in form.declarations},
+            "value": None if value is None else hex_value(value, form.width),
         }
 
     for _ in range(count):
         made = source.legal(chooser)
-        yield vector(made._layout.kind, made.target, attrs.asdict(made), made.pack(), None)
+        yield vector(own_layout(made).kind, made.target, attrs.asdict(made), made.pack(), None)
     for index in range(count):
-        case = source.illegal(chooser, (rules := source.rules())[index % len(rules)])
+        rules = source.rules()
+        case = source.illegal(chooser, rules[index % len(rules)])
         yield vector(case.kind, case.target, case.fields, case.value, case.rule)

@@ -38,7 +38,7 @@ def operand_findings(reading: Reading, major: Major, shape: tuple[int, int], bit
         return
     rows, columns = shape if major is Major.K else shape[::-1]
     # An unknown bit counts as 0, which gives the least that each field can be.
-    least = {name: field.meaning(field.extract(reading.value)) for name, field in layout_of(reading).fields.items()}
+    least = {name: field.extract(reading.value) * field.unit for name, field in layout_of(reading).fields.items()}
     footprint = Footprint(
         major=major,
         rows=rows,

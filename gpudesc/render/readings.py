@@ -6,56 +6,84 @@ from typing import NamedTuple
 from gpudesc.bits.constraint import Qualifiers
 from gpudesc.bits.field import Field
 from gpudesc.decoding.notes import SUSPECT
-from gpudesc.descriptors import class_named
+from gpudesc.descriptors import format_named
 from gpudesc.descriptors.reading import Reading, known_bits_of, layout_of
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, Severity
 from gpudesc.phrases import bit_ranges, hex_value, one_of, printable, quote
 from gpudesc.render.terminal import Paint, finding_lines, table
 
+# Codes of more bits than this are shown in hex.
+_DECIMAL_BITS = 6
+
 
 class Row(NamedTuple):
+    """One part of a value. `remark` adds to the meaning where there is room for it."""
+
     field: Field
     raw: str
     meaning: str
-    wrong: bool
+    wrong: bool = False
+    remark: str = ""
 
 
 def rows_of(reading: Reading) -> list[Row]:
     """A row for each part of the layout, lowest bits first."""
-    layout, known = layout_of(reading), known_bits_of(reading)
-    rows = []
-    for field in layout.parts:
-        code, value = field.code_in(known), reading.fields.get(field.name)
-        if field.name not in layout.fields:
-            expected = field.extract(layout.constant_bits)
-            wrong = bool((known.value ^ layout.constant_bits) & known.mask & field.mask)
-            meaning = f"must be {expected}" if wrong else "unknown" if code is None else "as required"
-        else:
-            wrong = code is not None and field.meaning(code) is None
-            meaning = "illegal code" if wrong else "unknown" if value is None else _meaning(reading, field, value)
-        rows.append(Row(field, "?" if code is None else f"{code:#x}" if field.width > 6 else str(code), meaning, wrong))
-    return rows
+    layout = layout_of(reading)
+    return [
+        _field_row(reading, part) if part.name in layout.fields else _fixed_row(reading, part) for part in layout.parts
+    ]
+
+
+def _raw(field: Field, code: int | None) -> str:
+    if code is None:
+        return "?"
+    return hex(code) if field.width > _DECIMAL_BITS else str(code)
+
+
+def _fixed_row(reading: Reading, part: Field) -> Row:
+    expected, code = layout_of(reading).constant_bits, part.code_in(known_bits_of(reading))
+    if (reading.value ^ expected) & reading.known_mask & part.mask:
+        return Row(part, _raw(part, code), f"must be {part.extract(expected)}", wrong=True)
+    return Row(part, _raw(part, code), "unknown" if code is None else "as required")
+
+
+def _field_row(reading: Reading, field: Field) -> Row:
+    code, value = field.code_in(known_bits_of(reading)), reading.fields[field.name]
+    if code is not None and field.meaning(code) is None:
+        return Row(field, _raw(field, code), "illegal code", wrong=True)
+    if value is None:
+        return Row(field, _raw(field, code), "unknown")
+    return Row(field, _raw(field, code), _meaning(reading, field, value), remark=_remark(reading, field, value))
 
 
 def _meaning(reading: Reading, field: Field, value: object) -> str:
-    if field.name.startswith("transpose"):
+    if field.name in ("transpose_a", "transpose_b"):
         return "MN-major" if value else "K-major"
     if field.is_flag:
         return "yes" if value else "no"
     text = f"{value}{field.declared.suffix}"
     if field.declared.suffix and value:
         text += f" ({field.extract(reading.value)} x {field.unit})"
-    if field.name == "leading_byte_offset" and reading.fields["swizzle"] not in (None, Swizzle.NONE):
-        text += ", an address" if reading.fields.get("leading_mode") == "absolute" else ", unused if K-major"
-    if field.name == "stride_byte_offset" and value:
-        text += ", the step over 8 rows if K-major"
     return text
+
+
+def _remark(reading: Reading, field: Field, value: object) -> str:
+    if field.name == "leading_byte_offset" and reading.fields["swizzle"] not in (None, Swizzle.NONE):
+        return "an address" if reading.fields.get("leading_mode") == "absolute" else "unused if K-major"
+    if field.name == "stride_byte_offset" and value:
+        return "the step over 8 rows if K-major"
+    return ""
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    meaning = f"{row.meaning}, {row.remark}" if row.remark else row.meaning
+    return bit_ranges(row.field.mask), row.field.name, row.raw, meaning
 
 
 def title_of(reading: Reading) -> str:
     kind = f", kind {reading.kind}" if reading.kind else ""
-    return f"{class_named(reading.format, reading.kind)._format.title}{kind}, {reading.target}"
+    return f"{format_named(reading.format, reading.kind).title}{kind}, {reading.target}"
 
 
 def value_of(reading: Reading) -> str:
@@ -69,14 +97,16 @@ def _needs(reading: Reading, given: Qualifiers) -> str:
     modes = layout_of(reading).legal_modes(known_bits_of(reading), given) if reading.kind else []
     if not modes:
         return ""
-    groups = sorted({mode["cta_group"] for mode in modes if not mode["ws"]})
-    options = [f"cta_group {one_of(groups)}"] if groups else []
-    options += [".ws"] if any(mode["ws"] for mode in modes) else []
-    sizes = {mode.get("block_size") for mode in modes}
-    block = (
-        f", .block{sizes.pop()}" if len(sizes) < len({m.get("block_size") for m in layout_of(reading).modes}) else ""
-    )
-    return ", or ".join(options) + block
+    options = []
+    if groups := sorted({str(mode["cta_group"]) for mode in modes if not mode["ws"]}):
+        options.append(f"cta_group {one_of(groups)}")
+    if any(mode["ws"] for mode in modes):
+        options.append(".ws")
+    text = ", or ".join(options)
+    legal_sizes = {mode.get("block_size") for mode in modes}
+    if len(legal_sizes) < len({mode.get("block_size") for mode in layout_of(reading).modes}):
+        text += f", .block{legal_sizes.pop()}"
+    return text
 
 
 def screen(text: str, readings: Sequence[Reading], given: Qualifiers, paint: Paint, *, kind_given: bool) -> list[str]:
@@ -87,8 +117,7 @@ def screen(text: str, readings: Sequence[Reading], given: Qualifiers, paint: Pai
     if first.kind and not first.legal and not kind_given:
         lines.append(f"No kind makes this value legal; {first.kind} is the nearest.")
     rows = [row for row in rows_of(first) if row.field.name != "reserved" or row.wrong]
-    cells = [(bit_ranges(row.field.mask), row.field.name, row.raw, row.meaning) for row in rows]
-    head, *body = table([("bits", "field", "raw", "meaning"), *cells])
+    head, *body = table([("bits", "field", "raw", "meaning"), *map(_cells, rows)])
     lines.append(paint(head, "dim"))
     lines += [paint(line, "error" if row.wrong else "") for line, row in zip(body, rows, strict=True)]
     if needs := _needs(first, given):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from gpudesc.descriptors.reading import Reading
+from gpudesc.descriptors.reading import brief_summary
 from gpudesc.findings import Finding, Severity
 from gpudesc.geometry.storage import CAPACITY
 from gpudesc.phrases import count, printable
@@ -14,15 +14,10 @@ from gpudesc.scan import Instruction, Report
 _LINES_LISTED = 4
 
 
-def _brief(reading: Reading) -> str:
-    """A summary without what differs from one MMA to the next: the start address and the scale ids."""
-    return ", ".join(part for part in reading.summary.split(", ") if not part.startswith(("start ", "scale ids ")))
-
-
 def _operand_line(instruction: Instruction, name: str) -> str:
     readings, parts = instruction.operands[name], []
     if any(reading.known_mask for reading in readings):
-        first, *others = dict.fromkeys(map(_brief, readings))
+        first, *others = dict.fromkeys(map(brief_summary, readings))
         parts.append(f"{first}, or {len(others)} other values" if len(others) > 1 else " or ".join([first, *others]))
     if name in instruction.unknown:
         parts.append(f"unknown because {instruction.unknown[name]}")

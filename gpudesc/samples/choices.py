@@ -7,9 +7,14 @@ from typing import Any, TypeVar
 import attrs
 
 from gpudesc.arguments import is_sequence
+from gpudesc.enums import Kind
 from gpudesc.findings import bad_argument
+from gpudesc.targets import Target
 
 T = TypeVar("T")
+_FEW_OPTIONS = 64
+# With this many bits to spare, a remainder is as good as uniform.
+_SPARE_BITS = 32
 
 
 class Chooser:
@@ -22,9 +27,14 @@ class Chooser:
         bits = random.Random(seed).getrandbits
 
         def below(limit: int) -> int:
-            # Faults gather at the ends of a wide range.
-            edge = bits(3) if limit > 64 else 7
-            return (0, limit - 1)[edge] if edge < 2 else bits(limit.bit_length() + 32) % limit
+            if limit > _FEW_OPTIONS:
+                # Faults gather at the ends of a wide range, so each end gets one draw in eight.
+                eighth = bits(3)
+                if eighth == 0:
+                    return 0
+                if eighth == 1:
+                    return limit - 1
+            return bits(limit.bit_length() + _SPARE_BITS) % limit
 
         return cls(below)
 
@@ -55,5 +65,5 @@ class Illegal:
     cls: type
     fields: Mapping[str, Any] | None = attrs.field(hash=False)
     value: int | None = None
-    kind: Any = None
-    target: Any = None
+    kind: Kind | None = None
+    target: Target | None = None

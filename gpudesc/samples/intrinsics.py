@@ -76,7 +76,9 @@ def variants(cls: type) -> list[Sample]:
 
 
 @functools.cache
-def _instruction_descriptors(kind: Kind, target: Target, qualifiers: tuple[tuple[str, object], ...]) -> Descriptors:
+def _instruction_descriptors(
+    kind: Kind, target: Target, qualifiers: tuple[tuple[str, object], ...]
+) -> Descriptors[MmaDescriptor]:
     return Descriptors(class_for(kind), {"kind": kind, "target": target, **dict(qualifiers)})
 
 

@@ -3,7 +3,7 @@
 import functools
 import random
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import attrs
 import hypothesis
@@ -11,28 +11,30 @@ from hypothesis.errors import NoSuchExample
 
 from gpudesc.arguments import to_integer
 from gpudesc.bits.known import KnownBits
-from gpudesc.descriptors.base import Descriptor, to_unsigned
-from gpudesc.descriptors.reading import read, read_descriptor
+from gpudesc.descriptors import to_class
+from gpudesc.descriptors.base import Descriptor, format_of, to_unsigned
+from gpudesc.descriptors.reading import Reading, read, read_descriptor
 from gpudesc.findings import DescriptorError, bad_argument
 from gpudesc.phrases import bit_ranges, hex_value, quote
 from gpudesc.render.readings import rows_of
 from gpudesc.render.terminal import table
-from gpudesc.samples.choices import Chooser
+from gpudesc.samples.choices import Chooser, Illegal
 from gpudesc.samples.descriptors import Descriptors
 from gpudesc.testing.strategies import Rules, chosen_rules, drawn
 
 _NARROW = "If the encoder is not meant for such a value, pin the field with a keyword, such as base_offset=0."
 D = TypeVar("D", bound=Descriptor)
+Case = TypeVar("Case")
 
 
 def check_encoder(
     cls: type[D],
-    encoder: Callable[[D], Any],
+    encoder: Callable[[D], object],
     *,
     refuses: bool | Rules = False,
     examples: int = 1000,
     seed: int = 0,
-    **constraints: Any,
+    **constraints: object,
 ) -> None:
     """Raise `AssertionError` unless `encoder(descriptor)` gives our value for each legal descriptor tried.
 
@@ -43,37 +45,49 @@ def check_encoder(
         raise bad_argument(f"the encoder must be callable, not {quote(encoder)}")
     if to_integer(examples, "examples") < 1:
         raise bad_argument(f"examples is {examples}, must be at least 1")
-    source = Descriptors(cls, {"target": getattr(getattr(cls, "_format", None), "default_target", None), **constraints})
-
-    def search(build: Callable[[Chooser], Any], complaint: Callable[[Any], str | None], count: int) -> str | None:
-        settings = hypothesis.settings(max_examples=count, database=None, deadline=None, derandomize=False)
-        said: list[str] = []
-
-        def fails(case: Any) -> bool:
-            said[:] = [text] if (text := complaint(case)) else said
-            return bool(text)
-
-        try:
-            hypothesis.find(drawn(build), fails, settings=settings, random=random.Random(seed))
-        except NoSuchExample:
-            return None
-        return said[0]
-
-    problems = [search(source.legal, functools.partial(_disagreement, encoder), examples)]
-    for rule in chosen_rules(None if refuses is True else refuses, source.rules(by_fields=True)) if refuses else ():
-        build = functools.partial(source.illegal, rule=rule, by_fields=True)
-        problems.append(search(build, lambda case: _acceptance(encoder, cls, case.fields), max(examples // 10, 20)))
+    source = Descriptors(cls, {"target": format_of(to_class(cls)).default_target, **constraints})
+    problems = [_simplest_complaint(source.legal, functools.partial(_disagreement, encoder), examples, seed)]
+    if refuses:
+        for rule in chosen_rules(None if refuses is True else refuses, source.rules(by_fields=True)):
+            build = functools.partial(source.illegal, rule=rule, by_fields=True)
+            complaint = functools.partial(_acceptance, encoder, cls)
+            problems.append(_simplest_complaint(build, complaint, max(examples // 10, 20), seed))
     if any(problems):
         raise AssertionError("\n\n".join(filter(None, problems)))
 
 
-def _call(cls: Any, fields: Mapping[str, Any]) -> str:
-    shown = {name: value for name, value in fields.items() if value != attrs.fields_dict(cls)[name].default}
-    return f"{cls.__name__}({', '.join(f'{k}={quote(v) if isinstance(v, str) else v}' for k, v in shown.items())})"
+def _simplest_complaint(
+    build: Callable[[Chooser], Case], complaint: Callable[[Case], str | None], examples: int, seed: int
+) -> str | None:
+    settings = hypothesis.settings(max_examples=examples, database=None, deadline=None, derandomize=False)
+    latest = None
+
+    def fails(case: Case) -> bool:
+        nonlocal latest
+        text = complaint(case)
+        if text:
+            latest = text
+        return bool(text)
+
+    try:
+        hypothesis.find(drawn(build), fails, settings=settings, random=random.Random(seed))
+    except NoSuchExample:
+        return None
+    return latest
 
 
-def _disagreement(encoder: Callable[[Any], Any], descriptor: Any) -> str | None:
-    call, width = _call(type(descriptor), attrs.asdict(descriptor, recurse=False)), descriptor._format.width
+def _call(cls: type[Descriptor], fields: Mapping[str, object]) -> str:
+    """The constructor call, less the fields that have their defaults."""
+    arguments = [
+        f"{name}={quote(value) if isinstance(value, str) else value}"
+        for name, value in fields.items()
+        if value != attrs.fields_dict(cls)[name].default
+    ]
+    return f"{cls.__name__}({', '.join(arguments)})"
+
+
+def _disagreement(encoder: Callable[[D], object], descriptor: D) -> str | None:
+    call, width = _call(type(descriptor), attrs.asdict(descriptor, recurse=False)), format_of(descriptor).width
     try:
         result = encoder(descriptor)
     except Exception as error:
@@ -86,27 +100,25 @@ def _disagreement(encoder: Callable[[Any], Any], descriptor: Any) -> str | None:
         return None
     ours = read_descriptor(descriptor)
     theirs = read(ours.format, KnownBits.exactly(value, width), ours.kind, ours.target)
-    rows = [
-        (
-            bit_ranges(a.field.mask),
-            a.field.name,
-            *(f"{row.raw}: {row.meaning.partition(',')[0]}" for row in (a, b)),
-            "<- differs" * (a.raw != b.raw),
-        )
-        for a, b in zip(rows_of(ours), rows_of(theirs), strict=True)
-        if a.field.name != "reserved" or a.raw != b.raw
-    ]
-    lines = table(
-        [
-            ("bits", "field", "expected", "got", ""),
-            ("", "", hex_value(ours.value, width), hex_value(value, width), ""),
-            *rows,
-        ]
-    )
+    lines = _side_by_side(ours, theirs, width)
     return "\n".join([f"The encoder disagrees on {call}:", *lines, *map(str, theirs.findings), _NARROW])
 
 
-def _acceptance(encoder: Callable[[Any], Any], cls: Any, fields: Mapping[str, Any]) -> str | None:
+def _side_by_side(ours: Reading, theirs: Reading, width: int) -> list[str]:
+    rows = [
+        ("bits", "field", "expected", "got", ""),
+        ("", "", hex_value(ours.value, width), hex_value(theirs.value, width), ""),
+    ]
+    for expected, got in zip(rows_of(ours), rows_of(theirs), strict=True):
+        field, differs = expected.field, expected.raw != got.raw
+        if field.name != "reserved" or differs:
+            sides = f"{expected.raw}: {expected.meaning}", f"{got.raw}: {got.meaning}"
+            rows.append((bit_ranges(field.mask), field.name, *sides, "<- differs" if differs else ""))
+    return table(rows)
+
+
+def _acceptance(encoder: Callable[[D], object], cls: type[D], case: Illegal) -> str | None:
+    fields = case.fields or {}
     # The encoder reads attributes, so it gets an instance that no constructor would have made.
     illegal = object.__new__(cls)
     for name, value in fields.items():
@@ -118,6 +130,6 @@ def _acceptance(encoder: Callable[[Any], Any], cls: Any, fields: Mapping[str, An
     try:
         cls(**fields)
     except DescriptorError as error:
-        shown = hex_value(result, cls._format.width) if isinstance(result, int) and result >= 0 else quote(result)
+        shown = hex_value(result, format_of(cls).width) if isinstance(result, int) and result >= 0 else quote(result)
         return f"The encoder returned {shown} for the illegal {_call(cls, fields)}:\n{error}"
     return None

@@ -36,7 +36,9 @@ def chosen_rules(wanted: Rules, possible: list[str]) -> list[str]:
     return rules
 
 
-def _illegal(source: Descriptors | Intrinsics | Tiles | TensorMaps, rule: Rules) -> st.SearchStrategy[Illegal]:
+def _illegal(
+    source: Descriptors[Descriptor] | Intrinsics | Tiles | TensorMaps, rule: Rules
+) -> st.SearchStrategy[Illegal]:
     rules = chosen_rules(rule, source.rules())
     return drawn(lambda chooser: source.illegal(chooser, chooser.pick(rules)))
 

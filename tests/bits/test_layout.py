@@ -4,12 +4,13 @@ import pytest
 from gpudesc.bits.field import bits
 from gpudesc.bits.format import Format
 from gpudesc.descriptors import CLASSES
+from gpudesc.descriptors.base import format_of
 from gpudesc.targets import TCGEN05
 
 
 @pytest.mark.parametrize("cls", CLASSES)
 def test_parts_cover_every_bit_exactly_once(cls):
-    form = cls._format
+    form = format_of(cls)
     for layout in (form.layout(target, kind) for target in form.targets for kind in form.kinds or [None]):
         assert sum(part.mask for part in layout.parts) == 2**form.width - 1
         assert sum(part.width for part in layout.parts) == form.width

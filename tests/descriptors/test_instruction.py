@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudesc import BlockScaledDescriptor, DescriptorError, InstructionDescriptor, Kind, decode
+from gpudesc.bits.diagnosis import findings_of
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors import class_for
+from gpudesc.descriptors.base import own_layout
 from tests.support import refusal, rules_of
 
 INPUTS = {"f16": "bf16", "tf32": "tf32", "f8f6f4": "e4m3", "i8": "s8", "ti16": "s1z4m11", "mxf8f6f4": "e4m3"}
@@ -172,7 +174,7 @@ def test_a_partly_known_value_is_blamed_only_if_every_completion_is_illegal(kind
     made = make(kind.value)
     value, hidden = made.pack() ^ sum(1 << bit for bit in set(flips)), sum(1 << bit for bit in unknown)
     completions = (value & ~hidden | sum(choice) for choice in itertools.product(*((0, 1 << bit) for bit in unknown)))
-    possible = any(not made._layout.count_errors(KnownBits.exactly(whole, 32), {}) for whole in completions)
-    blamed = rules_of(made._layout.check(KnownBits(value & ~hidden, 0xFFFFFFFF ^ hidden), {}))
+    possible = any(not own_layout(made).count_errors(KnownBits.exactly(whole, 32), {}) for whole in completions)
+    blamed = rules_of(findings_of(own_layout(made), KnownBits(value & ~hidden, 0xFFFFFFFF ^ hidden), {}))
     assert not (blamed and possible)
     assert unknown or bool(blamed) != possible

@@ -18,6 +18,7 @@ from gpudesc import (
     ZeroColumnMask,
     decode,
 )
+from gpudesc.descriptors.base import format_of
 from tests.support import refusal, rules_of
 
 FIELDS = {"start_address": 1024, "leading_byte_offset": 16, "stride_byte_offset": 1024, "swizzle": "128B"}
@@ -104,7 +105,7 @@ def test_unpack_refuses_what_is_no_packed_value(value):
     ],
 )
 def test_reserved_bits(cls, target, legal, reserved):
-    name = cls._format.name
+    name = format_of(cls).name
     broken = [
         bit
         for bit in range(64)
@@ -144,7 +145,7 @@ def test_swizzle_against_major_and_element_size():
 
 @given(st.data(), st.sampled_from([SmemDescriptor, WgmmaDescriptor, ZeroColumnMask, TmemAddress]))
 def test_the_generated_codec_equals_the_general_one_on_every_target(data, cls):
-    layout, target = cls._format.layout(), data.draw(st.sampled_from(list(Target)))
+    layout, target = format_of(cls).layout(), data.draw(st.sampled_from(list(Target)))
     value = data.draw(st.integers(0, 2**layout.width - 1)) & ~layout.reserved.mask & ~(7 << 46) | layout.constant_bits
     value &= data.draw(st.sampled_from([-1, 0x7F01FF, ~(15 << 49)]))
     value ^= data.draw(st.sampled_from([0, 0, 0, *(1 << bit for bit in range(0, layout.width, 7))]))
@@ -158,6 +159,6 @@ def test_the_generated_codec_equals_the_general_one_on_every_target(data, cls):
 
     # A NumPy integer takes the general path.
     assert outcome(cls.unpack, value, target=target) == outcome(cls.unpack, np.uint64(value), target=target)
-    fields = {k: v for k, v in decode(value, cls._format.name)[0].fields.items() if v is not None}
+    fields = {k: v for k, v in decode(value, format_of(cls).name)[0].fields.items() if v is not None}
     general = {name: np.int64(v) if type(v) is int else v for name, v in fields.items()}
     assert outcome(cls, **fields, target=target) == outcome(cls, **general, target=target)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import gpudesc
 from gpudesc.descriptors import CLASSES
+from gpudesc.descriptors.base import format_of
 from gpudesc.phrases import bit_ranges, one_of
 from gpudesc.targets import FEATURES, target_list
 from tests.docs.signatures import signatures
@@ -42,7 +43,7 @@ def encoding(declared, kinds):
 
 
 def bit_table(name):
-    form = next(cls for cls in CLASSES if cls.__name__ == name)._format
+    form = format_of(next(cls for cls in CLASSES if cls.__name__ == name))
     rows = [
         (
             d.spans[0].low if d.spans else 99,

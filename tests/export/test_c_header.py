@@ -5,6 +5,7 @@ import pytest
 
 from gpudesc import DescriptorError, ElementType, Kind, Target, decode
 from gpudesc.descriptors import CLASSES
+from gpudesc.descriptors.base import format_of
 from gpudesc.export import c_header, vectors
 from tests.oracles.compilers import call, cuda_tool, program
 
@@ -18,10 +19,10 @@ def driver():
     """Reads `class mode target kind numbers...`: mode 0 unpacks and validates a value, and mode 1 packs fields."""
     branches = []
     for index, (cls, name) in enumerate(NAMES.items()):
-        keys, fields = "t, k" if cls._format.kinds else "t", list(cls._format.declarations)
+        keys, fields = "t, k" if format_of(cls).kinds else "t", list(format_of(cls).declarations)
         shows = "".join(f'printf(" %u", d.{field});' for field in fields)
         reads = "".join(f"d.{field} = (uint32_t)next();" for field in fields)
-        word = f"uint{cls._format.width}_t"
+        word = f"uint{format_of(cls).width}_t"
         branches.append(f"""if (c == {index}) {{
             gpudesc_{name} d = gpudesc_{name}_defaults({keys});
             if (mode) {{
@@ -57,7 +58,9 @@ def cases():
     for vector in vectors(count=250):
         kind, form = vector["kind"], vector["format"]
         index, cls = next(
-            (i, c) for i, c in enumerate(CLASSES) if c._format.name == form and kind in (c._format.kinds or [None])
+            (i, c)
+            for i, c in enumerate(CLASSES)
+            if format_of(c).name == form and kind in (format_of(c).kinds or [None])
         )
         for target in (vector["target"], generator.choice(list(Target))):
             head = f"{macros[target.upper()]} {macros[f'KIND_{kind.upper()}'] if kind else 0}"
@@ -75,8 +78,8 @@ def cases():
             near = int(vector["value"] or "0", 16)
             for value in (
                 near,
-                near ^ 1 << generator.randrange(cls._format.width),
-                generator.getrandbits(cls._format.width),
+                near ^ 1 << generator.randrange(format_of(cls).width),
+                generator.getrandbits(format_of(cls).width),
             ):
                 (reading,) = decode(value, form, kind, target=target)
                 numbers = [number(NAMES[cls], *pair) for pair in reading.fields.items()] if reading.legal else []

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from gpudesc import InstructionDescriptor, SmemDescriptor
+from gpudesc.descriptors.base import format_of
 from gpudesc.testing import check_encoder
 
 SWIZZLES = {"none": 0, "128B_atom32B": 1, "128B": 2, "64B": 4, "32B": 6}
@@ -43,7 +44,7 @@ def test_an_offset_that_spills_into_the_next_field():
 
 def test_saturate_on_bf16():
     def encoder(d):
-        fields = {name: getattr(d, name) for name in ("kind", *InstructionDescriptor._format.declarations)}
+        fields = {name: getattr(d, name) for name in ("kind", *format_of(InstructionDescriptor).declarations)}
         return InstructionDescriptor(**fields | {"saturate": False}).pack() | d.saturate << 3
 
     check_encoder(InstructionDescriptor, encoder, examples=50)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from gpudesc import BlockScaledDescriptor, InstructionDescriptor, SmemDescriptor, decode, testing
 from gpudesc import intrinsics as I
 from gpudesc.descriptors import CLASSES
+from gpudesc.descriptors.base import format_of
 from gpudesc.memory import Tile
 from gpudesc.samples import intrinsics as samples
 from gpudesc.samples.choices import Chooser
@@ -105,9 +106,9 @@ def test_an_illegal_case_breaks_its_rule_and_no_other(make):
         if case.fields is not None:
             assert rules_of(refusal(case.cls, **case.fields).findings) == {rule}, case
         if case.value is not None:
-            assert rules_of(decode(case.value, case.cls._format.name, case.kind, target=case.target)[0].findings) == {
-                rule
-            }
+            assert rules_of(
+                decode(case.value, format_of(case.cls).name, case.kind, target=case.target)[0].findings
+            ) == {rule}
 
 
 @given(
