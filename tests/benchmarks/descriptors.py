@@ -2,10 +2,16 @@ import ctypes
 import sys
 import tempfile
 
+import attrs
 import bitstring
 
-from gpudesc import SmemDescriptor
-from tests.benchmarks.measure import GPUDESC, best_times, faster, larger, peak_bytes, process, slower
+from gpudesc import DescriptorError, SmemDescriptor
+from gpudesc.descriptors import CLASSES
+from gpudesc.descriptors.base import format_of, own_layout
+from gpudesc.samples.choices import Chooser
+from gpudesc.samples.descriptors import Descriptors
+from tests.benchmarks.by_hand import BY_HAND
+from tests.benchmarks.measure import GPUDESC, best_times, faster, larger, peak_bytes, process, slower, typical_pair
 
 FORMAT = "u3, u8, u1, u3, u3, u14, u2, u14, u2, u14"
 
@@ -57,7 +63,69 @@ def decode_peak(lines):
         return peak_bytes(GPUDESC, "decode", "--json", stdin=log)
 
 
+# Beside a random value, each target and kind is timed with those of these that it has.
+RARE = {
+    "SmemDescriptor": [{"leading_mode": "absolute"}, {"start_address": 0x7FFF0, "lut_segment": 1}],
+    "InstructionDescriptor": [{"sparse": True, "ws": True}, {"k": 64, "sparse": False, "cta_group": 2}],
+    "BlockScaledDescriptor": [{"sparse": True}, {"k": [96, 128], "sparse": False, "cta_group": 2}],
+}
+
+
+def samples(cls):
+    form, chooser = format_of(cls), Chooser.seeded(0)
+    for target in form.targets:
+        for kind in form.kinds or [None]:
+            for pinned in [{}, *RARE.get(cls.__name__, [])]:
+                try:
+                    yield Descriptors(cls, {"target": target, "kind": kind, **pinned}).legal(chooser)
+                except DescriptorError:
+                    continue
+
+
+def statements(made):
+    """Ours and the baseline's, to pack and then to unpack. We get every field by keyword, and names as text."""
+    layout = own_layout(made)
+    given = {name: str(value) if isinstance(value, str) else value for name, value in attrs.asdict(made).items()}
+    keywords = {name: f"{name}={value!r}" for name, value in given.items()}
+    # The baseline gets its arguments by position, and the codes of whatever has a table.
+    raw = [field.extract(made.pack()) if field.codes else given[name] for name, field in layout.fields.items()]
+    stated = [keywords[name] for name in ("kind", "target") if name in keywords]
+    return [
+        f"cls({', '.join(keywords.values())}).pack()",
+        f"pack({', '.join(map(str, raw))})",
+        f"cls.unpack({made.pack()}, {', '.join(stated)})",
+        f"unpack({made.pack()})",
+    ]
+
+
+def class_rows(cls):
+    """The worst and the best kind and target, each way."""
+    scope = dict(zip(["cls", "pack", "unpack"], [cls, *BY_HAND[cls.__name__]], strict=True))
+    cases = list(samples(cls))
+    texts = [statements(made) for made in cases]
+    for made, (ours, theirs, our_reading, their_reading) in zip(cases, texts, strict=True):
+        assert eval(ours, scope) == eval(theirs, scope) == made.pack()
+        assert eval(our_reading, scope) == made
+        assert len(eval(their_reading, scope)) == len(own_layout(made).fields)
+    for what, pair in (("construct and pack", slice(0, 2)), ("unpack", slice(2, 4))):
+        results = [(*typical_pair(*four[pair], scope), made) for four, made in zip(texts, cases, strict=True)]
+        ranked = sorted(results, key=lambda result: result[0] / result[1])
+        for rank, (ours, plain, made) in (("worst", ranked[-1]), ("best", ranked[0])):
+            place = " ".join(filter(None, (own_layout(made).kind, made.target)))
+            yield slower(f"`{cls.__name__}`, {what}, {rank} ({place})", ours, "unchecked shifts", plain)
+
+
+class Idle:
+    def __init__(self, *, column, lane, target):
+        pass
+
+
 def rows():
+    for cls in CLASSES:
+        yield from class_rows(cls)
+    scope = {"Idle": Idle, "pack": BY_HAND["TmemAddress"][0]}
+    idle, plain = typical_pair("Idle(column=300, lane=32, target='sm_100a')", "pack(300, 32)", scope)
+    yield slower("A class with `TmemAddress`'s keywords that does nothing", idle, "unchecked shifts", plain)
     scope = globals() | {"S": SmemDescriptor}
     packs = [
         "S(start_address=1024, leading_byte_offset=16, stride_byte_offset=1024, base_offset=0,"
@@ -66,8 +134,11 @@ def rows():
     ]
     assert {eval(statement, scope) for statement in packs} == {0x4000404000010040}
     unpacks = [f"{name}(0x4000404000010040)" for name in ("S.unpack", "unshifts", "from_ctypes", "from_bitstring")]
-    for what, statements in (("Construct, check and pack", packs), ("Unpack and check", unpacks)):
-        ours, plain, struct, string = best_times(*statements, number=5000, rounds=25, scope=scope)
+    for what, rivals in (
+        ("`SmemDescriptor`, six fields, construct and pack", packs),
+        ("`SmemDescriptor`, six fields, unpack", unpacks),
+    ):
+        ours, plain, struct, string = best_times(*rivals, number=5000, rounds=25, scope=scope)
         yield slower(what, ours, "unchecked shifts", plain)
         yield slower(what, ours, "unchecked ctypes", struct)
         yield faster(what, ours, "unchecked bitstring", string)

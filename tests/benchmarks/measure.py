@@ -14,6 +14,13 @@ def best_times(*functions, number=1, rounds=7, scope=None):
     return [min(column) for column in zip(*times, strict=True)]
 
 
+def typical_pair(ours, theirs, scope, number=300, rounds=41):
+    """The times of the round with the median ratio. The worst of many ratios of best times would be mostly noise."""
+    timers = [timeit.Timer(statement, globals=scope) for statement in (ours, theirs)]
+    pairs = [[timer.timeit(number) / number for timer in timers] for _ in range(rounds)]
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[rounds // 2]
+
+
 def process(*command, stdin=None):
     return lambda: subprocess.run(command, stdin=stdin, stdout=subprocess.DEVNULL, check=True)
 
