@@ -5,6 +5,7 @@ from gpudesc.bits.field import bits
 from gpudesc.bits.format import Format
 from gpudesc.descriptors import CLASSES
 from gpudesc.descriptors.base import format_of
+from gpudesc.descriptors.tmem import TMEM
 from gpudesc.targets import TCGEN05
 
 
@@ -22,7 +23,7 @@ def test_overlapping_fields_are_refused():
         a: int = attrs.field(metadata=bits((0, 4), about=""))
         b: int = attrs.field(metadata=bits((4, 7), about=""))
 
-    form = Format(name="tmem", title="", source="9.7.18.1", width=8, feature=TCGEN05)
+    form = Format(name="tmem", title="", source=TMEM.source, width=8, feature=TCGEN05)
     form.declare(Clash)
     with pytest.raises(ValueError, match="b overlaps"):
         form.layout()
