@@ -49,8 +49,10 @@ class CodeRange:
     def is_possible(self, known: KnownBits) -> bool:
         """Exact, except that a partly known code gets the benefit of the doubt on odd factors of the step."""
         code, unknown = self._code_and_unknown(known)
+        if code in self.codes:
+            return True
         if not unknown or not self.codes:
-            return code in self.codes
+            return False
         # Every code of the range ends in the same bits: those below the step's lowest bit.
         ending = (self.codes.step & -self.codes.step) - 1
         if (code ^ self.codes.start) & ending & ~unknown:

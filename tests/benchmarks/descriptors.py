@@ -142,7 +142,13 @@ def rows():
         yield slower(what, ours, "unchecked shifts", plain)
         yield slower(what, ours, "unchecked ctypes", struct)
         yield faster(what, ours, "unchecked bitstring", string)
+    with tempfile.TemporaryDirectory() as cache:
+        # An installed package has its bytecode, whatever this checkout's environment says about writing any.
+        installed = ["env", "-u", "PYTHONDONTWRITEBYTECODE", f"PYTHONPYCACHEPREFIX={cache}"]
+        decode = process(*installed, GPUDESC, "decode", "0x4000404000010040")
+        ours, bare = best_times(decode, process(*installed, sys.executable, "-c", "import attrs"), rounds=25)
+    yield slower("A `gpudesc decode` process, with cached bytecode", ours, "`import attrs`", bare)
     commands = process(GPUDESC, "decode", "0x4000404000010040"), process(sys.executable, "-c", "import attrs")
     ours, bare = best_times(*commands, rounds=25)
-    yield slower("A `gpudesc decode` process", ours, "`import attrs`", bare)
+    yield slower("A `gpudesc decode` process, as this checkout runs", ours, "`import attrs`", bare)
     yield larger("Decode a million distinct lines", decode_peak(10**6), "a thousand", decode_peak(1000))
