@@ -58,7 +58,7 @@ def printable(text: str) -> str:
     """Escape whatever a terminal would obey rather than show."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else " " if c == "\t" else ascii(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.replace("\t", " "))
 
 
 def quote(value: object, limit: int = 60) -> str:

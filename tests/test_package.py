@@ -1,11 +1,13 @@
 """The package as a whole: its layers, its imports and its wheel."""
 
 import ast
+import graphlib
 import re
 import shutil
 import sys
 import zipfile
 
+from gpudesc.intrinsics.model.family import FAMILIES
 from tests.oracles.compilers import call
 from tests.support import ROOT
 
@@ -27,27 +29,69 @@ LAYERS = [
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
 
 
-def imported_parts(node):
-    """The top-level parts of gpudesc that a syntax tree imports, outside notebook display methods."""
+def imported_names(node):
+    """The dotted names that a syntax tree imports from gpudesc, outside notebook display methods."""
     if isinstance(node, ast.FunctionDef) and node.name.startswith("_repr_"):
         return
     if isinstance(node, ast.ImportFrom) and node.module.startswith("gpudesc"):
-        parts = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-        yield from (part if part in RANK else "__init__" for part in parts)
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names if alias.name.startswith("gpudesc"))
     for child in ast.iter_child_nodes(node):
-        yield from imported_parts(child)
+        yield from imported_names(child)
+
+
+SOURCES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_text())
+    for path in (ROOT / "gpudesc").rglob("*.py")
+}
+IMPORTS = {
+    module: {name if name in SOURCES else name.rpartition(".")[0] for name in imported_names(tree)} - {module}
+    for module, tree in SOURCES.items()
+}
+
+
+def rank(module):
+    return RANK[[*module.split("."), "__init__"][1]]
 
 
 def test_each_layer_imports_only_from_those_before_it():
-    for path in (ROOT / "gpudesc").rglob("*.py"):
-        own = path.relative_to(ROOT / "gpudesc").parts[0].removesuffix(".py")
-        assert [part for part in imported_parts(ast.parse(path.read_text())) if RANK[part] > RANK[own]] == [], path
+    assert [(own, other) for own, others in IMPORTS.items() for other in others if rank(other) > rank(own)] == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) == len(SOURCES)
+
+
+def test_no_module_imports_a_private_name():
+    assert [name for tree in SOURCES.values() for name in imported_names(tree) if re.search(r"\._[^_]", name)] == []
+
+
+def test_nothing_asks_for_an_attribute_in_place_of_a_type():
+    calls = [
+        (module, node) for module, tree in SOURCES.items() for node in ast.walk(tree) if isinstance(node, ast.Call)
+    ]
+    assert [module for module, node in calls if ast.unparse(node.func) == "hasattr"] == []
+
+
+def test_conditional_expressions_are_not_nested():
+    def holds_another(node):
+        return any(isinstance(part, ast.IfExp) for part in (node.test, node.body, node.orelse))
+
+    conditionals = [(module, n) for module, tree in SOURCES.items() for n in ast.walk(tree) if isinstance(n, ast.IfExp)]
+    assert [(module, node.lineno) for module, node in conditionals if holds_another(node)] == []
+
+
+def test_the_dialects_and_the_judge_name_no_family():
+    families = {family.cls.__module__ for family in FAMILIES.values()}
+    engines = [module for module in IMPORTS if re.match(r"gpudesc\.intrinsics\.(dialects|tables|model)\.", module)]
+    assert engines and [module for module in engines if IMPORTS[module] & families] == []
 
 
 def test_no_pattern_repeats_a_group_possessively():
     """Before Python 3.11.5, `(...)*+` can end in the middle of a failed repeat. `(?>(...)*)` says the same."""
-    for path in (ROOT / "gpudesc").rglob("*.py"):
-        strings = [node.value for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Constant)]
+    for path, tree in SOURCES.items():
+        strings = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
         assert [text for text in strings if re.search(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+", str(text))] == [], path
 
 

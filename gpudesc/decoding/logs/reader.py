@@ -36,7 +36,7 @@ class LogReader:
             for text, is_wrapping in unescaped_lines(part):
                 reader = LogReader(self._options) if is_wrapping else self
                 try:
-                    choices += reader._choices(text)
+                    choices += reader.choices_in(text)
                 except InputError as error:
                     yield error
         for choice in choices:
@@ -46,7 +46,7 @@ class LogReader:
             except InputError as error:
                 yield error
 
-    def _choices(self, text: str) -> list[Choice]:
+    def choices_in(self, text: str) -> list[Choice]:
         line = text.strip()
         if not line:
             return []
