@@ -3,7 +3,7 @@
 import enum
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Generic, Protocol, SupportsIndex, TypeAlias, TypeVar, cast
 
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import one_of, quote
@@ -11,26 +11,42 @@ from gpudesc.phrases import one_of, quote
 E = TypeVar("E", bound=enum.StrEnum)
 
 
-def to_integer(value: Any, name: str) -> int:
+class _HasItemsize(Protocol):
+    @property
+    def itemsize(self) -> int: ...
+
+
+# A NumPy or PyTorch dtype, or a scalar class such as numpy.float16.
+Dtype: TypeAlias = _HasItemsize | type
+
+
+def dtype_name(value: object) -> str:
+    """What a dtype, a scalar class or the printed name of either is called, without its library."""
+    name = value.__name__ if isinstance(value, type) else str(value)
+    return name.strip().removeprefix("torch.").removeprefix("numpy.").removeprefix("np.")
+
+
+def to_integer(value: object, name: str) -> int:
     if type(value) is int:
         return value
     if not isinstance(value, bool):
         try:
-            return int(operator.index(value))
+            return int(operator.index(cast(SupportsIndex, value)))
         except TypeError:
             pass
     hint = "Divide with // rather than /." if isinstance(value, float) else None
     raise bad_argument(f"{name} must be an integer, not {type(value).__name__} {quote(value)}", hint)
 
 
-def to_flag(value: Any, name: str) -> bool:
+def to_flag(value: object, name: str) -> bool:
     # NumPy's bool is neither a bool nor an integer, so it is known by name.
-    if type(value).__name__ in ("bool", "bool_") or (hasattr(value, "__index__") and operator.index(value) in (0, 1)):
+    is_bool = type(value).__name__ in ("bool", "bool_")
+    if is_bool or (isinstance(value, SupportsIndex) and to_integer(value, name) in (0, 1)):
         return bool(value)
     raise bad_argument(f"{name} must be True or False, not {quote(value)}")
 
 
-def is_sequence(value: Any) -> bool:
+def is_sequence(value: object) -> bool:
     """Whether a value can be walked as a list of items. Text is none, nor is a NumPy array without dimensions."""
     return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
 

@@ -2,7 +2,7 @@
 
 import enum
 
-from gpudesc.arguments import Names
+from gpudesc.arguments import Dtype, Names, dtype_name
 
 
 class Swizzle(enum.StrEnum):
@@ -77,12 +77,22 @@ _BITS |= dict.fromkeys((_T.F16, _T.BF16, _T.S1Z4M11), 16) | dict.fromkeys((_T.TF
 
 _SWIZZLES = Names(Swizzle, "swizzle")
 _KINDS = Names(Kind, "kind", {f"kind::{kind}": kind for kind in Kind})
-_TYPES = Names(
-    ElementType,
-    "type",
-    {"fp16": _T.F16, "float16": _T.F16, "bfloat16": _T.BF16, "fp32": _T.F32, "float32": _T.F32}
-    | {"int8": _T.S8, "uint8": _T.U8, "int32": _T.S32},
-)
+# As NumPy, PyTorch and ml_dtypes call them. Their "fnuz" types have another bias, and no tensor core reads those.
+_DTYPE_NAMES = {
+    _T.F16: ("fp16", "float16", "half"),
+    _T.BF16: ("bfloat16",),
+    _T.F32: ("fp32", "float32"),
+    _T.E4M3: ("float8_e4m3fn",),
+    _T.E5M2: ("float8_e5m2",),
+    _T.E2M3: ("float6_e2m3fn",),
+    _T.E3M2: ("float6_e3m2fn",),
+    _T.E2M1: ("float4_e2m1fn", "float4_e2m1fn_x2"),
+    _T.U8: ("uint8",),
+    _T.S8: ("int8",),
+    _T.S32: ("int32",),
+    _T.UE8M0: ("float8_e8m0fnu",),
+}
+_TYPES = Names(ElementType, "type", {name: member for member, names in _DTYPE_NAMES.items() for name in names})
 _LEADING_MODES = Names(LeadingMode, "leading mode")
 _MAJORS = Names(Major, "major-ness", {"m": Major.MN, "n": Major.MN})
 
@@ -96,8 +106,8 @@ def to_kind(value: Kind | str) -> Kind:
     return _KINDS(value)
 
 
-def to_element_type(value: ElementType | str) -> ElementType:
-    return _TYPES(value)
+def to_element_type(value: ElementType | str | Dtype) -> ElementType:
+    return _TYPES.get(value) or _TYPES(dtype_name(value))
 
 
 def to_leading_mode(value: LeadingMode | str) -> LeadingMode:

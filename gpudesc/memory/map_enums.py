@@ -4,7 +4,7 @@ import enum
 from collections.abc import Mapping
 from typing import Generic, SupportsIndex, TypeVar
 
-from gpudesc.arguments import Names, to_integer
+from gpudesc.arguments import Names, dtype_name, to_integer
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, rule
 from gpudesc.phrases import quote
@@ -110,13 +110,9 @@ class DriverEnum(Generic[E]):
             return self._numbered(value)
         if isinstance(value, str) and value.strip().isdecimal() and len(value) <= _MOST_DIGITS:
             return self._numbered(int(value))
-        if isinstance(value, type):
-            # A scalar class, such as numpy.float16.
-            return self._names(value.__name__)
-        if isinstance(value, SupportsIndex) and not isinstance(value, bool):
+        if isinstance(value, SupportsIndex) and not isinstance(value, bool | type):
             return self._numbered(to_integer(value, self.noun))
-        # A NumPy or PyTorch dtype prints as its name.
-        return self._names(str(value).removeprefix("torch."))
+        return self._names(dtype_name(value))
 
     def _numbered(self, number: int) -> E:
         if 0 <= number < len(self.members):
@@ -127,7 +123,7 @@ class DriverEnum(Generic[E]):
 
 _OTHER_TYPE_NAMES = {
     # The driver only moves bytes, so types that it lacks travel as the unsigned type of their size.
-    D.U8: ("s8", "int8", "bool", "e4m3", "e5m2", "ue8m0", "ue4m3", "float8_e4m3fn", "float8_e5m2"),
+    D.U8: ("s8", "int8", "bool", "e4m3", "e5m2", "ue8m0", "ue4m3", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu"),
     D.U16: ("s16", "int16", "s1z4m11"),
     D.F16: ("fp16",),
     D.F32: ("fp32",),

@@ -4,16 +4,17 @@ The constructors are written out because they take more than the fields hold, an
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Protocol, Self, SupportsIndex, TypeAlias
+from typing import Any, ClassVar, Self, SupportsIndex, TypeAlias
 
 import attrs
 
+from gpudesc.arguments import Dtype
 from gpudesc.descriptors.base import Packed
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, bad_argument, errors_in, raise_errors
 from gpudesc.intrinsics import Intrinsic
 from gpudesc.memory.layout import to_matrix_descriptor
-from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, Window
+from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, Window, inner_size
 from gpudesc.memory.map_calls import (
     ENCODE_IM2COL,
     ENCODE_IM2COL_WIDE,
@@ -29,14 +30,6 @@ from gpudesc.memory.map_uses import LegalMap, MappedCopy, copy_findings, descrip
 from gpudesc.memory.tile import Tile, tiling_of
 from gpudesc.targets import Target, to_target
 
-
-class _HasItemsize(Protocol):
-    @property
-    def itemsize(self) -> int: ...
-
-
-# A NumPy or PyTorch dtype, or a scalar class such as numpy.float16.
-Dtype: TypeAlias = _HasItemsize | type
 # The name of an enum's member, or the driver's number for it.
 Choice: TypeAlias = str | SupportsIndex
 Integers: TypeAlias = Iterable[SupportsIndex]
@@ -124,6 +117,18 @@ class TensorMap:
         """
         return cls(**from_numpy_order(cls._call, shape, type, strides, rest))
 
+    @property
+    def box_bytes(self) -> int:
+        """The bytes that one copy reports to its mbarrier: the number for expect_tx. A gather4 copy moves four boxes.
+
+        Elements outside the tensor count, and the padding of the padded types does not.
+        """
+        if self.interleave is not Interleave.NONE:
+            raise bad_argument("the bytes that a copy through an interleaved map moves are not modelled")
+        legal = legal_map(self)
+        _, elements_in_row = inner_size(legal.window)
+        return legal.rows * elements_in_row * self.type.bits // 8
+
     def pack(self) -> tuple[Any, ...]:
         """The driver's arguments after the output pointer: in its order, with its enum numbers."""
         values = arguments_of(self).by_name()
@@ -143,17 +148,8 @@ class TensorMap:
     ) -> tuple[Finding, ...]:
         """The map's warnings, and whether it agrees with a `Tile`, a tensor-copy tuple or an MMA descriptor."""
         chosen = None if target is None else to_target(target)
-        arguments = arguments_of(self)
-        findings = list(argument_findings(arguments, chosen))
-        legal = LegalMap(
-            class_name=type(self).__name__,
-            type=self.type,
-            rank=len(self.dims),
-            element_strides=self.element_strides,
-            interleave=self.interleave,
-            swizzle=self.swizzle,
-            window=arguments.window,
-        )
+        findings = list(argument_findings(arguments_of(self), chosen))
+        legal = legal_map(self)
         if isinstance(use, Tile):
             findings += tile_findings(legal, tiling_of(use))
         elif isinstance(use, MappedCopy):
@@ -315,6 +311,18 @@ def arguments_of(m: TensorMap) -> MapArguments:
         swizzle=m.swizzle,
         l2_promotion=m.l2_promotion,
         oob_fill=m.oob_fill,
+        window=_window_of(m),
+    )
+
+
+def legal_map(m: TensorMap) -> LegalMap:
+    return LegalMap(
+        class_name=type(m).__name__,
+        type=m.type,
+        rank=len(m.dims),
+        element_strides=m.element_strides,
+        interleave=m.interleave,
+        swizzle=m.swizzle,
         window=_window_of(m),
     )
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, SupportsIndex
 
 import attrs
 
-from gpudesc.arguments import to_integer
+from gpudesc.arguments import Dtype, to_integer
 from gpudesc.descriptors.matrix import SMEM, SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import ElementType, Major, Swizzle, to_element_type, to_major, to_swizzle
 from gpudesc.findings import Finding, bad_argument, raise_errors
@@ -50,7 +50,7 @@ class Tile:
         self,
         *,
         shape: Iterable[SupportsIndex],
-        type: ElementType | str,
+        type: ElementType | str | Dtype,
         major: Major | str,
         swizzle: Swizzle | str | None = None,
         address: SupportsIndex = 0,
