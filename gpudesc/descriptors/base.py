@@ -17,7 +17,7 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.bits.layout import BitLayout
 from gpudesc.enums import Kind
 from gpudesc.findings import Finding, bad_argument, raise_errors
-from gpudesc.phrases import quote
+from gpudesc.phrases import hex_value, quote
 from gpudesc.targets import Target, to_target
 
 if TYPE_CHECKING:
@@ -109,6 +109,12 @@ class Descriptor:
 
     def __index__(self) -> int:
         return self._packed
+
+    def __repr__(self) -> str:
+        """The packed value, and each field that is not at its default."""
+        values = ((field, getattr(self, field.name)) for field in self.__attrs_attrs__)
+        stated = ", ".join(f"{field.name}={value}" for field, value in values if value != field.default)
+        return f"<{type(self).__name__} {hex_value(self._packed, self.__bit_format__.width)} {stated}".rstrip() + ">"
 
     def __format__(self, specification: str) -> str:
         return format(self._packed, specification) if specification else str(self)

@@ -48,7 +48,7 @@ MASK = Format(
 
 
 @descriptor(MASK)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class ZeroColumnMask(PlainDescriptor):
     """A repeating pattern of columns of B to replace with zeros. Fields hold the ISA's values, so spans are less 1."""
 

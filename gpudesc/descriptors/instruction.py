@@ -211,7 +211,7 @@ class MmaDescriptor(KindedDescriptor):
 
 
 @descriptor(PLAIN)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class InstructionDescriptor(MmaDescriptor):
     """Types and shape of a tcgen05.mma of kind f16, tf32, f8f6f4, i8 or ti16."""
 
@@ -233,7 +233,7 @@ class InstructionDescriptor(MmaDescriptor):
 
 
 @descriptor(SCALED)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class BlockScaledDescriptor(MmaDescriptor):
     """Types, shape and scale factors of a tcgen05.mma of kind mxf8f6f4, mxf4 or mxf4nvf4."""
 

@@ -5,10 +5,11 @@ from typing import Self, SupportsIndex
 
 import attrs
 
-from gpudesc.arguments import to_flag, to_integer
+from gpudesc.arguments import Dtype, to_flag, to_integer
 from gpudesc.bits.constraint import Constraints
 from gpudesc.bits.field import Declaration, Span, bits
 from gpudesc.bits.format import Format
+from gpudesc.bits.halves import high_half, low_half
 from gpudesc.bits.hooks import FieldValues, Guess, Phrase, Suspect, shown
 from gpudesc.bits.layout import Constant
 from gpudesc.descriptors.base import PlainDescriptor, descriptor
@@ -131,7 +132,8 @@ class MatrixDescriptor(PlainDescriptor):
     """The fields that tcgen05 and wgmma place alike."""
 
     start_address: int = attrs.field(
-        default=0, metadata=_bytes((0, 13), Span(14, 14, WIDE_ADDRESSES), about="Address of the first element")
+        default=0,
+        metadata=_bytes((0, 13), Span(14, 14, WIDE_ADDRESSES), about="Address of the first element"),
     )
     leading_byte_offset: int = attrs.field(
         default=0,
@@ -141,8 +143,19 @@ class MatrixDescriptor(PlainDescriptor):
         default=0, metadata=_bytes((32, 45), about="Stride-dimension byte offset (SBO)")
     )
     base_offset: int = attrs.field(
-        default=0, metadata=bits((49, 51), about="128-byte line at which the swizzle pattern begins")
+        default=0,
+        metadata=bits((49, 51), about="128-byte line at which the swizzle pattern begins"),
     )
+
+    @property
+    def low_word(self) -> int:
+        """Bits 0-31, with the start and the LBO: the word that a kernel steps."""
+        return low_half(self.pack())
+
+    @property
+    def high_word(self) -> int:
+        """Bits 32-63, which are the same for every slice of a tile."""
+        return high_half(self.pack())
 
     def advance(self, byte_count: SupportsIndex) -> Self:
         """Move the start by a number of bytes. Raises where an integer add would carry into the next field."""
@@ -150,7 +163,7 @@ class MatrixDescriptor(PlainDescriptor):
 
 
 @descriptor(SMEM)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class SmemDescriptor(MatrixDescriptor):
     """Where an operand of tcgen05.mma or tcgen05.cp lies in shared memory. Addresses and offsets are bytes."""
 
@@ -160,7 +173,8 @@ class SmemDescriptor(MatrixDescriptor):
         metadata=bits(52, codes=dict(enumerate(LeadingMode)), about="Whether the LBO is a step or an address"),
     )
     lut_segment: int = attrs.field(
-        default=0, metadata=bits(Span(53, 53, LUT_B), about="Half of a 48-byte block that lut::b reads")
+        default=0,
+        metadata=bits(Span(53, 53, LUT_B), about="Half of a 48-byte block that lut::b reads"),
     )
     swizzle: Swizzle = attrs.field(
         default=Swizzle.NONE,
@@ -190,7 +204,7 @@ class SmemDescriptor(MatrixDescriptor):
         self,
         *,
         major: Major | str | None = None,
-        type: ElementType | str | None = None,
+        type: ElementType | str | Dtype | None = None,
         lut_b: bool | None = None,
     ) -> tuple[Finding, ...]:
         """The findings for use as an operand of this major-ness and element type."""
@@ -219,7 +233,7 @@ class SmemDescriptor(MatrixDescriptor):
 
 
 @descriptor(WGMMA_MATRIX)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class WgmmaDescriptor(MatrixDescriptor):
     """Where an operand of wgmma.mma_async lies in shared memory. Addresses and offsets are bytes."""
 

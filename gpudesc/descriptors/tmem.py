@@ -35,7 +35,7 @@ TMEM: Format = Format(
 
 
 @descriptor(TMEM)
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class TmemAddress(PlainDescriptor):
     """A 32-bit cell of tensor memory."""
 
