@@ -9,6 +9,7 @@ from gpudesc.intrinsics.llvm import Argument, Call
 from gpudesc.intrinsics.mma import BlockScaledMma, Mma, WeightStationaryMma
 from gpudesc.intrinsics.parsed import Parsed
 from gpudesc.intrinsics.parsing import parse, translate, unpack
+from gpudesc.intrinsics.runtime import DescriptorAt, DescriptorStep
 from gpudesc.intrinsics.tensor import TensorLoad, TensorPrefetch, TensorReduce, TensorStore
 from gpudesc.intrinsics.vocabulary import CacheHint, Collector, Mode, Reduction, Space, ValidPattern
 from gpudesc.intrinsics.wgmma import Wgmma
@@ -25,6 +26,8 @@ __all__ = [
     "Call",
     "Collector",
     "CommitGroup",
+    "DescriptorAt",
+    "DescriptorStep",
     "FortranArgument",
     "FortranBulkLoad",
     "FortranBulkStore",

@@ -58,8 +58,8 @@ class Parsed:
     def _translatable(self) -> Draft:
         draft = draft_behind(self)
         if not (draft and self._well_formed):
-            fortran = DIALECT.error("a Fortran name stands for a sequence of instructions, so it has no one-line form")
-            raise DescriptorError(errors_in(self.findings) or [fortran])
+            several = DIALECT.error("this stands for a sequence of instructions, so it has no one-line form")
+            raise DescriptorError(errors_in(self.findings) or [several])
         return draft
 
     def translate(self, dialect: str, *, prefix: str | None = None) -> str:
@@ -97,7 +97,7 @@ def bare(parsed: Parsed) -> Parsed:
 
 
 def draft_behind(parsed: Parsed) -> Draft | None:
-    """None for a Fortran name."""
+    """None for what is no single instruction, such as a Fortran name."""
     family = FAMILIES.get(parsed.family)
     if not family:
         return None

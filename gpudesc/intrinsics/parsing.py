@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from gpudesc.findings import DescriptorError, Finding, Severity, rule
-from gpudesc.intrinsics import fortran
+from gpudesc.intrinsics import descriptor_op, fortran
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.lines import Line, call_in, code_in, read_ir, read_ptx
@@ -18,6 +18,7 @@ from gpudesc.intrinsics.parsed import LLVM_DIALECTS, Parsed
 from gpudesc.intrinsics.tables.llvm import Param, Passed
 from gpudesc.intrinsics.tables.pieces import DIALECT
 from gpudesc.phrases import printable, quote
+from gpudesc.syntax.mlir import find_op
 from gpudesc.targets import Target, to_target
 
 LOST = rule("intrinsic.lost", "gpudesc", "Says that a predicate or another statement is no part of the tuple")
@@ -29,12 +30,15 @@ def parse(text: str, target: Target | str | None = None) -> Parsed:
     Raises `DescriptorError` only if the text cannot be read or names something that gpudesc does not model.
     """
     chosen = None if target is None else to_target(target)
-    found = _read(text)
+    found = _read(text, chosen)
     return found if isinstance(found, Parsed) else _judged(found, chosen)
 
 
-def _read(text: str) -> Line | Parsed:
+def _read(text: str, target: Target | None) -> Line | Parsed:
+    """A `Parsed` for what stands for several instructions, and so has no draft."""
     code = code_in(text)
+    if descriptor_op.OP_NAME in code and (op := find_op(code)) and op.name == descriptor_op.OP_NAME:
+        return descriptor_op.parse_op(op, target)
     return read_ir(code) or fortran.parse(code) or read_ptx(code)
 
 
@@ -84,7 +88,7 @@ def translation(text: str, dialect: str, target: Target | None, prefix: str | No
     code = code_in(text).strip()
     if dialect in LLVM_DIALECTS and code.startswith("declare") and "\n" not in code:
         return _declaration(code, dialect), []
-    found = _read(text)
+    found = _read(text, target)
     parsed = found if isinstance(found, Parsed) else _judged(found, target)
     findings = list(parsed.findings)
     if isinstance(found, Line) and found.guard and found.dialects == (dialect,) == ("ptx",):

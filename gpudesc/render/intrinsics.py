@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from gpudesc.findings import DescriptorError
-from gpudesc.intrinsics import FortranIntrinsic, Parsed, fortran_intrinsics
+from gpudesc.intrinsics import FortranIntrinsic, Parsed, descriptor_op, fortran_intrinsics
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.names import llvm_text
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.judge import judge
 from gpudesc.intrinsics.parsed import LLVM_DIALECTS, bare, draft_behind, plain_fields
 from gpudesc.phrases import one_of, printable
+from gpudesc.render.readings import value_of
 from gpudesc.render.terminal import Paint, finding_lines, table
 from gpudesc.targets import Target
 
@@ -83,6 +84,15 @@ def _fortran(parsed: Parsed) -> list[str]:
     return lines
 
 
+def _descriptor_op(parsed: Parsed, paint: Paint) -> list[str]:
+    rows: Rows = [("#", "operand", "field", "meaning")]
+    for number, (field, (width, about)) in enumerate(descriptor_op.OPERANDS.items(), 1):
+        rows.append((str(number), f"i{width} {_shown(parsed.fields[field])}", field, about))
+    head, *body = table(rows)
+    reading = descriptor_op.reading_of(parsed.fields)
+    return [paint(head, "dim"), *body, f"Value: {value_of(reading)}  {reading.summary}"]
+
+
 def _translations(parsed: Parsed) -> list[str]:
     lines = []
     for dialect in (*LLVM_DIALECTS, "ptx"):
@@ -114,10 +124,15 @@ def _targets(first_versions: Mapping[Target, str]) -> Sequence[str]:
 
 
 def screen(parsed: Parsed, paint: Paint) -> list[str]:
-    draft = draft_behind(parsed)
+    if draft := draft_behind(parsed):
+        body = _instruction(parsed, draft, paint)
+    elif parsed.family == descriptor_op.FAMILY:
+        body = _descriptor_op(parsed, paint)
+    else:
+        body = _fortran(parsed)
     return [
         f"{paint(parsed.family, 'bold')}  read as {one_of(_TITLES[dialect] for dialect in parsed.dialects)}",
-        *(_instruction(parsed, draft, paint) if draft else _fortran(parsed)),
+        *body,
         *_targets(parsed.targets),
         *finding_lines(parsed.findings, paint),
     ]

@@ -51,6 +51,7 @@ class OpSyntax(NamedTuple):
 
 
 def find_op(text: str) -> OpSyntax | None:
+    text = re.sub(r"//.*", "", text)
     name = OP_NAME.search(text)
     if not name:
         return None

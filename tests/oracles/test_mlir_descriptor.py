@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudesc import SmemDescriptor
+from gpudesc.intrinsics import parse
 from tests.oracles.compilers import call, jit, lower
 from tests.support import ROOT, refusal, rules_of
 
@@ -105,8 +106,8 @@ def test_invalid_swizzles_pack_in_the_ir_and_are_refused_here(emitted, start, le
 
 MUTATIONS = {
     "none": ("", ""),
-    "field moved by a bit": ("bits((32, 45)", "bits((31, 44)"),
-    "bit 46 dropped": ("Span(46, 48).mask, 1,", "Span(46, 48).mask, 0,"),
+    "field moved by a bit": ("_bytes((32, 45)", "_bytes((31, 44)"),
+    "bit 46 dropped": ("Span(46, 48), 1,", "Span(46, 48), 0,"),
     "swizzle codes swapped": ("4: Swizzle.B64, 6: Swizzle.B32", "6: Swizzle.B64, 4: Swizzle.B32"),
 }
 
@@ -127,3 +128,14 @@ def test_the_oracle_catches_a_mutated_declaration_that_round_trips(emitted, tmp_
     )
     packed = json.loads(call([sys.executable, "-c", script], cwd=tmp_path))
     assert (packed == [emitted(*case) for case in cases]) == (name == "none")
+
+
+@given(any_operands)
+def test_the_op_is_read_to_the_value_of_the_ir(emitted, operands):
+    types = ("i32", "i32", "i32", "i8", "i1", "i8")
+    constants = [
+        f"%{name} = llvm.mlir.constant({int(value)} : {type}) : {type}"
+        for name, value, type in zip("abcdef", operands, types, strict=True)
+    ]
+    parsed = parse("\n".join([*constants, OP.splitlines()[2]]))
+    assert int(parsed.fields["value"], 16) == emitted(*operands)

@@ -81,7 +81,7 @@ def content(value):
 
 def translation(parsed, dialect):
     try:
-        return parsed.translate(dialect)
+        return parsed.translate(dialect, prefix="c")
     except DescriptorError as error:
         return content(error.findings)
 

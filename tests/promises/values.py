@@ -39,6 +39,8 @@ EXPRESSIONS = [
     "CommitGroup()",
     "Wgmma(n=8, a_type='f16', b_type='f16', d='%d', a='%a', b='%b', enable_input_d=True, result='%e')",
     "WgmmaFence()",
+    "DescriptorAt(result='%d', descriptor=WgmmaDescriptor(swizzle='64B'), address='%a')",
+    "DescriptorStep(result='%e', descriptor='%d', byte_count=32)",
     "WgmmaCommit()",
     "WgmmaWait(count=1)",
     "WaitGroup(count=2, read=True)",

@@ -3,7 +3,7 @@
 from gpudesc import decode
 from gpudesc.intrinsics import parse, translate
 from gpudesc.memory import read_dumps
-from tests.boundaries.table import LEGAL, Table, error, note
+from tests.boundaries.table import LEGAL, Table, error, note, warning
 
 
 @Table
@@ -67,3 +67,15 @@ def dump(result):
 
 
 dump.limit(note("tensormap.result"), "result", [0], [1, 700])
+
+
+@Table
+def descriptor_op(start=64, base=0):
+    return parse(f"""
+        %start = llvm.mlir.constant({start} : i32) : i32
+        %base = llvm.mlir.constant({base} : i8) : i8
+        %d = nvvm.tcgen05.mma_smem_desc(%start, %l, %s, %base, %m, %z) : (i32, i32, i32, i8, i1, i8) -> i64""").findings
+
+
+descriptor_op.limit(warning("smem.masked"), "start", [0, 2**14 - 1], [2**14])
+descriptor_op.limit(warning("smem.masked"), "base", [7], [8])

@@ -1,0 +1,199 @@
+"""Code that makes a matrix descriptor from an address in a register, and steps it."""
+
+import re
+from typing import NamedTuple, SupportsIndex
+
+import attrs
+
+from gpudesc.arguments import to_flag
+from gpudesc.bits.known import signed
+from gpudesc.descriptors.base import format_of
+from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
+from gpudesc.findings import DescriptorError, bad_argument
+from gpudesc.geometry.storage import CHUNK
+from gpudesc.intrinsics.dialects.names import llvm_text, mlir_text, ptx_text
+from gpudesc.intrinsics.model.roles import OperandRole
+from gpudesc.intrinsics.operands import OPERAND, constant, stored_form
+from gpudesc.phrases import hex_value, quote
+from gpudesc.syntax.brackets import split_list
+
+_UNIT_SHIFT = CHUNK.bit_length() - 1
+_NAME = OperandRole(about="a register", width=64, is_result=True)
+_BYTE_COUNT = OperandRole(about="bytes to step", width=32, signed=True)
+_C_EXPRESSION = re.compile(r"[\w.+\-*&>()\[\] ]{1,200}", re.A)
+_SHARED_POINTER = "ptr addrspace(3)"
+
+
+class _Op(NamedTuple):
+    """One integer operation on the value so far. A cast has no `operand`, and `to` is the type of its result."""
+
+    name: str
+    type: str
+    operand: str | int | None = None
+    to: str = ""
+
+
+def _chain(source: str, ops: list[_Op], result: str) -> list[tuple[str, _Op, str]]:
+    """Each op with the names of its result and its input. Those between are named after the last."""
+    names = [source, *(f"{result}.{op.name}" for op in ops[:-1]), result]
+    return list(zip(names[1:], ops, names, strict=False))
+
+
+def _in_llvm(source: str, ops: list[_Op], result: str) -> str:
+    lines = []
+    for name, op, value in _chain(source, ops, result):
+        tail = f" to {op.to}" if op.operand is None else f", {llvm_text(op.type, op.operand, 'operand')}"
+        lines.append(f"{llvm_text('', name, 'result')} = {op.name} {op.type} {llvm_text('', value, 'value')}{tail}")
+    return "\n".join(lines)
+
+
+def _in_mlir(source: str, ops: list[_Op], result: str) -> str:
+    lines = []
+    # A name that is a number takes no ending in MLIR.
+    stem = f"%_{result.lstrip('%')}" if result.lstrip("%").isdecimal() else result
+    for name, op, value in _chain(source, ops, stem):
+        defined, operands = mlir_text(result if name == stem else name, "result"), mlir_text(value, "value")
+        kind = "!llvm.ptr<3>" if op.type == _SHARED_POINTER else op.type
+        if isinstance(op.operand, int):
+            number = mlir_text(f"{name}.operand", "operand")
+            lines.append(f"{number} = llvm.mlir.constant({signed(op.operand, int(kind[1:]))} : {kind}) : {kind}")
+            operands += f", {number}"
+        elif op.operand:
+            operands += f", {mlir_text(op.operand, 'operand')}"
+        lines.append(f"{defined} = llvm.{op.name} {operands} : {kind}" + (f" to {op.to}" if op.to else ""))
+    return "\n".join(lines)
+
+
+def _in_c(name: str) -> str:
+    """A name, or a plain expression such as `stage * 1024`, that cannot reach outside its brackets."""
+    text = name.removeprefix("%")
+    closes_early = any(text[:end].count(")") > text[:end].count("(") for end in range(min(len(text), 200) + 1))
+    if not _C_EXPRESSION.fullmatch(text) or closes_early:
+        raise bad_argument(f"{quote(name)} is no C name or plain expression")
+    split_list(text)  # Raises if a bracket is left open.
+    return f"({text})"
+
+
+def _to_name(value: str) -> str:
+    return str(stored_form(value, "each register", _NAME))
+
+
+def _to_matrix_descriptor(value: SmemDescriptor | WgmmaDescriptor) -> SmemDescriptor | WgmmaDescriptor:
+    if not isinstance(value, SmemDescriptor | WgmmaDescriptor):
+        raise bad_argument(f"descriptor must be a SmemDescriptor or a WgmmaDescriptor, not {quote(value)}")
+    return value
+
+
+def _to_is_pointer(value: bool) -> bool:
+    return to_flag(value, "is_pointer")
+
+
+@attrs.frozen(kw_only=True)
+class DescriptorAt:
+    """Code that sets `result` to `descriptor`, with its start counted from the 32-bit shared-memory `address`.
+
+    With `is_pointer`, the address is a pointer to shared memory in LLVM IR and MLIR. The sum is cut to the start
+    field, which drops the bits by which a cluster address names its CTA.
+    """
+
+    result: str = attrs.field(converter=_to_name)
+    descriptor: SmemDescriptor | WgmmaDescriptor = attrs.field(converter=_to_matrix_descriptor)
+    address: str = attrs.field(converter=_to_name)
+    is_pointer: bool = attrs.field(default=False, converter=_to_is_pointer)
+
+    @property
+    def _start_mask(self) -> int:
+        return format_of(self.descriptor).layout(self.descriptor.target).fields["start_address"].mask
+
+    @property
+    def _other_fields(self) -> SmemDescriptor | WgmmaDescriptor:
+        return attrs.evolve(self.descriptor, start_address=0)
+
+    def _ops(self) -> list[_Op]:
+        ops = [_Op("ptrtoint", _SHARED_POINTER, to="i32")] if self.is_pointer else []
+        if self.descriptor.start_address:
+            ops.append(_Op("add", "i32", self.descriptor.start_address))
+        return [
+            *ops,
+            _Op("lshr", "i32", _UNIT_SHIFT),
+            _Op("and", "i32", self._start_mask),
+            _Op("zext", "i32", to="i64"),
+            _Op("or", "i64", self._other_fields.pack()),
+        ]
+
+    def to_ptx(self) -> str:
+        """One line, with a scope of its own."""
+        low, high = (hex_value(word, 32) for word in (self._other_fields.low_word, self._other_fields.high_word))
+        statements = [
+            ".reg .b32 low_word$;",
+            f"mov.u32 low_word$, {ptx_text(self.address, 'address')};",
+            f"add.u32 low_word$, low_word$, {self.descriptor.start_address};",
+            f"bfe.u32 low_word$, low_word$, {_UNIT_SHIFT}, {self._start_mask.bit_length()};",
+            f"or.b32 low_word$, low_word$, {low};",
+            f"mov.b64 {ptx_text(self.result, 'result')}, {{low_word$, {high}}};",
+        ]
+        return f"{{ {' '.join(statements)} }}"
+
+    def to_llvm(self) -> str:
+        """Lines of LLVM IR, for any version. The values between are named after `result`."""
+        return _in_llvm(self.address, self._ops(), self.result)
+
+    def to_mlir(self) -> str:
+        """Ops of the llvm dialect. The values between are named after `result`."""
+        return _in_mlir(self.address, self._ops(), self.result)
+
+    def to_c(self) -> str:
+        """An expression of type uint64_t, for an integer address."""
+        start = f"((uint32_t){_in_c(self.address)} + {self.descriptor.start_address}u) >> {_UNIT_SHIFT}"
+        return f"((uint64_t){hex_value(self._other_fields.pack(), 64)}ull | (({start}) & {self._start_mask:#x}u))"
+
+
+def _to_byte_count(value: str | SupportsIndex) -> str | int:
+    stored = stored_form(value, "byte_count", _BYTE_COUNT)
+    number = constant(stored)
+    if number is None:
+        return str(stored)
+    if number % CHUNK:
+        hint = f"If {number} is already divided by {CHUNK}, pass {number * CHUNK}."
+        raise DescriptorError([OPERAND.error(f"byte_count is {number}, must be a multiple of {CHUNK}", hint)])
+    return number
+
+
+@attrs.frozen(kw_only=True)
+class DescriptorStep:
+    """Code that sets `result` to the descriptor in the register `descriptor`, moved by a signed 32-bit `byte_count`.
+
+    It is one add, as compilers emit it, so the new start must lie in shared memory.
+    """
+
+    result: str = attrs.field(converter=_to_name)
+    descriptor: str = attrs.field(converter=_to_name)
+    byte_count: str | int = attrs.field(converter=_to_byte_count)
+
+    def _ops(self) -> tuple[str, list[_Op]]:
+        if isinstance(self.byte_count, int):
+            return self.descriptor, [_Op("add", "i64", self.byte_count // CHUNK)]
+        to_units = [_Op("ashr", "i32", _UNIT_SHIFT), _Op("sext", "i32", to="i64")]
+        return self.byte_count, [*to_units, _Op("add", "i64", self.descriptor)]
+
+    def to_ptx(self) -> str:
+        """One line."""
+        add = f"add.s64 {ptx_text(self.result, 'result')}, {ptx_text(self.descriptor, 'descriptor')}"
+        if isinstance(self.byte_count, int):
+            return f"{add}, {self.byte_count // CHUNK};"
+        widen = f"cvt.s64.s32 units$, {ptx_text(self.byte_count, 'byte_count')};"
+        return f"{{ .reg .b64 units$; {widen} shr.s64 units$, units$, {_UNIT_SHIFT}; {add}, units$; }}"
+
+    def to_llvm(self) -> str:
+        """Lines of LLVM IR, for any version. The values between are named after `result`."""
+        return _in_llvm(*self._ops(), self.result)
+
+    def to_mlir(self) -> str:
+        """Ops of the llvm dialect. The values between are named after `result`."""
+        return _in_mlir(*self._ops(), self.result)
+
+    def to_c(self) -> str:
+        """An expression of type uint64_t."""
+        count = self.byte_count
+        units = count // CHUNK if isinstance(count, int) else f"(int32_t){_in_c(count)} / {CHUNK}"
+        return f"((uint64_t){_in_c(self.descriptor)} + (uint64_t)({units}))"
