@@ -4,6 +4,7 @@ import click
 
 from gpudesc.cli.common import Command, Console, input_lines, json_option, strict_option, target_option
 from gpudesc.findings import DescriptorError, unreadable
+from gpudesc.intrinsics.listing import Listing
 from gpudesc.intrinsics.parsed import DIALECTS
 from gpudesc.intrinsics.parsing import instruction_lines, parse, translation
 from gpudesc.phrases import printable
@@ -22,8 +23,8 @@ from gpudesc.targets import to_target
 def command(console: Console, words: tuple[str, ...], to: str | None, target: str | None) -> None:
     """Explain or translate an intrinsic call.
 
-    TEXT is an LLVM call, a PTX instruction, an MLIR tensor store or reduce op, or a CUDA Fortran intrinsic. With no
-    TEXT, standard input is read, one a line.
+    TEXT is an LLVM call, a PTX instruction, an MLIR op or a CUDA Fortran intrinsic. With no TEXT, standard input is
+    read, one a line; an MLIR op takes its constants from the lines before it.
 
     \b
     Examples:
@@ -48,15 +49,15 @@ def command(console: Console, words: tuple[str, ...], to: str | None, target: st
     if words and words != ("-",):
         handle(" ".join(words), "", 1)
         return
-    number = 0
+    number, listing = 0, Listing()
     for where, line in input_lines(console):
         # A line without an instruction is a blank line of a translation.
         for text in instruction_lines(line) or [""]:
             number += 1
             try:
-                if text:
+                if instruction := listing.complete(text):
                     seen = True
-                    handle(text, where, number)
+                    handle(instruction, where, number)
                     continue
             except DescriptorError as error:
                 console.trouble(error, where)

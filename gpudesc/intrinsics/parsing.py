@@ -1,12 +1,13 @@
 """Reads a pasted line: an LLVM call, a PTX instruction, an MLIR op or a Fortran name."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import attrs
 
 from gpudesc.findings import DescriptorError, Finding, Severity, rule
-from gpudesc.intrinsics import descriptor_op, fortran
+from gpudesc.intrinsics import descriptor_op, fortran, wgmma_op
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.lines import Line, call_in, code_in, read_ir, read_ptx
@@ -39,6 +40,8 @@ def _read(text: str, target: Target | None) -> Line | Parsed:
     code = code_in(text)
     if descriptor_op.OP_NAME in code and (op := find_op(code)) and op.name == descriptor_op.OP_NAME:
         return descriptor_op.parse_op(op, target)
+    if wgmma_op.OP_NAME in (uncommented := re.sub(r"//.*", "", code)):
+        return Line(wgmma_op.read_wgmma_op(uncommented), ("mlir",))
     return read_ir(code) or fortran.parse(code) or read_ptx(code)
 
 

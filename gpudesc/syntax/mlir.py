@@ -10,18 +10,18 @@ from gpudesc.syntax.llvm import CallSyntax, Typed, unescape
 
 OP_NAME = re.compile(r"(?<![\w.#!])(nvvm\.[\w.]++)", re.I)
 
-_VALUE = r"%[\w$.#-]++"
+VALUE = r"%[\w$.#-]++"
 _CONSTANT = re.compile(
-    rf"({_VALUE})\s*+=\s*+(?:llvm\.mlir|arith)\.constant[\s(]++(?:(-?\d{{1,20}}|true|false)\b|dense<\[([-\d, ]*+)\]>)"
+    rf"({VALUE})\s*+=\s*+(?:llvm\.mlir|arith)\.constant[\s(]++(?:(-?\d{{1,20}}|true|false)\b|dense<\[([-\d, ]*+)\]>)"
 )
-_POINTER = re.compile(rf"({_VALUE})\s*+=\s*+llvm\.inttoptr\s++({_VALUE})")
-_INSERTION = re.compile(rf"({_VALUE})\s*+=\s*+llvm\.insertelement\s++({_VALUE}),\s*+({_VALUE})\[({_VALUE})")
+_POINTER = re.compile(rf"({VALUE})\s*+=\s*+llvm\.inttoptr\s++({VALUE})")
+_INSERTION = re.compile(rf"({VALUE})\s*+=\s*+llvm\.insertelement\s++({VALUE}),\s*+({VALUE})\[({VALUE})")
 _ASSEMBLY = re.compile(r'llvm\.inline_asm[\w\s=<>#.]{0,200}+"([^"]*+)"\s*+,\s*+"([^"]*+)"([^:]*+):')
-_MEMBER = re.compile(rf"({_VALUE})\s*+=\s*+llvm\.extractvalue\b")
-_RESULTS = re.compile(rf'({_VALUE}(?::\d)?(?:\s*+,\s*+{_VALUE})?)\s*+=\s*+"?\Z')
+_MEMBER = re.compile(rf"({VALUE})\s*+=\s*+llvm\.extractvalue\b")
+_RESULTS = re.compile(rf'({VALUE}(?::\d)?(?:\s*+,\s*+{VALUE})?)\s*+=\s*+"?\Z')
 _PART = re.compile(
     rf"""(?:(?P<key>[a-z_]\w*+)\s*+(?:=\s*+|(?=\[)))?(?:
-        (?P<value>{_VALUE})
+        (?P<value>{VALUE})
       | \[(?P<list>[^\[\]]*+)\]
       | (?:\#nvvm(?:\.\w++<|<\w++\s++)|array<i32:|<)(?P<attribute>[^<>{{}}]*+)>
       | (?P<word>-?\w++)(?:\s*+:\s*+i\d++(?=\s*+[,}}]))?
@@ -56,7 +56,7 @@ def find_op(text: str) -> OpSyntax | None:
     if not name:
         return None
     before, is_generic = text[: name.start()], text[name.end() :].startswith('"')
-    op = OpSyntax(name[1].lower(), is_generic, _results(before), [], {}, [], [], _constants(before))
+    op = OpSyntax(name[1].lower(), is_generic, _results(before), [], {}, [], [], constants_in(before))
     position = name.end() + len('"') if is_generic else name.end()
     while position < len(text):
         part = _PART.match(text, position)
@@ -76,7 +76,7 @@ def find_inline_assembly(text: str) -> tuple[CallSyntax, list[str]] | None:
     if not op:
         return None
     before = text[: op.start()]
-    constants = _constants(before)
+    constants = constants_in(before)
     arguments = [Typed("i64", str(constants.get(name, name))) for name in split_list(op[3])]
     results = _MEMBER.findall(text, op.end()) or _results(before)
     return CallSyntax("", "", arguments, "", unescape(op[1]), op[2]), results
@@ -103,7 +103,7 @@ def _results(before: str) -> list[str]:
     return [f"{name}#{index}" for index in range(int(number[0]))] if number else split_list(name)
 
 
-def _constants(before: str) -> dict[str, object]:
+def constants_in(before: str) -> dict[str, object]:
     found: dict[str, object] = {}
     for name, scalar, vector in _CONSTANT.findall(before):
         if scalar:

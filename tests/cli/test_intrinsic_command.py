@@ -1,5 +1,6 @@
 import pytest
 
+from gpudesc.intrinsics import Mma
 from tests.support import records
 
 NAME = "llvm.nvvm.cp.async.bulk.tensor.reduce"
@@ -55,3 +56,17 @@ def test_explanations(run, text, words):
     result = run("intrinsic", text)
     assert result.exit_code == 0
     assert words in result.stdout
+
+
+def test_an_mlir_op_takes_its_constants_from_earlier_lines(run):
+    mma = Mma(kind="f16", d=0, a="%a", b="%b", idesc=0x08400490, enable_input_d=1, disable_output_lane=["%q", 0, 0, 0])
+    lines = mma.to_mlir()
+    done = run("intrinsic", "--to", "ptx", input=lines)
+    assert (done.exit_code, done.stdout) == (0, "\n" * lines.count("\n") + mma.to_ptx() + "\n")
+
+
+@pytest.mark.parametrize("redefinition", ["%n = llvm.add %x, %y : i32", "llvm.func @g(%n: i32) {"])
+def test_a_redefined_mlir_value_is_no_longer_a_constant(run, redefinition):
+    op = "nvvm.cp.async.bulk.global.shared.cta %d, %s, %n : !llvm.ptr<1>, !llvm.ptr<3>"
+    done = run("intrinsic", "--to", "ptx", input="\n".join(["%n = arith.constant 32 : i32", op, redefinition, op]))
+    assert [line.rpartition(" ")[2] for line in done.stdout.splitlines()] == ["", "32;", "", "%n;"]

@@ -6,7 +6,7 @@ import pytest
 
 from gpudesc.intrinsics import parse
 from tests.intrinsics.spellings import MISORDERED, OLDER_CALLS, SPELLED_DEFAULTS
-from tests.oracles.compilers import ptxas_rejections
+from tests.oracles.compilers import call, program, ptxas_rejections
 from tests.oracles.test_intrinsics import kernel_body
 
 
@@ -31,3 +31,33 @@ def test_llvm_22_upgrades_the_older_calls(older, current):
     assert parse(re.search(r"call void.*", str(module))[0]).to_intrinsic().pack(22).types == (
         parse(current).to_intrinsic().pack(22).types
     )
+
+
+WGMMA_OP = """llvm.func @f(%acc: {d}, %a: i64, %b: i64) -> {d} {{
+  %r = nvvm.wgmma.mma_async %a, %b, %acc, #nvvm.shape<m = 64, n = 8, k = {k}>, {groups} : {d} -> {d}
+  llvm.return %r : {d} }}"""
+
+
+@pytest.mark.parametrize(
+    ("register", "k", "groups"),
+    [
+        ("f32", 16, "D [<f32>, <zero>], A [<f16>, #nvvm.wgmma_scale_in<neg>, <col>], B [<f16>, <one>, <col>]"),
+        ("f32", 16, "D [<f32>, <one>], A [<bf16>, <one>, <row>], B [<bf16>, <neg>, <row>]"),
+        ("f32", 32, "D [<f32>, <one>], A [<e4m3>, <one>, <row>], B [<e5m2>, <one>, <col>]"),
+        ("i32", 32, "D [<s32>, <one>, <satfinite>], A [<s8>, <one>, <row>], B [<s8>, <one>, <col>]"),
+    ],
+)
+def test_mlirs_wgmma_op_is_read_as_it_is_lowered(register, k, groups):
+    module = WGMMA_OP.format(d=f"!llvm.struct<({', '.join([register] * 4)})>", k=k, groups=groups)
+    printings = [
+        call([program("mlir-opt-22"), *flags], input=module)
+        for flags in ([], ["--mlir-print-op-generic"], ["--convert-nvvm-to-llvm"])
+    ]
+    *ops, lowered = (text[: text.index("\n", text.index("wgmma.mma_async"))] for text in printings)
+    expected = parse(lowered).fields
+    for op in (module.splitlines()[1], *ops):
+        fields = parse(op).to_intrinsic()
+        names = ("n", "a_type", "b_type", "d_type", "negate_a", "negate_b", "transpose_a", "transpose_b", "saturate")
+        assert {name: getattr(fields, name) for name in names} == {name: expected[name] for name in names}
+        assert fields.enable_input_d == ("<zero>" not in groups)
+        assert (fields.a, fields.b) in [("%a", "%b"), (expected["a"], expected["b"])]
