@@ -1,7 +1,7 @@
 """The `gpudesc` command. Each subcommand is a module that parses, calls and prints."""
 
+import gc
 import importlib
-from typing import Any
 
 import click
 
@@ -18,8 +18,15 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
-        return importlib.import_module(f"gpudesc.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        # What imports make lives as long as the process, and searching it for garbage slows a short run.
+        gc.disable()
+        command: click.Command = importlib.import_module(f"gpudesc.cli.{cmd_name}").command
+        gc.freeze()
+        gc.enable()
+        return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
