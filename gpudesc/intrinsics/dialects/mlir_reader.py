@@ -8,7 +8,7 @@ from gpudesc.findings import DescriptorError, InputError, unreadable
 from gpudesc.intrinsics.dialects.signatures import spellings_at
 from gpudesc.intrinsics.model.draft import Draft, read_draft
 from gpudesc.intrinsics.model.family import FAMILIES, Family, Fields
-from gpudesc.intrinsics.model.form import Traits
+from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.tables.llvm import VERSIONS
 from gpudesc.intrinsics.tables.mlir import PREDICATE, REQUIRED, Mlir, Property, Value
 from gpudesc.intrinsics.tables.pieces import SIGNATURE, unmodelled
@@ -68,6 +68,7 @@ def _read(syntax: OpSyntax, candidate: _Candidate) -> tuple[Draft, str | None]:
     fields |= {field: f"%{field}" for field in op.results if field not in family.optional}
     fields |= zip(op.results, syntax.results, strict=False)
     traits = {**spelled, **op.from_types(_types(syntax, op, names)), **_traits(syntax, op.properties)}
+    traits |= op.combined(Form(traits))
     return read_draft(family, fields, traits, faults), predicate
 
 

@@ -18,6 +18,8 @@ from gpudesc.targets import Feature
 
 _CLOSING = {"[": "]", "{": "}"}
 _NUMERAL = re.compile(r"(?<![\w%$.])\d\w*")
+# An f32 by its bits, which a vector of 32-bit registers may hold.
+_FLOAT = re.compile(r"(?<![\w%$.])0[fF](?=[0-9a-fA-F]{8}\b)")
 _TWO_WORDS = re.compile(r"[\w$]\s+[\w%$]")
 
 
@@ -90,6 +92,8 @@ class _OperandReader:
         text = rest.pop(0)
         if not _has_shape(text, slot.shape):
             raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
+        if slot.shape is Shape.VECTOR:
+            text = _FLOAT.sub("0x", text)
         if _is_mistyped(text):
             raise _Mismatch(f"{quote(text)} is neither a name nor a number, so it cannot be operand {slot.field}")
         return text

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import attrs
 
-from gpudesc.intrinsics.model.form import Traits
+from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.tables.llvm import VERSIONS
 from gpudesc.intrinsics.tables.pieces import Part
 
@@ -63,7 +63,9 @@ class Mlir:
     has_segments: bool = attrs.field(default=False, kw_only=True)
     typed: tuple[str, ...] | None = attrs.field(default=None, kw_only=True)
     from_types: Callable[[Mapping[str, str]], Traits] = attrs.field(default=lambda types: {}, kw_only=True)
-    # The fields that `from_types` settles.
+    # The traits that follow from those of the types and the attributes together.
+    combined: Callable[[Form], Traits] = attrs.field(default=lambda form: {}, kw_only=True)
+    # The fields that `from_types` and `combined` settle.
     told_by_types: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     # The fields that MLIR's verifier refuses beside a predicate.
     unguarded: tuple[str, ...] = attrs.field(default=(), kw_only=True)
