@@ -1,6 +1,5 @@
 """Argument tuples of NVVM intrinsics, packed and unpacked as LLVM 22 and 24 do, and printed as PTX or MLIR."""
 
-from gpudesc.intrinsics import tmem_copy as tmem_copy
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.bulk import BulkClusterCopy, BulkLoad, BulkPrefetch, BulkStore, CommitGroup, WaitGroup
 from gpudesc.intrinsics.fortran import FortranBulkLoad, FortranBulkStore, fortran_intrinsics
@@ -11,11 +10,17 @@ from gpudesc.intrinsics.parsed import Parsed
 from gpudesc.intrinsics.parsing import parse, translate, unpack
 from gpudesc.intrinsics.runtime import DescriptorAt, DescriptorStep
 from gpudesc.intrinsics.tensor import TensorLoad, TensorPrefetch, TensorReduce, TensorStore
+from gpudesc.intrinsics.tmem_access import AccessShape, RegisterType, TmemLoad, TmemLoadReduce, TmemStore
+from gpudesc.intrinsics.tmem_allocation import TmemAlloc, TmemDealloc, TmemRelinquish
+from gpudesc.intrinsics.tmem_copy import CopyMulticast, CopyShape, CopySource, TmemCopy, TmemShift
+from gpudesc.intrinsics.tmem_sync import Access, FenceSide, TmemCommit, TmemFence, TmemWait
 from gpudesc.intrinsics.vocabulary import CacheHint, Collector, Mode, Reduction, Space, ValidPattern
 from gpudesc.intrinsics.wgmma import Wgmma
 from gpudesc.intrinsics.wgmma_groups import WgmmaCommit, WgmmaFence, WgmmaWait
 
 __all__ = [
+    "Access",
+    "AccessShape",
     "Argument",
     "BlockScaledMma",
     "BulkClusterCopy",
@@ -26,8 +31,12 @@ __all__ = [
     "Call",
     "Collector",
     "CommitGroup",
+    "CopyMulticast",
+    "CopyShape",
+    "CopySource",
     "DescriptorAt",
     "DescriptorStep",
+    "FenceSide",
     "FortranArgument",
     "FortranBulkLoad",
     "FortranBulkStore",
@@ -37,11 +46,23 @@ __all__ = [
     "Mode",
     "Parsed",
     "Reduction",
+    "RegisterType",
     "Space",
     "TensorLoad",
     "TensorPrefetch",
     "TensorReduce",
     "TensorStore",
+    "TmemAlloc",
+    "TmemCommit",
+    "TmemCopy",
+    "TmemDealloc",
+    "TmemFence",
+    "TmemLoad",
+    "TmemLoadReduce",
+    "TmemRelinquish",
+    "TmemShift",
+    "TmemStore",
+    "TmemWait",
     "ValidPattern",
     "WaitGroup",
     "WeightStationaryMma",

@@ -10,13 +10,13 @@ from gpudesc.bits.constraint import Qualifiers
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.instruction_rules import BLOCK_SIZES, FP4_KINDS
 from gpudesc.descriptors.reading import Reading, read, with_findings
-from gpudesc.descriptors.tmem import TMEM
 from gpudesc.enums import ElementType, Kind, Major
 from gpudesc.findings import rule
 from gpudesc.geometry.operand_rules import operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.intrinsics.model.family import OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form
+from gpudesc.intrinsics.tmem_operands import read_address
 from gpudesc.phrases import one_of
 from gpudesc.targets import Target
 
@@ -52,12 +52,6 @@ def idesc_qualifiers(form: Form) -> Qualifiers:
     if kind in BLOCK_SIZES and size in BLOCK_SIZES[kind]:
         given["block_size"] = size
     return given
-
-
-def read_address(known: KnownBits, target: Target) -> Reading:
-    """A tensor-memory address. A's operand has 64 bits, of which an address uses the low half."""
-    word = (1 << TMEM.width) - 1
-    return read("tmem", KnownBits(known.value & word, known.mask & word), None, target)
 
 
 def read_operands(form: Form, kind: Kind | None, values: OperandValues, target: Target) -> Readings:

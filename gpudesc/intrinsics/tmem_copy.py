@@ -1,4 +1,4 @@
-"""tcgen05.cp: from shared memory to tensor memory."""
+"""tcgen05.cp, from shared memory to tensor memory, and tcgen05.shift, within it."""
 
 import enum
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,11 +9,10 @@ from gpudesc import targets
 from gpudesc.arguments import Names
 from gpudesc.descriptors.reading import read
 from gpudesc.findings import Finding, rule
+from gpudesc.geometry.tmem import LANES, WARP_LANES, TmemExtent
 from gpudesc.intrinsics.base import Intrinsic, family_of
-from gpudesc.intrinsics.mma import cta_group_faults
-from gpudesc.intrinsics.mma_operands import read_address
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.operands import Operand, comparable
 from gpudesc.intrinsics.tables import llvm, mlir
@@ -21,6 +20,8 @@ from gpudesc.intrinsics.tables.llvm import TENSOR, Llvm, Param
 from gpudesc.intrinsics.tables.mlir import Mlir, Property
 from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each, flag
 from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.tmem_common import GROUP_IN_LLVM, GROUP_IN_MLIR, GROUP_IN_PTX, GroupFamily
+from gpudesc.intrinsics.tmem_operands import read_address, read_warp_address
 from gpudesc.phrases import one_of
 from gpudesc.targets import Feature, Target
 
@@ -61,6 +62,15 @@ _MULTICASTS_OF = {
     CopyShape.S32X128B: (CopyMulticast.WARPX4,),
     CopyShape.S4X256B: (CopyMulticast.NONE,),
 }
+# A multicast fills every lane. The 4 lanes of the last shape are one for each warp.
+_EXTENTS = {
+    CopyShape.S128X256B: TmemExtent(LANES, 8),
+    CopyShape.S128X128B: TmemExtent(LANES, 4),
+    CopyShape.S64X128B: TmemExtent(LANES, 4),
+    CopyShape.S32X128B: TmemExtent(LANES, 4),
+    CopyShape.S4X256B: TmemExtent(4, 8),
+}
+_SHIFTED = TmemExtent(WARP_LANES, 8)
 
 _SHAPES, _MULTICASTS = Names(CopyShape, "shape"), Names(CopyMulticast, "multicast")
 _SOURCES = Names(CopySource, "source format")
@@ -95,6 +105,11 @@ class TmemCopy(Intrinsic):
     )
     cta_group: int = attrs.field(default=1, metadata=roles.qualifier("CTAs whose tensor memory is written", (1, 2)))
 
+    @property
+    def extent(self) -> TmemExtent:
+        """The tensor memory that it writes."""
+        return _EXTENTS[self.shape]
+
 
 _SHAPE = each("shape", ".{}", CopyShape)
 _SOURCE = each("source_format", ".{}", CopySource, [CopySource.PLAIN])
@@ -103,12 +118,12 @@ _IR_MULTICAST = Piece("multicast", {key: f"_{word}" for key, word in _IR_WORDS.i
 
 
 @family_of(TmemCopy)
-class _TmemCopyFamily(Family):
+class _TmemCopyFamily(GroupFamily):
     name = "tcgen05.cp"
     ptx = Ptx(
         "tcgen05.cp",
         (
-            each("cta_group", ".cta_group::{}", (1, 2)),
+            GROUP_IN_PTX,
             _SHAPE,
             each("multicast", ".{}", CopyMulticast, [CopyMulticast.NONE]),
             flag("widens", ".b8x16"),
@@ -118,7 +133,7 @@ class _TmemCopyFamily(Family):
     )
     llvm = llvm.in_every_version(
         Llvm(
-            ("tcgen05.cp", _SHAPE, _IR_MULTICAST, _SOURCE, each("cta_group", ".cg{}", (1, 2))),
+            ("tcgen05.cp", _SHAPE, _IR_MULTICAST, _SOURCE, GROUP_IN_LLVM),
             (Param("dst", TENSOR), Param("src", "i64")),
         )
     )
@@ -128,7 +143,7 @@ class _TmemCopyFamily(Family):
             mlir.positional("dst src"),
             (
                 mlir.named("shape", "shape", "tcgen05_cp_shape<shape_{}>", CopyShape),
-                mlir.named("cta_group", "group", "cta_group<cta_{}>", (1, 2), default=1),
+                GROUP_IN_MLIR,
                 Property("multicast", "multicast = #nvvm.tcgen05_cp_multicast<{}>", _IR_WORDS, "", CopyMulticast.NONE),
                 mlir.named(
                     "source_format",
@@ -146,7 +161,7 @@ class _TmemCopyFamily(Family):
         return {"widens": form.get("source_format", CopySource) is not CopySource.PLAIN}
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        yield from cta_group_faults(form)
+        yield from super().faults(form)
         shape, multicast = form.get("shape", CopyShape), form.get("multicast", CopyMulticast)
         if shape and multicast not in _MULTICASTS_OF[shape]:
             yield MULTICAST.error(
@@ -159,15 +174,39 @@ class _TmemCopyFamily(Family):
                 ".b8x16 and a source format go together", "Write .b8x16.b6x16_p32 or .b8x16.b4x16_p64."
             )
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.TCGEN05
-
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
+        shape = form.get("shape", CopyShape)
+        extent = _EXTENTS[shape] if shape else None
         found = {
             "src": [read("smem", known, None, target) for known in values.get("src", ())],
-            "dst": [read_address(known, target) for known in values.get("dst", ())],
+            "dst": [read_address(known, target, extent) for known in values.get("dst", ())],
         }
         return {name: readings for name, readings in found.items() if readings}
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {MULTICAST.name: [{"shape": CopyShape.S32X128B, "multicast": CopyMulticast.NONE}]}
+        unicast: Fields = {"shape": CopyShape.S32X128B, "multicast": CopyMulticast.NONE}
+        return {**super().mistakes(form), MULTICAST.name: [unicast]}
+
+
+@attrs.frozen(kw_only=True)
+class TmemShift(Intrinsic):
+    """tcgen05.shift.down: moves 8 columns down by one row."""
+
+    address: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("first of the rows, in tensor memory"))
+    cta_group: int = attrs.field(default=1, metadata=roles.qualifier("CTAs whose tensor memory is shifted", (1, 2)))
+
+
+@family_of(TmemShift)
+class _TmemShiftFamily(GroupFamily):
+    name = "tcgen05.shift"
+    ptx = Ptx("tcgen05.shift", (GROUP_IN_PTX, ".down"), (bracketed("address"),))
+    llvm = llvm.in_every_version(Llvm(("tcgen05.shift.down", GROUP_IN_LLVM), (Param("address", TENSOR),)))
+    mlir = mlir.in_every_version(Mlir(("tcgen05.shift",), mlir.positional("address"), (GROUP_IN_MLIR,)))
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield from super().features(form)
+        yield targets.TMEM_SHIFT
+
+    def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
+        found = [read_warp_address(known, target, _SHIFTED) for known in values.get("address", ())]
+        return {"address": found} if found else {}

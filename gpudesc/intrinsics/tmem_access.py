@@ -1,0 +1,403 @@
+"""tcgen05.ld, ld.red and st: between tensor memory and the registers of a warp."""
+
+import enum
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+import attrs
+
+from gpudesc import targets
+from gpudesc.arguments import Names
+from gpudesc.findings import Finding, rule, unreadable
+from gpudesc.geometry.tmem import LANE_STEP, MOST_COLUMNS, RANGE, TmemExtent
+from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.operands import OPERAND, Operand, Operands, comparable
+from gpudesc.intrinsics.tables import llvm, mlir
+from gpudesc.intrinsics.tables.llvm import TENSOR, Llvm, Param, Passed
+from gpudesc.intrinsics.tables.mlir import Mlir
+from gpudesc.intrinsics.tables.pieces import Numbers, Piece, each, flag
+from gpudesc.intrinsics.tables.ptx import Ptx, Shape, Slot, bracketed
+from gpudesc.intrinsics.tmem_common import Tcgen05Family
+from gpudesc.intrinsics.tmem_operands import read_warp_address
+from gpudesc.intrinsics.vocabulary import Reduction, to_reduction
+from gpudesc.phrases import count, one_of, quote
+from gpudesc.targets import Feature, Target
+
+SHAPE = rule("tmem.shape", "9.7.18.8.3, 9.7.18.8.4", "The repeat, the registers and the split suit the shape")
+REDUCTION = rule("tmem.reduction", "9.7.18.8.3", "A load reduces by min or max, with .abs and .NaN for f32 only")
+
+
+class AccessShape(enum.StrEnum):
+    """The lanes, and the bits in each, that one repeat of a tcgen05.ld or tcgen05.st moves."""
+
+    S32X32B = "32x32b"
+    S16X64B = "16x64b"
+    S16X128B = "16x128b"
+    S16X256B = "16x256b"
+    S16X32BX2 = "16x32bx2"
+
+
+class RegisterType(enum.StrEnum):
+    """The type as which a tcgen05.ld.red compares."""
+
+    F32 = "f32"
+    U32 = "u32"
+    S32 = "s32"
+
+
+class _Unit(NamedTuple):
+    """One repeat of a shape. `registers` are those of each thread."""
+
+    lanes: int
+    columns: int
+    registers: int
+
+
+_UNITS = {
+    AccessShape.S32X32B: _Unit(lanes=32, columns=1, registers=1),
+    AccessShape.S16X64B: _Unit(lanes=16, columns=2, registers=1),
+    AccessShape.S16X128B: _Unit(lanes=16, columns=4, registers=2),
+    AccessShape.S16X256B: _Unit(lanes=16, columns=8, registers=4),
+    AccessShape.S16X32BX2: _Unit(lanes=16, columns=1, registers=1),
+}
+_SPLIT_SHAPE = AccessShape.S16X32BX2
+_REPEATS = (1, 2, 4, 8, 16, 32, 64, 128)
+_MOST_REGISTERS = 128
+_SPLITS = range(-(1 << 31), 1 << 32)
+_REDUCTIONS = (Reduction.MIN, Reduction.MAX)
+
+_SHAPES = Names(AccessShape, "shape")
+_TYPES = Names(
+    RegisterType, "type", {"float32": RegisterType.F32, "uint32": RegisterType.U32, "int32": RegisterType.S32}
+)
+
+
+def _to_shape(value: AccessShape | str) -> AccessShape:
+    return _SHAPES(value)
+
+
+def _to_type(value: RegisterType | str) -> RegisterType:
+    return _TYPES(value)
+
+
+def _register_count(form: Form) -> int:
+    shape = form.get("shape", AccessShape)
+    return (form.number("repeat") or 0) * _UNITS[shape].registers if shape else 0
+
+
+def _extent(form: Form) -> TmemExtent:
+    shape = form.get("shape", AccessShape)
+    assert shape
+    columns = _UNITS[shape].columns * (form.number("repeat") or 0)
+    if form.flag("packed"):
+        columns *= 2
+    # The split is added to the address, so only its low half counts columns.
+    split = max(form.number("split") or 0, 0) % LANE_STEP
+    return TmemExtent(_UNITS[shape].lanes, split + columns)
+
+
+@attrs.frozen(kw_only=True)
+class AnyAccess(Intrinsic):
+    """What the loads and the store share."""
+
+    shape: AccessShape = attrs.field(
+        converter=_to_shape, metadata=roles.qualifier("lanes and bits of one repeat", AccessShape)
+    )
+    repeat: int = attrs.field(metadata=roles.qualifier("times that the shape is repeated along the lanes", _REPEATS))
+    split: int | None = attrs.field(
+        default=None, metadata=roles.qualifier("columns from the first half of 16x32bx2 to the second", (None, 128))
+    )
+
+    @property
+    def register_count(self) -> int:
+        """The 32-bit registers of each thread."""
+        assert self._draft.form
+        return _register_count(self._draft.form)
+
+    @property
+    def extent(self) -> TmemExtent:
+        """The tensor memory that one warp touches. With a `split` it spans both halves."""
+        assert self._draft.form
+        return _extent(self._draft.form)
+
+
+class _AccessFamily(Tcgen05Family):
+    # The fields that hold the registers and the address.
+    registers: ClassVar[str] = "dst"
+    address: ClassVar[str] = "src"
+    shapes: ClassVar[Sequence[AccessShape]] = tuple(AccessShape)
+    repeats: ClassVar[Sequence[int]] = _REPEATS
+
+    def settle(self, fields: Fields) -> Iterator[Finding]:
+        registers = fields[self.registers]
+        if not isinstance(registers, tuple) or not self.operands[self.registers].is_result:
+            return
+        written = (*registers, fields.get("result"))
+        if len(set(written)) < len(written):
+            twice = next(name for name in written if written.count(name) > 1)
+            yield OPERAND.error(f"the load writes {quote(twice)} twice", "Give each result a name of its own.")
+        if "_" in written:
+            yield OPERAND.error("the load cannot discard a result with _", "Give each result a name of its own.")
+
+    def derived(self, form: Form) -> Traits:
+        return {"split?": form.number("split") is not None}
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        if faults := list(self._shape_faults(form)):
+            yield from faults
+        elif form.get("shape", AccessShape) and (columns := _extent(form).columns) > MOST_COLUMNS:
+            yield RANGE.error(f"with split {form.number('split')} it spans {columns} columns, more than any target has")
+
+    def _shape_faults(self, form: Form) -> Iterator[Finding]:
+        shape, repeat, split = form.get("shape", AccessShape), form.number("repeat"), form.number("split")
+        if not shape or repeat is None:
+            return
+        if shape not in self.shapes:
+            yield SHAPE.error(f"shape is {shape}, must be {one_of(self.shapes)} for {self.name}")
+        repeats = [times for times in self.repeats if times * _UNITS[shape].registers <= _MOST_REGISTERS]
+        if repeat not in repeats:
+            yield SHAPE.error(f"repeat is {quote(repeat)}, must be {one_of(repeats)} for shape {shape}")
+        elif (given := form.length(self.registers)) not in (None, _register_count(form)):
+            wanted = f"{_register_count(form)} for {shape} with repeat {repeat}"
+            yield SHAPE.error(f"{self.registers} has {count(given or 0, 'register')}, must have {wanted}")
+        if split is None:
+            if shape is _SPLIT_SHAPE:
+                yield SHAPE.error(f"shape {shape} needs a split", f"{_extent(form).columns} makes the halves adjacent.")
+        elif shape is not _SPLIT_SHAPE:
+            yield SHAPE.error(f"shape {shape} takes no split", f"Only {_SPLIT_SHAPE} has two halves.")
+        elif split not in _SPLITS:
+            yield SHAPE.error(f"split is {quote(split)}, which does not fit 32 bits")
+
+    def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
+        extent = _extent(form) if form.get("shape", AccessShape) and not any(self.faults(form)) else None
+        found = [read_warp_address(known, target, extent) for known in values.get(self.address, ())]
+        return {self.address: found} if found else {}
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        split = None if form.has("split") else 8
+        return {SHAPE.name: [{"repeat": 3}, {"repeat": 256}, {"split": split}]}
+
+
+# Their spellings.
+
+_SHAPE = each("shape", ".{}", AccessShape)
+_PTX_SHAPE = ".sync.aligned", _SHAPE, Numbers(".x{repeat}")
+_SPLIT_SLOT = Slot("split", optional=True)
+_DST_SLOT = Slot("dst", Shape.VECTOR, length=_register_count)
+
+_SPLIT_PARAM = Param("split", "i64", Passed.IMMEDIATE)
+_SHAPE_PROPERTY = mlir.named("shape", "shape", "tcgen05_ldst_shape<shape_{}>", AccessShape)
+
+
+def _intrinsics(
+    name: str, params: tuple[Param, ...], results: tuple[Param, ...] = (), last: Sequence[Piece] = ()
+) -> tuple[Llvm, ...]:
+    """The name tells whether there is a split, by its shape."""
+    shapes = {False: [shape for shape in AccessShape if shape is not _SPLIT_SHAPE], True: [_SPLIT_SHAPE]}
+    return tuple(
+        Llvm(
+            (name, each("shape", ".{}", shapes[has_split]), each("repeat", ".x{}", _REPEATS), *last),
+            params,
+            {"split?": has_split},
+            results=results,
+        )
+        for has_split in shapes
+    )
+
+
+def _vector_in(version: int, element: str = "i32") -> Callable[[Form], str]:
+    """LLVM 22 has a scalar in place of a vector of one."""
+
+    def vector(form: Form) -> str:
+        length = _register_count(form)
+        return element if length == 1 and version == 22 else f"<{length} x {element}>"
+
+    return vector
+
+
+def _vector_traits(mlir_type: str | None) -> Traits:
+    vector = re.fullmatch(r"vector<(\d{1,4})x(\w+)>", mlir_type or "")
+    if vector:
+        return {"length": int(vector[1]), "element": vector[2]}
+    return {"length": 1, "element": mlir_type} if mlir_type else {}
+
+
+def _repeat_of_vector(form: Form) -> Traits:
+    """MLIR tells the repeat by the length of the vector."""
+    shape, length = form.get("shape", AccessShape), form.number("length")
+    if not shape or length is None:
+        raise unreadable("the op gives no type for its registers", "Paste it up to its end, such as : vector<4xi32>.")
+    repeat, rest = divmod(length, _UNITS[shape].registers)
+    if rest:
+        raise unreadable(f"the vector has length {length}, must be a multiple of {_UNITS[shape].registers} for {shape}")
+    return {"repeat": repeat}
+
+
+_LOADED = roles.vector("registers that receive the data", 32, is_result=True)
+_SOURCE = roles.tmem_address("source, in tensor memory")
+_PACKED = roles.switch("a register holds the low 16 bits of two columns")
+
+
+@attrs.frozen(kw_only=True)
+class TmemLoad(AnyAccess):
+    """tcgen05.ld. `dst` is a sequence of registers, or the name of a vector."""
+
+    dst: Operands = attrs.field(metadata=_LOADED)
+    src: Operand = attrs.field(eq=comparable, metadata=_SOURCE)
+    packed: bool = attrs.field(default=False, metadata=_PACKED)
+
+
+@family_of(TmemLoad)
+class _TmemLoadFamily(_AccessFamily):
+    name = "tcgen05.ld"
+    ptx = Ptx(
+        "tcgen05.ld", (*_PTX_SHAPE, flag("packed", ".pack::16b"), ".b32"), (_DST_SLOT, bracketed("src"), _SPLIT_SLOT)
+    )
+    llvm: ClassVar = {
+        version: _intrinsics(
+            "tcgen05.ld",
+            (Param("src", TENSOR), _SPLIT_PARAM, llvm.boolean("packed")),
+            (Param("dst", _vector_in(version)),),
+        )
+        for version in llvm.VERSIONS
+    }
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("tcgen05.ld",),
+            mlir.positional("src split"),
+            (mlir.unit("packed", "pack"), _SHAPE_PROPERTY),
+            results=("dst",),
+            typed=("dst",),
+            from_types=lambda types: _vector_traits(types.get("dst")),
+            combined=_repeat_of_vector,
+        )
+    )
+
+
+@attrs.frozen(kw_only=True)
+class TmemLoadReduce(AnyAccess):
+    """tcgen05.ld.red: a load that also gives each thread the least or the greatest of its values, in `result`."""
+
+    dst: Operands = attrs.field(metadata=_LOADED)
+    result: str = attrs.field(metadata=roles.result("register that receives the reduction", 32))
+    src: Operand = attrs.field(eq=comparable, metadata=_SOURCE)
+    reduction: Reduction = attrs.field(converter=to_reduction, metadata=roles.qualifier("min or max", _REDUCTIONS))
+    type: RegisterType = attrs.field(converter=_to_type, metadata=roles.qualifier("type of the values", RegisterType))
+    abs: bool = attrs.field(default=False, metadata=roles.switch("compare absolute values"))
+    nan: bool = attrs.field(default=False, metadata=roles.switch("give NaN if any value is NaN"))
+
+
+def _reducing_intrinsics(type: RegisterType, element: str, *flags: Param) -> tuple[Llvm, ...]:
+    params = Param("src", TENSOR), _SPLIT_PARAM, llvm.choice("reduction", _REDUCTIONS), *flags
+    results = Param("dst", _vector_in(24, element)), Param("result", element)
+    last = Piece("type", {type: ".f32" if type is RegisterType.F32 else ".i32"})
+    rows = _intrinsics("tcgen05.ld.red", params, results, [last])
+    return tuple(attrs.evolve(row, when={"type": type, **row.when}) for row in rows)
+
+
+def _reducing_traits(form: Form) -> Traits:
+    is_float = form.get("element", str) == "f32"
+    return {**_repeat_of_vector(form), "type": RegisterType.F32 if is_float else RegisterType.U32}
+
+
+@family_of(TmemLoadReduce)
+class _TmemLoadReduceFamily(_AccessFamily):
+    name = "tcgen05.ld.red"
+    shapes = (AccessShape.S32X32B, _SPLIT_SHAPE)
+    repeats = _REPEATS[1:]
+    ptx = Ptx(
+        "tcgen05.ld.red",
+        (
+            *_PTX_SHAPE,
+            each("reduction", ".{}", _REDUCTIONS),
+            flag("abs", ".abs"),
+            flag("nan", ".NaN"),
+            each("type", ".{}", RegisterType),
+        ),
+        (_DST_SLOT, Slot("result"), bracketed("src"), _SPLIT_SLOT),
+    )
+    # LLVM's integers are compared as unsigned, so it has no form for s32.
+    llvm: ClassVar = {
+        22: (),
+        24: (
+            *_reducing_intrinsics(RegisterType.F32, "float", llvm.boolean("abs"), llvm.boolean("nan")),
+            *_reducing_intrinsics(RegisterType.U32, "i32"),
+        ),
+    }
+    mlir: ClassVar = {
+        24: (
+            Mlir(
+                ("tcgen05.ld.red",),
+                mlir.positional("src split"),
+                (
+                    mlir.unit("abs", "abs"),
+                    mlir.unit("nan", "nan"),
+                    mlir.named("reduction", "op", "reduction_kind<{}>", _REDUCTIONS),
+                    _SHAPE_PROPERTY,
+                ),
+                results=("dst", "result"),
+                typed=("dst", "result"),
+                from_types=lambda types: _vector_traits(types.get("dst")),
+                combined=_reducing_traits,
+            ),
+        )
+    }
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        if (reduction := form.get("reduction", Reduction)) and reduction not in _REDUCTIONS:
+            yield REDUCTION.error(f"reduction is {reduction}, must be {one_of(_REDUCTIONS)}")
+        type, flags = form.get("type", RegisterType), [name for name in ("abs", "nan") if form.flag(name)]
+        if flags and type not in (RegisterType.F32, None):
+            yield REDUCTION.error(f"type is {type}, must be f32 with {one_of(flags, 'and')}")
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield from super().features(form)
+        yield targets.TMEM_LOAD_REDUCE
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {
+            SHAPE.name: [*super().mistakes(form)[SHAPE.name], {"repeat": 1}],
+            REDUCTION.name: [{"reduction": Reduction.ADD}, {"type": RegisterType.U32, "abs": True}],
+        }
+
+
+@attrs.frozen(kw_only=True)
+class TmemStore(AnyAccess):
+    """tcgen05.st. `src` is a sequence of registers and constants, or the name of a vector."""
+
+    dst: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("destination, in tensor memory"))
+    src: Operands = attrs.field(metadata=roles.vector("registers that hold the data", 32))
+    packed: bool = attrs.field(default=False, metadata=_PACKED)
+
+
+@family_of(TmemStore)
+class _TmemStoreFamily(_AccessFamily):
+    name = "tcgen05.st"
+    registers, address = "src", "dst"
+    ptx = Ptx(
+        "tcgen05.st",
+        (*_PTX_SHAPE, flag("packed", ".unpack::16b"), ".b32"),
+        (bracketed("dst"), _SPLIT_SLOT, Slot("src", Shape.VECTOR, length=_register_count, needs_register=True)),
+    )
+    llvm: ClassVar = {
+        version: _intrinsics(
+            "tcgen05.st",
+            (Param("dst", TENSOR), _SPLIT_PARAM, Param("src", _vector_in(version)), llvm.boolean("packed")),
+        )
+        for version in llvm.VERSIONS
+    }
+    mlir = mlir.in_every_version(
+        Mlir(
+            ("tcgen05.st",),
+            mlir.positional("dst src split"),
+            (_SHAPE_PROPERTY, mlir.unit("packed", "unpack")),
+            typed=("src",),
+            from_types=lambda types: _vector_traits(types.get("src")),
+            combined=_repeat_of_vector,
+        )
+    )

@@ -1,0 +1,41 @@
+"""What the tcgen05 instructions beside the MMA share: a cta_group, and its spellings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from gpudesc import targets
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.mma import CTA_GROUP, cta_group_faults
+from gpudesc.intrinsics.model.family import Family, Fields
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.tables import mlir
+from gpudesc.intrinsics.tables.llvm import GENERIC, SHARED
+from gpudesc.intrinsics.tables.pieces import Piece, each
+from gpudesc.targets import Feature
+
+GROUP_IN_PTX = each("cta_group", ".cta_group::{}", (1, 2))
+GROUP_IN_LLVM = each("cta_group", ".cg{}", (1, 2))
+GROUP_IN_MLIR = mlir.named("cta_group", "group", "cta_group<cta_{}>", (1, 2), default=1)
+
+# An address in shared memory may be given as a generic one. LLVM 22 says so in the name, and 24 in a suffix.
+POINTER = Piece("generic", {False: SHARED, True: GENERIC})
+POINTER_IN_22 = Piece("generic", {False: ".shared", True: ""})
+POINTER_IN_24 = Piece("generic", {False: ".p3", True: ".p0"})
+
+
+def pointer_traits(mlir_type: str | None) -> Traits:
+    return {"generic": mlir_type == "!llvm.ptr"}
+
+
+class Tcgen05Family(Family):
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield targets.TCGEN05
+
+
+class GroupFamily(Tcgen05Family):
+    """For an instruction that has a cta_group."""
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        return cta_group_faults(form)
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {CTA_GROUP.name: [{"cta_group": 0}, {"cta_group": 3}]}

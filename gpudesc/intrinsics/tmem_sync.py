@@ -1,0 +1,201 @@
+"""tcgen05.commit, fence and wait: what orders the work on tensor memory."""
+
+import enum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import ClassVar
+
+import attrs
+
+from gpudesc import targets
+from gpudesc.arguments import Names
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.bulk import FORM, MASK_SLOT, MASK_SUFFIX, MASK_VALUE, MBARRIER, MULTICAST, settle_multicast
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Fields
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.operands import Operand
+from gpudesc.intrinsics.tables import llvm, mlir
+from gpudesc.intrinsics.tables.llvm import Llvm, Param
+from gpudesc.intrinsics.tables.mlir import Mlir, Property, Value
+from gpudesc.intrinsics.tables.pieces import Piece, each, flag
+from gpudesc.intrinsics.tables.ptx import Ptx, Synonym, bracketed
+from gpudesc.intrinsics.tmem_common import (
+    GROUP_IN_LLVM,
+    GROUP_IN_MLIR,
+    GROUP_IN_PTX,
+    POINTER,
+    POINTER_IN_22,
+    POINTER_IN_24,
+    GroupFamily,
+    Tcgen05Family,
+    pointer_traits,
+)
+from gpudesc.phrases import quote
+from gpudesc.targets import Feature
+
+
+class FenceSide(enum.StrEnum):
+    """Whether a tcgen05.fence stands before or after the threads synchronise."""
+
+    BEFORE = "before"
+    AFTER = "after"
+
+
+class Access(enum.StrEnum):
+    """What a tcgen05.wait waits for."""
+
+    LOAD = "load"
+    STORE = "store"
+
+
+_ACCESS_WORDS = {Access.LOAD: "ld", Access.STORE: "st"}
+_SIDES = Names(FenceSide, "side", {f"{side}_thread_sync": side for side in FenceSide})
+_ACCESSES = Names(Access, "access", {word: access for access, word in _ACCESS_WORDS.items()})
+
+
+def _to_side(value: FenceSide | str) -> FenceSide:
+    return _SIDES(value)
+
+
+def _to_access(value: Access | str) -> Access:
+    return _ACCESSES(value)
+
+
+@attrs.frozen(kw_only=True)
+class TmemCommit(Intrinsic):
+    """tcgen05.commit: `mbarrier` gets one arrival when this thread's earlier MMAs, copies and shifts are done."""
+
+    mbarrier: Operand = attrs.field(metadata=MBARRIER)
+    cta_group: int = attrs.field(default=1, metadata=roles.qualifier("cta_group of the work waited for", (1, 2)))
+    multicast_mask: Operand | None = attrs.field(
+        default=None, metadata=roles.value("a 1 for each CTA whose mbarrier is signalled", 32)
+    )
+    multicast_bits: int = attrs.field(default=16, metadata=roles.qualifier("width of the multicast mask", (16, 32)))
+    a_read: bool = attrs.field(default=False, metadata=roles.switch("signal as soon as A is read from shared memory"))
+    generic: bool = attrs.field(default=False, metadata=roles.switch("mbarrier is a generic address"))
+
+
+_MC = flag("multicast_mask?", ".mc")
+_NAME_IN_24 = "tcgen05.commit", flag("a_read", ".smem.a.read"), _MC, GROUP_IN_LLVM
+_MBARRIER = Param("mbarrier", POINTER)
+_A_READ = Property("a_read", "smem_a_read = {}", {False: "false", True: "true"}, default=False)
+
+
+def _commit_traits(types: Mapping[str, str]) -> Traits:
+    bits = 32 if types.get("multicast_mask") == "i32" else 16
+    return {**pointer_traits(types.get("mbarrier")), "multicast_bits": bits}
+
+
+def _commit_op(*properties: Property) -> Mlir:
+    return Mlir(
+        ("tcgen05.commit",),
+        (Value("mbarrier"), MASK_VALUE),
+        properties,
+        from_types=_commit_traits,
+        told_by_types=("generic", "multicast_bits"),
+    )
+
+
+@family_of(TmemCommit)
+class _TmemCommitFamily(GroupFamily):
+    name = "tcgen05.commit"
+    ptx = Ptx(
+        "tcgen05.commit",
+        (
+            GROUP_IN_PTX,
+            ".mbarrier::arrive::one",
+            flag("a_read", ".sync_restrict::shared::read::mma::a"),
+            Piece("generic", {False: ".shared::cluster", True: ""}),
+            *MULTICAST,
+            ".b64",
+        ),
+        (bracketed("mbarrier"), MASK_SLOT),
+        synonyms=(
+            Synonym(".multicast::cluster::16b", {"multicast_mask?": True}, needs=targets.SPELLED_16B),
+            Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
+        ),
+        slips=dict.fromkeys(["shared", "shared::cta"], "Write .shared::cluster, which includes this CTA's memory."),
+    )
+    llvm: ClassVar = {
+        22: (Llvm(("tcgen05.commit", _MC, POINTER_IN_22, GROUP_IN_LLVM), (_MBARRIER, Param("multicast_mask", "i16"))),),
+        24: (
+            Llvm(_NAME_IN_24, (_MBARRIER,), {"multicast_mask?": False}, suffix=(POINTER_IN_24,)),
+            Llvm(
+                _NAME_IN_24,
+                (_MBARRIER, Param("multicast_mask", each("multicast_bits", "i{}", (16, 32)))),
+                {"multicast_mask?": True},
+                suffix=(POINTER_IN_24, MASK_SUFFIX),
+            ),
+        ),
+    }
+    mlir: ClassVar = {22: (_commit_op(GROUP_IN_MLIR),), 24: (_commit_op(GROUP_IN_MLIR, _A_READ),)}
+
+    def settle(self, fields: Fields) -> Iterable[Finding]:
+        return settle_multicast(fields)
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        if (bits := form.number("multicast_bits")) not in (16, 32):
+            yield FORM.error(f"multicast_bits is {quote(bits)}, must be 16 or 32")
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield from super().features(form)
+        if form.number("multicast_bits") == 32:
+            yield targets.WIDE_MULTICAST
+        if form.flag("a_read"):
+            yield targets.COMMIT_OF_A_READ
+
+    def width_of(self, form: Form, operand: str) -> int:
+        if operand == "multicast_mask":
+            return form.number("multicast_bits") or 16
+        return super().width_of(form, operand)
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {**super().mistakes(form), FORM.name: [{"multicast_mask": 1 << 16, "multicast_bits": 16}]}
+
+
+@attrs.frozen(kw_only=True)
+class TmemFence(Intrinsic):
+    """tcgen05.fence::before_thread_sync or ::after_thread_sync."""
+
+    side: FenceSide = attrs.field(
+        converter=_to_side, metadata=roles.qualifier("place beside the threads' synchronisation", FenceSide)
+    )
+
+
+@family_of(TmemFence)
+class _TmemFenceFamily(Tcgen05Family):
+    name = "tcgen05.fence"
+    ptx = Ptx(
+        "tcgen05",
+        (each("side", ".fence::{}_thread_sync", FenceSide),),
+        marks=("fence::before_thread_sync", "fence::after_thread_sync"),
+    )
+    llvm = llvm.in_every_version(Llvm(("tcgen05.fence", each("side", ".{}.thread.sync", FenceSide))))
+    mlir = mlir.in_every_version(
+        Mlir(("tcgen05.fence",), (), (mlir.named("side", "kind", "tcgen05_fence<{}>", FenceSide),))
+    )
+
+
+@attrs.frozen(kw_only=True)
+class TmemWait(Intrinsic):
+    """tcgen05.wait::ld or ::st: waits for this thread's earlier loads, or stores, of tensor memory."""
+
+    access: Access = attrs.field(converter=_to_access, metadata=roles.qualifier("what is waited for", Access))
+
+
+@family_of(TmemWait)
+class _TmemWaitFamily(Tcgen05Family):
+    name = "tcgen05.wait"
+    ptx = Ptx(
+        "tcgen05",
+        (Piece("access", {access: f".wait::{word}" for access, word in _ACCESS_WORDS.items()}), ".sync.aligned"),
+        marks=("wait::ld", "wait::st"),
+    )
+    llvm = llvm.in_every_version(
+        Llvm(("tcgen05.wait", Piece("access", {access: f".{word}" for access, word in _ACCESS_WORDS.items()})))
+    )
+    mlir = mlir.in_every_version(
+        Mlir(("tcgen05.wait",), (), (mlir.named("access", "kind", "tcgen05_wait<{}>", Access),))
+    )
