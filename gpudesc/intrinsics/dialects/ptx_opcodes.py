@@ -1,6 +1,7 @@
 """Reads a PTX opcode: which family it names, and what its modifiers say."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -125,6 +126,10 @@ def _order_findings(syntax: Ptx, used: Sequence[tuple[str, _Meaning]]) -> Iterat
     name = _words(syntax.name)
     if [word for word, _ in used[: len(name)]] != name:
         yield SIGNATURE.error(f"the instruction must begin {syntax.name}", "Other modifiers come after that.")
+    for (before, _), (word, meaning) in itertools.pairwise(used):
+        for wanted in (syntax.follows[trait] for trait in meaning.sets if trait in syntax.follows):
+            if before != wanted:
+                yield SIGNATURE.error(f"the modifier .{word} must directly follow {wanted}")
     spaces = [(meaning.place, word) for word, meaning in used if word.startswith(_STATE_SPACES)]
     if spaces != sorted(spaces):
         in_order = "".join(f".{word}" for _, word in sorted(spaces))

@@ -74,6 +74,8 @@ class Ptx:
     synonyms: tuple[Synonym, ...] = attrs.field(default=(), kw_only=True)
     # The traits that are always written, but have their default if a text leaves them out.
     may_omit: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    # The traits whose modifier must come directly after a certain word.
+    follows: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
     # Modifiers that people wrongly give this instruction, with the fix.
     slips: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
 
