@@ -130,6 +130,7 @@ class _TmemCopyFamily(GroupFamily):
             _SOURCE,
         ),
         (bracketed("dst"), Slot("src")),
+        follows={"source_format": "b8x16"},
     )
     llvm = llvm.in_every_version(
         Llvm(

@@ -192,6 +192,7 @@ class _TmemWaitFamily(Tcgen05Family):
         "tcgen05",
         (Piece("access", {access: f".wait::{word}" for access, word in _ACCESS_WORDS.items()}), ".sync.aligned"),
         marks=("wait::ld", "wait::st"),
+        follows={"access": "tcgen05"},
     )
     llvm = llvm.in_every_version(
         Llvm(("tcgen05.wait", Piece("access", {access: f".{word}" for access, word in _ACCESS_WORDS.items()})))

@@ -117,7 +117,8 @@ def ptxas_rejections(bodies, target, version, *, assemble=True):
         command = [cuda_tool("ptxas"), f"-arch={target}", "k.ptx", "-o", "k.cubin"]
         done = subprocess.run(command, cwd=folder, text=True, capture_output=True)
     lines = {int(number) - 2 for number in re.findall(r"line (\d+); (?:error|fatal)", done.stderr)}
-    if -1 in lines:
+    # ptxas expands some instructions from macros, and then blames a line of those for the header.
+    if -1 in lines or "does not support .target" in done.stderr:
         return set(range(len(bodies)))
     assert "Parsing error" not in done.stderr and bool(lines) == bool(done.returncode), done.stderr[-2000:]
     assert assemble or len(bodies) in lines, done.stderr[-2000:]

@@ -6,4 +6,13 @@ ONLY_WE_REFUSE = {
 }
 
 # Variants that LLVM verifies but its back end cannot select: by class, a test of the variant and the target.
-NOT_SELECTED = {}
+NOT_SELECTED = {
+    # The ISA and ptxas have tcgen05.shift on sm_107a.
+    "TmemShift": lambda variant, target: target == "sm_107a",
+}
+
+# Fields that LLVM's PTX has whatever the call says: by class, their values.
+PRINTED_WITH = {
+    # LLVM writes .shared::cluster for a generic pointer too. The ISA has no state space there.
+    "TmemCommit": {"generic": False},
+}

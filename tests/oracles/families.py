@@ -11,6 +11,7 @@ from gpudesc.intrinsics.dialects.ptx_writer import PtxWriter
 from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import FAMILIES
 from gpudesc.samples import intrinsics as samples
+from tests.oracles.exceptions import PRINTED_WITH
 
 
 def some(items, count):
@@ -112,12 +113,13 @@ def assert_same_ptx(ptx, variants, calls):
         for line in re.findall(r"^\s*([a-z].*);", bodies[str(index)], re.M):
             registers = re.findall(r"%\w+", line)
             if line.startswith(f"{first_word}."):
-                theirs = re.sub(r"%\w+", lambda match, origin=origin: origin.get(match[0]) or "%result", line)
+                theirs = re.sub(r"%\w+", lambda match, origin=origin: origin.get(match[0]) or match[0], line)
             elif parameter := re.search(r"_param_(\d+)", line):
                 origin |= dict.fromkeys(registers, names[int(parameter[1])])
             elif registers:
                 origin |= dict.fromkeys(registers[:-1], origin.get(registers[-1]))
-        assert _outline(I.parse(theirs).to_intrinsic(), names) == _outline(variant, names), theirs
+        expected = attrs.evolve(variant, **PRINTED_WITH.get(type(variant).__name__, {}))
+        assert _outline(I.parse(theirs).to_intrinsic(), names) == _outline(expected, names), theirs
 
 
 def _outline(made, names):

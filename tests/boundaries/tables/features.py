@@ -9,6 +9,7 @@ MMA = "[d], a, b, i, p"
 SCALED = "[d], a, b, i, [sa], [sb], p"
 SPARSE_SCALED = "[d], a, b, [meta], i, [sa], [sb], p"
 SIGNAL = "mbarrier::complete_tx::bytes"
+COMMIT = "tcgen05.commit.cta_group::1.mbarrier::arrive::one"
 LOAD = "[dst], [src], 16, [bar]"
 FOUR_ROWS = "[map, {x, y, y, y, y}]"
 PIXELS = "[map, {c, w, n}]"
@@ -25,6 +26,13 @@ def tensor_load(rank, space, modifiers, box, more=""):
 
 # An instruction, its targets and its first PTX version.
 FEATURES = [
+    ("tcgen05.alloc.cta_group::1.sync.aligned.b32 [slot], n;", TCGEN05, "8.6"),
+    ("tcgen05.dealloc.exclusive.cta_group::1.sync.aligned.b32 t, n;", TCGEN05, "9.4"),
+    ("tcgen05.shift.cta_group::1.down [t];", ["sm_100a", "sm_103a", "sm_107a", "sm_110a"], "8.6"),
+    ("tcgen05.ld.red.sync.aligned.32x32b.x2.min.f32 {x, y}, r, [t];", without(TCGEN05, ["sm_100a", "sm_100f"]), "8.8"),
+    (f"{COMMIT}.multicast::cluster::16b.b64 [bar], mask;", TCGEN05, "9.4"),
+    (f"{COMMIT}.multicast::cluster::32b.b64 [bar], mask;", SM_107, "9.4"),
+    (f"{COMMIT}.sync_restrict::shared::read::mma::a.b64 [bar];", SM_107, "9.4"),
     (mma(".cta_group::1.kind::f16"), TCGEN05, "8.6"),
     (mma(".cta_group::2.kind::tf32"), TCGEN05, "8.6"),
     (mma(".ws.cta_group::1.kind::f8f6f4.collector::b1::fill"), TCGEN05, "8.6"),
