@@ -3,26 +3,32 @@
 Which of the operands' possible values go together is not known, so only what all values agree on is used.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from gpudesc.bits.constraint import Qualifiers
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.instruction_rules import BLOCK_SIZES, FP4_KINDS
-from gpudesc.descriptors.reading import Reading, read, with_findings
+from gpudesc.descriptors.reading import Reading, layout_of, read, with_findings
 from gpudesc.enums import ElementType, Kind, Major
 from gpudesc.findings import rule
+from gpudesc.geometry.mma_tmem import DATA_PATHS, MmaShape
 from gpudesc.geometry.operand_rules import operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
+from gpudesc.geometry.tmem import LANES, TmemExtent
 from gpudesc.intrinsics.model.family import OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.tmem_operands import read_address
+from gpudesc.intrinsics.tmem_operands import ADDRESS_MASK, read_address, with_extent
 from gpudesc.phrases import one_of
 from gpudesc.targets import Target
 
 LANE = rule(
     "mma.lane", "9.7.18.10.5", "A, D and the metadata start at tensor-memory lane 0, or all at 16 in half layouts"
 )
+
+_N_UNIT = 8
+# CUTLASS keeps the scale id in the top of a scale address, and passes the address as it is.
+_SCALE_ID_BITS = 0b11 << 30
 
 T = TypeVar("T")
 
@@ -64,7 +70,7 @@ def read_operands(form: Form, kind: Kind | None, values: OperandValues, target: 
     rows = {"m": agreed(idescs, "m", int)}
     masks = values.get("zero_column_mask", ())
     found["zero_column_mask"] = [read("zero-column-mask", known, None, target, rows) for known in masks]
-    found |= _addresses(form, values, idescs, target)
+    found |= _addresses(form, kind, values, idescs, target)
     return {name: readings for name, readings in found.items() if readings}
 
 
@@ -99,6 +105,51 @@ def _least(idescs: Sequence[Reading], dimension: str) -> int:
     return min((reading.fields[dimension] or 0 for reading in idescs), default=0)
 
 
+def _shapes(form: Form, kind: Kind, idesc: Reading | None) -> Iterator[tuple[MmaShape, int, int]]:
+    """For each M that is possible: the smallest shape that the known bits allow, with the least scale ids."""
+    fields = idesc.fields if idesc else {}
+    # An unknown bit counts as 0, which gives the least that N and the ids can be.
+    least = _least_codes(idesc) if idesc else {}
+    element, group, ws = fields.get("a_type"), idesc_qualifiers(form).get("cta_group"), form.flag("ws")
+    for cta_group, is_ws, m in DATA_PATHS:
+        if is_ws == ws and group in (cta_group, None) and fields.get("m") in (m, None):
+            shape = MmaShape(
+                kind=kind,
+                cta_group=cta_group,
+                ws=ws,
+                sparse=form.flag("sparse"),
+                m=m,
+                n=max(least.get("n", 0), 1) * _N_UNIT,
+                k=fields.get("k") or 0,
+                a_bits=element.bits if element else 0,
+                block_size=16 if form.number("block_size") == 16 else 32,
+                a_scale_lanes=fields.get("a_scale_lanes") or LANES,
+                sparsity_version=fields.get("sparsity_version") or 0,
+            )
+            yield shape, least.get("a_scale_id", 0), least.get("b_scale_id", 0)
+
+
+def _least_codes(reading: Reading) -> dict[str, int]:
+    return {name: field.extract(reading.value) for name, field in layout_of(reading).fields.items()}
+
+
+def _least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> dict[str, TmemExtent]:
+    """What each operand takes under every possible descriptor. An illegal one says nothing about that."""
+    if not kind:
+        return {}
+    possible: dict[str, list[TmemExtent]] = {name: [] for name in ("d", "a", "metadata", "scale_a", "scale_b")}
+    for idesc in [reading if reading.legal else None for reading in idescs] or [None]:
+        for shape, a_id, b_id in _shapes(form, kind, idesc):
+            extents = shape.d, shape.a, shape.metadata, shape.scale_a(a_id), shape.scale_b(b_id)
+            for found, extent in zip(possible.values(), extents, strict=True):
+                found.append(extent)
+    return {
+        name: TmemExtent(min(extent.lanes for extent in found), min(extent.columns for extent in found))
+        for name, found in possible.items()
+        if found
+    }
+
+
 def _first_lanes(form: Form, m: int | None) -> tuple[int, ...]:
     """A layout that fills half of each 32 lanes may take either half."""
     one_cta_half = m == 64 and not form.flag("ws")
@@ -106,16 +157,26 @@ def _first_lanes(form: Form, m: int | None) -> tuple[int, ...]:
     return (0, 16) if m is None or one_cta_half or two_ctas_half else (0,)
 
 
-def _addresses(form: Form, values: OperandValues, idescs: Sequence[Reading], target: Target) -> Readings:
+def _addresses(
+    form: Form, kind: Kind | None, values: OperandValues, idescs: Sequence[Reading], target: Target
+) -> Readings:
     found: dict[str, list[Reading]] = {}
     lanes = _first_lanes(form, agreed(idescs, "m", int))
     for name in ("d", "metadata", "a") if form.flag("a_in_tmem") else ("d", "metadata"):
-        found[name] = [_on_lanes(read_address(known, target), lanes) for known in values.get(name, ())]
+        addresses = [_unless_descriptor(known) for known in values.get(name, ())]
+        found[name] = [_on_lanes(read_address(known, target), lanes) for known in addresses]
         if len(found[name]) == 1 and (lane := found[name][0].fields["lane"]) in lanes:
             lanes = (lane,)
-    for name in ("scale_a", "scale_b", "lut_table"):
-        found[name] = [read_address(known, target) for known in values.get(name, ())]
-    return found
+    for name in ("scale_a", "scale_b"):
+        found[name] = [read_address(known.replace(_SCALE_ID_BITS, 0), target) for known in values.get(name, ())]
+    found["lut_table"] = [read_address(known, target) for known in values.get("lut_table", ())]
+    extents = _least_extents(form, kind, idescs)
+    return {name: [with_extent(reading, extents.get(name)) for reading in readings] for name, readings in found.items()}
+
+
+def _unless_descriptor(known: KnownBits) -> KnownBits:
+    """A shared-memory descriptor in place of an address has its own finding, and its low half means nothing."""
+    return KnownBits(0, 0) if known.value > ADDRESS_MASK else known
 
 
 def _on_lanes(reading: Reading, lanes: tuple[int, ...]) -> Reading:
