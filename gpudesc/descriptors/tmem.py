@@ -1,9 +1,11 @@
 """The tensor-memory address."""
 
 from collections.abc import Iterator
+from typing import Self, SupportsIndex
 
 import attrs
 
+from gpudesc.arguments import to_integer
 from gpudesc.bits.constraint import Constraints
 from gpudesc.bits.field import bits
 from gpudesc.bits.format import Format
@@ -42,3 +44,8 @@ class TmemAddress(PlainDescriptor):
     column: int = attrs.field(default=0, metadata=bits((0, 15), about="Column, in 32-bit cells"))
     lane: int = attrs.field(default=0, metadata=bits((16, 31), about="Lane"))
     target: Target = attrs.field(default=TMEM.default_target, converter=to_target)
+
+    def advance(self, columns: SupportsIndex = 0, *, lanes: SupportsIndex = 0) -> Self:
+        """Move by a number of columns and lanes. Raises if that leaves tensor memory."""
+        column, lane = self.column + to_integer(columns, "columns"), self.lane + to_integer(lanes, "lanes")
+        return attrs.evolve(self, column=column, lane=lane)
