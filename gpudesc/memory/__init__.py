@@ -1,11 +1,14 @@
-"""Shared-memory addresses, tiles and TMA tensor maps."""
+"""Shared-memory addresses, tiles, plans for tensor memory, and TMA tensor maps."""
 
+from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.memory.dumps import read_dumps
 from gpudesc.memory.layout import Layout
 from gpudesc.memory.map_enums import DataType, Interleave, L2Promotion, OobFill, WideMode
+from gpudesc.memory.scale_tile import ScaleCopy, ScaleTile
 from gpudesc.memory.storage import Packing
 from gpudesc.memory.tensor_map import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap
 from gpudesc.memory.tile import Box, Slice, Tile
+from gpudesc.memory.tmem_plan import TmemPart, TmemPlan, TmemStep
 
 __all__ = [
     "Box",
@@ -18,10 +21,16 @@ __all__ = [
     "MapReport",
     "OobFill",
     "Packing",
+    "ScaleCopy",
+    "ScaleTile",
     "Slice",
     "TensorMap",
     "Tile",
     "TiledMap",
+    "TmemExtent",
+    "TmemPart",
+    "TmemPlan",
+    "TmemStep",
     "WideMode",
     "read_dumps",
 ]

@@ -9,6 +9,7 @@ from tests.support import refusal
 _MMA = "d='%d', a='%a', b='%b', idesc='%i', enable_input_d='%p'"
 _BOX = "tensor_map='%m', coordinates=(1, '%y')"
 _PIXELS = "type='f16', dims=(64, 8, 2), channels_per_pixel=64, pixels_per_column=8, swizzle='128B'"
+_PLAN = "TmemPlan(BlockScaledDescriptor(kind='mxf8f6f4', a_type='e4m3', b_type='e4m3', m=128, n=128), k=128, stages=2)"
 _LINE = "tcgen05.mma.cta_group::1.kind::f16 [d], a, b, 0x08400498, p;"
 
 EXPRESSIONS = [
@@ -74,6 +75,12 @@ EXPRESSIONS = [
     "Tile(shape=(128, 64), type='bf16', major='k', address=1024)",
     "Tile(shape=(128, 64), type='bf16', major='k').slices[1]",
     "Box(0, 64, 1024)",
+    _PLAN,
+    f"{_PLAN}.scale_b",
+    f"{_PLAN}.steps[1]",
+    "TmemExtent(32, 8)",
+    "ScaleTile(shape=(256, 128), address=1024, column=260)",
+    "ScaleTile(shape=(256, 128)).copies[1]",
     "TiledMap(type='bf16', dims=(4096, 1024), box=(64, 128), swizzle='128B', address=0x7F0000000000)",
     f"Im2colMap({_PIXELS}, lower_corner=(-1,))",
     f"Im2colWideMap({_PIXELS}, mode='w128')",

@@ -1,6 +1,8 @@
 """Allocation (PTX ISA 9.7.18.7.1), loads and stores (9.7.18.8), moves (9.7.18.9), and what fits (9.7.18.1)."""
 
+from gpudesc import BlockScaledDescriptor, InstructionDescriptor
 from gpudesc.intrinsics import TmemAlloc, TmemCopy, TmemDealloc, TmemLoad, TmemLoadReduce, TmemShift, TmemStore, parse
+from gpudesc.memory import TmemPlan
 from gpudesc.scan import scan
 from tests.boundaries.names import BEFORE_SM_107, SM_107
 from tests.boundaries.table import LEGAL, Table, error
@@ -117,3 +119,65 @@ def known_bits(instruction, bits):
 known_bits.limit(RANGE, "bits", [508], [509], instruction="tcgen05.ld.sync.aligned.32x32b.x4.b32 {a, b, c, d}, [v];")
 known_bits.limit(WARP, "bits", [at(32, 0)], [at(16, 0)], instruction="tcgen05.ld.sync.aligned.32x32b.x1.b32 {a}, [v];")
 known_bits.limit(COLUMNS, "bits", [0, 64], [16, 96], instruction="tcgen05.alloc.cta_group::1.sync.aligned.b32 [s], v;")
+MMA = "tcgen05.mma.cta_group::1.kind::f16"
+known_bits.limit(RANGE, "bits", [256], [257], instruction=f"{MMA} [v], a, b, 0x08400490, p;")
+known_bits.limit(RANGE, "bits", [0, 16 << 17], [32 << 17], instruction=f"{MMA} [384], a, b, v, p;")
+
+
+@Table
+def mmas(kind="f16", type="f16", form="", group=1, target="sm_100a", d=0, a=None, meta=None, scales=None, **fields):
+    cls = BlockScaledDescriptor if scales else InstructionDescriptor
+    fields = {"m": 128, "n": 256, "sparse": meta is not None} | fields
+    idesc = cls(kind=kind, a_type=type, b_type=type, target=target, **fields).pack()
+    operands = [f"[{d}]", "a" if a is None else f"[{a}]", "b", *([] if meta is None else [f"[{meta}]"]), str(idesc)]
+    operands += [f"[{address}]" for address in scales or ()]
+    opcode = f"tcgen05.mma{form}{'' if meta is None else '.sp'}.cta_group::{group}.kind::{kind}"
+    return parse(f"{opcode} {', '.join(operands)}, p;", target).findings
+
+
+# 9.7.18.10.5: the layouts D, F, D, E, G, A, B and C at N = 256.
+for form, group, m, meta, columns in [
+    ("", 1, 128, None, 256),
+    ("", 1, 64, None, 256),
+    (".ws", 1, 128, None, 256),
+    (".ws", 1, 64, None, 128),
+    (".ws", 1, 32, None, 64),
+    ("", 2, 256, None, 256),
+    ("", 2, 128, None, 128),
+    ("", 2, 128, 0, 256),
+]:
+    mmas.limit(RANGE, "d", [512 - columns], [513 - columns], form=form, group=group, m=m, meta=meta)
+mmas.limit(RANGE, "d", [256], [257], d_type="f16")
+mmas.limit(RANGE, "d", [320], [321], target=SM_107)
+mmas.limit(RANGE, "d", [at(16, 256)], [at(16, 257)], m=64)
+# 9.7.18.10.4.
+mmas.limit(RANGE, "a", [504], [505], meta=[None, 256])
+mmas.limit(RANGE, "a", [504], [505], kind="f8f6f4", type=["e4m3", "e2m1"])
+mmas.limit(RANGE, "a", [560], [561], kind="f8f6f4", type="e4m3", k=64, target="sm_107a")
+mmas.expect(error("intrinsic.operand"), a=0x4000404000010040)
+# 9.7.18.10.9: 64 bits of indices for each row of 8-bit types, and 32 for the others.
+mmas.limit(RANGE, "meta", [511], [512])
+mmas.limit(RANGE, "meta", [510], [511], kind="i8", type="s8")
+# 9.7.18.10.7.
+MXFP8 = {"kind": "mxf8f6f4", "type": "e4m3", "form": ".block_scale"}
+MXFP4 = {"kind": "mxf4", "type": "e2m1", "form": ".block_scale", "target": "sm_103a"}
+mmas.limit(RANGE, "scales", [(508, 504)], [(509, 256), (256, 505), (at(32, 256), 260)], **MXFP8)
+mmas.limit(RANGE, "scales", [(256, 506)], [(256, 507)], n=192, **MXFP8)
+mmas.limit(RANGE, "scales", [(510, 508)], [(511, 256), (256, 509)], group=2, **MXFP8)
+mmas.limit(RANGE, "a_scale_id", [0, 1], [2, 3], k=96, scales=(508, 256), **MXFP4)
+mmas.limit(RANGE, "a", [500], [501], k=96, scales=(256, 260), **MXFP4)
+# CUTLASS leaves the scale id in the address.
+mmas.expect(LEGAL, scales=(3 << 30 | 256, 3 << 30 | 260), a_scale_id=3, b_scale_id=3, **MXFP8)
+
+
+@Table
+def plans(n, target="sm_100a", **options):
+    TmemPlan(BlockScaledDescriptor(kind="mxf8f6f4", a_type="e4m3", b_type="e4m3", m=128, n=n, target=target), **options)
+    return ()
+
+
+plans.limit(RANGE, "n", [248], [256], stages=2)
+plans.limit(RANGE, "k", [640], [672], n=256, stages=2, target=SM_107)
+plans.limit(error("input.argument"), "k", [32, 96], [0, 48], n=128)
+plans.limit(error("input.argument"), "stages", [1], [0], n=128)
+plans.limit(error("idesc.shape"), "n", [16], [8], cta_group=2)
