@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import attrs
 
 from gpudesc import targets
-from gpudesc.arguments import Names
+from gpudesc.arguments import Dtype, Names, dtype_name
 from gpudesc.findings import Finding, rule, unreadable
 from gpudesc.geometry.tmem import LANE_STEP, MOST_COLUMNS, RANGE, TmemExtent
 from gpudesc.intrinsics.base import Intrinsic, family_of
@@ -80,8 +80,8 @@ def _to_shape(value: AccessShape | str) -> AccessShape:
     return _SHAPES(value)
 
 
-def _to_type(value: RegisterType | str) -> RegisterType:
-    return _TYPES(value)
+def _to_type(value: RegisterType | str | Dtype) -> RegisterType:
+    return _TYPES(dtype_name(value))
 
 
 def _register_count(form: Form) -> int:

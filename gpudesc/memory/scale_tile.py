@@ -22,7 +22,7 @@ from gpudesc.targets import Target, to_target
 ATOM_COLUMNS = 4
 _ATOM_ROWS = WARP_LANES * ATOM_COLUMNS
 _ATOM_BYTES = _ATOM_ROWS * SCALES_IN_CELL
-# The descriptor steps from one 8 lines to the next.
+# The descriptor steps from one 8 lines to the next. Its LBO is unused, and holds 1 as in CUTLASS.
 _STRIDE = 8 * CHUNK
 # A sparse MMA doubles the block that its qualifier names.
 _BLOCK_SIZES = (16, 32, 64, 128)
@@ -120,6 +120,8 @@ class ScaleTile:
         return ScaleCopy(
             mn=mn_atom * _ATOM_ROWS,
             k=k_atom * SCALES_IN_CELL * self.block_size,
-            src=SmemDescriptor(start_address=start, stride_byte_offset=_STRIDE, target=self.target),
+            src=SmemDescriptor(
+                start_address=start, leading_byte_offset=CHUNK, stride_byte_offset=_STRIDE, target=self.target
+            ),
             dst=TmemAddress(column=self.column + index * ATOM_COLUMNS, target=self.target),
         )

@@ -68,6 +68,7 @@ def reductions(shape="32x32b", repeat=2, reduction="max", type="f32", **more):
 
 
 reductions.limit(SHAPE, "shape", ["32x32b"], ["16x64b", "16x128b", "16x256b", "16x32bx2"])
+reductions.expect(LEGAL, type=["torch.float32", "uint32", "int32"])
 reductions.expect(LEGAL, shape="16x32bx2", split=2)
 reductions.limit(SHAPE, "repeat", [2, 128], [1, 256])
 reductions.limit(error("tmem.reduction"), "reduction", ["min", "max"], ["add", "and"])
