@@ -88,6 +88,8 @@ def _add(op: OpSyntax, part: re.Match[str]) -> None:
         op.operands.append(part["value"])
     elif part["value"]:
         op.labelled[key] = [part["value"]]
+    elif part["list"] and part["list"].isdecimal() and not key:
+        op.settings.append(Setting(key, part["list"]))
     elif part["list"] is not None:
         op.labelled[key] = split_list(part["list"], angles=True)
     elif word := part["attribute"] or part["word"]:

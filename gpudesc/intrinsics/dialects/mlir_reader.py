@@ -67,7 +67,7 @@ def _read(syntax: OpSyntax, candidate: _Candidate) -> tuple[Draft, str | None]:
         faults.append(SIGNATURE.error(f"MLIR takes no {one_of(clashing)} with a predicate", "Branch around the op."))
     fields |= {field: f"%{field}" for field in op.results if field not in family.optional}
     fields |= zip(op.results, syntax.results, strict=False)
-    traits = {**spelled, **op.from_types(_types(syntax, op, names)), **_traits(syntax, op.properties)}
+    traits = {**spelled, **op.from_types(_types(syntax, op, names)), **_traits(syntax, op)}
     traits |= op.combined(Form(traits))
     return read_draft(family, fields, traits, faults), predicate
 
@@ -115,10 +115,11 @@ def _types(syntax: OpSyntax, op: Mlir, names: Mapping[str, Sequence[str]]) -> di
     return dict(zip(typed, syntax.types, strict=False))
 
 
-def _traits(syntax: OpSyntax, properties: Sequence[Property]) -> Traits:
+def _traits(syntax: OpSyntax, op: Mlir) -> Traits:
+    properties = op.properties
     traits = {entry.trait: entry.default for entry in properties if entry.default is not REQUIRED}
     for setting in syntax.settings:
-        if setting.key != _SEGMENTS:
+        if setting.key != _SEGMENTS and setting.word not in op.fillers:
             entry, word = _property_for(setting, properties, syntax.name)
             traits[entry.trait] = _meaning(entry, word, syntax.name)
     if missing := [entry for entry in properties if entry.trait not in traits]:
@@ -136,6 +137,8 @@ def _property_for(setting: Setting, properties: Sequence[Property], op_name: str
         if setting.key:
             if setting.key in names:
                 return entry, setting.word
+        elif setting.word in entry.unmodelled:
+            return entry, setting.word
         elif setting.word in names:
             return entry, "true"
         elif setting.word in entry.words.values() if entry.words else setting.word.lstrip("-").isdecimal():
@@ -144,6 +147,8 @@ def _property_for(setting: Setting, properties: Sequence[Property], op_name: str
 
 
 def _meaning(entry: Property, word: str, op_name: str) -> object:
+    if word in entry.unmodelled:
+        raise unmodelled(f"gpudesc does not model {op_name} with {entry.name} {word}")
     if entry.words is None:
         if not re.fullmatch(r"-?\d{1,20}", word):
             raise unreadable(f"{entry.name} is {quote(word)}, must be a number")

@@ -66,9 +66,9 @@ class _OperandReader:
 
     def read(self, slots: Sequence[Slot | Either], texts: Sequence[str]) -> None:
         rest = list(texts)
-        for entry in slots:
+        for place, entry in enumerate(slots, 1):
             slot = self._chosen(entry, rest)
-            fits = bool(rest) and _has_shape(rest[0], slot.shape)
+            fits = len(rest) > self._announced(slots[place:]) and _has_shape(rest[0], slot.shape)
             is_expected = self.traits.get(f"{slot.field}?", fits or not slot.optional)
             if not is_expected or not slot.when(Form(self.traits)):
                 continue
@@ -79,6 +79,10 @@ class _OperandReader:
                 self.fields[slot.field] = tuple(self._operand(self._take(slot, rest)) for _ in range(length))
         if rest:
             raise _Mismatch(f"{count(len(rest), 'operand')} too many, from {quote(rest[0])}")
+
+    def _announced(self, slots: Sequence[Slot | Either]) -> int:
+        """How many of these a modifier asks for. An optional operand before them must leave them their texts."""
+        return sum(isinstance(slot, Slot) and self.traits.get(f"{slot.field}?") is True for slot in slots)
 
     def _chosen(self, entry: Slot | Either, rest: Sequence[str]) -> Slot:
         if isinstance(entry, Slot):

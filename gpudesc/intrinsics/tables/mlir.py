@@ -41,6 +41,8 @@ class Property:
     default: object = REQUIRED
     # Whether it is written even at its default.
     always: bool = False
+    # Words that make the op an instruction that is not modelled.
+    unmodelled: tuple[str, ...] = attrs.field(default=(), kw_only=True)
 
     @property
     def name(self) -> str:
@@ -67,6 +69,8 @@ class Mlir:
     combined: Callable[[Form], Traits] = attrs.field(default=lambda form: {}, kw_only=True)
     # The fields that `from_types` and `combined` settle.
     told_by_types: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    # Words of the short syntax that say nothing.
+    fillers: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     # The fields that MLIR's verifier refuses beside a predicate.
     unguarded: tuple[str, ...] = attrs.field(default=(), kw_only=True)
 

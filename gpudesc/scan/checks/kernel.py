@@ -7,7 +7,7 @@ from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.model.judge import TARGET
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site
-from gpudesc.targets import FIRST_PTX, Feature
+from gpudesc.targets import FIRST_PTX, Feature, Target
 
 CTA_GROUP = rule("kernel.cta-group", "9.7.18.10.10", "All tcgen05 instructions of a kernel use one cta_group")
 CLUSTER = rule("kernel.cluster", "9.7.18", "cta_group 2 runs in clusters with an even number of CTAs")
@@ -21,6 +21,8 @@ _FIRST_VERSIONS = {str(target): version for target, version in FIRST_PTX.items()
 
 def header_findings(function: Function, features: Sequence[Feature]) -> Iterator[Finding]:
     """What the file's header forbids an instruction, beyond what the judge knows of a `Target`."""
+    # What came before PTX 8.0 may exist on targets and versions that the tables do not know.
+    features = [feature for feature in features if feature.ptx >= FIRST_PTX[Target.SM_90]]
     if not features:
         return
     if function.target and _BEFORE_HOPPER.fullmatch(function.target):
