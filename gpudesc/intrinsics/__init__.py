@@ -2,19 +2,29 @@
 
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.bulk import BulkClusterCopy, BulkLoad, BulkPrefetch, BulkStore, CommitGroup, WaitGroup
+from gpudesc.intrinsics.bulk_reduce import BulkReduce, ReduceType
+from gpudesc.intrinsics.fences import MbarrierInitFence, Proxy, ProxyFence
 from gpudesc.intrinsics.fortran import FortranBulkLoad, FortranBulkStore, fortran_intrinsics
 from gpudesc.intrinsics.fortran_table import FortranArgument, FortranIntrinsic
 from gpudesc.intrinsics.llvm import Argument, Call
+from gpudesc.intrinsics.mbarrier import (
+    MbarrierArrive,
+    MbarrierArriveExpectTx,
+    MbarrierExpectTx,
+    MbarrierInit,
+    MbarrierTryWait,
+)
 from gpudesc.intrinsics.mma import BlockScaledMma, Mma, WeightStationaryMma
 from gpudesc.intrinsics.parsed import Parsed
 from gpudesc.intrinsics.parsing import parse, translate, unpack
 from gpudesc.intrinsics.runtime import DescriptorAt, DescriptorStep
 from gpudesc.intrinsics.tensor import TensorLoad, TensorPrefetch, TensorReduce, TensorStore
+from gpudesc.intrinsics.tensor_map_ops import MapField, TensorMapPrefetch, TensorMapReplace
 from gpudesc.intrinsics.tmem_access import AccessShape, RegisterType, TmemLoad, TmemLoadReduce, TmemStore
 from gpudesc.intrinsics.tmem_allocation import TmemAlloc, TmemDealloc, TmemRelinquish
 from gpudesc.intrinsics.tmem_copy import CopyMulticast, CopyShape, CopySource, TmemCopy, TmemShift
 from gpudesc.intrinsics.tmem_sync import Access, FenceSide, TmemCommit, TmemFence, TmemWait
-from gpudesc.intrinsics.vocabulary import CacheHint, Collector, Mode, Reduction, Space, ValidPattern
+from gpudesc.intrinsics.vocabulary import CacheHint, Collector, Mode, Reduction, Scope, Space, StateSpace, ValidPattern
 from gpudesc.intrinsics.wgmma import Wgmma
 from gpudesc.intrinsics.wgmma_groups import WgmmaCommit, WgmmaFence, WgmmaWait
 
@@ -26,6 +36,7 @@ __all__ = [
     "BulkClusterCopy",
     "BulkLoad",
     "BulkPrefetch",
+    "BulkReduce",
     "BulkStore",
     "CacheHint",
     "Call",
@@ -42,13 +53,27 @@ __all__ = [
     "FortranBulkStore",
     "FortranIntrinsic",
     "Intrinsic",
+    "MapField",
+    "MbarrierArrive",
+    "MbarrierArriveExpectTx",
+    "MbarrierExpectTx",
+    "MbarrierInit",
+    "MbarrierInitFence",
+    "MbarrierTryWait",
     "Mma",
     "Mode",
     "Parsed",
+    "Proxy",
+    "ProxyFence",
+    "ReduceType",
     "Reduction",
     "RegisterType",
+    "Scope",
     "Space",
+    "StateSpace",
     "TensorLoad",
+    "TensorMapPrefetch",
+    "TensorMapReplace",
     "TensorPrefetch",
     "TensorReduce",
     "TensorStore",

@@ -10,15 +10,22 @@ from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
-from gpudesc.intrinsics.model.form import Form
+from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
 from gpudesc.intrinsics.operands import Operand, Operands, constant
 from gpudesc.intrinsics.tables import llvm, mlir
 from gpudesc.intrinsics.tables.llvm import CLUSTER, GLOBAL, SHARED, Llvm, Param, Passed
 from gpudesc.intrinsics.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import Piece, each, flag
+from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each, flag
 from gpudesc.intrinsics.tables.ptx import Ptx, Slot, Synonym, bracketed
-from gpudesc.intrinsics.vocabulary import CacheHint, Space, ValidPattern, to_space, to_valid_pattern
+from gpudesc.intrinsics.vocabulary import (
+    CacheHint,
+    Scope,
+    Space,
+    ValidPattern,
+    to_space,
+    to_valid_pattern,
+)
 from gpudesc.phrases import quote
 from gpudesc.targets import Feature, Target
 
@@ -37,6 +44,7 @@ DESTINATION = roles.address("destination address", aligned=UNIT)
 MBARRIER = roles.address("mbarrier to signal", aligned=8)
 CACHE_HINT = roles.value("L2 cache policy", 64, named=dict(CacheHint.__members__))
 BYTES = roles.value("bytes to copy", 32, checked=True)
+SCOPE = roles.qualifier("makes the copy relaxed, for these threads", (None, *Scope))
 
 # Their spellings in PTX.
 
@@ -45,6 +53,7 @@ TO_SHARED = each("space", ".shared::{}", Space), ".global"
 VALIDITY = each("valid_pattern", ".mbarrier::report::validity::{}", ValidPattern, [ValidPattern.DISABLED])
 MULTICAST = flag("multicast_mask?", ".multicast::cluster"), Piece("multicast_bits", {16: "", 32: "::32b"})
 HINTED = flag("cache_hint?", ".L2::cache_hint")
+RELAXED = flag("relaxed", ".relaxed"), each("scope", ".{}", Scope, [None])
 LOAD_SYNONYMS = (
     Synonym(".multicast::cluster::16b", {"multicast_mask?": True}, needs=targets.SPELLED_16B),
     Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
@@ -91,9 +100,23 @@ class Copy(Intrinsic):
     __slots__ = ()
 
 
+def cluster_scope_faults(form: Form) -> Iterator[Finding]:
+    if (scope := form.get("scope", Scope)) in (Scope.GPU, Scope.SYS):
+        yield FORM.error(f"scope is {scope}, must be cta or cluster for a copy between CTAs")
+
+
 class CopyFamily(Family):
+    def derived(self, form: Form) -> Traits:
+        return {"relaxed": form.flag("scope")}
+
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
+        if spelled.get("relaxed", bool) not in (None, form.flag("scope")):
+            yield SIGNATURE.error(".relaxed and a scope go together", "Write both, as in .relaxed.cta, or neither.")
+
     def features(self, form: Form) -> Iterator[Feature]:
         yield targets.BULK_COPY
+        if form.flag("scope"):
+            yield targets.RELAXED_COPY
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
         for size in values.get("size", ()):

@@ -1,8 +1,11 @@
 """The enums that only intrinsics use."""
 
 import enum
+from collections.abc import Iterable
+from typing import SupportsIndex
 
 from gpudesc.arguments import Names
+from gpudesc.intrinsics.tables.pieces import Piece
 
 
 class Collector(enum.StrEnum):
@@ -45,6 +48,26 @@ class Space(enum.StrEnum):
     CTA = "cta"
 
 
+class StateSpace(enum.StrEnum):
+    """Where an address points. `CTA` and `CLUSTER` are shared memory, and equal the members of `Space`."""
+
+    GENERIC = "generic"
+    GLOBAL = "global"
+    CTA = "cta"
+    CLUSTER = "cluster"
+    PARAM = "param"
+    CONST = "const"
+
+
+class Scope(enum.StrEnum):
+    """The threads with which an operation synchronises. The order is LLVM's numbering."""
+
+    CTA = "cta"
+    CLUSTER = "cluster"
+    GPU = "gpu"
+    SYS = "sys"
+
+
 class ValidPattern(enum.StrEnum):
     """The pattern of `.mbarrier::report::validity`. The order is LLVM's numbering."""
 
@@ -73,6 +96,9 @@ _COLLECTORS = Names(Collector, "collector usage")
 _MODES = Names(Mode, "mode", {"gather4": Mode.TILE_GATHER4, "scatter4": Mode.TILE_SCATTER4})
 _REDUCTIONS = Names(Reduction, "reduction")
 _SPACES = Names(Space, "space", {f"shared::{space}": space for space in Space})
+_SHARED_SPACES = {f"shared::{space}": StateSpace(space) for space in Space}
+_STATE_SPACES = Names(StateSpace, "space", {"shared": StateSpace.CTA, **_SHARED_SPACES})
+_SCOPES = Names(Scope, "scope")
 _PATTERNS = Names(ValidPattern, "validity pattern")
 
 
@@ -94,3 +120,37 @@ def to_space(value: Space | str) -> Space:
 
 def to_valid_pattern(value: ValidPattern | str) -> ValidPattern:
     return _PATTERNS(value)
+
+
+def to_state_space(value: StateSpace | str) -> StateSpace:
+    return _STATE_SPACES(value)
+
+
+def to_scope(value: Scope | str) -> Scope:
+    return _SCOPES(value)
+
+
+def to_optional_scope(value: Scope | str | None) -> Scope | None:
+    return None if value is None else _SCOPES(value)
+
+
+def space_piece(spaces: Iterable[StateSpace]) -> Piece:
+    """PTX's modifier for each of these spaces."""
+    special = {StateSpace.GENERIC: ""} | {space: f".{word}" for word, space in _SHARED_SPACES.items()}
+    return Piece("space", {space: special.get(space, f".{space}") for space in spaces})
+
+
+# PTX's names for those of NumPy and PyTorch.
+TYPE_ALIASES = {
+    **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
+    **{f"int{bits}": f"s{bits}" for bits in (32, 64)},
+    **{f"{word}{bits}": f"f{bits}" for word in ("float", "fp") for bits in (16, 32, 64)},
+    "bfloat16": "bf16",
+}
+
+
+def type_name(value: object) -> str | SupportsIndex:
+    """The name of a dtype or of a scalar class. Names and integers stay as they are."""
+    if isinstance(value, type):
+        return value.__name__
+    return value if isinstance(value, str | SupportsIndex) else str(value).removeprefix("torch.")

@@ -25,7 +25,7 @@ _LISTED = {
     "cp.async.bulk.": "bulk-copy",
     "cp.reduce.async.bulk.": "bulk-copy",
 }
-_BEGINNINGS = ("tcgen05.", "wgmma.", *_LISTED)
+_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", *_LISTED)
 
 # Gives the node of this width for the text of an operand, at the instruction.
 NodeOf = Callable[[str, int], Node]

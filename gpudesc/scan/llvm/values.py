@@ -20,7 +20,7 @@ from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.llvm import CallSyntax, Typed, find_call, integer, typed
 from gpudesc.syntax.ptx import statements
 
-_INTERESTING = re.compile(r"(?:tcgen05|wgmma|async\.bulk)\.")
+_INTERESTING = re.compile(r"(?:tcgen05|wgmma|async\.bulk|mbarrier|tensormap|fence|prefetch)\.")
 _CALL = re.compile(r"(?:\w*tail\s+)?(?:call|invoke)\b")
 _PREFIX = "@llvm.nvvm."
 

@@ -1,0 +1,342 @@
+"""The mbarrier operations of a pipeline: init, arrive, expect_tx, both at once, and try_wait.parity."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+import attrs
+
+from gpudesc import targets
+from gpudesc.findings import Finding, rule
+from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.operands import Operand, constant
+from gpudesc.intrinsics.tables import llvm, mlir
+from gpudesc.intrinsics.tables.llvm import CLUSTER, GENERIC, SHARED, Llvm, Param, Passed
+from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir, Property, Value
+from gpudesc.intrinsics.tables.pieces import SIGNATURE, Part, Piece, each, flag, unmodelled
+from gpudesc.intrinsics.tables.ptx import Ptx, Slot, Synonym, bracketed
+from gpudesc.intrinsics.vocabulary import Scope, StateSpace, to_scope, to_state_space
+from gpudesc.phrases import one_of, quote
+from gpudesc.targets import Feature, Target
+
+FORM = rule("mbarrier.form", "9.7.15.16", "The space, scope, layout, multicast and result suit the mbarrier operation")
+COUNT = rule("mbarrier.count", "9.7.15.16", "Arrivals and bytes fit 20 bits; with layout 1, arrivals fit 9")
+PARITY = rule("mbarrier.parity", "9.7.15.16.19", "The parity of a phase is 0 or 1")
+
+_LARGEST = (1 << 20) - 1
+_MOST_ARRIVALS = {0: _LARGEST, 1: 511}
+_SCOPES = (Scope.CTA, Scope.CLUSTER)
+_OWN_SPACES = (StateSpace.CTA, StateSpace.GENERIC)
+_ALL_SPACES = (*_OWN_SPACES, StateSpace.CLUSTER)
+# What PTX writes for a result that is dropped.
+_SINK = "_"
+
+_SCOPE = roles.qualifier("threads that see the operation", _SCOPES)
+_RELAXED = roles.switch("order no other memory accesses")
+_BYTES = roles.value("bytes that copies will bring", 32, checked=True)
+_MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32)
+
+
+@attrs.frozen(kw_only=True)
+class MbarrierOperation(Intrinsic):
+    """What all share."""
+
+    mbarrier: Operand = attrs.field(metadata=roles.address("address of the mbarrier", aligned=8))
+    space: StateSpace = attrs.field(
+        default=StateSpace.CTA, converter=to_state_space, metadata=roles.qualifier("where it lies", _ALL_SPACES)
+    )
+
+
+class _MbarrierFamily(Family):
+    spaces: ClassVar[Sequence[StateSpace]] = _ALL_SPACES
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        space, scope = form.get("space", StateSpace), form.get("scope", Scope)
+        if space and space not in self.spaces:
+            yield FORM.error(f"space is {space}, must be {one_of(self.spaces)} for {self.name}")
+        if scope and scope not in _SCOPES:
+            yield FORM.error(f"scope is {scope}, must be {one_of(_SCOPES)}")
+        if form.has("multicast_mask") and space is StateSpace.CTA:
+            yield FORM.error("multicast needs an mbarrier in shared::cluster, not shared::cta")
+        if form.has("state") and space is StateSpace.CLUSTER:
+            yield FORM.error("an mbarrier in shared::cluster gives no state", "Leave it out; in PTX, write _.")
+
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
+        if "named_scope" not in spelled.traits:
+            return
+        orderings = [spelled.flag("relaxed"), spelled.flag("ordered")]
+        if all(orderings):
+            yield SIGNATURE.error("the instruction has two orderings", "Keep one.")
+        elif any(orderings) != spelled.flag("named_scope"):
+            yield SIGNATURE.error("an ordering and a scope go together", "Write both, as in .relaxed.cta, or neither.")
+
+    def derived(self, form: Form) -> Traits:
+        """PTX leaves out the ordering and the scope if both are the default."""
+        scope, is_relaxed = form.get("scope", Scope), form.flag("relaxed")
+        is_default = scope is Scope.CTA and not is_relaxed
+        return {"named_scope": None if is_default else scope, "ordered": not is_default and not is_relaxed}
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield targets.MBARRIER
+        if "size" in self.operands:
+            yield targets.EXPECT_TX
+        if form.flag("relaxed"):
+            yield targets.RELAXED_MBARRIER
+        if form.get("space", StateSpace) is StateSpace.CLUSTER or form.get("scope", Scope) is Scope.CLUSTER:
+            yield targets.CLUSTER_MBARRIER
+        if form.has("multicast_mask"):
+            yield targets.MBARRIER_MULTICAST
+
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+        most_arrivals = _MOST_ARRIVALS.get(form.number("layout") or 0, _LARGEST)
+        for name, least, most in (("count", 1, most_arrivals), ("size", 0, _LARGEST)):
+            for known in values.get(name, ()):
+                is_exact = known.mask.bit_count() == 32
+                if known.value > most or (is_exact and known.value < least):
+                    shown = known.value if is_exact else f"at least {known.value}"
+                    yield COUNT.error(f"{name} is {shown}, must be {least} to {most}")
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        found: dict[str, Sequence[Fields]] = {FORM.name: [{"space": StateSpace.GLOBAL}]}
+        if too_large := [{name: _LARGEST + 1} for name in ("count", "size") if form.has(name)]:
+            found[COUNT.name] = [dict(change) for change in too_large]
+        return found
+
+
+# What their spellings share in PTX. As LLVM does, this writes .shared, which means .shared::cta.
+
+_SPACE = Piece("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared", StateSpace.CLUSTER: ".shared::cluster"})
+_IN_CTA = Synonym(".shared::cta", {"space": StateSpace.CTA})
+_NAMED_SCOPE = each("named_scope", ".{}", _SCOPES, [None])
+_SYNONYMS = _IN_CTA, *(Synonym(f".{scope}", {"named_scope": scope, "scope": scope}) for scope in _SCOPES)
+_IS_RELAXED = flag("relaxed", ".relaxed")
+_MULTICAST = flag("multicast_mask?", ".multicast::cluster::32b")
+_MASK_SLOT = Slot("multicast_mask", optional=True)
+_SLIPS = {
+    **dict.fromkeys(("gpu", "sys"), "The scope is .cta or .cluster."),
+    "global": "An mbarrier lies in shared memory.",
+}
+
+# In LLVM IR. Only init and a plain arrive have a name for a generic address.
+
+_OWN, _REMOTE = {"space": StateSpace.CTA}, {"space": StateSpace.CLUSTER}
+_SCOPE_NAME = each("scope", ".scope.{}", _SCOPES)
+_OWN_POINTER = Param("mbarrier", Piece("space", {StateSpace.GENERIC: GENERIC, StateSpace.CTA: SHARED}))
+_OLD_SPACE = Piece("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared"})
+_MASK_PARAMS = {22: (), 24: (Param("multicast_mask", "i32", Passed.PADDED), Param("multicast_mask", "i1", Passed.FLAG))}
+_STATE = (Param("state", "i64"),)
+
+
+def _in_both_spaces(name: tuple[Part, ...], amount: str, results: tuple[Param, ...] = ()) -> dict[int, Sequence[Llvm]]:
+    own = Llvm(
+        (*name, _SCOPE_NAME, ".space.cta"), (Param("mbarrier", SHARED), Param(amount, "i32")), _OWN, results=results
+    )
+    remote_name, remote = (*name, _SCOPE_NAME, ".space.cluster"), (Param("mbarrier", CLUSTER), Param(amount, "i32"))
+    return {version: (own, Llvm(remote_name, (*remote, *mask), _REMOTE)) for version, mask in _MASK_PARAMS.items()}
+
+
+# In MLIR.
+
+_SPACE_OF_TYPE = {
+    "!llvm.ptr": StateSpace.GENERIC,
+    "!llvm.ptr<0>": StateSpace.GENERIC,
+    "!llvm.ptr<7>": StateSpace.CLUSTER,
+}
+_SCOPE_PROPERTY = mlir.named("scope", "scope", "mem_scope<{}>", Scope, default=Scope.CTA)
+_RELAXED_PROPERTY = Property("relaxed", "relaxed = {}", {True: "true"}, default=False)
+_GUARD = Value(PREDICATE, PREDICATE)
+
+
+def _space_told_by(types: Mapping[str, str]) -> Traits:
+    if types.get("parity") == "i64":
+        raise unmodelled("gpudesc models nvvm.mbarrier.try_wait with a parity, not with a state")
+    return {"space": _SPACE_OF_TYPE.get(types.get("mbarrier", ""), StateSpace.CTA)}
+
+
+def _op(name: str, operands: Sequence[Value], *properties: Property, results: tuple[str, ...] = ()) -> Mlir:
+    values = Value("mbarrier"), *operands
+    return Mlir((name,), values, properties, results=results, from_types=_space_told_by, told_by_types=("space",))
+
+
+@attrs.frozen(kw_only=True)
+class MbarrierInit(MbarrierOperation):
+    """mbarrier.init. A copy with a validity report needs `layout` 1."""
+
+    count: Operand = attrs.field(metadata=roles.value("arrivals that complete a phase", 32, checked=True))
+    layout: int = attrs.field(default=0, metadata=roles.qualifier("version of the mbarrier's layout", _MOST_ARRIVALS))
+
+
+_INIT_22 = Llvm(("mbarrier.init", _OLD_SPACE), (_OWN_POINTER, Param("count", "i32")))
+
+
+@family_of(MbarrierInit)
+class _InitFamily(_MbarrierFamily):
+    name = "mbarrier.init"
+    spaces = _OWN_SPACES
+    ptx = Ptx(
+        "mbarrier.init",
+        (Piece("layout", {0: "", 1: ".layout::v1"}), _SPACE, ".b64"),
+        (bracketed("mbarrier"), Slot("count")),
+        synonyms=(_IN_CTA, Synonym(".layout::v0", {"layout": 0}, needs=targets.MBARRIER_LAYOUT)),
+        slips=_SLIPS,
+    )
+    llvm: ClassVar = {
+        22: (_INIT_22,),
+        24: (
+            Llvm(
+                ("mbarrier.init",),
+                (*_INIT_22.params, llvm.choice("layout", _MOST_ARRIVALS)),
+                suffix=(Piece("space", {StateSpace.GENERIC: ".p0", StateSpace.CTA: ".p3"}),),
+            ),
+        ),
+    }
+    mlir: ClassVar = {
+        22: (_op("mbarrier.init", (Value("count"), _GUARD)),),
+        24: (_op("mbarrier.init", (Value("count"), _GUARD), Property("layout", "layout = {} : i32", default=0)),),
+    }
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        if (layout := form.number("layout")) not in (*_MOST_ARRIVALS, None):
+            yield FORM.error(f"layout is {quote(layout)}, must be {one_of(_MOST_ARRIVALS)}")
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield from super().features(form)
+        if form.number("layout"):
+            yield targets.MBARRIER_LAYOUT
+
+
+@attrs.frozen(kw_only=True)
+class MbarrierExpectTx(MbarrierOperation):
+    """mbarrier.expect_tx: the phase will also wait for `size` bytes."""
+
+    size: Operand = attrs.field(metadata=_BYTES)
+    scope: Scope = attrs.field(default=Scope.CTA, converter=to_scope, metadata=_SCOPE)
+    multicast_mask: Operand | None = attrs.field(default=None, metadata=_MASK)
+
+
+@family_of(MbarrierExpectTx)
+class _ExpectTxFamily(_MbarrierFamily):
+    name = "mbarrier.expect_tx"
+    ptx = Ptx(
+        "mbarrier.expect_tx",
+        (flag("ordered", ".relaxed"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
+        (bracketed("mbarrier"), Slot("size"), _MASK_SLOT),
+        synonyms=_SYNONYMS,
+        slips=_SLIPS,
+    )
+    llvm = _in_both_spaces(("mbarrier.expect.tx",), "size")
+    mlir = mlir.in_every_version(_op("mbarrier.expect_tx", [Value("size")], _SCOPE_PROPERTY))
+
+    def derived(self, form: Form) -> Traits:
+        """It is always relaxed, and LLVM always says so."""
+        return {"named_scope": form.get("scope", Scope), "ordered": True}
+
+
+@attrs.frozen(kw_only=True)
+class Arrival(MbarrierOperation):
+    """What both ways to arrive share."""
+
+    state: str | None = attrs.field(default=None, metadata=roles.result("receives the phase before the arrival", 64))
+    scope: Scope = attrs.field(default=Scope.CTA, converter=to_scope, metadata=_SCOPE)
+    relaxed: bool = attrs.field(default=False, metadata=_RELAXED)
+    multicast_mask: Operand | None = attrs.field(default=None, metadata=_MASK)
+
+
+class _ArrivalFamily(_MbarrierFamily):
+    def settle(self, fields: Fields) -> tuple[Finding, ...]:
+        if fields["state"] == _SINK:
+            fields["state"] = None
+        return ()
+
+
+def _arrival_ptx(name: str, amount: Slot) -> Ptx:
+    return Ptx(
+        name,
+        (_IS_RELAXED, flag("ordered", ".release"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
+        (Slot("state", absent=_SINK), bracketed("mbarrier"), amount, _MASK_SLOT),
+        synonyms=_SYNONYMS,
+        slips=_SLIPS,
+    )
+
+
+@attrs.frozen(kw_only=True)
+class MbarrierArrive(Arrival):
+    """mbarrier.arrive, which releases unless it is `relaxed`. `state` names its result, if that is wanted."""
+
+    count: Operand = attrs.field(default=1, metadata=roles.value("arrivals", 32, checked=True))
+
+
+@family_of(MbarrierArrive)
+class _ArriveFamily(_ArrivalFamily):
+    name = "mbarrier.arrive"
+    ptx = _arrival_ptx("mbarrier.arrive", Slot("count", optional=True))
+    llvm = _in_both_spaces(("mbarrier.arrive", _IS_RELAXED), "count", _STATE)
+    upgraded = dict.fromkeys(llvm, (Llvm(("mbarrier.arrive", _OLD_SPACE), (_OWN_POINTER,), results=_STATE),))
+    mlir = mlir.in_every_version(
+        _op("mbarrier.arrive", [Value("count")], _SCOPE_PROPERTY, _RELAXED_PROPERTY, results=("state",))
+    )
+
+
+@attrs.frozen(kw_only=True)
+class MbarrierArriveExpectTx(Arrival):
+    """mbarrier.arrive.expect_tx: expect `size` bytes, and then arrive once."""
+
+    size: Operand = attrs.field(metadata=_BYTES)
+
+
+@family_of(MbarrierArriveExpectTx)
+class _ArriveExpectTxFamily(_ArrivalFamily):
+    name = "mbarrier.arrive.expect_tx"
+    ptx = _arrival_ptx("mbarrier.arrive.expect_tx", Slot("size"))
+    llvm = _in_both_spaces(("mbarrier.arrive.expect.tx", _IS_RELAXED), "size", _STATE)
+    mlir = mlir.in_every_version(
+        _op(name, (Value("size"), _GUARD), _SCOPE_PROPERTY, _RELAXED_PROPERTY, results=("state",))
+    )
+
+
+@attrs.frozen(kw_only=True)
+class MbarrierTryWait(MbarrierOperation):
+    """mbarrier.try_wait.parity, which acquires unless it is `relaxed`. It may give up, so loop until `done`."""
+
+    done: str = attrs.field(metadata=roles.result("receives whether the phase is complete", 1))
+    parity: Operand = attrs.field(metadata=roles.value("0 or 1, for an even or an odd phase", 32))
+    time_hint: Operand | None = attrs.field(default=None, metadata=roles.value("nanoseconds that it may wait", 32))
+    scope: Scope = attrs.field(default=Scope.CTA, converter=to_scope, metadata=_SCOPE)
+    relaxed: bool = attrs.field(default=False, metadata=_RELAXED)
+
+
+@family_of(MbarrierTryWait)
+class _TryWaitFamily(_MbarrierFamily):
+    name = "mbarrier.try_wait"
+    spaces = _OWN_SPACES
+    ptx = Ptx(
+        "mbarrier.try_wait.parity",
+        (_IS_RELAXED, flag("ordered", ".acquire"), _NAMED_SCOPE, _SPACE, ".b64"),
+        (Slot("done"), bracketed("mbarrier"), Slot("parity"), Slot("time_hint", optional=True)),
+        synonyms=_SYNONYMS,
+        slips=_SLIPS,
+    )
+    llvm = llvm.in_every_version(
+        Llvm(
+            ("mbarrier.try.wait.parity", flag("time_hint?", ".tl"), _IS_RELAXED, _SCOPE_NAME, ".space.cta"),
+            (Param("mbarrier", SHARED), Param("parity", "i32"), Param("time_hint", "i32")),
+            _OWN,
+            results=(Param("done", "i1"),),
+        )
+    )
+    mlir = mlir.in_every_version(
+        _op(name, mlir.positional("parity time_hint"), _SCOPE_PROPERTY, _RELAXED_PROPERTY, results=("done",))
+    )
+
+    def settle(self, fields: Fields) -> Iterator[Finding]:
+        if fields["done"] == _SINK:
+            yield FORM.error("done is _, but must be a predicate: the wait may give up")
+        # Only a literal is judged, as by ptxas: working kernels pass a whole counter in a register.
+        if (parity := constant(fields["parity"])) not in (0, 1, None):
+            yield PARITY.error(f"parity is {parity}, must be 0 or 1", "Pass the phase's number modulo 2.")
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {**super().mistakes(form), PARITY.name: [{"parity": 2}]}

@@ -1,0 +1,348 @@
+"""The instructions that act on a tensor map itself: tensormap.replace and prefetch.tensormap."""
+
+import enum
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+import attrs
+
+from gpudesc import targets
+from gpudesc.arguments import Names
+from gpudesc.findings import Finding, rule
+from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Variant
+from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.judge import misalignment
+from gpudesc.intrinsics.operands import OPERAND, Operand, constant
+from gpudesc.intrinsics.tables import llvm, mlir
+from gpudesc.intrinsics.tables.llvm import GENERIC, Llvm, Param, Passed
+from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir, Property, Value
+from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each
+from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, StateSpace, space_piece, to_state_space, type_name
+from gpudesc.phrases import one_of, quote
+from gpudesc.targets import Feature, Target
+
+SPACE = rule("tensormap.space", "9.7.10.29, 9.7.10.16", "The instruction can reach a tensor map in this state space")
+INDEX = rule("replace.index", "9.7.10.29", "A field that each dimension has takes an index from 0 to 4; no other does")
+VALUE = rule("replace.value", "9.7.10.29; cuda.h for the limits", "The new value is one that the field can hold")
+
+
+class MapField(enum.StrEnum):
+    """A field of a tensor map, by PTX's name."""
+
+    GLOBAL_ADDRESS = "global_address"
+    RANK = "rank"
+    BOX_DIM = "box_dim"
+    GLOBAL_DIM = "global_dim"
+    GLOBAL_STRIDE = "global_stride"
+    ELEMENT_STRIDE = "element_stride"
+    ELEMTYPE = "elemtype"
+    INTERLEAVE_LAYOUT = "interleave_layout"
+    SWIZZLE_MODE = "swizzle_mode"
+    SWIZZLE_ATOMICITY = "swizzle_atomicity"
+    FILL_MODE = "fill_mode"
+
+
+# The name of each of PTX's codes, from 0. The driver numbers f32.ftz, f64 and bf16 differently.
+CODE_NAMES: Mapping[MapField | None, tuple[str, ...]] = {
+    MapField.ELEMTYPE: (
+        *("u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32"),
+        *("f32.ftz", "f64", "bf16", "tf32", "tf32.ftz", "b4x16", "b4x16_p64", "b6x16_p32"),
+    ),
+    MapField.INTERLEAVE_LAYOUT: ("none", "16B", "32B"),
+    MapField.SWIZZLE_MODE: ("none", "32B", "64B", "128B", "96B"),
+    MapField.SWIZZLE_ATOMICITY: ("16B", "32B", "32B_flip8B", "64B"),
+    MapField.FILL_MODE: ("none", "nan"),
+}
+_ALIASES: Mapping[MapField, Mapping[str, str]] = {MapField.ELEMTYPE: TYPE_ALIASES, MapField.FILL_MODE: {"zero": "none"}}
+_FEATURE_OF_NAME = {
+    "96B": targets.REPLACE_96B,
+    **dict.fromkeys(("b4x16", "b4x16_p64", "b6x16_p32"), targets.REPLACE_PACKED),
+}
+
+_INDEXED = (MapField.BOX_DIM, MapField.GLOBAL_DIM, MapField.GLOBAL_STRIDE, MapField.ELEMENT_STRIDE)
+_INDEXES = range(5)
+_WIDE = (MapField.GLOBAL_ADDRESS, MapField.GLOBAL_STRIDE)
+_RANGES: Mapping[MapField | None, range] = {
+    MapField.RANK: range(5),
+    MapField.BOX_DIM: range(1, 257),
+    MapField.ELEMENT_STRIDE: range(1, 9),
+    MapField.GLOBAL_STRIDE: range(1 << 40),
+}
+_GLOBAL_UNIT = 16
+_WORD = 1 << 32
+
+_REPLACE_SPACES = (StateSpace.GLOBAL, StateSpace.CTA, StateSpace.GENERIC)
+_PREFETCH_SPACES = (StateSpace.GENERIC, StateSpace.PARAM, StateSpace.CONST)
+_MAP = roles.address("address of the tensor map", aligned=64)
+_FIELDS = Names(MapField, "tensor-map field")
+
+
+def _to_field(value: MapField | str) -> MapField:
+    return _FIELDS(value)
+
+
+def _space_faults(form: Form, spaces: Sequence[StateSpace]) -> Iterator[Finding]:
+    if (space := form.get("space", StateSpace)) and space not in spaces:
+        yield SPACE.error(f"space is {space}, must be {one_of(spaces)}")
+
+
+@attrs.frozen(kw_only=True)
+class TensorMapReplace(Intrinsic):
+    """tensormap.replace. `value` is as PTX has it, so a rank is one less than the number of dimensions.
+
+    The five coded fields take PTX's code or a name, such as "bf16" or "128B", and store the code.
+    """
+
+    tensor_map: Operand = attrs.field(metadata=_MAP)
+    field: MapField = attrs.field(converter=_to_field, metadata=roles.qualifier("what is replaced", MapField))
+    value: Operand = attrs.field(converter=type_name, metadata=roles.value("new value", 64, checked=True))
+    index: int | None = attrs.field(
+        default=None, metadata=roles.qualifier("dimension, innermost first", (None, *_INDEXES))
+    )
+    space: StateSpace = attrs.field(
+        default=StateSpace.GLOBAL,
+        converter=to_state_space,
+        metadata=roles.qualifier("where the tensor map lies", _REPLACE_SPACES),
+    )
+
+
+def _bits(field: object) -> int:
+    return 64 if field in _WIDE else 32
+
+
+def _code_of(field: MapField, value: object) -> int | None:
+    names = [name.lower() for name in CODE_NAMES[field]]
+    if isinstance(value, str):
+        name = _ALIASES.get(field, {}).get(value.lower(), value.lower())
+        return names.index(name) if name in names else None
+    return value if isinstance(value, int) and value < len(names) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _with_code(variant: Variant, field: MapField, code: int) -> Variant:
+    """A code is fixed in the instruction's text as a qualifier is, so it belongs to the form."""
+    needed = _FEATURE_OF_NAME.get(CODE_NAMES[field][code])
+    features = (*variant.features, needed) if needed else variant.features
+    return Variant(Form({**variant.form.traits, "value": code}), variant.faults, features)
+
+
+def _replace_intrinsic(field: MapField) -> Llvm:
+    spaces: Mapping[object, int] = {StateSpace.GLOBAL: 1, StateSpace.CTA: 3}
+    params = [Param("tensor_map", Piece("space", {space: f"ptr addrspace({n})" for space, n in spaces.items()}))]
+    if field in _INDEXED:
+        params.append(Param("index", "i32", Passed.IMMEDIATE))
+    params.append(Param("value", f"i{_bits(field)}"))
+    suffix = Piece("space", {space: f".p{number}" for space, number in spaces.items()})
+    return Llvm((f"tensormap.replace.{field}".replace("_", "."),), tuple(params), {"field": field}, suffix=(suffix,))
+
+
+_MLIR_WORDS = {
+    MapField.ELEMTYPE: CODE_NAMES[MapField.ELEMTYPE],
+    MapField.INTERLEAVE_LAYOUT: ("no_interleave", "b16", "b32"),
+    MapField.SWIZZLE_MODE: ("no_swizzling", "b32", "b64", "b128", "b96"),
+    MapField.SWIZZLE_ATOMICITY: ("b16", "b32", "b32_flip_b8", "b64"),
+    MapField.FILL_MODE: ("zero", "oob_nan"),
+}
+
+
+def _replace_op(when: Traits, fields: Sequence[MapField], operands: str, other: Property) -> Mlir:
+    return Mlir(
+        ("tensormap.replace",),
+        tuple(Value(name, "new_value" if name == "value" else "") for name in operands.split()),
+        (mlir.named("field", "field", "tensormap_field<{}>", fields), other),
+        when=when,
+        from_types=lambda types: {
+            "space": StateSpace.CTA if types.get("tensor_map") == "!llvm.ptr<3>" else StateSpace.GLOBAL
+        },
+        told_by_types=("space",),
+        fillers=("in",),
+    )
+
+
+def _replace_ops() -> Iterator[Mlir]:
+    index = Property("index", "ord = {} : i32", default=None)
+    plain = [field for field in MapField if field not in CODE_NAMES]
+    yield _replace_op({"is_coded": False}, plain, "tensor_map value", index)
+    for field, words in _MLIR_WORDS.items():
+        code = Property("value", f"new_value_attr = #nvvm.tensormap_{field}<{{}}>", dict(enumerate(words)), "new_value")
+        yield _replace_op({"field": field}, [field], "tensor_map", code)
+
+
+@family_of(TensorMapReplace)
+class _ReplaceFamily(Family):
+    name = "tensormap.replace"
+    ptx = Ptx(
+        "tensormap.replace",
+        (
+            ".tile",
+            each("field", ".{}", MapField),
+            space_piece(_REPLACE_SPACES),
+            ".b1024",
+            each("bits", ".b{}", (32, 64)),
+        ),
+        (bracketed("tensor_map"), Slot("index", when=lambda form: form.traits["field"] in _INDEXED), Slot("value")),
+        slips={"shared": "Write .shared::cta."},
+    )
+    llvm = llvm.in_every_version(*map(_replace_intrinsic, MapField))
+    mlir: ClassVar = {24: tuple(_replace_ops())}
+
+    def settle(self, fields: Fields) -> Iterator[Finding]:
+        field, value, number = fields["field"], fields["value"], constant(fields["value"])
+        if not isinstance(field, MapField):
+            return
+        if field in CODE_NAMES:
+            code = _code_of(field, value)
+            fields["value"] = value if code is None else code
+            if code is None:
+                wanted = one_of(f"{code} ({name})" for code, name in enumerate(CODE_NAMES[field]))
+                yield VALUE.error(f"{field} is {quote(value)}, must be one of the constants {wanted}")
+        elif number is not None and field not in _WIDE:
+            if number >= (1 << 64) - _WORD // 2:
+                # A negative 32-bit value, as LLVM prints one.
+                fields["value"] = number % _WORD
+            elif number >= _WORD:
+                yield OPERAND.error(f"value is {number}, which does not fit the 32 bits of {field}")
+
+    def variant(self, fields: Fields) -> Variant:
+        variant, field = super().variant(fields), fields["field"]
+        if isinstance(field, MapField) and field in CODE_NAMES:
+            code = _code_of(field, fields["value"])
+            return variant if code is None else _with_code(variant, field, code)
+        return variant
+
+    def derived(self, form: Form) -> Traits:
+        field = form.get("field", MapField)
+        return {"bits": _bits(field), "is_coded": field in CODE_NAMES}
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from _space_faults(form, _REPLACE_SPACES)
+        field, index = form.get("field", MapField), form.number("index")
+        if field in _INDEXED and index not in _INDEXES:
+            yield INDEX.error(f"index is {quote(index)}, must be 0 to {_INDEXES[-1]} for {field}")
+        elif field not in _INDEXED and index is not None:
+            yield INDEX.error(f"index is {quote(index)}, but a tensor map has only one {field}", "Leave it out.")
+
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
+        field, bits = form.get("field", MapField), spelled.number("bits")
+        if field and bits not in (None, _bits(field)):
+            yield SIGNATURE.error(f"the type is .b{bits}, must be .b{_bits(field)} for {field}")
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield targets.REPLACE
+        if form.get("field", MapField) is MapField.SWIZZLE_ATOMICITY:
+            yield targets.REPLACE_ATOMICITY
+
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+        field, mask = form.get("field", MapField), (1 << self.width_of(form, "value")) - 1
+        if field is MapField.GLOBAL_ADDRESS and misalignment(values, "value", _GLOBAL_UNIT):
+            yield VALUE.error(f"global_address is not a multiple of {_GLOBAL_UNIT} bytes")
+        if field is MapField.GLOBAL_STRIDE and misalignment(values, "value", _GLOBAL_UNIT):
+            hint = "Only compilers before CUDA 12.5 took it in units of 16 bytes."
+            yield VALUE.note(f"global_stride should be a multiple of {_GLOBAL_UNIT} bytes", hint)
+        if field not in _RANGES:
+            return
+        allowed = _RANGES[field]
+        for known in values.get("value", ()):
+            least, is_exact = known.value & mask, known.mask & mask == mask
+            problem = f"{field} is {least if is_exact else f'at least {least}'}, must be {allowed[0]} to {allowed[-1]}"
+            if least > allowed[-1]:
+                yield VALUE.error(problem, "Give the rank less 1." if field is MapField.RANK else None)
+            elif is_exact and least < allowed[0]:
+                yield VALUE.warning(problem, "It does no harm only in a dimension beyond the rank.")
+
+    def meanings(self, form: Form) -> Mapping[str, str]:
+        field, code = form.get("field", MapField), form.number("value")
+        if code is not None:
+            return {**super().meanings(form), "value": f"PTX's code for {CODE_NAMES[field][code]}"}
+        if field is MapField.RANK:
+            return {**super().meanings(form), "value": "new rank, less 1"}
+        return super().meanings(form)
+
+    def width_of(self, form: Form, operand: str) -> int:
+        return _bits(form.get("field", MapField)) if operand == "value" else super().width_of(form, operand)
+
+    def sample_settings(self) -> Iterator[Fields]:
+        for field in MapField:
+            for value in CODE_NAMES.get(field, ["%value"]):
+                yield {"field": field, "value": value}
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {
+            SPACE.name: [{"space": StateSpace.CLUSTER}],
+            INDEX.name: [{"index": len(_INDEXES)}],
+            VALUE.name: [{"field": MapField.RANK, "index": None, "value": 5}],
+        }
+
+
+@attrs.frozen(kw_only=True)
+class TensorMapPrefetch(Intrinsic):
+    """prefetch.tensormap, which fetches the map itself. `TensorPrefetch` fetches a box of the tensor."""
+
+    tensor_map: Operand = attrs.field(metadata=_MAP)
+    space: StateSpace = attrs.field(
+        default=StateSpace.GENERIC,
+        converter=to_state_space,
+        metadata=roles.qualifier("where the tensor map lies", _PREFETCH_SPACES),
+    )
+
+
+_POINTERS: Mapping[object, str] = {
+    StateSpace.GENERIC: GENERIC,
+    StateSpace.PARAM: "ptr addrspace(101)",
+    StateSpace.CONST: "ptr addrspace(4)",
+}
+_SUFFIXES: Mapping[object, str] = {StateSpace.GENERIC: ".p0", StateSpace.PARAM: ".p101", StateSpace.CONST: ".p4"}
+_OF_A_MAP, _GUARD = mlir.unit("is_map", "tensormap"), Value(PREDICATE, PREDICATE)
+
+
+@family_of(TensorMapPrefetch)
+class _PrefetchFamily(Family):
+    name = "prefetch.tensormap"
+    ptx = Ptx(
+        "prefetch", (space_piece(_PREFETCH_SPACES), ".tensormap"), (bracketed("tensor_map"),), marks=("tensormap",)
+    )
+    llvm = llvm.in_every_version(
+        Llvm(
+            ("prefetch.tensormap",),
+            (Param("tensor_map", Piece("space", _POINTERS)),),
+            suffix=(Piece("space", _SUFFIXES),),
+        )
+    )
+    mlir = mlir.in_every_version(
+        # The op takes a generic pointer to a parameter, and casts it.
+        Mlir(
+            ("prefetch",),
+            (Value("tensor_map", type=GENERIC), _GUARD),
+            (_OF_A_MAP, Property("space", "in_param_space", {StateSpace.PARAM: "true"})),
+            when={"space": StateSpace.PARAM},
+        ),
+        Mlir(
+            ("prefetch",),
+            (Value("tensor_map"), _GUARD),
+            (_OF_A_MAP,),
+            from_types=lambda types: {
+                "space": StateSpace.CONST if types.get("tensor_map") == "!llvm.ptr<4>" else StateSpace.GENERIC
+            },
+            told_by_types=("space",),
+        ),
+    )
+
+    def derived(self, form: Form) -> Traits:
+        return {"is_map": True}
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        return _space_faults(form, _PREFETCH_SPACES)
+
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
+        if spelled.get("is_map", bool) is False:
+            yield SIGNATURE.error("the op needs `tensormap` or a cache level")
+
+    def features(self, form: Form) -> Iterator[Feature]:
+        yield targets.MAP_PREFETCH
+
+    def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
+        return {SPACE.name: [{"space": StateSpace.GLOBAL}]}
