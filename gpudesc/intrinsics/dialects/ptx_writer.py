@@ -58,8 +58,8 @@ class PtxWriter:
             return f"[{', '.join([self._address(slot, operand), *self._operands(slot.inner)])}]"
         if slot.shape is Shape.VECTOR:
             return f"{{{self._vector(slot, operand)}}}"
-        if slot.needs_register and not isinstance(operand, str):
-            return self._in_register(slot, constant(operand))
+        if slot.needs_register:
+            return self._address(slot, operand)
         items = operand if isinstance(operand, tuple) else (operand,)
         return ", ".join(self._item(slot, item) for item in items)
 
@@ -81,7 +81,7 @@ class PtxWriter:
         if not isinstance(operand, str):
             return self._in_register(slot, constant(operand))
         text = self._item(slot, operand)
-        return self._in_register(slot, text) if slot.inner and "+" in text else text
+        return self._in_register(slot, text) if (slot.inner or slot.needs_register) and "+" in text else text
 
     def _vector(self, slot: Slot, operand: object) -> str:
         if isinstance(operand, str) and slot.length:

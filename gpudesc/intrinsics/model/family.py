@@ -46,6 +46,8 @@ class Family:
     mlir: ClassVar[Mapping[int, Sequence[Mlir]]] = {}
     # Each operand that is both read and written, with the field that names its new value in LLVM IR and MLIR.
     updated: ClassVar[Mapping[str, str]] = {}
+    # The operands that `scan` does not trace through registers, since another instruction shows the same fault.
+    untraced: ClassVar[tuple[str, ...]] = ()
     # The derived traits that `parse` reports beside the fields.
     shown: ClassVar[tuple[str, ...]] = ()
 

@@ -78,4 +78,5 @@ def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) 
 
 
 def _with_nodes(draft: Draft, node_of: NodeOf) -> Lifted:
-    return Lifted(draft, {key: node_of(str(operand), role.width) for key, operand, role in draft.followed()})
+    traced = ((key, operand, role) for key, operand, role in draft.followed() if key not in draft.family.untraced)
+    return Lifted(draft, {key: node_of(str(operand), role.width) for key, operand, role in traced})
