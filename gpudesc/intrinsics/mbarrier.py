@@ -51,6 +51,8 @@ class MbarrierOperation(Intrinsic):
 
 class _MbarrierFamily(Family):
     spaces: ClassVar[Sequence[StateSpace]] = _ALL_SPACES
+    # A misaligned mbarrier shows at its init.
+    untraced: ClassVar[tuple[str, ...]] = ("mbarrier",)
 
     def faults(self, form: Form) -> Iterator[Finding]:
         space, scope = form.get("space", StateSpace), form.get("scope", Scope)
@@ -113,7 +115,7 @@ _NAMED_SCOPE = each("named_scope", ".{}", _SCOPES, [None])
 _SYNONYMS = _IN_CTA, *(Synonym(f".{scope}", {"named_scope": scope, "scope": scope}) for scope in _SCOPES)
 _IS_RELAXED = flag("relaxed", ".relaxed")
 _MULTICAST = flag("multicast_mask?", ".multicast::cluster::32b")
-_MASK_SLOT = Slot("multicast_mask", optional=True)
+_MASK_SLOT = Slot("multicast_mask", optional=True, immediates=range(1 << 32))
 _SLIPS = {
     **dict.fromkeys(("gpu", "sys"), "The scope is .cta or .cluster."),
     "global": "An mbarrier lies in shared memory.",
@@ -175,6 +177,7 @@ _INIT_22 = Llvm(("mbarrier.init", _OLD_SPACE), (_OWN_POINTER, Param("count", "i3
 class _InitFamily(_MbarrierFamily):
     name = "mbarrier.init"
     spaces = _OWN_SPACES
+    untraced = ()
     ptx = Ptx(
         "mbarrier.init",
         (Piece("layout", {0: "", 1: ".layout::v1"}), _SPACE, ".b64"),

@@ -60,6 +60,9 @@ def llvm_function(index, call):
 
 def mlir_function(index, call, body):
     arguments = ", ".join(f"{name}: {mlir_type(kind)}" for name, kind in parameters(call).items())
+    if "in_param_space" in body:
+        # This op takes a generic pointer, and casts it for the call.
+        arguments = arguments.replace("ptr<101>", "ptr")
     return f"llvm.func @k{index}({arguments}) {{\n{body}\nllvm.return\n}}"
 
 

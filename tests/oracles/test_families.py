@@ -16,7 +16,7 @@ from gpudesc.scan import scan
 from tests.intrinsics.variants import can
 from tests.oracles import families
 from tests.oracles.compilers import call, cuda_tool, llvm22_to_ptx, lower, program, ptxas_rejections
-from tests.oracles.exceptions import NOT_SELECTED, ONLY_WE_REFUSE
+from tests.oracles.exceptions import NOT_FROM_PARAMETERS, NOT_SELECTED, ONLY_WE_REFUSE
 from tests.oracles.families import draft_behind, ptx_body, variants_of, without_results
 from tests.support import rules_of
 
@@ -91,6 +91,7 @@ def test_llvm_22_verifies_our_calls_and_emits_our_ptx(cls):
 
 def test_a_guard_holds_in_every_language(cls, tmp_path):
     variants = [variant for variant in variants_of(cls, 12) if can(lambda v=variant: v.to_mlir(guard="%guard"))]
+    variants = list(itertools.filterfalse(NOT_FROM_PARAMETERS.get(cls.__name__, lambda variant: False), variants))
     for home, group in by_home(variants, I.Intrinsic.targets):
         lines = [variant.to_ptx(guard="!%guard") for variant in group]
         bodies = [f".reg .pred %guard; {ptx_body(draft_behind(v), line)}" for v, line in zip(group, lines, strict=True)]
