@@ -23,6 +23,7 @@ from gpudesc.intrinsics.vocabulary import (
     Scope,
     Space,
     ValidPattern,
+    to_optional_scope,
     to_space,
     to_valid_pattern,
 )
@@ -45,6 +46,7 @@ MBARRIER = roles.address("mbarrier to signal", aligned=8)
 CACHE_HINT = roles.value("L2 cache policy", 64, named=dict(CacheHint.__members__))
 BYTES = roles.value("bytes to copy", 32, checked=True)
 SCOPE = roles.qualifier("makes the copy relaxed, for these threads", (None, *Scope))
+EVICT_LAST = roles.switch("keep the data in L2 for as long as can be")
 
 # Their spellings in PTX.
 
@@ -54,6 +56,9 @@ VALIDITY = each("valid_pattern", ".mbarrier::report::validity::{}", ValidPattern
 MULTICAST = flag("multicast_mask?", ".multicast::cluster"), Piece("multicast_bits", {16: "", 32: "::32b"})
 HINTED = flag("cache_hint?", ".L2::cache_hint")
 RELAXED = flag("relaxed", ".relaxed"), each("scope", ".{}", Scope, [None])
+EVICTION = flag("evict_last", ".L2::evict_last")
+_ATOMS = flag("b128", ".b128")
+_WEAK = Synonym(".weak", {"relaxed": False}, needs=targets.RELAXED_COPY)
 LOAD_SYNONYMS = (
     Synonym(".multicast::cluster::16b", {"multicast_mask?": True}, needs=targets.SPELLED_16B),
     Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
@@ -70,6 +75,7 @@ TO_CLUSTER = Param("dst", CLUSTER), Param("mbarrier", SHARED)
 TO_CTA = Param("dst", SHARED), Param("mbarrier", SHARED)
 HINT, USE_HINT = Param("cache_hint", "i64", Passed.PADDED), Param("cache_hint", "i1", Passed.FLAG)
 PATTERN = llvm.choice("valid_pattern", ValidPattern)
+PRIORITY = llvm.choice("evict_last", (False, True))
 MASK_SUFFIX = each("multicast_bits", ".i{}", (16, 32))
 _USE_MASK = Param("multicast_mask", "i1", Passed.FLAG)
 MASK_AND_HINT_22 = Param("multicast_mask", "i16", Passed.PADDED), HINT, _USE_MASK, USE_HINT
@@ -105,18 +111,27 @@ def cluster_scope_faults(form: Form) -> Iterator[Finding]:
         yield FORM.error(f"scope is {scope}, must be cta or cluster for a copy between CTAs")
 
 
+def eviction_faults(form: Form) -> Iterator[Finding]:
+    if form.flag("evict_last") and form.has("cache_hint"):
+        yield FORM.error("evict_last cannot be combined with a cache hint", "Drop one of the two.")
+
+
 class CopyFamily(Family):
     def derived(self, form: Form) -> Traits:
-        return {"relaxed": form.flag("scope")}
+        return {"relaxed": form.flag("scope"), "b128": form.flag("scope")}
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         if spelled.get("relaxed", bool) not in (None, form.flag("scope")):
             yield SIGNATURE.error(".relaxed and a scope go together", "Write both, as in .relaxed.cta, or neither.")
+        elif spelled.get("b128", bool) not in (None, form.flag("scope")):
+            yield SIGNATURE.error("a relaxed copy needs .b128, and no other takes it")
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield targets.BULK_COPY
         if form.flag("scope"):
             yield targets.RELAXED_COPY
+        if form.flag("evict_last"):
+            yield targets.EVICT_LAST
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
         for size in values.get("size", ()):
@@ -203,6 +218,7 @@ class BulkLoad(Load):
     ignore_oob: Operands | None = attrs.field(
         default=None, metadata=roles.values("bytes to ignore at each end", 32, checked=True)
     )
+    scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=SCOPE)
 
 
 _TO_CLUSTER_NAME, _TO_CTA_NAME = ("cp.async.bulk.global.to.shared.cluster",), ("cp.async.bulk.global.to.shared.cta",)
@@ -210,12 +226,23 @@ _IGNORED = Param("ignore_oob", "i32", Passed.PADDED, length=lambda form: 2)
 _USE_IGNORED = Param("ignore_oob", "i1", Passed.FLAG)
 
 
+def _loads_24(*scope: Param) -> tuple[Llvm, ...]:
+    """With a parameter for the scope, the relaxed ones."""
+    ending, when = ".relaxed" if scope else "", {"relaxed": bool(scope)}
+    to_cluster = *TO_CLUSTER, *_FROM_GLOBAL, *MASK_AND_HINT_24, *scope, PATTERN
+    to_cta = *TO_CTA, *_FROM_GLOBAL, _IGNORED, HINT, USE_HINT, _USE_IGNORED, *scope, PATTERN
+    return (
+        Llvm((*_TO_CLUSTER_NAME, ending), to_cluster, {**IN_CLUSTER, **when}, suffix=(MASK_SUFFIX,)),
+        Llvm((*_TO_CTA_NAME, ending), to_cta, {**IN_CTA, **when}),
+    )
+
+
 @family_of(BulkLoad)
 class _BulkLoadFamily(LoadFamily):
     name = "bulk-load"
     ptx = Ptx(
         "cp.async.bulk",
-        (*TO_SHARED, SIGNAL, VALIDITY, *MULTICAST, HINTED, flag("ignore_oob?", ".ignore_oob")),
+        (*RELAXED, *TO_SHARED, SIGNAL, VALIDITY, *MULTICAST, HINTED, flag("ignore_oob?", ".ignore_oob"), _ATOMS),
         (
             *_DST_SRC_SIZE,
             Slot("ignore_oob", optional=True, length=lambda form: 2),
@@ -223,22 +250,14 @@ class _BulkLoadFamily(LoadFamily):
             MASK_SLOT,
             HINT_SLOT,
         ),
-        synonyms=LOAD_SYNONYMS,
+        synonyms=(*LOAD_SYNONYMS, _WEAK),
     )
     llvm: ClassVar = {
         22: (
             Llvm(_TO_CLUSTER_NAME, (*TO_CLUSTER, *_FROM_GLOBAL, *MASK_AND_HINT_22), IN_CLUSTER),
             Llvm(_TO_CTA_NAME, (*TO_CTA, *_FROM_GLOBAL, HINT, USE_HINT), IN_CTA),
         ),
-        24: (
-            Llvm(
-                _TO_CLUSTER_NAME,
-                (*TO_CLUSTER, *_FROM_GLOBAL, *MASK_AND_HINT_24, PATTERN),
-                IN_CLUSTER,
-                suffix=(MASK_SUFFIX,),
-            ),
-            Llvm(_TO_CTA_NAME, (*TO_CTA, *_FROM_GLOBAL, _IGNORED, HINT, USE_HINT, _USE_IGNORED, PATTERN), IN_CTA),
-        ),
+        24: (*_loads_24(), *_loads_24(llvm.choice("scope", Scope))),
     }
     upgraded: ClassVar = {22: (Llvm(_TO_CLUSTER_NAME, (*TO_CTA, *_FROM_GLOBAL, *MASK_AND_HINT_22), IN_CLUSTER),)}
     mlir = mlir.in_every_version(
@@ -275,8 +294,10 @@ class _BulkLoadFamily(LoadFamily):
                 yield FORM.error(f"{name} is above {_MOST_IGNORED}, must be 0 to {_MOST_IGNORED}")
 
     def sample_settings(self) -> Iterator[Fields]:
-        yield {"ignore_oob": None}
-        yield {"ignore_oob": ("%left", "%right")}
+        for ignored in (None, ("%left", "%right")):
+            yield {"ignore_oob": ignored, "scope": None}
+            yield {"ignore_oob": ignored, "valid_pattern": ValidPattern.DISABLED}
+        yield {"ignore_oob": None, "scope": Scope.GPU, "valid_pattern": ValidPattern.PER_ELEMENT_FF}
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {**super().mistakes(form), FORM.name: [{"space": Space.CTA, "multicast_mask": 3}]}
@@ -291,6 +312,7 @@ class BulkStore(Copy):
     size: Operand = attrs.field(metadata=BYTES)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
     byte_mask: Operand | None = attrs.field(default=None, metadata=roles.value("a 1 for each byte of 16 to write", 16))
+    scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=SCOPE)
 
 
 @family_of(BulkStore)
@@ -298,9 +320,10 @@ class _BulkStoreFamily(CopyFamily):
     name = "bulk-store"
     ptx = Ptx(
         "cp.async.bulk",
-        (".global", ".shared::cta", ".bulk_group", HINTED, flag("byte_mask?", ".cp_mask")),
+        (*RELAXED, ".global", ".shared::cta", ".bulk_group", HINTED, flag("byte_mask?", ".cp_mask"), _ATOMS),
         (*_DST_SRC_SIZE, HINT_SLOT, Slot("byte_mask", optional=True)),
         marks=("bulk_group", "global shared::cta"),
+        synonyms=(_WEAK,),
     )
     llvm = llvm.in_every_version(
         Llvm(
@@ -317,7 +340,7 @@ class _BulkStoreFamily(CopyFamily):
     )
 
     def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.BULK_COPY
+        yield from super().features(form)
         if form.has("byte_mask"):
             yield targets.BYTE_MASK
 
@@ -330,6 +353,7 @@ class BulkClusterCopy(Copy):
     src: Operand = attrs.field(metadata=SOURCE)
     size: Operand = attrs.field(metadata=BYTES)
     mbarrier: Operand = attrs.field(metadata=MBARRIER)
+    scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=SCOPE)
 
 
 @family_of(BulkClusterCopy)
@@ -337,15 +361,19 @@ class _BulkClusterCopyFamily(CopyFamily):
     name = "bulk-cluster-copy"
     ptx = Ptx(
         "cp.async.bulk",
-        (".shared::cluster", ".shared::cta", SIGNAL),
+        (*RELAXED, ".shared::cluster", ".shared::cta", SIGNAL, _ATOMS),
         (*_DST_SRC_SIZE, bracketed("mbarrier")),
         marks=("shared::cluster shared::cta", "shared::cta shared::cluster"),
+        synonyms=(_WEAK,),
     )
     llvm = llvm.in_every_version(Llvm(("cp.async.bulk.shared.cta.to.cluster",), (*TO_CLUSTER, *_FROM_SHARED)))
     upgraded: ClassVar = {22: (Llvm(("cp.async.bulk.shared.cta.to.cluster",), (*TO_CTA, *_FROM_SHARED)),)}
     mlir = mlir.in_every_version(
         Mlir(("cp.async.bulk.shared.cluster.shared.cta",), mlir.positional("dst src mbarrier size"))
     )
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        return cluster_scope_faults(form)
 
 
 @attrs.frozen(kw_only=True)
@@ -355,14 +383,24 @@ class BulkPrefetch(Copy):
     src: Operand = attrs.field(metadata=SOURCE)
     size: Operand = attrs.field(metadata=BYTES)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
+    evict_last: bool = attrs.field(default=False, metadata=EVICT_LAST)
+
+
+_PREFETCH = Llvm(("cp.async.bulk.prefetch.L2",), (*_FROM_GLOBAL, HINT, USE_HINT))
+_PREFETCH_WITH_PRIORITY = Llvm(
+    ("cp.async.bulk.prefetch.evict.priority",), (*_FROM_GLOBAL, PRIORITY), {"evict_last": True}
+)
 
 
 @family_of(BulkPrefetch)
 class _BulkPrefetchFamily(CopyFamily):
     name = "bulk-prefetch"
-    ptx = Ptx("cp.async.bulk.prefetch", (".L2.global", HINTED), (bracketed("src"), Slot("size"), HINT_SLOT))
-    llvm = llvm.in_every_version(Llvm(("cp.async.bulk.prefetch.L2",), (*_FROM_GLOBAL, HINT, USE_HINT)))
+    ptx = Ptx("cp.async.bulk.prefetch", (".L2.global", HINTED, EVICTION), (bracketed("src"), Slot("size"), HINT_SLOT))
+    llvm: ClassVar = {22: (_PREFETCH,), 24: (_PREFETCH_WITH_PRIORITY, _PREFETCH)}
     mlir = mlir.in_every_version(Mlir(("cp.async.bulk.prefetch",), (*mlir.positional("src size"), HINT_VALUE)))
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        return eviction_faults(form)
 
 
 @attrs.frozen(kw_only=True)

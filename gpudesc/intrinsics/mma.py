@@ -164,6 +164,9 @@ _HEAD_PARAMS = (
     Param("enable_input_d", "i1"),
     Param("metadata", TENSOR),
 )
+_LANES_AND_GROUP = each("cta_group", ".disable_output_lane.cg{}", (1, 2))
+_DECOMPRESS, _LUT_PARAM = ".decompress_b", Param("lut_table", TENSOR)
+_WITH_LUT = {"lut_table?": True, "metadata?": False}
 _GROUP_PARAM = llvm.choice("cta_group", (1, 2), first=1)
 _COLLECTOR_B_PARAM = llvm.choice("collector_b", Collector)
 _KINDS_IN = {22: (Kind.F16, Kind.TF32, Kind.F8F6F4, Kind.I8), 24: PLAIN_KINDS}
@@ -200,6 +203,12 @@ def _op(name: Iterable[str | Piece], more: Iterable[Value], *properties: Propert
     )
 
 
+def _lut_op(name: str, kind: Kind, more: Iterable[Value], *properties: Property) -> Mlir:
+    collectors = _collector("collector_a", "collectorOpA"), _collector("collector_b", "collectorOpB")
+    op = _op((name, _DECOMPRESS), more, _GROUP_PROPERTY, *properties, *collectors)
+    return attrs.evolve(op, when={**_WITH_LUT, "kind": kind})
+
+
 def _kind_property(kinds: Iterable[Kind], attribute: str = "tcgen05_mma_kind") -> Property:
     return mlir.named("kind", "kind", f"{attribute}<{{}}>", kinds)
 
@@ -224,19 +233,37 @@ def _lane_words(form: Form) -> int:
     return _LANE_WORDS_A_CTA * (form.number("cta_group") or 1)
 
 
+def _lut_intrinsics(lanes: Param) -> tuple[Llvm, ...]:
+    name, params = ("tcgen05.mma", _SPACE, ".f8f6f4"), (*_HEAD_PARAMS, _LUT_PARAM)
+    when = {**_WITH_LUT, "kind": Kind.F8F6F4}
+    return (
+        Llvm(
+            (*name, _DECOMPRESS),
+            (*params, _GROUP_PARAM, *_COLLECTOR_PARAMS[24]),
+            {**when, "disable_output_lane?": False},
+        ),
+        Llvm(
+            (*name, _LANES_AND_GROUP, _DECOMPRESS),
+            (*params, lanes, *_COLLECTOR_PARAMS[24]),
+            {**when, "disable_output_lane?": True},
+        ),
+    )
+
+
 def _plain_intrinsics(version: int) -> tuple[Llvm, ...]:
     name = "tcgen05.mma", _SP, _SPACE, flag("scale_input_d?", ".scale_d")
     params = *_HEAD_PARAMS, Param("scale_input_d", "i64", Passed.IMMEDIATE)
     kind, ashift = llvm.choice("kind", _KINDS_IN[version]), flag("ashift", ".ashift")
     lanes = Param("disable_output_lane", lambda form: f"<{_lane_words(form)} x i32>")
     return (
+        *(_lut_intrinsics(lanes) if version == 24 else ()),
         Llvm(
             (*name, ashift),
             (*params, kind, _GROUP_PARAM, *_COLLECTOR_PARAMS[version]),
             {"disable_output_lane?": False},
         ),
         Llvm(
-            (*name, each("cta_group", ".disable_output_lane.cg{}", (1, 2)), ashift),
+            (*name, _LANES_AND_GROUP, ashift),
             (*params, lanes, kind, *_COLLECTOR_PARAMS[version]),
             {"disable_output_lane?": True},
         ),
@@ -246,7 +273,9 @@ def _plain_intrinsics(version: int) -> tuple[Llvm, ...]:
 def _plain_ops(version: int) -> tuple[Mlir, ...]:
     values = Value("scale_input_d", "scale"), Value("disable_output_lane", "mask")
     properties = _kind_property(_KINDS_IN[version]), _GROUP_PROPERTY, *_COLLECTOR_PROPERTIES[version]
-    return (_op(("tcgen05.mma", _SP), values, *properties, mlir.unit("ashift", "aShift", "a_shift"), segments=True),)
+    plain = _op(("tcgen05.mma", _SP), values, *properties, mlir.unit("ashift", "aShift", "a_shift"), segments=True)
+    lut = _lut_op("tcgen05.mma", Kind.F8F6F4, (Value("lut_table"), Value("disable_output_lane", "mask")))
+    return (lut, plain) if version == 24 else (plain,)
 
 
 @family_of(Mma)
@@ -320,7 +349,14 @@ _BLOCK = each("block_size", ".block{}", (16, 32), [None])
 def _scaled_intrinsics(version: int) -> tuple[Llvm, ...]:
     name = "tcgen05.mma", _SP, _SPACE, each("kind", ".{}", SCALED_KINDS), ".block_scale", _BLOCK
     scales = Param("scale_a", TENSOR), Param("scale_b", TENSOR)
-    return (Llvm(name, (*_HEAD_PARAMS, *scales, _GROUP_PARAM, *_COLLECTOR_PARAMS[version])),)
+    immediates = _GROUP_PARAM, *_COLLECTOR_PARAMS[version]
+    plain = Llvm(name, (*_HEAD_PARAMS, *scales, *immediates))
+    lut = Llvm(
+        ("tcgen05.mma", _SPACE, ".mxf8f6f4.block_scale.block32", _DECOMPRESS),
+        (*_HEAD_PARAMS, *scales, _LUT_PARAM, *immediates),
+        {**_WITH_LUT, "kind": Kind.MXF8F6F4, "block_size": 32},
+    )
+    return (lut, plain) if version == 24 else (plain,)
 
 
 def _scaled_ops(version: int) -> tuple[Mlir, ...]:
@@ -328,7 +364,9 @@ def _scaled_ops(version: int) -> tuple[Mlir, ...]:
     words: Mapping[object, str] = {None: "default", 16: "block16", 32: "block32"}
     block = Property("block_size", "blockScale = #nvvm.tcgen05_mma_block_scale<{}>", words, "block_scale", None)
     name, scales = ("tcgen05.mma", _SP, ".block_scale"), mlir.positional("scale_a scale_b")
-    return (_op(name, scales, kind, _GROUP_PROPERTY, block, *_COLLECTOR_PROPERTIES[version]),)
+    plain = _op(name, scales, kind, _GROUP_PROPERTY, block, *_COLLECTOR_PROPERTIES[version])
+    lut = _lut_op("tcgen05.mma.block_scale", Kind.MXF8F6F4, (*scales, Value("lut_table")), block)
+    return (lut, plain) if version == 24 else (plain,)
 
 
 def _scale_vector(size: str) -> Synonym:
@@ -350,6 +388,12 @@ class _BlockScaledFamily(_AnyMmaFamily):
     )
     llvm: ClassVar = {version: _scaled_intrinsics(version) for version in llvm.VERSIONS}
     mlir: ClassVar = {version: _scaled_ops(version) for version in llvm}
+
+    def settle(self, fields: Fields) -> Iterator[Finding]:
+        yield from super().settle(fields)
+        if fields["lut_table"] is not None and fields["block_size"] is None:
+            # LLVM has lut::b only with the default spelled out.
+            fields["block_size"] = 32
 
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)

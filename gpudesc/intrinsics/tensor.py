@@ -8,7 +8,7 @@ import attrs
 from gpudesc import targets
 from gpudesc.bits.known import signed
 from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics import bulk
+from gpudesc.intrinsics import bulk, overrides
 from gpudesc.intrinsics.base import family_of
 from gpudesc.intrinsics.bulk import CACHE_HINT, FORM, HINT, HINT_SLOT, HINT_VALUE, HINTED, SOURCE, USE_HINT, Copy, Load
 from gpudesc.intrinsics.model import roles
@@ -21,7 +21,7 @@ from gpudesc.intrinsics.tables.llvm import GENERIC, SHARED, Llvm, Param
 from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir, Property, Value
 from gpudesc.intrinsics.tables.pieces import Piece, each
 from gpudesc.intrinsics.tables.ptx import Ptx, Shape, Slot, bracketed
-from gpudesc.intrinsics.vocabulary import Mode, Reduction, Space, to_mode, to_reduction
+from gpudesc.intrinsics.vocabulary import Mode, Reduction, Space, ValidPattern, to_mode, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
 
@@ -84,22 +84,35 @@ _WRITE_MODE = Piece(
     "mode", {**_READ_MODE.spellings, Mode.IM2COL: ".im2col_no_offs", Mode.IM2COL_W: ".im2col_no_offs::w"}
 )
 _NO_OFFSETS = dict.fromkeys(("im2col", "im2col::w"), "Stores and reduces spell it .im2col_no_offs.")
-_BOX_SLOT = bracketed("tensor_map", Slot("coordinates", Shape.VECTOR))
+_BOX_SLOT = bracketed("tensor_map", *overrides.SLOTS, Slot("coordinates", Shape.VECTOR))
 _OFFSETS_SLOT = Slot("offsets", Shape.VECTOR, optional=True)
 
 # In LLVM IR.
 
-_BOX_PARAMS = (
-    Param("tensor_map", GENERIC),
-    Param("coordinates", "i32", length=lambda form: _coordinate_count(_mode_of(form), form.number("rank") or 0)),
+_MAP_PARAM, _SOURCE_PARAM = Param("tensor_map", GENERIC), Param("src", SHARED)
+_COORDINATES_PARAM = Param(
+    "coordinates", "i32", length=lambda form: _coordinate_count(_mode_of(form), form.number("rank") or 0)
 )
-_READ_PARAMS = (*_BOX_PARAMS, Param("offsets", "i16", length=lambda form: len(_offset_limits(form))))
-_WRITE_PARAMS = (Param("src", SHARED), *_BOX_PARAMS)
+_READ_PARAMS = (_MAP_PARAM, _COORDINATES_PARAM, Param("offsets", "i16", length=lambda form: len(_offset_limits(form))))
+_WRITE_PARAMS = (_SOURCE_PARAM, _MAP_PARAM, _COORDINATES_PARAM)
 
 
 def _name(direction: str, modes: Sequence[Mode], *between: Piece) -> tuple[str | Piece, ...]:
     mode = Piece("mode", {mode: f".{mode}".replace("_", ".") for mode in modes})
     return f"cp.async.bulk.tensor.{direction}", *between, mode, _RANK
+
+
+def _with_overrides(plain: Llvm) -> Iterator[Llvm]:
+    """An intrinsic of LLVM 24, and its sisters, which name their override before the rank and pass it after the map."""
+    yield attrs.evolve(plain, when={**plain.when, "override": None})
+    place = plain.params.index(_MAP_PARAM) + 1
+    for override, params in overrides.PARAMS.items():
+        yield attrs.evolve(
+            plain,
+            name=(*plain.name[:-1], f".override.{override}", _RANK),
+            params=(*plain.params[:place], *params, *plain.params[place:]),
+            when={**plain.when, "override": override},
+        )
 
 
 # In MLIR.
@@ -131,11 +144,16 @@ class _TensorFamily(bulk.CopyFamily):
     shown = ("rank",)
     modes: ClassVar[Sequence[Mode]] = READ_MODES
 
+    def settle(self, fields: Fields) -> Iterator[Finding]:
+        yield from super().settle(fields)
+        yield from overrides.settle(fields)
+
     def derived(self, form: Form) -> Traits:
-        return {"rank": _rank(_mode_of(form), form.length("coordinates") or 0)}
+        return {"rank": _rank(_mode_of(form), form.length("coordinates") or 0), **overrides.derived(form)}
 
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
+        yield from overrides.faults(form)
         mode, given, offsets = _mode_of(form), form.length("coordinates") or 0, form.length("offsets")
         if mode not in self.modes:
             yield MODE.error(f"mode is {mode}, must be {one_of(self.modes)} for a {self.name}")
@@ -156,6 +174,8 @@ class _TensorFamily(bulk.CopyFamily):
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
+        if form.has("override_address"):
+            yield targets.OVERRIDES
         mode = _mode_of(form)
         if mode is Mode.IM2COL_W and self.modes is not READ_MODES:
             yield targets.WIDE_STORE
@@ -165,6 +185,7 @@ class _TensorFamily(bulk.CopyFamily):
             yield targets.MORE_COPY_MODES
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+        yield from overrides.value_faults(form, values)
         for name in ("dst", "src"):
             if misalignment(values, name, _SHARED_ALIGNMENT) and not misalignment(values, name, bulk.UNIT):
                 yield ALIGNMENT.warning(f"{name} should be a multiple of {_SHARED_ALIGNMENT} bytes for a tensor copy")
@@ -186,10 +207,15 @@ class _TensorFamily(bulk.CopyFamily):
                     setting["offsets"] = [
                         f"%o{i}" for i, _ in enumerate(_offset_limits(Form(setting | {"rank": rank})))
                     ]
-                yield setting
+                yield setting | overrides.NONE
+                # A validity report has no bearing on an override, and would multiply the samples by six.
+                if "valid_pattern" in self.qualifiers:
+                    setting["valid_pattern"] = ValidPattern.DISABLED
+                yield from (setting | override for override in overrides.samples(rank))
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         found: dict[str, Sequence[Fields]] = {RANK.name: [{"coordinates": ()}, {"coordinates": (0,) * 6}]}
+        found[overrides.OVERRIDE.name] = [{"override_address": None, "override_dims": (1,)}]
         limits = _offset_limits(form) if "offsets" in self.operands else ()
         if limits and limits[0] < 1 << 16:
             found[OFFSET.name] = [{"offsets": limits}]
@@ -207,6 +233,10 @@ class TensorLoad(Load, TensorCopy):
     cta_group: int | None = attrs.field(
         default=None, metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2))
     )
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
+    override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
 
 _LOAD_GROUP = llvm.choice("cta_group", (None, 1, 2))
@@ -215,6 +245,20 @@ _LOAD_GROUP = llvm.choice("cta_group", (None, 1, 2))
 def _older_load(destination: Sequence[Param], *group: Param) -> Llvm:
     params = (*destination, *_READ_PARAMS, *bulk.MASK_AND_HINT_22, *group)
     return Llvm(_name("g2s", (Mode.TILE, Mode.IM2COL)), params, bulk.IN_CLUSTER)
+
+
+def _loads_24() -> Iterator[Llvm]:
+    params = *bulk.TO_CLUSTER, *_READ_PARAMS, *bulk.MASK_AND_HINT_24, _LOAD_GROUP, bulk.PATTERN
+    for row in _with_overrides(Llvm(_name("g2s", READ_MODES), params, bulk.IN_CLUSTER, suffix=(bulk.MASK_SUFFIX,))):
+        if row.when["override"] in (None, overrides.ADDRESS_ONLY):
+            yield row
+            continue
+        # With sizes the mask has 32 bits even if it is absent, so the name has no suffix.
+        wide = tuple(attrs.evolve(p, type="i32") if p is bulk.MASK_AND_HINT_24[0] else p for p in row.params)
+        for bits in (16, 32):
+            yield Llvm(row.name, wide, {**row.when, "multicast_bits": bits})
+    to_cta = *bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT, bulk.PATTERN
+    yield from _with_overrides(Llvm(_name("g2s.cta", READ_MODES), to_cta, bulk.IN_CTA))
 
 
 @family_of(TensorLoad)
@@ -231,6 +275,7 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
             each("cta_group", ".cta_group::{}", (1, 2), [None]),
             *bulk.MULTICAST,
             HINTED,
+            *overrides.MODIFIERS,
         ),
         (bracketed("dst"), _BOX_SLOT, bracketed("mbarrier"), _OFFSETS_SLOT, bulk.MASK_SLOT, HINT_SLOT),
         synonyms=bulk.LOAD_SYNONYMS,
@@ -245,17 +290,7 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
             ),
             Llvm(_name("g2s.cta", READ_MODES), (*bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT), bulk.IN_CTA),
         ),
-        24: (
-            Llvm(
-                _name("g2s", READ_MODES),
-                (*bulk.TO_CLUSTER, *_READ_PARAMS, *bulk.MASK_AND_HINT_24, _LOAD_GROUP, bulk.PATTERN),
-                bulk.IN_CLUSTER,
-                suffix=(bulk.MASK_SUFFIX,),
-            ),
-            Llvm(
-                _name("g2s.cta", READ_MODES), (*bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT, bulk.PATTERN), bulk.IN_CTA
-            ),
-        ),
+        24: tuple(_loads_24()),
     }
     upgraded: ClassVar = {
         22: (_older_load(bulk.TO_CLUSTER), _older_load(bulk.TO_CTA), _older_load(bulk.TO_CTA, _LOAD_GROUP))
@@ -301,6 +336,17 @@ class TensorPrefetch(TensorCopy):
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
+    evict_last: bool = attrs.field(default=False, metadata=bulk.EVICT_LAST)
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
+    override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
+
+
+_PREFETCH = Llvm(_name("prefetch", READ_MODES), (*_READ_PARAMS, HINT, USE_HINT))
+_PREFETCH_WITH_PRIORITY = Llvm(
+    _name("prefetch.evict.priority", READ_MODES), (*_READ_PARAMS, bulk.PRIORITY), {"evict_last": True}
+)
 
 
 @family_of(TensorPrefetch)
@@ -308,11 +354,11 @@ class _TensorPrefetchFamily(_TensorFamily):
     name = "tensor-prefetch"
     ptx = Ptx(
         "cp.async.bulk.prefetch.tensor",
-        (_RANK, ".L2.global", _READ_MODE, HINTED),
+        (_RANK, ".L2.global", _READ_MODE, HINTED, bulk.EVICTION, *overrides.MODIFIERS),
         (_BOX_SLOT, _OFFSETS_SLOT, HINT_SLOT),
         may_omit=("mode",),
     )
-    llvm = llvm.in_every_version(Llvm(_name("prefetch", READ_MODES), (*_READ_PARAMS, HINT, USE_HINT)))
+    llvm: ClassVar = {22: (_PREFETCH,), 24: (*_with_overrides(_PREFETCH_WITH_PRIORITY), *_with_overrides(_PREFETCH))}
     mlir = mlir.in_every_version(
         Mlir(
             ("cp.async.bulk.tensor.prefetch",),
@@ -321,6 +367,10 @@ class _TensorPrefetchFamily(_TensorFamily):
             has_segments=True,
         )
     )
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        yield from bulk.eviction_faults(form)
 
 
 @attrs.frozen(kw_only=True)
@@ -332,10 +382,23 @@ class TensorWrite(TensorCopy):
     coordinates: Operands = attrs.field(metadata=_CHECKED_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
+    override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
 
 _WRITE_SLOTS = _BOX_SLOT, bracketed("src"), HINT_SLOT
 _WRITE_VALUES = *mlir.positional("tensor_map src"), _BOX_VALUE, HINT_VALUE
+
+
+def _write_ops(plain: Mlir) -> Mapping[int, Sequence[Mlir]]:
+    """MLIR 24 has a second op, for the overrides."""
+    operands = *mlir.positional("tensor_map src override_address"), _BOX_VALUE, *overrides.SIZE_VALUES, HINT_VALUE
+    overriding = Mlir(
+        (*plain.name, ".override"), operands, plain.properties, when={"override_address?": True}, has_segments=True
+    )
+    return {22: (plain,), 24: (overriding, plain)}
 
 
 class _WriteFamily(_TensorFamily):
@@ -368,7 +431,7 @@ class _TensorStoreFamily(_WriteFamily):
     modes = STORE_MODES
     ptx = Ptx(
         "cp.async.bulk.tensor",
-        (_RANK, ".global", ".shared::cta", _WRITE_MODE, ".bulk_group", HINTED),
+        (_RANK, ".global", ".shared::cta", _WRITE_MODE, ".bulk_group", HINTED, *overrides.MODIFIERS),
         _WRITE_SLOTS,
         marks=("bulk_group", "global shared::cta"),
         may_omit=("mode",),
@@ -376,9 +439,9 @@ class _TensorStoreFamily(_WriteFamily):
     )
     llvm: ClassVar = {
         22: (Llvm(_name("s2g", (Mode.TILE, Mode.IM2COL, Mode.TILE_SCATTER4)), (*_WRITE_PARAMS, HINT, USE_HINT)),),
-        24: (Llvm(_name("s2g", STORE_MODES), (*_WRITE_PARAMS, HINT, USE_HINT)),),
+        24: tuple(_with_overrides(Llvm(_name("s2g", STORE_MODES), (*_WRITE_PARAMS, HINT, USE_HINT)))),
     }
-    mlir = mlir.in_every_version(
+    mlir = _write_ops(
         Mlir(
             ("cp.async.bulk.tensor.global.shared.cta",),
             (*_WRITE_VALUES, _PREDICATE_VALUE),
@@ -399,6 +462,7 @@ class TensorReduce(TensorWrite):
 
 
 _REDUCTION = each("reduction", ".{}", Reduction)
+_REDUCTION_PARAM = llvm.choice("reduction", Reduction)
 
 
 @family_of(TensorReduce)
@@ -407,18 +471,18 @@ class _TensorReduceFamily(_WriteFamily):
     modes = REDUCE_MODES
     ptx = Ptx(
         "cp.reduce.async.bulk.tensor",
-        (_RANK, ".global", ".shared::cta", _REDUCTION, _WRITE_MODE, ".bulk_group", HINTED),
+        (_RANK, ".global", ".shared::cta", _REDUCTION, _WRITE_MODE, ".bulk_group", HINTED, *overrides.MODIFIERS),
         _WRITE_SLOTS,
         may_omit=("mode",),
         slips=_NO_OFFSETS,
     )
     llvm: ClassVar = {
         22: (Llvm(_name("reduce", (Mode.TILE, Mode.IM2COL), _REDUCTION), (*_WRITE_PARAMS, HINT, USE_HINT)),),
-        24: (
-            Llvm(_name("reduce", REDUCE_MODES), (*_WRITE_PARAMS, HINT, llvm.choice("reduction", Reduction), USE_HINT)),
+        24: tuple(
+            _with_overrides(Llvm(_name("reduce", REDUCE_MODES), (*_WRITE_PARAMS, HINT, _REDUCTION_PARAM, USE_HINT)))
         ),
     }
-    mlir = mlir.in_every_version(
+    mlir = _write_ops(
         Mlir(
             ("cp.async.bulk.tensor.reduce",),
             _WRITE_VALUES,

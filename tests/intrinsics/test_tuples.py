@@ -188,8 +188,8 @@ def test_a_forgiving_parse_keeps_fields_and_findings(line, field, value, words):
 @pytest.mark.parametrize(
     "line",
     [
-        CALL.replace("shared", "shared.f8f6f4.decompress_b"),
-        "call void @llvm.nvvm.cp.async.bulk.tensor.s2g.tile.override.addr.1d(ptr %a)",
+        "call void @llvm.nvvm.applypriority.async.bulk.evict.priority(ptr addrspace(1) %a, i32 16, i32 0)",
+        "applypriority.async.bulk.global.bulk_group.L2::evict_normal [a], 16;",
         "%x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()",
         PTX.replace(".kind", ".decompress::lut::c.kind"),
         "mbarrier.arrive.noComplete.shared.b64 s, [b], 1;",

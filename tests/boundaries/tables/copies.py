@@ -148,3 +148,34 @@ for type, size in [(None, 1), ("r2", 2), (["i4", "r4"], 4), (["i8", "r8", "c4"],
     fortran.expect(error("copy.size"), count=2**31 // size - 1, type=type)
     fortran.expect(error("fortran.count"), count=[-1, 2**31 // size], type=type)
 fortran.limit(error("copy.size"), "count", [1, 65535], [65536], type="c8")
+
+
+# 9.7.10.28.5.2: overrides. Eviction priority and relaxed copies.
+OVERRIDE = error("copy.override")
+SIZES = {"override_dims": (8, 8), "override_lower_strides": (4,), "override_upper_strides": 0}
+
+
+@Table
+def overriding(copy="load", target=None, **fields):
+    cls, operands = TENSOR_COPIES[copy]
+    legal = {"tensor_map": "%m", "coordinates": (0, 0), "override_address": "%a", **SIZES}
+    return cls(**operands | legal | fields).check(target)
+
+
+NO_STRIDES = {"override_lower_strides": None, "override_upper_strides": None}
+overriding.limit(error("intrinsic.target"), "target", SM_107, BEFORE_SM_107, copy=[*TENSOR_COPIES])
+overriding.limit(ALIGNMENT, "override_address", [0, 16], [8])
+overriding.expect(OVERRIDE, override_address=None, copy=[*TENSOR_COPIES])
+overriding.limit(OVERRIDE, "override_dims", [(255, 255)], [None, (8,), (8, 8, 8), (8, 256)])
+overriding.limit(OVERRIDE, "override_dims", [None, (8,)], [(8, 8)], coordinates=(0,), **NO_STRIDES)
+overriding.limit(OVERRIDE, "override_lower_strides", [(2**32 - 1,)], [None, (4, 4)])
+overriding.limit(OVERRIDE, "override_upper_strides", [0, 15], [None, 16])
+overriding.limit(OVERRIDE, "coordinates", [(0, 0), ("%x", 0)], [(0, 1)])
+overriding.limit(OVERRIDE, "multicast_bits", [32], [16], multicast_mask=3)
+overriding.expect(OVERRIDE, mode="gather4", coordinates=(0,) * 5)
+overriding.expect(LEGAL, mode="gather4", coordinates=(1,) * 5, override_dims=None, **NO_STRIDES)
+overriding.limit(FORM, "cache_hint", [None], ["%h"], copy="prefetch", evict_last=True)
+bulk.limit(FORM, "cache_hint", [None], ["%h"], copy="prefetch", evict_last=True)
+bulk.limit(error("intrinsic.target"), "target", SM_107, BEFORE_SM_107, copy="prefetch", evict_last=True)
+bulk.expect(LEGAL, scope=["cta", "cluster", "gpu", "sys"], copy=["load", "store"])
+bulk.limit(FORM, "scope", ["cta", "cluster"], ["gpu", "sys"], copy="cluster")
