@@ -286,6 +286,8 @@ class _BulkLoadFamily(LoadFamily):
         yield from super().features(form)
         if form.has("ignore_oob"):
             yield targets.IGNORE_OOB
+        if form.flag("scope") and form.get("space", Space) is Space.CLUSTER:
+            yield targets.RELAXED_CLUSTER_LOAD
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
         yield from super().value_faults(form, values, target)
