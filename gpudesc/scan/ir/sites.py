@@ -8,6 +8,7 @@ from gpudesc.intrinsics.dialects.llvm import match_signature, read_call
 from gpudesc.intrinsics.dialects.names import from_llvm
 from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
+from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.tables.llvm import PREFIX
 from gpudesc.scan.ir.nodes import Node
@@ -78,5 +79,10 @@ def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) 
 
 
 def _with_nodes(draft: Draft, node_of: NodeOf) -> Lifted:
-    traced = ((key, operand, role) for key, operand, role in draft.followed() if key not in draft.family.untraced)
-    return Lifted(draft, {key: node_of(str(operand), role.width) for key, operand, role in traced})
+    nodes = {}
+    for key, operand, role in draft.followed():
+        # PTX has no immediate addresses, so a constant one stands in a scratch register.
+        is_constant = not isinstance(operand, str) or operand.startswith(SCRATCH_PREFIX)
+        if is_constant or key not in draft.family.untraced:
+            nodes[key] = node_of(str(operand), role.width)
+    return Lifted(draft, nodes)
