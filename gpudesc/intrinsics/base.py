@@ -86,7 +86,7 @@ class Intrinsic:
 
     def to_llvm(self, llvm: int, *, guard: str | None = None) -> str:
         """Two lines of LLVM IR: the declaration and the call. With a `guard` the call is inline assembly."""
-        call = write_llvm(self._draft, llvm, _to_guard(guard))
+        call = write_llvm(self._draft, llvm, to_guard(guard))
         return f"{call.declaration}\n{call}"
 
     def to_ptx(self, *, guard: str | None = None) -> str:
@@ -94,17 +94,17 @@ class Intrinsic:
 
         A vector held as one name `%v` becomes the registers `%v_0`, `%v_1` and so on.
         """
-        return write_ptx(self._draft, _to_guard(guard))
+        return write_ptx(self._draft, to_guard(guard))
 
     def to_mlir(self, llvm: int = 24, *, prefix: str | None = None, guard: str | None = None) -> str:
         """The nvvm op in generic form, after a line for each constant it needs; with a `guard`, inline assembly.
 
         The names of those constants start with `prefix`, by default one that no earlier call has used.
         """
-        return write_mlir(self._draft, llvm, prefix, _to_guard(guard))
+        return write_mlir(self._draft, llvm, prefix, to_guard(guard))
 
 
-def _to_guard(guard: str | None) -> str | None:
+def to_guard(guard: str | None) -> str | None:
     if guard is None:
         return None
     if not isinstance(guard, str) or not guard.strip("@! "):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 
 from gpudesc import targets
-from gpudesc.arguments import Names
+from gpudesc.arguments import Dtype, Names, dtype_name
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics import bulk
 from gpudesc.intrinsics.base import family_of
@@ -16,7 +16,7 @@ from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.operands import Operand
 from gpudesc.intrinsics.tables.pieces import SIGNATURE, each, flag
 from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
-from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, Reduction, Scope, to_optional_scope, to_reduction, type_name
+from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, Reduction, Scope, to_optional_scope, to_reduction
 from gpudesc.phrases import one_of
 from gpudesc.targets import Feature
 
@@ -61,8 +61,8 @@ _NAMES = Names(
 )
 
 
-def _to_type(value: object) -> ReduceType:
-    return _NAMES(type_name(value))
+def _to_type(value: ReduceType | str | Dtype) -> ReduceType:
+    return _NAMES(dtype_name(value))
 
 
 @attrs.frozen(kw_only=True)

@@ -11,6 +11,7 @@ from gpudesc.descriptors.base import format_of
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.findings import DescriptorError, bad_argument
 from gpudesc.geometry.storage import CHUNK
+from gpudesc.intrinsics.base import to_guard
 from gpudesc.intrinsics.dialects.names import llvm_text, mlir_text, ptx_text
 from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.intrinsics.operands import OPERAND, constant, stored_form
@@ -62,6 +63,14 @@ def _in_mlir(source: str, ops: list[_Op], result: str) -> str:
             operands += f", {mlir_text(op.operand, 'operand')}"
         lines.append(f"{defined} = llvm.{op.name} {operands} : {kind}" + (f" to {op.to}" if op.to else ""))
     return "\n".join(lines)
+
+
+def _guarding(guard: str | None) -> str:
+    predicate = to_guard(guard)
+    if predicate is None:
+        return ""
+    negation = "!" if predicate.startswith("!") else ""
+    return f"@{negation}{ptx_text(predicate.removeprefix('!'), 'guard')} "
 
 
 def _in_c(name: str) -> str:
@@ -121,8 +130,8 @@ class DescriptorAt:
             _Op("or", "i64", self._other_fields.pack()),
         ]
 
-    def to_ptx(self) -> str:
-        """One line, with a scope of its own."""
+    def to_ptx(self, *, guard: str | None = None) -> str:
+        """One line, with a scope of its own. `result` is set only if the predicate `guard` holds."""
         low, high = (hex_value(word, 32) for word in (self._other_fields.low_word, self._other_fields.high_word))
         statements = [
             ".reg .b32 low_word$;",
@@ -130,7 +139,7 @@ class DescriptorAt:
             f"add.u32 low_word$, low_word$, {self.descriptor.start_address};",
             f"bfe.u32 low_word$, low_word$, {_UNIT_SHIFT}, {self._start_mask.bit_length()};",
             f"or.b32 low_word$, low_word$, {low};",
-            f"mov.b64 {ptx_text(self.result, 'result')}, {{low_word$, {high}}};",
+            f"{_guarding(guard)}mov.b64 {ptx_text(self.result, 'result')}, {{low_word$, {high}}};",
         ]
         return f"{{ {' '.join(statements)} }}"
 
@@ -176,9 +185,10 @@ class DescriptorStep:
         to_units = [_Op("ashr", "i32", _UNIT_SHIFT), _Op("sext", "i32", to="i64")]
         return self.byte_count, [*to_units, _Op("add", "i64", self.descriptor)]
 
-    def to_ptx(self) -> str:
-        """One line."""
-        add = f"add.s64 {ptx_text(self.result, 'result')}, {ptx_text(self.descriptor, 'descriptor')}"
+    def to_ptx(self, *, guard: str | None = None) -> str:
+        """One line. `result` is set only if the predicate `guard` holds."""
+        result, descriptor = ptx_text(self.result, "result"), ptx_text(self.descriptor, "descriptor")
+        add = f"{_guarding(guard)}add.s64 {result}, {descriptor}"
         if isinstance(self.byte_count, int):
             return f"{add}, {self.byte_count // CHUNK};"
         widen = f"cvt.s64.s32 units$, {ptx_text(self.byte_count, 'byte_count')};"

@@ -3,12 +3,12 @@
 import enum
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, SupportsIndex
 
 import attrs
 
 from gpudesc import targets
-from gpudesc.arguments import Names
+from gpudesc.arguments import Dtype, Names, dtype_name
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.model import roles
@@ -21,7 +21,7 @@ from gpudesc.intrinsics.tables.llvm import GENERIC, Llvm, Param, Passed
 from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir, Property, Value
 from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each
 from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
-from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, StateSpace, space_piece, to_state_space, type_name
+from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, StateSpace, space_piece, to_state_space
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Feature, Target
 
@@ -90,6 +90,11 @@ def _space_faults(form: Form, spaces: Sequence[StateSpace]) -> Iterator[Finding]
         yield SPACE.error(f"space is {space}, must be {one_of(spaces)}")
 
 
+def _to_value(value: str | SupportsIndex | Dtype) -> str | SupportsIndex:
+    """A dtype becomes its name."""
+    return value if isinstance(value, SupportsIndex) and not isinstance(value, type) else dtype_name(value)
+
+
 @attrs.frozen(kw_only=True)
 class TensorMapReplace(Intrinsic):
     """tensormap.replace. `value` is as PTX has it, so a rank is one less than the number of dimensions.
@@ -99,7 +104,7 @@ class TensorMapReplace(Intrinsic):
 
     tensor_map: Operand = attrs.field(metadata=_MAP)
     field: MapField = attrs.field(converter=_to_field, metadata=roles.qualifier("what is replaced", MapField))
-    value: Operand = attrs.field(converter=type_name, metadata=roles.value("new value", 64, checked=True))
+    value: Operand = attrs.field(converter=_to_value, metadata=roles.value("new value", 64, checked=True))
     index: int | None = attrs.field(
         default=None, metadata=roles.qualifier("dimension, innermost first", (None, *_INDEXES))
     )

@@ -2,7 +2,6 @@
 
 import enum
 from collections.abc import Iterable
-from typing import SupportsIndex
 
 from gpudesc.arguments import Names
 from gpudesc.intrinsics.tables.pieces import Piece
@@ -147,10 +146,3 @@ TYPE_ALIASES = {
     **{f"{word}{bits}": f"f{bits}" for word in ("float", "fp") for bits in (16, 32, 64)},
     "bfloat16": "bf16",
 }
-
-
-def type_name(value: object) -> str | SupportsIndex:
-    """The name of a dtype or of a scalar class. Names and integers stay as they are."""
-    if isinstance(value, type):
-        return value.__name__
-    return value if isinstance(value, str | SupportsIndex) else str(value).removeprefix("torch.")

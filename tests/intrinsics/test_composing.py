@@ -30,6 +30,8 @@ def test_every_element_type_takes_a_dtype(dtype):
     tile = Tile(shape=(128, 64), type=dtype, major="k")
     tensor_map = TiledMap(type=dtype, dims=[64], box=[64])
     assert {idesc.a_type, idesc.b_type, idesc.d_type, mma.a_type, mma.d_type, tile.type, tensor_map.type} == {"f16"}
+    assert I.BulkReduce(dst="%d", src="%s", size=16, reduction="add", type=dtype).type == "f16"
+    assert I.TensorMapReplace(tensor_map="%m", field="elemtype", value=dtype).value == 6
 
 
 def test_narrow_dtypes_go_by_their_encoding():
@@ -72,6 +74,8 @@ def test_two_results_define_no_name_twice():
 def test_a_guard_stands_at_the_instruction_inside_its_scope():
     mma = I.Mma(kind="f16", d=TmemAddress(column=32), a="%a", b="%b", idesc="%i", enable_input_d="%q")
     assert re.fullmatch(r"\{ \.reg [^@]*; @!%p tcgen05\.mma[^;]*; \}", mma.to_ptx(guard="!%p"))
+    step = I.DescriptorStep(result="%b", descriptor="%a", byte_count=32)
+    assert step.to_ptx(guard="%p") == "@%p add.s64 %b, %a, 2;"
     assert "guard must be" in str(refusal(mma.to_ptx, guard=""))
 
 
