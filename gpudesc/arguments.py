@@ -3,7 +3,7 @@
 import enum
 import operator
 from collections.abc import Iterable, Mapping
-from typing import Generic, Protocol, SupportsIndex, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, Protocol, SupportsIndex, TypeAlias, TypeVar, cast
 
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import one_of, quote
@@ -36,6 +36,15 @@ def to_integer(value: object, name: str) -> int:
             pass
     hint = "Divide with // rather than /." if isinstance(value, float) else None
     raise bad_argument(f"{name} must be an integer, not {type(value).__name__} {quote(value)}", hint)
+
+
+# As a field's converter, this tells type checkers that NumPy's integers are welcome. The encoder converts them.
+if TYPE_CHECKING:
+
+    def any_integer(value: SupportsIndex) -> int: ...
+
+else:
+    any_integer = None
 
 
 def to_flag(value: object, name: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from gpudesc.arguments import to_integer
+from gpudesc.arguments import any_integer, to_integer
 from gpudesc.bits.constraint import Constraints
 from gpudesc.bits.field import FLAG, bits
 from gpudesc.bits.format import Format
@@ -52,18 +52,32 @@ MASK = Format(
 class ZeroColumnMask(PlainDescriptor):
     """A repeating pattern of columns of B to replace with zeros. Fields hold the ISA's values, so spans are less 1."""
 
-    start_count0: int = attrs.field(default=0, metadata=bits((0, 7), about="Pattern bits that sub-mask 0 drops"))
-    start_count1: int = attrs.field(default=0, metadata=bits((8, 15), about="Pattern bits that sub-mask 1 drops"))
-    start_count2: int = attrs.field(default=0, metadata=bits((16, 23), about="Pattern bits that sub-mask 2 drops"))
-    start_count3: int = attrs.field(default=0, metadata=bits((24, 31), about="Pattern bits that sub-mask 3 drops"))
+    start_count0: int = attrs.field(
+        default=0, converter=any_integer, metadata=bits((0, 7), about="Pattern bits that sub-mask 0 drops")
+    )
+    start_count1: int = attrs.field(
+        default=0, converter=any_integer, metadata=bits((8, 15), about="Pattern bits that sub-mask 1 drops")
+    )
+    start_count2: int = attrs.field(
+        default=0, converter=any_integer, metadata=bits((16, 23), about="Pattern bits that sub-mask 2 drops")
+    )
+    start_count3: int = attrs.field(
+        default=0, converter=any_integer, metadata=bits((24, 31), about="Pattern bits that sub-mask 3 drops")
+    )
     first_span0: bool = attrs.field(default=False, metadata=bits(32, codes=FLAG, about="Sub-mask 0 begins zeroed"))
     first_span1: bool = attrs.field(default=False, metadata=bits(33, codes=FLAG, about="Sub-mask 1 begins zeroed"))
     first_span2: bool = attrs.field(default=False, metadata=bits(34, codes=FLAG, about="Sub-mask 2 begins zeroed"))
     first_span3: bool = attrs.field(default=False, metadata=bits(35, codes=FLAG, about="Sub-mask 3 begins zeroed"))
     non_zero_mask: bool = attrs.field(default=False, metadata=bits(39, codes=FLAG, about="Apply the pattern at all"))
-    skip_span: int = attrs.field(default=0, metadata=bits((40, 47), about="Length of a zeroed run, less 1"))
-    use_span: int = attrs.field(default=0, metadata=bits((48, 55), about="Length of a used run, less 1"))
-    column_shift: int = attrs.field(default=0, metadata=bits((56, 61), rule=SHIFT, about="First column of B to read"))
+    skip_span: int = attrs.field(
+        default=0, converter=any_integer, metadata=bits((40, 47), about="Length of a zeroed run, less 1")
+    )
+    use_span: int = attrs.field(
+        default=0, converter=any_integer, metadata=bits((48, 55), about="Length of a used run, less 1")
+    )
+    column_shift: int = attrs.field(
+        default=0, converter=any_integer, metadata=bits((56, 61), rule=SHIFT, about="First column of B to read")
+    )
     target: Target = attrs.field(default=MASK.default_target, converter=to_target)
 
     def check(self, *, m: int | None = None) -> tuple[Finding, ...]:

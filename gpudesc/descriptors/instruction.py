@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import attrs
 
 import gpudesc.descriptors.instruction_rules as rules
-from gpudesc.arguments import to_flag, to_integer
+from gpudesc.arguments import any_integer, to_flag, to_integer
 from gpudesc.bits.constraint import Constraints, Qualifiers
 from gpudesc.bits.defaults import Required, per_layout
 from gpudesc.bits.field import FLAG, Codes, Declaration, Span, bits
@@ -173,7 +173,9 @@ class MmaDescriptor(KindedDescriptor):
     negate_b: bool = attrs.field(default=False, metadata=bits(14, codes=FLAG, about="Negate B"))
     transpose_a: bool = attrs.field(default=False, metadata=bits(15, codes=FLAG, about="A is MN-major"))
     transpose_b: bool = attrs.field(default=False, metadata=bits(16, codes=FLAG, about="B is MN-major"))
-    n: int = attrs.field(metadata=bits((17, 22), unit=8, rule=rules.SHAPE, about="Columns of B and D"))
+    n: int = attrs.field(
+        converter=any_integer, metadata=bits((17, 22), unit=8, rule=rules.SHAPE, about="Columns of B and D")
+    )
     if TYPE_CHECKING:
 
         @property
@@ -220,15 +222,22 @@ class InstructionDescriptor(MmaDescriptor):
         converter=to_element_type,
         metadata=bits((4, 5), kind_codes=_D_TYPES, rule=rules.TYPE, about="Type of D"),
     )
-    m: int = attrs.field(metadata=bits((24, 28), unit=16, rule=rules.SHAPE, about="Rows of A and D"))
+    m: int = attrs.field(
+        converter=any_integer, metadata=bits((24, 28), unit=16, rule=rules.SHAPE, about="Rows of A and D")
+    )
     k: int = attrs.field(
         default=per_layout(_base_k, doubled_by="sparse"),
+        converter=any_integer,
         metadata=_k_bits(Span(29, 29, DOUBLE_K)),
     )
     saturate: bool = attrs.field(default=False, metadata=bits(3, codes=FLAG, about="Clamp integer results"))
-    sparsity_selector: int = attrs.field(default=0, metadata=bits((0, 1), about="Which metadata a sparse MMA reads"))
+    sparsity_selector: int = attrs.field(
+        default=0, converter=any_integer, metadata=bits((0, 1), about="Which metadata a sparse MMA reads")
+    )
     max_shift: int = attrs.field(
-        default=0, metadata=bits((30, 31), codes={0: 0, 1: 8, 2: 16, 3: 32}, about="Largest shift of B under .ws")
+        default=0,
+        converter=any_integer,
+        metadata=bits((30, 31), codes={0: 0, 1: 8, 2: 16, 3: 32}, about="Largest shift of B under .ws"),
     )
 
 
@@ -240,9 +249,12 @@ class BlockScaledDescriptor(MmaDescriptor):
     d_type: ElementType = attrs.field(
         default=T.F32, converter=to_element_type, metadata=bits(codes={0: T.F32}, rule=rules.TYPE, about="Type of D")
     )
-    m: int = attrs.field(metadata=bits((27, 28), unit=128, rule=rules.SHAPE, about="Rows of A and D"))
+    m: int = attrs.field(
+        converter=any_integer, metadata=bits((27, 28), unit=128, rule=rules.SHAPE, about="Rows of A and D")
+    )
     k: int = attrs.field(
         default=per_layout(_base_k, doubled_by="sparse"),
+        converter=any_integer,
         metadata=_k_bits(
             Span(31, 31, DOUBLE_K, [Kind.MXF8F6F4]),
             Span(31, 31, K_SELECT_FP4, FP4_KINDS),
@@ -261,16 +273,23 @@ class BlockScaledDescriptor(MmaDescriptor):
         ),
     )
     a_scale_id: int = attrs.field(
-        default=0, metadata=bits((29, 30), rule=rules.SCALE_ID, about="Byte of A's scales in a tensor-memory word")
+        default=0,
+        converter=any_integer,
+        metadata=bits((29, 30), rule=rules.SCALE_ID, about="Byte of A's scales in a tensor-memory word"),
     )
     b_scale_id: int = attrs.field(
-        default=0, metadata=bits((4, 5), rule=rules.SCALE_ID, about="Byte of B's scales in a tensor-memory word")
+        default=0,
+        converter=any_integer,
+        metadata=bits((4, 5), rule=rules.SCALE_ID, about="Byte of B's scales in a tensor-memory word"),
     )
     a_scale_lanes: int = attrs.field(
-        default=32, metadata=bits(Span(26, 26, MORE_SCALES), codes={0: 32, 1: 128}, about="Lanes that hold A's scales")
+        default=32,
+        converter=any_integer,
+        metadata=bits(Span(26, 26, MORE_SCALES), codes={0: 32, 1: 128}, about="Lanes that hold A's scales"),
     )
     sparsity_version: int = attrs.field(
         default=per_layout(_sparsity_version),
+        converter=any_integer,
         metadata=bits(Span(12, 12, kinds=FP4_KINDS), about="0 is 4:8 in pairs, 1 is 2:4"),
     )
 

@@ -5,7 +5,7 @@ from typing import Self, SupportsIndex
 
 import attrs
 
-from gpudesc.arguments import Dtype, to_flag, to_integer
+from gpudesc.arguments import Dtype, any_integer, to_flag, to_integer
 from gpudesc.bits.constraint import Constraints
 from gpudesc.bits.field import Declaration, Span, bits
 from gpudesc.bits.format import Format
@@ -133,17 +133,20 @@ class MatrixDescriptor(PlainDescriptor):
 
     start_address: int = attrs.field(
         default=0,
+        converter=any_integer,
         metadata=_bytes((0, 13), Span(14, 14, WIDE_ADDRESSES), about="Address of the first element"),
     )
     leading_byte_offset: int = attrs.field(
         default=0,
+        converter=any_integer,
         metadata=_bytes((16, 29), Span(30, 30, WIDE_ADDRESSES), about="Leading-dimension byte offset (LBO)"),
     )
     stride_byte_offset: int = attrs.field(
-        default=0, metadata=_bytes((32, 45), about="Stride-dimension byte offset (SBO)")
+        default=0, converter=any_integer, metadata=_bytes((32, 45), about="Stride-dimension byte offset (SBO)")
     )
     base_offset: int = attrs.field(
         default=0,
+        converter=any_integer,
         metadata=bits((49, 51), about="128-byte line at which the swizzle pattern begins"),
     )
 
@@ -174,6 +177,7 @@ class SmemDescriptor(MatrixDescriptor):
     )
     lut_segment: int = attrs.field(
         default=0,
+        converter=any_integer,
         metadata=bits(Span(53, 53, LUT_B), about="Half of a 48-byte block that lut::b reads"),
     )
     swizzle: Swizzle = attrs.field(

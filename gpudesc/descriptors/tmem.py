@@ -5,7 +5,7 @@ from typing import Self, SupportsIndex
 
 import attrs
 
-from gpudesc.arguments import to_integer
+from gpudesc.arguments import any_integer, to_integer
 from gpudesc.bits.constraint import Constraints
 from gpudesc.bits.field import bits
 from gpudesc.bits.format import Format
@@ -41,8 +41,8 @@ TMEM: Format = Format(
 class TmemAddress(PlainDescriptor):
     """A 32-bit cell of tensor memory."""
 
-    column: int = attrs.field(default=0, metadata=bits((0, 15), about="Column, in 32-bit cells"))
-    lane: int = attrs.field(default=0, metadata=bits((16, 31), about="Lane"))
+    column: int = attrs.field(default=0, converter=any_integer, metadata=bits((0, 15), about="Column, in 32-bit cells"))
+    lane: int = attrs.field(default=0, converter=any_integer, metadata=bits((16, 31), about="Lane"))
     target: Target = attrs.field(default=TMEM.default_target, converter=to_target)
 
     def advance(self, columns: SupportsIndex = 0, *, lanes: SupportsIndex = 0) -> Self:
