@@ -47,6 +47,8 @@ def stored_form(value: object, name: str, role: OperandRole) -> Stored | tuple[S
 def _stored_item(value: object, name: str, role: OperandRole) -> Stored:
     if isinstance(value, str):
         text = value.strip()
+        if text.startswith("%"):
+            return text
         if not text:
             raise bad_argument(f"{name} is an empty name")
         value = role.named.get(text.upper(), _TRUTH.get(text, evaluate(text)))

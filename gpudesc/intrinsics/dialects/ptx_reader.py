@@ -21,6 +21,9 @@ _NUMERAL = re.compile(r"(?<![\w%$.])\d\w*")
 # An f32 by its bits, which a vector of 32-bit registers may hold.
 _FLOAT = re.compile(r"(?<![\w%$.])0[fF](?=[0-9a-fA-F]{8}\b)")
 _TWO_WORDS = re.compile(r"[\w$]\s+[\w%$]")
+# Most operands of a kernel are one register, or a vector of up to 256. These need no closer look.
+_REGISTER = re.compile(r"%\w+", re.A)
+_REGISTERS = re.compile(r"\{\s*+%\w++\s*+(?:,\s*+%\w++\s*+)*\}", re.A)
 
 
 class _Mismatch(Exception):
@@ -65,14 +68,14 @@ class _OperandReader:
         self.findings: list[Finding] = list(opcode.findings)
 
     def read(self, slots: Sequence[Slot | Either], texts: Sequence[str]) -> None:
-        rest = list(texts)
+        rest, form = list(texts), Form(self.traits)
         for place, entry in enumerate(slots, 1):
             slot = self._chosen(entry, rest)
             fits = len(rest) > self._announced(slots[place:]) and _has_shape(rest[0], slot.shape)
             is_expected = self.traits.get(f"{slot.field}?", fits or not slot.optional)
-            if not is_expected or not slot.when(Form(self.traits)):
+            if not is_expected or not slot.when(form):
                 continue
-            length = slot.length(Form(self.traits)) if slot.length and slot.shape is Shape.VALUE else None
+            length = slot.length(form) if slot.length and slot.shape is Shape.VALUE else None
             if length is None:
                 self._read_one(slot, self._take(slot, rest))
             else:
@@ -96,6 +99,8 @@ class _OperandReader:
         text = rest.pop(0)
         if not _has_shape(text, slot.shape):
             raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
+        if _REGISTER.fullmatch(text) or _REGISTERS.fullmatch(text):
+            return text
         if slot.shape is Shape.VECTOR:
             text = _FLOAT.sub("0x", text)
         if _is_mistyped(text):
@@ -109,6 +114,8 @@ class _OperandReader:
                 raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
             self.fields[slot.field] = self._operand(address)
             self.read(slot.inner, inner)
+        elif slot.shape is Shape.VECTOR and not self._known and _REGISTERS.fullmatch(text):
+            self.fields[slot.field] = tuple(_REGISTER.findall(text))
         elif slot.shape is Shape.VECTOR:
             self.fields[slot.field] = tuple(map(self._operand, split_list(text[1:-1])))
         elif slot.field in self._family.qualifiers:
@@ -131,7 +138,7 @@ class _OperandReader:
             self.findings.append(SIGNATURE.error(f"the immediate for {slot.field} is {number}, must be {wanted}"))
 
     def _operand(self, text: str) -> object:
-        name = from_ptx(text)
+        name = text if _REGISTER.fullmatch(text) else from_ptx(text)
         return self._known.get(name, name)
 
     def _immediate(self, slot: Slot, text: str) -> object:

@@ -59,7 +59,10 @@ class Body:
         self._opened = self.depth = 0
 
     def add(self, statement: Statement) -> None:
-        line, opcode, operands, guard, _ = statement
+        if statement.opcode[0].isalpha():
+            self._add_instruction(statement)
+            return
+        line, opcode, operands, _, _ = statement
         index, scope = len(self.opcodes), self._scope
         if opcode == OPEN:
             self.depth, self._opened = self.depth + 1, self._opened + 1
@@ -78,19 +81,22 @@ class Body:
             scope.declared = scope.declared or {}
             for name, size in _DECLARED.findall(operands):
                 scope.declared.setdefault(f"{name}<" if size else sys.intern(name), (index, int(size or 0)))
-        elif opcode[0].isalpha():
-            self.opcodes.append(sys.intern(opcode))
-            self.operands.append(operands)
-            self.lines.append(line)
-            self._scopes.append(scope)
-            self._writes_several.append(False)
-            if guard:
-                self.guards[index] = sys.intern(guard)
-            if opcode.partition(".")[0] in _JUMPS:
-                self._jumps[len(self.block_starts) - 1] = index
-                self.block_starts.append(index + 1)
-            elif not opcode.startswith(_WRITE_NOTHING):
-                self._note_writes(index, _written(opcode, operands))
+
+    def _add_instruction(self, statement: Statement) -> None:
+        line, opcode, operands, guard, _ = statement
+        index = len(self.opcodes)
+        self.opcodes.append(sys.intern(opcode))
+        self.operands.append(operands)
+        self.lines.append(line)
+        self._scopes.append(self._scope)
+        self._writes_several.append(False)
+        if guard:
+            self.guards[index] = sys.intern(guard)
+        if opcode.partition(".")[0] in _JUMPS:
+            self._jumps[len(self.block_starts) - 1] = index
+            self.block_starts.append(index + 1)
+        elif not opcode.startswith(_WRITE_NOTHING):
+            self._note_writes(index, _written(opcode, operands))
 
     def block_of(self, index: int) -> int:
         return bisect.bisect_right(self.block_starts, index) - 1
