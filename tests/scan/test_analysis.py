@@ -44,7 +44,7 @@ def test_the_values_that_reach_an_instruction(body, values):
     ],
 )
 def test_what_is_unknown_says_why(body, why):
-    found = only(ptx(body + MMA))
+    found = only(ptx(body + MMA, "sm_103a"))
     assert why in found.unknown["idesc"]
     assert not found.findings
 
