@@ -57,8 +57,8 @@ class Format:
         self._modes = modes
         self._layouts: dict[tuple[Target, Kind | None], BitLayout] = {}
 
-    def declare(self, cls: type) -> None:
-        """Take the fields from a class, and declare the rules that they imply."""
+    def declare(self, cls: type, *, only_rule: Rule | None = None) -> None:
+        """Take the fields from a class, and declare the rules that they imply, unless `only_rule` stands for all."""
         for attribute in attrs.fields(cls):
             if declared := attribute.metadata.get("bits"):
                 spans = tuple(self._own(declared.spans))
@@ -68,7 +68,8 @@ class Format:
             summaries["alignment"] = "Addresses and offsets are multiples of 16 bytes"
         if self.kinds or self.field_bits.bit_count() < self.width:
             summaries["reserved"] = "Reserved and undescribed bits are 0"
-        self.rules = {key: rule(f"{self.name}.{key}", self.source, text) for key, text in summaries.items()}
+        for key, text in summaries.items():
+            self.rules[key] = only_rule or rule(f"{self.name}.{key}", self.source, text)
 
     def _own(self, spans: Iterable[Span]) -> Iterator[Span]:
         """A declaration shared with another format, less the targets and kinds that only the other has."""

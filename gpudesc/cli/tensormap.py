@@ -1,24 +1,21 @@
 """`gpudesc tensormap`"""
 
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from typing import Any
 
 import attrs
 import click
 
-from gpudesc.cli.common import INTEGER, Command, Console, json_option, standard_input, strict_option, target_option
+from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
+from gpudesc.cli.maps import MapPrinter, Use, checked, maps_in, only_map, show_difference
 from gpudesc.cli.operand_options import INTEGERS
-from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
-from gpudesc.findings import ARGUMENT, SYNTAX, InputError, bad_argument, unreadable
-from gpudesc.intrinsics import Intrinsic, parse
-from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap, read_dumps
+from gpudesc.findings import ARGUMENT, bad_argument
+from gpudesc.intrinsics import parse
+from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap
 from gpudesc.memory.driver_results import with_result
 from gpudesc.memory.layout import to_matrix_descriptor
 from gpudesc.memory.map_calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, Call, from_numpy_order
 from gpudesc.memory.tensor_map import parameters_of, with_findings
-from gpudesc.phrases import count
-from gpudesc.render.memory import map_screen
-from gpudesc.syntax.text import read_lines
 
 _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner"}
 
@@ -44,63 +41,47 @@ _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "u
 @click.option("--result", metavar="N", help="What the driver returned.")
 @click.option("--descriptor", metavar="VALUE", help="Check against the MMA descriptor that reads the tile.")
 @click.option("--copy", metavar="TEXT", help="Check against a tensor copy in PTX, LLVM IR or MLIR.")
+@click.option("--diff", metavar="FILE", help="Say how the map in FILE differs from this one.")
 @target_option("any")
 @json_option
 @strict_option
 def command(
-    console: Console, file: str | None, descriptor: str | None, copy: str | None, target: str | None, **given: Any
+    console: Console,
+    file: str | None,
+    descriptor: str | None,
+    copy: str | None,
+    diff: str | None,
+    target: str | None,
+    **given: Any,
 ) -> None:
-    """Say why the driver refuses a tensor map.
+    """Say what a tensor map holds, and why the driver refuses it.
 
-    Give the arguments as options, or a log that holds dumps from CUTLASS or trtllm-gen. With neither, standard input
-    is read.
+    Give the arguments as options, which also prints the map's bytes. Or give a log that holds libraries' failure dumps,
+    or a map's 128 or 64 bytes as gdb, xxd, hexdump, od or Python prints them. With neither, standard input is read.
 
     \b
     Examples:
       gpudesc tensormap --type f16 --dims 100,64 --strides 200 --box 64,64 --swizzle 128B
       gpudesc tensormap server.log
+      xxd map.bin | gpudesc tensormap --descriptor 0x4000404000010040
+      gpudesc tensormap good.txt --diff bad.txt
     """
     fields = {name: value for name, value in given.items() if value is not None and value is not False}
     if file and fields:
         raise click.UsageError("Give a log or the map's options, not both.")
-    uses: list[SmemDescriptor | WgmmaDescriptor | Intrinsic] = []
+    uses: list[Use] = []
     if descriptor:
         uses.append(to_matrix_descriptor(descriptor, target))
     if copy:
         uses.append(parse(copy, target).to_intrinsic())
-    reports = [_from_options(fields, target)] if fields else _from_log(file, target)
-    seen: set[str] = set()
-    total = repeats = 0
-    for report in reports:
-        total += 1
-        if any(finding.rule == SYNTAX.name for finding in report.findings):
-            console.trouble(InputError(report.findings), f"line {report.line}")
-            continue
-        if report.tensor_map and uses:
-            more = (finding for use in uses for finding in report.tensor_map.check(use, target=target))
-            report = with_findings(report, dict.fromkeys([*report.findings, *more]))
-        key = repr((report.fields, report.findings))
-        if key in seen and not console.json:
-            repeats += 1
-            continue
-        seen.add(key)
-        _show(console, report)
-    if not total:
-        raise unreadable("no tensor-map dump found", "A dump holds 'globalDim' (CUTLASS) or 'tmaFormat' (trtllm-gen).")
-    if repeats:
-        console.lines(["", f"Not shown: {count(repeats, 'repeat')} of the above."])
-
-
-def _show(console: Console, report: MapReport) -> None:
-    console.show(report.findings, report.to_json, lambda: map_screen(report, console.paint))
-
-
-def _from_log(file: str | None, target: str | None) -> Iterator[MapReport]:
-    if file is None or file == "-":
-        yield from read_dumps(read_lines(standard_input()), target=target)
-    else:
-        with open(file, "rb") as stream:
-            yield from read_dumps(read_lines(stream), target=target)
+    if diff:
+        old = _from_options(fields, target) if fields else only_map(file or "-", target)
+        show_difference(console, checked(old, uses, target), checked(only_map(diff, target), uses, target))
+        return
+    reports = [_from_options(fields, target)] if fields else maps_in(file, target)
+    printer = MapPrinter(console)
+    printer.show(checked(report, uses, target) for report in reports)
+    printer.finish()
 
 
 def _class_and_call(options: Set[str]) -> tuple[type[TensorMap], Call]:

@@ -1,20 +1,21 @@
-"""The arguments of cuTensorMapEncodeTiled, Im2col and Im2colWide. The 128 bytes that they produce are opaque.
+"""The arguments of cuTensorMapEncodeTiled, Im2col and Im2colWide, and the 128 bytes that they produce.
 
 The constructors are written out because they take more than the fields hold, and judge it all before storing any.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Self, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeAlias
 
 import attrs
 
-from gpudesc.arguments import Dtype
+from gpudesc.arguments import Dtype, to_flag
 from gpudesc.descriptors.base import Packed
 from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding, bad_argument, errors_in, raise_errors
+from gpudesc.findings import DescriptorError, Finding, bad_argument, errors_in, raise_errors
 from gpudesc.intrinsics import Intrinsic
 from gpudesc.memory.layout import to_matrix_descriptor
 from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, Window, inner_size
+from gpudesc.memory.map_byte_rules import stored_findings, wide_copy_findings
 from gpudesc.memory.map_calls import (
     ENCODE_IM2COL,
     ENCODE_IM2COL_WIDE,
@@ -24,12 +25,19 @@ from gpudesc.memory.map_calls import (
     from_numpy_order,
     read_arguments,
 )
+from gpudesc.memory.map_codec import Stored, encode, to_map_bytes
 from gpudesc.memory.map_enums import DRIVER_ENUMS, DataType, Interleave, L2Promotion, OobFill, WideMode
+from gpudesc.memory.map_format import SIZE
 from gpudesc.memory.map_rules import argument_findings
 from gpudesc.memory.map_uses import LegalMap, MappedCopy, copy_findings, descriptor_findings, tile_findings
 from gpudesc.memory.tile import Tile, tiling_of
 from gpudesc.targets import Target, to_target
 
+if TYPE_CHECKING:
+    from bitstring import Bits
+
+# Any other buffer will do too, such as a NumPy array.
+MapBytes: TypeAlias = "bytes | bytearray | memoryview | Bits"
 # The name of an enum's member, or the driver's number for it.
 Choice: TypeAlias = str | SupportsIndex
 Integers: TypeAlias = Iterable[SupportsIndex]
@@ -41,8 +49,14 @@ def parameters_of(map_class: "type[TensorMap]") -> Mapping[str, object]:
     return {field.name: defaults.get(field.name, attrs.NOTHING) for field in attrs.fields(map_class)}
 
 
+class _Origin:
+    """The bytes that a map was read from. They are no attrs field, so maps compare and evolve by their arguments."""
+
+    _read_from: bytes | None = None
+
+
 @attrs.frozen(kw_only=True, init=False)
-class TensorMap:
+class TensorMap(_Origin):
     """What the three calls share. Index 0 is the innermost dimension, and `strides` are bytes, from dimension 1 on.
 
     Enums take a member, a name or the driver's number. `strides` default to a contiguous tensor's, and `address` may
@@ -131,6 +145,9 @@ class TensorMap:
 
     def pack(self) -> tuple[Any, ...]:
         """The driver's arguments after the output pointer: in its order, with its enum numbers."""
+        if self.swizzle is Swizzle.B96:
+            # Only bytes can hold this swizzle, and the driver's rules say so.
+            raise_errors(argument_findings(arguments_of(self)))
         values = arguments_of(self).by_name()
         values["rank"] = len(self.dims)
         for name, members in DRIVER_ENUMS.items():
@@ -143,17 +160,66 @@ class TensorMap:
         """The inverse of `pack`. As for the driver, array entries past the rank are ignored."""
         return cls(**from_driver_order(cls._call, arguments))
 
+    def to_bytes(self, *, large_allocation: bool | None = None) -> bytes:
+        """The 128 bytes that the map was read from, or else those that the driver writes. No address is written as 0.
+
+        `large_allocation` overrides the allocation class. NVIDIA does not promise this layout.
+        """
+        data = self._read_from or encode(arguments_of(self))
+        if large_allocation is None:
+            return data
+        return Stored(data).with_code("large_allocation", to_flag(large_allocation, "large_allocation")).data
+
+    def to_bits(self) -> "Bits":
+        """The bytes as one little-endian integer in a bit string, most significant bit first."""
+        from bitstring import Bits
+
+        return Bits(uint=int.from_bytes(self.to_bytes(), "little"), length=8 * SIZE)
+
+    @classmethod
+    def from_bytes(cls, data: MapBytes) -> Self:
+        """The `TiledMap` or `Im2colMap` in 128 bytes, or in their first 64. An illegal one raises `DescriptorError`."""
+        report = cls.review_bytes(data)
+        raise_errors(report.findings)
+        if not isinstance(report.tensor_map, cls):
+            message = f"the bytes read as {type(report.tensor_map).__name__}, not as {cls.__name__}"
+            raise bad_argument(message, "TensorMap.from_bytes picks the class.")
+        return report.tensor_map
+
+    @staticmethod
+    def review_bytes(data: MapBytes, *, target: Target | str | None = None) -> "MapReport":
+        """Decode 128 or 64 bytes, and report what is wrong with them instead of raising."""
+        stored = Stored(to_map_bytes(data))
+        findings = tuple(stored_findings(stored, None if target is None else to_target(target)))
+        fields = stored.arguments.by_name()
+        if errors_in(findings):
+            return BytesReport(fields, findings, None, data=stored.data)
+        # The constructor would refuse the 96B swizzle, which tensormap.replace may set.
+        found: TensorMap = object.__new__(Im2colMap if stored.is_im2col else TiledMap)
+        found.__attrs_init__(**fields)
+        object.__setattr__(found, "_read_from", stored.completed())
+        return BytesReport(fields, findings, found, data=stored.data)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
+        if self._read_from:
+            return type(self).from_bytes, (self._read_from,)
+        return object.__reduce_ex__(self, protocol)
+
     def check(
         self, use: "Tile | Intrinsic | str | Packed | None" = None, *, target: Target | str | None = None
     ) -> tuple[Finding, ...]:
         """The map's warnings, and whether it agrees with a `Tile`, a tensor-copy tuple or an MMA descriptor."""
         chosen = None if target is None else to_target(target)
-        findings = list(argument_findings(arguments_of(self), chosen))
+        if self._read_from:
+            findings = list(stored_findings(Stored(self._read_from), chosen))
+        else:
+            findings = list(argument_findings(arguments_of(self), chosen))
         legal = legal_map(self)
         if isinstance(use, Tile):
             findings += tile_findings(legal, tiling_of(use))
         elif isinstance(use, MappedCopy):
-            findings += copy_findings(legal, use, chosen)
+            doubts = wide_copy_findings(Stored(self._read_from), use.mode) if self._read_from else []
+            findings += doubts or copy_findings(legal, use, chosen)
         elif isinstance(use, Intrinsic):
             raise bad_argument(f"a {use.family} uses no tensor map")
         elif use is not None:
@@ -341,7 +407,33 @@ class MapReport:
         if fields.get("address") is not None:
             # A JSON reader may hold numbers as doubles, which lose an address's low bits.
             fields["address"] = f"{fields['address']:#018x}"
-        return {"fields": fields, "line": self.line, "findings": [finding.to_json() for finding in self.findings]}
+        data = bytes_of(self)
+        return {
+            "fields": fields,
+            "line": self.line,
+            "findings": [finding.to_json() for finding in self.findings],
+            "bytes": data.hex() if data else None,
+        }
+
+
+@attrs.frozen
+class BytesReport(MapReport):
+    """The verdict on the 128 or 64 bytes in `data`."""
+
+    data: bytes = attrs.field(kw_only=True, repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"producer": Stored(self.data).producer_fields()}
+
+
+def bytes_of(report: MapReport) -> bytes | None:
+    """All 128 bytes of the map, unless they are unknown."""
+    if isinstance(report, BytesReport) and len(report.data) == SIZE:
+        return report.data
+    try:
+        return report.tensor_map.to_bytes() if report.tensor_map else None
+    except DescriptorError:
+        return None
 
 
 def with_findings(report: MapReport, findings: Iterable[Finding]) -> MapReport:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from gpudesc.findings import Severity
 from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.memory import Layout, MapReport, Tile
 from gpudesc.memory.layout import operand_of
+from gpudesc.memory.map_codec import Stored
 from gpudesc.memory.map_enums import DRIVER_ENUMS, SWIZZLES
+from gpudesc.memory.tensor_map import BytesReport, bytes_of
 from gpudesc.phrases import count, hex_value
 from gpudesc.pictures.chunks import SLOTS, Chunk, by_line, heading, shown_chunks, swizzle_words
 from gpudesc.render.terminal import Paint, finding_lines, table
@@ -88,12 +91,42 @@ def _argument(name: str, value: object) -> str:
     return f"{value:#x}" if name == "address" else str(value)
 
 
+def _byte_rows(report: MapReport) -> list[tuple[str, str]]:
+    """What bytes hold beside the arguments, or the bytes for arguments that the user gave."""
+    if isinstance(report, BytesReport):
+        return [(name, str(value).lower()) for name, value in Stored(report.data).producer_fields().items()]
+    if report.line or not report.tensor_map:
+        return []
+    data = bytes_of(report)
+    return [("bytes", data.hex() if data else "unknown")]
+
+
+def map_summary(report: MapReport) -> str:
+    fields = report.fields
+    parts = [f"{fields['type'] or '?'} {' x '.join(map(str, fields['dims']))}"]
+    if "box" in fields:
+        parts.append(f"box {' x '.join(map(str, fields['box']))}")
+    else:
+        parts.append(f"im2col of {fields['channels_per_pixel']} channels x {fields['pixels_per_column']} pixels")
+    parts.append(f"swizzle {fields['swizzle'] or '?'}")
+    if fields["address"] is not None:
+        parts.append(f"at {fields['address']:#x}")
+    return ", ".join(parts)
+
+
+def map_line(report: MapReport, paint: Paint) -> str:
+    """The summary, and the rules that the map breaks."""
+    faults = [finding for finding in report.findings if finding.severity is not Severity.NOTE]
+    verdicts = dict.fromkeys(paint(f"{finding.severity} [{finding.rule}]", finding.severity) for finding in faults)
+    return "  ".join([f"line {report.line}: tensor map", map_summary(report), *verdicts])
+
+
 def map_screen(report: MapReport, paint: Paint) -> list[str]:
     title = paint(_call_name(report.fields), "bold")
     if report.line:
-        title += f", dump at line {report.line}"
+        title += f", {'bytes' if isinstance(report, BytesReport) else 'dump'} at line {report.line}"
     rows = [(name, _argument(name, value)) for name, value in report.fields.items() if value not in (None, ())]
-    lines = [title, *table(rows)]
+    lines = [title, *table(rows + _byte_rows(report))]
     if report.tensor_map:
         lines.append(paint("No documented rule is broken.", "good"))
     return lines + finding_lines(report.findings, paint)

@@ -1,0 +1,234 @@
+"""Between a map's arguments and its bytes. By default the bytes are those that driver 580 writes."""
+
+import functools
+import sys
+from collections.abc import Mapping
+from math import prod
+from operator import floordiv
+from typing import TypeVar, cast
+
+from gpudesc.bits.codec import encoder
+from gpudesc.bits.defaults import Value
+from gpudesc.bits.field import ones
+from gpudesc.bits.known import KnownBits
+from gpudesc.descriptors.base import to_unsigned
+from gpudesc.enums import Swizzle
+from gpudesc.findings import DescriptorError, Finding, bad_argument
+from gpudesc.memory.map_arguments import Im2col, MapArguments, Tiled, Window
+from gpudesc.memory.map_enums import ENUM, PACKED, DataType, Interleave, L2Promotion, OobFill
+from gpudesc.memory.map_format import BYTES, CORNER_BITS, HALF_SIZE, IM2COL, PRODUCER_FIELDS, SIZE, SLOTS, TILED
+from gpudesc.memory.map_limits import RANKS, array_length
+from gpudesc.memory.map_rules import RANK
+from gpudesc.phrases import count, quote
+
+T = TypeVar("T")
+
+# The memory that the large allocation class promises.
+LARGE_ALLOCATION = 128 * 1024
+DRIVER_VERSION = 0
+
+TF32_BASES = {DataType.TF32: DataType.F32, DataType.TF32_FTZ: DataType.F32_FTZ}
+_AS_TF32: Mapping[DataType | None, DataType] = {base: tf32 for tf32, base in TF32_BASES.items()}
+
+# Each swizzle's span and atom, and the bytes after which it repeats.
+_SWIZZLES = {
+    Swizzle.NONE: ("none", "16B", 16),
+    Swizzle.B32: ("32B", "16B", 256),
+    Swizzle.B64: ("64B", "16B", 512),
+    Swizzle.B128: ("128B", "16B", 1024),
+    Swizzle.B128_ATOM32: ("128B", "32B", 1024),
+    Swizzle.B128_ATOM32_FLIP8: ("128B", "32B_flip8B", 1024),
+    Swizzle.B128_ATOM64: ("128B", "64B", 1024),
+}
+_BY_SPAN_AND_ATOM: Mapping[object, Swizzle] = {(span, atom): name for name, (span, atom, _) in _SWIZZLES.items()}
+
+INTERLEAVE_BYTES: Mapping[Interleave | None, int] = {Interleave.B16: 16, Interleave.B32: 32}
+_ELEMENT_BYTES = {member: 0 if member in PACKED else member.bits // 8 for member in DataType}
+_WORD = 2**64
+_UNUSED_SIZES, _UNUSED_STRIDES = (1,) * RANKS[-1], (0,) * RANKS[-1]
+
+
+def encode(m: MapArguments) -> bytes:
+    """The bytes for legal arguments."""
+    assert m.type and m.swizzle
+    window, rank = m.window, len(m.dims)
+    # What the driver counts an element as.
+    unit = INTERLEAVE_BYTES.get(m.interleave) or _ELEMENT_BYTES[m.type]
+    span, atom, repeat = _SWIZZLES[m.swizzle]
+    dims, strides, steps = m.dims + _UNUSED_SIZES, m.strides + _UNUSED_STRIDES, m.element_strides + _UNUSED_SIZES
+    if isinstance(window, Tiled):
+        form, own = TILED, dict(zip(SLOTS["box"], window.box, strict=False))
+        elements = prod(map(floordiv, window.box, m.element_strides))
+    else:
+        form, own = IM2COL, _im2col_fields(window, rank)
+        elements = window.channels_per_pixel * window.pixels_per_column
+    packed = encoder(form)(
+        address=m.address or 0,
+        im2col=form is IM2COL,
+        rank=rank,
+        type=TF32_BASES.get(m.type, m.type),
+        interleave=m.interleave,
+        swizzle_span=span,
+        oob_fill=m.oob_fill,
+        tf32=m.type in TF32_BASES,
+        l2_promotion=m.l2_promotion,
+        swizzle_atom=atom,
+        # The driver ignores the strides here, and lets the product wrap.
+        large_allocation=unit * prod(m.dims) % _WORD >= LARGE_ALLOCATION,
+        swizzle_96b=False,
+        stride0=strides[0],
+        stride1=strides[1],
+        stride2=strides[2],
+        stride3=strides[3],
+        dim0=dims[0],
+        dim1=dims[1],
+        dim2=dims[2],
+        dim3=dims[3],
+        dim4=dims[4],
+        element_stride0=steps[0],
+        element_stride1=steps[1],
+        element_stride2=steps[2],
+        element_stride3=steps[3],
+        element_stride4=steps[4],
+        driver_box_bytes=unit * elements,
+        swizzle_repeat=repeat,
+        **own,
+    )
+    return packed.to_bytes(SIZE, "little")
+
+
+def _im2col_fields(window: Window, rank: int) -> dict[str, int]:
+    if not isinstance(window, Im2col):
+        hint = "No compiler writes one, and no driver's output is published. pack() gives the driver's arguments."
+        raise DescriptorError([BYTES.error("the bytes of a wide im2col map are unknown", hint)])
+    fields = {"channels_per_pixel": window.channels_per_pixel, "pixels_per_column": window.pixels_per_column}
+    for name, size in fields.items():
+        if size == 0:
+            raise DescriptorError([BYTES.error(f"{name} is 0, must be at least 1 to have a known encoding")])
+    width = CORNER_BITS[rank]
+    for name, corner in (("lower_corner", window.lower_corner), ("upper_corner", window.upper_corner)):
+        fields[name] = sum((offset & ones(width)) << index * width for index, offset in enumerate(corner))
+    return fields
+
+
+def to_map_bytes(data: object) -> bytes:
+    """The contents of a `Bits` or of any buffer that has a map's size, or half of it."""
+    # Whoever holds a Bits has imported bitstring already.
+    if "bitstring" in sys.modules and isinstance(data, sys.modules["bitstring"].Bits):
+        data = to_unsigned(data, 8 * SIZE).to_bytes(SIZE, "little")
+    try:
+        found = memoryview(cast(bytes, data)).tobytes()
+    except (TypeError, ValueError):
+        hint = "For hex digits, use bytes.fromhex." if isinstance(data, str) else None
+        raise bad_argument(f"expected the bytes of a tensor map, not {quote(data)}", hint) from None
+    if len(found) not in (SIZE, HALF_SIZE):
+        raise bad_argument(f"got {count(len(found), 'byte')}, expected the {SIZE} of a tensor map or its first 64")
+    return found
+
+
+class Stored:
+    """What any bytes hold, legal or not. Those that `data` lacks count as zeros."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.value = int.from_bytes(data, "little")
+        self.is_im2col = bool(TILED.layout().fields["im2col"].extract(self.value))
+        self.layout = (IM2COL if self.is_im2col else TILED).layout()
+
+    @functools.cached_property
+    def fields(self) -> Mapping[str, Value | None]:
+        """A field whose code is unassigned is None."""
+        return self.layout.read(KnownBits.exactly(self.value, self.layout.width))
+
+    def code(self, name: str) -> int:
+        return self.layout.fields[name].extract(self.value)
+
+    def number(self, name: str) -> int:
+        return cast(int, self.fields[name])
+
+    def with_code(self, name: str, code: int) -> "Stored":
+        """The same bytes but for one field, which takes as many bits of the code as it has."""
+        return Stored(self.layout.fields[name].replace(self.value, code).to_bytes(len(self.data), "little"))
+
+    @property
+    def rank(self) -> int:
+        """The number of slots in use, which an illegal rank cannot raise."""
+        return min(self.number("rank"), RANKS[-1])
+
+    @functools.cached_property
+    def arguments(self) -> MapArguments:
+        faults: list[Finding] = []
+        if self.number("rank") not in RANKS:
+            faults.append(RANK.error(f"the rank is {self.number('rank')}, must be {RANKS[0]} to {RANKS[-1]}"))
+        data_type = self._member("type", DataType, faults)
+        return MapArguments(
+            type=_AS_TF32.get(data_type, data_type) if self.fields["tf32"] else data_type,
+            dims=self._array("dims"),
+            strides=self._array("strides"),
+            address=self.number("address"),
+            element_strides=self._array("element_strides"),
+            interleave=self._member("interleave", Interleave, faults),
+            swizzle=self._swizzle(),
+            l2_promotion=self._member("l2_promotion", L2Promotion, faults),
+            oob_fill=self._member("oob_fill", OobFill, faults),
+            window=self._window(),
+            faults=tuple(faults),
+        )
+
+    def _member(self, name: str, members: type[T], faults: list[Finding]) -> T | None:
+        value = self.fields[name]
+        if isinstance(value, members):
+            return value
+        last = max(self.layout.fields[name].codes or ())
+        faults.append(ENUM.error(f"{name} has code {self.code(name)} in the bytes, must be 0 to {last}"))
+        return None
+
+    def _array(self, name: str) -> tuple[int, ...]:
+        return tuple(map(self.number, SLOTS[name][: array_length(name, self.rank)]))
+
+    def _swizzle(self) -> Swizzle:
+        span, atom = self.fields["swizzle_span"], self.fields["swizzle_atom"]
+        if self.fields["swizzle_96b"] and span == "none":
+            return Swizzle.B96
+        # Only the 128B span has other atoms.
+        return _BY_SPAN_AND_ATOM.get((span, atom)) or _BY_SPAN_AND_ATOM[span, "16B"]
+
+    def _window(self) -> Window:
+        if not self.is_im2col:
+            return Tiled(self._array("box"))
+        lower, upper = self._corner("lower_corner"), self._corner("upper_corner")
+        return Im2col(lower, upper, self.number("channels_per_pixel"), self.number("pixels_per_column"))
+
+    def _corner(self, name: str) -> tuple[int, ...]:
+        offsets = []
+        for index in range(array_length(name, self.rank)):
+            width = CORNER_BITS[self.rank]
+            code = self.code(name) >> index * width & ones(width)
+            is_negative = code >> width - 1
+            offsets.append(code - 2**width if is_negative else code)
+        return tuple(offsets)
+
+    def producer_fields(self) -> dict[str, Value | None]:
+        """What no argument sets, as far as the bytes reach."""
+        present = [name for name in PRODUCER_FIELDS if self.layout.fields[name].low < 8 * len(self.data)]
+        return {name: self.fields[name] for name in present}
+
+    def unexplained_bits(self) -> int:
+        """The bits that are set, although neither the arguments nor the producer's fields account for them."""
+        m, idle = self.arguments, []
+        for name, slots in SLOTS.items():
+            idle += [slot for slot in slots[array_length(name, self.rank) :] if slot in self.fields]
+        if m.type not in TF32_BASES:
+            idle.append("tf32")
+        if self.fields["swizzle_span"] != "128B":
+            idle.append("swizzle_atom")
+        if m.swizzle is not Swizzle.B96:
+            idle.append("swizzle_96b")
+        return self.value & (self.layout.reserved.mask | sum(self.layout.fields[name].mask for name in idle))
+
+    def completed(self) -> bytes:
+        """All 128 bytes of a legal map. A missing half is the driver's if the version is, and else zeros."""
+        is_from_driver = self.number("version") == DRIVER_VERSION and self.arguments.swizzle in _SWIZZLES
+        if len(self.data) < SIZE and is_from_driver:
+            return self.data + encode(self.arguments)[len(self.data) :]
+        return self.data.ljust(SIZE, b"\0")

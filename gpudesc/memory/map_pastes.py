@@ -1,0 +1,162 @@
+"""Tells which printed bytes are tensor maps, and checks those."""
+
+from collections.abc import Iterable, Iterator
+
+import attrs
+
+from gpudesc.findings import Finding, errors_in, unreadable
+from gpudesc.memory.dumps import read_dumps
+from gpudesc.memory.map_arguments import inner_size
+from gpudesc.memory.map_byte_rules import stored_findings, unknown_bits
+from gpudesc.memory.map_codec import Stored
+from gpudesc.memory.map_format import BYTES, HALF_SIZE, SIZE, SLOTS
+from gpudesc.memory.map_limits import IMAGE_RANKS, ROW_UNIT
+from gpudesc.memory.tensor_map import MapReport, TensorMap
+from gpudesc.phrases import count, runs_of
+from gpudesc.syntax.byte_finder import ByteFinder
+from gpudesc.syntax.byte_forms import ByteReading, PastedBytes
+from gpudesc.syntax.loose_numbers import MOST_CHARACTERS, loose_numbers
+from gpudesc.targets import Target
+
+# Fewer bytes than these say too little to be taken for the start of a map.
+_TELLING_SIZE = 32
+_SWIZZLE_REPEATS = (16, 256, 512, 1024)
+# Addresses of device memory lie above this, and counts and sizes mostly below.
+_LEAST_POINTER = 2**32
+
+
+def _oddities(data: bytes) -> int:
+    """How many things about these bytes no producer would write, even for illegal arguments."""
+    stored = Stored(data[:SIZE])
+    m = stored.arguments
+    found = len(m.faults) + len(runs_of(unknown_bits(stored)))
+    if stored.is_im2col and stored.rank not in IMAGE_RANKS:
+        found += 1
+    return found
+
+
+def _implausibility(data: bytes) -> tuple[int, int]:
+    stored = Stored(data[:SIZE])
+    if not any(data):
+        return 0, 0
+    if len(data) < HALF_SIZE:
+        return _oddities(data), 0
+    return _oddities(data), len(errors_in(stored_findings(stored)))
+
+
+def _is_plausible(data: bytes) -> bool:
+    """Whether bytes that nothing calls a map are one, or the start of one. A map need not be legal for that."""
+    if len(data) < _TELLING_SIZE:
+        return False
+    stored, oddities = Stored(data[:SIZE]), _oddities(data)
+    address = stored.number("address")
+    has_pointer = address >= _LEAST_POINTER and address % ROW_UNIT == 0
+    if len(data) < HALF_SIZE:
+        # Descriptors and tables of pointers also begin with what may be an address, but leave no slot empty.
+        unused_strides = SLOTS["strides"][stored.rank - 1 :]
+        return has_pointer and not oddities and not any(map(stored.code, unused_strides))
+    _, row_size = inner_size(stored.arguments.window)
+    has_box = row_size > 1 or stored.number("swizzle_repeat") in _SWIZZLE_REPEATS
+    if has_box and not oddities:
+        return True
+    return has_box and has_pointer and oddities == 1
+
+
+def _blocks(data: bytes, pasted: PastedBytes) -> Iterator[bytes]:
+    """One map's bytes after another. cuBLAS puts maps 64 bytes apart, and two lines of 64 bytes may be two maps."""
+    is_one = len(data) == SIZE and len(pasted.lines) != 2
+    while data:
+        second_half = data[HALF_SIZE:SIZE]
+        is_half = not is_one and len(second_half) == HALF_SIZE and _is_plausible(second_half)
+        size = HALF_SIZE if is_half else SIZE
+        yield data[:size]
+        data = data[size:]
+
+
+def _best_reading(pasted: PastedBytes) -> ByteReading:
+    return min(pasted.readings, key=lambda reading: _implausibility(next(_blocks(reading.data, pasted), b"")))
+
+
+def is_map(pasted: PastedBytes) -> bool:
+    """Whether bytes among other text are a tensor map, by their name or by their looks."""
+    data = _best_reading(pasted).data
+    if pasted.is_named:
+        return len(data) in (SIZE, HALF_SIZE) or not _oddities(data)
+    return _is_plausible(next(_blocks(data, pasted), b""))
+
+
+def pasted_reports(pasted: PastedBytes, target: Target | str | None) -> Iterator[MapReport]:
+    """A report for each map in the bytes. One that is cut off has only an `input.syntax` error."""
+    data, how = _best_reading(pasted)
+    line = pasted.lines[0] if pasted.lines else None
+    blocks = list(_blocks(data, pasted)) or [b""]
+    for index, block in enumerate(blocks, 1):
+        lacks_end = pasted.is_cut and index == len(blocks)
+        if len(block) == SIZE or (len(block) == HALF_SIZE and not lacks_end):
+            report = TensorMap.review_bytes(block, target=target)
+            notes = [BYTES.note(f"the text was read as {how}, which gives the likeliest map")] if how else []
+            yield attrs.evolve(report, findings=(*report.findings, *notes), line=line)
+        else:
+            yield MapReport({}, _cut_off(len(block)), None, line)
+
+
+def _cut_off(size: int) -> tuple[Finding, ...]:
+    message = f"the tensor map is cut off after {count(size, 'byte')}: bytes {size} to {SIZE - 1} are missing"
+    return unreadable(message, f"Paste all {SIZE} bytes, which are 16 words, or exactly the first 64.").findings
+
+
+def read_maps(lines: Iterable[str], *, target: Target | str | None = None) -> Iterator[MapReport]:
+    """A report for each failure dump and each printed map in a log.
+
+    If there is none, bytes that do not look like a map are decoded as one too: the caller expects a map.
+    """
+    search = _Search()
+    is_empty = True
+    for dumped in read_dumps(search.passing(lines), target=target):
+        is_empty = False
+        for pasted in search.take_maps(before=dumped.line):
+            yield from pasted_reports(pasted, target)
+        yield dumped
+    for pasted in search.take_maps() or (search.last_resort() if is_empty else []):
+        yield from pasted_reports(pasted, target)
+
+
+class _Search:
+    """Gathers the printed maps in lines that are on their way to another reader."""
+
+    def __init__(self) -> None:
+        self._maps: list[PastedBytes] = []
+        self._longest_other: PastedBytes | None = None
+        self._text = ""
+
+    def passing(self, lines: Iterable[str]) -> Iterator[str]:
+        finder = ByteFinder()
+        for number, line in enumerate(lines, 1):
+            if len(self._text) <= MOST_CHARACTERS:
+                self._text += f"{line}\n"
+            self._sort(finder.read(line, number))
+            yield line
+        self._sort(finder.finish())
+
+    def _sort(self, found: Iterable[PastedBytes]) -> None:
+        for pasted in found:
+            if pasted.is_named or is_map(pasted):
+                self._maps.append(pasted)
+            elif _size(pasted) >= _TELLING_SIZE // 2 and _size(pasted) > _size(self._longest_other):
+                self._longest_other = pasted
+
+    def take_maps(self, before: int | None = None) -> list[PastedBytes]:
+        taken = [pasted for pasted in self._maps if before is None or pasted.lines[0] < before]
+        self._maps = self._maps[len(taken) :]
+        return taken
+
+    def last_resort(self) -> list[PastedBytes]:
+        """In a text short enough to be one paste: its longest bytes, or else the text as nothing but numbers."""
+        if len(self._text) > MOST_CHARACTERS:
+            return []
+        candidates = [pasted for pasted in (self._longest_other, loose_numbers(self._text)) if pasted]
+        return [pasted for pasted in candidates if is_map(pasted)][:1] or candidates[:1]
+
+
+def _size(pasted: PastedBytes | None) -> int:
+    return len(pasted.readings[0].data) if pasted else 0

@@ -1,0 +1,110 @@
+"""Finds printed bytes in a log, line by line. It remembers only the lines that the next one may continue."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpudesc.syntax.byte_forms import PastedBytes, sightings
+from gpudesc.syntax.byte_listings import Listing, row_in
+from gpudesc.syntax.paste import LONGEST_PREFIX
+from gpudesc.syntax.text import clean
+
+# A line without any of these begins no bytes, and most lines are passed over at the cost of one search.
+_MAY_HOLD_BYTES = re.compile(
+    r"""opaque|desc_raw|[{\[(](?:\s*+$|[^\]=]{0,40}[,\s][^\]]|\[0\])|\\[x0-3]|[0-9a-f]{32}""", re.I
+)
+_SHAPE = re.compile(r"\d++|\s++|.")
+_MOST_LINES = 160
+
+
+class _Open(NamedTuple):
+    """Bytes that run to the end of a line. `text` has them from their start, and `prefix` stood before that."""
+
+    prefix: str
+    text: str
+    pasted: PastedBytes
+
+
+class ByteFinder:
+    def __init__(self) -> None:
+        self._listing: Listing | None = None
+        self._open: _Open | None = None
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether lines already read may yet turn out to be part of some bytes."""
+        return bool(self._listing or self._open)
+
+    def read(self, line: str, number: int) -> Iterator[PastedBytes]:
+        """The bytes that are complete once this line is known."""
+        line = clean(line).rstrip()
+        if not line:
+            return
+        if self._open:
+            text = _continued(self._open, line)
+            before, self._open = self._open, None
+            if text:
+                yield from self._in_text(text, (*before.pasted.lines, number), before.prefix)
+                return
+            yield before.pasted
+        row = row_in(line)
+        if self._listing:
+            if self._listing.take(line, row, number):
+                return
+            if row or not self._listing.awaits(number):
+                yield from self.finish()
+        if row:
+            self._listing = Listing(row, number)
+        elif _MAY_HOLD_BYTES.search(line):
+            yield from self._in_text(line, (number,))
+
+    def finish(self) -> Iterator[PastedBytes]:
+        """What the end of the text leaves."""
+        if self._listing:
+            yield self._listing.pasted()
+        if self._open:
+            yield self._open.pasted
+        self._listing = self._open = None
+
+    def _in_text(self, text: str, lines: tuple[int, ...], prefix: str | None = None) -> Iterator[PastedBytes]:
+        for start, pasted, may_go_on in sightings(text):
+            # Only what stands at the start of continued text began on an earlier line.
+            pasted = pasted._replace(lines=lines[-1:] if start else lines)
+            if self._open:
+                continue
+            if may_go_on and len(lines) < _MOST_LINES:
+                self._open = _Open(text[:start] if prefix is None else prefix, text[start:], pasted)
+            else:
+                yield pasted
+
+
+def _continued(before: _Open, line: str) -> str | None:
+    """The text with the line joined to it, if that gives more of the same bytes."""
+    rest = _without_prefix(line, before.prefix)
+    # Numbers that only spaces separate end with their line. Anything else may be broken in the middle.
+    is_spaced = "," not in before.text and re.match(r"[^\\]*[{\[(]", before.text)
+    is_index = re.match(r"\s*+\[\d++\]\s*+=", rest)
+    if "\\" not in before.text:
+        rest = rest.lstrip()
+    text = f"{before.text} {rest}" if is_spaced or is_index else before.text + rest
+    found = sightings(text)
+    if not found or found[0].start:
+        return None
+    old, new = before.pasted, found[0].pasted
+    if new.is_cut and not found[0].may_go_on and not rest.endswith("..."):
+        return None
+    has_changed = (new.readings, new.is_cut) != (old.readings, old.is_cut)
+    return text if has_changed or "times>" in rest else None
+
+
+def _without_prefix(line: str, prefix: str) -> str:
+    """The line less the start that it shares with `prefix`, in which numbers and spacing may vary."""
+    end = 0
+    ours, theirs = (_SHAPE.finditer(text[:LONGEST_PREFIX]) for text in (line, prefix))
+    for own, other in zip(ours, theirs, strict=False):
+        both = own[0] + other[0]
+        if own[0] != other[0] and not both.isdecimal() and not both.isspace():
+            break
+        if own[0].isspace() or own[0] in "]:|>":
+            end = own.end()
+    return line[end:]

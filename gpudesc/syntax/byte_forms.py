@@ -1,0 +1,161 @@
+"""Bytes as programs print them in running text: lists of numbers, string literals and runs of hex digits."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+# More than this is no small record, and is not worth holding.
+MOST_BYTES = 1 << 13
+# The sizes that the callers look for, which settle the unit of a list.
+WHOLE, HALF = 128, 64
+_UNITS = (1, 2, 4, 8)
+_WORD = 8
+# A list without a name, and of fewer numbers, could be anything.
+_FEWEST_VALUES = 4
+
+
+class ByteReading(NamedTuple):
+    """`how` says how the text was read, where its form does not settle that."""
+
+    data: bytes
+    how: str = ""
+
+
+class PastedBytes(NamedTuple):
+    """The ways to read some text, likeliest first.
+
+    It `is_named` if it stands under the name of a CUtensorMap's member, and `is_cut` if it visibly lacks its end.
+    """
+
+    readings: tuple[ByteReading, ...]
+    is_named: bool = False
+    is_cut: bool = False
+    lines: tuple[int, ...] = ()
+
+
+class Sighting(NamedTuple):
+    """Bytes that begin at `start` of a line. If they `may_go_on`, the next line may hold more of them."""
+
+    start: int
+    pasted: PastedBytes
+    may_go_on: bool
+
+
+def joined(values: Sequence[int], unit: int) -> bytes:
+    """Memory that holds these values, signed or not, in `unit` bytes each."""
+    return b"".join((value % 256**unit).to_bytes(unit, "little") for value in values)
+
+
+def sightings(line: str) -> list[Sighting]:
+    """Whatever in a line may be bytes, from left to right."""
+    return sorted([*_lists(line), *_strings(line), *_hex_runs(line)], key=lambda sighting: sighting.start)
+
+
+_NUMBER = r"-?(?:0x[0-9a-f]{1,16}+|\d{1,20}+)(?![\da-f]|\.\d)"
+_ITEM = re.compile(
+    rf"""
+    \s*+(?:\[\d++\]\s*+=\s*+)?                  # gdb's and lldb's index
+    (?: <\w{{1,20}}?_t\s*+({_NUMBER})>            # cuda.bindings
+      | [a-z][\w.]{{0,30}}+\(({_NUMBER})\)        # NumPy's scalars
+      | \\?["']({_NUMBER})\\?["']               # JSON's strings
+      | ({_NUMBER})[ul]*+(?:\ '(?:\\.|[^'])\d*+')?  # gdb may add the character
+    )
+    (?:\s*+<repeats\s*+(?P<times>\d{{1,4}})\s*+times>)?\s*+,?
+    """,
+    re.X | re.I,
+)
+_OPENING = re.compile(r"""(?P<name>\b(?:opaque|desc_raw)[\\"'\s]*+[=:]\s*+)?[{\[(](?!\d++\]\s*+=)""")
+_CLOSING = re.compile(r"\s*+[}\])]")
+# A terminal may break a line anywhere, so up to one item may be left unread at its end.
+_BROKEN_ITEM = re.compile(r"[^,}\n]{0,30}$")
+
+
+def _lists(line: str) -> Iterator[Sighting]:
+    position = 0
+    while opening := _OPENING.search(line, position):
+        values: list[int] = []
+        position = opening.end()
+        while len(values) <= MOST_BYTES and (item := _ITEM.match(line, position)):
+            digits = next(filter(None, item.groups())).lower()
+            values += [int(digits, 16 if "x" in digits else 10)] * int(item["times"] or 1)
+            position = item.end()
+        is_named, is_cut = bool(opening["name"]), not _CLOSING.match(line, position)
+        may_go_on = is_cut and (position == len(line) or bool(values and _BROKEN_ITEM.match(line, position)))
+        if len(values) <= MOST_BYTES and (is_named or may_go_on or len(values) >= _FEWEST_VALUES):
+            readings = (ByteReading(joined(values, _WORD)),) if is_named else list_readings(values)
+            yield Sighting(opening.start(), PastedBytes(readings, is_named, is_cut), may_go_on)
+
+
+def list_readings(values: Sequence[int]) -> tuple[ByteReading, ...]:
+    """The values in each unit that holds them and gives a known size, and last in the smallest that holds them."""
+    least, most = min(values, default=0), max(values, default=0)
+    fitting = [unit for unit in _UNITS if least >= -(256**unit) // 2 and most < 256**unit] or [_WORD]
+    whole = [unit for size in (WHOLE, HALF) for unit in fitting if unit * len(values) == size]
+    units = list(dict.fromkeys([*whole, fitting[0]]))
+    return tuple(
+        ByteReading(joined(values, unit), f"{len(values)} values of {8 * unit} bits" if len(whole) > 1 else "")
+        for unit in units
+    )
+
+
+_STRING_START = re.compile(r"""(?<![\w\\])b?["'](?=[^"']{0,64}?\\[x0-3])""")
+_PIECE = re.compile(
+    r"""
+    (?: b?"(?P<double>(?>(?:\\.|[^"\\])*))(?P<end>")?
+      | b?'(?P<single>(?>(?:\\.|[^'\\])*))(?P<stop>')?
+      | <incomplete\ sequence\ (?P<rest>[\\\d]++)>
+    )
+    (?:\s*+<repeats\s*+(?P<times>\d{1,4})\s*+times>)?,?\s*+
+    """,
+    re.X,
+)
+_ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|([0-3]?[0-7]{1,2})|(.))")
+_NAMED_ESCAPES = {b"a": b"\a", b"b": b"\b", b"t": b"\t", b"n": b"\n", b"v": b"\v", b"f": b"\f", b"r": b"\r"}
+_BROKEN_PIECE = re.compile(r"(?:\\|<[\w\s]{0,20})?$")
+
+
+def _escaped_byte(escape: re.Match[bytes]) -> bytes:
+    in_hex, in_octal, character = escape.groups()
+    if character:
+        return _NAMED_ESCAPES.get(character, character)
+    return bytes([int(in_hex, 16) if in_hex else int(in_octal, 8)])
+
+
+def _strings(line: str) -> Iterator[Sighting]:
+    """Python's bytes, and gdb's strings, which it prints in pieces where a character repeats."""
+    position = 0
+    while "\\" in line and (start := _STRING_START.search(line, position)):
+        data, position, is_cut = b"", start.start(), False
+        while len(data) <= MOST_BYTES and (piece := _PIECE.match(line, position)):
+            text = piece["double"] or piece["single"] or piece["rest"] or ""
+            data += _ESCAPE.sub(_escaped_byte, text.encode(errors="replace")[: 4 * MOST_BYTES]) * min(
+                int(piece["times"] or 1), WHOLE
+            )
+            position = piece.end()
+            is_cut = not (piece["end"] or piece["stop"] or piece["rest"]) or line.startswith("...", position)
+        is_from_gdb = not start[0].startswith("b")
+        if is_from_gdb and not is_cut and len(data) + 1 in (WHOLE, HALF):
+            # gdb takes an array's last zero for the end of a string.
+            data += b"\0"
+        if len(data) <= MOST_BYTES:
+            may_go_on = len(data) < WHOLE and bool(_BROKEN_PIECE.match(line, position))
+            yield Sighting(start.start(), PastedBytes((ByteReading(data),), is_cut=is_cut), may_go_on)
+
+
+# Descriptors have 16 digits, and binary numbers begin with 0b.
+_HEX_RUN = re.compile(r"(?<!\w)(?!0b[01]++\b)(0x)?([0-9a-f]{32,}+)(?!\w)", re.I)
+
+
+def _hex_runs(line: str) -> Iterator[Sighting]:
+    for run in _HEX_RUN.finditer(line):
+        prefix, digits = run.groups()
+        if len(digits) > 2 * MOST_BYTES:
+            continue
+        data = bytes.fromhex(digits[: len(digits) // 2 * 2])
+        words = [int.from_bytes(data[start : start + _WORD]) for start in range(0, len(data) - _WORD + 1, _WORD)]
+        readings = [ByteReading(data), ByteReading(joined(words, _WORD), "64-bit words, each with its top digit first")]
+        if prefix or len(data) in (WHOLE, HALF):
+            number = int(digits, 16).to_bytes(max(WHOLE, len(data) + len(digits) % 2), "little")
+            readings.append(ByteReading(number, "one number, with the first byte last"))
+        may_go_on = run.end() == len(line) and len(digits) < 2 * WHOLE
+        yield Sighting(run.start(), PastedBytes(tuple(readings)), may_go_on)
