@@ -135,8 +135,8 @@ def standard_input() -> io.BufferedIOBase:
     return cast(io.BufferedIOBase, sys.stdin.buffer)
 
 
-def input_lines(console: Console) -> Iterator[tuple[str, str]]:
-    """Each line of standard input as it arrives, after the name of its place."""
+def input_lines(console: Console) -> Iterator[tuple[int, str]]:
+    """Each line of standard input as it arrives, after its number."""
     number = 0
     try:
         for number, line in enumerate(read_lines(standard_input(), console.flush), 1):
@@ -144,7 +144,7 @@ def input_lines(console: Console) -> Iterator[tuple[str, str]]:
                 # The input may never end, and what is left of it has not been checked.
                 console.status = console.status or CUT_SHORT
                 return
-            yield f"line {number}", line
+            yield number, line
     except InputError as error:
         console.trouble(error, f"line {number + 1}")
 

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,13 @@ from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import count
 from gpudesc.render.readings import brief_line, screen
 
+if TYPE_CHECKING:
+    from gpudesc.cli.maps import MapPrinter
+    from gpudesc.syntax.byte_forms import PastedBytes
+
+# A 64-bit value in binary.
+_LONGEST_PLAIN_VALUE = len("0b") + 64
+
 
 @click.command("decode", cls=Command)
 @click.argument("values", metavar="[VALUE]...", nargs=-1)
@@ -24,7 +31,7 @@ def command(console: Console, values: tuple[str, ...], brief: bool, **given: Any
     """Say what a value means and whether it is legal.
 
     A VALUE is hex, decimal (signed too) or binary, as source code, LLVM IR or gdb writes it. With no VALUE, standard
-    input is read: one value a line, or a whole log.
+    input is read: one value a line, or a whole log. A tensor map's bytes are shown as `gpudesc tensormap` shows them.
 
     \b
     Examples:
@@ -36,32 +43,78 @@ def command(console: Console, values: tuple[str, ...], brief: bool, **given: Any
     options = Options.of(**given)
 
     if not values or values == ("-",):
-        _decode_log(console, options, brief=brief)
+        _decode_log(console, options, given["target"], brief=brief)
         return
-    for text in rejoin(values):
+    maps = _Maps(console, given["target"], brief=brief)
+    texts = rejoin(values)
+    # The shell splits a paste that has no quotes around it.
+    if len(texts) > 2 and len(whole := pasted_maps(" ".join(values))) == 1:
+        maps.show(whole[0])
+        return
+    for text in texts:
+        if found := pasted_maps(text):
+            for pasted in found:
+                maps.show(pasted)
+            continue
         try:
             results = decode_argument(text, options)
         except InputError as error:
             results = [error]
         for result in results:
             _show(result, "", console, options, brief=brief)
+    maps.finish()
 
 
-def _decode_log(console: Console, options: Options, *, brief: bool) -> None:
+def pasted_maps(text: str) -> "list[PastedBytes]":
+    """The tensor maps in an argument. One that is too short to hold any is decoded without loading their reader."""
+    if len(text) <= _LONGEST_PLAIN_VALUE and "opaque" not in text and "repeats" not in text:
+        return []
+    from gpudesc.cli.map_filter import maps_in_argument
+
+    return maps_in_argument(text)
+
+
+class _Maps:
+    """Shows tensor maps, and loads their code only for the first."""
+
+    def __init__(self, console: Console, target: str | None, *, brief: bool) -> None:
+        self._console, self._target, self._brief = console, target, brief
+        self.printer: MapPrinter | None = None
+
+    def show(self, pasted: "PastedBytes") -> None:
+        from gpudesc.cli.maps import MapPrinter
+        from gpudesc.memory.map_pastes import pasted_reports
+
+        self.printer = self.printer or MapPrinter(self._console, brief=self._brief)
+        self.printer.show(pasted_reports(pasted, self._target))
+
+    def finish(self) -> None:
+        if self.printer:
+            self.printer.finish()
+
+
+def _decode_log(console: Console, options: Options, target: str | None, *, brief: bool) -> None:
+    from gpudesc.cli.map_filter import maps_and_lines
     from gpudesc.decoding.logs.reader import LogReader
+    from gpudesc.syntax.byte_forms import PastedBytes
 
-    reader = LogReader(options)
+    reader, maps = LogReader(options), _Maps(console, target, brief=brief)
     found = skipped = 0
-    for where, line in input_lines(console):
+    for item in maps_and_lines(input_lines(console)):
+        if isinstance(item, PastedBytes):
+            maps.show(item)
+            continue
+        number, line = item
         is_skipped = bool(line.strip())
         for result in reader.read(line):
-            _show(result, where, console, options, brief=brief)
+            _show(result, f"line {number}", console, options, brief=brief)
             is_skipped = False
             if isinstance(result, Found):
                 found += 1
         if is_skipped:
             skipped += 1
-    if not found and not console.status:
+    maps.finish()
+    if not found and not maps.printer and not console.status:
         raise unreadable("no number that looks like a descriptor on standard input", "Give one value a line, or a log.")
     if found and skipped:
         console.remark(f"{count(found, 'value')} read; {count(skipped, 'line')} without a descriptor skipped")

@@ -1,12 +1,15 @@
 """`gpudesc diff`"""
 
+import os
+
 import click
 
 from gpudesc.bits.field import ones
 from gpudesc.cli.common import Command, Console, reading_options
-from gpudesc.cli.decode import rejoin
+from gpudesc.cli.decode import pasted_maps, rejoin
 from gpudesc.decoding.differences import changes, paired_readings
 from gpudesc.decoding.notes import RADIX
+from gpudesc.decoding.numbers import numeral_of
 from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.findings import Finding, Severity
 from gpudesc.render.readings import value_of
@@ -27,13 +30,20 @@ def command(
 ) -> None:
     """Say what changed between two values, in fields and bytes.
 
+    Two tensor maps may be pasted bytes or files, or one file may hold both.
     The exit status tells whether the values are legal, not whether they differ.
 
     \b
     Example:
       gpudesc diff 0x4000404000010040 0x4000404000010042
     """
-    if len(texts := rejoin(values)) != 2:
+    texts = rejoin(values)
+    if len(texts) <= 2 and any(map(_names_maps, texts)):
+        from gpudesc.cli.maps import show_difference, two_maps
+
+        show_difference(console, *two_maps(texts, target))
+        return
+    if len(texts) != 2:
         raise click.UsageError(f"Give two values, not {len(texts)}.")
     old, new = paired_readings(texts[0], texts[1], format, kind, cta_group, target, ws=ws)
     found = changes(old, new)
@@ -57,6 +67,13 @@ def command(
         lambda: {"before": old.to_json(), "after": new.to_json(), "changes": [change.to_json() for change in found]},
         screen,
     )
+
+
+def _names_maps(text: str) -> bool:
+    """Whether an argument holds a tensor map, or names a file or a pipe. A number is a value, whatever files exist."""
+    if pasted_maps(text):
+        return True
+    return text == "-" or (os.path.exists(text) and numeral_of(text) is None)
 
 
 def _telling(reading: Reading, other: Reading) -> list[Finding]:

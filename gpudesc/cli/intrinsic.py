@@ -50,7 +50,8 @@ def command(console: Console, words: tuple[str, ...], to: str | None, target: st
         handle(" ".join(words), "", 1)
         return
     number, listing = 0, Listing()
-    for where, line in input_lines(console):
+    for line_number, line in input_lines(console):
+        where = f"line {line_number}"
         # A line without an instruction is a blank line of a translation.
         for text in instruction_lines(line) or [""]:
             number += 1

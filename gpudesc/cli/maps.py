@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpudesc.cli.common import Console, standard_input
+from gpudesc.decoding.numbers import numeral_of
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.findings import SYNTAX, InputError, bad_argument, unreadable
 from gpudesc.intrinsics import Intrinsic
@@ -39,6 +40,8 @@ def _maps_in(source: str | None, target: str | None) -> Iterator[MapReport]:
         yield from _maps_in_stream(standard_input(), target)
     elif not os.path.exists(source) and (pasted := list(read_maps(to_text(source).split("\n"), target=target))):
         yield from pasted
+    elif not os.path.exists(source) and numeral_of(source.strip()):
+        raise bad_argument(f"{quote(source)} is one number, and a tensor map has 16 words", _FORMS)
     else:
         with open(source, "rb") as stream:
             yield from _maps_in_stream(stream, target)
@@ -96,7 +99,7 @@ class MapPrinter:
             self._console.lines(["", f"Not shown: {count(self._repeats, 'repeat')} of the above."])
 
 
-def readable(reports: Iterable[MapReport]) -> list[MapReport]:
+def _readable(reports: Iterable[MapReport]) -> list[MapReport]:
     """The reports, unless a map among them is cut off or garbled."""
     found = list(reports)
     for report in found:
@@ -106,10 +109,20 @@ def readable(reports: Iterable[MapReport]) -> list[MapReport]:
 
 
 def only_map(source: str, target: str | None) -> MapReport:
-    reports = readable(maps_in(source, target))
+    reports = _readable(maps_in(source, target))
     if len(reports) > 1:
         raise bad_argument(f"{quote(source)} holds {len(reports)} tensor maps", "Give one on each side.")
     return reports[0]
+
+
+def two_maps(sources: Sequence[str], target: str | None) -> tuple[MapReport, MapReport]:
+    """One map from each of two sources, or both from one."""
+    if len(sources) == 2:
+        return only_map(sources[0], target), only_map(sources[1], target)
+    reports = _readable(maps_in(sources[0], target))
+    if len(reports) != 2:
+        raise bad_argument(f"{quote(sources[0])} holds {count(len(reports), 'tensor map')}", "Give two.")
+    return reports[0], reports[1]
 
 
 def show_difference(console: Console, old: MapReport, new: MapReport) -> None:

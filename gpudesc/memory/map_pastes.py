@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from gpudesc.bits.field import ones
+from gpudesc.bits.plan import WORD_BITS
 from gpudesc.findings import Finding, errors_in, unreadable
 from gpudesc.memory.dumps import read_dumps
 from gpudesc.memory.map_arguments import inner_size
@@ -12,24 +14,26 @@ from gpudesc.memory.map_codec import Stored
 from gpudesc.memory.map_format import BYTES, HALF_SIZE, SIZE, SLOTS
 from gpudesc.memory.map_limits import IMAGE_RANKS, ROW_UNIT
 from gpudesc.memory.tensor_map import MapReport, TensorMap
-from gpudesc.phrases import count, runs_of
+from gpudesc.phrases import count
 from gpudesc.syntax.byte_finder import ByteFinder
-from gpudesc.syntax.byte_forms import ByteReading, PastedBytes
+from gpudesc.syntax.byte_forms import TELLING_SIZE, ByteReading, PastedBytes
 from gpudesc.syntax.loose_numbers import MOST_CHARACTERS, loose_numbers
 from gpudesc.targets import Target
 
-# Fewer bytes than these say too little to be taken for the start of a map.
-_TELLING_SIZE = 32
 _SWIZZLE_REPEATS = (16, 256, 512, 1024)
 # Addresses of device memory lie above this, and counts and sizes mostly below.
 _LEAST_POINTER = 2**32
+
+
+def _words_in(mask: int) -> int:
+    return sum(bool(mask >> low & ones(WORD_BITS)) for low in range(0, mask.bit_length(), WORD_BITS))
 
 
 def _oddities(data: bytes) -> int:
     """How many things about these bytes no producer would write, even for illegal arguments."""
     stored = Stored(data[:SIZE])
     m = stored.arguments
-    found = len(m.faults) + len(runs_of(unknown_bits(stored)))
+    found = len(m.faults) + _words_in(unknown_bits(stored))
     if stored.is_im2col and stored.rank not in IMAGE_RANKS:
         found += 1
     return found
@@ -46,7 +50,7 @@ def _implausibility(data: bytes) -> tuple[int, int]:
 
 def _is_plausible(data: bytes) -> bool:
     """Whether bytes that nothing calls a map are one, or the start of one. A map need not be legal for that."""
-    if len(data) < _TELLING_SIZE:
+    if len(data) < TELLING_SIZE:
         return False
     stored, oddities = Stored(data[:SIZE]), _oddities(data)
     address = stored.number("address")
@@ -74,6 +78,8 @@ def _blocks(data: bytes, pasted: PastedBytes) -> Iterator[bytes]:
 
 
 def _best_reading(pasted: PastedBytes) -> ByteReading:
+    if len(pasted.readings) == 1:
+        return pasted.readings[0]
     return min(pasted.readings, key=lambda reading: _implausibility(next(_blocks(reading.data, pasted), b"")))
 
 
@@ -142,7 +148,7 @@ class _Search:
         for pasted in found:
             if pasted.is_named or is_map(pasted):
                 self._maps.append(pasted)
-            elif _size(pasted) >= _TELLING_SIZE // 2 and _size(pasted) > _size(self._longest_other):
+            elif _size(pasted) >= TELLING_SIZE // 2 and _size(pasted) > _size(self._longest_other):
                 self._longest_other = pasted
 
     def take_maps(self, before: int | None = None) -> list[PastedBytes]:
@@ -151,10 +157,14 @@ class _Search:
         return taken
 
     def last_resort(self) -> list[PastedBytes]:
-        """In a text short enough to be one paste: its longest bytes, or else the text as nothing but numbers."""
+        """In a short text: the bytes that take up half of its lines, or else the text as nothing but numbers."""
         if len(self._text) > MOST_CHARACTERS:
             return []
-        candidates = [pasted for pasted in (self._longest_other, loose_numbers(self._text)) if pasted]
+        line_count = sum(bool(line.strip()) for line in self._text.split("\n"))
+        longest = self._longest_other
+        candidates = [longest] if longest and 2 * len(longest.lines) >= line_count else []
+        if loose := loose_numbers(self._text):
+            candidates.append(loose)
         return [pasted for pasted in candidates if is_map(pasted)][:1] or candidates[:1]
 
 

@@ -200,6 +200,11 @@ class TensorMap(_Origin):
         object.__setattr__(found, "_read_from", stored.completed())
         return BytesReport(fields, findings, found, data=stored.data)
 
+    def _repr_html_(self) -> str | None:
+        from gpudesc.render.map_diagram import map_diagram
+
+        return map_diagram(self)
+
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         if self._read_from:
             return type(self).from_bytes, (self._read_from,)

@@ -115,10 +115,11 @@ def map_summary(report: MapReport) -> str:
 
 
 def map_line(report: MapReport, paint: Paint) -> str:
-    """The summary, and the rules that the map breaks."""
+    """The summary, and what is wrong with the map."""
     faults = [finding for finding in report.findings if finding.severity is not Severity.NOTE]
-    verdicts = dict.fromkeys(paint(f"{finding.severity} [{finding.rule}]", finding.severity) for finding in faults)
-    return "  ".join([f"line {report.line}: tensor map", map_summary(report), *verdicts])
+    verdicts = [f"{paint(f'{fault.severity}:', fault.severity)} {fault.message} [{fault.rule}]" for fault in faults]
+    place = f"line {report.line}:".ljust(10) if report.line else ""
+    return place + "  ".join([f"tensor map: {map_summary(report)}", *(verdicts or [paint("ok", "good")])])
 
 
 def map_screen(report: MapReport, paint: Paint) -> list[str]:

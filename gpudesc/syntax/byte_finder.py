@@ -11,7 +11,14 @@ from gpudesc.syntax.text import clean
 
 # A line without any of these begins no bytes, and most lines are passed over at the cost of one search.
 _MAY_HOLD_BYTES = re.compile(
-    r"""opaque|desc_raw|[{\[(](?:\s*+$|[^\]=]{0,40}[,\s][^\]]|\[0\])|\\[x0-3]|[0-9a-f]{32}""", re.I
+    r"""
+      opaque | desc_raw
+    | [{\[(] (?: \s*+$ | \[0\] | [^\]\d]{0,20}+\d )     # A list
+    | \\[x0-3]                                          # A string
+    | [0-9a-f]{32}
+    | (?:\s[-\dxa-f]{1,20}+,?){7}$                       # Bare numbers
+    """,
+    re.I | re.X,
 )
 _SHAPE = re.compile(r"\d++|\s++|.")
 _MOST_LINES = 160
@@ -29,17 +36,24 @@ class ByteFinder:
     def __init__(self) -> None:
         self._listing: Listing | None = None
         self._open: _Open | None = None
+        self._last_line = 0
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether lines already read may yet turn out to be part of some bytes."""
-        return bool(self._listing or self._open)
+    def first_open_line(self) -> int | None:
+        """The first of the lines that may yet turn out to be part of some bytes."""
+        if self._listing:
+            return self._listing.first_line
+        return self._open.pasted.lines[0] if self._open else None
 
     def read(self, line: str, number: int) -> Iterator[PastedBytes]:
         """The bytes that are complete once this line is known."""
         line = clean(line).rstrip()
         if not line:
+            # Some pastes have a blank line after every line.
+            if number - self._last_line > 1:
+                yield from self.finish()
             return
+        self._last_line = number
         if self._open:
             text = _continued(self._open, line)
             before, self._open = self._open, None

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 # More than this is no small record, and is not worth holding.
 MOST_BYTES = 1 << 13
 # The sizes that the callers look for, which settle the unit of a list.
 WHOLE, HALF = 128, 64
+# Fewer bytes than these say too little to tell what they are the start of.
+TELLING_SIZE = 32
 _UNITS = (1, 2, 4, 8)
 _WORD = 8
 # A list without a name, and of fewer numbers, could be anything.
@@ -48,7 +51,9 @@ def joined(values: Sequence[int], unit: int) -> bytes:
 
 def sightings(line: str) -> list[Sighting]:
     """Whatever in a line may be bytes, from left to right."""
-    return sorted([*_lists(line), *_strings(line), *_hex_runs(line)], key=lambda sighting: sighting.start)
+    return sorted(
+        [*_lists(line), *_strings(line), *_hex_runs(line), *_last_numbers(line)], key=lambda sighting: sighting.start
+    )
 
 
 _NUMBER = r"-?(?:0x[0-9a-f]{1,16}+|\d{1,20}+)(?![\da-f]|\.\d)"
@@ -68,6 +73,7 @@ _OPENING = re.compile(r"""(?P<name>\b(?:opaque|desc_raw)[\\"'\s]*+[=:]\s*+)?[{\[
 _CLOSING = re.compile(r"\s*+[}\])]")
 # A terminal may break a line anywhere, so up to one item may be left unread at its end.
 _BROKEN_ITEM = re.compile(r"[^,}\n]{0,30}$")
+_BROKEN_FIRST = re.compile(r"""\s*+(?:["']\w{0,20})?$""")
 
 
 def _lists(line: str) -> Iterator[Sighting]:
@@ -80,7 +86,7 @@ def _lists(line: str) -> Iterator[Sighting]:
             values += [int(digits, 16 if "x" in digits else 10)] * int(item["times"] or 1)
             position = item.end()
         is_named, is_cut = bool(opening["name"]), not _CLOSING.match(line, position)
-        may_go_on = is_cut and (position == len(line) or bool(values and _BROKEN_ITEM.match(line, position)))
+        may_go_on = is_cut and bool((_BROKEN_ITEM if values or is_named else _BROKEN_FIRST).match(line, position))
         if len(values) <= MOST_BYTES and (is_named or may_go_on or len(values) >= _FEWEST_VALUES):
             readings = (ByteReading(joined(values, _WORD)),) if is_named else list_readings(values)
             yield Sighting(opening.start(), PastedBytes(readings, is_named, is_cut), may_go_on)
@@ -98,6 +104,25 @@ def list_readings(values: Sequence[int]) -> tuple[ByteReading, ...]:
     )
 
 
+_BARE = {10: re.compile(r"-?\d{1,20}"), 16: re.compile(r"(?:0x)?[0-9a-f]{1,16}", re.I)}
+# The number of values in a whole record or half of one, in any unit.
+_COUNTS = {size // unit for size in (WHOLE, HALF) for unit in _UNITS}
+
+
+def bare_readings(words: Sequence[str]) -> tuple[ByteReading, ...]:
+    """The readings of words in each base in which all of them are numbers."""
+    bases = [base for base, pattern in _BARE.items() if all(map(pattern.fullmatch, words))]
+    return tuple(reading for base in bases for reading in list_readings([int(word, base) for word in words]))
+
+
+def _last_numbers(line: str) -> Iterator[Sighting]:
+    """The numbers that end a line without brackets around them, if they are as many as a record has."""
+    words = line.replace(",", " ").rsplit(maxsplit=WHOLE + 1)
+    numbers = list(takewhile(lambda word: any(pattern.fullmatch(word) for pattern in _BARE.values()), words[::-1]))
+    if len(numbers) in _COUNTS and (readings := bare_readings(numbers[::-1])):
+        yield Sighting(len(line), PastedBytes(readings), may_go_on=False)
+
+
 _STRING_START = re.compile(r"""(?<![\w\\])b?["'](?=[^"']{0,64}?\\[x0-3])""")
 _PIECE = re.compile(
     r"""
@@ -105,7 +130,7 @@ _PIECE = re.compile(
       | b?'(?P<single>(?>(?:\\.|[^'\\])*))(?P<stop>')?
       | <incomplete\ sequence\ (?P<rest>[\\\d]++)>
     )
-    (?:\s*+<repeats\s*+(?P<times>\d{1,4})\s*+times>)?,?\s*+
+    (?:\s*+<repeats\s*+(?P<times>\d{1,4})\s*+times>)?(?P<comma>,)?\s*+
     """,
     re.X,
 )
@@ -126,14 +151,15 @@ def _strings(line: str) -> Iterator[Sighting]:
     position = 0
     while "\\" in line and (start := _STRING_START.search(line, position)):
         data, position, is_cut = b"", start.start(), False
+        is_from_gdb = not start[0].startswith("b")
         while len(data) <= MOST_BYTES and (piece := _PIECE.match(line, position)):
             text = piece["double"] or piece["single"] or piece["rest"] or ""
-            data += _ESCAPE.sub(_escaped_byte, text.encode(errors="replace")[: 4 * MOST_BYTES]) * min(
-                int(piece["times"] or 1), WHOLE
-            )
+            times = int(piece["times"] or 1) if piece["single"] else 1
+            data += _ESCAPE.sub(_escaped_byte, text.encode(errors="replace"))[: MOST_BYTES + 1] * min(times, WHOLE)
             position = piece.end()
             is_cut = not (piece["end"] or piece["stop"] or piece["rest"]) or line.startswith("...", position)
-        is_from_gdb = not start[0].startswith("b")
+            if is_from_gdb and not piece["comma"]:
+                break
         if is_from_gdb and not is_cut and len(data) + 1 in (WHOLE, HALF):
             # gdb takes an array's last zero for the end of a string.
             data += b"\0"

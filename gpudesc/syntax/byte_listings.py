@@ -21,8 +21,11 @@ _WITH_OFFSET = re.compile(
 _AT_THE_END = re.compile(rf"(?<!\S)(?P<groups>{_GROUPS})\s*+$", re.I)
 _LAST_OFFSET = re.compile(r"(?<!\S)([0-9a-f]{6,8})\s*+$", re.I)
 _REPEAT_MARK = re.compile(r"(?<!\S)\*\s*+$")
-_MAY_BE_ROW = re.compile(r"[0-9a-f]{2}[ \t]++(?:0x)?[0-9a-f]{2}|:\s++0x[0-9a-f]{16}", re.I)
+_MAY_BE_ROW = re.compile(r"[0-9a-f]{2}:?[ \t]++(?:0x)?[0-9a-f]{2}|:\s++0x[0-9a-f]{16}|:\s++-?\d++\s++-?\d", re.I)
+# gdb's x prints 64-bit words two to a row, and in decimal if that was its last format.
+_DECIMAL_WORDS = re.compile(rf"(?<!\S)(0x[0-9a-f]{{1,16}}){_SYMBOL}:\s++(-?\d{{1,20}})\s++(-?\d{{1,20}})$")
 _ROW_BYTES = 16
+_OD_DIGITS = 7
 
 
 class Row(NamedTuple):
@@ -44,6 +47,9 @@ def row_in(line: str) -> Row | None:
     """The row that a line holds after any prefix."""
     if len(line) > _LONGEST_ROW or not _MAY_BE_ROW.search(line):
         return None
+    if words := _DECIMAL_WORDS.search(line):
+        in_hex = [f"{int(word) % 2**64:#018x}" for word in words.groups()[1:]]
+        return Row(writer_of(line[: words.start()]), words[1], True, in_hex)
     for match in _WITH_OFFSET.finditer(line):
         groups = match["groups"].lower().split()
         row = Row(writer_of(line[: match.start()]), match["offset"], bool(match["colon"]), groups)
@@ -66,10 +72,11 @@ class Listing:
     def __init__(self, first: Row, number: int) -> None:
         self._first = self._last = first
         self._groups = list(first.groups)
+        self.first_line = number
         self._numbers = [number]
-        # Only od counts in octal, and it writes seven digits.
-        is_octal = bool(first.offset and not first.has_colon and re.fullmatch("[0-7]{7}", first.offset))
-        self._bases = [8, 16] if is_octal else [16]
+        # od counts in octal or in decimal, with seven digits.
+        may_be_od = first.offset is not None and not first.has_colon and len(first.offset) == _OD_DIGITS
+        self._bases = [8, 16, 10] if may_be_od else [16]
         # Where among the groups a `*` stands for an unknown number of repeats of a row.
         self._marks: list[tuple[int, list[str]]] = []
 
@@ -103,8 +110,9 @@ class Listing:
         """Whether the rows so far end at this offset, once the row before a `*` is repeated."""
         start = self._first.offset
         if start is None or offset is None:
-            return start is offset
-        bases = [base for base in self._bases if base == 16 or re.fullmatch("[0-7]+", offset)]
+            # Without offsets, a `*` in the second half of a record stands for the rest of it.
+            return start is offset and not (self._marks and self.size > HALF)
+        bases = [base for base in self._bases if base == 16 or all(int(digit, 16) < base for digit in start + offset)]
         for base in bases:
             gap = int(offset, base) - int(start, base) - self.size
             if self._marks and 0 < gap <= MOST_BYTES and gap % self._last.size == 0:
