@@ -8,7 +8,7 @@ Both hand whatever is not plain and legal to the general way, which converts it 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import attrs
@@ -46,6 +46,15 @@ def encoder(form: Format, target: Target | None = None, kind: Kind | None = None
     body = source.attempt([*packing(plan, source, optional=plan.slots), "return _packed"])
     body.append(f"return {source.name(general)}({_as_dict(list(plan.slots))})")
     return cast(Callable[..., int], source.function(f"encoder of {form.name}", parameters, body))
+
+
+def part_encoder(form: Format, names: Sequence[str]) -> Callable[..., int]:
+    """A function from some fields, in order, to a value whose other bits are 0. The caller has judged the values."""
+    whole = plan_of(form.layout())
+    plan = whole._replace(slots={name: whole.slots[name] for name in names}, checks=())
+    source = Source()
+    body = [*packing(plan, source, optional=()), "return _packed"]
+    return cast(Callable[..., int], source.function(f"encoder of part of {form.name}", names, body))
 
 
 @functools.cache

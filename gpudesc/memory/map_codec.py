@@ -2,12 +2,12 @@
 
 import functools
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import prod
 from operator import floordiv
 from typing import TypeVar, cast
 
-from gpudesc.bits.codec import encoder
+from gpudesc.bits.codec import part_encoder
 from gpudesc.bits.defaults import Value
 from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits
@@ -45,70 +45,63 @@ _BY_SPAN_AND_ATOM: Mapping[object, Swizzle] = {(span, atom): name for name, (spa
 INTERLEAVE_BYTES: Mapping[Interleave | None, int] = {Interleave.B16: 16, Interleave.B32: 32}
 _ELEMENT_BYTES = {member: 0 if member in PACKED else member.bits // 8 for member in DataType}
 _WORD = 2**64
-_UNUSED_SIZES, _UNUSED_STRIDES = (1,) * RANKS[-1], (0,) * RANKS[-1]
+_SCALARS = (
+    *("address", "im2col", "rank", "type", "tf32", "interleave", "swizzle_span", "swizzle_atom", "oob_fill"),
+    *("l2_promotion", "large_allocation", "driver_box_bytes", "swizzle_repeat"),
+)
+_IM2COL_FIELDS = ("channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner")
+
+
+@functools.cache
+def _encoder(rank: int, is_im2col: bool) -> Callable[..., int]:
+    """Takes the scalars, and then each array's entries up to the rank."""
+    names = list(_SCALARS)
+    for array in ("dims", "strides", "element_strides"):
+        names += SLOTS[array][: array_length(array, rank)]
+    if is_im2col:
+        return part_encoder(IM2COL, [*names, *_IM2COL_FIELDS])
+    return part_encoder(TILED, [*names, *SLOTS["box"][:rank]])
 
 
 def encode(m: MapArguments) -> bytes:
     """The bytes for legal arguments."""
-    assert m.type and m.swizzle
-    window, rank = m.window, len(m.dims)
+    data_type, dims, strides, address, steps, interleave, swizzle, promotion, fill, window, _ = m
+    assert data_type and swizzle
     # What the driver counts an element as.
-    unit = INTERLEAVE_BYTES.get(m.interleave) or _ELEMENT_BYTES[m.type]
-    span, atom, repeat = _SWIZZLES[m.swizzle]
-    dims, strides, steps = m.dims + _UNUSED_SIZES, m.strides + _UNUSED_STRIDES, m.element_strides + _UNUSED_SIZES
+    unit = INTERLEAVE_BYTES.get(interleave) or _ELEMENT_BYTES[data_type]
+    span, atom, repeat = _SWIZZLES[swizzle]
     if isinstance(window, Tiled):
-        form, own = TILED, dict(zip(SLOTS["box"], window.box, strict=False))
-        elements = prod(map(floordiv, window.box, m.element_strides))
+        is_im2col, own = False, window.box
+        elements = prod(map(floordiv, own, steps))
     else:
-        form, own = IM2COL, _im2col_fields(window, rank)
+        is_im2col, own = True, _im2col_values(window, len(dims))
         elements = window.channels_per_pixel * window.pixels_per_column
-    packed = encoder(form)(
-        address=m.address or 0,
-        im2col=form is IM2COL,
-        rank=rank,
-        type=TF32_BASES.get(m.type, m.type),
-        interleave=m.interleave,
-        swizzle_span=span,
-        oob_fill=m.oob_fill,
-        tf32=m.type in TF32_BASES,
-        l2_promotion=m.l2_promotion,
-        swizzle_atom=atom,
-        # The driver ignores the strides here, and lets the product wrap.
-        large_allocation=unit * prod(m.dims) % _WORD >= LARGE_ALLOCATION,
-        swizzle_96b=False,
-        stride0=strides[0],
-        stride1=strides[1],
-        stride2=strides[2],
-        stride3=strides[3],
-        dim0=dims[0],
-        dim1=dims[1],
-        dim2=dims[2],
-        dim3=dims[3],
-        dim4=dims[4],
-        element_stride0=steps[0],
-        element_stride1=steps[1],
-        element_stride2=steps[2],
-        element_stride3=steps[3],
-        element_stride4=steps[4],
-        driver_box_bytes=unit * elements,
-        swizzle_repeat=repeat,
-        **own,
+    # The driver ignores the strides here, and lets the product wrap.
+    is_large = unit * prod(dims) % _WORD >= LARGE_ALLOCATION
+    base_type, is_tf32 = TF32_BASES.get(data_type, data_type), data_type in TF32_BASES
+    # In the order of `_SCALARS`.
+    scalars = (
+        *(address or 0, is_im2col, len(dims), base_type, is_tf32, interleave, span, atom, fill),
+        *(promotion, is_large, unit * elements, repeat),
     )
-    return packed.to_bytes(SIZE, "little")
+    return _encoder(len(dims), is_im2col)(*scalars, *dims, *strides, *steps, *own).to_bytes(SIZE, "little")
 
 
-def _im2col_fields(window: Window, rank: int) -> dict[str, int]:
+def _im2col_values(window: Window, rank: int) -> tuple[int, ...]:
+    """The values of `_IM2COL_FIELDS`."""
     if not isinstance(window, Im2col):
         hint = "No compiler writes one, and no driver's output is published. pack() gives the driver's arguments."
         raise DescriptorError([BYTES.error("the bytes of a wide im2col map are unknown", hint)])
-    fields = {"channels_per_pixel": window.channels_per_pixel, "pixels_per_column": window.pixels_per_column}
-    for name, size in fields.items():
+    sizes = {"channels_per_pixel": window.channels_per_pixel, "pixels_per_column": window.pixels_per_column}
+    for name, size in sizes.items():
         if size == 0:
             raise DescriptorError([BYTES.error(f"{name} is 0, must be at least 1 to have a known encoding")])
     width = CORNER_BITS[rank]
-    for name, corner in (("lower_corner", window.lower_corner), ("upper_corner", window.upper_corner)):
-        fields[name] = sum((offset & ones(width)) << index * width for index, offset in enumerate(corner))
-    return fields
+    corners = [
+        sum((offset & ones(width)) << index * width for index, offset in enumerate(corner))
+        for corner in (window.lower_corner, window.upper_corner)
+    ]
+    return *sizes.values(), *corners
 
 
 def to_map_bytes(data: object) -> bytes:

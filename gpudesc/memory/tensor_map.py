@@ -30,6 +30,7 @@ from gpudesc.memory.map_enums import DRIVER_ENUMS, DataType, Interleave, L2Promo
 from gpudesc.memory.map_format import SIZE
 from gpudesc.memory.map_rules import argument_findings
 from gpudesc.memory.map_uses import LegalMap, MappedCopy, copy_findings, descriptor_findings, tile_findings
+from gpudesc.memory.plain_maps import plain_fields
 from gpudesc.memory.tile import Tile, tiling_of
 from gpudesc.targets import Target, to_target
 
@@ -255,6 +256,13 @@ class TiledMap(TensorMap):  # type: ignore[override]
         oob_fill: OobFill | Choice = OobFill.NONE,
         box: Integers,
     ) -> None:
+        plain = plain_fields(
+            type, dims, strides, address, element_strides, interleave, swizzle, l2_promotion, oob_fill, box
+        )
+        if plain:
+            for store, value in zip(_TILED_SETTERS, plain, strict=True):
+                store(self, value)
+            return
         super().__init__(
             type=type,
             dims=dims,
@@ -267,6 +275,10 @@ class TiledMap(TensorMap):  # type: ignore[override]
             oob_fill=oob_fill,
             box=box,
         )
+
+
+# Each slot's own setter, which goes round the frozen class's.
+_TILED_SETTERS = [getattr(TiledMap, field.name).__set__ for field in attrs.fields(TiledMap)]
 
 
 @attrs.frozen(kw_only=True, init=False)
@@ -373,16 +385,16 @@ def _window_of(m: TensorMap) -> Window:
 
 def arguments_of(m: TensorMap) -> MapArguments:
     return MapArguments(
-        type=m.type,
-        dims=m.dims,
-        strides=m.strides,
-        address=m.address,
-        element_strides=m.element_strides,
-        interleave=m.interleave,
-        swizzle=m.swizzle,
-        l2_promotion=m.l2_promotion,
-        oob_fill=m.oob_fill,
-        window=_window_of(m),
+        m.type,
+        m.dims,
+        m.strides,
+        m.address,
+        m.element_strides,
+        m.interleave,
+        m.swizzle,
+        m.l2_promotion,
+        m.oob_fill,
+        _window_of(m),
     )
 
 

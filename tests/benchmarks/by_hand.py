@@ -172,3 +172,18 @@ BY_HAND = {
     "ZeroColumnMask": (pack_mask, unpack_mask),
     "TmemAddress": (pack_tmem, unpack_tmem),
 }
+
+
+def pack_tiled_map(type, size, dims, strides, address, box, steps, interleave, span, atom, promotion, fill):
+    """The 128 bytes as the driver writes them. Enums are their codes in the bytes, and `size` is an element's."""
+    value = address | (len(dims) - 1) << 68 | type << 71 | interleave << 75 | span << 77 | fill << 79
+    value |= promotion << 81 | atom << 83
+    for i, stride in enumerate(strides):
+        value |= (stride >> 4 & 0xFFFFFFFF) << 96 + 32 * i | (stride >> 36) << 224 + 4 * i
+    tensor_bytes = box_bytes = size
+    for i, dim in enumerate(dims):
+        value |= (dim - 1) << 256 + 32 * i | (steps[i] - 1) << 416 + 3 * i | (box[i] - 1) << 440 + 8 * i
+        tensor_bytes *= dim
+        box_bytes *= box[i] // steps[i]
+    value |= (tensor_bytes >= 131072) << 85 | box_bytes << 512 | (128 << span if span else 16) << 576
+    return value.to_bytes(128, "little")
