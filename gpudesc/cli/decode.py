@@ -48,11 +48,11 @@ def command(console: Console, values: tuple[str, ...], brief: bool, **given: Any
     maps = _Maps(console, given["target"], brief=brief)
     texts = rejoin(values)
     # The shell splits a paste that has no quotes around it.
-    if len(texts) > 2 and len(whole := pasted_maps(" ".join(values))) == 1:
+    if not options.format and len(texts) > 2 and len(whole := pasted_maps(" ".join(values))) == 1:
         maps.show(whole[0])
         return
     for text in texts:
-        if found := pasted_maps(text):
+        if not options.format and (found := pasted_maps(text)):
             for pasted in found:
                 maps.show(pasted)
             continue
@@ -100,7 +100,9 @@ def _decode_log(console: Console, options: Options, target: str | None, *, brief
 
     reader, maps = LogReader(options), _Maps(console, target, brief=brief)
     found = skipped = 0
-    for item in maps_and_lines(input_lines(console)):
+    lines = input_lines(console)
+    # Whoever names a format with --as has descriptors.
+    for item in lines if options.format else maps_and_lines(lines):
         if isinstance(item, PastedBytes):
             maps.show(item)
             continue

@@ -38,7 +38,7 @@ def command(
       gpudesc diff 0x4000404000010040 0x4000404000010042
     """
     texts = rejoin(values)
-    if len(texts) <= 2 and any(map(_names_maps, texts)):
+    if not format and len(texts) <= 2 and any(map(_names_maps, texts)):
         from gpudesc.cli.maps import show_difference, two_maps
 
         show_difference(console, *two_maps(texts, target))

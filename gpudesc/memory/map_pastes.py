@@ -1,5 +1,6 @@
 """Tells which printed bytes are tensor maps, and checks those."""
 
+import struct
 from collections.abc import Iterable, Iterator
 
 import attrs
@@ -53,17 +54,22 @@ def _is_plausible(data: bytes) -> bool:
     if len(data) < TELLING_SIZE:
         return False
     stored, oddities = Stored(data[:SIZE]), _oddities(data)
+    if oddities > 1:
+        return False
     address = stored.number("address")
     has_pointer = address >= _LEAST_POINTER and address % ROW_UNIT == 0
+    if not oddities and stored.number("swizzle_repeat") in _SWIZZLE_REPEATS:
+        return True
+    # In an array of descriptors or pointers, the second word is empty, or has the upper half of the first.
+    first, second = struct.unpack_from("<2Q", data)
+    is_empty = not second and stored.number("dim0") == 1
+    if is_empty or (has_pointer and first >> 32 == second >> 32):
+        return False
     if len(data) < HALF_SIZE:
-        # Descriptors and tables of pointers also begin with what may be an address, but leave no slot empty.
         unused_strides = SLOTS["strides"][stored.rank - 1 :]
         return has_pointer and not oddities and not any(map(stored.code, unused_strides))
     _, row_size = inner_size(stored.arguments.window)
-    has_box = row_size > 1 or stored.number("swizzle_repeat") in _SWIZZLE_REPEATS
-    if has_box and not oddities:
-        return True
-    return has_box and has_pointer and oddities == 1
+    return row_size > 1 and (has_pointer or not oddities)
 
 
 def _blocks(data: bytes, pasted: PastedBytes) -> Iterator[bytes]:
@@ -87,7 +93,7 @@ def is_map(pasted: PastedBytes) -> bool:
     """Whether bytes among other text are a tensor map, by their name or by their looks."""
     data = _best_reading(pasted).data
     if pasted.is_named:
-        return len(data) in (SIZE, HALF_SIZE) or not _oddities(data)
+        return len(data) in (SIZE, HALF_SIZE) or (bool(data) and not _oddities(data))
     return _is_plausible(next(_blocks(data, pasted), b""))
 
 

@@ -22,6 +22,7 @@ _MAY_HOLD_BYTES = re.compile(
 )
 _SHAPE = re.compile(r"\d++|\s++|.")
 _MOST_LINES = 160
+_SHORTEST_RUN = 32
 
 
 class _Open(NamedTuple):
@@ -47,6 +48,9 @@ class ByteFinder:
 
     def read(self, line: str, number: int) -> Iterator[PastedBytes]:
         """The bytes that are complete once this line is known."""
+        if not (self._open or self._listing) and len(line) < _SHORTEST_RUN and line.isalnum():
+            # One number a line is a common log, and holds no bytes.
+            return
         line = clean(line).rstrip()
         if not line:
             # Some pastes have a blank line after every line.
@@ -96,7 +100,7 @@ def _continued(before: _Open, line: str) -> str | None:
     """The text with the line joined to it, if that gives more of the same bytes."""
     rest = _without_prefix(line, before.prefix)
     # Numbers that only spaces separate end with their line. Anything else may be broken in the middle.
-    is_spaced = "," not in before.text and re.match(r"[^\\]*[{\[(]", before.text)
+    is_spaced = "," not in before.text + rest and re.match(r"[^\\]*[{\[(]", before.text)
     is_index = re.match(r"\s*+\[\d++\]\s*+=", rest)
     if "\\" not in before.text:
         rest = rest.lstrip()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 # More than this is no small record, and is not worth holding.
 MOST_BYTES = 1 << 13
-# The sizes that the callers look for, which settle the unit of a list.
+# The sizes that the callers look for, which tell where a record ends.
 WHOLE, HALF = 128, 64
 # Fewer bytes than these say too little to tell what they are the start of.
 TELLING_SIZE = 32
@@ -88,20 +88,17 @@ def _lists(line: str) -> Iterator[Sighting]:
         is_named, is_cut = bool(opening["name"]), not _CLOSING.match(line, position)
         may_go_on = is_cut and bool((_BROKEN_ITEM if values or is_named else _BROKEN_FIRST).match(line, position))
         if len(values) <= MOST_BYTES and (is_named or may_go_on or len(values) >= _FEWEST_VALUES):
-            readings = (ByteReading(joined(values, _WORD)),) if is_named else list_readings(values)
+            readings = (ByteReading(joined(values, _WORD) if is_named else _memory_of(values)),)
             yield Sighting(opening.start(), PastedBytes(readings, is_named, is_cut), may_go_on)
 
 
-def list_readings(values: Sequence[int]) -> tuple[ByteReading, ...]:
-    """The values in each unit that holds them and gives a known size, and last in the smallest that holds them."""
-    least, most = min(values, default=0), max(values, default=0)
-    fitting = [unit for unit in _UNITS if least >= -(256**unit) // 2 and most < 256**unit] or [_WORD]
-    whole = [unit for size in (WHOLE, HALF) for unit in fitting if unit * len(values) == size]
-    units = list(dict.fromkeys([*whole, fitting[0]]))
-    return tuple(
-        ByteReading(joined(values, unit), f"{len(values)} values of {8 * unit} bits" if len(whole) > 1 else "")
-        for unit in units
-    )
+def _memory_of(values: Sequence[int]) -> bytes:
+    """The values in the smallest unit that holds them all. Zeros have no width, so their count decides."""
+    if not any(values):
+        sizes = {unit * len(values) for unit in _UNITS}
+        return bytes(max(sizes & {WHOLE, HALF}, default=len(values)))
+    least, most = min(values), max(values)
+    return joined(values, next((unit for unit in _UNITS if least >= -(256**unit) // 2 and most < 256**unit), _WORD))
 
 
 _BARE = {10: re.compile(r"-?\d{1,20}"), 16: re.compile(r"(?:0x)?[0-9a-f]{1,16}", re.I)}
@@ -112,7 +109,7 @@ _COUNTS = {size // unit for size in (WHOLE, HALF) for unit in _UNITS}
 def bare_readings(words: Sequence[str]) -> tuple[ByteReading, ...]:
     """The readings of words in each base in which all of them are numbers."""
     bases = [base for base, pattern in _BARE.items() if all(map(pattern.fullmatch, words))]
-    return tuple(reading for base in bases for reading in list_readings([int(word, base) for word in words]))
+    return tuple(ByteReading(_memory_of([int(word, base) for word in words])) for base in bases)
 
 
 def _last_numbers(line: str) -> Iterator[Sighting]:

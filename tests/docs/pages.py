@@ -10,6 +10,7 @@ from pathlib import Path
 import gpudesc
 from gpudesc.descriptors import CLASSES
 from gpudesc.descriptors.base import format_of
+from gpudesc.memory.map_format import IM2COL, TILED
 from gpudesc.phrases import bit_ranges, one_of
 from gpudesc.targets import FEATURES, target_list
 from tests.docs.signatures import signatures
@@ -59,7 +60,30 @@ def bit_table(name):
     return markdown(["Bits", "Field", "Holds", "Meaning"], [row[1:] for row in sorted(rows)])
 
 
+# What was seen to agree with each field: ptxas, the CuTe DSL, and drivers. All three, for a field not listed.
+CONFIRMED_BY = {
+    **dict.fromkeys(["im2col", "version", "lower_corner", "upper_corner"], "C D"),
+    **dict.fromkeys(["channels_per_pixel", "pixels_per_column"], "C D"),
+    **dict.fromkeys(["interleave", "oob_fill"], "P D"),
+    **dict.fromkeys(["l2_promotion", "driver_box_bytes", "swizzle_repeat"], "D"),
+    "swizzle_96b": "P",
+}
+
+
+def map_bit_table():
+    rows = []
+    for field, d in (TILED.declarations | IM2COL.declarations).items():
+        calls = [call for call, form in (("Tiled", TILED), ("Im2col", IM2COL)) if field in form.declarations]
+        place = ", ".join(map(span_text, d.spans)) + (f" ({calls[0].lower()})" if len(calls) == 1 else "")
+        holds = f"value - {d.minus}" if d.minus else encoding(d, ())
+        order = (d.spans[0].low >= 512, calls == ["Im2col"], d.spans[0].low)
+        rows.append((order, place, f"`{field}`", holds, d.about, CONFIRMED_BY.get(field, "P C D")))
+    return markdown(["Bits", "Field", "Holds", "Meaning", "Confirmed by"], [row[1:] for row in sorted(rows)])
+
+
 def generated(name):
+    if name == "CUtensorMap":
+        return map_bit_table()
     if name == "rules":
         return markdown(["Rule", "Demands", "Source"], [(f"`{r.name}`", r.summary, r.source) for r in gpudesc.rules()])
     if name == "api":

@@ -4,6 +4,13 @@ from hypothesis import strategies as st
 
 from gpudesc.memory import Im2colMap, TiledMap
 
+EXAMPLE = TiledMap(
+    type="bf16", dims=(4096, 1024), box=(64, 128), swizzle="128B", l2_promotion="128B", address=0x7F0000000000
+)
+EXAMPLE_WORDS = [0x7F0000000000, 0x20000246510, 0, 0, 0x3FF00000FFF, 0, 0x3F00000000000000, 0x7F, 0x4000, 0x400]
+EXAMPLE_WORDS += [0] * 6
+EXAMPLE_BYTES = b"".join(word.to_bytes(8, "little") for word in EXAMPLE_WORDS)
+
 SHARED_BITS = {"u8": 8, "u16": 16, "u32": 32, "s32": 32, "u64": 64, "s64": 64}
 FLOAT_BITS = {"f16": 16, "bf16": 16, "f32": 32, "f32.ftz": 32, "tf32": 32, "tf32.ftz": 32, "f64": 64}
 PACKED_BITS = {"b4x16": 4, "b4x16_p64": 8, "b6x16_p32": 8}
