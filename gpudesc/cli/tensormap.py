@@ -14,8 +14,9 @@ from gpudesc.intrinsics import parse
 from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap
 from gpudesc.memory.driver_results import with_result
 from gpudesc.memory.layout import to_matrix_descriptor
+from gpudesc.memory.map_byte_rules import driver_findings
 from gpudesc.memory.map_calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, Call, from_numpy_order
-from gpudesc.memory.tensor_map import parameters_of, with_findings
+from gpudesc.memory.tensor_map import bytes_of, parameters_of, with_findings
 
 _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner"}
 
@@ -109,4 +110,6 @@ def _from_options(fields: dict[str, Any], target: str | None) -> MapReport:
     if is_numpy_order and report.findings:
         note = ARGUMENT.note("indexes here count from the innermost dimension, so the last that you typed is 0")
         report = with_findings(report, [*report.findings, note])
+    if data := bytes_of(report):
+        report = with_findings(report, [*report.findings, *driver_findings(data)])
     return with_result(report, result)

@@ -10,12 +10,13 @@ from gpudesc.intrinsics import Mode
 from gpudesc.memory.map_codec import DRIVER_VERSION, INTERLEAVE_BYTES, LARGE_ALLOCATION, TF32_BASES, Stored
 from gpudesc.memory.map_enums import Interleave
 from gpudesc.memory.map_format import BYTES, CORNER_BITS, HALF_SIZE
-from gpudesc.memory.map_rules import argument_findings
+from gpudesc.memory.map_rules import TARGET, argument_findings
 from gpudesc.phrases import bit_names
-from gpudesc.targets import Target
+from gpudesc.targets import REPLACE_96B, Target
 
 ALLOCATION = rule("tensormap.allocation", "cuda.h 13.5", "A map of the large allocation class spans at least 128 KiB")
 
+_CLEAR_THE_BIT = "Clear the bit, unless 128 KiB are allocated from the address on."
 # No producer was seen to set the bits above these.
 _USED_BITS = {"address": 57, "version": 1}
 
@@ -28,11 +29,13 @@ def stored_findings(stored: Stored, target: Target | None = None) -> Iterator[Fi
     if m.swizzle is Swizzle.B96:
         # The driver cannot write this swizzle, so its rules say nothing about it.
         yield from argument_findings(m._replace(swizzle=None), target)
+        if target and target not in REPLACE_96B:
+            yield TARGET.error(REPLACE_96B.lacking(target))
     else:
         yield from argument_findings(m, target)
-    if span := overstated_span(stored):
+    if span := _overstated_span(stored):
         message = f"the allocation class is large (bit 85), but the tensor spans {span} bytes, less than 128 KiB"
-        yield ALLOCATION.warning(message, "Clear the bit, unless 128 KiB are allocated from the address on.")
+        yield ALLOCATION.warning(message, _CLEAR_THE_BIT)
     yield from _leftovers(stored)
     if unknown := unknown_bits(stored):
         hint = "Check that these are a tensor map's bytes, from its start."
@@ -54,7 +57,14 @@ def wide_copy_findings(stored: Stored, mode: Mode) -> list[Finding]:
     return []
 
 
-def overstated_span(stored: Stored) -> int | None:
+def driver_findings(data: bytes) -> Iterator[Finding]:
+    """What is odd about the bytes that legal arguments give. It is only a note, since drivers differ."""
+    if span := _overstated_span(Stored(data)):
+        message = f"driver 580 gives this map the large allocation class (bit 85), although it spans only {span} bytes"
+        yield ALLOCATION.note(message, _CLEAR_THE_BIT)
+
+
+def _overstated_span(stored: Stored) -> int | None:
     """The bytes from the tensor's first to its last, if they are too few for its allocation class."""
     m = stored.arguments
     is_template = m.address == 0 and set(m.dims) == {1}

@@ -12,7 +12,7 @@ from gpudesc.arguments import Dtype, to_flag
 from gpudesc.descriptors.base import Packed
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding, bad_argument, errors_in, raise_errors
-from gpudesc.intrinsics import Intrinsic
+from gpudesc.intrinsics import Intrinsic, TensorMapReplace
 from gpudesc.memory.layout import to_matrix_descriptor
 from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, Window, inner_size
 from gpudesc.memory.map_byte_rules import stored_findings, wide_copy_findings
@@ -28,6 +28,7 @@ from gpudesc.memory.map_calls import (
 from gpudesc.memory.map_codec import Stored, encode, to_map_bytes
 from gpudesc.memory.map_enums import DRIVER_ENUMS, DataType, Interleave, L2Promotion, OobFill, WideMode
 from gpudesc.memory.map_format import SIZE
+from gpudesc.memory.map_replace import replaced
 from gpudesc.memory.map_rules import argument_findings
 from gpudesc.memory.map_uses import LegalMap, MappedCopy, copy_findings, descriptor_findings, tile_findings
 from gpudesc.memory.plain_maps import plain_fields
@@ -200,6 +201,10 @@ class TensorMap(_Origin):
         found.__attrs_init__(**fields)
         object.__setattr__(found, "_read_from", stored.completed())
         return BytesReport(fields, findings, found, data=stored.data)
+
+    def apply(self, *replacements: TensorMapReplace) -> "TensorMap":
+        """The map after these tensormap.replace instructions, in order. Only the result has to be legal."""
+        return TensorMap.from_bytes(replaced(self.to_bytes(), replacements))
 
     def _repr_html_(self) -> str | None:
         from gpudesc.render.map_diagram import map_diagram

@@ -151,3 +151,10 @@ def test_two_maps_differ_field_by_field(tmp_path):
         assert [change["text"] for change in records(run(*arguments, "--json"))[0]["changes"]] == wanted
     assert "no difference" in run("diff", HEX, HEX[:128]).stdout
     assert run("diff", HEX, "0x4000404000010040").exit_code == run("diff", HEX, HEX[:100]).exit_code == 2
+
+
+def test_overlapping_rows_earn_a_note_as_options_and_a_warning_as_bytes():
+    (given,) = records(run("tensormap", *OPTIONS, "--strides", "16", "--address", "4096", "--json"))
+    (decoded,) = records(run("tensormap", given["bytes"], "--json"))
+    verdicts = [[(finding["rule"], finding["severity"]) for finding in r["findings"]] for r in (given, decoded)]
+    assert verdicts == [[("tensormap.allocation", "note")], [("tensormap.allocation", "warning")]]

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpudesc import DescriptorError
+from gpudesc.intrinsics import TensorMapReplace, parse
 from gpudesc.memory import Im2colMap, Im2colWideMap, TensorMap, TiledMap
 from tests.memory.maps import EXAMPLE, EXAMPLE_BYTES, im2col_maps, tiled_maps
 from tests.support import load, refusal, rules_of
@@ -137,3 +138,29 @@ def test_the_diagram_has_every_word_and_names_the_fields():
     words = [int(text, 2) for text in texts if re.fullmatch("[01]{64}", text)]
     assert b"".join(word.to_bytes(8, "little") for word in words) == EXAMPLE_BYTES[:80]
     assert {"dims[1] [288-319] = 1024", "type [71-74] = bf16"} <= set(texts)
+
+
+def replace(field, value, index=None):
+    return TensorMapReplace(tensor_map="m", field=field, value=value, index=index)
+
+
+def test_only_the_result_of_replacements_has_to_be_legal():
+    narrower = [replace("swizzle_mode", "64B"), replace("box_dim", 32, 0)]
+    assert EXAMPLE.apply(*narrower) == attrs.evolve(EXAMPLE, swizzle="64B", box=(32, 128))
+    assert rules_of(refusal(EXAMPLE.apply, narrower[0]).findings) == {"tensormap.swizzle"}
+    assert "must be a number" in str(refusal(EXAMPLE.apply, replace("global_address", "%rd1")))
+    assert "TensorMapReplace" in str(refusal(EXAMPLE.apply, narrower))
+
+
+def test_a_shrunken_tensor_keeps_its_allocation_class_until_it_moves():
+    shrunken = EXAMPLE.apply(replace("global_dim", 4, 1))
+    assert rules_of(shrunken.check(), "warning") == {"tensormap.allocation"}
+    assert shrunken.apply(replace("global_address", 2**40)).check() == ()
+
+
+def test_a_wide_copy_is_not_held_to_bytes():
+    m = Im2colMap(type="u8", dims=(64, 8, 8), channels_per_pixel=64, pixels_per_column=8, swizzle="64B", address=2**40)
+    line = "cp.async.bulk.prefetch.tensor.3d.L2.global.im2col::w [m, {x, y, z}], {h, o};"
+    wide_copy = parse(line).to_intrinsic()
+    assert rules_of(m.check(wide_copy)) == {"tensormap.copy"}
+    assert [finding.severity for finding in TensorMap.from_bytes(m.to_bytes()).check(wide_copy)] == ["note"]

@@ -4,8 +4,11 @@ import functools
 
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from gpudesc.intrinsics import TensorMapReplace
 from gpudesc.memory import TensorMap
+from gpudesc.memory.map_replace import replaced
 from tests.memory.maps import tiled_maps
 from tests.oracles.sass_machine import disassembled, run
 
@@ -85,5 +88,30 @@ def test_a_map_built_by_ptxas_from_zeros_has_our_bytes(target):
         # The last arguments are the promotion and the fill.
         read = TensorMap.from_bytes(theirs)
         assert (read.pack()[:-2], read.oob_fill, read.to_bytes()) == (m.pack()[:-2], m.oob_fill, theirs)
+
+    check()
+
+
+def any_replacement(target):
+    """Any that the tuple takes, the odd ones too: sizes of 0, strides off their unit, and the fifth stride."""
+    limits = {"box_dim": 256, "global_dim": 2**32 - 1, "global_stride": 2**40 - 1, "element_stride": 8}
+    choices = [(field, st.integers(0, limit) | st.just(limit), st.integers(0, 4)) for field, limit in limits.items()]
+    choices += [(field, st.integers(0, count - 1), st.none()) for field, count in CODE_COUNTS[target].items()]
+    choices.append(("global_address", st.integers(0, 2**60 - 1).map(lambda number: 16 * number), st.none()))
+    choices.append(("rank", st.integers(0, 4), st.none()))
+    return st.one_of(st.tuples(st.just(field), values, indexes) for field, values, indexes in choices)
+
+
+def tuples_of(replacements):
+    return [TensorMapReplace(tensor_map="m", field=field, value=value, index=i) for field, value, i in replacements]
+
+
+@pytest.mark.parametrize("target", CODE_COUNTS)
+def test_a_replacement_changes_the_bits_that_ptxas_changes(target):
+    @settings(max_examples=200, deadline=None, derandomize=True, database=None)
+    @given(st.randoms(use_true_random=True), st.lists(any_replacement(target), min_size=1, max_size=4))
+    def check(random, replacements):
+        data = random.randbytes(128)
+        assert replaced(data, tuples_of(replacements)) == lowered(target, data, replacements)
 
     check()
