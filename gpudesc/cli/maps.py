@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpudesc.cli.common import Console, standard_input
@@ -11,7 +12,7 @@ from gpudesc.findings import SYNTAX, InputError, bad_argument, unreadable
 from gpudesc.intrinsics import Intrinsic
 from gpudesc.memory import MapReport
 from gpudesc.memory.map_differences import map_changes
-from gpudesc.memory.map_format import HALF_SIZE
+from gpudesc.memory.map_format import HALF_SIZE, SIZE
 from gpudesc.memory.map_pastes import pasted_reports, read_maps
 from gpudesc.memory.tensor_map import with_findings
 from gpudesc.phrases import count, quote
@@ -22,6 +23,8 @@ from gpudesc.syntax.text import read_lines, to_text
 
 Use = SmemDescriptor | WgmmaDescriptor | Intrinsic
 
+# Less than one read of a file or a pipe returns, so nothing of the input is left behind.
+_MOST_BINARY = 16 * SIZE
 _FORMS = "Give a library's failure dump, or a map's bytes as gdb, xxd, hexdump, od or Python prints them."
 
 
@@ -49,10 +52,16 @@ def _maps_in(source: str | None, target: str | None) -> Iterator[MapReport]:
 
 def _maps_in_stream(stream: io.BufferedIOBase, target: str | None) -> Iterator[MapReport]:
     head = stream.peek() if isinstance(stream, io.BufferedReader) else b""
-    # gdb's `dump binary` and Python's `write` save the bytes themselves. No text has a null character.
-    if 0 < len(head) < io.DEFAULT_BUFFER_SIZE // 2 and len(head) % HALF_SIZE == 0 and "\0" in to_text(head):
+    if _is_binary(head):
         return pasted_reports(PastedBytes((ByteReading(head),)), target)
     return read_maps(read_lines(stream), target=target)
+
+
+def _is_binary(head: bytes) -> bool:
+    """Whether a short input is the bytes themselves, as gdb's `dump binary` saves them: nulls, and no sentence."""
+    text = to_text(head)
+    has_map_size = len(head) < SIZE or len(head) % HALF_SIZE == 0
+    return has_map_size and len(head) <= _MOST_BINARY and "\0" in text and not re.search(r"[ -~]{24}", text)
 
 
 def _is_unreadable(report: MapReport) -> bool:

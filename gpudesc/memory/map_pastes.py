@@ -106,15 +106,19 @@ def pasted_reports(pasted: PastedBytes, target: Target | str | None) -> Iterator
         lacks_end = pasted.is_cut and index == len(blocks)
         if len(block) == SIZE or (len(block) == HALF_SIZE and not lacks_end):
             report = TensorMap.review_bytes(block, target=target)
-            notes = [BYTES.note(f"the text was read as {how}, which gives the likeliest map")] if how else []
+            notes = (
+                [BYTES.note(f"the text was read as {how}, which gives the likeliest map")] if how and any(block) else []
+            )
             yield attrs.evolve(report, findings=(*report.findings, *notes), line=line)
         else:
-            yield MapReport({}, _cut_off(len(block)), None, line)
+            yield MapReport({}, _cut_off(len(block), pasted), None, line)
 
 
-def _cut_off(size: int) -> tuple[Finding, ...]:
+def _cut_off(size: int, pasted: PastedBytes) -> tuple[Finding, ...]:
     message = f"the tensor map is cut off after {count(size, 'byte')}: bytes {size} to {SIZE - 1} are missing"
-    return unreadable(message, f"Paste all {SIZE} bytes, which are 16 words, or exactly the first 64.").findings
+    if pasted.is_cut:
+        return unreadable(message, "Paste it up to its closing bracket or quote.").findings
+    return unreadable(message, f"Give all {SIZE} bytes, which are 16 words, or exactly the first {HALF_SIZE}.").findings
 
 
 def read_maps(lines: Iterable[str], *, target: Target | str | None = None) -> Iterator[MapReport]:

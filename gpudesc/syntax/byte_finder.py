@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpudesc.syntax.byte_forms import PastedBytes, sightings
-from gpudesc.syntax.byte_listings import Listing, row_in
+from gpudesc.syntax.byte_listings import Listing, Row, rows_in
 from gpudesc.syntax.paste import LONGEST_PREFIX
 from gpudesc.syntax.text import clean
 
@@ -13,10 +13,11 @@ from gpudesc.syntax.text import clean
 _MAY_HOLD_BYTES = re.compile(
     r"""
       opaque | desc_raw
-    | [{\[(] (?: \s*+$ | \[0\] | [^\]\d]{0,20}+\d )     # A list
-    | \\[x0-3]                                          # A string
+    # A list, a string, hex digits, or bare numbers.
+    | [{\[(] (?: \s*+$ | \[0\] | [^\]\d]{0,20}+\d\w*+(?:[\s,'"(\\]|$) )
+    | \\[x0-3]
     | [0-9a-f]{32}
-    | (?:\s[-\dxa-f]{1,20}+,?){7}$                       # Bare numbers
+    | (?:\s[-\dxa-f]{1,20}+,?){7}$
     """,
     re.I | re.X,
 )
@@ -65,7 +66,13 @@ class ByteFinder:
                 yield from self._in_text(text, (*before.pasted.lines, number), before.prefix)
                 return
             yield before.pasted
-        row = row_in(line)
+        rows = rows_in(line)
+        for row in rows:
+            yield from self._read_part(line, row, number)
+        if not rows:
+            yield from self._read_part(line, None, number)
+
+    def _read_part(self, line: str, row: Row | None, number: int) -> Iterator[PastedBytes]:
         if self._listing:
             if self._listing.take(line, row, number):
                 return

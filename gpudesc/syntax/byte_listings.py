@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpudesc.syntax.byte_forms import HALF, MOST_BYTES, WHOLE, ByteReading, PastedBytes, joined
 from gpudesc.syntax.paste import writer_of
 
-_LONGEST_ROW = 1200
+_LONGEST_ROW = 2000
 _GROUPS = "|".join(
     rf"{group}(?>(?:[ \t]++{group})*)"
     for group in (rf"{prefix}[0-9a-f]{{{digits}}}(?!\S)" for prefix in ("0x", "") for digits in (16, 8, 4, 2))
@@ -18,10 +18,13 @@ _WITH_OFFSET = re.compile(
     rf"[ \t]++(?P<groups>{_GROUPS})",
     re.I,
 )
+_BEFORE_OFFSET = re.compile(rf"\s(?=(?:0x)?[0-9a-f]{{4,16}}{_SYMBOL}:\s)", re.I)
 _AT_THE_END = re.compile(rf"(?<!\S)(?P<groups>{_GROUPS})\s*+$", re.I)
 _LAST_OFFSET = re.compile(r"(?<!\S)([0-9a-f]{6,8})\s*+$", re.I)
 _REPEAT_MARK = re.compile(r"(?<!\S)\*\s*+$")
-_MAY_BE_ROW = re.compile(r"[0-9a-f]{2}:?[ \t]++(?:0x)?[0-9a-f]{2}|:\s++0x[0-9a-f]{16}|:\s++-?\d++\s++-?\d", re.I)
+_MAY_BE_ROW = re.compile(
+    r"[0-9a-f]{2}:?[ \t]++(?:0x)?[0-9a-f]{2,16}+(?!\S)|:\s++0x[0-9a-f]{16}|:\s++-?\d++\s++-?\d", re.I
+)
 # gdb's x prints 64-bit words two to a row, and in decimal if that was its last format.
 _DECIMAL_WORDS = re.compile(rf"(?<!\S)(0x[0-9a-f]{{1,16}}){_SYMBOL}:\s++(-?\d{{1,20}})\s++(-?\d{{1,20}})$")
 _ROW_BYTES = 16
@@ -43,10 +46,16 @@ class Row(NamedTuple):
         return self.unit * len(self.groups)
 
 
-def row_in(line: str) -> Row | None:
-    """The row that a line holds after any prefix."""
+def rows_in(line: str) -> list[Row]:
+    """The row that a line holds after any prefix; or all of them, where a shell or a chat has joined the lines."""
     if len(line) > _LONGEST_ROW or not _MAY_BE_ROW.search(line):
-        return None
+        return []
+    parts = _BEFORE_OFFSET.split(line)
+    rows = [row for row in map(_row_in, parts if len(parts) > 2 else [line]) if row]
+    return [row._replace(writer=writer_of(parts[0])) for row in rows] if len(parts) > 2 else rows
+
+
+def _row_in(line: str) -> Row | None:
     if words := _DECIMAL_WORDS.search(line):
         in_hex = [f"{int(word) % 2**64:#018x}" for word in words.groups()[1:]]
         return Row(writer_of(line[: words.start()]), words[1], True, in_hex)

@@ -15,6 +15,7 @@ from tests.support import DATA, load, records
 HEX = EXAMPLE_BYTES.hex()
 OPTIONS = ["--type", "bf16", "--dims", "4096,1024", "--box", "64,128", "--swizzle", "128B", "--l2-promotion", "128B"]
 FORMS = load("map_pastes.json") | {
+    "x on one line": " ".join(load("map_pastes.json")["x/16gx &map"].split()),
     "hex": HEX,
     "half in hex": HEX[:128],
     "spaced hex": EXAMPLE_BYTES.hex(" "),
@@ -135,6 +136,8 @@ def test_the_bytes_of_options_are_printed_and_read_back(tmp_path):
     assert read("tensormap", screen) == (0, [HEX])
     (tmp_path / "map.bin").write_bytes(EXAMPLE_BYTES)
     assert records(run("tensormap", "--json", str(tmp_path / "map.bin")))[0]["bytes"] == HEX
+    (tmp_path / "map.bin").write_bytes(EXAMPLE_BYTES[:50])
+    assert "bytes 50 to 127 are missing" in run("tensormap", str(tmp_path / "map.bin")).stderr
 
 
 def test_two_maps_differ_field_by_field(tmp_path):
