@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpudesc.syntax.byte_forms import PastedBytes, sightings
+from gpudesc.syntax.byte_forms import WHOLE, PastedBytes, sightings
 from gpudesc.syntax.byte_listings import Listing, Row, rows_in
-from gpudesc.syntax.paste import LONGEST_PREFIX
+from gpudesc.syntax.paste import LONGEST_PREFIX, writer_of
 from gpudesc.syntax.text import clean
 
 # A line without any of these begins no bytes, and most lines are passed over at the cost of one search.
@@ -106,6 +106,8 @@ class ByteFinder:
 def _continued(before: _Open, line: str) -> str | None:
     """The text with the line joined to it, if that gives more of the same bytes."""
     rest = _without_prefix(line, before.prefix)
+    if not set(writer_of(line.removesuffix(rest))) <= set(writer_of(before.prefix)):
+        return None
     # Numbers that only spaces separate end with their line. Anything else may be broken in the middle.
     is_spaced = "," not in before.text + rest and re.match(r"[^\\]*[{\[(]", before.text)
     is_index = re.match(r"\s*+\[\d++\]\s*+=", rest)
@@ -117,6 +119,9 @@ def _continued(before: _Open, line: str) -> str | None:
         return None
     old, new = before.pasted, found[0].pasted
     if new.is_cut and not found[0].may_go_on and not rest.endswith("..."):
+        return None
+    # A hash at the end of a line is not the start of the digits on the next.
+    if before.text.isalnum() and len(new.readings[0].data) > WHOLE:
         return None
     has_changed = (new.readings, new.is_cut) != (old.readings, old.is_cut)
     return text if has_changed or "times>" in rest else None

@@ -161,3 +161,10 @@ def test_overlapping_rows_earn_a_note_as_options_and_a_warning_as_bytes():
     (decoded,) = records(run("tensormap", given["bytes"], "--json"))
     verdicts = [[(finding["rule"], finding["severity"]) for finding in r["findings"]] for r in (given, decoded)]
     assert verdicts == [[("tensormap.allocation", "note")], [("tensormap.allocation", "warning")]]
+
+
+def test_neighbouring_lines_do_not_join_a_map():
+    assert read("tensormap", f"commit {'5a' * 20}\n{HEX}\n4000404000010040") == (0, [HEX])
+    first, second = FORMS["uint8"].split("\n", 1)
+    mixed = [f"[rank0] {first}", *(f"[rank1] {line}" for line in second.split("\n"))]
+    assert read("tensormap", "\n".join(mixed)) == (2, [])
