@@ -13,15 +13,18 @@ RESULT = rule("tensormap.result", "cuda.h", "Says what the driver's result code 
 
 _SUCCESS = 0
 _INVALID_VALUE = 1
+_NOT_SUPPORTED = 801
+_UNKNOWN = 999
 # Errors that stay with a context, so that every later call returns them.
 _STICKY_ERRORS = {
     700: "illegal memory access",
     715: "illegal instruction",
     719: "launch failure",
-    999: "unknown error",
+    _UNKNOWN: "unknown error",
     710: "device-side assert",
     716: "misaligned address",
 }
+_WORDS = {**_STICKY_ERRORS, _NOT_SUPPORTED: "not supported"}
 
 
 def with_result(report: MapReport, result: str | None) -> MapReport:
@@ -34,7 +37,13 @@ def with_result(report: MapReport, result: str | None) -> MapReport:
     if code in _STICKY_ERRORS:
         message = f"result {code} ({_STICKY_ERRORS[code]}) comes from an earlier failure, not from this call"
         verdict = "The arguments are wrong too." if is_illegal else "The arguments are fine."
-        note = RESULT.note(message, f"{verdict} Find the kernel that failed with CUDA_LAUNCH_BLOCKING=1.")
+        hint = f"{verdict} Find the kernel that failed with CUDA_LAUNCH_BLOCKING=1."
+        if code == _UNKNOWN:
+            hint += " If none did, check that the CUDA toolkit is not newer than the driver."
+        note = RESULT.note(message, hint)
+    elif code == _NOT_SUPPORTED:
+        message = f"result {code} (not supported) is about the GPU or the driver, not the arguments"
+        note = RESULT.note(message, "Tensor maps need sm_90 or later: check which GPU the process runs on.")
     elif is_illegal or code == _SUCCESS:
         return report
     elif code == _INVALID_VALUE or re.search(r"invalid.(?:argument|value)", text):
@@ -54,7 +63,7 @@ def with_result(report: MapReport, result: str | None) -> MapReport:
 def _code_in(text: str) -> int | None:
     if number := re.match(r"(?:due to )?(\d{1,9})\b", text):
         return int(number[1])
-    for code, words in _STICKY_ERRORS.items():
+    for code, words in _WORDS.items():
         if words in text:
             return code
     return None

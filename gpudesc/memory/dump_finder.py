@@ -1,197 +1,153 @@
-"""Cuts the tensor-map dumps of CUTLASS and trtllm-gen out of a log."""
+"""Cuts the tensor-map dumps out of a log, and keeps apart those of processes whose lines interleave.
 
+A pid or a rank always names the process. Any other word of the prefix does if it changes and comes back, unlike a line
+number, and if sorting the lines by it breaks no dump, as sorting by a clock's seconds would.
+"""
+
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import attrs
-
+from gpudesc.findings import InputError
+from gpudesc.memory.dump_entries import Entry, entries_of
+from gpudesc.memory.dump_formats import LIBRARIES
+from gpudesc.memory.dump_writer import Dump, dumps_of, is_error_line
 from gpudesc.syntax.paste import writer_of
-from gpudesc.syntax.text import clean
+
+_TIME = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d+)?")
+_WORD = re.compile(rf"{_TIME.pattern}|\w+")
+# srun's label, which grep's line numbers resemble, or a GPU's number.
+_NUMBER_FIRST = re.compile(r"\s*+(?:\d++: |\[gpu[ :=]?\d++\])", re.I)
+_MOST_WORDS = 24
+# More entries than this are not one dump on its own.
+_MOST_ENTRIES_OF_ONE = 40
+# Common words that are kept until a dump shows itself, in case it has lost its heading.
+_MOST_COMMON_WORDS = 16
+_LAST_KEYS = {label.lower() for library in LIBRARIES for label in (library.needed[-1], *library.optional)}
 
 
-class Library(NamedTuple):
-    """`arguments` has each key of the library's dump, in the order of printing, with the argument that it shows."""
+class _Score(NamedTuple):
+    """How well entries were sorted. Higher is better, and as tuples compare the first counts for most."""
 
-    arguments: Mapping[str, str]
-    # Whether the strides begin with one for dimension 0, which is no argument of the driver's.
-    prints_first_stride: bool
-
-
-CUTLASS = Library(
-    arguments={
-        "format": "type",
-        "dim": "rank",
-        "gmem_address": "address",
-        "globalDim": "dims",
-        "globalStrides": "strides",
-        "boxDim": "box",
-        "elementStrides": "element_strides",
-        "interleave": "interleave",
-        "swizzle": "swizzle",
-        "l2Promotion": "l2_promotion",
-        "oobFill": "oob_fill",
-    },
-    prints_first_stride=True,
-)
-TRTLLM = Library(
-    arguments={
-        "tmaFormat": "type",
-        "dim": "rank",
-        "gmem": "address",
-        "Shape": "dims",
-        "Stride": "strides",
-        "tileShapes": "box",
-        "tileStrides": "element_strides",
-        "swizzleType": "swizzle",
-    },
-    prints_first_stride=False,
-)
-
-_CUTLASS_HEADING = "TMA Desc Addr"
-_OPENING_KEYS = (_CUTLASS_HEADING, "tmaFormat")
-# Words that any log may hold, and so prove no dump by themselves.
-_COMMON = {"format", "dim", "interleave", "swizzle", "gmem", "Shape", "Stride"}
-_SPELLINGS = {key.lower(): key for key in (*CUTLASS.arguments, *TRTLLM.arguments, _CUTLASS_HEADING)}
-_ANY_KEY = "|".join(_SPELLINGS).replace(" ", " +")
-_KEY = re.compile(rf"(?<![\w./-])(?P<key>{_ANY_KEY})(?:[ \t]*+(?P<colon>:)|(?=\s|$))", re.I)
-_FAILURE = re.compile(r"(?P<error>(?<!\w)error: )?failed to initiali[sz]e the tma descriptor:?", re.I)
-_PLAIN_NUMBERS = re.compile(r"[\d\s]+|0x\w+")
-# What loggers append: Ray's count of repeats, or the end of a JSON string.
-_SUFFIX = re.compile(r' \[repeated|"')
-_LONGEST_PREFIX = 200
+    whole_dumps: int
+    minus_broken_dumps: int
+    results_placed: int
+    labels_placed: int
 
 
-class _Entry(NamedTuple):
-    """A key, and the text after it. `prefix` has the letters that begin the line, without its time or counters."""
-
-    line: int
-    prefix: str
-    key: str
-    value: str
-    library: Library
-    is_spelled_exactly: bool
+def _named_writers(entries: Sequence[Entry]) -> list[Hashable]:
+    """Who wrote each entry, as far as its prefix says so outright."""
+    labels = [match[0] if (match := _NUMBER_FIRST.match(entry.prefix)) else "" for entry in entries]
+    label_of_line = {entry.line: label for entry, label in zip(entries, labels, strict=True)}
+    # Line numbers never repeat.
+    are_ranks = any(first and first == second for first, second in itertools.pairwise(label_of_line.values()))
+    return [(writer_of(entry.prefix), are_ranks and label) for entry, label in zip(entries, labels, strict=True)]
 
 
-class _Likeness(NamedTuple):
-    """How much an entry looks like a dump's own. As tuples compare, the prefix counts for more."""
-
-    has_same_prefix: bool
-    is_spelled_exactly: bool
-
-
-@attrs.define
-class Dump:
-    """The text after each key, and the driver's result if the log has it."""
-
-    line: int
-    library: Library
-    values: dict[str, str] = attrs.field(factory=dict)
-    failure: str | None = None
-    prefix: str = ""
-    _likeness: dict[str, _Likeness] = attrs.field(factory=dict, init=False)
-
-    @property
-    def is_real(self) -> bool:
-        return not self.values.keys() <= _COMMON
-
-    def take_common(self, entry: _Entry) -> bool:
-        """Take a common word if it comes where the dump has it, and no line more like the dump's own gave it."""
-        if entry.library is not self.library or (entry.value and not entry.value[0].isdigit()):
-            return False
-        keys = list(self.library.arguments)
-        later_keys = keys[keys.index(entry.key) + 1 :]
-        if any(key in self.values and key not in _COMMON for key in later_keys):
-            return False
-        likeness = _Likeness(entry.prefix == self.prefix, entry.is_spelled_exactly)
-        if entry.key in self._likeness and likeness <= self._likeness[entry.key]:
-            return False
-        self._likeness[entry.key] = likeness
-        self.values[entry.key] = entry.value
-        return True
+def _dumps_by(entries: Sequence[Entry], writers: Sequence[Hashable]) -> list[Dump]:
+    """The dumps, given who wrote each entry."""
+    by_writer: dict[Hashable, list[Entry]] = {}
+    for writer, entry in zip(writers, entries, strict=True):
+        by_writer.setdefault(writer, []).append(entry)
+    return [dump for own in by_writer.values() for dump in dumps_of(own)]
 
 
-class _Writer:
-    """What one process has printed so far. Each method yields the dump that it ends, if any."""
-
-    def __init__(self) -> None:
-        self.dump: Dump | None = None
-        # A result that waits for the dump after it.
-        self.failure: str | None = None
-
-    def close(self) -> Iterator[Dump]:
-        dump, self.dump = self.dump, None
-        if dump and dump.is_real:
-            yield dump
-
-    def fail(self, result: str) -> Iterator[Dump]:
-        # CUTLASS prints its result after the dump, always as a number; trtllm-gen prints before.
-        if self.dump and self.dump.library is CUTLASS and self.dump.is_real and result[:1].isdigit():
-            self.dump.failure = result
-        else:
-            self.failure = result
-        yield from self.close()
-
-    def add(self, entry: _Entry) -> Iterator[Dump]:
-        dump = self.dump
-        if entry.key in _COMMON:
-            if dump and dump.is_real:
-                if dump.take_common(entry):
-                    return
-                # A CUTLASS dump that has lost its heading begins with its format.
-                begins_another = entry.key == "format" and entry.value.isdecimal() and "gmem_address" in dump.values
-                if not begins_another:
-                    return
-            elif not _PLAIN_NUMBERS.fullmatch(entry.value):
-                return
-        if not dump or dump.library is not entry.library or entry.key in dump.values or entry.key in _OPENING_KEYS:
-            yield from self.close()
-            dump = self.dump = Dump(entry.line, entry.library, prefix=entry.prefix)
-            if entry.library is TRTLLM:
-                dump.failure, self.failure = self.failure, None
-        dump.values[entry.key] = entry.value
-
-
-def _entry(line: int, prefix: str, mark: re.Match[str], value: str) -> _Entry:
-    key = _SPELLINGS[" ".join(mark["key"].lower().split())]
-    # Both libraries print "dim", but only trtllm-gen with a colon.
-    is_trtllm = bool(mark["colon"]) if key == "dim" else key in TRTLLM.arguments
-    return _Entry(
-        line=line,
-        prefix=re.sub(r"[\W\d]", "", prefix),
-        key=key,
-        value=value,
-        library=TRTLLM if is_trtllm else CUTLASS,
-        is_spelled_exactly=mark["key"] == key,
+def _score(dumps: Sequence[Dump]) -> _Score:
+    whole = sum(dump.is_whole for dump in dumps)
+    return _Score(
+        whole_dumps=whole,
+        minus_broken_dumps=whole - len(dumps),
+        results_placed=sum(dump.failure is not None for dump in dumps),
+        labels_placed=sum(len(dump.entries) for dump in dumps),
     )
 
 
+def _split(writers: Sequence[Hashable], words: Sequence[Hashable]) -> list[Hashable]:
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(pair, len(numbers)) for pair in zip(writers, words, strict=True)]
+
+
+def _columns(entries: Sequence[Entry]) -> Iterator[list[str]]:
+    """The first word of every entry's prefix, then the second and so on, where a word changes and comes back."""
+    words = {prefix: _WORD.findall(prefix)[:_MOST_WORDS] for prefix in {entry.prefix for entry in entries}}
+    for index in range(max(map(len, words.values()), default=0)):
+        word_of = {prefix: own[index] if index < len(own) else "" for prefix, own in words.items()}
+        column = [word_of[entry.prefix] for entry in entries]
+        runs = [word for word, _ in itertools.groupby(column)]
+        if len(runs) > len(set(runs)):
+            yield column
+
+
+def _sorted_out(entries: Sequence[Entry]) -> list[Dump]:
+    """The dumps in entries of any number of processes, in the order of their first lines."""
+    writers = _named_writers(entries)
+    dumps = _dumps_by(entries, writers)
+    score = _score(dumps)
+    columns: list[Sequence[Hashable]] = list(_columns(entries))
+    # It may take several words to name a process, such as a host and a GPU.
+    columns += list(itertools.accumulate(columns, _split))[1:]
+    promising = []
+    for column in columns:
+        alone = _score(_dumps_by(entries, _split(writers, column)))
+        if alone >= score:
+            promising.append((alone, column))
+    for _, column in sorted(promising, key=lambda pair: pair[0], reverse=True):
+        finer_writers = _split(writers, column)
+        finer_dumps = _dumps_by(entries, finer_writers)
+        if (finer_score := _score(finer_dumps)) >= score:
+            writers, dumps, score = finer_writers, finer_dumps, finer_score
+    return sorted(dumps, key=lambda dump: dump.line)
+
+
+def _finished(entries: Sequence[Entry]) -> Dump | None:
+    """The dump, if the entries are just one whole dump with its result, so that no later line can change it."""
+    if len(entries) > _MOST_ENTRIES_OF_ONE or (entries[-1].key and entries[-1].key not in _LAST_KEYS):
+        return None
+    if len({_TIME.sub("", entry.prefix) for entry in entries if entry.key and not entry.is_common}) > 1:
+        return None
+    dumps = _dumps_by(entries, _named_writers(entries))
+    if len(dumps) != 1 or not dumps[0].is_whole:
+        return None
+    (dump,) = dumps
+    failures = [entry for entry in entries if not entry.key]
+    if dump.failure:
+        return dump if len(failures) == 1 else None
+    return None if failures or dump.library.failures else dump
+
+
 def find_dumps(lines: Iterable[str]) -> Iterator[Dump]:
-    """Whole and partial dumps. Those of workers whose lines interleave are kept apart by their prefixes."""
-    writers: dict[tuple[str, ...], _Writer] = {}
-    announced: Dump | None = None
-    for number, raw in enumerate(lines, 1):
-        if raw.strip():
-            announced = None
-        # A logger may have folded a whole dump into one line, with its line breaks escaped.
-        for line in clean(raw).split("\\n"):
-            marks = sorted([*_FAILURE.finditer(line), *_KEY.finditer(line)], key=re.Match.start)
-            if not marks:
+    """Whole and partial dumps. They come as they end, until one is damaged or may be interleaved; the rest last."""
+    entries: list[Entry] = []
+    has_begun = False
+    last: Entry | None = None
+    try:
+        for number, line in enumerate(lines, 1):
+            found = list(entries_of(line, number))
+            if line.strip():
+                last = found[-1] if found else None
+            if not found:
                 continue
-            prefix = line[: min(_LONGEST_PREFIX, marks[0].start())]
-            writer = writers.setdefault(writer_of(prefix), _Writer())
-            ends = [*(mark.start() for mark in marks[1:]), len(line)]
-            for mark, end in zip(marks, ends, strict=True):
-                value = _SUFFIX.split(line[mark.end() : end])[0].strip()
-                announced = None
-                if mark.re is _KEY:
-                    yield from writer.add(_entry(number, prefix, mark, value))
-                else:
-                    yield from writer.fail(value)
-                    if mark["error"] and writer.failure == value:
-                        announced = Dump(number, TRTLLM)
-    still_open = [dump for writer in writers.values() for dump in writer.close()]
-    yield from sorted(still_open, key=lambda dump: dump.line)
+            entries += found
+            has_begun = has_begun or not all(entry.is_common for entry in found)
+            if not has_begun:
+                del entries[:-_MOST_COMMON_WORDS]
+            elif dump := _finished(entries):
+                yield dump
+                entries, has_begun, last = [], False, None
+    except InputError:
+        # The dumps before an unreadable line still count.
+        yield from _sorted_out(entries)
+        raise
+    dumps = _sorted_out(entries)
+    yield from dumps
     # A log whose last line announces a dump has lost it.
-    if announced:
-        yield announced
+    if last and not last.key and is_error_line(last) and not _is_after_its_dump(last, dumps):
+        yield Dump(last.line, tuple(library for library in last.libraries if not library.result_follows))
+
+
+def _is_after_its_dump(failure: Entry, dumps: Sequence[Dump]) -> bool:
+    if any(dump.failure is failure for dump in dumps):
+        return True
+    # TileLang's generated code ends a dump with the descriptor's name, where CUTLASS has the result.
+    return bool(dumps) and dumps[-1].library.result_follows and failure.value.endswith("_desc")

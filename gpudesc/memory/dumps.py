@@ -5,26 +5,46 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
-from gpudesc.findings import DescriptorError, bad_argument, unreadable
-from gpudesc.memory.driver_results import with_result
-from gpudesc.memory.dump_finder import Dump, find_dumps
-from gpudesc.memory.map_calls import ENCODE_TILED
+from gpudesc.findings import ARGUMENT, DescriptorError, bad_argument, errors_in, unreadable
+from gpudesc.memory.driver_results import RESULT, with_result
+from gpudesc.memory.dump_finder import find_dumps
+from gpudesc.memory.dump_formats import HEADING, OWN_REFUSAL, UNUSED
+from gpudesc.memory.dump_writer import Dump
+from gpudesc.memory.map_calls import ENCODE_IM2COL, ENCODE_TILED
 from gpudesc.memory.map_limits import RANKS, array_length
 from gpudesc.memory.map_rules import RANK
-from gpudesc.memory.tensor_map import MapReport, TiledMap
+from gpudesc.memory.tensor_map import Im2colMap, MapReport, TiledMap, with_findings
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.text import to_text
 from gpudesc.targets import Target
 
 _NUMBER = r"-?(?:0x[0-9a-f]{1,16}|\d{1,20})"
-# CuTe prints a tuple in brackets, with an underscore before each static number.
-_CUTE_TUPLE = rf"\((?>\s*+_?{_NUMBER}\s*+,?){{0,99}}\)"
-_BARE_LIST = rf"(?>{_NUMBER}(?:[\s,]++|$)){{0,99}}"
-_NUMBERS = re.compile(f"{_CUTE_TUPLE}|{_BARE_LIST}", re.I)
+# CuTe has an underscore before each static number.
+_ITEMS = rf"(?>\s*+_?{_NUMBER}\s*+,?){{0,99}}"
+# ThunderKittens has a list's address before it.
+_BRACKETED = rf"\((?P<round>{_ITEMS})\)|(?:\d{{1,20}}\s++)?\[(?P<square>{_ITEMS})\]"
+_BARE = rf"(?P<bare>(?>{_NUMBER}(?:[\s,]++|$)){{0,99}})"
+# TileLang and DeepGEMM explain a number in brackets, and Triton has settings that repeat what others say.
+_REMARKS = r"(?:\([a-z<][^()]*+\),?)?(?>(?:\s*+\w++=\w++){0,9})"
+_VALUE = re.compile(rf"(?:{_BRACKETED}|{_BARE}){_REMARKS}", re.I)
+_POINTER = re.compile(r"0x[0-9a-f]{9,16}", re.I)
+_SWIZZLE_BASE = re.compile(r"\(base: *(\d{1,9})\)", re.I)
+
+_ARRAYS = {*ENCODE_TILED.arrays, *ENCODE_IM2COL.arrays}
+_TYPES_BY_SIZE = {1: "u8", 2: "u16", 4: "u32", 8: "u64"}
+# By DeepGEMM's swizzle and base, both in bytes.
+_SWIZZLES_BY_SIZE = {
+    (0, 0): "none",
+    (16, 0): "none",
+    (32, 0): "32B",
+    (64, 0): "64B",
+    (128, 0): "128B",
+    (128, 32): "128B_ATOM_32B",
+}
 
 
 def read_dumps(log: str | bytes | Iterable[str], *, target: Target | str | None = None) -> Iterator[MapReport]:
-    """A report for each CUTLASS or trtllm-gen dump in a log. A damaged one has only an `input.syntax` error."""
+    """A report for each library's dump in a log. A damaged one has only an `input.syntax` error."""
     if not isinstance(log, Iterable):
         raise bad_argument(f"expected a log, not {quote(log)}")
     lines = to_text(log).split("\n") if isinstance(log, str | bytes) else log
@@ -34,33 +54,92 @@ def read_dumps(log: str | bytes | Iterable[str], *, target: Target | str | None 
         except DescriptorError as error:
             yield MapReport({}, error.findings, None, dump.line)
         else:
-            report = with_result(TiledMap.review(**fields, target=target), dump.failure)
+            map_class = TiledMap if "box" in fields else Im2colMap
+            report = _with_remarks(map_class.review(**fields, target=target), dump)
             yield attrs.evolve(report, line=dump.line)
 
 
-def _numbers(dump: Dump, key: str, needed: int) -> list[int]:
-    text = dump.values[key].replace("(nil)", "0")
-    if not _NUMBERS.fullmatch(text):
-        raise unreadable(f"the dump's {key} is garbled: {quote(text)}")
-    numbers = [int(word, 16 if "x" in word.lower() else 10) for word in re.findall(_NUMBER, text, re.I)]
-    if len(numbers) < needed:
-        raise unreadable(f"the dump's {key} has {count(len(numbers), 'number')} of the {needed} needed")
+def _with_remarks(report: MapReport, dump: Dump) -> MapReport:
+    """The report with what the library's failure message adds, and what its format leaves open."""
+    library = dump.library
+    if library.prints_sizes:
+        note = ARGUMENT.note(f"{library.name} prints only the element size, so {report.fields['type']} is assumed")
+        return with_findings(report, [*report.findings, note])
+    if not dump.failure:
+        return report
+    if dump.failure.mark.re is not OWN_REFUSAL:
+        return with_result(report, dump.failure.value)
+    if errors_in(report.findings):
+        return report
+    message = f"{library.name} refused the map by a check of its own, and did not call the driver"
+    return with_findings(report, [*report.findings, RESULT.note(message, "Its reasons stand above the dump.")])
+
+
+def _numbers(dump: Dump, label: str, needed: int | None = None) -> list[int]:
+    """The first `needed` numbers after a label, or all of them."""
+    text = dump.entries[label.lower()].value.replace("(nil)", "0")
+    value = _VALUE.fullmatch(text)
+    if not value:
+        raise unreadable(f"the dump's {label} is garbled: {quote(text)}", "Is the line cut off, or wrapped?")
+    if dump.library.labels[label] in _ARRAYS and _POINTER.fullmatch(text):
+        hint = "This version of the library prints no sizes: give them as options."
+        raise unreadable(f"the dump's {label} is the list's address, {text}, and not its numbers", hint)
+    words = re.findall(_NUMBER, value["round"] or value["square"] or value["bare"] or "", re.I)
+    numbers = [int(word, 16 if "x" in word.lower() else 10) for word in words]
+    if needed is not None and len(numbers) < needed:
+        raise unreadable(f"the dump's {label} has {count(len(numbers), 'number')} of the {needed} needed")
     return numbers[:needed]
 
 
-def _fields(dump: Dump) -> dict[str, int | list[int]]:
-    keys = {name: key for key, name in dump.library.arguments.items()}
-    if missing := [key for key in keys.values() if key not in dump.values]:
+def _labels(dump: Dump) -> dict[str, str]:
+    """The label of each argument, if the dump has all that it needs."""
+    library = dump.library
+    if dump.is_mixed:
+        hint = "Give each process a prefix (srun --label, mpirun --tag-output) or a log of its own."
+        raise unreadable("the lines of several dumps are mixed here, and no prefix tells them apart", hint)
+    if missing := dump.missing(library):
         raise unreadable(f"the dump lacks {one_of(missing, 'and')}", "Paste all of its lines.")
-    (rank,) = _numbers(dump, keys.pop("rank"), 1)
+    printed = {name: label for label, name in library.labels.items() if label.lower() in dump.entries}
+    return {name: label for name, label in printed.items() if name not in (HEADING, UNUSED)}
+
+
+def _fields(dump: Dump) -> dict[str, object]:
+    library, labels = dump.library, _labels(dump)
+    if "rank" in labels:
+        (rank,) = _numbers(dump, labels.pop("rank"), 1)
+    else:
+        rank = len(_numbers(dump, labels["dims"]))
     if rank not in RANKS:
         raise DescriptorError([RANK.error(f"the rank is {rank}, must be {RANKS[0]} to {RANKS[-1]}")])
-    fields: dict[str, int | list[int]] = {}
-    for name, key in keys.items():
-        if name == "strides" and dump.library.prints_first_stride:
-            fields[name] = _numbers(dump, key, rank)[1:]
-        elif name in ENCODE_TILED.arrays:
-            fields[name] = _numbers(dump, key, array_length(name, rank))
+    arrays: dict[str, list[int]] = {}
+    scalars: dict[str, int] = {}
+    for name, label in labels.items():
+        if name == "strides" and library.prints_first_stride:
+            arrays[name] = _numbers(dump, label, rank)[1:]
+        elif name in _ARRAYS:
+            arrays[name] = _numbers(dump, label, array_length(name, rank))
         else:
-            (fields[name],) = _numbers(dump, key, 1)
+            (scalars[name],) = _numbers(dump, label, 1)
+    fields: dict[str, object] = {**library.constants, **arrays, **scalars}
+    if library.prints_sizes:
+        fields |= _from_sizes(scalars, arrays, dump.entries[labels["swizzle"]].value)
     return fields
+
+
+def _from_sizes(scalars: dict[str, int], arrays: dict[str, list[int]], swizzle_text: str) -> dict[str, object]:
+    """The driver's type, strides and swizzle for an element size, strides in elements and a swizzle in bytes."""
+    size, span = scalars["type"], scalars["swizzle"]
+    if size not in _TYPES_BY_SIZE:
+        raise unreadable(f"the dump's element size is {size}, must be {one_of(map(str, _TYPES_BY_SIZE))}")
+    base = _SWIZZLE_BASE.search(swizzle_text)
+    swizzle = _SWIZZLES_BY_SIZE.get((span, int(base[1]) if base else 0))
+    if not swizzle:
+        message = f"the dump's swizzle is {quote(swizzle_text.rstrip(','))}, must be 0, 16, 32, 64 or 128 bytes"
+        raise unreadable(message, "Only 128 may have a base, of 32.")
+    # DeepGEMM makes a row of the box as wide as the swizzle, so twice as many elements are 4 bits each.
+    is_packed = size == 1 and span > 0 and arrays["box"][0] == 2 * span
+    return {
+        "type": "b4x16" if is_packed else _TYPES_BY_SIZE[size],
+        "strides": [stride * size for stride in arrays["strides"]],
+        "swizzle": swizzle,
+    }
