@@ -7,10 +7,11 @@ import click
 
 from gpudesc import export
 from gpudesc.cli.common import INTEGER, Command, Console, target_option
+from gpudesc.export.gdb import gdb_script
 
 
 @click.command("export", cls=Command)
-@click.argument("what", type=click.Choice(["c", "json", "vectors"], case_sensitive=False))
+@click.argument("what", type=click.Choice(["c", "json", "vectors", "gdb"], case_sensitive=False))
 @click.option("--seed", type=INTEGER, metavar="N", help="For vectors. Default: 0.")
 @click.option(
     "--count", type=INTEGER, metavar="N", help="Legal vectors, and illegal ones, for each class. Default: 100."
@@ -20,14 +21,16 @@ from gpudesc.cli.common import INTEGER, Command, Console, target_option
 @target_option("all")
 @click.option("--json", is_flag=True, hidden=True)
 def command(console: Console, what: str, **options: Any) -> None:
-    """Print a C header, JSON tables or test vectors.
+    """Print a C header, JSON tables, test vectors or a gdb script.
 
-    All three are generated from the declarations that the Python classes use, and carry a format version.
+    The first three are generated from the declarations that the Python classes use, and carry a format version. The
+    script adds the command `gpudesc EXPRESSION` to gdb and cuda-gdb.
 
     \b
     Examples:
       gpudesc export c > gpudesc.h
       gpudesc export vectors --as idesc --target sm_100a --seed 1 > vectors.jsonl
+      gpudesc export gdb > ~/gpudesc.gdb
     """
     given = {name: value for name, value in options.items() if value is not None}
     if what == "vectors":
@@ -37,5 +40,7 @@ def command(console: Console, what: str, **options: Any) -> None:
                 break
     elif given:
         raise click.UsageError(f"These options are for vectors; `export {what}` covers every format and target.")
+    elif what == "gdb":
+        console.lines([gdb_script().rstrip()])
     else:
         console.lines([export.c_header().rstrip() if what == "c" else json.dumps(export.json_tables())])
