@@ -1,6 +1,7 @@
 """A constructed tuple, a pasted line and an instruction in a kernel get the same findings."""
 
 import attrs
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -83,3 +84,18 @@ def test_a_kernel_with_no_listed_instruction_has_findings_of_its_own(run):
     for flag in ("--quiet", "--json", "--github"):
         result = run("scan", flag, input=code)
         assert (result.exit_code, "kernel.cta-group" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [
+        ("tcgen05.cp.cta_group::1.128x256b.newer [t], 0x4000004000010040;", "smem.version"),
+        (
+            "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16.newer {x, y}, 0x4000404000010040, b, 1, 1, 1, 0, 0;",
+            "wgmma.reserved",
+        ),
+        ("wgmma.mma_async.sync.aligned.m64n8k16.f16.newer.newer {x, y}, a, b, 1, 1, 1, 0, 0;", "intrinsic.unmodelled"),
+    ],
+)
+def test_an_unknown_modifier_hides_no_bad_descriptor_and_is_not_blamed(line, rule):
+    assert {finding.rule for finding in scan(line).findings} == {"intrinsic.unmodelled", rule}

@@ -114,6 +114,12 @@ def read_opcode(opcode: str) -> Opcode:
     return Opcode(family, traits, tuple(meaning.synonym for _, meaning in used if meaning.synonym), tuple(findings))
 
 
+def modelled_part(opcode: str) -> str:
+    """The opcode without the modifiers that its family does not have."""
+    family = family_of_opcode(opcode)
+    return ".".join(word for word in _words(opcode) if family and _meanings(family.ptx, word))
+
+
 def _foreign(word: str, family: Family, opcode: str) -> Finding:
     """A modifier of a sister, a family of the same file, is a mistake. Any other may be newer than these tables."""
     sisters = (other for other in FAMILIES.values() if other.cls.__module__ == family.cls.__module__)

@@ -49,6 +49,8 @@ class InstructionChecker:
         if draft and draft.form:
             features, verdict = draft.features, self._verdict(site, draft, target, facts)
             unknown = {name: facts.why_unknown(nodes[name]) for name in verdict.unknown}
+            if reason:
+                findings.append(UNMODELLED.note(f"checked without a modifier: {reason.message}"))
         elif family:
             features = (_FAMILY_FEATURES[family],)
             findings += target_findings(features, target)

@@ -1,12 +1,13 @@
 """An instruction of interest in a kernel: its draft, and a node for each operand whose value some rule needs."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Finding, InputError
 from gpudesc.intrinsics.dialects.llvm import match_signature, read_call
 from gpudesc.intrinsics.dialects.names import from_llvm
-from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
+from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode, modelled_part
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
 from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
 from gpudesc.intrinsics.model.draft import Draft
@@ -27,13 +28,15 @@ _LISTED = {
     "cp.reduce.async.bulk.": "bulk-copy",
 }
 _BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", *_LISTED)
+# Whatever a new modifier of these may mean, their descriptors are still descriptors.
+_KEEP_THEIR_DESCRIPTORS = ("wgmma", "tcgen05.cp")
 
 # Gives the node of this width for the text of an operand, at the instruction.
 NodeOf = Callable[[str, int], Node]
 
 
 class Lifted(NamedTuple):
-    """Without a `draft` the instruction is not modelled, and `reason` says so."""
+    """A `reason` says what is not modelled: without a `draft` the instruction, and with one a modifier left out."""
 
     draft: Draft | None
     operands: Mapping[str, Node]
@@ -63,7 +66,13 @@ def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> L
     try:
         return _with_nodes(read_instruction(opcode, operands), node_of)
     except InputError as error:
-        return Lifted(None, {}, error.findings[0])
+        reason = error.findings[0]
+    if listed_family(opcode) in _KEEP_THEIR_DESCRIPTORS:
+        with contextlib.suppress(InputError):
+            draft = read_instruction(modelled_part(opcode), operands)
+            if draft.is_well_formed:
+                return _with_nodes(draft, node_of)._replace(reason=reason)
+    return Lifted(None, {}, reason)
 
 
 def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) -> Lifted:
