@@ -104,10 +104,10 @@ class DriverEnum(Generic[E]):
 
     def __call__(self, value: object) -> E:
         """The member for a name, a number or a dtype. An unknown name is unreadable, and an unknown number illegal."""
-        if member := self._names.get(value):
-            return member
         if type(value) is int:
             return self._numbered(value)
+        if member := self._names.get(value):
+            return member
         if isinstance(value, str) and value.strip().isdecimal() and len(value) <= _MOST_DIGITS:
             return self._numbered(int(value))
         if isinstance(value, SupportsIndex) and not isinstance(value, bool | type):

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import re
+from unittest import mock
 from xml.etree import ElementTree
 
 import attrs
@@ -90,9 +91,9 @@ ODD_ENTRIES = [0, 1, 8, 9, 16, 24, 256, 257, 2**32, 2**32 + 1, 2**40 - 16, 2**40
 @settings(quick, max_examples=40)
 @given(tiled_maps())
 def test_the_quick_constructor_agrees_with_the_rules(m):
-    def outcome(build):
+    def outcome(arguments):
         try:
-            return repr(build())
+            return repr(TiledMap(**arguments))
         except DescriptorError:
             return "None"
 
@@ -104,9 +105,9 @@ def test_the_quick_constructor_agrees_with_the_rules(m):
         changes += [(name, value) for odd in ODD_ENTRIES for value in ((odd, *entries[1:]), (*entries[:-1], odd))]
     for name, value in changes:
         changed = fields | {name: value}
-        # The driver's number for the promotion takes the constructor the long way.
-        slow = changed if name == "l2_promotion" else changed | {"l2_promotion": m.pack()[-2]}
-        assert outcome(lambda: TiledMap(**changed)) == outcome(lambda: TiledMap(**slow)), changed  # noqa: B023
+        with mock.patch("gpudesc.memory.tensor_map.plain_fields", return_value=None):
+            by_the_rules = outcome(changed)
+        assert outcome(changed) == by_the_rules, changed
 
 
 def test_what_has_no_known_bytes_says_so():
