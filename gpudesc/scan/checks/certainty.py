@@ -8,8 +8,9 @@ import attrs
 
 from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.findings import Finding, Severity, errors_in
+from gpudesc.intrinsics.bulk import SIZE
 from gpudesc.intrinsics.model.draft import Draft
-from gpudesc.intrinsics.model.judge import Judgement, judge
+from gpudesc.intrinsics.model.judge import ALIGNMENT, Judgement, judge
 from gpudesc.scan.analysis.assumptions import Stepped
 from gpudesc.scan.analysis.value_sets import COMBINED, LATER_TRIP, MARKS, PLACEHOLDER, SOME_TRIP, ValueSet, merged
 from gpudesc.targets import Target
@@ -20,6 +21,9 @@ _STEPPED_FIELDS = {"start_address", "a_scale_id", "b_scale_id"}
 # The fields without which a descriptor has not really been checked.
 _ESSENTIAL = ("swizzle", "stride_byte_offset", "a_type", "b_type", "m", "n", "column_shift")
 _ASSUMPTION = "This assumes that no add carries out of the field that it steps."
+# Kernels keep a -1 or a 0 for "no tile" in counts and coordinates, and test a flag before they use it. So these are
+# judged by the bits that all their values share, except by the rules that such a stand-in would not break.
+_WRONG_ON_ANY_PATH = {ALIGNMENT.name, SIZE.name}
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -65,7 +69,15 @@ def verdict_on(
     def weigh(name: str, readings: Sequence[Reading]) -> Sequence[Reading]:
         return [_weighed(index, readings, values[name], ignored) for index in range(len(readings))]
 
-    return Verdict(judge(draft, {name: [known for known, _ in found] for name, found in judged.items()}, target, weigh))
+    def judgement_on(operands: Mapping[str, ValueSet]) -> Judgement:
+        return judge(draft, {name: [known for known, _ in found] for name, found in operands.items()}, target, weigh)
+
+    judgement = judgement_on(judged)
+    common = {name: merged(found) for name, found in judged.items() if name not in descriptors and len(found) > 1}
+    if not (common and judgement.others):
+        return Verdict(judgement)
+    proved = {finding.rule for finding in judgement_on({**judged, **common}).others} | _WRONG_ON_ANY_PATH
+    return Verdict(Judgement(judgement.readings, tuple(f for f in judgement.others if f.rule in proved)))
 
 
 def _sure(values: ValueSet) -> ValueSet:
