@@ -318,7 +318,7 @@ class _TmemLoadReduceFamily(_AccessFamily):
             flag("nan", ".NaN"),
             each("type", ".{}", RegisterType),
         ),
-        (_DST_SLOT, Slot("result"), bracketed("src"), _SPLIT_SLOT),
+        (_DST_SLOT, Slot("result", may_be_braced=True), bracketed("src"), _SPLIT_SLOT),
     )
     # LLVM's integers are compared as unsigned, so it has no form for s32.
     llvm: ClassVar = {

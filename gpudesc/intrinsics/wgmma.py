@@ -154,6 +154,7 @@ class _WgmmaFamily(Family):
             *(_option(name, {1: False, -1: True}) for name in _NEGATIONS),
             *(_option(name, {0: False, 1: True}) for name in _TRANSPOSES),
         ),
+        unenforced=(".aligned",),
     )
 
     def settle(self, fields: Fields) -> Iterator[Finding]:

@@ -34,7 +34,7 @@ class WgmmaFence(Intrinsic):
 @family_of(WgmmaFence)
 class _FenceFamily(_GroupFamily):
     name = "wgmma.fence"
-    ptx = Ptx("wgmma.fence", (".sync.aligned",))
+    ptx = Ptx("wgmma.fence", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.fence.sync.aligned",)))
     mlir = mlir.in_every_version(Mlir(("wgmma.fence.aligned",)))
 
@@ -47,7 +47,7 @@ class WgmmaCommit(Intrinsic):
 @family_of(WgmmaCommit)
 class _CommitFamily(_GroupFamily):
     name = "wgmma.commit"
-    ptx = Ptx("wgmma.commit_group", (".sync.aligned",))
+    ptx = Ptx("wgmma.commit_group", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.commit_group.sync.aligned",)))
     mlir = mlir.in_every_version(Mlir(("wgmma.commit.group.sync.aligned",)))
 
@@ -62,7 +62,7 @@ class WgmmaWait(Intrinsic):
 @family_of(WgmmaWait)
 class _WaitFamily(_GroupFamily):
     name = "wgmma.wait"
-    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),))
+    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.wait_group.sync.aligned",), (Param("count", "i64", Passed.IMMEDIATE),)))
     mlir = mlir.in_every_version(Mlir(("wgmma.wait.group.sync.aligned",), (), (Property("count", "group = {} : i64"),)))
 

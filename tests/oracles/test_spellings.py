@@ -61,3 +61,18 @@ def test_mlirs_wgmma_op_is_read_as_it_is_lowered(register, k, groups):
         assert {name: getattr(fields, name) for name in names} == {name: expected[name] for name in names}
         assert fields.enable_input_d == ("<zero>" not in groups)
         assert (fields.a, fields.b) in [("%a", "%b"), (expected["a"], expected["b"])]
+
+
+@pytest.mark.parametrize(
+    ("line", "target", "severities"),
+    [
+        ("tcgen05.ld.red.sync.aligned.32x32b.x2.max.abs.f32 {x, y}, {z}, [t];", "sm_103a", []),
+        ("wgmma.mma_async.sync.m64n8k16.f16.f16.f16 {x, y}, a, a, 1, 1, 1, 0, 0;", "sm_90a", ["warning"]),
+        ("wgmma.fence.sync;", "sm_90a", ["warning"]),
+        ("wgmma.commit_group.sync;", "sm_90a", ["warning"]),
+        ("wgmma.wait_group.sync 0;", "sm_90a", ["warning"]),
+    ],
+)
+def test_a_spelling_that_only_ptxas_has_is_no_error(line, target, severities):
+    assert ptxas_rejections([f".reg .b32 x, y, z, t; .reg .b64 a; {line}"], target, "9.4") == set()
+    assert [finding.severity for finding in parse(line, target).findings] == severities

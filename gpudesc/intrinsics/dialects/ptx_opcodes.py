@@ -145,6 +145,10 @@ def _order_findings(syntax: Ptx, used: Sequence[tuple[str, _Meaning]]) -> Iterat
 def _fill_in(family: Family, traits: dict[str, object]) -> Iterator[Finding]:
     """Settle each trait that no modifier spelled, and report those that must be spelled."""
     missing = [f".{word}" for _, word in _fixed_words(family.ptx) if f".{word}" not in traits]
+    for word in family.ptx.unenforced:
+        if word in missing:
+            missing.remove(word)
+            yield SIGNATURE.warning(f"the instruction lacks {word}, which the ISA demands, although ptxas does not")
     for part in family.ptx.modifiers:
         if isinstance(part, str) or set(traits_in([part])) <= traits.keys():
             continue

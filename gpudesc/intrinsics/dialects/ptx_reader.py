@@ -97,6 +97,8 @@ class _OperandReader:
         if not rest:
             raise _Mismatch(f"operand {slot.field} is missing")
         text = rest.pop(0)
+        if slot.may_be_braced and _has_shape(text, Shape.VECTOR) and "," not in text:
+            text = text[1:-1].strip()
         if not _has_shape(text, slot.shape):
             raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
         if _REGISTER.fullmatch(text) or _REGISTERS.fullmatch(text):

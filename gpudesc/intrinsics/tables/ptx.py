@@ -37,6 +37,8 @@ class Slot:
     immediates: range | None = attrs.field(default=None, kw_only=True)
     # Whether ptxas refuses an immediate, or a vector that holds nothing else.
     needs_register: bool = attrs.field(default=False, kw_only=True)
+    # Whether ptxas also takes it as a vector of one, as in {r}.
+    may_be_braced: bool = attrs.field(default=False, kw_only=True)
     # What is written if the field is absent.
     absent: str | None = attrs.field(default=None, kw_only=True)
 
@@ -74,6 +76,8 @@ class Ptx:
     synonyms: tuple[Synonym, ...] = attrs.field(default=(), kw_only=True)
     # The traits that are always written, but have their default if a text leaves them out.
     may_omit: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    # Fixed modifiers that the ISA demands and ptxas does not.
+    unenforced: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     # The traits whose modifier must come directly after a certain word.
     follows: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
     # Modifiers that people wrongly give this instruction, with the fix.
