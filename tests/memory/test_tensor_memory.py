@@ -47,6 +47,7 @@ def mainloop(plan, at):
         TmemPlan(mxfp8(target="sm_107a"), k=128, stages=2),
     ],
 )
+@pytest.mark.oracle
 def test_a_planned_mainloop_is_clean_and_assembles(plan):
     target = plan.idesc.target
     # With constant addresses, each tuple checks its own extent.

@@ -101,7 +101,7 @@ def test_an_unknown_modifier_hides_no_bad_descriptor_and_is_not_blamed(line, rul
     assert {finding.rule for finding in scan(line).findings} == {"intrinsic.unmodelled", rule}
 
 
-@pytest.mark.parametrize(("values", "rules"), [("-256, 512", []), ("-256, -512", ["copy.coordinate"])])
+@pytest.mark.parametrize(("values", "rules"), [("-256, 512", set()), ("-256, -512", {"copy.coordinate"})])
 def test_a_coordinate_is_an_error_only_if_every_path_has_it(values, rules):
     store = "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [w, {x}], [y];"
-    assert [finding.rule for finding in scan(f"selp.b32 x, {values}, p;\n{store}").findings] == rules
+    assert {finding.rule for finding in scan(f"selp.b32 x, {values}, p;\n{store}").findings} == rules
