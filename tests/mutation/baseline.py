@@ -41,7 +41,7 @@ def record(module, index, inputs_per_row):
             assert table.verdict(row.arguments) == row.verdict, f"{table.name} fails without any mutation on {row}"
         for arguments in sweep(table, tables_in(module), inputs_per_row * len(table.rows)):
             # A table's own function cannot build some inputs, such as an N of 12 in a field that counts eights.
-            with contextlib.suppress(ValueError, TypeError, LookupError):
+            with contextlib.suppress(ValueError, TypeError, LookupError, OverflowError):
                 swept.append(Row(arguments, table.verdict(arguments)))
     mentioned = {name for code in codes for name in code.co_names}
     return Baseline(module, index, table.name, table.rows, swept, functions_of(codes), mentioned)
