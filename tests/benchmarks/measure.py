@@ -45,6 +45,8 @@ def slower(what, ours, baseline, theirs):
 
 
 def faster(what, ours, baseline, theirs):
+    if ours > theirs:
+        return slower(what, ours, baseline, theirs)
     return what, duration(ours), f"{baseline}: {duration(theirs)}", f"{theirs / ours:.1f}x faster"
 
 
