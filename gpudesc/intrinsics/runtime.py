@@ -7,12 +7,13 @@ import attrs
 
 from gpudesc.arguments import to_flag
 from gpudesc.bits.known import signed
-from gpudesc.descriptors.base import format_of
+from gpudesc.descriptors.base import own_layout
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.findings import DescriptorError, bad_argument
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.base import to_guard
-from gpudesc.intrinsics.dialects.names import llvm_text, mlir_text, ptx_text
+from gpudesc.intrinsics.dialects.names import llvm_text, mlir_text, mlir_type, ptx_text
+from gpudesc.intrinsics.dialects.ptx_writer import guard_prefix
 from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.intrinsics.operands import OPERAND, constant, stored_form
 from gpudesc.phrases import hex_value, quote
@@ -54,7 +55,7 @@ def _in_mlir(source: str, ops: list[_Op], result: str) -> str:
     stem = f"%_{result.lstrip('%')}" if result.lstrip("%").isdecimal() else result
     for name, op, value in _chain(source, ops, stem):
         defined, operands = mlir_text(result if name == stem else name, "result"), mlir_text(value, "value")
-        kind = "!llvm.ptr<3>" if op.type == _SHARED_POINTER else op.type
+        kind = mlir_type(op.type)
         if isinstance(op.operand, int):
             number = mlir_text(f"{name}.operand", "operand")
             lines.append(f"{number} = llvm.mlir.constant({signed(op.operand, int(kind[1:]))} : {kind}) : {kind}")
@@ -63,14 +64,6 @@ def _in_mlir(source: str, ops: list[_Op], result: str) -> str:
             operands += f", {mlir_text(op.operand, 'operand')}"
         lines.append(f"{defined} = llvm.{op.name} {operands} : {kind}" + (f" to {op.to}" if op.to else ""))
     return "\n".join(lines)
-
-
-def _guarding(guard: str | None) -> str:
-    predicate = to_guard(guard)
-    if predicate is None:
-        return ""
-    negation = "!" if predicate.startswith("!") else ""
-    return f"@{negation}{ptx_text(predicate.removeprefix('!'), 'guard')} "
 
 
 def _in_c(name: str) -> str:
@@ -112,7 +105,7 @@ class DescriptorAt:
 
     @property
     def _start_mask(self) -> int:
-        return format_of(self.descriptor).layout(self.descriptor.target).fields["start_address"].mask
+        return own_layout(self.descriptor).fields["start_address"].mask
 
     @property
     def _other_fields(self) -> SmemDescriptor | WgmmaDescriptor:
@@ -139,7 +132,7 @@ class DescriptorAt:
             f"add.u32 low_word$, low_word$, {self.descriptor.start_address};",
             f"bfe.u32 low_word$, low_word$, {_UNIT_SHIFT}, {self._start_mask.bit_length()};",
             f"or.b32 low_word$, low_word$, {low};",
-            f"{_guarding(guard)}mov.b64 {ptx_text(self.result, 'result')}, {{low_word$, {high}}};",
+            f"{guard_prefix(to_guard(guard))}mov.b64 {ptx_text(self.result, 'result')}, {{low_word$, {high}}};",
         ]
         return f"{{ {' '.join(statements)} }}"
 
@@ -188,7 +181,7 @@ class DescriptorStep:
     def to_ptx(self, *, guard: str | None = None) -> str:
         """One line. `result` is set only if the predicate `guard` holds."""
         result, descriptor = ptx_text(self.result, "result"), ptx_text(self.descriptor, "descriptor")
-        add = f"{_guarding(guard)}add.s64 {result}, {descriptor}"
+        add = f"{guard_prefix(to_guard(guard))}add.s64 {result}, {descriptor}"
         if isinstance(self.byte_count, int):
             return f"{add}, {self.byte_count // CHUNK};"
         widen = f"cvt.s64.s32 units$, {ptx_text(self.byte_count, 'byte_count')};"

@@ -1,6 +1,6 @@
 """Writes a draft as a PTX instruction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.intrinsics.dialects.names import Names, ptx_number, ptx_text, vector_names
 from gpudesc.intrinsics.model.draft import Draft
@@ -16,6 +16,14 @@ def write_ptx(draft: Draft, guard: str | None = None) -> str:
     return PtxWriter(draft).line(guard)
 
 
+def guard_prefix(guard: str | None, spell: Callable[[str, str], str] = ptx_text) -> str:
+    """What stands before an instruction that runs only under a predicate, such as `@!%p `."""
+    if not guard:
+        return ""
+    negation = "!" if guard.startswith("!") else ""
+    return f"@{negation}{spell(guard.removeprefix('!'), 'guard')} "
+
+
 class PtxWriter:
     """`register` is the one place that spells a name, so that inline assembly can number its operands instead."""
 
@@ -29,9 +37,7 @@ class PtxWriter:
         family = self.draft.family
         opcode = Speller("PTX", family.name, self.form).text(family.ptx.name, *family.ptx.modifiers)
         instruction = f"{opcode} {', '.join(self._operands(family.ptx.operands))}".rstrip() + ";"
-        if guard:
-            negation = "!" if guard.startswith("!") else ""
-            instruction = f"@{negation}{self.register(guard.removeprefix('!'), 'guard', 1)} {instruction}"
+        instruction = guard_prefix(guard, lambda name, field: self.register(name, field, 1)) + instruction
         return f"{{ {' '.join(self._setup)} {instruction} }}" if self._setup else instruction
 
     def register(self, name: str, field: str, width: int) -> str:
