@@ -8,7 +8,7 @@ from gpudesc.bits.arithmetic import UNKNOWN, common
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.analysis.transfer import Transfer
 from gpudesc.scan.ir.nodes import Node
-from gpudesc.scan.ir.predicates import question_of
+from gpudesc.scan.ir.predicates import answers_in
 
 MOST_VALUES = 16
 _MOST_CHOICES = 8
@@ -81,8 +81,8 @@ def under(values: Iterable[Possibility], subject: Hashable, way: int) -> list[Po
 
 def given(values: ValueSet, conditions: Iterable[Node]) -> ValueSet:
     """The values that can occur while all of these predicates hold, marked with them."""
-    for condition in conditions:
-        values = tuple(under(values, *question_of(condition)))
+    for question, answer in answers_in(conditions):
+        values = tuple(under(values, question, answer))
     return values
 
 

@@ -69,6 +69,9 @@ class Graph:
     def negate(self, predicate: Node) -> Node:
         return self.node(Op.NOT, 1, predicate)
 
+    def equals(self, node: Node, value: int) -> Node:
+        return self.node(Op.EQ, 1, node, self.constant(value, node.width))
+
     def offset(self, node: Node, by: int) -> Node:
         return self.node(Op.ADD, node.width, node, self.constant(by, node.width)) if by else node
 

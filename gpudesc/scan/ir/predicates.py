@@ -1,12 +1,13 @@
 """Tells when two predicates ask the same question."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from gpudesc.scan.ir.leaves import Constant
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 
 _MOST_COPIES = 8
+_MOST_PARTS = 16
 # Each comparison as one of five tests, and whether it is true when that test is.
 _TESTS = {
     Op.EQ: (Op.EQ, True),
@@ -39,6 +40,35 @@ def question_of(predicate: Node) -> tuple[Hashable, bool]:
             break
         node = node.args[0]
     return node, answer
+
+
+def answers_in(conditions: Iterable[Node]) -> list[tuple[Hashable, bool]]:
+    """The questions that are answered if all of these predicates hold: their own, and those of their parts."""
+    found = []
+    for condition in conditions:
+        answers = [question_of(condition)]
+        # The list grows as it is walked.
+        for question, answer in answers:
+            if isinstance(question, Node) and len(answers) < _MOST_PARTS:
+                for part in _parts(question, answer):
+                    asked, makes_true = question_of(part)
+                    answers.append((asked, makes_true == answer))
+        found += answers
+    return found
+
+
+def _parts(predicate: Node, answer: bool) -> tuple[Node, ...]:
+    """The predicates that have the same answer: both sides of a true `and`, or of a false `or`."""
+    if predicate.op is (Op.AND if answer else Op.OR):
+        return predicate.args
+    # LLVM spells `a && b` as `a ? b : false`, and `a || b` as `a ? true : b`.
+    if predicate.op is Op.SELECT:
+        first, if_true, if_false = predicate.args
+        if answer and if_false.op == Constant(0):
+            return first, if_true
+        if not answer and _is_true(if_true):
+            return first, if_false
+    return ()
 
 
 def _is_true(node: Node) -> bool:

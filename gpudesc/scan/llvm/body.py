@@ -2,16 +2,28 @@
 
 import re
 from array import array
+from typing import NamedTuple
 
 from gpudesc.scan.ir.flow import Flow
 from gpudesc.scan.ir.texts import Texts
-from gpudesc.syntax.llvm import NAME
+from gpudesc.syntax.llvm import NAME, Typed
 
 _LABEL = re.compile(rf"({NAME}):\s*+")
 _RESULT = re.compile(rf"(%{NAME})\s*+=\s*+")
 _TARGETS = re.compile(rf"\blabel\s++%({NAME})")
 _CONDITION = re.compile(rf"br\s+i1\s+(%{NAME})")
+_SWITCH = re.compile(rf"switch\s+(i\d{{1,2}})\s+(%{NAME})")
+_CASE = re.compile(r"\bi\d{1,2}\s++(-?\d{1,20})\s*+,")
+_MOST_CASES = 16
 _ENDS_BLOCK = ("br ", "switch ", "ret", "unreachable", "indirectbr ", "invoke ", "callbr ")
+
+
+class Cases(NamedTuple):
+    """An edge of a switch is taken if `chooser` is one of `values`; the default edge if it is none of them."""
+
+    chooser: Typed
+    values: list[int]
+    is_default: bool
 
 
 class SsaBody:
@@ -26,6 +38,7 @@ class SsaBody:
         self.labels: dict[str, int] = {}
         self._targets: list[list[str]] = [[]]
         self._conditions: dict[int, str] = {}
+        self._switches: dict[int, tuple[Typed, list[int]]] = {}
 
     def add(self, number: int, line: str) -> None:
         if label := _LABEL.match(line):
@@ -41,6 +54,8 @@ class SsaBody:
             self._targets[block] += [name.strip('"') for name in _TARGETS.findall(line)]
             if condition := _CONDITION.match(line):
                 self._conditions[block] = condition[1]
+            elif switch := _SWITCH.match(line):
+                self._switches[block] = Typed(switch[1], switch[2]), [int(case) for case in _CASE.findall(line)]
         if line:
             self.texts.append(line)
             self.lines.append(number)
@@ -65,3 +80,15 @@ class SsaBody:
         if leads_there not in ([True, False], [False, True]):
             return None
         return self._conditions[source], leads_there[0]
+
+    def cases_on(self, source: int, target: int) -> Cases | None:
+        """What a short switch that decides an edge asks of its value."""
+        if source not in self._switches:
+            return None
+        chooser, values = self._switches[source]
+        leads_there = [self.labels[name] == target for name in self._targets[source]]
+        if len(leads_there) != 1 + len(values) or len(values) > _MOST_CASES:
+            return None
+        is_default, *cases = leads_there
+        deciding = [value for value, case in zip(values, cases, strict=True) if case != is_default]
+        return Cases(chooser, deciding, is_default) if deciding else None

@@ -9,6 +9,7 @@ from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.joins import Branch, Joins
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
+from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.sites import Site, is_of_interest, lift_call
 from gpudesc.scan.llvm.body import SsaBody
 from gpudesc.scan.llvm.declarations import Variables, plain_name, read_parameters
@@ -176,6 +177,10 @@ class SsaValues:
         if jump := self._body.branch_on(source, target):
             predicate, wanted = jump
             return Branch(self.value(Typed("i1", predicate)), wanted)
+        if cases := self._body.cases_on(source, target):
+            tests = [self._graph.equals(self.value(cases.chooser), value) for value in cases.values]
+            is_listed = functools.reduce(functools.partial(self._graph.operation, Op.OR), tests)
+            return Branch(is_listed, not cases.is_default)
         return None
 
 

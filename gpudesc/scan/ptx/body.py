@@ -156,10 +156,24 @@ class Body:
     def branch_on(self, source: int, target: int) -> tuple[int, bool] | None:
         """The guarded jump that decides an edge, and whether its guard must hold for the edge to be taken."""
         index = self._jumps.get(source)
-        if index is None or index not in self.guards or not self.opcodes[index].startswith("bra"):
+        if index is None or index not in self.guards or self.opcodes[index].startswith("brx"):
             return None
+        if not self.opcodes[index].startswith("bra"):
+            # A guarded ret, exit or trap has only the edge on which it is passed over.
+            return index, False
         jumps, falls = self._destination(index) == target, source + 1 == target
         return (index, jumps) if jumps != falls else None
+
+    def case_on(self, source: int, target: int) -> tuple[int, int] | None:
+        """The indexed jump that decides an edge, and the only index for which it takes that edge."""
+        index = self._jumps.get(source)
+        if index is None or index in self.guards or not isinstance(names := self._indexed_labels(index), list):
+            return None
+        cases = [case for case, name in enumerate(names) if self._label_at(name, index) == target]
+        return (index, cases[0]) if len(cases) == 1 else None
+
+    def _indexed_labels(self, index: int) -> int | list[str] | None:
+        return self._destination(index) if self.opcodes[index].startswith("brx") else None
 
     def flow(self) -> Flow:
         count = len(self.block_starts)

@@ -90,7 +90,7 @@ def lift_operation(graph: Graph, opcode: str, operands: list[str], position: int
         return None
     if parsed.name == "mov" and len(sources) == 1:
         return _move(graph, destination, sources[0], parsed.widths[0], position, read)
-    if parsed.name.startswith("setp") and position == 1:
+    if parsed.name.count(".") == 1 and parsed.name.startswith("setp") and position == 1:
         first = _compute(graph, parsed, sources, read)
         return graph.negate(first) if first else None
     if position or destination.startswith(("{", "(")):
@@ -125,6 +125,11 @@ def _compute(graph: Graph, opcode: _Opcode, sources: list[str], read: Read) -> N
             return graph.node(Op.SELECT, width, read(condition, 1), read(a, width), read(b, width))
         case ["setp", test], [a, b] if comparison := COMPARISONS.get((_UNSIGNED_TESTS.get(test, test), signed)):
             return graph.node(comparison, 1, read(a, width), read(b, width))
+        case ["setp", test, "and" | "or" | "xor" as joiner], [a, b, other]:
+            compared = _compute(graph, opcode._replace(name=f"setp.{test}"), [a, b], read)
+            return compared and graph.operation(_ANY_SIGN[joiner][0], compared, read(other, 1))
+        case ["mul", "hi"], [a, b] if width <= 32:
+            return graph.part_of(product(a, b, "wide"), width, width)
         case ["mul", "wide"], [a, b]:
             return product(a, b, "wide")
         case ["mad", "lo" | "wide" as size], [a, b, addend]:

@@ -91,6 +91,10 @@ class Registers:
         if jump := self._body.branch_on(source, target):
             index, wanted = jump
             return Branch(self._guard(index), wanted)
+        if indexed := self._body.case_on(source, target):
+            index, case = indexed
+            chooser = self.operand(index, self._body.operands[index].partition(",")[0].strip(), 32)
+            return Branch(self._graph.equals(chooser, case), True)
         return None
 
     def _before(self, register: str, index: int, block: int) -> Node:
