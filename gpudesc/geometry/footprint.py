@@ -116,6 +116,13 @@ class Footprint:
         return 0 if self.is_swizzled_k_major else (self.row_bytes - 1) // self.atom.width * self.offset(field)
 
     @property
+    def used_offsets(self) -> tuple[str, ...]:
+        """Of the LBO and the SBO, those on which the addresses depend."""
+        is_wide = self.row_bytes > self.atom.width and not self.is_swizzled_k_major
+        along = (self.steps.along,) if is_wide or self.is_absolute else ()
+        return (*along, self.steps.across) if self.rows > self.atom.rows else along
+
+    @property
     def least_end(self) -> int:
         """A lower bound on where the operand ends. It can only grow with the start and the offsets."""
         last_row = (self.rows - 1) % self.atom.rows * self.atom.width

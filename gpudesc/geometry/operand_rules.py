@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import attrs
 
@@ -19,6 +20,35 @@ ROW = rule("layout.row", "9.7.18.3.3", "A swizzled K-major slice stays within on
 _LEAST_UNDIVIDED = CHUNK * 128
 
 
+class MatrixShape(NamedTuple):
+    """What an MMA reads through one descriptor: `mn` x `k` elements, which take `bits` bits each, padding included."""
+
+    major: Major
+    mn: int
+    k: int
+    bits: int
+    element_bits: int
+
+    def footprint(self, reading: Reading) -> Footprint | None:
+        """An unknown bit counts as 0, which gives the least that each field can be. None if the ISA has no layout."""
+        swizzle = reading.fields["swizzle"]
+        if swizzle is None or (swizzle is Swizzle.B128_ATOM32 and self.major is Major.K):
+            return None
+        rows, columns = (self.mn, self.k) if self.major is Major.K else (self.k, self.mn)
+        fields = layout_of(reading).fields
+        least = {name: fields[name].extract(reading.value) * CHUNK for name in ("start_address", LBO, SBO)}
+        return Footprint(
+            major=self.major,
+            rows=rows,
+            row_bytes=max(columns * self.bits // 8, 1),
+            swizzle=swizzle,
+            start_address=least["start_address"],
+            leading_byte_offset=least[LBO],
+            stride_byte_offset=least[SBO],
+            is_absolute=reading.fields.get("leading_mode", LeadingMode.RELATIVE) is not LeadingMode.RELATIVE,
+        )
+
+
 def swap_hint(footprint: Footprint, target: Target) -> str | None:
     """A hint if exchanging the LBO and the SBO makes a faulty footprint a sound one."""
     swapped = footprint.with_offsets_swapped()
@@ -31,25 +61,12 @@ def swap_hint(footprint: Footprint, target: Target) -> str | None:
     )
 
 
-def operand_findings(reading: Reading, major: Major, shape: tuple[int, int], bits: int) -> Iterator[Finding]:
-    """Whether an operand of `shape` (MN, K), whose elements take `bits` bits, fits shared memory without overlap."""
-    swizzle = reading.fields["swizzle"]
-    if swizzle is None or (swizzle is Swizzle.B128_ATOM32 and major is Major.K):
+def operand_findings(reading: Reading, shape: MatrixShape) -> Iterator[Finding]:
+    """Whether an operand fits shared memory without overlap."""
+    footprint = shape.footprint(reading)
+    if footprint is None:
         return
-    rows, columns = shape if major is Major.K else shape[::-1]
-    # An unknown bit counts as 0, which gives the least that each field can be.
-    least = {name: field.extract(reading.value) * field.unit for name, field in layout_of(reading).fields.items()}
-    footprint = Footprint(
-        major=major,
-        rows=rows,
-        row_bytes=max(columns * bits // 8, 1),
-        swizzle=swizzle,
-        start_address=least["start_address"],
-        leading_byte_offset=least[LBO],
-        stride_byte_offset=least[SBO],
-        is_absolute=reading.fields.get("leading_mode", LeadingMode.RELATIVE) is not LeadingMode.RELATIVE,
-    )
-    yield from _capacity(footprint, shape, reading.target)
+    yield from _capacity(footprint, (shape.mn, shape.k), reading.target)
     # A slice that is wider than its atom is another matter: compilers step it by the LBO on purpose.
     if footprint.leaves_its_atom and footprint.row_bytes <= footprint.atom.width:
         message = (

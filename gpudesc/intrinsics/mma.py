@@ -12,8 +12,10 @@ from gpudesc.descriptors.instruction_rules import BLOCK_SIZES, FP4_KINDS, PLAIN_
 from gpudesc.descriptors.tmem import TmemAddress
 from gpudesc.enums import Kind, to_kind
 from gpudesc.findings import Finding, rule
+from gpudesc.geometry.operand_rules import MatrixShape
+from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.base import Intrinsic, family_of
-from gpudesc.intrinsics.mma_operands import read_operands
+from gpudesc.intrinsics.mma_operands import least_extents, matrix_shape, read_operands
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
@@ -123,6 +125,15 @@ class _AnyMmaFamily(Family):
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         kind = form.get("kind", Kind)
         return read_operands(form, kind if kind in self.kinds else None, values, target)
+
+    def matrices(self, form: Form, readings: Readings) -> Mapping[str, MatrixShape]:
+        shapes = {name: matrix_shape(name, form, readings.get("idesc", ())) for name in ("a", "b")}
+        return {name: shape for name, shape in shapes.items() if shape}
+
+    def tmem_extents(self, form: Form, readings: Readings) -> Mapping[str, TmemExtent]:
+        kind = form.get("kind", Kind)
+        extents = least_extents(form, kind if kind in self.kinds else None, readings.get("idesc", ()))
+        return {name: extent for name, extent in extents.items() if form.flag("a_in_tmem") or name != "a"}
 
     def meanings(self, form: Form) -> Mapping[str, str]:
         a = "A: tensor-memory address" if form.flag("a_in_tmem") else "A: shared-memory descriptor"

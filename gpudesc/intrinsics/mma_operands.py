@@ -13,7 +13,7 @@ from gpudesc.descriptors.reading import Reading, layout_of, read, with_findings
 from gpudesc.enums import ElementType, Kind, Major
 from gpudesc.findings import rule
 from gpudesc.geometry.mma_tmem import DATA_PATHS, MmaShape
-from gpudesc.geometry.operand_rules import operand_findings
+from gpudesc.geometry.operand_rules import MatrixShape, operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.geometry.tmem import LANES, TmemExtent
 from gpudesc.intrinsics.model.family import OperandValues, Readings
@@ -79,25 +79,31 @@ def _matrices(
 ) -> list[Reading]:
     """The readings of A or B in shared memory."""
     element, major = agreed(idescs, f"{name}_type", ElementType), major_of(agreed(idescs, f"transpose_{name}", bool))
-    is_compressed = name == "b" and form.has("lut_table")
     use = {
         "major": major,
         "element_bits": element and element.bits,
         "transposed": any(agreed(idescs, flag, bool) for flag in ("transpose_a", "transpose_b")),
-        "lut_b": is_compressed,
+        "lut_b": name == "b" and form.has("lut_table"),
     }
     readings = [read("smem", known, None, target, use) for known in values]
+    shape = matrix_shape(name, form, idescs)
+    return [with_findings(reading, *operand_findings(reading, shape)) for reading in readings] if shape else readings
+
+
+def matrix_shape(name: str, form: Form, idescs: Sequence[Reading]) -> MatrixShape | None:
+    """What each CTA holds of A or B in shared memory, at the least M or N that is possible."""
+    element, major = agreed(idescs, f"{name}_type", ElementType), major_of(agreed(idescs, f"transpose_{name}", bool))
     k, extent = agreed(idescs, "k", int), _least(idescs, "m" if name == "a" else "n")
-    if not (element and major and k and extent) or is_compressed:
-        return readings
+    is_elsewhere = form.flag("a_in_tmem") if name == "a" else form.has("lut_table")
+    if not (element and major and k and extent) or is_elsewhere:
+        return None
     dense_k = k // 2 if form.flag("sparse") else k
     # Narrow types are padded to a byte, except under the 4-bit kinds and at a larger K.
     is_padded = form.get("kind", Kind) not in FP4_KINDS and dense_k == SLICE_BYTES
     bits = max(element.bits, 8) if is_padded else element.bits
     # Each CTA of a pair holds half of the rows, and a sparse A half of its elements.
     own_extent = extent // 2 if form.number("cta_group") == 2 else extent
-    shape = own_extent, dense_k if name == "a" else k
-    return [with_findings(reading, *operand_findings(reading, major, shape, bits)) for reading in readings]
+    return MatrixShape(major, own_extent, dense_k if name == "a" else k, bits, element.bits)
 
 
 def _least(idescs: Sequence[Reading], dimension: str) -> int:
@@ -133,7 +139,7 @@ def _least_codes(reading: Reading) -> dict[str, int]:
     return {name: field.extract(reading.value) for name, field in layout_of(reading).fields.items()}
 
 
-def _least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> dict[str, TmemExtent]:
+def least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> dict[str, TmemExtent]:
     """What each operand takes under every possible descriptor. An illegal one says nothing about that."""
     if not kind:
         return {}
@@ -150,7 +156,7 @@ def _least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> 
     }
 
 
-def _first_lanes(form: Form, m: int | None) -> tuple[int, ...]:
+def first_lanes(form: Form, m: int | None) -> tuple[int, ...]:
     """A layout that fills half of each 32 lanes may take either half."""
     one_cta_half = m == 64 and not form.flag("ws")
     two_ctas_half = m == 128 and form.flag("sparse") and idesc_qualifiers(form).get("cta_group") != 1
@@ -161,7 +167,7 @@ def _addresses(
     form: Form, kind: Kind | None, values: OperandValues, idescs: Sequence[Reading], target: Target
 ) -> Readings:
     found: dict[str, list[Reading]] = {}
-    lanes = _first_lanes(form, agreed(idescs, "m", int))
+    lanes = first_lanes(form, agreed(idescs, "m", int))
     for name in ("d", "metadata", "a") if form.flag("a_in_tmem") else ("d", "metadata"):
         addresses = [_unless_descriptor(known) for known in values.get(name, ())]
         found[name] = [_on_lanes(read_address(known, target), lanes) for known in addresses]
@@ -170,7 +176,7 @@ def _addresses(
     for name in ("scale_a", "scale_b"):
         found[name] = [read_address(known.replace(_SCALE_ID_BITS, 0), target) for known in values.get(name, ())]
     found["lut_table"] = [read_address(known, target) for known in values.get("lut_table", ())]
-    extents = _least_extents(form, kind, idescs)
+    extents = least_extents(form, kind, idescs)
     return {name: [with_extent(reading, extents.get(name)) for reading in readings] for name, readings in found.items()}
 
 

@@ -173,9 +173,12 @@ class _AccessFamily(Tcgen05Family):
             yield SHAPE.error(f"split is {quote(split)}, which does not fit 32 bits")
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
-        extent = _extent(form) if form.get("shape", AccessShape) and not any(self.faults(form)) else None
+        extent = self.tmem_extents(form, {}).get(self.address)
         found = [read_warp_address(known, target, extent) for known in values.get(self.address, ())]
         return {self.address: found} if found else {}
+
+    def tmem_extents(self, form: Form, readings: Readings) -> Mapping[str, TmemExtent]:
+        return {self.address: _extent(form)} if form.get("shape", AccessShape) and not any(self.faults(form)) else {}
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         split = None if form.has("split") else 8

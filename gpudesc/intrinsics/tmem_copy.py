@@ -176,13 +176,16 @@ class _TmemCopyFamily(GroupFamily):
             )
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
-        shape = form.get("shape", CopyShape)
-        extent = _EXTENTS[shape] if shape else None
+        extent = self.tmem_extents(form, {}).get("dst")
         found = {
             "src": [read("smem", known, None, target) for known in values.get("src", ())],
             "dst": [read_address(known, target, extent) for known in values.get("dst", ())],
         }
         return {name: readings for name, readings in found.items() if readings}
+
+    def tmem_extents(self, form: Form, readings: Readings) -> Mapping[str, TmemExtent]:
+        shape = form.get("shape", CopyShape)
+        return {"dst": _EXTENTS[shape]} if shape else {}
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         unicast: Fields = {"shape": CopyShape.S32X128B, "multicast": CopyMulticast.NONE}
@@ -211,3 +214,6 @@ class _TmemShiftFamily(GroupFamily):
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         found = [read_warp_address(known, target, _SHIFTED) for known in values.get("address", ())]
         return {"address": found} if found else {}
+
+    def tmem_extents(self, form: Form, readings: Readings) -> Mapping[str, TmemExtent]:
+        return {"address": _SHIFTED}

@@ -10,7 +10,7 @@ from gpudesc.descriptors.instruction_rules import INTEGER_N, steps
 from gpudesc.descriptors.reading import Reading, read, with_findings
 from gpudesc.enums import ElementType, Major, to_element_type
 from gpudesc.findings import Finding, rule
-from gpudesc.geometry.operand_rules import operand_findings
+from gpudesc.geometry.operand_rules import MatrixShape, operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.model import roles
@@ -205,6 +205,9 @@ class _WgmmaFamily(Family):
             if name in values
         }
 
+    def matrices(self, form: Form, readings: Readings) -> Mapping[str, MatrixShape]:
+        return {name: shape for name in readings if (shape := _matrix_shape(name, form))}
+
     def register_type(self, form: Form, field: str) -> str | None:
         return "float" if field == "d" and form.get("d_type", T) is T.F32 else None
 
@@ -238,11 +241,17 @@ def _row_faults(form: Form, row: _Row, element: ElementType) -> Iterator[Finding
         yield FORM.error(f"selector is {quote(selector)}, must be {one_of(row.selectors)} for {element}")
 
 
-def _in_its_place(reading: Reading, name: str, form: Form) -> Reading:
-    """The reading of A or B, with what its shape proves. A sparse A holds half of its elements."""
+def _matrix_shape(name: str, form: Form) -> MatrixShape | None:
+    """A sparse A holds half of its elements."""
     element, n, k = form.get(f"{name}_type", T), form.number("n"), form.number("k")
     transposed = form.get(f"transpose_{name}", bool)
     if not (element and k and n) or transposed is None or not 0 < n <= 256:
-        return reading
-    shape = (M, _k(element, sparse=False)) if name == "a" else (n, k)
-    return with_findings(reading, *operand_findings(reading, Major.MN if transposed else Major.K, shape, element.bits))
+        return None
+    mn, k = (M, _k(element, sparse=False)) if name == "a" else (n, k)
+    return MatrixShape(Major.MN if transposed else Major.K, mn, k, element.bits, element.bits)
+
+
+def _in_its_place(reading: Reading, name: str, form: Form) -> Reading:
+    """The reading of A or B, with what its shape proves."""
+    shape = _matrix_shape(name, form)
+    return with_findings(reading, *operand_findings(reading, shape)) if shape else reading

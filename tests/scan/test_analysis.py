@@ -68,7 +68,7 @@ ERROR = {("error", "idesc.shape")}
         (LOOP.format(f"{MMA} selp.b64 w, 2, -6, p; add.s64 a, a, w; sub.s64 b, b, 2;", "n"), set(), True),
         (
             f"mov.b64 a, {NO_VERSION};" + LOOP.format(f"{MMA} add.s64 a, a, 2;", "n"),
-            {("warning", "smem.version")},
+            {("error", "smem.version")},
             True,
         ),
         (f"mov.b64 a, {NO_VERSION};" + LOOP.format(f"{MMA} add.s64 a, a, 2;", 4), {("error", "smem.version")}, False),

@@ -9,7 +9,7 @@ import pytest
 from gpudesc.bits.known import signed
 from gpudesc.findings import InputError
 from gpudesc.scan import scan
-from gpudesc.scan.analysis.facts import Facts
+from gpudesc.scan.facts import Facts
 from gpudesc.scan.analysis.solver import Solver
 from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Parameter, Space, SpecialRegister, Symbol, Unfollowed
 from gpudesc.scan.ir.nodes import Node, Unlifted
@@ -59,7 +59,7 @@ class Addresses:
 
 
 COPY = "tcgen05.cp.cta_group::1.128x256b [t], a;"
-SMEM = Symbol("smem", Space.SHARED, 1024, None)
+SMEM = Symbol("smem", Space.SHARED, 1024, None, is_dynamic=True)
 TILE = Symbol("tile", Space.SHARED, 128, 512)
 
 

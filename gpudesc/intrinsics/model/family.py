@@ -10,6 +10,8 @@ import attrs
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding
+from gpudesc.geometry.operand_rules import MatrixShape
+from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.roles import KEY, OperandRole, Qualifier, Role
 from gpudesc.intrinsics.tables.llvm import Llvm
@@ -111,6 +113,14 @@ class Family:
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         """The descriptors, read against the instruction and against each other."""
+        return {}
+
+    def matrices(self, form: Form, readings: Readings) -> Mapping[str, MatrixShape]:
+        """The operands that lie in shared memory behind a descriptor, where the readings settle their shape."""
+        return {}
+
+    def tmem_extents(self, form: Form, readings: Readings) -> Mapping[str, TmemExtent]:
+        """The least that each operand in tensor memory takes."""
         return {}
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[Finding]:

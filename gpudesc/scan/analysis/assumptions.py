@@ -17,6 +17,8 @@ from gpudesc.targets import Target
 
 _STEPS = frozenset((Op.ADD, Op.SUBTRACT))
 _KEEP_PLACE = _STEPS | {Op.OR, Op.AND, Op.XOR}
+# What each does to an address that is kept in a C int, which is never negative.
+_AS_UNSIGNED = {Op.SIGN_EXTEND: Op.ZERO_EXTEND, Op.SHIFT_RIGHT_SIGNED: Op.SHIFT_RIGHT}
 
 
 class Stepped(Enum):
@@ -56,6 +58,8 @@ class NoCarryDomain(KnownBitsDomain):
                     return _stepping_start(op, start, looping)
                 if op is Op.ADD:
                     return _stepping_ids(scale_ids(self.target))
+        if op in _AS_UNSIGNED and self._stepped.get(node) is Stepped.START_ADDRESS:
+            return _not_negative(op, node.args[0].width)
         return transfer_of(op, node.args[0].width)
 
     def _inputs_in_place(self, node: Node) -> Sequence[Node]:
@@ -71,6 +75,8 @@ class NoCarryDomain(KnownBitsDomain):
             return args
         if op is Op.SELECT:
             return args[1:]
+        if op is Op.SHUFFLE:
+            return args[:1]
         if op is Op.INSERT:
             part, whole, position, _ = args
             at_bottom = isinstance(position.op, Constant) and position.op.value == 0
@@ -82,6 +88,17 @@ class NoCarryDomain(KnownBitsDomain):
         if not isinstance(node.op, Constant):
             return False
         return node.op.value < lowest_bit(matrix_fields(self.target).leading_byte_offset)
+
+
+@functools.cache
+def _not_negative(op: Op, source_width: int) -> Transfer:
+    """A signed operation in which a sign that is unknown counts as 0."""
+
+    def transfer(width: int, value: KnownBits, *others: KnownBits) -> KnownBits:
+        is_negative = value.value >> source_width - 1
+        return transfer_of(op if is_negative else _AS_UNSIGNED[op], source_width)(width, value, *others)
+
+    return transfer
 
 
 @functools.cache

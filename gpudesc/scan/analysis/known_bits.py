@@ -48,6 +48,8 @@ class KnownBitsDomain:
     def apply(self, op: Op, node: Node, inputs: tuple[ValueSet, ...], looping: bool) -> ValueSet:
         if op is Op.SELECT:
             return _select(node.args[0], *inputs)
+        if op is Op.SHUFFLE:
+            return forget_choices(inputs[0])
         cached = self._combine_with_choices if _has_choices(inputs) else _combine_without_choices
         return cached(self.transfer(op, node, looping), node.width, inputs, looping and op not in COPIES)
 

@@ -6,7 +6,17 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.scan.analysis.fields import WORD
 from gpudesc.scan.analysis.solver import is_cyclic
 from gpudesc.scan.analysis.value_sets import ValueSet
-from gpudesc.scan.ir.leaves import CallResult, Leaf, Load, Missing, Parameter, SpecialRegister, Symbol, Unfollowed
+from gpudesc.scan.ir.leaves import (
+    CallResult,
+    Leaf,
+    Load,
+    Missing,
+    Parameter,
+    ParameterAddress,
+    SpecialRegister,
+    Symbol,
+    Unfollowed,
+)
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 
@@ -16,6 +26,7 @@ _LONGEST_OPCODE = 40
 _BY_KIND = {
     Symbol: "it is an address, which is fixed only at link time",
     Parameter: "it is a parameter",
+    ParameterAddress: "it is the address of a parameter",
     Load: "it is loaded from memory",
     CallResult: "it is the result of a call",
     SpecialRegister: "it comes from a special register",
@@ -36,6 +47,13 @@ def _reason_of(leaf: Leaf) -> str | None:
     if isinstance(leaf, Missing):
         return _MISSING[leaf]
     return _BY_KIND.get(type(leaf))
+
+
+def _sources_of_bits(node: Node) -> tuple[Node, ...]:
+    """An unknown predicate or lane adds a value, but no unknown bits."""
+    if node.op is Op.SELECT:
+        return node.args[1:]
+    return node.args[:1] if node.op is Op.SHUFFLE else node.args
 
 
 class Reasons:
@@ -68,8 +86,7 @@ class Reasons:
         """The reason of the input that is least known, unless it is the loop that loses the bits."""
         suspects = []
         for node in component:
-            # An unknown predicate adds a value, but no unknown bits.
-            for arg in node.args[1:] if node.op is Op.SELECT else node.args:
+            for arg in _sources_of_bits(node):
                 if self._noted(arg):
                     suspects.append(arg)
         if not suspects:

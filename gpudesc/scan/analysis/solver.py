@@ -57,11 +57,11 @@ def is_head(node: Node) -> bool:
     return isinstance(node.op, (Loop, AnyOf))
 
 
-class Solver(Generic[V]):
-    """Solves the nodes of one function in one domain. `on_solved` hears of each component, inputs first."""
+class Walk(Generic[V]):
+    """Gives each node of one function a result, after its inputs. `on_solved` hears of each component, inputs first."""
 
-    def __init__(self, domain: Domain[V], on_solved: Callable[[list[Node]], None] | None = None) -> None:
-        self._domain, self._on_solved = domain, on_solved
+    def __init__(self, on_solved: Callable[[list[Node]], None] | None = None) -> None:
+        self._on_solved = on_solved
         # Both are by the number of a node. The second is its place in the search's stack.
         self._results: list[V | None] = []
         self._places = array("i")
@@ -91,41 +91,11 @@ class Solver(Generic[V]):
 
     def compute(self, node: Node, looping: bool) -> V:
         """A node's result from the present results of its inputs."""
-        op = node.op
-        if isinstance(op, Op):
-            return self._domain.apply(op, node, tuple([self[arg] for arg in node.args]), looping)
-        if isinstance(op, Join):
-            return self._domain.join(op, tuple([self[arg] for arg in node.args]), looping)
-        return self._domain.leaf(node)
+        raise NotImplementedError
 
     def solve_cycle(self, cycle: Sequence[Node]) -> None:
-        """Iterate until nothing changes. In `cycle`, only a head comes before one of its inputs."""
-        domain = self._domain
-        for node in cycle:
-            self[node] = domain.unreached
-        hurried = len(cycle) > _LARGE_CYCLE
-        widened: set[Node] = set()
-
-        def grown(node: Node, old: V, new: V) -> V:
-            # Results only accumulate, and a join that was once widened always is, so the rounds end.
-            if node not in widened and (both := domain.accumulate(old, new, hurried)) is not None:
-                return both
-            widened.add(node)
-            return domain.widen(old, new, hurried)
-
-        for _ in range(_MOST_ROUNDS):
-            changed = False
-            for node in cycle:
-                old, new = self[node], self.compute(node, True)
-                if new != old and isinstance(node.op, Join) and old != domain.unreached:
-                    new = grown(node, old, new)
-                if new != old:
-                    self[node] = new
-                    changed = True
-            if not changed:
-                return
-        for node in cycle:
-            self[node] = domain.unknown
+        """Store a result for each node. In `cycle`, only a head comes before one of its inputs."""
+        raise NotImplementedError
 
     def _make_room(self, node: Node) -> None:
         missing = node.number + 64 - len(self._results)  # A few to spare, so that this is rarely called.
@@ -171,6 +141,51 @@ class Solver(Generic[V]):
                 for member in component:
                     places[member.number] = _NOT_WAITING
                 yield component
+
+
+class Solver(Walk[V]):
+    """Solves the nodes of one function in one domain."""
+
+    def __init__(self, domain: Domain[V], on_solved: Callable[[list[Node]], None] | None = None) -> None:
+        super().__init__(on_solved)
+        self._domain = domain
+
+    def compute(self, node: Node, looping: bool) -> V:
+        op = node.op
+        if isinstance(op, Op):
+            return self._domain.apply(op, node, tuple([self[arg] for arg in node.args]), looping)
+        if isinstance(op, Join):
+            return self._domain.join(op, tuple([self[arg] for arg in node.args]), looping)
+        return self._domain.leaf(node)
+
+    def solve_cycle(self, cycle: Sequence[Node]) -> None:
+        """Iterate until nothing changes."""
+        domain = self._domain
+        for node in cycle:
+            self[node] = domain.unreached
+        hurried = len(cycle) > _LARGE_CYCLE
+        widened: set[Node] = set()
+
+        def grown(node: Node, old: V, new: V) -> V:
+            # Results only accumulate, and a join that was once widened always is, so the rounds end.
+            if node not in widened and (both := domain.accumulate(old, new, hurried)) is not None:
+                return both
+            widened.add(node)
+            return domain.widen(old, new, hurried)
+
+        for _ in range(_MOST_ROUNDS):
+            changed = False
+            for node in cycle:
+                old, new = self[node], self.compute(node, True)
+                if new != old and isinstance(node.op, Join) and old != domain.unreached:
+                    new = grown(node, old, new)
+                if new != old:
+                    self[node] = new
+                    changed = True
+            if not changed:
+                return
+        for node in cycle:
+            self[node] = domain.unknown
 
 
 def _inputs_first(component: list[Node]) -> list[Node]:

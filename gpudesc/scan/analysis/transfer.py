@@ -24,6 +24,11 @@ def _change_space(width: int, pointer: KnownBits) -> KnownBits:
     return arithmetic.resize(min(width, _ALIGNED_BITS), pointer)
 
 
+def _shuffle(width: int, value: KnownBits, lane: KnownBits) -> KnownBits:
+    """What is known of a value is known in every lane."""
+    return value
+
+
 _TRANSFERS: dict[Op, Transfer] = {
     Op.RESIZE: arithmetic.resize,
     Op.CHANGE_SPACE: _change_space,
@@ -51,6 +56,7 @@ _TRANSFERS: dict[Op, Transfer] = {
     Op.INSERT: arithmetic.insert,
     Op.LOOKUP3: arithmetic.lookup3,
     Op.PERMUTE: arithmetic.permute,
+    Op.SHUFFLE: _shuffle,
 }
 _EXTENSIONS = {Op.ZERO_EXTEND: arithmetic.zero_extend, Op.SIGN_EXTEND: arithmetic.sign_extend}
 _TESTS = {

@@ -2,14 +2,20 @@
 
 import functools
 import operator
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import attrs
 
 from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.findings import Finding, Severity, errors_in
+from gpudesc.geometry.footprint import LBO
+from gpudesc.geometry.operand_rules import MatrixShape
+from gpudesc.geometry.pattern import Pattern
+from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.bulk import SIZE
 from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.model.family import Family
+from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.judge import ALIGNMENT, Judgement, judge
 from gpudesc.scan.analysis.assumptions import Stepped
 from gpudesc.scan.analysis.value_sets import COMBINED, LATER_TRIP, MARKS, PLACEHOLDER, SOME_TRIP, ValueSet, merged
@@ -18,9 +24,9 @@ from gpudesc.targets import Target
 # By format: the fields that kernels step by adding to a descriptor.
 STEPPED = {"smem": Stepped.START_ADDRESS, "wgmma": Stepped.START_ADDRESS, "idesc": Stepped.SCALE_IDS}
 _STEPPED_FIELDS = {"start_address", "a_scale_id", "b_scale_id"}
-# The fields without which a descriptor has not really been checked.
-_ESSENTIAL = ("swizzle", "stride_byte_offset", "a_type", "b_type", "m", "n", "column_shift")
-_ASSUMPTION = "This assumes that no add carries out of the field that it steps."
+# The fields that a descriptor may leave unknown: those that kernels step, and an offset unless the shape uses it.
+_INESSENTIAL = _STEPPED_FIELDS | {LBO, "sparsity_selector"}
+_ASSUMPTION = "This assumes that no add carries out of the field that it steps, and that no address is negative."
 # Kernels keep a -1 or a 0 for "no tile" in counts and coordinates, and test a flag before they use it. So these are
 # judged by the bits that all their values share, except by the rules that such a stand-in would not break.
 _WRONG_ON_ANY_PATH = {ALIGNMENT.name, SIZE.name}
@@ -31,6 +37,8 @@ class Verdict:
     """Many instructions share one, so what follows from it is worked out once."""
 
     judgement: Judgement
+    family: Family | None = None
+    form: Form | None = None
     assumed: bool = False
 
     @functools.cached_property
@@ -44,14 +52,53 @@ class Verdict:
 
     @functools.cached_property
     def unknown(self) -> list[str]:
-        """The descriptors of which an essential field is unknown."""
-        return [name for name, found in self.descriptors.items() if _unknown_fields(found).intersection(_ESSENTIAL)]
+        """The descriptors that use a field which is unknown."""
+        return [name for name, found in self.descriptors.items() if self._lacks_a_field(name, found)]
+
+    def _lacks_a_field(self, name: str, readings: Sequence[Reading]) -> bool:
+        unknown = _unknown_fields(readings)
+        if readings[0].format == "zero-column-mask":
+            return "column_shift" in unknown
+        if unknown - _INESSENTIAL:
+            return True
+        shape = self.matrices.get(name)
+        footprints = [shape.footprint(reading) for reading in readings] if shape and LBO in unknown else []
+        return any(footprint and LBO in footprint.used_offsets for footprint in footprints)
+
+    @functools.cached_property
+    def matrices(self) -> Mapping[str, MatrixShape]:
+        return self.family.matrices(self.form, self.judgement.readings) if self.family and self.form else {}
+
+    @functools.cached_property
+    def tmem_extents(self) -> Mapping[str, TmemExtent]:
+        return self.family.tmem_extents(self.form, self.judgement.readings) if self.family and self.form else {}
+
+    @functools.cached_property
+    def patterns(self) -> Mapping[str, Pattern]:
+        """For each matrix whose layout is known and legal, and is the same on every path."""
+        found = {}
+        for name, shape in self.matrices.items():
+            readings = self.descriptors.get(name, ())
+            patterns = {Pattern.of(shape, reading) for reading in readings}
+            if len(patterns) == 1 and name not in self.unknown and (pattern := patterns.pop()):
+                found[name] = pattern
+        return found
+
+    @functools.cached_property
+    def faulty(self) -> frozenset[str]:
+        """The operands that have an error or a warning of their own."""
+        readings = self.judgement.readings
+        return frozenset(name for name in readings if any(is_alarming(own.findings) for own in readings[name]))
 
     @functools.cached_property
     def may_gain(self) -> bool:
         """Whether an assumption could help: a field other than the stepped ones is unknown."""
         stepped = (found for found in self.descriptors.values() if found[0].format in STEPPED)
         return any(_unknown_fields(found) - _STEPPED_FIELDS for found in stepped)
+
+
+def is_alarming(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity is not Severity.NOTE for finding in findings)
 
 
 def _unknown_fields(readings: Sequence[Reading]) -> set[str]:
@@ -75,9 +122,10 @@ def verdict_on(
     judgement = judgement_on(judged)
     common = {name: merged(found) for name, found in judged.items() if name not in descriptors and len(found) > 1}
     if not (common and judgement.others):
-        return Verdict(judgement)
+        return Verdict(judgement, draft.family, draft.form)
     proved = {finding.rule for finding in judgement_on({**judged, **common}).others} | _WRONG_ON_ANY_PATH
-    return Verdict(Judgement(judgement.readings, tuple(f for f in judgement.others if f.rule in proved)))
+    others = tuple(finding for finding in judgement.others if finding.rule in proved)
+    return Verdict(Judgement(judgement.readings, others), draft.family, draft.form)
 
 
 def _sure(values: ValueSet) -> ValueSet:
@@ -132,7 +180,8 @@ def with_assumption(sound: Verdict, assuming: Verdict) -> Verdict:
             fuller[name] = [_only_assumed(reading, proved) for reading in readings]
     if not fuller:
         return sound
-    return Verdict(Judgement({**sound.judgement.readings, **fuller}, sound.judgement.others), assumed=True)
+    judgement = Judgement({**sound.judgement.readings, **fuller}, sound.judgement.others)
+    return attrs.evolve(sound, judgement=judgement, assumed=True)
 
 
 def _only_assumed(reading: Reading, proved: Collection[str]) -> Reading:

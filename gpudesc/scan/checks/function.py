@@ -3,9 +3,9 @@
 import attrs
 
 from gpudesc.findings import Finding
-from gpudesc.scan.analysis.facts import Facts
 from gpudesc.scan.checks.instruction import InstructionChecker
 from gpudesc.scan.checks.kernel import KernelChecker
+from gpudesc.scan.facts import Facts
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site
 from gpudesc.scan.results import Instruction
@@ -23,10 +23,11 @@ class Checker:
 
     def check(self, function: Function) -> None:
         target = TARGET_NAMES.get(function.target) or self._default_target
-        facts, kernel, found = Facts(target), KernelChecker(function), []
+        facts, kernel, found = Facts(target, function.frame), KernelChecker(function), []
         for site in function.sites:
             kernel.see(site)
-            if instruction := self._instruction_checker.check(site, function, target, facts):
+            instruction, _ = self._instruction_checker.check(site, function, target, facts)
+            if instruction:
                 found.append(instruction)
         for site, finding in kernel.findings():
             if finding.rule not in self._ignored:

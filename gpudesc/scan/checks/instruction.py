@@ -8,10 +8,11 @@ from gpudesc.findings import Finding
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.judge import Judgement, target_findings
 from gpudesc.intrinsics.tables.pieces import UNMODELLED
-from gpudesc.scan.analysis.facts import Facts, reaching
+from gpudesc.scan.analysis.assumptions import Stepped
 from gpudesc.scan.analysis.value_sets import MARKS, ValueSet, plain
 from gpudesc.scan.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
 from gpudesc.scan.checks.kernel import header_findings
+from gpudesc.scan.facts import Facts, reaching
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site, listed_family
@@ -39,9 +40,11 @@ class InstructionChecker:
         self._verdicts: dict[object, Verdict] = {}
         self._with_assumption = functools.lru_cache(_REMEMBERED)(with_assumption)
 
-    def check(self, site: Site, function: Function, target: Target | None, facts: Facts) -> Instruction | None:
-        """None for an instruction that a report lists only with a finding, if it has none."""
-        draft, nodes, reason = site.lifted
+    def check(
+        self, site: Site, function: Function, target: Target | None, facts: Facts
+    ) -> tuple[Instruction | None, Verdict]:
+        """There is no `Instruction` for one that a report lists only with a finding, if it has none."""
+        draft, nodes, reason = site.lifted.draft, site.lifted.operands, site.lifted.reason
         family = listed_family(site.opcode)
         findings: list[Finding] = list(draft.faults) if draft else []
         features: tuple[Feature, ...] = ()
@@ -64,8 +67,8 @@ class InstructionChecker:
         if not family and draft and kept:
             family = draft.family.name
         if not family:
-            return None
-        return Instruction(
+            return None, verdict
+        instruction = Instruction(
             file=self._file,
             line=site.line,
             function=function.name,
@@ -77,9 +80,20 @@ class InstructionChecker:
             unknown=unknown,
             findings=kept,
         )
+        return instruction, verdict
 
     def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts) -> Verdict:
         sound = self._judged(site, draft, target, facts.values)
+        if not (sound.may_gain or (sound.findings and sound.descriptors)):
+            return sound
+        formats = {site.lifted.operands[name]: found[0].format for name, found in sound.descriptors.items()}
+
+        def bounded(node: Node, values: ValueSet) -> ValueSet:
+            if node not in formats:
+                return values
+            return facts.bounded(node, values, is_matrix=STEPPED.get(formats[node]) is Stepped.START_ADDRESS)
+
+        sound = self._judged(site, draft, target, lambda node: bounded(node, facts.values(node)))
         if not sound.may_gain:
             return sound
         stepped = {
@@ -90,7 +104,7 @@ class InstructionChecker:
         assumed_nodes = {site.lifted.operands[name] for name in stepped}
 
         def values_of(node: Node) -> ValueSet:
-            return facts.assumed_values(node) if node in assumed_nodes else facts.values(node)
+            return bounded(node, facts.assumed_values(node) if node in assumed_nodes else facts.values(node))
 
         return self._with_assumption(sound, self._judged(site, draft, target, values_of))
 

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import TypeVarTuple
 
 from gpudesc.bits.arithmetic import ones
-from gpudesc.scan.ir.leaves import Constant, Parameter, Symbol
+from gpudesc.scan.ir.leaves import Constant, Parameter, ParameterAddress, Symbol
 from gpudesc.scan.ir.nodes import Definition, Node, Unlifted
 from gpudesc.scan.ir.ops import SHIFTS, Op
 
 ADDRESS_WIDTH = 64
+# A shared-memory address has the CTA's rank in its cluster above this many bits.
+OFFSET_BITS = 24
 
 _Where = TypeVarTuple("_Where")
 
@@ -21,7 +23,7 @@ class Graph:
         self._numbers = itertools.count()
         self._constants: dict[tuple[int, int], Node] = {}
         self._symbols: dict[str, Node] = {}
-        self._parameters: dict[tuple[Parameter, int], Node] = {}
+        self._parameters: dict[tuple[Parameter | ParameterAddress, int], Node] = {}
 
     def node(self, op: Definition, width: int, *args: Node) -> Node:
         return Node(next(self._numbers), op, width, args)
@@ -42,7 +44,7 @@ class Graph:
             self._symbols[symbol.name] = self.node(symbol, ADDRESS_WIDTH)
         return self._symbols[symbol.name]
 
-    def parameter(self, parameter: Parameter, width: int) -> Node:
+    def parameter(self, parameter: Parameter | ParameterAddress, width: int) -> Node:
         if (parameter, width) not in self._parameters:
             self._parameters[parameter, width] = self.node(parameter, width)
         return self._parameters[parameter, width]
@@ -74,6 +76,10 @@ class Graph:
 
     def offset(self, node: Node, by: int) -> Node:
         return self.node(Op.ADD, node.width, node, self.constant(by, node.width)) if by else node
+
+    def in_other_cta(self, address: Node) -> Node:
+        """The same place in the shared memory of any CTA."""
+        return self.fit(self.fit(address, OFFSET_BITS), address.width)
 
     def insert(self, whole: Node, part: Node, position: int) -> Node:
         field = self.constant(position, 32), self.constant(part.width, 32)

@@ -37,6 +37,7 @@ class Symbol(Leaf):
     space: Space
     alignment: int
     size: int | None
+    is_dynamic: bool = False
 
 
 @attrs.frozen
@@ -46,6 +47,14 @@ class Parameter(Leaf):
     index: int | None
     name: str
     offset: int = 0
+
+
+@attrs.frozen
+class ParameterAddress(Leaf):
+    """Where a parameter lies, as a kernel needs it of a tensor map that is passed by value."""
+
+    index: int
+    name: str
 
 
 @attrs.frozen

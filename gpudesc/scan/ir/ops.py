@@ -56,11 +56,15 @@ class Op(StrEnum):
     GE_SIGNED = auto()
 
     SELECT = auto()  # A predicate, the value if it is true, and the value if it is false.
+    SHUFFLE = auto()  # A value, and the lane of the warp to take it from.
 
 
 # Each leaves the low bits of its argument as they are.
 COPIES = frozenset((Op.RESIZE, Op.ZERO_EXTEND, Op.SIGN_EXTEND, Op.CHANGE_SPACE))
 SHIFTS = frozenset((Op.SHIFT_LEFT, Op.SHIFT_RIGHT, Op.SHIFT_RIGHT_SIGNED))
+
+# The clamp of a shfl that does not cut the warp into segments.
+WHOLE_WARP = 31
 
 # By the name that PTX and LLVM share, and by whether the operands are signed.
 COMPARISONS = {

@@ -1,9 +1,25 @@
 """What a front end hands to the checks: a module and its functions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+from gpudesc.scan.ir.leaves import Symbol
 from gpudesc.scan.ir.sites import Site
+
+# What printf and assert call. Neither touches what a kernel's checks are about.
+HARMLESS_CALLS = ("vprintf", "__assertfail")
+
+
+class Frame(NamedTuple):
+    """What a function has around its instructions.
+
+    It `is_whole` if it is a kernel that calls nothing of its own, so that what it lacks is truly missing. `shared` has
+    the variables that get shared memory; if `is_in_order`, in the order in which ptxas places them.
+    """
+
+    is_whole: bool = False
+    shared: Sequence[Symbol] = ()
+    is_in_order: bool = False
 
 
 class Function(NamedTuple):
@@ -14,6 +30,8 @@ class Function(NamedTuple):
     target: str | None
     version: str | None = None
     cluster: int | None = None
+    parameters: Sequence[str] = ()
+    frame: Callable[[], Frame] = Frame
 
 
 class Module(Protocol):

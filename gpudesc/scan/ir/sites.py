@@ -1,7 +1,7 @@
 """An instruction of interest in a kernel: its draft, and a node for each operand whose value some rule needs."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Finding, InputError
@@ -27,7 +27,10 @@ _LISTED = {
     "cp.async.bulk.": "bulk-copy",
     "cp.reduce.async.bulk.": "bulk-copy",
 }
-_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", *_LISTED)
+# Instructions that are not modelled, but that bear on those which are.
+MAP_COPY = "tensormap.cp_fenceproxy"
+OTHER_TRANSACTIONS = ("st.async", "red.async", "mbarrier.complete_tx")
+_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *OTHER_TRANSACTIONS, *_LISTED)
 # Whatever a new modifier of these may mean, their descriptors are still descriptors.
 _KEEP_THEIR_DESCRIPTORS = ("wgmma", "tcgen05.cp")
 
@@ -41,16 +44,25 @@ class Lifted(NamedTuple):
     draft: Draft | None
     operands: Mapping[str, Node]
     reason: Finding | None = None
+    # Gives the node for the text of any other operand.
+    node_of: NodeOf | None = None
+    # The operands' texts, if there is no draft.
+    texts: Sequence[str] = ()
 
 
 class Site(NamedTuple):
-    """`conditions` gives predicates that hold whenever the instruction runs."""
+    """`conditions` gives predicates that hold whenever the instruction runs. `block` numbers its basic block.
+
+    `accumulator` is the same for the wgmmas that add to the same registers.
+    """
 
     line: int
     source: str | None
     opcode: str
     lifted: Lifted
     conditions: Callable[[], list[Node]]
+    block: int = 0
+    accumulator: Hashable = None
 
 
 def listed_family(opcode: str) -> str | None:
@@ -72,7 +84,7 @@ def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> L
             draft = read_instruction(modelled_part(opcode), operands)
             if draft.is_well_formed:
                 return _with_nodes(draft, node_of)._replace(reason=reason)
-    return Lifted(None, {}, reason)
+    return Lifted(None, {}, reason, node_of, operands)
 
 
 def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) -> Lifted:
@@ -94,4 +106,4 @@ def _with_nodes(draft: Draft, node_of: NodeOf) -> Lifted:
         is_constant = not isinstance(operand, str) or operand.startswith(SCRATCH_PREFIX)
         if is_constant or key not in draft.family.untraced:
             nodes[key] = node_of(str(operand), role.width)
-    return Lifted(draft, nodes)
+    return Lifted(draft, nodes, None, node_of)

@@ -37,6 +37,11 @@ class Variables:
             self._symbols[spelled] = self._read(spelled)
         return self._symbols[spelled]
 
+    @functools.cached_property
+    def shared(self) -> list[str]:
+        """The spelled names of the variables in shared memory."""
+        return [name for name, (start, end) in self._spans.items() if "addrspace(3)" in self._text[start:end]]
+
     def _read(self, spelled: str) -> Symbol:
         if spelled not in self._spans:
             return Symbol(plain_name(spelled), Space.GENERIC, 1, None)
@@ -46,7 +51,7 @@ class Variables:
         declared = int(alignments[-1]) if alignments else 1
         size = bytes_of(kind[1]) if kind else None
         # Dynamic shared memory is declared as an array of no elements.
-        return Symbol(plain_name(spelled), space_of(definition), declared & -declared or 1, size or None)
+        return Symbol(plain_name(spelled), space_of(definition), declared & -declared or 1, size or None, size == 0)
 
 
 def read_parameters(header: str) -> dict[str, tuple[Parameter, int]]:

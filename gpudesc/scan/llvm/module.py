@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 
 from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan.ir.program import Function
+from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
 from gpudesc.scan.llvm.body import SsaBody
-from gpudesc.scan.llvm.declarations import Variables, plain_name
+from gpudesc.scan.llvm.declarations import Variables, plain_name, read_parameters
 from gpudesc.scan.llvm.values import SsaValues
 from gpudesc.syntax.llvm import NAME, unescape
 from gpudesc.syntax.llvm_module import line_starts, logical_lines
@@ -23,6 +23,9 @@ _INSTRUCTION = re.compile(rf"%{NAME}\s*=\s*(?!type\b)|(?:tail )?call\b")
 _UNFINISHED = re.compile(r"attributes[^}]*|declare[^)]*|[@!][^=]*")
 _METADATA = re.compile(r"^[ \t]*+!(\d{1,9})\s*+=[^!\n]*+!DI(?:Location|File|Subprogram|LexicalBlock)", re.M)
 _CLUSTER = re.compile(r'"nvvm\.cluster_dim"="(\d{1,4})(?:,(\d{1,4}))?(?:,(\d{1,4}))?"')
+_OWN_CALL = re.compile(
+    rf"^(?:\w*tail )?call [^@\"\n]*?(?:@(?!llvm\.|{'|'.join(HARMLESS_CALLS)})[\w\"$]|%[\w.]++\()".encode(), re.M
+)
 _TOP_LEVEL = ("@", "!", "%", "$", "^", "declare", "attributes", "target", "source_filename", "module", "uselistorder")
 
 
@@ -85,7 +88,16 @@ class LlvmModule:
             sites=SsaValues(body, self._variables).sites(self._sources.of),
             target=cpu[1] if cpu else None,
             cluster=math.prod(map(int, cluster.groups("1"))) if cluster else None,
+            parameters=[parameter.name for parameter, _ in read_parameters(body.header).values()],
+            frame=functools.partial(self._frame, body),
         )
+
+    def _frame(self, body: SsaBody) -> Frame:
+        """The back end may reorder static variables, so the order is known only if there is at most one."""
+        is_whole = "ptx_kernel" in body.header and not body.texts.match(_OWN_CALL)
+        shared = [self._variables.symbol(name) for name in self._variables.shared if body.texts.mention(name)]
+        static = [symbol for symbol in shared if not symbol.is_dynamic]
+        return Frame(is_whole, shared, is_whole and len(static) <= 1 and all(symbol.size for symbol in static))
 
     def _bodies(self, lines: Iterable[tuple[int, str]]) -> Iterator[SsaBody]:
         loose = current = SsaBody()

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
-from gpudesc.scan.ir.leaves import CallResult, Load, Missing, SpecialRegister, Unfollowed
+from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
-from gpudesc.scan.ir.ops import COMPARISONS, Op
+from gpudesc.scan.ir.ops import COMPARISONS, WHOLE_WARP, Op
 from gpudesc.scan.llvm.declarations import plain_name
 from gpudesc.scan.llvm.types import WIDEST, bytes_of, element_of, is_too_wide, lane_width, space_of, width_of
 from gpudesc.syntax.brackets import split_list
@@ -36,6 +36,10 @@ _SPECIAL_REGISTER = ".read.ptx.sreg."
 
 def _is_integer(kind: str) -> bool:
     return kind[0] == "i" and not is_too_wide(kind)
+
+
+def _register_name(intrinsic: str) -> str:
+    return intrinsic.partition(_SPECIAL_REGISTER)[2].replace("cluster.", "cluster_")
 
 
 class Operations:
@@ -71,6 +75,14 @@ class Operations:
         scalars = all(kind.startswith("i") and width_of(kind) < WIDEST for kind, _ in call.arguments)
         arguments = [self._read(argument) for argument in call.arguments[:4]] if scalars and not member else []
         match call.callee.split("."), arguments:
+            case ["@llvm", "nvvm", "shfl", "sync", "idx", *_], [_, value, lane, Node(op=Constant(clamp))] if (
+                clamp == WHOLE_WARP
+            ):
+                return graph.node(Op.SHUFFLE, value.width, value, lane)
+            case ["@llvm", "nvvm", "mapa", *_], _ if call.arguments:
+                return graph.in_other_cta(self._read(call.arguments[0]))
+            case ["@llvm", "nvvm", "internal", "addrspace", "wrap", *_], _ if call.arguments:
+                return graph.node(Op.CHANGE_SPACE, width, self._read(call.arguments[0]))
             case ["@llvm", "nvvm", "shfl", "sync", *_], [_, value, *_]:
                 return graph.node(ANY_OF, value.width, value)
             case ["@llvm", name, _], [a, b] if name in _EXTREMES:
@@ -80,7 +92,7 @@ class Operations:
             case ["@llvm", "nvvm", "prmt"], [a, b, selectors]:
                 return graph.node(Op.PERMUTE, 32, a, b, selectors)
         if _SPECIAL_REGISTER in call.callee:
-            return graph.node(SpecialRegister(call.callee.partition(_SPECIAL_REGISTER)[2]), width)
+            return graph.node(SpecialRegister(_register_name(call.callee)), width)
         return graph.node(CallResult(plain_name(call.callee) if call.callee[0] == "@" else None), width)
 
     def _instruction(self, opcode: str, parts: list[str], width: int) -> Node | None:

@@ -18,11 +18,12 @@ from gpudesc.scan.llvm.types import width_of
 from gpudesc.scan.ptx.body import Body
 from gpudesc.scan.ptx.registers import Registers
 from gpudesc.syntax.brackets import split_list
-from gpudesc.syntax.llvm import CallSyntax, Typed, find_call, integer, typed
+from gpudesc.syntax.llvm import NAME, CallSyntax, Typed, find_call, integer, typed
 from gpudesc.syntax.ptx import statements
 
-_INTERESTING = re.compile(r"(?:tcgen05|wgmma|async\.bulk|mbarrier|tensormap|fence|prefetch)\.")
+_INTERESTING = re.compile(r"(?:tcgen05|wgmma|async\.bulk|mbarrier|tensormap|fence|prefetch|\.async)\.")
 _CALL = re.compile(r"(?:\w*tail\s+)?(?:call|invoke)\b")
+_MEMBER = re.compile(rf"extractvalue\s++\{{[^}}]*+\}}\s*+(%{NAME})")
 _PREFIX = "@llvm.nvvm."
 
 
@@ -43,6 +44,7 @@ class SsaValues:
         self._operations = Operations(self._graph, self.value)
         self._results: list[Node | None] = [None] * len(body.lines)
         self._inlined: dict[int, Registers] = {}
+        self._first_calls: dict[int, int] = {}
         self._used_parameters: dict[str, Node] = {}
         # Each use of a struct's member walks the chain that built the struct, so the steps are limited.
         self._member_steps = 10000 + 4 * len(body.lines)
@@ -65,12 +67,24 @@ class SsaValues:
             if not (_INTERESTING.search(text) and _CALL.match(text) and (call := find_call(text))):
                 continue
             source = source_of(call.after)
-            conditions = functools.partial(self._conditions_at, body.blocks[index])
+            block = body.blocks[index]
+            conditions = functools.partial(self._conditions_at, block)
             if not call.callee:
-                yield from self._registers(index, call).sites(functools.partial(_same, source), line, conditions)
+                for site in self._registers(index, call).sites(functools.partial(_same, source), line, conditions):
+                    accumulator = site.accumulator and self._accumulator(index, call, str(site.accumulator))
+                    yield site._replace(block=block, accumulator=accumulator)
             elif call.callee.startswith(_PREFIX) and is_of_interest(call.callee.removeprefix(_PREFIX)):
                 name = call.callee.removeprefix("@")
-                yield Site(line, source, name, lift_call(name, call.arguments, self._argument), conditions)
+                yield Site(line, source, name, lift_call(name, call.arguments, self._argument), conditions, block)
+
+    def _accumulator(self, index: int, call: CallSyntax, register: str) -> tuple[int, str]:
+        """The first of the calls through which a wgmma's first accumulator register was handed on."""
+        _, inputs, _ = call.assembly()
+        source = self._body.definition_of(inputs[register].value) if register in inputs else None
+        member = _MEMBER.match(self._body.texts[source]) if source is not None else None
+        before = self._body.definition_of(member[1]) if member else None
+        self._first_calls[index] = index if before is None else self._first_calls.get(before, before)
+        return self._first_calls[index], register
 
     def _argument(self, text: str, width: int) -> Node:
         return self.value(Typed(f"i{width}", text))

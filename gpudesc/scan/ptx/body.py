@@ -117,6 +117,10 @@ class Body:
         names = _written(self.opcodes[index], self.operands[index])
         return max(place for place, name in enumerate(names) if self.register(name, index) == register)
 
+    def first_written(self, index: int) -> str | None:
+        name = _NAME.search(self.operands[index])
+        return self.register(name[0], index) if name else None
+
     def _note_writes(self, index: int, names: list[str]) -> None:
         self._writes_several[index] = len(names) > 1
         for name in names:

@@ -42,6 +42,7 @@ class Header(NamedTuple):
     name: str
     parameters: dict[str, int]
     cluster: int | None
+    is_kernel: bool
 
 
 def read_header(text: str) -> Header:
@@ -52,7 +53,9 @@ def read_header(text: str) -> Header:
             if parameter := _VARIABLE.search(declaration):
                 parameters[parameter[1]] = index
     cluster = _CLUSTER.search(text)
-    return Header(name, parameters, math.prod(map(int, cluster[1].split(","))) if cluster else None)
+    return Header(
+        name, parameters, math.prod(map(int, cluster[1].split(","))) if cluster else None, text.startswith(".entry")
+    )
 
 
 def space_of(modifiers: str) -> Space:
@@ -76,7 +79,8 @@ def declare(variables: dict[str, Symbol], directive: str, rest: str) -> None:
     aligned = _ALIGNMENT.search(modifiers)
     declared = int(aligned[1]) if aligned else 1
     alignment = declared & -declared or 1
-    symbol = Symbol(name, space_of(modifiers), alignment, _size(modifiers, variable[2]))
+    size = _size(modifiers, variable[2])
+    symbol = Symbol(name, space_of(modifiers), alignment, size, is_dynamic=".extern" in modifiers and not size)
     if earlier := variables.get(name):
         # Scopes within a function are not told apart, so only what holds for both declarations is kept.
         size = symbol.size if symbol.size == earlier.size else None

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.leaves import Symbol
+from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
+from gpudesc.scan.ir.leaves import ParameterAddress, Space, Symbol
 from gpudesc.scan.ir.nodes import Node
-from gpudesc.scan.ir.program import Function
+from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
 from gpudesc.scan.ptx.body import Body
 from gpudesc.scan.ptx.declarations import VARIABLE_DIRECTIVES, declare, read_header
 from gpudesc.scan.ptx.registers import Registers
@@ -96,11 +96,35 @@ class PtxModule:
 
         def variable(name: str) -> Node | None:
             symbol = definition.variables.get(name) or context.variables.get(name)
+            if not symbol and name in header.parameters:
+                return graph.parameter(ParameterAddress(header.parameters[name], name), ADDRESS_WIDTH)
             return graph.symbol(symbol) if symbol else None
 
         registers = Registers(graph, definition.body, variable, header.parameters)
         sites = registers.sites(functools.partial(definition.locations.source_of, self._files))
-        return Function(header.name, sites, context.target, context.version, header.cluster)
+        return Function(
+            name=header.name,
+            sites=sites,
+            target=context.target,
+            version=context.version,
+            cluster=header.cluster,
+            parameters=list(header.parameters),
+            frame=functools.partial(_frame, definition, context),
+        )
+
+
+def _frame(definition: _Definition, context: _Context) -> Frame:
+    """ptxas places a function's own variables before the module's, and no static one that is not used."""
+    body = definition.body
+    calls = (body.operands[index] for index, opcode in enumerate(body.opcodes) if opcode.startswith("call"))
+    is_whole = definition.header.is_kernel and all(any(name in call for name in HARMLESS_CALLS) for call in calls)
+    shared = [
+        symbol
+        for symbol in (*definition.variables.values(), *context.variables.values())
+        if symbol.space is Space.SHARED and (symbol.is_dynamic or body.operands.mention(symbol.name))
+    ]
+    is_in_order = is_whole and all(symbol.size or symbol.is_dynamic for symbol in shared)
+    return Frame(is_whole, shared, is_in_order)
 
 
 def _definitions(statements: Iterable[Statement], context: _Context) -> Iterator[tuple[_Definition, _Context]]:

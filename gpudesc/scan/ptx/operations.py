@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.nodes import ANY_OF, Node
-from gpudesc.scan.ir.ops import COMPARISONS, Op
+from gpudesc.scan.ir.ops import COMPARISONS, WHOLE_WARP, Op
 from gpudesc.syntax.brackets import split_list
+from gpudesc.syntax.expressions import evaluate
 
 # Gives the node for the text of an operand, at a width.
 Read = Callable[[str, int], Node]
@@ -135,6 +136,10 @@ def _compute(graph: Graph, opcode: _Opcode, sources: list[str], read: Read) -> N
         case ["mad", "lo" | "wide" as size], [a, b, addend]:
             multiplied = product(a, b, size)
             return graph.operation(Op.ADD, multiplied, read(addend, multiplied.width))
+        case ["mapa", *_], [a, _]:
+            return graph.in_other_cta(read(a, width))
+        case ["shfl", "sync", "idx"], [a, lane, segments, _] if evaluate(segments) == WHOLE_WARP:
+            return graph.node(Op.SHUFFLE, width, read(a, width), read(lane, 32))
         case ["shfl", *_], [a, *_]:
             return graph.node(ANY_OF, width, read(a, width))
     return None

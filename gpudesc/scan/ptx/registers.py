@@ -19,6 +19,8 @@ from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 
 _OPERAND = re.compile(r"(!?)\s*+([a-zA-Z_$%][\w$.]*+)\s*+([-+].*)?", re.S)
+# Those without a dot in their name that addresses are made of.
+_SPECIAL_REGISTERS = ("%laneid", "%cluster_ctarank")
 # For a value of which neither bits nor width are known.
 _ANY_WIDTH = 64
 # What an input of a join counts against the effort that a function may take.
@@ -58,6 +60,8 @@ class Registers:
                         opcode, split_list(body.operands[index]), functools.partial(self.operand, index)
                     ),
                     conditions=functools.partial(self._conditions, index, around),
+                    block=body.block_of(index),
+                    accumulator=body.first_written(index) if opcode.startswith("wgmma.mma") else None,
                 )
 
     def operand(self, index: int, text: str, width: int) -> Node:
@@ -70,7 +74,7 @@ class Registers:
             return graph.node(Missing.UNREADABLE_OPERAND, width)
         negated, name, added = match.groups()
         offset = evaluate(added) if added else 0
-        if offset is None or "." in name:
+        if offset is None or "." in name or name in _SPECIAL_REGISTERS:
             return graph.node(SpecialRegister(name[1:]) if name[0] == "%" else Missing.UNREADABLE_OPERAND, width)
         node = graph.fit(self._before(self._body.register(name, index), index, self._body.block_of(index)), width)
         if offset:

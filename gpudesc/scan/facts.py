@@ -1,26 +1,53 @@
 """All that the checks ask about the values of a function."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 from gpudesc.bits.arithmetic import ones
+from gpudesc.scan.addresses.placement import SharedLayout
+from gpudesc.scan.addresses.solver import AddressSolver
 from gpudesc.scan.analysis.assumptions import NoCarryDomain, Stepped
-from gpudesc.scan.analysis.fields import WORD
+from gpudesc.scan.analysis.fields import WORD, matrix_fields
 from gpudesc.scan.analysis.known_bits import KnownBitsDomain
 from gpudesc.scan.analysis.reasons import Reasons
 from gpudesc.scan.analysis.unrolling import UnrollingSolver
-from gpudesc.scan.analysis.value_sets import NOTHING_KNOWN, PLACEHOLDER, ValueSet, given
+from gpudesc.scan.analysis.value_sets import NOTHING_KNOWN, PLACEHOLDER, ValueSet, collect, given
 from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.program import Frame
 from gpudesc.targets import Target
 
 
 class Facts:
     """For the nodes of one function. Nothing is lifted or solved until it is asked for."""
 
-    def __init__(self, target: Target | None) -> None:
+    def __init__(self, target: Target | None, frame: Callable[[], Frame] = Frame) -> None:
+        self.target, self._frame = target, frame
         self._sound = UnrollingSolver(KnownBitsDomain(target), self._note_reason)
         self._reasons = Reasons(self._sound.__getitem__)
         self._no_carry = NoCarryDomain(target)
         self._assuming = UnrollingSolver(self._no_carry, self._no_carry.forget)
+
+    @functools.cached_property
+    def frame(self) -> Frame:
+        return self._frame()
+
+    @functools.cached_property
+    def layout(self) -> SharedLayout:
+        return SharedLayout(self.frame.shared, is_exact=self.frame.is_in_order)
+
+    @functools.cached_property
+    def forms(self) -> AddressSolver:
+        return AddressSolver(self.layout)
+
+    def bounded(self, node: Node, values: ValueSet, *, is_matrix: bool) -> ValueSet:
+        """Those of a descriptor's values that its linear form allows, with the bits that the form adds.
+
+        A start address is left as it is, because it hangs on where the variables are put.
+        """
+        bound = self.forms.algebra.known_bits(self.forms.solve(node), node.width)
+        mask = bound.mask & ~matrix_fields(self.target).start_address if is_matrix else bound.mask
+        allowed = [(known, choices) for known, choices in values if not (known.value ^ bound.value) & known.mask & mask]
+        return collect((known.replace(mask, bound.value & mask), choices) for known, choices in allowed) or values
 
     def values(self, node: Node) -> ValueSet:
         """Every value that the node can take, with its choices and marks."""

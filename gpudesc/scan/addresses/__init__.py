@@ -1,0 +1,1 @@
+"""Follows addresses as base + offset + stage x stride. Like every analysis, it only reads the IR."""

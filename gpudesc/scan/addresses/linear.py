@@ -1,0 +1,155 @@
+"""A value as a constant plus multiples of unknowns, such as 1024 + 49152 x stage."""
+
+import math
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from gpudesc.scan.ir.nodes import Node
+
+# An unknown with no more values than this is worked through one value at a time.
+FEW = 32
+
+
+class Role(Enum):
+    """What makes an unknown vary."""
+
+    STAGE = auto()  # It goes round a ring.
+    TRIP = auto()  # It grows as a loop runs.
+    THREAD = auto()  # The lane or the warp.
+    RANK = auto()  # The CTA's place in its cluster.
+    CHOICE = auto()  # The way that a branch or a select went.
+    OTHER = auto()
+
+
+class Unknown:
+    """An integer from `least` to `most`. Two forms that share one speak of the same integer."""
+
+    __slots__ = ("least", "low", "most", "number", "origin", "quotient", "role", "root", "table")
+
+    def __init__(self, number: int, least: int, most: int, role: Role) -> None:
+        self.number, self.least, self.most, self.role = number, least, most, role
+        # If it depends on one other unknown with few values: that one, and what this is for each of them.
+        self.root = self
+        self.table: tuple[int, ...] | None = None
+        # A form that has the same low bits, and how many.
+        self.low: tuple[Linear, int] | None = None
+        # A form and a divisor, if it is their quotient.
+        self.quotient: tuple[Linear, int] | None = None
+        # The leaf whose value it is.
+        self.origin: Node | None = None
+
+    @property
+    def has_few_values(self) -> bool:
+        return self.least == 0 and self.most < FEW
+
+    def __repr__(self) -> str:
+        return f"{self.role.name.lower()}{self.number}[{self.least}..{self.most}]"
+
+
+Terms = tuple[tuple[Unknown, int], ...]
+
+
+class Linear(NamedTuple):
+    """`terms` gives each unknown its factor. They are in the order of their numbers, and no factor is 0."""
+
+    constant: int
+    terms: Terms = ()
+
+    @classmethod
+    def of(cls, unknown: Unknown, factor: int = 1) -> "Linear":
+        return cls(0, ((unknown, factor),))
+
+    @property
+    def value(self) -> int | None:
+        """The value, if there is only one."""
+        return None if self.terms else self.constant
+
+    def offset(self, by: int) -> "Linear":
+        return Linear(self.constant + by, self.terms)
+
+    def plus(self, other: "Linear") -> "Linear":
+        if not (self.terms and other.terms):
+            return Linear(self.constant + other.constant, self.terms or other.terms)
+        return Linear(self.constant + other.constant, gathered(self.terms + other.terms))
+
+    def minus(self, other: "Linear") -> "Linear":
+        if self.terms == other.terms:
+            return Linear(self.constant - other.constant)
+        return self.plus(other.times(-1))
+
+    def times(self, factor: int) -> "Linear":
+        if not factor:
+            return ZERO
+        return Linear(self.constant * factor, tuple([(unknown, own * factor) for unknown, own in self.terms]))
+
+    def divided(self, divisor: int) -> "Linear":
+        """The quotient, rounded down. The divisor must divide every factor."""
+        return Linear(self.constant // divisor, tuple([(unknown, own // divisor) for unknown, own in self.terms]))
+
+    def bounds(self) -> tuple[int, int]:
+        least = most = self.constant
+        for unknown, factor in self.terms:
+            if factor > 0:
+                least, most = least + factor * unknown.least, most + factor * unknown.most
+            else:
+                least, most = least + factor * unknown.most, most + factor * unknown.least
+        return least, most
+
+    @property
+    def step(self) -> int:
+        """What any two values differ by a multiple of. It is 0 for a constant."""
+        return math.gcd(*[factor for _, factor in self.terms])
+
+    def residue(self, modulus: int) -> int | None:
+        """The remainder by a power of two, if all values have the same."""
+        return None if self.step % modulus else self.constant % modulus
+
+    def at(self, root: Unknown, value: int) -> "Linear":
+        """The form where an unknown has one value, and so have all that depend on it."""
+        constant, rest = self.constant, []
+        for unknown, factor in self.terms:
+            if unknown.root is not root:
+                rest.append((unknown, factor))
+            else:
+                constant += factor * (unknown.table[value] if unknown.table else value)
+        return Linear(constant, tuple(rest))
+
+    def modulo(self, bits: int) -> "Linear":
+        """The plainest form that has the same low bits: masks that spare those bits are undone."""
+        modulus = 1 << bits
+        constant, kept, waiting = self.constant, [], list(self.terms)
+        while waiting:
+            unknown, factor = waiting.pop()
+            if unknown.low and (factor << unknown.low[1]) % modulus == 0:
+                inner = unknown.low[0].times(factor)
+                constant += inner.constant
+                waiting += inner.terms
+            else:
+                kept.append((unknown, factor))
+        terms = [(unknown, _reduced(factor, modulus)) for unknown, factor in gathered(kept) if factor % modulus]
+        return Linear(constant % modulus, tuple(terms))
+
+    def has(self, *roles: Role) -> bool:
+        return any(unknown.role in roles for unknown, _ in self.terms)
+
+
+ZERO, ONE = Linear(0), Linear(1)
+
+
+def gathered(terms: Iterable[tuple[Unknown, int]]) -> Terms:
+    factors: dict[Unknown, int] = {}
+    for unknown, factor in terms:
+        factors[unknown] = factors.get(unknown, 0) + factor
+    return tuple(sorted([term for term in factors.items() if term[1]], key=_number))
+
+
+def _number(term: tuple[Unknown, int]) -> int:
+    return term[0].number
+
+
+def _reduced(factor: int, modulus: int) -> int:
+    """A factor that is small already keeps its sign, because that keeps the form's bounds."""
+    if -modulus < factor < modulus:
+        return factor
+    return (factor + modulus // 2) % modulus - modulus // 2
