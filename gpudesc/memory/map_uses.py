@@ -138,7 +138,7 @@ def _fills_whole_atoms(m: LegalMap, tiling: Tiling) -> bool:
 def copy_findings(m: LegalMap, copy: MappedCopy, target: Target | None) -> Iterator[Finding]:
     if copy.rank != m.rank:
         yield COPY.error(f"the copy is {copy.rank}d, but the map has rank {m.rank}")
-    yield from _mode_findings(m, copy.mode)
+    yield from mode_findings(m, copy.mode)
     yield from _start_findings(m, copy, target)
     if isinstance(copy, TensorLoad):
         yield from _load_findings(m, copy, target)
@@ -158,7 +158,7 @@ def _modes(window: Window) -> tuple[Mode, ...]:
             return (Mode.IM2COL_W,)
 
 
-def _mode_findings(m: LegalMap, mode: Mode) -> Iterator[Finding]:
+def mode_findings(m: LegalMap, mode: Mode) -> Iterator[Finding]:
     modes = _modes(m.window)
     if mode not in modes:
         yield COPY.error(f"the copy's mode is {mode}, but a {m.class_name} like this needs {one_of(modes)}")
@@ -166,16 +166,20 @@ def _mode_findings(m: LegalMap, mode: Mode) -> Iterator[Finding]:
         yield COPY.error(f"mode {mode} needs a box of 1 in dimension 1", "Set box[1] to 1.")
 
 
+def start_multiple(type: DataType, target: Target | None, *, is_write: bool) -> tuple[int, str]:
+    """What a copy's first coordinate must be a multiple of, and why."""
+    if type is D.B6X16_P32 and is_write and target in (Target.SM_103A, None):
+        return _HALF_ROW, f"for type {type}"
+    if type in PADDED:
+        return PADDED_INNER_SIZE, f"for type {type}"
+    return ROW_UNIT * 8 // type.bits, f"so that the box starts on {ROW_UNIT} bytes"
+
+
 def _start_findings(m: LegalMap, copy: MappedCopy, target: Target | None) -> Iterator[Finding]:
     first = constant(next(iter(copy.coordinates)))
     if first is None or m.interleave is not Interleave.NONE:
         return
-    if m.type is D.B6X16_P32 and isinstance(copy, TensorWrite) and target in (Target.SM_103A, None):
-        multiple, why = _HALF_ROW, f"for type {m.type}"
-    elif m.type in PADDED:
-        multiple, why = PADDED_INNER_SIZE, f"for type {m.type}"
-    else:
-        multiple, why = ROW_UNIT * 8 // m.type.bits, f"so that the box starts on {ROW_UNIT} bytes"
+    multiple, why = start_multiple(m.type, target, is_write=isinstance(copy, TensorWrite))
     if excess := first % multiple:
         hint = f"Use {first - excess} or {first - excess + multiple}."
         yield COPY.error(f"coordinates[0] is {first}, must be a multiple of {multiple} {why}", hint)

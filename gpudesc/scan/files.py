@@ -46,7 +46,7 @@ def _ignored(names: Iterable[str]) -> frozenset[str]:
 
 def report_on(name: str, load: Callable[[], str], target: Target | str | None, ignore: Iterable[str]) -> Report:
     """The report on the text that `load` gives. Whatever stops the scan becomes its `problem`."""
-    checker = Checker(name, None if target is None else to_target(target), _ignored(ignore))
+    checker = Checker(name, None if target is None else to_target(target), _ignored(ignore), {})
     problem = None
     try:
         for function in _functions(load()):

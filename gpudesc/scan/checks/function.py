@@ -3,6 +3,10 @@
 import attrs
 
 from gpudesc.findings import Finding
+from gpudesc.scan.agreement.kernel import Kernel
+from gpudesc.scan.agreement.maps import GivenMaps
+from gpudesc.scan.agreement.recorder import Recorder
+from gpudesc.scan.agreement.uses import Fault, Spot
 from gpudesc.scan.checks.instruction import InstructionChecker
 from gpudesc.scan.checks.kernel import KernelChecker
 from gpudesc.scan.facts import Facts
@@ -15,24 +19,39 @@ from gpudesc.targets import TARGET_NAMES, Target
 class Checker:
     """Collects the `instructions` and the `kernels` of a report."""
 
-    def __init__(self, file: str, target: Target | None, ignored: frozenset[str]) -> None:
-        self._file, self._default_target, self._ignored = file, target, ignored
+    def __init__(self, file: str, target: Target | None, ignored: frozenset[str], maps: GivenMaps) -> None:
+        self._file, self._default_target, self._ignored, self._maps = file, target, ignored, maps
         self._instruction_checker = InstructionChecker(file, ignored)
         self.instructions: list[Instruction] = []
         self.kernels: list[Instruction] = []
 
     def check(self, function: Function) -> None:
         target = TARGET_NAMES.get(function.target) or self._default_target
-        facts, kernel, found = Facts(target, function.frame), KernelChecker(function), []
-        for site in function.sites:
-            kernel.see(site)
-            instruction, _ = self._instruction_checker.check(site, function, target, facts)
+        facts, header = Facts(target, function.frame), KernelChecker(function)
+        recorder, by_number = Recorder(facts), {}
+        for number, site in enumerate(function.sites):
+            header.see(site)
+            instruction, verdict = self._instruction_checker.check(site, function, target, facts)
+            recorder.see(number, site, verdict)
             if instruction:
-                found.append(instruction)
-        for site, finding in kernel.findings():
+                by_number[number] = instruction
+        kernel = Kernel(recorder.uses, facts, self._maps)
+        faults = [fault for fault in kernel.faults(function.cluster) if fault.finding.rule not in self._ignored]
+        for fault in faults:
+            self._add(fault, function, by_number)
+        found = [by_number[number] for number in sorted(by_number)]
+        for site, finding in header.findings():
             if finding.rule not in self._ignored:
                 self._place(finding, site, function, found)
         self.instructions += found
+
+    def _add(self, fault: Fault, function: Function, by_number: dict[int, Instruction]) -> None:
+        """Unless the instruction by itself already breaks the same rule."""
+        spot, finding = fault.spot, fault.finding
+        instruction = by_number.get(spot.number) or self._record(spot, spot.family, function, ())
+        is_repeat = any(own.rule == finding.rule and "operand" not in finding.message for own in instruction.findings)
+        if not is_repeat:
+            by_number[spot.number] = attrs.evolve(instruction, findings=(*instruction.findings, finding))
 
     def _place(self, finding: Finding, site: Site, function: Function, found: list[Instruction]) -> None:
         """A finding goes on the next listed tcgen05 instruction, or the last, where programs look for it."""
@@ -40,18 +59,21 @@ class Checker:
         if related:
             index = next((index for index in related if found[index].line >= site.line), related[-1])
             found[index] = attrs.evolve(found[index], findings=(*found[index].findings, finding))
-            return
-        self.kernels.append(
-            Instruction(
-                file=self._file,
-                line=site.line,
-                function=function.name,
-                source=site.source,
-                opcode=site.opcode,
-                family="kernel",
-                assumed=False,
-                operands={},
-                unknown={},
-                findings=(finding,),
-            )
+        else:
+            self.kernels.append(self._record(site, "kernel", function, (finding,)))
+
+    def _record(
+        self, where: Site | Spot, family: str, function: Function, findings: tuple[Finding, ...]
+    ) -> Instruction:
+        return Instruction(
+            file=self._file,
+            line=where.line,
+            function=function.name,
+            source=where.source,
+            opcode=where.opcode,
+            family=family,
+            assumed=False,
+            operands={},
+            unknown={},
+            findings=findings,
         )

@@ -1,0 +1,158 @@
+"""Which copy writes what the MMAs read, and whether the two take the bytes in the same way."""
+
+import bisect
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpudesc.enums import Swizzle
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.tensor import FOUR_ROWS
+from gpudesc.intrinsics.vocabulary import Mode
+from gpudesc.memory.map_arguments import inner_size
+from gpudesc.memory.map_enums import Interleave
+from gpudesc.memory.map_limits import shared_bits
+from gpudesc.memory.map_uses import OPERAND
+from gpudesc.scan.addresses.linear import Role
+from gpudesc.scan.addresses.placement import SharedLayout
+from gpudesc.scan.addresses.places import staged_values, stages_of, variable_of
+from gpudesc.scan.agreement.maps import KnownMap, Maps
+from gpudesc.scan.agreement.tiles import Extent
+from gpudesc.scan.agreement.uses import Copy, Fault
+
+_ROWS_OF_GATHER = 4
+
+
+class Transfer(NamedTuple):
+    """A copy, with its map if it has one. `addresses` are those of its stages, if it lies in a variable.
+
+    `size` is the bytes that it takes in shared memory, and `reported` those that it tells its mbarrier, where known.
+    """
+
+    copy: Copy
+    tensor_map: KnownMap | None
+    addresses: Sequence[int]
+    size: int | None
+    reported: int | None
+
+    @classmethod
+    def of(cls, copy: Copy, maps: Maps, layout: SharedLayout) -> "Transfer":
+        addresses = staged_values(copy.address) if variable_of(copy.address, layout) else ()
+        if copy.tensor_map is None:
+            size = copy.size and copy.size.value
+            return cls(copy, None, addresses, size, size)
+        known = maps.at(copy.tensor_map)
+        whole = known.whole
+        if not whole or whole.interleave is not Interleave.NONE:
+            return cls(copy, known, addresses, None, None)
+        rows = _ROWS_OF_GATHER if copy.form.get("mode", Mode) in FOUR_ROWS else whole.rows
+        elements = rows * inner_size(whole.window)[1]
+        return cls(copy, known, addresses, elements * shared_bits(whole.type) // 8, elements * whole.type.bits // 8)
+
+    @property
+    def runs_once(self) -> bool:
+        """Whether it is one copy for each phase of its mbarrier, rather than one for each warp, CTA or inner trip."""
+        in_barrier = {unknown.root for unknown, _ in self.copy.barrier.terms} if self.copy.barrier else set()
+        return all(unknown.root in in_barrier or unknown.role is Role.STAGE for unknown, _ in self.copy.address.terms)
+
+
+class Feed(NamedTuple):
+    """From where a copy writes on, MMAs read `size` bytes of a tile before they come to where another copy writes."""
+
+    extent: Extent
+    size: int
+
+    @property
+    def reported(self) -> int:
+        """The padding of narrow types is not counted by an mbarrier."""
+        shape = self.extent.tile.pattern.shape
+        return self.size * shape.element_bits // shape.bits
+
+
+class Feeds:
+    """Kernels reuse memory, so one place may be written through several maps and read in several layouts."""
+
+    def __init__(self, transfers: Sequence[Transfer], extents: Sequence[Extent], layout: SharedLayout) -> None:
+        self.loads = [each for each in transfers if each.copy.is_load and each.addresses]
+        self._writers: dict[int, dict[object, Transfer]] = {}
+        for load in self.loads:
+            for address in load.addresses:
+                self._writers.setdefault(address, {}).setdefault((load.copy.tensor_map, load.size), load)
+        self._starts = sorted(self._writers)
+        self._feeds: dict[int, dict[object, Feed]] = {}
+        self.filled = {extent.tile for extent in extents if variable_of(extent.start, layout) and self._add(extent)}
+
+    def _add(self, extent: Extent) -> bool:
+        """A tile is filled by the copies that write its first byte, and by others through the same maps."""
+        is_filled = False
+        for start in staged_values(extent.start):
+            maps = {tensor_map for tensor_map, _ in self._keys_at(start)}
+            is_filled |= bool(maps)
+            inside = range(
+                bisect.bisect_left(self._starts, start), bisect.bisect_left(self._starts, start + extent.span)
+            )
+            for index in inside if maps else ():
+                address = self._starts[index]
+                size = min(extent.unbroken_from(address - start), self._room(index))
+                if size and any(tensor_map in maps for tensor_map, _ in self._keys_at(address)):
+                    self._feeds.setdefault(address, {}).setdefault((extent.tile.pattern, size), Feed(extent, size))
+        return is_filled
+
+    def _keys_at(self, address: int) -> list[tuple[object, object]]:
+        return [(load.copy.tensor_map, load.size) for load in self.writers_at(address)]
+
+    def _room(self, index: int) -> int:
+        address = self._starts[index]
+        strides = [each.stride for load in self.writers_at(address) for each in stages_of(load.copy.address)]
+        following = [start - address for start in self._starts[index + 1 : index + 2]]
+        return min((*strides, *following), default=1 << 20)
+
+    def writers_at(self, address: int) -> list[Transfer]:
+        """One for each map or size."""
+        return list(self._writers.get(address, {}).values())
+
+    def at(self, address: int) -> list[Feed]:
+        return list(self._feeds.get(address, {}).values())
+
+    def of(self, load: Transfer) -> Feed | None:
+        """What is read of what a copy writes: the most in any one layout, in the stage where that is least."""
+        by_stage = [max(feeds, key=_reported) for address in load.addresses if (feeds := self.at(address))]
+        return min(by_stage, key=_reported, default=None)
+
+
+def _reported(feed: Feed) -> int:
+    return feed.reported
+
+
+def feed_faults(feeds: Feeds) -> Iterator[Fault]:
+    """A place is wrong only if no copy that writes it agrees with any MMA that reads it."""
+    for load in feeds.loads:
+        for address in load.addresses:
+            findings = [_disagreement(other, feed) for other in feeds.writers_at(address) for feed in feeds.at(address)]
+            if findings and all(findings) and (finding := _disagreement(load, feeds.at(address)[0])):
+                yield Fault(load.copy.spot, load.copy.name, finding)
+                break
+
+
+def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
+    known, first = load.tensor_map, feed.extent.tile.slices[0]
+    if not (known and known.swizzle):
+        return None
+    footprint = first.pattern.footprint
+    reader = f"operand {first.name} of the MMA on line {first.spot.line}"
+    if known.swizzle is not footprint.swizzle:
+        message = f"{known.name} writes swizzle {known.swizzle}, but {reader} reads {footprint.swizzle}"
+        return OPERAND.error(message, "Use one for both.")
+    if not (known.whole and load.size):
+        return None
+    name, elements = inner_size(known.whole.window)
+    bits, width = shared_bits(known.whole.type), footprint.atom.width
+    # Without a swizzle, the tensor itself may be stored in the order of the atoms.
+    if footprint.swizzle is not Swizzle.NONE and elements * bits != width * 8:
+        message = f"{known.name} writes rows of {elements * bits // 8} bytes, but {reader} reads rows of {width}"
+        return OPERAND.error(message, f"Set {name} to {width * 8 // bits}.")
+    is_one_of_several = load.copy.multicast_mask is not None or not load.runs_once
+    if load.size < feed.size and not is_one_of_several:
+        message = f"{known.name} writes {load.size} bytes, but from there {reader} reads {feed.size}"
+        rows = feed.size * 8 // (elements * bits)
+        return OPERAND.warning(message, f"Make the box {rows} rows high, or copy the rest too.")
+    return None

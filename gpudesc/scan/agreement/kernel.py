@@ -1,0 +1,56 @@
+"""Applies every rule of agreement to one function."""
+
+import re
+from collections.abc import Iterator
+
+from gpudesc.scan.agreement.allocations import Allocations, tmem_faults
+from gpudesc.scan.agreement.buffers import alignment_faults, buffer_faults
+from gpudesc.scan.agreement.copies import map_faults, mask_faults
+from gpudesc.scan.agreement.feeds import Feeds, Transfer, feed_faults
+from gpudesc.scan.agreement.maps import GivenMaps, Maps
+from gpudesc.scan.agreement.slices import slice_faults
+from gpudesc.scan.agreement.tiles import Extent, tiles_of
+from gpudesc.scan.agreement.transactions import Phases, transaction_faults, unexpected_faults
+from gpudesc.scan.agreement.uses import Fault, Uses
+from gpudesc.scan.facts import Facts
+
+_LINES = re.compile(r"lines? \d[\d, ]*(?:and \d+)?")
+
+
+class Kernel:
+    """How a function's uses of memory fit together."""
+
+    def __init__(self, uses: Uses, facts: Facts, given: GivenMaps) -> None:
+        self.uses, self.facts, self.layout = uses, facts, facts.layout
+        self.maps = Maps(uses.map_edits, given)
+        self.extents = [Extent.of(tile) for tile in tiles_of(uses.mmas)]
+        self.transfers = [Transfer.of(copy, self.maps, self.layout) for copy in uses.copies]
+        self.feeds = Feeds(self.transfers, self.extents, self.layout)
+        self.phases = Phases(uses.expectations, self.transfers)
+        self.allocations = Allocations(uses, facts)
+
+    def faults(self, cluster: int | None) -> list[Fault]:
+        """Unrolling repeats a slip. Each repeat gets the first one's finding, so that a report groups them."""
+        firsts: dict[object, Fault] = {}
+        faults = []
+        for fault in self._faults(cluster):
+            first = firsts.setdefault((fault.finding.rule, _LINES.sub("", fault.finding.message)), fault)
+            faults.append(fault._replace(finding=first.finding))
+        return faults
+
+    def _faults(self, cluster: int | None) -> Iterator[Fault]:
+        uses, facts, layout = self.uses, self.facts, self.layout
+        has_unread_mmas = any("mma" in opcode for opcode in uses.unread)
+        sees_every_slice = facts.frame.is_whole and not (uses.has_unknown_slices or has_unread_mmas)
+        yield from slice_faults(self.extents, layout, self.feeds.filled, sees_every_slice=sees_every_slice)
+        yield from alignment_faults(self.transfers, facts)
+        yield from buffer_faults(self.transfers, self.extents, facts)
+        masks = [(copy.spot, copy.multicast_mask) for copy in uses.copies if copy.multicast_mask]
+        yield from mask_faults([*masks, *uses.commit_masks], cluster)
+        yield from map_faults(self.transfers, facts.target)
+        yield from feed_faults(self.feeds)
+        # Elsewhere, the caller may expect or bring the rest.
+        if facts.frame.is_whole:
+            yield from transaction_faults(self.phases, uses, self.feeds, layout)
+            yield from unexpected_faults(self.phases, uses, layout)
+        yield from tmem_faults(uses, self.allocations, facts)

@@ -1,0 +1,161 @@
+"""Turns each checked instruction into the uses of memory that it makes."""
+
+import functools
+
+from gpudesc.geometry.storage import CHUNK
+from gpudesc.intrinsics.mma_operands import agreed, first_lanes
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.model.form import Form
+from gpudesc.intrinsics.operands import constant
+from gpudesc.scan.addresses.linear import Linear, Role
+from gpudesc.scan.agreement.uses import Copy, Count, MapEdit, Mma, Slice, Spot, TmemUse, Uses
+from gpudesc.scan.analysis.fields import WORD, matrix_fields
+from gpudesc.scan.checks.certainty import Verdict
+from gpudesc.scan.facts import Facts
+from gpudesc.scan.ir.graph import ADDRESS_WIDTH, OFFSET_BITS
+from gpudesc.scan.ir.sites import MAP_COPY, NodeOf, Site
+
+# By family: the operand that lies in the shared memory of the CTA that gets the bytes, or else of the one that sends.
+_SHARED_OPERAND = {
+    "bulk-load": "dst",
+    "tensor-load": "dst",
+    "bulk-cluster-copy": "dst",
+    "bulk-store": "src",
+    "tensor-store": "src",
+    "tensor-reduce": "src",
+    "bulk-reduce": "src",
+}
+_ON_MMA_LANES = ("d", "a", "metadata")
+# CUTLASS keeps a scale id above these bits of an address in tensor memory.
+TMEM_BITS = 30
+
+
+class Recorder:
+    """Fills `uses` for one function."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._start_bits = matrix_fields(facts.target).start_address.bit_length()
+        self.uses = Uses()
+
+    def see(self, number: int, site: Site, verdict: Verdict) -> None:
+        draft, node_of = site.lifted.draft, site.lifted.node_of
+        family = draft.family.name if draft else "tensormap"
+        spot = Spot(number, site.line, site.source, site.opcode, family, site.block, site.conditions)
+        if draft and draft.form and node_of and not site.lifted.reason:
+            self._record(_Operands(self._facts, site, draft, node_of), spot, draft.form, verdict)
+        elif site.opcode.startswith(MAP_COPY) and node_of and len(site.lifted.texts) > 1:
+            target, source = (node_of(text.strip("[] \t"), ADDRESS_WIDTH) for text in site.lifted.texts[:2])
+            addresses = [self._facts.forms.solve(node).modulo(WORD) for node in (target, source)]
+            self.uses.map_edits.append(MapEdit(spot, addresses[0], source=addresses[1]))
+        else:
+            self.uses.unread.add(site.opcode.removeprefix("llvm.nvvm."))
+
+    def _record(self, operands: "_Operands", spot: Spot, form: Form, verdict: Verdict) -> None:
+        uses, family = self.uses, spot.family
+        in_tmem = self._record_tmem(operands, spot, form, verdict)
+        if family == "wgmma" or family.startswith("tcgen05.mma"):
+            self._record_mma(operands, spot, verdict, in_tmem)
+        elif family in _SHARED_OPERAND:
+            uses.copies.append(_copy(operands, spot, form))
+        elif family in ("mbarrier.expect_tx", "mbarrier.arrive.expect_tx"):
+            is_remote = not _is_own(operands.form("mbarrier"))
+            uses.expectations.append(Count(spot, operands.offset("mbarrier"), operands.number("size"), is_remote))
+        elif family == "mbarrier.init":
+            uses.barriers.append(Count(spot, operands.offset("mbarrier"), operands.number("count")))
+        elif family == "tcgen05.alloc":
+            uses.allocations.append(Count(spot, operands.offset("dst"), operands.number("columns")))
+        elif family == "tcgen05.dealloc":
+            uses.deallocations.append(Count(spot, operands.form("address").modulo(WORD), operands.number("columns")))
+        elif family == "tcgen05.commit":
+            uses.has_commit = True
+            if form.has("multicast_mask"):
+                uses.commit_masks.append((spot, operands.mask(form)))
+        elif family == "tensormap.replace":
+            field = str(form.traits["field"]), form.number("index") or 0
+            address = operands.form("tensor_map").modulo(WORD)
+            uses.map_edits.append(MapEdit(spot, address, field, operands.number("value").value))
+
+    def _record_tmem(self, operands: "_Operands", spot: Spot, form: Form, verdict: Verdict) -> dict[str, TmemUse]:
+        found = {}
+        for name, extent in verdict.tmem_extents.items():
+            if name not in operands.site.lifted.operands:
+                continue
+            lanes: tuple[int, ...] = ()
+            if name in _ON_MMA_LANES:
+                lanes = first_lanes(form, agreed(verdict.descriptors.get("idesc", ()), "m", int))
+            address = operands.form(name).modulo(TMEM_BITS)
+            found[name] = TmemUse(spot, name, address, extent, lanes, name in verdict.faulty)
+        self.uses.tmem += found.values()
+        return found
+
+    def _record_mma(self, operands: "_Operands", spot: Spot, verdict: Verdict, in_tmem: dict[str, TmemUse]) -> None:
+        slices = {}
+        for name, pattern in verdict.patterns.items():
+            start = operands.form(name).modulo(self._start_bits).times(CHUNK)
+            slices[name] = Slice(spot, name, start, pattern, name in verdict.faulty)
+        if any(name in verdict.descriptors and name not in slices for name in ("a", "b")):
+            self.uses.has_unknown_slices = True
+        fields = operands.draft.fields
+        registers = fields.get("a_registers")
+        mma = Mma(
+            spot=spot,
+            accumulator=in_tmem["d"].address if "d" in in_tmem else operands.site.accumulator,
+            overwrites=constant(fields["enable_input_d"]) == 0,
+            a=slices.get("a"),
+            b=slices.get("b"),
+            a_in_tmem=in_tmem.get("a"),
+            a_register=operands.node_of(str(registers[0]), WORD) if isinstance(registers, tuple) else None,
+        )
+        self.uses.mmas.append(mma)
+
+
+class _Operands:
+    """The linear forms of one instruction's operands."""
+
+    def __init__(self, facts: Facts, site: Site, draft: Draft, node_of: NodeOf) -> None:
+        self.facts, self.site, self.draft, self.node_of = facts, site, draft, node_of
+
+    def form(self, name: str) -> Linear:
+        node = self.site.lifted.operands.get(name) or self.node_of(str(self.draft.fields[name]), WORD)
+        return self.facts.forms.solve(node)
+
+    def offset(self, name: str) -> Linear:
+        """An address in shared memory, whichever CTA's that is."""
+        return self.form(name).modulo(OFFSET_BITS)
+
+    def number(self, name: str, bits: int = WORD) -> Linear:
+        return self.facts.forms.algebra.low_bits(self.form(name), bits)
+
+    def mask(self, form: Form) -> Linear:
+        return self.number("multicast_mask", form.number("multicast_bits") or WORD)
+
+
+def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
+    has_barrier = form.has("mbarrier")
+    name = "dst" if has_barrier else _SHARED_OPERAND[spot.family]
+    coordinates, first_coordinate = operands.draft.fields.get("coordinates"), None
+    if isinstance(coordinates, tuple) and coordinates:
+        first_coordinate = functools.partial(_form_of, operands.facts, operands.node_of, str(coordinates[0]))
+    return Copy(
+        spot=spot,
+        form=form,
+        name=name,
+        address=operands.offset(name),
+        barrier=operands.offset("mbarrier") if has_barrier else None,
+        is_remote=has_barrier and not _is_own(operands.form("mbarrier")),
+        size=operands.number("size") if form.has("size") else None,
+        tensor_map=operands.form("tensor_map").modulo(WORD) if form.has("tensor_map") else None,
+        first_coordinate=first_coordinate,
+        multicast_mask=operands.mask(form) if form.has("multicast_mask") else None,
+    )
+
+
+def _form_of(facts: Facts, node_of: NodeOf, text: str) -> Linear:
+    return facts.forms.solve(node_of(text, WORD))
+
+
+def _is_own(address: Linear) -> bool:
+    """Whether the bits above the offset are the CTA's own rank, or nothing tells that they are not."""
+    above = [term for term in address.modulo(WORD).terms if term[1] % (1 << OFFSET_BITS) == 0]
+    return all(unknown.role is Role.RANK and not unknown.table and not unknown.low for unknown, _ in above)

@@ -1,0 +1,146 @@
+"""What a kernel's instructions do with memory, as the rules that compare them need it."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+import attrs
+
+from gpudesc.findings import Finding
+from gpudesc.geometry.pattern import Pattern
+from gpudesc.geometry.tmem import TmemExtent
+from gpudesc.intrinsics.model.form import Form
+from gpudesc.scan.addresses.linear import Linear
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.ops import Op
+from gpudesc.scan.ir.predicates import answers_in
+
+
+class Spot(NamedTuple):
+    """An instruction. `number` counts the function's sites, and the rest is as in `Site`."""
+
+    number: int
+    line: int
+    source: str | None
+    opcode: str
+    family: str
+    block: int
+    conditions: Callable[[], list[Node]]
+
+    def excludes(self, other: "Spot") -> bool:
+        """Whether the two lie on branches of which only one is taken."""
+        mine, theirs = dict(answers_in(self.conditions())), dict(answers_in(other.conditions()))
+        if any(theirs.get(question, answer) != answer for question, answer in mine.items()):
+            return True
+        my_cases, their_cases = _cases(mine), _cases(theirs)
+        return any(their_cases.get(chooser, case) is not case for chooser, case in my_cases.items())
+
+
+def _cases(answers: dict[Hashable, bool]) -> dict[Node, Node]:
+    """What each node is known to equal."""
+    tests = (question for question, answer in answers.items() if answer and isinstance(question, tuple))
+    return {test[1]: test[2] for test in tests if test[0] is Op.EQ}
+
+
+class Fault(NamedTuple):
+    """A finding, and the operand whose memory a picture marks for it."""
+
+    spot: Spot
+    operand: str
+    finding: Finding
+
+
+class Slice(NamedTuple):
+    """What one MMA reads of A or B. If it `is_faulty`, the descriptor has a finding by itself."""
+
+    spot: Spot
+    name: str
+    start: Linear
+    pattern: Pattern
+    is_faulty: bool
+
+
+class TmemUse(NamedTuple):
+    """`lanes` are those at which an MMA's operand may start, and is empty for any other."""
+
+    spot: Spot
+    name: str
+    address: Linear
+    extent: TmemExtent
+    lanes: tuple[int, ...]
+    is_faulty: bool
+
+
+class Mma(NamedTuple):
+    """A is a slice, lies in tensor memory, or lies in the registers of which `a_register` is the first."""
+
+    spot: Spot
+    accumulator: Hashable
+    overwrites: bool
+    a: Slice | None
+    b: Slice | None
+    a_in_tmem: TmemUse | None
+    a_register: Hashable
+
+
+class Copy(NamedTuple):
+    """`name` is the operand that lies in shared memory at `address`.
+
+    A copy has a `size` or a `tensor_map`. It `is_remote` if its mbarrier is named by way of another CTA.
+    """
+
+    spot: Spot
+    form: Form
+    name: str
+    address: Linear
+    barrier: Linear | None
+    is_remote: bool
+    size: Linear | None
+    tensor_map: Linear | None
+    first_coordinate: Callable[[], Linear] | None
+    multicast_mask: Linear | None
+
+    @property
+    def is_load(self) -> bool:
+        return self.name == "dst"
+
+    @property
+    def is_for_a_pair(self) -> bool:
+        return self.form.number("cta_group") == 2
+
+
+class Count(NamedTuple):
+    """An expect_tx of bytes, an mbarrier's init, or an alloc or dealloc of columns."""
+
+    spot: Spot
+    address: Linear
+    amount: Linear
+    is_remote: bool = False
+
+
+class MapEdit(NamedTuple):
+    """A tensormap.replace of a `field` and its index; or, with a `source`, the copy of a whole map."""
+
+    spot: Spot
+    address: Linear
+    field: tuple[str, int] | None = None
+    value: int | None = None
+    source: Linear | None = None
+
+
+@attrs.define
+class Uses:
+    """Each list is in the order of the text. Addresses in shared memory have no rank."""
+
+    mmas: list[Mma] = attrs.Factory(list)
+    copies: list[Copy] = attrs.Factory(list)
+    expectations: list[Count] = attrs.Factory(list)
+    barriers: list[Count] = attrs.Factory(list)
+    allocations: list[Count] = attrs.Factory(list)
+    deallocations: list[Count] = attrs.Factory(list)
+    tmem: list[TmemUse] = attrs.Factory(list)
+    map_edits: list[MapEdit] = attrs.Factory(list)
+    commit_masks: list[tuple[Spot, Linear]] = attrs.Factory(list)
+    # The beginnings of the opcodes that were seen but not understood, where that matters.
+    unread: set[str] = attrs.Factory(set)
+    has_commit: bool = False
+    has_unknown_slices: bool = False
