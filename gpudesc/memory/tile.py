@@ -9,8 +9,7 @@ from gpudesc.arguments import Dtype, to_integer
 from gpudesc.descriptors.matrix import SMEM, SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import ElementType, Major, Swizzle, to_element_type, to_major, to_swizzle
 from gpudesc.findings import Finding, bad_argument, raise_errors
-from gpudesc.geometry.footprint import LBO, SBO, Steps
-from gpudesc.geometry.storage import CHUNK
+from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.memory.layout import UNCONFIRMED, Layout
 from gpudesc.memory.storage import Packing, storage_of, to_packing, to_shape
 from gpudesc.memory.tile_rules import tiling_findings
@@ -97,11 +96,7 @@ class Tile:
         tiling = tiling_of(self)
         mn = _to_start("mn", mn, size=self.shape[0], multiple=tiling.multiples[0])
         k = _to_start("k", k, size=self.shape[1], multiple=tiling.slice_k)
-        steps = Steps.of(self.major, self.swizzle)
-        offsets = {steps.along: tiling.column_bytes, steps.across: tiling.atom.size}
-        if self.major is Major.K and self.swizzle is not Swizzle.NONE:
-            # A slice stays within one atom's width, so the LBO is unused; the ISA has its field hold 1.
-            offsets[LBO] = CHUNK
+        offsets = tiling.offsets
         descriptor_class = WgmmaDescriptor if self.target in WGMMA else SmemDescriptor
         return descriptor_class(
             start_address=tiling.start_of(mn, k),

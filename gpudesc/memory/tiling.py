@@ -3,13 +3,24 @@
 from typing import NamedTuple
 
 from gpudesc.enums import ElementType, Major, Swizzle
-from gpudesc.geometry.storage import SLICE_BYTES, Storage
+from gpudesc.geometry.footprint import LBO, Steps
+from gpudesc.geometry.storage import CHUNK, SLICE_BYTES, Storage
 from gpudesc.memory.map_limits import BOX_SIZES
 from gpudesc.swizzles import ATOMS, Atom
 
 # An MMA's M and N are multiples of this, and so is the height of a tile.
 _CORE_ROWS = 8
 _WIDEST_FIRST = (Swizzle.B128, Swizzle.B64, Swizzle.B32, Swizzle.NONE)
+
+
+class Position(NamedTuple):
+    """An element of a tile."""
+
+    mn: int
+    k: int
+
+    def __str__(self) -> str:
+        return f"mn={self.mn}, k={self.k}"
 
 
 class Tiling(NamedTuple):
@@ -31,6 +42,10 @@ class Tiling(NamedTuple):
         return self.shape[0] * self.shape[1] * self.storage.pitch // 8
 
     @property
+    def span(self) -> range:
+        return range(self.address, self.address + self.bytes)
+
+    @property
     def slice_k(self) -> int:
         return self.storage.elements_in(SLICE_BYTES)
 
@@ -47,6 +62,29 @@ class Tiling(NamedTuple):
     @property
     def atom_columns(self) -> int:
         return self.bytes // self.column_bytes
+
+    @property
+    def steps(self) -> Steps:
+        return Steps.of(self.major, self.swizzle)
+
+    @property
+    def offsets(self) -> dict[str, int]:
+        """The LBO and the SBO of the tile's descriptors."""
+        offsets = {self.steps.along: self.column_bytes, self.steps.across: self.atom.size}
+        if self.major is Major.K and self.swizzle is not Swizzle.NONE:
+            # A slice stays within one atom's width, so the LBO is unused; the ISA has its field hold 1.
+            offsets[LBO] = CHUNK
+        return offsets
+
+    def offsets_in_use(self, mn: int) -> dict[str, int]:
+        """Those by which a slice steps to another atom, if it runs from `mn` to the tile's end."""
+        mn_size = self.shape[0] - mn
+        rows, columns = (mn_size, self.slice_k) if self.major is Major.K else (self.slice_k, mn_size)
+        is_used = {
+            self.steps.along: columns > self.storage.elements_in(self.atom.width),
+            self.steps.across: rows > self.atom.rows,
+        }
+        return {field: offset for field, offset in sorted(self.offsets.items()) if is_used[field]}
 
     @property
     def multiples(self) -> tuple[int, int]:
@@ -90,3 +128,22 @@ class Tiling(NamedTuple):
         row, element = (mn, k) if self.major is Major.K else (k, mn)
         column, byte = divmod(self.storage.byte_of(element), self.atom.width)
         return self.address + column * self.column_bytes + row * self.atom.width + byte
+
+    def element_at(self, start: int) -> Position:
+        """The inverse of `start_of`, for a multiple of 16 inside the tile."""
+        column, in_column = divmod(start - self.address, self.column_bytes)
+        row, byte = divmod(in_column, self.atom.width)
+        element = self.storage.elements_in(column * self.atom.width + byte)
+        return Position(row, element) if self.major is Major.K else Position(element, row)
+
+    def slice_at(self, start: int) -> Position | None:
+        """The first element of the slice that has this start address, if one has."""
+        if start not in self.span:
+            return None
+        position = self.element_at(start)
+        mn_multiple, _ = self.multiples
+        return None if position.mn % mn_multiple or position.k % self.slice_k else position
+
+    def period_start(self, address: int) -> int:
+        """The last address, up to this one, at which such a tile can begin."""
+        return address - address % self.atom.size
