@@ -10,6 +10,7 @@ from gpudesc.arguments import to_integer
 from gpudesc.decoding.values import decode
 from gpudesc.descriptors.base import Packed
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
+from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import ElementType, LeadingMode, Major, Swizzle, to_element_type, to_major
 from gpudesc.findings import DescriptorError, Finding, bad_argument, rule
 from gpudesc.geometry.footprint import Footprint
@@ -24,14 +25,18 @@ UNDEFINED = rule("layout.undefined", "9.7.18.3.3", "The ISA defines a layout for
 UNCONFIRMED = rule("layout.unconfirmed", "gpudesc", "Says that addresses rest on a formula that the ISA does not state")
 
 
-def to_matrix_descriptor(value: "str | Packed", target: Target | str | None = None) -> SmemDescriptor | WgmmaDescriptor:
-    if isinstance(value, SmemDescriptor | WgmmaDescriptor):
-        return value
+def matrix_reading(value: "str | Packed", target: Target | str | None) -> Reading:
     reading = decode(value, target=target)[0]
     if reading.format not in ("smem", "wgmma"):
         hint = "Write all 16 hex digits of a value under 2^32."
         raise bad_argument(f"this reads as {reading.format}, not as a shared-memory descriptor", hint)
-    return to_matrix_descriptor(reading.to_descriptor())
+    return reading
+
+
+def to_matrix_descriptor(value: "str | Packed", target: Target | str | None = None) -> SmemDescriptor | WgmmaDescriptor:
+    if isinstance(value, SmemDescriptor | WgmmaDescriptor):
+        return value
+    return to_matrix_descriptor(matrix_reading(value, target).to_descriptor())
 
 
 def _to_descriptor(value: "str | Packed") -> SmemDescriptor | WgmmaDescriptor:

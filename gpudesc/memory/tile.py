@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, SupportsIndex
 import attrs
 
 from gpudesc.arguments import Dtype, to_integer
+from gpudesc.descriptors.base import Packed
 from gpudesc.descriptors.matrix import SMEM, SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import ElementType, Major, Swizzle, to_element_type, to_major, to_swizzle
 from gpudesc.findings import Finding, bad_argument, raise_errors
 from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.memory.layout import UNCONFIRMED, Layout
+from gpudesc.memory.slice_answers import SliceAnswer, slice_answers
 from gpudesc.memory.storage import Packing, storage_of, to_packing, to_shape
 from gpudesc.memory.tile_rules import tiling_findings
 from gpudesc.memory.tiling import Tiling
@@ -110,6 +112,15 @@ class Tile:
     def slices(self) -> tuple[Slice, ...]:
         return tuple(Slice(k, self.descriptor(k=k)) for k in range(0, self.shape[1], self.slice_k))
 
+    def check(self, descriptor: "str | Packed") -> tuple[Finding, ...]:
+        """The tile's warnings, and each way in which a descriptor is not one of its slices."""
+        return *self.findings, *_answer(self, descriptor).findings
+
+    def locate(self, descriptor: "str | Packed") -> tuple[int, int] | None:
+        """The (mn, k) of the slice that a descriptor reads, or None if it is no slice of the tile."""
+        position = _answer(self, descriptor).position
+        return None if position is None else (position.mn, position.k)
+
     def layout(self, k: int = 0) -> Layout:
         """The addresses of the slice that begins at element `k`."""
         shape = self.shape[0], self.slice_k
@@ -147,6 +158,11 @@ class Tile:
 
 def tiling_of(tile: Tile) -> Tiling:
     return Tiling(tile.shape, tile.type, storage_of(tile.type, tile.packing), tile.major, tile.swizzle, tile.address)
+
+
+def _answer(tile: Tile, descriptor: "str | Packed") -> SliceAnswer:
+    (answer,) = slice_answers(tiling_of(tile), tile.target, [descriptor], is_placed=tile.address != 0)
+    return answer
 
 
 def _to_start(name: str, value: int, *, size: int, multiple: int) -> int:

@@ -8,6 +8,7 @@ from gpudesc.memory import Layout, MapReport, Tile
 from gpudesc.memory.layout import operand_of
 from gpudesc.memory.map_codec import Stored
 from gpudesc.memory.map_enums import DRIVER_ENUMS, SWIZZLES
+from gpudesc.memory.slice_answers import SliceAnswer
 from gpudesc.memory.tensor_map import BytesReport, bytes_of
 from gpudesc.phrases import count, hex_value
 from gpudesc.pictures.chunks import SLOTS, Chunk, by_line, heading, shown_chunks, swizzle_words
@@ -72,6 +73,14 @@ def tile_screen(tile: Tile, paint: Paint) -> list[str]:
         *_shortened([("mn", "k", "address"), *boxes]),
         *finding_lines(tile.findings, paint),
     ]
+
+
+def answer_lines(answers: Sequence[SliceAnswer], paint: Paint) -> list[str]:
+    lines = []
+    for value, position, findings in answers:
+        verdict = paint(f"the slice at {position}", "good") if position else paint("no slice of this tile", "error")
+        lines += ["", f"{hex_value(value, 64)} is {verdict}", *finding_lines(findings, paint)]
+    return lines
 
 
 def _call_name(fields: Mapping[str, object]) -> str:

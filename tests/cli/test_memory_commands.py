@@ -20,6 +20,24 @@ def test_tile(run):
     assert records(run("tile", *OPERAND, "--address", 128, "--json"))[0]["findings"][0]["rule"] == "tile.alignment"
 
 
+def test_tile_answers_for_each_descriptor(run):
+    given = ["--descriptor", "0x4000404000010042", "--descriptor", "desc_b=0x4000402000010040"]
+    result = run("tile", *OPERAND, "--address", 1024, *given, "--json")
+    right, wrong = records(result)[0]["descriptors"]
+    assert right == {"descriptor": "0x4000404000010042", "mn": 0, "k": 16, "findings": []}
+    assert (wrong["mn"], wrong["k"], wrong["findings"][0]["rule"], result.exit_code) == (None, None, "tile.slice", 1)
+
+    result = run("tile", *OPERAND, "--address", 1024, *given[:2])
+    assert (result.stdout.splitlines()[-1], result.exit_code) == ("0x4000404000010042 is the slice at mn=0, k=16", 0)
+    assert run("tile", *OPERAND, "--descriptor", "0x08400490").exit_code == 2
+
+
+def test_tile_suggests_one_address_for_all_descriptors_unless_it_was_given(run):
+    given = ["--descriptor", "0x4000404000010440", "--descriptor", "0x4000404000010642"]
+    assert "--address 17408, the slice at mn=64, k=16" in run("tile", *OPERAND, *given).stdout
+    assert "--address" not in run("tile", *OPERAND, "--address", 0, *given).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [

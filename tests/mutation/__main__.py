@@ -42,6 +42,7 @@ RULE_MODULES = [
     "gpudesc/memory/storage.py",
     "gpudesc/memory/layout.py",
     "gpudesc/memory/tile_rules.py",
+    "gpudesc/memory/slice_rules.py",
     "gpudesc/memory/map_limits.py",
     "gpudesc/memory/map_rules.py",
     "gpudesc/memory/map_uses.py",

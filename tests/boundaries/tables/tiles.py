@@ -1,5 +1,6 @@
 """Tiles as TMA writes them: whole atoms (PTX ISA Table 67), and whole MMA slices of 32 bytes of K."""
 
+from gpudesc import SmemDescriptor
 from gpudesc.memory import Tile
 from tests.boundaries.names import NARROW, PLAIN_SWIZZLES, SM_107, TARGETS, TCGEN05
 from tests.boundaries.table import LEGAL, Table, error, note, warning, without
@@ -62,3 +63,54 @@ tile.limit(CAPACITY, "address", [227 * 1024], [228 * 1024, 2**31])
 tile.limit(CAPACITY, "mn", [16], [24], address=226 * 1024)
 tile.limit(warning("layout.capacity"), "address", [326 * 1024], [327 * 1024], target=SM_107)
 tile.expect(ALIGNMENT, address=2**32)
+
+
+@Table
+def tile_slice(major="k", mn=128, k=128, swizzle="128B", type="f16", start=1024, lbo=16, sbo=1024, **fields):
+    """A descriptor against a tile at 1024. Its swizzle is the tile's, unless `reads` gives another."""
+    target = fields.pop("target", "sm_100a")
+    descriptor = SmemDescriptor(
+        start_address=start,
+        leading_byte_offset=lbo,
+        stride_byte_offset=sbo,
+        swizzle=fields.pop("reads", swizzle),
+        target=target,
+        **fields,
+    )
+    return Tile(type=type, major=major, shape=(mn, k), swizzle=swizzle, address=1024, target=target).check(descriptor)
+
+
+NO_SLICE = error("tile.slice")
+REMARK = note("tile.slice")
+
+# K-major: four slices to a 128-byte row, then the next column of atoms, 128 rows on. The tile ends at 33792.
+tile_slice.limit(NO_SLICE, "start", [1024, 1056, 1120, 9216, 17408, 32864], [0, 1008, 1040, 1152, 1536, 32896, 33792])
+tile_slice.expect(REMARK, start=[2048, 16384])
+tile_slice.expect(LEGAL, start=[3072, 5120])
+tile_slice.expect(LEGAL, lbo=[0, 1024, 4096])
+tile_slice.limit(NO_SLICE, "sbo", [1024], [0, 512, 1008, 1040, 2048])
+tile_slice.limit(NO_SLICE, "mn", [8], [16], sbo=0)
+tile_slice.limit(NO_SLICE, "start", [4096], [3072], mn=32, sbo=0)
+tile_slice.expect(NO_SLICE, reads=["none", "32B", "64B", "128B_atom32B"])
+tile_slice.expect(NO_SLICE | REMARK, reads="64B", sbo=512)
+tile_slice.limit(NO_SLICE, "base_offset", [0], [1, 4, 7])
+tile_slice.limit(NO_SLICE, "base_offset", [0, 4], [1, 2], swizzle="64B", sbo=512)
+tile_slice.expect(LEGAL, leading_mode="absolute", target="sm_103a")
+
+# With no swizzle a slice is two core matrices wide, so both offsets count and the base offset does not.
+UNSWIZZLED = {"swizzle": "none", "k": 32}
+tile_slice.limit(NO_SLICE, "lbo", [2048], [0, 128, 1024], sbo=128, **UNSWIZZLED)
+tile_slice.limit(NO_SLICE, "sbo", [128], [0, 256, 2048], lbo=2048, **UNSWIZZLED)
+tile_slice.limit(NO_SLICE, "start", [5120], [1056, 3072, 9216], lbo=2048, sbo=128, **UNSWIZZLED)
+tile_slice.expect(LEGAL, base_offset=7, lbo=2048, sbo=128, **UNSWIZZLED)
+
+# MN-major: a column of atoms is 32 rows of 128 bytes, and a slice takes 16 of the rows.
+MN_MAJOR = {"major": "mn", "k": 32}
+tile_slice.limit(NO_SLICE, "lbo", [4096], [16, 2048, 8192], **MN_MAJOR)
+tile_slice.limit(NO_SLICE, "sbo", [1024], [0, 2048], lbo=4096, **MN_MAJOR)
+tile_slice.limit(NO_SLICE, "start", [3072, 5120, 7168], [1056, 2048, 9216], lbo=4096, **MN_MAJOR)
+tile_slice.limit(NO_SLICE, "mn", [64], [128], lbo=0, **MN_MAJOR)
+tile_slice.limit(NO_SLICE, "start", [5120], [3072], lbo=0, **MN_MAJOR)
+tile_slice.limit(NO_SLICE, "leading_mode", ["relative"], ["absolute"], lbo=4096, target="sm_103a", **MN_MAJOR)
+tile_slice.limit(NO_SLICE, "sbo", [512], [1024], type="tf32", swizzle="128B_atom32B", lbo=4096, **MN_MAJOR)
+tile_slice.expect(NO_SLICE | REMARK, major="mn", lbo=16)
