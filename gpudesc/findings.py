@@ -1,11 +1,13 @@
 """Rules, what they find, and the errors that carry findings."""
 
 import enum
+import functools
 from collections.abc import Iterable
 from typing import Any
 
 import attrs
 
+from gpudesc.lazy import load_whole
 from gpudesc.phrases import did_you_mean, quote
 
 
@@ -62,8 +64,16 @@ def rule(name: str, source: str, summary: str) -> Rule:
     return new
 
 
+@functools.cache
+def _declare_every_rule() -> None:
+    """Rules are declared beside the code that applies them, so listing them means importing that code."""
+    for part in ("descriptors", "decoding.notes", "intrinsics", "memory", "scan"):
+        load_whole(f"gpudesc.{part}")
+
+
 def rules_named(name: str | None) -> tuple[Rule, ...]:
-    """Of the rules declared so far: all, or the one named, or those of a group such as "smem"."""
+    """Every rule, or the one named, or those of a group such as "smem"."""
+    _declare_every_rule()
     wanted = None if name is None else str(name).strip().strip("[]").lower()
     found = tuple(RULES[key] for key in sorted(RULES) if wanted in (None, key, key.partition(".")[0]))
     if not found:

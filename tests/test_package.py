@@ -12,7 +12,7 @@ from tests.oracles.compilers import call
 from tests.support import ROOT
 
 LAYERS = [
-    "phrases findings arguments enums targets swizzles",
+    "lazy phrases findings arguments enums targets swizzles",
     "bits",
     "syntax",
     "descriptors",

@@ -1,5 +1,7 @@
 """The limits that cuda.h sets on the arguments of the cuTensorMapEncode calls."""
 
+from math import prod
+
 from gpudesc.enums import Swizzle
 from gpudesc.memory.map_enums import PADDED, DataType, Interleave
 
@@ -82,3 +84,8 @@ def global_alignment(data_type: DataType | None, interleave: Interleave | None) 
 def shared_bits(data_type: DataType) -> int:
     """The room that an element takes in shared memory."""
     return 8 if data_type in PADDED else data_type.bits
+
+
+def box_rows(box: tuple[int, ...], element_strides: tuple[int, ...]) -> int:
+    """The rows that a box fills in shared memory. An element stride of n takes every nth, from the first on."""
+    return prod(len(range(0, size, max(step, 1))) for size, step in zip(box[1:], element_strides[1:], strict=False))

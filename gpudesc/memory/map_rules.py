@@ -192,14 +192,9 @@ def _box(m: MapArguments, box: tuple[int, ...], target: Target | None) -> Iterat
     room = shared_memory(target)
     # Element strides only shrink a box, so most boxes need no closer look.
     if is_measurable and prod(box) * bits // 8 > room:
-        total = box[0] * box_rows(box, m.element_strides) * bits // 8
+        total = box[0] * limits.box_rows(box, m.element_strides) * bits // 8
         if total > room:
             yield BOX.warning(f"the box takes {total} bytes, more than the {room} of shared memory")
-
-
-def box_rows(box: tuple[int, ...], element_strides: tuple[int, ...]) -> int:
-    """The rows that a box fills in shared memory. An element stride of n takes every nth, from the first on."""
-    return prod(len(range(0, size, max(step, 1))) for size, step in zip(box[1:], element_strides[1:], strict=False))
 
 
 def _padded_row(m: MapArguments) -> Iterator[Finding]:

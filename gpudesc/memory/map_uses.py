@@ -12,8 +12,7 @@ from gpudesc.intrinsics.operands import constant
 from gpudesc.intrinsics.tensor import FOUR_ROWS, TensorWrite
 from gpudesc.memory.map_arguments import Im2col, Im2colWide, Tiled, Window, corners, inner_size
 from gpudesc.memory.map_enums import PACKED, PADDED, DataType, Interleave, WideMode
-from gpudesc.memory.map_limits import PADDED_INNER_SIZE, ROW_UNIT, shared_bits
-from gpudesc.memory.map_rules import box_rows
+from gpudesc.memory.map_limits import PADDED_INNER_SIZE, ROW_UNIT, box_rows, shared_bits
 from gpudesc.memory.tiling import Tiling
 from gpudesc.phrases import one_of
 from gpudesc.swizzles import ATOMS

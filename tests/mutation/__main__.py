@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import gpudesc
 from tests.boundaries.table import TABLE_MODULES, tables_in
 from tests.mutation.baseline import called_on_import, record
 from tests.mutation.mutants import mutants_of
@@ -113,6 +114,8 @@ def main():
     parser.add_argument("--unchanged", action="store_true", help="also list the survivors that change no verdict")
     options = parser.parse_args()
 
+    # The package loads its parts on first use, and every fork must find them all.
+    gpudesc.rules()
     places = [(module, index) for module in TABLE_MODULES for index in range(len(tables_in(module)))]
     baselines = [forked(record, module, index, options.sweep) for module, index in places]
     trials = Trials(baselines, forked(called_on_import))
