@@ -7,9 +7,12 @@ import shutil
 import sys
 import zipfile
 
-from gpudesc.intrinsics.model.family import FAMILIES
+import pytest
+
+import gpudesc
+from gpudesc.intrinsics.model.registry import FIRST_WORDS, every_family
 from tests.oracles.compilers import call
-from tests.support import ROOT
+from tests.support import DATA, ROOT
 
 LAYERS = [
     "lazy phrases findings arguments enums targets swizzles",
@@ -83,7 +86,7 @@ def test_conditional_expressions_are_not_nested():
 
 
 def test_the_dialects_and_the_judge_name_no_family():
-    families = {family.cls.__module__ for family in FAMILIES.values()}
+    families = {family.cls.__module__ for family in every_family()}
     engines = [module for module in IMPORTS if re.match(r"gpudesc\.intrinsics\.(dialects|tables|model)\.", module)]
     assert engines and [module for module in engines if IMPORTS[module] & families] == []
 
@@ -115,3 +118,49 @@ def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
 
 def test_public_modules_load_on_first_use():
     assert call([sys.executable, "-c", "import gpudesc; print(gpudesc.memory.Tile.__name__)"]) == "Tile\n"
+
+
+@pytest.mark.parametrize("package", ["intrinsics", "memory"])
+def test_a_lazy_package_gives_the_names_that_type_checkers_see(package):
+    module = getattr(gpudesc, package)
+    declared = dict(name.rsplit(".", 1)[::-1] for name in imported_names(SOURCES[module.__name__]))
+    assert set(module.__all__) == declared.keys() - {"lazy_names"} <= set(dir(module))
+    for name in module.__all__:
+        assert getattr(module, name) is getattr(sys.modules[declared[name]], name)
+
+
+def test_the_registry_lists_every_file_of_families_with_its_opcodes():
+    files = [module for module in SOURCES if "gpudesc.intrinsics.base.family_of" in imported_names(SOURCES[module])]
+    assert sorted(files) == sorted(f"gpudesc.intrinsics.{file}" for file in FIRST_WORDS)
+    for family in every_family():
+        assert family.ptx.name.split(".")[0] in FIRST_WORDS[family.cls.__module__.split(".")[-1]]
+
+
+def modules_after(code):
+    """Those of gpudesc that a new process holds, without the package's name."""
+    names = call([sys.executable, "-c", f"import sys, gpudesc; {code}; print(*sys.modules)"]).split()
+    return {name.removeprefix("gpudesc.") for name in names if name.startswith("gpudesc.")}
+
+
+def test_a_scan_loads_no_reader_of_other_input():
+    kernel = DATA / "kernels" / "triton_sm90_f16_128x128x32.ptx"
+    loaded = modules_after(f"list(gpudesc.scan.scan_files({str(kernel)!r}))")
+    assert "intrinsics.wgmma" in loaded
+    assert not loaded & {
+        "intrinsics.fortran",
+        "intrinsics.runtime",
+        "intrinsics.parsing",
+        "syntax.mlir",
+        "memory.dumps",
+    }
+
+
+def test_the_uses_of_a_map_load_little_of_their_package():
+    loaded = {name for name in modules_after("import gpudesc.memory.map_uses") if name.startswith("memory.")}
+    assert loaded == {f"memory.{name}" for name in ("map_uses", "map_arguments", "map_enums", "map_limits", "tiling")}
+
+
+def test_a_new_process_knows_rules_and_families_that_it_has_not_loaded():
+    modules_after("gpudesc.scan.scan('.version 8.0', ignore=['tmem', 'smem.masked', 'tensormap.result'])")
+    modules_after("gpudesc.intrinsics.Intrinsic.from_ptx('tcgen05.fence::after_thread_sync;').to_mlir()")
+    modules_after("gpudesc.intrinsics.Intrinsic.unpack('llvm.nvvm.cp.async.bulk.commit.group', [])")

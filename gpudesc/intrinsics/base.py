@@ -1,4 +1,7 @@
-"""What every argument tuple can do."""
+"""What every argument tuple can do.
+
+The readers of pasted text and the MLIR writer are imported where they are used, because a scan needs neither.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self, TypeVar
@@ -7,8 +10,6 @@ import attrs
 
 from gpudesc.findings import Finding, bad_argument, raise_errors
 from gpudesc.intrinsics.dialects.assembly import write_llvm
-from gpudesc.intrinsics.dialects.lines import code_in, read_packed, read_ptx
-from gpudesc.intrinsics.dialects.mlir_writer import write_mlir
 from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
 from gpudesc.intrinsics.llvm import Call
 from gpudesc.intrinsics.model.draft import Draft, draft_of
@@ -71,11 +72,15 @@ class Intrinsic:
     @classmethod
     def unpack(cls, call: Call | str, arguments: Iterable[tuple[str, Any]] | None = None) -> Self:
         """From a `Call`, a line of LLVM IR, or a name and (type, value) pairs. The signature tells the version."""
+        from gpudesc.intrinsics.dialects.lines import read_packed
+
         return cls._expect(tuple_of(read_packed(call, arguments)))
 
     @classmethod
     def from_ptx(cls, text: str) -> Self:
         """From a PTX instruction."""
+        from gpudesc.intrinsics.dialects.lines import code_in, read_ptx
+
         return cls._expect(tuple_of(read_ptx(code_in(text)).draft))
 
     @classmethod
@@ -101,6 +106,8 @@ class Intrinsic:
 
         The names of those constants start with `prefix`, by default one that no earlier call has used.
         """
+        from gpudesc.intrinsics.dialects.mlir_writer import write_mlir
+
         return write_mlir(self._draft, llvm, prefix, to_guard(guard))
 
 

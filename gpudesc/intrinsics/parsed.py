@@ -11,7 +11,7 @@ from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.mlir_writer import write_mlir
 from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
 from gpudesc.intrinsics.model.draft import Draft, draft_of
-from gpudesc.intrinsics.model.family import FAMILIES
+from gpudesc.intrinsics.model.registry import family_named
 from gpudesc.intrinsics.tables.llvm import VERSIONS
 from gpudesc.intrinsics.tables.pieces import DIALECT
 from gpudesc.phrases import hex_value, one_of, quote
@@ -46,7 +46,7 @@ class Parsed:
         """A pickle from before a field was added lacks it."""
         for name, value in state.items():
             object.__setattr__(self, name, value)
-        if family := FAMILIES.get(self.family):
+        if family := family_named(self.family):
             added = {name: default for name, default in family.defaults.items() if name not in self.fields}
             object.__setattr__(self, "fields", {**self.fields, **added})
 
@@ -98,7 +98,7 @@ def bare(parsed: Parsed) -> Parsed:
 
 def draft_behind(parsed: Parsed) -> Draft | None:
     """None for what is no single instruction, such as a Fortran name."""
-    family = FAMILIES.get(parsed.family)
+    family = family_named(parsed.family)
     if not family:
         return None
     fields = {name: parsed.fields.get(name, family.defaults.get(name)) for name in family.roles}

@@ -15,9 +15,10 @@ from gpudesc.findings import DescriptorError, bad_argument, errors_in
 from gpudesc.intrinsics import Intrinsic
 from gpudesc.intrinsics.mma_operands import idesc_qualifiers
 from gpudesc.intrinsics.model.draft import draft_of
-from gpudesc.intrinsics.model.family import FAMILIES, Family, Fields
+from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.judge import ALIGNMENT, judge, supporting
+from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.intrinsics.model.roles import OperandRole, Qualifier
 from gpudesc.phrases import one_of, quote
 from gpudesc.samples.choices import Chooser, Illegal, listed
@@ -28,7 +29,7 @@ from gpudesc.targets import Target, to_target
 _PUBLIC = {
     cls: family
     for name in intrinsics.__all__
-    for cls, family in ((family.cls, family) for family in FAMILIES.values())
+    for cls, family in ((family.cls, family) for family in every_family())
     if cls.__name__ == name
 }
 CLASSES = tuple(_PUBLIC)

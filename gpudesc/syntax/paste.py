@@ -8,8 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from gpudesc.syntax import filecheck
-
 PTX_START = r"""
     \.(?:version|target|address_size|visible|extern|entry|func|reg)\s
   | (?:@!?[\w%$]++\s++)?(?:tcgen05|wgmma|cp|mov|ld|add|or|setp|mbarrier|fence|tensormap|prefetch)
@@ -127,6 +125,9 @@ def _pattern_of(prefix: str) -> str:
 
 def _unprefixed(lines: list[str]) -> Iterator[str]:
     """The code in lines none of which begins with code."""
+    # A plain file never gets here, and its scan starts faster without this module's patterns.
+    from gpudesc.syntax import filecheck
+
     if checked := filecheck.checked_code(lines):
         yield from (_placed(code) for code in checked)
         return

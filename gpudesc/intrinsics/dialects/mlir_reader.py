@@ -7,8 +7,9 @@ from typing import NamedTuple
 from gpudesc.findings import DescriptorError, InputError, unreadable
 from gpudesc.intrinsics.dialects.signatures import spellings_at
 from gpudesc.intrinsics.model.draft import Draft, read_draft
-from gpudesc.intrinsics.model.family import FAMILIES, Family, Fields
+from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.intrinsics.tables.llvm import VERSIONS
 from gpudesc.intrinsics.tables.mlir import PREDICATE, REQUIRED, Mlir, Property, Value
 from gpudesc.intrinsics.tables.pieces import SIGNATURE, unmodelled
@@ -27,7 +28,7 @@ class _Candidate(NamedTuple):
 def _candidates(name: str) -> Iterator[_Candidate]:
     """The newest version first, since it has the most."""
     for version in reversed(VERSIONS):
-        for family in FAMILIES.values():
+        for family in every_family():
             for op in family.mlir.get(version, ()):
                 spellings = spellings_at(name, ("nvvm.", *op.name), op.when)
                 yield from (_Candidate(family, op, spelled) for spelled, rest in spellings if not rest)

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Finding
-from gpudesc.intrinsics.model.family import FAMILIES, Family
+from gpudesc.intrinsics.model.family import Family
 from gpudesc.intrinsics.model.form import Traits
+from gpudesc.intrinsics.model.registry import families_beginning, sisters_of
 from gpudesc.intrinsics.tables.pieces import SIGNATURE, Numbers, Piece, traits_in, unmodelled
 from gpudesc.intrinsics.tables.ptx import Ptx, Synonym
 from gpudesc.phrases import one_of, quote
@@ -85,7 +86,8 @@ def _fit(syntax: Ptx, words: Sequence[str]) -> tuple[int, int] | None:
 @functools.lru_cache(maxsize=1024)
 def family_of_opcode(opcode: str) -> Family | None:
     words = _words(opcode)
-    fits = {family: fit for family in FAMILIES.values() if (fit := _fit(family.ptx, words))}
+    candidates = families_beginning(words[0]) if words else []
+    fits = {family: fit for family in candidates if (fit := _fit(family.ptx, words))}
     return max(fits, key=fits.__getitem__, default=None)
 
 
@@ -122,8 +124,7 @@ def modelled_part(opcode: str) -> str:
 
 def _foreign(word: str, family: Family, opcode: str) -> Finding:
     """A modifier of a sister, a family of the same file, is a mistake. Any other may be newer than these tables."""
-    sisters = (other for other in FAMILIES.values() if other.cls.__module__ == family.cls.__module__)
-    if word not in family.ptx.slips and not any(_meanings(sister.ptx, word) for sister in sisters):
+    if word not in family.ptx.slips and not any(_meanings(sister.ptx, word) for sister in sisters_of(family)):
         raise unmodelled(f"gpudesc does not model {quote(opcode, 90)}, because of {quote('.' + word)}")
     return SIGNATURE.error(f"a {family.name} has no modifier .{word}", family.ptx.slips.get(word))
 

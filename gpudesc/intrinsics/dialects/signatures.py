@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Finding, bad_argument
-from gpudesc.intrinsics.model.family import FAMILIES, Family, Fields
+from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.intrinsics.operands import comparable
 from gpudesc.intrinsics.tables.llvm import PREFIX, VERSIONS, Llvm, Param, Passed, Type
 from gpudesc.intrinsics.tables.pieces import SIGNATURE, Numbers, Part, Piece, Speller, traits_in
@@ -144,7 +145,7 @@ class Match(NamedTuple):
 def signatures_named(name: str) -> tuple[Match, ...]:
     found = []
     for version in VERSIONS:
-        for family in FAMILIES.values():
+        for family in every_family():
             for is_upgraded, table in ((False, family.llvm), (True, family.upgraded)):
                 for row in table.get(version, ()):
                     signatures = (Signature(family, row, spelled) for spelled in _spelled_by(name, row))

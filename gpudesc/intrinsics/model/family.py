@@ -164,5 +164,5 @@ def _picker(names: tuple[str, ...]) -> Callable[[Fields], tuple[object, ...]]:
     return operator.itemgetter(*names) if len(names) > 1 else lambda fields: tuple([fields[name] for name in names])
 
 
-# Filled as the families' files are imported, which the package does first.
+# The families whose files have been imported so far. `registry.py` finds the others.
 FAMILIES: dict[str, Family] = {}
