@@ -8,8 +8,6 @@ import importlib
 from typing import TYPE_CHECKING
 
 from gpudesc.catalog import rules
-from gpudesc.decoding.differences import Change, diff
-from gpudesc.decoding.values import Decoded, decode, decode_lines
 from gpudesc.descriptors.column_mask import ZeroColumnMask
 from gpudesc.descriptors.instruction import BlockScaledDescriptor, InstructionDescriptor
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
@@ -17,6 +15,7 @@ from gpudesc.descriptors.reading import Reading
 from gpudesc.descriptors.tmem import TmemAddress
 from gpudesc.enums import ElementType, Kind, LeadingMode, Major, Swizzle
 from gpudesc.findings import DescriptorError, Finding, Rule, Severity
+from gpudesc.lazy import lazy_names
 from gpudesc.targets import Target
 
 __version__ = "0.1.0"
@@ -47,10 +46,16 @@ __all__ = [
     "rules",
 ]
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from gpudesc.decoding.differences import Change, diff
+    from gpudesc.decoding.values import Decoded, decode, decode_lines
+else:
+    _name, __dir__ = lazy_names(
+        __name__, {"decoding.differences": "Change diff", "decoding.values": "Decoded decode decode_lines"}
+    )
 
     def __getattr__(name: str) -> object:
-        """Import the other public modules on first use, so that `import gpudesc` stays quick."""
-        if name not in ("arrays", "export", "intrinsics", "memory", "scan", "testing"):
-            raise AttributeError(f"module 'gpudesc' has no attribute {name!r}")
-        return importlib.import_module(f"gpudesc.{name}")
+        """Import the decoder and the other public modules on first use, so that `import gpudesc` stays quick."""
+        if name in ("arrays", "export", "intrinsics", "memory", "scan", "testing"):
+            return importlib.import_module(f"gpudesc.{name}")
+        return _name(name)
