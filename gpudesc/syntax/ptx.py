@@ -9,7 +9,8 @@ from gpudesc.phrases import quote
 
 OPEN, CLOSE, LABEL, FUNCTION = "{", "}", ":", ".func"
 
-_COMMENT = re.compile(r'("[^"\n]*+")|//[^\n]*+|/\*.*?(?:\*/|\Z)', re.S)
+# With no group in front, the search skips straight to the next quote or slash.
+_COMMENT = re.compile(r'"[^"\n]*+"|//[^\n]*+|/\*.*?(?:\*/|\Z)', re.S)
 _NAME = r"[\w$%]++"
 _STATEMENT = re.compile(
     rf"""\s*+(?:
@@ -46,9 +47,12 @@ class Statement(NamedTuple):
 
 
 def _blank(comment: re.Match[str]) -> str:
-    if comment[0].startswith("/*") and not comment[0][2:].endswith("*/"):
+    text = comment[0]
+    if text.startswith('"'):
+        return text
+    if text.startswith("/*") and not text[2:].endswith("*/"):
         raise unreadable("a comment is not closed", "Is the file truncated?")
-    return comment[1] or " " + "\n" * comment[0].count("\n")
+    return " " + "\n" * text.count("\n")
 
 
 def without_comments(text: str) -> str:
