@@ -71,8 +71,7 @@ class _OperandReader:
         rest, form = list(texts), Form(self.traits)
         for place, entry in enumerate(slots, 1):
             slot = self._chosen(entry, rest)
-            fits = len(rest) > self._announced(slots[place:]) and _has_shape(rest[0], slot.shape)
-            is_expected = self.traits.get(f"{slot.field}?", fits or not slot.optional)
+            is_expected = self.traits.get(f"{slot.field}?", not slot.optional or self._fits(slot, rest, slots[place:]))
             if not is_expected or not slot.when(form):
                 continue
             length = slot.length(form) if slot.length and slot.shape is Shape.VALUE else None
@@ -83,9 +82,10 @@ class _OperandReader:
         if rest:
             raise _Mismatch(f"{count(len(rest), 'operand')} too many, from {quote(rest[0])}")
 
-    def _announced(self, slots: Sequence[Slot | Either]) -> int:
-        """How many of these a modifier asks for. An optional operand before them must leave them their texts."""
-        return sum(isinstance(slot, Slot) and self.traits.get(f"{slot.field}?") is True for slot in slots)
+    def _fits(self, slot: Slot, rest: Sequence[str], later: Sequence[Slot | Either]) -> bool:
+        """Whether the next text is this optional operand, which must leave one for each that a modifier asks for."""
+        announced = sum(isinstance(other, Slot) and self.traits.get(f"{other.field}?") is True for other in later)
+        return len(rest) > announced and _has_shape(rest[0], slot.shape)
 
     def _chosen(self, entry: Slot | Either, rest: Sequence[str]) -> Slot:
         if isinstance(entry, Slot):
