@@ -43,8 +43,22 @@ def load(mutants):
         if package and package not in stale:
             delattr(sys.modules[package], attribute)
         del sys.modules[name]
+    forget_lazy_lookups(stale)
     for name in trees:
         importlib.import_module(name)
+
+
+def forget_lazy_lookups(stale):
+    """A lazy package and the registry are imported before the modules whose names and families they remember."""
+    for package in ("gpudesc", "gpudesc.intrinsics", "gpudesc.memory"):
+        namespace = vars(sys.modules[package]) if package in sys.modules else {}
+        for name in namespace.get("__all__", ()):
+            if getattr(namespace.get(name), "__module__", None) in stale:
+                del namespace[name]
+    if registry := sys.modules.get("gpudesc.intrinsics.model.registry"):
+        for function in vars(registry).values():
+            if hasattr(function, "cache_clear"):
+                function.cache_clear()
 
 
 def time_out(signal_number, frame):
