@@ -169,17 +169,17 @@ _NARROWER_SHAPES = (
 )
 
 _NEITHER_TRANSPOSED = {"transpose_a": _CLEAR, "transpose_b": _CLEAR}
-_NO_LAYOUT = "The ISA allows it but gives no MN-major layout for such types, and CUTLASS does not use it."
+_NO_LAYOUT = "The ISA allows it and CUTLASS uses it, but the ISA gives no MN-major layout for such types."
 _TRANSPOSES = (
     Row(TRANSPOSE, FP4_KINDS,   _NEITHER_TRANSPOSED,     "for kind {kind}", hint="Store the operand K-major."),
     Row(TRANSPOSE, _TI16,       _NEITHER_TRANSPOSED,     "for kind ti16",
         severity=_WARN, hint="One table of the ISA allows it and another does not."),
     Row(TRANSPOSE, _F8 + _MXF8, {"transpose_a": _CLEAR}, "for a 4- or 6-bit type",
-        where={"a_type": _NARROW_TYPES, "k": [32]}, severity=_WARN, hint=_NO_LAYOUT),
+        where={"a_type": _NARROW_TYPES, "k": [32]}, severity=Severity.NOTE, hint=_NO_LAYOUT),
     Row(TRANSPOSE, _F8 + _MXF8, {"transpose_a": _CLEAR}, "for a 4- or 6-bit type at the larger K",
         where={"a_type": _NARROW_TYPES, "k": [64]}),
     Row(TRANSPOSE, _F8 + _MXF8, {"transpose_b": _CLEAR}, "for a 4- or 6-bit type",
-        where={"b_type": _NARROW_TYPES, "k": [32]}, severity=_WARN, hint=_NO_LAYOUT),
+        where={"b_type": _NARROW_TYPES, "k": [32]}, severity=Severity.NOTE, hint=_NO_LAYOUT),
     Row(TRANSPOSE, _F8 + _MXF8, {"transpose_b": _CLEAR}, "for a 4- or 6-bit type at the larger K",
         where={"b_type": _NARROW_TYPES, "k": [64], "sparse": _CLEAR}),
     Row(TRANSPOSE, PLAIN_KINDS + _MXF8, {"transpose_a": _CLEAR}, "with A in tensor memory", when={"a_in_tmem": True}),

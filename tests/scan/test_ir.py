@@ -9,8 +9,8 @@ import pytest
 from gpudesc.bits.known import signed
 from gpudesc.findings import InputError
 from gpudesc.scan import scan
-from gpudesc.scan.facts import Facts
 from gpudesc.scan.analysis.solver import Solver
+from gpudesc.scan.facts import Facts
 from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Parameter, Space, SpecialRegister, Symbol, Unfollowed
 from gpudesc.scan.ir.nodes import Node, Unlifted
 from gpudesc.scan.ir.ops import COPIES, Op

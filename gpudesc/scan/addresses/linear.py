@@ -15,11 +15,16 @@ class Role(Enum):
     """What makes an unknown vary."""
 
     STAGE = auto()  # It goes round a ring.
+    LOOSE_STAGE = auto()  # It goes round a ring from a start that is not known, so its bounds may be too wide.
     TRIP = auto()  # It grows as a loop runs.
-    THREAD = auto()  # The lane or the warp.
+    LANE = auto()
+    WARP = auto()
     RANK = auto()  # The CTA's place in its cluster.
     CHOICE = auto()  # The way that a branch or a select went.
     OTHER = auto()
+
+
+RINGS = (Role.STAGE, Role.LOOSE_STAGE)
 
 
 class Unknown:

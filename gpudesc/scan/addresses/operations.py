@@ -7,7 +7,7 @@ from gpudesc.bits.known import KnownBits, signed
 from gpudesc.phrases import runs_of
 from gpudesc.scan.addresses.algebra import Algebra
 from gpudesc.scan.addresses.covering import covering
-from gpudesc.scan.addresses.linear import ONE, ZERO, Linear, Role, Unknown
+from gpudesc.scan.addresses.linear import ONE, RINGS, ZERO, Linear, Role, Unknown
 from gpudesc.scan.analysis.fields import WORD, lowest_bit
 from gpudesc.scan.analysis.transfer import transfer_of
 from gpudesc.scan.ir.nodes import Node
@@ -33,7 +33,7 @@ class Operations:
     def __init__(self, algebra: Algebra) -> None:
         self._algebra = algebra
         self._results: dict[_Key, Linear] = {}
-        self.lane = algebra.unknown("lane", WARP_SIZE - 1, Role.THREAD)
+        self.lane = algebra.unknown("lane", WARP_SIZE - 1, Role.LANE)
 
     def apply(self, op: Op, node: Node, args: tuple[Linear, ...]) -> Linear:
         if op is Op.ADD:
@@ -216,7 +216,7 @@ class Operations:
         for unknown, factor in form.terms:
             if unknown.root is self.lane and lane and (picked := self._in_lane(unknown, lane)):
                 other = picked
-            elif unknown.role in (Role.STAGE, Role.TRIP, Role.RANK):
+            elif unknown.role in (*RINGS, Role.TRIP, Role.WARP, Role.RANK):
                 other = Linear.of(unknown)
             else:
                 copy = algebra.unknown((Op.SHUFFLE, unknown, which), unknown.most, unknown.role, least=unknown.least)
@@ -249,8 +249,9 @@ def _is_masked_address(unknown: Unknown) -> bool:
 
 
 def _deciding_root(unknowns: set[Unknown]) -> Unknown | None:
-    """The one unknown with few values that these depend on. A stage goes before the others."""
+    """The one unknown with few values that these depend on. A stage goes before the others, and the lane last."""
     roots = {unknown.root for unknown in unknowns if unknown.root.has_few_values and unknown.role is not Role.RANK}
     if len(roots) > 1:
-        roots = {root for root in roots if root.role is Role.STAGE}
+        rings = {root for root in roots if root.role in RINGS}
+        roots = rings or {root for root in roots if root.role is not Role.LANE}
     return roots.pop() if len(roots) == 1 and next(iter(roots)).most else None

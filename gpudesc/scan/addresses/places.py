@@ -59,9 +59,8 @@ def staged_values(form: Linear) -> Sequence[int]:
 
 def variable_of(form: Linear, layout: SharedLayout) -> Variable | None:
     """The variable in which an address lies, unless it may come from anywhere."""
-    if all(is_bounded(unknown, factor) or is_stepping(unknown) for unknown, factor in form.terms):
-        return layout.variable_at(lowest(form))
-    return None
+    is_followed = all(is_bounded(unknown, factor) or is_stepping(unknown) for unknown, factor in form.terms)
+    return layout.variable_at(lowest(form)) if is_followed and lowest(form) < _FARTHEST else None
 
 
 def others_keep(form: Linear, alignment: int) -> bool:

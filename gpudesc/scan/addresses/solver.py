@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gpudesc.bits.arithmetic import ones
 from gpudesc.scan.addresses.algebra import Algebra
 from gpudesc.scan.addresses.covering import Spread, covering
-from gpudesc.scan.addresses.linear import FEW, Linear, Role
+from gpudesc.scan.addresses.linear import FEW, RINGS, Linear, Role
 from gpudesc.scan.addresses.operations import WARP_SIZE, Operations, constant_form
 from gpudesc.scan.addresses.placement import SharedLayout
 from gpudesc.scan.analysis.solver import Walk
@@ -72,7 +72,7 @@ class AddressSolver(Walk[Linear]):
             case "laneid":
                 return lane
             case "tid.x":
-                return lane.plus(Linear.of(algebra.unknown("warp", _WARPS_IN_CTA - 1, Role.THREAD), WARP_SIZE))
+                return lane.plus(Linear.of(algebra.unknown("warp", _WARPS_IN_CTA - 1, Role.WARP), WARP_SIZE))
             case "cluster_ctarank":
                 return Linear.of(self._rank)
             case name if name.startswith("cluster_ctaid."):
@@ -183,9 +183,10 @@ class AddressSolver(Walk[Linear]):
             unbounded.add(node)
         if node in unbounded:
             return spread.unbounded(self.algebra, node, node.width, Role.TRIP)
-        return spread.bounded(self.algebra, node, Role.STAGE)
+        starts_loose = any(unknown.role is not Role.STAGE for unknown, _ in spread.rests[0].terms)
+        return spread.bounded(self.algebra, node, Role.LOOSE_STAGE if starts_loose else Role.STAGE)
 
 
 def _is_worth_narrowing(form: Linear) -> bool:
     """Conditions cost lifting, so they are asked for only where they can bound a ring."""
-    return any(unknown.role is Role.STAGE for unknown, _ in form.terms)
+    return form.has(*RINGS)

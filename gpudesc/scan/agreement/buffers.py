@@ -7,7 +7,7 @@ from gpudesc.geometry.storage import CHUNK, shared_memory
 from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.scan.addresses.linear import Linear, Role
 from gpudesc.scan.addresses.placement import FIRST_ADDRESS, Variable
-from gpudesc.scan.addresses.places import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.addresses.places import is_stepping, lowest, others_keep, staged_values, variable_of
 from gpudesc.scan.agreement.feeds import Transfer
 from gpudesc.scan.agreement.tiles import Extent
 from gpudesc.scan.agreement.uses import Fault, Spot
@@ -72,7 +72,8 @@ def buffer_faults(transfers: Sequence[Transfer], extents: Sequence[Extent], fact
 
 def _overrun(spot: Spot, name: str, start: Linear, size: int, facts: Facts) -> Finding | None:
     variable = variable_of(start, facts.layout)
-    if not variable:
+    # With a term such as `warp - 4`, the least value is none that the kernel uses.
+    if not variable or (variable.size is None and not all(is_stepping(unknown) for unknown, _ in start.terms)):
         return None
     room = variable.size or shared_memory(facts.target) - (variable.start if facts.layout.is_exact else FIRST_ADDRESS)
     if staged_values(start)[-1] + size - variable.start <= room:

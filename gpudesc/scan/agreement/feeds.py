@@ -12,7 +12,7 @@ from gpudesc.memory.map_arguments import inner_size
 from gpudesc.memory.map_enums import Interleave
 from gpudesc.memory.map_limits import shared_bits
 from gpudesc.memory.map_uses import OPERAND
-from gpudesc.scan.addresses.linear import Role
+from gpudesc.scan.addresses.linear import RINGS
 from gpudesc.scan.addresses.placement import SharedLayout
 from gpudesc.scan.addresses.places import staged_values, stages_of, variable_of
 from gpudesc.scan.agreement.maps import KnownMap, Maps
@@ -52,7 +52,7 @@ class Transfer(NamedTuple):
     def runs_once(self) -> bool:
         """Whether it is one copy for each phase of its mbarrier, rather than one for each warp, CTA or inner trip."""
         in_barrier = {unknown.root for unknown, _ in self.copy.barrier.terms} if self.copy.barrier else set()
-        return all(unknown.root in in_barrier or unknown.role is Role.STAGE for unknown, _ in self.copy.address.terms)
+        return all(unknown.root in in_barrier or unknown.role in RINGS for unknown, _ in self.copy.address.terms)
 
 
 class Feed(NamedTuple):

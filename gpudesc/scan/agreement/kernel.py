@@ -3,15 +3,19 @@
 import re
 from collections.abc import Iterator
 
+from gpudesc.geometry.storage import CHUNK
 from gpudesc.scan.agreement.allocations import Allocations, tmem_faults
+from gpudesc.scan.agreement.anchors import anchored
 from gpudesc.scan.agreement.buffers import alignment_faults, buffer_faults
 from gpudesc.scan.agreement.copies import map_faults, mask_faults
 from gpudesc.scan.agreement.feeds import Feeds, Transfer, feed_faults
 from gpudesc.scan.agreement.maps import GivenMaps, Maps
 from gpudesc.scan.agreement.slices import slice_faults
+from gpudesc.scan.agreement.starts import Starts
 from gpudesc.scan.agreement.tiles import Extent, tiles_of
 from gpudesc.scan.agreement.transactions import Phases, transaction_faults, unexpected_faults
 from gpudesc.scan.agreement.uses import Fault, Uses
+from gpudesc.scan.analysis.fields import matrix_fields
 from gpudesc.scan.facts import Facts
 
 _LINES = re.compile(r"lines? \d[\d, ]*(?:and \d+)?")
@@ -23,8 +27,10 @@ class Kernel:
     def __init__(self, uses: Uses, facts: Facts, given: GivenMaps) -> None:
         self.uses, self.facts, self.layout = uses, facts, facts.layout
         self.maps = Maps(uses.map_edits, given)
-        self.extents = [Extent.of(tile) for tile in tiles_of(uses.mmas)]
         self.transfers = [Transfer.of(copy, self.maps, self.layout) for copy in uses.copies]
+        written = {address for each in self.transfers if each.copy.is_load for address in each.addresses}
+        reach = (matrix_fields(facts.target).start_address + 1) * CHUNK
+        self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, self.layout, reach))]
         self.feeds = Feeds(self.transfers, self.extents, self.layout)
         self.phases = Phases(uses.expectations, self.transfers)
         self.allocations = Allocations(uses, facts)
@@ -42,7 +48,8 @@ class Kernel:
         uses, facts, layout = self.uses, self.facts, self.layout
         has_unread_mmas = any("mma" in opcode for opcode in uses.unread)
         sees_every_slice = facts.frame.is_whole and not (uses.has_unknown_slices or has_unread_mmas)
-        yield from slice_faults(self.extents, layout, self.feeds.filled, sees_every_slice=sees_every_slice)
+        starts = Starts(self.extents, self.transfers, layout)
+        yield from slice_faults(self.extents, starts, self.feeds.filled, sees_every_slice=sees_every_slice)
         yield from alignment_faults(self.transfers, facts)
         yield from buffer_faults(self.transfers, self.extents, facts)
         masks = [(copy.spot, copy.multicast_mask) for copy in uses.copies if copy.multicast_mask]

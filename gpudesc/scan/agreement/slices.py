@@ -1,21 +1,20 @@
-"""The slices of a tile start on its swizzle's period, and follow each other without overlap or gaps."""
+"""The slices of a tile follow each other without overlap or gaps."""
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
 
-from gpudesc.enums import Major, Swizzle
+from gpudesc.enums import Major
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.footprint import LBO, SBO, Footprint
 from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.storage import CHUNK, SLICE_BYTES
 from gpudesc.scan.addresses.linear import Linear
-from gpudesc.scan.addresses.placement import SharedLayout, Variable
-from gpudesc.scan.addresses.places import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.addresses.places import variable_of
+from gpudesc.scan.agreement.starts import Starts
 from gpudesc.scan.agreement.tiles import Extent, Step, Tile
 from gpudesc.scan.agreement.uses import Fault, Slice
 from gpudesc.swizzles import ATOMS
 
-START = rule("slice.start", "9.7.18.3.3", "A swizzled slice starts in the first row of an atom, on a whole K slice")
 STEP = rule("slice.step", "9.7.18.3.3", "The MMAs into one accumulator step through A and B together, without overlap")
 GAP = rule("slice.gap", "9.7.18.3.3", "What lies between the atoms or the slices of a tile is read by some MMA")
 
@@ -26,7 +25,7 @@ _SURELY_NO_SPLIT = 4
 _ADDRESS_SPACE = 1 << 18
 
 
-class _Starts:
+class _Read:
     """Where the slices of each layout may start, in any stage and any warp."""
 
     def __init__(self, tiles: Sequence[Tile]) -> None:
@@ -36,7 +35,7 @@ class _Starts:
             by_step = self._constants.setdefault(_kind(tile.pattern.footprint), {})
             by_step.setdefault(tile.slices[0].start.step, set()).update(each.start.constant for each in tile.slices)
 
-    def may_have(self, footprint: Footprint, address: Linear) -> bool:
+    def may_start(self, footprint: Footprint, address: Linear) -> bool:
         kind = _kind(footprint)
         for step, constants in self._constants[kind].items():
             modulus = math.gcd(step, address.step) or _ADDRESS_SPACE
@@ -52,22 +51,19 @@ def _kind(footprint: Footprint) -> Hashable:
 
 
 def slice_faults(
-    extents: Sequence[Extent], layout: SharedLayout, copied: set[Tile], *, sees_every_slice: bool
+    extents: Sequence[Extent], starts: Starts, copied: set[Tile], *, sees_every_slice: bool
 ) -> Iterator[Fault]:
     """At most one for each tile, since one slip breaks several rules. `copied` are the tiles that TMA fills."""
-    starts = _Starts([extent.tile for extent in extents]) if sees_every_slice else None
+    read = _Read([extent.tile for extent in extents])
     for extent in extents:
         tile = extent.tile
         if tile.slices[0].is_faulty:
             continue
-        gap = (
-            starts
-            and variable_of(extent.start, layout)
-            and (_gap_after_atom(extent, starts) or _gap_in_row(extent, starts))
-        )
         # A start that is wrong from the first slice on explains what follows. A later one follows from a step.
-        first_start = _start_fault(tile.slices[0], layout)
-        if fault := first_start or gap or _step_fault(tile, tile in copied) or _later_start_fault(tile, layout):
+        fault = starts.first_fault(extent)
+        if not fault and sees_every_slice and variable_of(extent.start, starts.layout):
+            fault = _gap_after_atom(extent, read) or _gap_in_row(extent, read)
+        if fault := fault or _step_fault(tile, tile in copied) or starts.later_fault(extent):
             yield fault
 
 
@@ -75,51 +71,7 @@ def _fault(own: Slice, finding: Finding) -> Fault:
     return Fault(own.spot, own.name, finding)
 
 
-def _later_start_fault(tile: Tile, layout: SharedLayout) -> Fault | None:
-    faults = (_start_fault(each, layout) for each in tile.slices[1:] if not each.is_faulty)
-    return next(filter(None, faults), None)
-
-
-def _start_fault(own: Slice, layout: SharedLayout) -> Fault | None:
-    footprint = own.pattern.footprint
-    period = footprint.atom.size
-    if footprint.swizzle is Swizzle.NONE or own.pattern.has_base_offset or not others_keep(own.start, period):
-        return None
-    for address in staged_values(own.start):
-        if problem := _misplaced(footprint, address):
-            variable = variable_of(own.start, layout)
-            if not (variable and (layout.is_exact or variable.alignment >= period)):
-                return None
-            offset = f"{variable.name} + {address - variable.start}"
-            message = f"operand {own.name} starts at {offset}, {problem}"
-            return _fault(own, START.warning(message, _start_hint(own, variable, address)))
-    return None
-
-
-def _misplaced(footprint: Footprint, address: int) -> str | None:
-    atom = footprint.atom
-    row, byte = divmod(address % atom.size, atom.width)
-    if row:
-        return f"{address % atom.size} bytes into the {atom.size}-byte period of swizzle {footprint.swizzle}"
-    if footprint.major is Major.MN:
-        leaves_row = byte + min(footprint.row_bytes, atom.width) > atom.width
-        return f"{byte} bytes into a row of {atom.width}, so its rows leave their atoms" if leaves_row else None
-    if byte % SLICE_BYTES and footprint.row_bytes % SLICE_BYTES == 0:
-        return f"{byte} bytes into a row whose K slices take {SLICE_BYTES}"
-    return None
-
-
-def _start_hint(own: Slice, variable: Variable, address: int) -> str:
-    footprint = own.pattern.footprint
-    period = footprint.atom.size
-    if variable.start % period and not _misplaced(footprint, address - variable.start):
-        return f"ptxas puts {variable.name} at {variable.start:#x}. Declare it with an alignment of {period}."
-    if address != lowest(own.start):
-        return f"The first stage is right. Make each stage a multiple of {period} bytes."
-    return f"Align the tile to {period} bytes. After {footprint.atom.width} bytes of K, go to the next column of atoms."
-
-
-def _gap_after_atom(extent: Extent, starts: _Starts) -> Fault | None:
+def _gap_after_atom(extent: Extent, read: _Read) -> Fault | None:
     """However atoms are ordered, one of the tile's follows the first."""
     first, pattern = extent.tile.slices[0], extent.tile.pattern
     footprint = pattern.footprint
@@ -129,7 +81,7 @@ def _gap_after_atom(extent: Extent, starts: _Starts) -> Fault | None:
     field = min(footprint.used_offsets, key=footprint.offset)
     stride = footprint.offset(field)
     # Less than an atom is padding, and with no stride the atoms repeat on purpose.
-    if stride < 2 * size or starts.may_have(footprint, first.start.offset(size)):
+    if stride < 2 * size or read.may_start(footprint, first.start.offset(size)):
         return None
     message = (
         f"operand {first.name}: {field} is {stride}, but {footprint.atom.rows} rows take {size} bytes with swizzle"
@@ -148,14 +100,14 @@ def _gap_hint(footprint: Footprint, field: str) -> str:
     return f"Set {field} to {size}. Are the LBO and the SBO swapped?"
 
 
-def _gap_in_row(extent: Extent, starts: _Starts) -> Fault | None:
+def _gap_in_row(extent: Extent, read: _Read) -> Fault | None:
     """Of the slices that lie side by side in a swizzled row, none before the last one is left out."""
     footprint, k_step = extent.tile.pattern.footprint, extent.tile.pattern.k_step
     if not (footprint.is_swizzled_k_major and k_step):
         return None
     for step in extent.tile.steps:
         is_skip = k_step < step.size < footprint.atom.width and step.size % k_step == 0
-        if is_skip and not starts.may_have(footprint, step.before.start.offset(k_step)):
+        if is_skip and not read.may_start(footprint, step.before.start.offset(k_step)):
             message = f"{_moves(step)}, but a slice takes {k_step}, and no MMA reads the bytes in between"
             return _fault(step.after, GAP.warning(message, _use(k_step)))
     return None

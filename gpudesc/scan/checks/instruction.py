@@ -84,9 +84,10 @@ class InstructionChecker:
 
     def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts) -> Verdict:
         sound = self._judged(site, draft, target, facts.values)
-        if not (sound.may_gain or (sound.findings and sound.descriptors)):
+        readings = sound.judgement.readings
+        if not (sound.may_gain or (sound.findings and readings)):
             return sound
-        formats = {site.lifted.operands[name]: found[0].format for name, found in sound.descriptors.items()}
+        formats = {site.lifted.operands[name]: found[0].format for name, found in readings.items()}
 
         def bounded(node: Node, values: ValueSet) -> ValueSet:
             if node not in formats:

@@ -57,7 +57,7 @@ for kind, b_type in [(BYTE_KINDS, FP8), ("i8", ["u8", "s8"])]:
     shapes.limit(SHAPE, "n", [16, 48, 256], [8, 24], **transposed_b)
     shapes.limit(SHAPE, "n", [32, 96, 256], [16, 48], cta_group=2, **transposed_b)
 shapes.expect(LEGAL, kind=["f16", "tf32"], transpose_b=True, n=8)
-shapes.expect(warning("idesc.transpose"), kind=BYTE_KINDS, b_type=NARROW, transpose_b=True, n=8)
+shapes.expect(note("idesc.transpose"), kind=BYTE_KINDS, b_type=NARROW, transpose_b=True, n=8)
 shapes.expect(LEGAL, kind=[*BYTE_KINDS, "i8"], transpose_a=True, n=8)
 
 # Only CUTLASS wants more of N when A is in tensor memory.
@@ -132,7 +132,7 @@ for operand in "ab":
     flags.limit(TRANSPOSE, "kind", [*FLOATS, "i8", "mxf8f6f4"], FP4_KINDS, **transposed)
     # One table allows these, and another forbids them or has no layout for them.
     flags.expect(warning("idesc.transpose"), kind="ti16", **transposed)
-    flags.limit(warning("idesc.transpose"), element, FP8, NARROW, kind=BYTE_KINDS, sparse=EITHER, **transposed)
+    flags.limit(note("idesc.transpose"), element, FP8, NARROW, kind=BYTE_KINDS, sparse=EITHER, **transposed)
     flags.limit(TRANSPOSE, element, FP8, NARROW, kind="mxf8f6f4", k=64, **transposed, **ON_107)
     flags.expect(TYPE | TRANSPOSE, kind="f8f6f4", k=64, **{element: NARROW}, **transposed, **ON_107)
 # 9.7.18.10.10.1: at a sparse K=128 only A is restricted.
