@@ -5,16 +5,18 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+import attrs
+
 from gpudesc.cli.common import Console, standard_input
 from gpudesc.decoding.numbers import numeral_of
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
-from gpudesc.findings import SYNTAX, InputError, bad_argument, unreadable
+from gpudesc.findings import SYNTAX, DescriptorError, InputError, bad_argument, unreadable
 from gpudesc.intrinsics import Intrinsic
 from gpudesc.memory import MapReport
 from gpudesc.memory.map_differences import map_changes
 from gpudesc.memory.map_format import HALF_SIZE, SIZE
 from gpudesc.memory.map_pastes import pasted_reports, read_maps
-from gpudesc.memory.tensor_map import with_findings
+from gpudesc.memory.tensor_map import TensorMap, with_findings
 from gpudesc.phrases import count, quote
 from gpudesc.render.memory import map_line, map_screen, map_summary
 from gpudesc.render.terminal import finding_lines
@@ -122,6 +124,17 @@ def only_map(source: str, target: str | None) -> MapReport:
     if len(reports) > 1:
         raise bad_argument(f"{quote(source)} holds {len(reports)} tensor maps", "Give one on each side.")
     return reports[0]
+
+
+def map_for_parameter(source: str, parameter: str, target: str | None) -> TensorMap:
+    """The one legal map in a source, for `scan` to compare with a kernel."""
+    first, *others = _readable(maps_in(source, target))
+    if others:
+        raise bad_argument(f"{quote(source)} holds {1 + len(others)} tensor maps", "Give one for each parameter.")
+    if not first.tensor_map:
+        where = f"the map for parameter {quote(parameter)}"
+        raise DescriptorError(attrs.evolve(each, message=f"{where}: {each.message}") for each in first.findings)
+    return first.tensor_map
 
 
 def two_maps(sources: Sequence[str], target: str | None) -> tuple[MapReport, MapReport]:

@@ -3,19 +3,26 @@
 import functools
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from gpudesc.catalog import rules
 from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option, target_option
-from gpudesc.findings import InputError
+from gpudesc.findings import InputError, bad_argument
+from gpudesc.phrases import quote
+from gpudesc.render.memory_svg import memory_svg
 from gpudesc.render.scan import Totals, annotations, report_lines, skipped_lines
-from gpudesc.scan import Report
-from gpudesc.scan.files import report_on
+from gpudesc.scan import MemoryMap, Report
+from gpudesc.scan.agreement.maps import MapKey
+from gpudesc.scan.files import outcome_of
 from gpudesc.scan.folders import survey
 from gpudesc.scan.loading import load_file, load_stream
-from gpudesc.targets import to_target
+from gpudesc.scan.settings import Settings
+
+if TYPE_CHECKING:
+    from gpudesc.memory.tensor_map import TensorMap
 
 _STANDARD_INPUT = Path("-")
 # A scan of fewer bytes ends before a progress bar could be read.
@@ -26,16 +33,46 @@ def _size_of(path: Path) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
+def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, TensorMap]":
+    # Most scans have no maps, and need not load what reads them.
+    from gpudesc.cli.maps import map_for_parameter
+
+    maps: dict[int | str, TensorMap] = {}
+    for argument in arguments:
+        parameter, _, source = argument.partition("=")
+        if not source:
+            raise bad_argument(f"--map is {quote(argument)}, must be PARAM=FILE", "For example: --map 0=map_a.txt")
+        if parameter in maps:
+            raise bad_argument(f"--map gives parameter {quote(parameter)} twice")
+        maps[parameter] = map_for_parameter(source, parameter, target)
+    return maps
+
+
 @click.command("scan", cls=Command)
 @click.argument("paths", metavar="PATH...", nargs=-1)
 @click.option("--ignore", metavar="RULE", multiple=True, help="Drop a rule's findings, or a group's. May be repeated.")
+@click.option(
+    "--map",
+    "maps",
+    metavar="PARAM=FILE",
+    multiple=True,
+    help="The tensor map that the host passes in a parameter, as `tensormap` reads it. May be repeated.",
+)
+@click.option("--svg", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Draw the memory to FILE.")
 @click.option("--github", is_flag=True, help="Print findings as GitHub Actions annotations.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only findings and counts.")
 @target_option("the file's own, or else any that has the instruction")
 @json_option
 @strict_option
 def command(
-    console: Console, paths: tuple[str, ...], ignore: tuple[str, ...], github: bool, quiet: bool, target: str | None
+    console: Console,
+    paths: tuple[str, ...],
+    ignore: tuple[str, ...],
+    maps: tuple[str, ...],
+    svg: Path | None,
+    github: bool,
+    quiet: bool,
+    target: str | None,
 ) -> None:
     """Find wrong descriptors in PTX or LLVM IR.
 
@@ -48,12 +85,15 @@ def command(
     """
     if github and console.json:
         raise click.UsageError("Choose one of --github and --json.")
-    ignored = [rule.name for names in ignore for name in names.split(",") for rule in rules(name)]
-    chosen, totals = None if target is None else to_target(target), Totals()
+    ignored = [name for names in ignore for name in names.split(",")]
+    settings = Settings.of(target, ignored, _maps_in(maps, target) if maps else None)
+    totals, matched_maps, drawn = Totals(), set[MapKey](), list[tuple[str, MemoryMap]]()
     found = survey(path if os.path.exists(path) else path.strip() for path in paths or ["-"])
 
     def show(report: Report) -> None:
         totals.add(report)
+        if svg:
+            drawn.extend((report.file, memory) for memory in report.memory)
         if console.json:
             for instruction in (*report.instructions, *report.kernels):
                 console.show(instruction.findings, instruction.to_json, list)
@@ -69,9 +109,10 @@ def command(
     with click.progressbar(length=size, label="Scanning", file=sys.stderr, hidden=not has_bar) as bar:
         for path in found.paths:
             if path == _STANDARD_INPUT:
-                report = report_on("<stdin>", lambda: load_stream(standard_input()), chosen, ignored)
+                report, matched = outcome_of("<stdin>", lambda: load_stream(standard_input()), settings)
             else:
-                report = report_on(str(path), functools.partial(load_file, path), chosen, ignored)
+                report, matched = outcome_of(str(path), functools.partial(load_file, path), settings)
+            matched_maps |= matched
             bar.update(_size_of(path))
             if has_bar:
                 # Text written now would land in the middle of the bar.
@@ -85,3 +126,6 @@ def command(
         console.remark(*skipped)
     else:
         console.lines([*totals.lines(), *skipped])
+    if svg:
+        svg.write_text(memory_svg(drawn), encoding="utf-8")
+    settings.refuse_other_maps(matched_maps)

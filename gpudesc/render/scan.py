@@ -8,10 +8,11 @@ from gpudesc.descriptors.reading import brief_summary
 from gpudesc.findings import Finding, Severity
 from gpudesc.geometry.storage import CAPACITY
 from gpudesc.phrases import count, printable
+from gpudesc.render.memory_map import memory_lines, steps_in_words
 from gpudesc.render.terminal import Paint, finding_lines
-from gpudesc.scan import Instruction, Report
+from gpudesc.scan import Instruction, MemoryMap, Report, Steps
 
-_LINES_LISTED = 4
+_LINES_LISTED, _WAYS_LISTED = 4, 2
 
 
 def _operand_line(instruction: Instruction, name: str) -> str:
@@ -60,19 +61,46 @@ def _grouped(report: Report) -> Iterable[_Group]:
 
 
 def _listing(report: Report, paint: Paint) -> list[str]:
-    """The instructions that have descriptors, with those that are alike together."""
-    groups: dict[tuple[str, str, bool, tuple[str, ...]], list[int]] = {}
+    """For each function: the instructions that have descriptors, and then its memory."""
+    described: dict[str, list[Instruction]] = {}
     for found in report.instructions:
         if found.operands:
-            groups.setdefault((found.function, found.opcode, found.assumed, _description(found)), []).append(found.line)
-    lines, function = [], None
-    for (name, opcode, assumed, description), places in groups.items():
-        if name != function:
-            function = name
-            lines.append(paint(printable(f"{report.file}: in {name[:100]}" if name else report.file), "bold"))
+            described.setdefault(found.function, []).append(found)
+    maps: dict[str, list[MemoryMap]] = {}
+    for memory in report.memory:
+        maps.setdefault(memory.function, []).append(memory)
+    lines = []
+    for name in {**described, **maps}:
+        lines.append(paint(printable(f"{report.file}: in {name[:100]}" if name else report.file), "bold"))
+        lines += _alike_together(
+            described.get(name, []), [each for memory in maps.get(name, ()) for each in memory.steps]
+        )
+        lines += [line for memory in maps.get(name, ()) for line in memory_lines(memory)]
+    return lines
+
+
+def _fullest(ways: Iterable[str]) -> list[str]:
+    """A peeled trip has the steps of its loop, but no stages."""
+    distinct = dict.fromkeys(filter(None, ways))
+    staged = {way.partition(";")[0] for way in distinct if ";" in way}
+    return [way for way in distinct if way not in staged]
+
+
+def _alike_together(instructions: Sequence[Instruction], steps: Sequence[Steps]) -> list[str]:
+    groups: dict[tuple[str, bool, tuple[str, ...]], list[Instruction]] = {}
+    for found in instructions:
+        groups.setdefault((found.opcode, found.assumed, _description(found)), []).append(found)
+    from_line = {(each.lines[0], each.operand): steps_in_words(each) for each in steps}
+    lines = []
+    for (opcode, assumed, description), group in groups.items():
         note = " (assuming that no add carries out of its field)" if assumed else ""
-        lines.append(f"  {len(places)} x {printable(opcode[:120])}, from line {places[0]}{note}")
-        lines += [f"      {printable(line)}" for line in description]
+        lines.append(f"  {len(group)} x {printable(opcode[:120])}, from line {group[0].line}{note}")
+        for name, words in zip(group[0].operands, description, strict=True):
+            ways = _fullest(from_line.get((found.line, name), "") for found in group)
+            lines.append(f"      {printable(words)}")
+            lines += [f"         {way}" for way in ways[:_WAYS_LISTED]]
+            if len(ways) > _WAYS_LISTED:
+                lines[-1] += f", and {count(len(ways) - _WAYS_LISTED, 'other way')}"
     return lines
 
 

@@ -3,10 +3,12 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
-from gpudesc.findings import SYNTAX, InputError, bad_argument, rules_named, unreadable
+from gpudesc.findings import SYNTAX, InputError, bad_argument, unreadable
 from gpudesc.phrases import quote
+from gpudesc.scan.agreement.maps import MapKey
 from gpudesc.scan.checks.function import Checker
 from gpudesc.scan.folders import survey
 from gpudesc.scan.ir.program import Function
@@ -14,8 +16,12 @@ from gpudesc.scan.llvm.module import LlvmModule
 from gpudesc.scan.loading import load_file, text_of
 from gpudesc.scan.ptx.module import PtxModule
 from gpudesc.scan.results import Report
+from gpudesc.scan.settings import Settings
 from gpudesc.syntax.paste import PTX_START, pieces_of_code
-from gpudesc.targets import Target, to_target
+from gpudesc.targets import Target
+
+if TYPE_CHECKING:
+    from gpudesc.memory.tensor_map import TensorMap
 
 _PTX = re.compile(rf"^[ \t]*+(?:\{{\s*+)?(?:{PTX_START})", re.X | re.M)
 _LLVM = re.compile(
@@ -40,14 +46,16 @@ def _functions(text: str) -> Iterator[Function]:
         raise unreadable(problem, "Get PTX with `nvcc -ptx`, or from a Triton kernel's asm['ptx'].")
 
 
-def _ignored(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(rule.name for name in ([names] if isinstance(names, str) else names) for rule in rules_named(name))
+class Outcome(NamedTuple):
+    """`matched_maps` are the given maps for which the text has a parameter."""
+
+    report: Report
+    matched_maps: set[MapKey]
 
 
-def report_on(name: str, load: Callable[[], str], target: Target | str | None, ignore: Iterable[str]) -> Report:
-    """The report on the text that `load` gives. Whatever stops the scan becomes its `problem`."""
-    checker = Checker(name, None if target is None else to_target(target), _ignored(ignore), {})
-    problem = None
+def outcome_of(name: str, load: Callable[[], str], settings: Settings) -> Outcome:
+    """For the text that `load` gives. Whatever stops the scan becomes the report's `problem`."""
+    checker, problem = Checker(name, settings), None
     try:
         for function in _functions(load()):
             checker.check(function)
@@ -57,16 +65,35 @@ def report_on(name: str, load: Callable[[], str], target: Target | str | None, i
         problem = SYNTAX.error(f"cannot read it: {error.strerror}")
     except MemoryError:
         problem = SYNTAX.error("there is not enough memory to scan it", "Scan one kernel at a time.")
-    return Report(file=name, instructions=tuple(checker.instructions), kernels=tuple(checker.kernels), problem=problem)
+    report = Report(
+        file=name,
+        instructions=tuple(checker.instructions),
+        kernels=tuple(checker.kernels),
+        problem=problem,
+        memory=tuple(checker.memory),
+    )
+    # The part that was not read may have any parameter.
+    return Outcome(report, set(settings.maps) if problem else checker.matched_maps)
 
 
 def scan(
-    code: str | bytes, *, name: str = "<text>", target: Target | str | None = None, ignore: Iterable[str] = ()
+    code: str | bytes,
+    *,
+    name: str = "<text>",
+    target: Target | str | None = None,
+    ignore: Iterable[str] = (),
+    maps: "Mapping[int | str, TensorMap] | None" = None,
 ) -> Report:
-    """Check the PTX or LLVM IR in `code`. `target` applies where the code names none; `ignore` names rules."""
+    """Check the PTX or LLVM IR in `code`. `target` applies where the code names none; `ignore` names rules.
+
+    `maps` has the tensor maps that the host passes, by the index or the name of their parameter.
+    """
     if not isinstance(code, str | bytes):
         raise bad_argument(f"expected PTX or LLVM IR as text, not {quote(code)}", "scan_files takes paths.")
-    return report_on(name, lambda: text_of(code), target, ignore)
+    settings = Settings.of(target, ignore, maps)
+    report, matched_maps = outcome_of(name, lambda: text_of(code), settings)
+    settings.refuse_other_maps(matched_maps)
+    return report
 
 
 def scan_files(
@@ -74,11 +101,15 @@ def scan_files(
     *,
     target: Target | str | None = None,
     ignore: Iterable[str] = (),
+    maps: "Mapping[int | str, TensorMap] | None" = None,
 ) -> Iterator[Report]:
     """A report for each file, and for each .ptx, .ll and .llir file in a folder. One bad file stops no other."""
-    ignore = _ignored(ignore)
+    settings, matched_maps = Settings.of(target, ignore, maps), set[MapKey]()
     for path in survey([paths] if isinstance(paths, str | os.PathLike) else paths).paths:
-        yield report_on(str(path), functools.partial(load_file, path), target, ignore)
+        outcome = outcome_of(str(path), functools.partial(load_file, path), settings)
+        matched_maps |= outcome.matched_maps
+        yield outcome.report
+    settings.refuse_other_maps(matched_maps)
 
 
 def assert_clean(
@@ -88,8 +119,9 @@ def assert_clean(
     ignore: Iterable[str] = (),
     strict: bool = False,
     known: bool = False,
+    maps: "Mapping[int | str, TensorMap] | None" = None,
 ) -> Report:
     """Scan `code` and raise `AssertionError` unless it is clean, as `Report.assert_clean` judges it."""
-    report = scan(code, target=target, ignore=ignore)
+    report = scan(code, target=target, ignore=ignore, maps=maps)
     report.assert_clean(strict=strict, known=known)
     return report

@@ -8,6 +8,7 @@ import attrs
 from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding, Severity
 from gpudesc.phrases import printable
+from gpudesc.scan.memory_maps import MemoryMap
 
 _MOST_LINES = 20
 
@@ -43,26 +44,36 @@ class Report:
     """One file. `problem` says why it could not be read to its end; `instructions` are those found before that.
 
     `kernels` holds the findings about a whole kernel that belong to no listed instruction. Each is recorded like an
-    instruction, of the family "kernel".
+    instruction, of the family "kernel". `memory` has a map for each function whose addresses could be followed.
     """
 
     file: str
     instructions: tuple[Instruction, ...]
     kernels: tuple[Instruction, ...] = ()
     problem: Finding | None = None
+    memory: tuple[MemoryMap, ...] = attrs.field(default=(), eq=False, repr=False)
 
     def __getstate__(self) -> dict[str, object]:
         return attrs.asdict(self, recurse=False)
 
     def __setstate__(self, state: Mapping[str, object]) -> None:
-        """An older pickle has no `kernels`."""
-        for name, value in {"kernels": (), **state}.items():
+        """An older pickle has no `kernels` or `memory`."""
+        for name, value in {"kernels": (), "memory": (), **state}.items():
             object.__setattr__(self, name, value)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         found = [finding for record in (*self.instructions, *self.kernels) for finding in record.findings]
         return (*found, self.problem) if self.problem else tuple(found)
+
+    def to_svg(self) -> str:
+        """The maps of shared and tensor memory, with each fault marked."""
+        return self._repr_svg_()
+
+    def _repr_svg_(self) -> str:
+        from gpudesc.render.memory_svg import memory_svg
+
+        return memory_svg((self.file, memory) for memory in self.memory)
 
     def assert_clean(self, *, strict: bool = False, known: bool = False) -> None:
         """Raise `AssertionError` on an error. With `strict` also on a warning.

@@ -12,8 +12,9 @@ from gpudesc.scan.addresses.linear import Linear, Role
 from gpudesc.scan.agreement.uses import MapEdit
 from gpudesc.scan.ir.leaves import Parameter, ParameterAddress, Symbol
 
-# The maps that the user gives, by the index or the name of a parameter or a variable, and an offset into that.
-GivenMaps = Mapping[tuple[int | str, int], LegalMap]
+# The index or the name of a parameter or a variable, and an offset into that.
+MapKey = tuple[int | str, int]
+GivenMaps = Mapping[MapKey, LegalMap]
 
 _Fields = dict[tuple[str, int], int | None]
 # A map whose address or sizes are replaced still writes the same boxes.
@@ -22,13 +23,13 @@ _WITH_ATOMS = {"32B": Swizzle.B128_ATOM32, "32B_flip8B": Swizzle.B128_ATOM32_FLI
 
 
 class KnownMap(NamedTuple):
-    """Messages call it by `name`. It `is_open` if the user could give it, but has not."""
+    """Messages call it by `name`. `open_keys` are those by which the user could give it, but has not."""
 
     name: str
     whole: LegalMap | None = None
     swizzle: Swizzle | None = None
     type: DataType | None = None
-    is_open: bool = False
+    open_keys: Sequence[MapKey] = ()
 
 
 class Maps:
@@ -37,7 +38,7 @@ class Maps:
     def __init__(self, edits: Sequence[MapEdit], given: GivenMaps) -> None:
         self._given = given
         self._built = _built_maps(edits)
-        self.used: set[tuple[int | str, int]] = set()
+        self.used: set[MapKey] = set()
 
     def at(self, address: Linear) -> KnownMap:
         keys = _keys(address)
@@ -52,10 +53,10 @@ class Maps:
                 self.used.add(key)
                 given = self._given[key]
                 return KnownMap(f"the map {spelled}", given, given.swizzle, given.type)
-        return KnownMap(spelled, is_open=True)
+        return KnownMap(f"the map {spelled}", open_keys=keys)
 
 
-def _keys(address: Linear) -> list[tuple[int | str, int]]:
+def _keys(address: Linear) -> list[MapKey]:
     """The ways in which a user can name the map at an address. It is passed by value, or by a pointer."""
     if len(address.terms) != 1:
         return []

@@ -8,7 +8,7 @@ from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.operands import constant
 from gpudesc.scan.addresses.linear import Linear, Role
-from gpudesc.scan.agreement.uses import Copy, Count, MapEdit, Mma, Slice, Spot, TmemUse, Uses
+from gpudesc.scan.agreement.uses import Copy, Count, Fault, MapEdit, Mma, Slice, Spot, TmemUse, Uses
 from gpudesc.scan.analysis.fields import WORD, matrix_fields
 from gpudesc.scan.checks.certainty import Verdict
 from gpudesc.scan.facts import Facts
@@ -37,11 +37,14 @@ class Recorder:
         self._facts = facts
         self._start_bits = matrix_fields(facts.target).start_address.bit_length()
         self.uses = Uses()
+        # What is wrong with operands by themselves.
+        self.own_faults: list[Fault] = []
 
     def see(self, number: int, site: Site, verdict: Verdict) -> None:
         draft, node_of = site.lifted.draft, site.lifted.node_of
         family = draft.family.name if draft else "tensormap"
         spot = Spot(number, site.line, site.source, site.opcode, family, site.block, site.conditions)
+        self.own_faults += [Fault(spot, name, finding) for name, found in verdict.faulty.items() for finding in found]
         if draft and draft.form and node_of and not site.lifted.reason:
             self._record(_Operands(self._facts, site, draft, node_of), spot, draft.form, verdict)
         elif site.opcode.startswith(MAP_COPY) and node_of and len(site.lifted.texts) > 1:

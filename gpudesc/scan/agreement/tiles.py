@@ -43,11 +43,15 @@ class Tile:
 
 
 class Extent(NamedTuple):
-    """All that a tile's slices read in one stage: a bit for each chunk from `start` on. `offsets` are the slices'."""
+    """All that a tile's slices read in one stage: a bit for each chunk from `start` on.
+
+    `offsets` are those of the slices, and `trips` those by which a short loop moves them all.
+    """
 
     tile: Tile
     start: Linear
     offsets: Sequence[int]
+    trips: Sequence[int]
     chunks: int
 
     @classmethod
@@ -58,11 +62,12 @@ class Extent(NamedTuple):
         # A short loop whose trips interleave walks along K within the tile.
         span = max(offsets) + tile.pattern.span
         inner = tuple([term for term in terms if _is_short_loop(term[0]) and 0 < term[1] < span])
-        offsets = [trip + offset for trip in staged_values(Linear(0, inner)) for offset in offsets]
+        trips = staged_values(Linear(0, inner))
+        offsets = [trip + offset for trip in trips for offset in offsets]
         chunks = 0
         for offset in offsets:
             chunks |= tile.pattern.chunks << offset // CHUNK
-        return cls(tile, Linear(first, tuple([term for term in terms if term not in inner])), offsets, chunks)
+        return cls(tile, Linear(first, tuple([term for term in terms if term not in inner])), offsets, trips, chunks)
 
     @property
     def span(self) -> int:

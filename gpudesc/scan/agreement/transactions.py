@@ -35,6 +35,12 @@ class Phase(NamedTuple):
         return self.expectations[0].address
 
     @property
+    def senders(self) -> int:
+        """Under cta_group 2, both CTAs' copies may complete on the first one's mbarrier, which then expects both."""
+        is_joined = all(load.copy.is_for_a_pair and load.copy.is_remote for load in self.loads)
+        return 2 if is_joined and not any(each.is_remote for each in self.expectations) else 1
+
+    @property
     def is_one_block(self) -> bool:
         spots = [each.spot for each in self.expectations] + [load.copy.spot for load in self.loads]
         return len({spot.block for spot in spots}) == 1
@@ -84,11 +90,6 @@ def together(loads: Sequence[Transfer]) -> list[Transfer]:
         if not any(load.copy.spot.excludes(other.copy.spot) for other in kept):
             kept.append(load)
     return kept
-
-
-def senders(loads: Sequence[Transfer]) -> int:
-    """Under cta_group 2, a copy that names another CTA's mbarrier joins that CTA's own copy on it."""
-    return 2 if all(load.copy.is_for_a_pair and load.copy.is_remote for load in loads) else 1
 
 
 def transaction_faults(phases: Phases, uses: Uses, feeds: Feeds, layout: SharedLayout) -> Iterator[Fault]:
@@ -149,8 +150,7 @@ def least_bytes(load: Transfer, feeds: Feeds) -> int:
 
 def _too_few(phase: Phase, feeds: Feeds) -> Finding | None:
     expected = sum(each.amount.bounds()[1] for each in phase.expectations)
-    # With one expect_tx for each CTA of a pair, each counts only its own.
-    ctas = senders(phase.loads) if not any(each.is_remote for each in phase.expectations) else 1
+    ctas = phase.senders
     if ctas * sum(least_bytes(load, feeds) for load in phase.loads) <= expected:
         return None
     loads = together(phase.loads)

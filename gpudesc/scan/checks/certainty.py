@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import attrs
 
@@ -85,20 +85,20 @@ class Verdict:
         return found
 
     @functools.cached_property
-    def faulty(self) -> frozenset[str]:
-        """The operands that have an error or a warning of their own."""
-        readings = self.judgement.readings
-        return frozenset(name for name in readings if any(is_alarming(own.findings) for own in readings[name]))
+    def faulty(self) -> Mapping[str, Sequence[Finding]]:
+        """The operands that have errors or warnings of their own, and those."""
+        found: dict[str, list[Finding]] = {}
+        for name, readings in self.judgement.readings.items():
+            for finding in Judgement({name: readings}, ()).findings:
+                if finding.severity is not Severity.NOTE:
+                    found.setdefault(name, []).append(finding)
+        return found
 
     @functools.cached_property
     def may_gain(self) -> bool:
         """Whether an assumption could help: a field other than the stepped ones is unknown."""
         stepped = (found for found in self.descriptors.values() if found[0].format in STEPPED)
         return any(_unknown_fields(found) - _STEPPED_FIELDS for found in stepped)
-
-
-def is_alarming(findings: Iterable[Finding]) -> bool:
-    return any(finding.severity is not Severity.NOTE for finding in findings)
 
 
 def _unknown_fields(readings: Sequence[Reading]) -> set[str]:

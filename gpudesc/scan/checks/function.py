@@ -3,25 +3,32 @@
 import attrs
 
 from gpudesc.findings import Finding
+from gpudesc.memory.map_uses import COPY
+from gpudesc.phrases import one_of
 from gpudesc.scan.agreement.kernel import Kernel
-from gpudesc.scan.agreement.maps import GivenMaps
+from gpudesc.scan.agreement.maps import MapKey
 from gpudesc.scan.agreement.recorder import Recorder
+from gpudesc.scan.agreement.summary import memory_map
 from gpudesc.scan.agreement.uses import Fault, Spot
 from gpudesc.scan.checks.instruction import InstructionChecker
 from gpudesc.scan.checks.kernel import KernelChecker
 from gpudesc.scan.facts import Facts
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site
+from gpudesc.scan.memory_maps import MemoryMap
 from gpudesc.scan.results import Instruction
-from gpudesc.targets import TARGET_NAMES, Target
+from gpudesc.scan.settings import Settings
+from gpudesc.targets import TARGET_NAMES
 
 
 class Checker:
-    """Collects the `instructions` and the `kernels` of a report."""
+    """Collects the parts of a report. `matched_maps` are the given ones for which a function has the parameter."""
 
-    def __init__(self, file: str, target: Target | None, ignored: frozenset[str], maps: GivenMaps) -> None:
-        self._file, self._default_target, self._ignored, self._maps = file, target, ignored, maps
-        self._instruction_checker = InstructionChecker(file, ignored)
+    def __init__(self, file: str, settings: Settings) -> None:
+        self._file, self._default_target, self._ignored, self._maps = file, *settings
+        self._instruction_checker = InstructionChecker(file, settings.ignored)
+        self.memory: list[MemoryMap] = []
+        self.matched_maps: set[MapKey] = set()
         self.instructions: list[Instruction] = []
         self.kernels: list[Instruction] = []
 
@@ -44,6 +51,22 @@ class Checker:
             if finding.rule not in self._ignored:
                 self._place(finding, site, function, found)
         self.instructions += found
+        memory = memory_map(function.name, kernel, [*recorder.own_faults, *faults])
+        if memory.buffers or memory.steps or memory.faults:
+            self.memory.append(memory)
+        self._note_unused_maps(function, kernel)
+
+    def _note_unused_maps(self, function: Function, kernel: Kernel) -> None:
+        parameters = {*function.parameters, *range(len(function.parameters))}
+        unused = [key for key in self._maps if key[0] in parameters and key not in kernel.maps.used]
+        self.matched_maps.update(unused, kernel.maps.used)
+        spot = next((copy.spot for copy in kernel.uses.copies if copy.tensor_map), None)
+        if spot and unused and COPY.name not in self._ignored:
+            names = one_of((f"{name}+{offset}" if offset else name for name, offset in unused), "and")
+            note = COPY.note(
+                f"no copy is seen to go through the map given for parameter {names}, so it was not compared"
+            )
+            self.kernels.append(self._record(spot, "kernel", function, (note,)))
 
     def _add(self, fault: Fault, function: Function, by_number: dict[int, Instruction]) -> None:
         """Unless the instruction by itself already breaks the same rule."""
