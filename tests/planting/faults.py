@@ -12,6 +12,8 @@ from gpudesc.scan import scan
 from gpudesc.syntax.brackets import split_list
 
 CLASSES = ("swizzle", "strides", "K step", "transpose", "start", "allocation", "bytes")
+# What cluster launch control answers with. No copy brings these.
+LAUNCH_ANSWER_BYTES = 16
 KINDS_IN_A_KERNEL = SIZES_IN_A_KERNEL = 3
 
 # From the ISA's tables: where the fields lie, and the codes of the swizzles.
@@ -60,7 +62,11 @@ class Kernel:
             if "b" in found.operands and found.line in self.matches:
                 fields = found.operands["b"][0].fields
                 layout = fields["swizzle"], fields["leading_byte_offset"], fields["stride_byte_offset"]
-                shape = tuple(found.operands["idesc"][0].fields[name] for name in ("n", "transpose_b")) if "idesc" in found.operands else ()
+                shape = (
+                    tuple(found.operands["idesc"][0].fields[name] for name in ("n", "transpose_b"))
+                    if "idesc" in found.operands
+                    else ()
+                )
                 kinds.setdefault((found.opcode, layout, shape, self.is_transposed(found)), []).append(found)
         return list(kinds.values())[:KINDS_IN_A_KERNEL]
 
@@ -121,7 +127,9 @@ def step_faults(kernel, mmas):
     if not any(offsets.values()) and len(accumulators) == len(mmas):
         return
     for name, factor in (("K step zero", 0), ("K step halved", 0.5), ("K step not divided by 16", 16)):
-        edits = {line: b_edit("add.s64", int(offset * (factor - 1)) // 16) for line, offset in offsets.items() if offset}
+        edits = {
+            line: b_edit("add.s64", int(offset * (factor - 1)) // 16) for line, offset in offsets.items() if offset
+        }
         yield Planted("K step", name, kernel.rewritten(edits) if edits else None)
 
 
@@ -159,7 +167,7 @@ def allocation_faults(kernel):
 def byte_faults(kernel):
     sizes = {}
     for line, match in kernel.matches.items():
-        if "expect_tx" in match["opcode"] and (size := last_number(kernel, line)):
+        if "expect_tx" in match["opcode"] and (size := last_number(kernel, line) or 0) > LAUNCH_ANSWER_BYTES:
             sizes.setdefault(size, []).append(line)
     for size, lines in list(sizes.items())[:SIZES_IN_A_KERNEL]:
         for name, wrong in (("expect_tx halved", size // 2), ("expect_tx doubled", size * 2)):

@@ -54,6 +54,7 @@ class Algebra:
         total = a.plus(b)
         if not (a.terms and b.terms):
             return total
+        total = self._with_remainders(total)
         roots = [unknown.root for unknown, _ in total.terms]
         for root in [root for root in dict.fromkeys(roots) if roots.count(root) > 1]:
             values = [total.at(root, value) for value in range(root.most + 1)]
@@ -107,17 +108,17 @@ class Algebra:
             return within
         return Linear.of(self.unknown(("remainder", form, divisor), divisor - 1, _role_of_rest(form, divisor)))
 
-    def product(self, form: Linear, factor: int) -> Linear:
-        """Compilers spell `i % n` as `i - i / n * n`, so `i / n * n` is rewritten as `i - i % n`."""
-        result = form.times(factor)
-        for unknown, scaled in result.terms:
-            if not unknown.quotient:
+    def _with_remainders(self, form: Linear) -> Linear:
+        """Compilers spell `i % n` as `i - i / n * n`. So `i / n * n` becomes `i - i % n` where `i` then cancels."""
+        for unknown, factor in form.terms:
+            if not unknown.quotient or factor % unknown.quotient[1]:
                 continue
             dividend, divisor = unknown.quotient
-            if scaled % divisor == 0 and divisor != lowest_bit(divisor):
-                rounded = dividend.minus(self.remainder(dividend, divisor))
-                result = result.minus(Linear.of(unknown, scaled)).plus(rounded.times(scaled // divisor))
-        return result
+            rounded = dividend.minus(self.remainder(dividend, divisor))
+            rewritten = form.minus(Linear.of(unknown, factor)).plus(rounded.times(factor // divisor))
+            if _breadth(rewritten) < _breadth(form):
+                form = rewritten
+        return form
 
     def known_bits(self, form: Linear, width: int) -> KnownBits:
         """The bits below the step, and those on which the bounds agree."""
@@ -127,6 +128,11 @@ class Algebra:
         least, most = form.bounds()
         mask = ones(width) & ~ones((least ^ most).bit_length()) | lowest_bit(form.step) - 1
         return KnownBits(least & mask, mask)
+
+
+def _breadth(form: Linear) -> int:
+    least, most = form.bounds()
+    return most - least
 
 
 def _within_one_turn(form: Linear, modulus: int) -> Linear | None:

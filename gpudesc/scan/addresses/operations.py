@@ -125,7 +125,7 @@ class Operations:
             case Op.SUBTRACT, [a, b]:
                 return algebra.sum(a, b.times(-1))
             case Op.MULTIPLY, [a, Linear(factor, ())] | [Linear(factor, ()), a]:
-                return algebra.product(a, factor)
+                return a.times(factor)
             case Op.MULTIPLY, [a, b]:
                 return algebra.anything((op, a, b), width, _multiple(a, width) * _multiple(b, width))
             case Op.AND, [a, b]:

@@ -15,15 +15,16 @@ from gpudesc.scan.ir.leaves import Constant, Leaf, SpecialRegister, Symbol
 from gpudesc.scan.ir.nodes import Join, Loop, Merge, Node
 from gpudesc.scan.ir.ops import COPIES, Op
 
-# No loop is taken to run longer, as C's rule against signed overflow lets compilers take it too.
-MOST_TRIPS = 1 << 30
+# No loop is taken to run longer. Otherwise every multiple of a counter might wrap, and no `i % n` could be followed.
+MOST_TRIPS = 1 << 23
 
 _LARGEST_CLUSTER = 16
 _WARPS_IN_CTA = 32
 # A ring gains a stage each round. A large cycle cannot afford that, and is no ring.
 _RING_ROUNDS, _LARGEST_RING = FEW + 2, 400
 _ROUNDS_TO_SETTLE = 12
-_DEEPEST_CONDITION = 6
+_DEEPEST_CONDITION = 8
+_SMALL_STEPS = range(65)
 _STEPS = COPIES | {Op.ADD, Op.SUBTRACT}
 # In a cycle, for a node that no value has reached yet. It is told by identity.
 _UNREACHED = Linear(0)
@@ -36,7 +37,7 @@ class AddressSolver(Walk[Linear]):
         super().__init__()
         self.algebra, self._layout = Algebra(), layout
         self._operations = Operations(self.algebra)
-        self._rank = self.algebra.unknown("rank", _LARGEST_CLUSTER - 1, Role.RANK)
+        self.rank = self.algebra.unknown("rank", _LARGEST_CLUSTER - 1, Role.RANK)
         self._trips: dict[Loop, Linear] = {}
 
     def compute(self, node: Node, looping: bool) -> Linear:
@@ -62,7 +63,7 @@ class AddressSolver(Walk[Linear]):
         if isinstance(leaf, Constant):
             return constant_form(leaf.value, node.width)
         if isinstance(leaf, Symbol) and leaf.name in self._layout.variables:
-            return Linear.of(self._rank, 1 << OFFSET_BITS).offset(self._layout.variables[leaf.name].start)
+            return Linear.of(self.rank, 1 << OFFSET_BITS).offset(self._layout.variables[leaf.name].start)
         if not isinstance(leaf, SpecialRegister):
             unknown = algebra.unknown(node, ones(node.width))
             unknown.origin = node
@@ -74,7 +75,7 @@ class AddressSolver(Walk[Linear]):
             case "tid.x":
                 return lane.plus(Linear.of(algebra.unknown("warp", _WARPS_IN_CTA - 1, Role.WARP), WARP_SIZE))
             case "cluster_ctarank":
-                return Linear.of(self._rank)
+                return Linear.of(self.rank)
             case name if name.startswith("cluster_ctaid."):
                 return Linear.of(algebra.unknown(name, _LARGEST_CLUSTER - 1, Role.RANK))
             case name if name.startswith(("ctaid.", "clusterid.", "tid.")):
@@ -84,23 +85,29 @@ class AddressSolver(Walk[Linear]):
     def _arriving(self, node: Node) -> list[Linear]:
         """What the edges into a join bring."""
         join, forms = node.op, []
+        # Conditions cost lifting, so they are asked for only where they can pick an offset or bound a ring.
+        first = self[node.args[0]]
+        picks_offset = any(self[arg].terms == first.terms and self[arg] != first for arg in node.args)
         for edge, arg in enumerate(node.args):
             form = self[arg]
             if form is _UNREACHED:
                 continue
-            if not _is_worth_narrowing(form):
-                forms.append(form)
-            elif isinstance(join, Merge):
+            if isinstance(join, Merge) and (picks_offset or form.has(*RINGS)):
                 forms += self.under(form, join.conditions(edge))
-            elif isinstance(join, Loop) and edge == len(node.args) - 1:
+            elif isinstance(join, Loop) and edge == len(node.args) - 1 and form.has(*RINGS):
                 forms += self.under(form, join.conditions())
             else:
                 forms.append(form)
         return forms
 
     def under(self, form: Linear, conditions: Sequence[Node]) -> list[Linear]:
-        """The form; or, if these predicates rule out some of its stages or trips, its value in each of the others."""
+        """The form; or, if these predicates rule out some of its stages or trips, its value in each of the others.
+
+        It is none at all if they cannot hold.
+        """
         truths = [truth for condition in conditions if (truth := self._peek(condition, _DEEPEST_CONDITION))]
+        if any(truth.residue(2) == 0 for truth in truths):
+            return []
         for unknown, _ in form.terms:
             root = unknown.root
             if not root.has_few_values:
@@ -132,18 +139,30 @@ class AddressSolver(Walk[Linear]):
             self[node] = _UNREACHED
         ring_rounds = 0 if only_steps or len(cycle) > _LARGEST_RING else _RING_ROUNDS
         unbounded: set[Node] = set()
+        counts_up = self._counts_up(cycle)
         for round_number in range(ring_rounds + _ROUNDS_TO_SETTLE):
             if round_number == ring_rounds:
                 unbounded.update(cycle)
             changed = False
             for node in cycle:
-                new = self._head(node, unbounded) if isinstance(node.op, Loop) else self.compute(node, True)
+                new = self._head(node, unbounded, counts_up) if isinstance(node.op, Loop) else self.compute(node, True)
                 if new != self[node] or (new is _UNREACHED) != (self[node] is _UNREACHED):
                     self[node], changed = new, True
             if not changed and all(self[node] is not _UNREACHED for node in cycle):
                 return
         for node in cycle:
             self[node] = self.algebra.anything(node, node.width)
+
+    def _counts_up(self, cycle: Sequence[Node]) -> bool:
+        """Whether a cycle only adds small numbers to a small start, as a counter of several loops does."""
+        inside = set(cycle)
+        for node in cycle:
+            if not (node.op is Op.ADD or isinstance(node.op, Loop | Merge)):
+                return False
+            given = [self[arg].value for arg in node.args if arg not in inside]
+            if any(value not in _SMALL_STEPS for value in given) or (node.op is Op.ADD and not given):
+                return False
+        return True
 
     def _solve_counter(self, cycle: Sequence[Node]) -> bool:
         """A value that each trip adds a constant to is its first value plus a multiple of the trip's number."""
@@ -173,7 +192,7 @@ class AddressSolver(Walk[Linear]):
             self._trips[loop] = self.algebra.between(loop, 0, trips - 1, 1, Role.TRIP)
         return self._trips[loop]
 
-    def _head(self, node: Node, unbounded: set[Node]) -> Linear:
+    def _head(self, node: Node, unbounded: set[Node], counts_up: bool) -> Linear:
         """The value at a loop's head. Once it has too many values for a ring, it stays `unbounded`."""
         forms = self._arriving(node)
         if not forms:
@@ -181,12 +200,9 @@ class AddressSolver(Walk[Linear]):
         spread = Spread.of(forms)
         if spread.values > FEW:
             unbounded.add(node)
+        if node in unbounded and counts_up and spread.step and spread.least == 0:
+            return spread.shared.plus(self.algebra.between(node, 0, MOST_TRIPS, spread.step, Role.TRIP))
         if node in unbounded:
             return spread.unbounded(self.algebra, node, node.width, Role.TRIP)
         starts_loose = any(unknown.role is not Role.STAGE for unknown, _ in spread.rests[0].terms)
         return spread.bounded(self.algebra, node, Role.LOOSE_STAGE if starts_loose else Role.STAGE)
-
-
-def _is_worth_narrowing(form: Linear) -> bool:
-    """Conditions cost lifting, so they are asked for only where they can bound a ring."""
-    return form.has(*RINGS)

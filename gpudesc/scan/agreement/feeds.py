@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding
+from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.tensor import FOUR_ROWS
 from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.memory.map_arguments import inner_size
 from gpudesc.memory.map_enums import Interleave
 from gpudesc.memory.map_limits import shared_bits
 from gpudesc.memory.map_uses import OPERAND
-from gpudesc.scan.addresses.linear import RINGS
+from gpudesc.scan.addresses.linear import RINGS, Linear, Role
 from gpudesc.scan.addresses.placement import SharedLayout
-from gpudesc.scan.addresses.places import staged_values, stages_of, variable_of
+from gpudesc.scan.addresses.places import lowest, staged_values, stages_of, variable_of
 from gpudesc.scan.agreement.maps import KnownMap, Maps
-from gpudesc.scan.agreement.tiles import Extent
-from gpudesc.scan.agreement.uses import Copy, Fault
+from gpudesc.scan.agreement.tiles import Extent, joined
+from gpudesc.scan.agreement.uses import Copy, Count, Fault
 
 _ROWS_OF_GATHER = 4
 
@@ -59,7 +60,11 @@ class Feed(NamedTuple):
     """From where a copy writes on, MMAs read `size` bytes of a tile before they come to where another copy writes."""
 
     extent: Extent
+    # Where the tile begins in that stage.
+    start: int
     size: int
+    # Whether that other copy goes through another map, and so may belong to another use of the memory.
+    is_cut: bool
 
     @property
     def reported(self) -> int:
@@ -71,7 +76,9 @@ class Feed(NamedTuple):
 class Feeds:
     """Kernels reuse memory, so one place may be written through several maps and read in several layouts."""
 
-    def __init__(self, transfers: Sequence[Transfer], extents: Sequence[Extent], layout: SharedLayout) -> None:
+    def __init__(
+        self, transfers: Sequence[Transfer], extents: Sequence[Extent], barriers: Sequence[Count], layout: SharedLayout
+    ) -> None:
         self.loads = [each for each in transfers if each.copy.is_load and each.addresses]
         self._writers: dict[int, dict[object, Transfer]] = {}
         for load in self.loads:
@@ -79,32 +86,44 @@ class Feeds:
                 self._writers.setdefault(address, {}).setdefault((load.copy.tensor_map, load.size), load)
         self._starts = sorted(self._writers)
         self._feeds: dict[int, dict[object, Feed]] = {}
-        self.filled = {extent.tile for extent in extents if variable_of(extent.start, layout) and self._add(extent)}
+        placed = [extent for extent in extents if variable_of(extent.start, layout)]
+        self.filled = {extent.tile for extent in placed if lowest(extent.start) in self._writers}
+        for extent in [*placed, *joined(placed)]:
+            self._add(_with_other_warps(extent))
+        ends = {variable.start + variable.size for variable in layout.variables.values() if variable.size}
+        others = {address for each in transfers for address in each.addresses}
+        self._borders = sorted(ends | others | {lowest(barrier.address) for barrier in barriers})
 
-    def _add(self, extent: Extent) -> bool:
+    def _add(self, extent: Extent) -> None:
         """A tile is filled by the copies that write its first byte, and by others through the same maps."""
-        is_filled = False
         for start in staged_values(extent.start):
-            maps = {tensor_map for tensor_map, _ in self._keys_at(start)}
-            is_filled |= bool(maps)
-            inside = range(
-                bisect.bisect_left(self._starts, start), bisect.bisect_left(self._starts, start + extent.span)
-            )
-            for index in inside if maps else ():
+            maps = self._maps_at(start)
+            first, end = (bisect.bisect_left(self._starts, address) for address in (start, start + extent.span))
+            for index in range(first, end) if maps else ():
                 address = self._starts[index]
-                size = min(extent.unbroken_from(address - start), self._room(index))
-                if size and any(tensor_map in maps for tensor_map, _ in self._keys_at(address)):
-                    self._feeds.setdefault(address, {}).setdefault((extent.tile.pattern, size), Feed(extent, size))
-        return is_filled
+                read, room = extent.unbroken_from(address - start), self._room(index)
+                if read and maps & self._maps_at(address):
+                    is_cut = read > room and not maps & self._maps_at(address + room)
+                    feed = Feed(extent, start, min(read, room), is_cut)
+                    self._feeds.setdefault(address, {}).setdefault((extent.tile.pattern, feed.size, is_cut), feed)
 
-    def _keys_at(self, address: int) -> list[tuple[object, object]]:
-        return [(load.copy.tensor_map, load.size) for load in self.writers_at(address)]
+    def _maps_at(self, address: int) -> set[Linear | None]:
+        return {load.copy.tensor_map for load in self.writers_at(address)}
 
     def _room(self, index: int) -> int:
         address = self._starts[index]
         strides = [each.stride for load in self.writers_at(address) for each in stages_of(load.copy.address)]
         following = [start - address for start in self._starts[index + 1 : index + 2]]
         return min((*strides, *following), default=1 << 20)
+
+    def free_bytes(self, load: Transfer) -> int | None:
+        """How far it is from a copy into a tile to the next thing, if the place has no other use."""
+        for address in load.addresses:
+            feeds, following = self.at(address), bisect.bisect_right(self._borders, address)
+            is_plain = feeds and len(self.writers_at(address)) == 1 and not any(feed.is_cut for feed in feeds)
+            if is_plain and following < len(self._borders):
+                return max(self._borders[following] - address, *(feed.size for feed in feeds))
+        return None
 
     def writers_at(self, address: int) -> list[Transfer]:
         """One for each map or size."""
@@ -117,6 +136,16 @@ class Feeds:
         """What is read of what a copy writes: the most in any one layout, in the stage where that is least."""
         by_stage = [max(feeds, key=_reported) for address in load.addresses if (feeds := self.at(address))]
         return min(by_stage, key=_reported, default=None)
+
+
+def _with_other_warps(extent: Extent) -> Extent:
+    """Warpgroups share a stage. A stage has room for no more of them than there are, so the rest is cut off later."""
+    chunks = extent.chunks
+    for unknown, factor in extent.start.terms if extent.stages else ():
+        if unknown.role is Role.WARP and 0 < factor < extent.stages[0].stride:
+            for part in range(1, min(unknown.most + 1, extent.stages[0].stride // factor)):
+                chunks |= extent.chunks << part * factor // CHUNK
+    return extent._replace(chunks=chunks)
 
 
 def _reported(feed: Feed) -> int:

@@ -3,19 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from gpudesc.geometry.storage import CHUNK
 from gpudesc.scan.agreement.allocations import Allocations, tmem_faults
 from gpudesc.scan.agreement.anchors import anchored
 from gpudesc.scan.agreement.buffers import alignment_faults, buffer_faults
 from gpudesc.scan.agreement.copies import map_faults, mask_faults
 from gpudesc.scan.agreement.feeds import Feeds, Transfer, feed_faults
 from gpudesc.scan.agreement.maps import GivenMaps, Maps
+from gpudesc.scan.agreement.phases import Phases
 from gpudesc.scan.agreement.slices import slice_faults
 from gpudesc.scan.agreement.starts import Starts
 from gpudesc.scan.agreement.tiles import Extent, tiles_of
-from gpudesc.scan.agreement.transactions import Phases, transaction_faults, unexpected_faults
+from gpudesc.scan.agreement.transactions import transaction_faults, unexpected_faults
 from gpudesc.scan.agreement.uses import Fault, Uses
-from gpudesc.scan.analysis.fields import matrix_fields
 from gpudesc.scan.facts import Facts
 
 _LINES = re.compile(r"lines? \d[\d, ]*(?:and \d+)?")
@@ -29,10 +28,9 @@ class Kernel:
         self.maps = Maps(uses.map_edits, given)
         self.transfers = [Transfer.of(copy, self.maps, self.layout) for copy in uses.copies]
         written = {address for each in self.transfers if each.copy.is_load for address in each.addresses}
-        reach = (matrix_fields(facts.target).start_address + 1) * CHUNK
-        self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, self.layout, reach))]
-        self.feeds = Feeds(self.transfers, self.extents, self.layout)
-        self.phases = Phases(uses.expectations, self.transfers)
+        self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, facts))]
+        self.feeds = Feeds(self.transfers, self.extents, uses.barriers, self.layout)
+        self.phases = Phases(uses, self.transfers)
         self.allocations = Allocations(uses, facts)
 
     def faults(self, cluster: int | None) -> list[Fault]:

@@ -7,7 +7,7 @@ from gpudesc.intrinsics.mma_operands import agreed, first_lanes
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.operands import constant
-from gpudesc.scan.addresses.linear import Linear, Role
+from gpudesc.scan.addresses.linear import Linear
 from gpudesc.scan.agreement.uses import Copy, Count, Fault, MapEdit, Mma, Slice, Spot, TmemUse, Uses
 from gpudesc.scan.analysis.fields import WORD, matrix_fields
 from gpudesc.scan.checks.certainty import Verdict
@@ -62,7 +62,7 @@ class Recorder:
         elif family in _SHARED_OPERAND:
             uses.copies.append(_copy(operands, spot, form))
         elif family in ("mbarrier.expect_tx", "mbarrier.arrive.expect_tx"):
-            is_remote = not _is_own(operands.form("mbarrier"))
+            is_remote = operands.is_remote("mbarrier")
             uses.expectations.append(Count(spot, operands.offset("mbarrier"), operands.number("size"), is_remote))
         elif family == "mbarrier.init":
             uses.barriers.append(Count(spot, operands.offset("mbarrier"), operands.number("count")))
@@ -127,6 +127,11 @@ class _Operands:
         """An address in shared memory, whichever CTA's that is."""
         return self.form(name).modulo(OFFSET_BITS)
 
+    def is_remote(self, name: str) -> bool:
+        """Whether the bits above an address's offset are other than the CTA's own rank."""
+        above = [unknown for unknown, factor in self.form(name).modulo(WORD).terms if factor % (1 << OFFSET_BITS) == 0]
+        return above != [self.facts.forms.rank]
+
     def number(self, name: str, bits: int = WORD) -> Linear:
         return self.facts.forms.algebra.low_bits(self.form(name), bits)
 
@@ -146,7 +151,7 @@ def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
         name=name,
         address=operands.offset(name),
         barrier=operands.offset("mbarrier") if has_barrier else None,
-        is_remote=has_barrier and not _is_own(operands.form("mbarrier")),
+        is_remote=has_barrier and operands.is_remote("mbarrier"),
         size=operands.number("size") if form.has("size") else None,
         tensor_map=operands.form("tensor_map").modulo(WORD) if form.has("tensor_map") else None,
         first_coordinate=first_coordinate,
@@ -156,9 +161,3 @@ def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
 
 def _form_of(facts: Facts, node_of: NodeOf, text: str) -> Linear:
     return facts.forms.solve(node_of(text, WORD))
-
-
-def _is_own(address: Linear) -> bool:
-    """Whether the bits above the offset are the CTA's own rank, or nothing tells that they are not."""
-    above = [term for term in address.modulo(WORD).terms if term[1] % (1 << OFFSET_BITS) == 0]
-    return all(unknown.role is Role.RANK and not unknown.table and not unknown.low for unknown, _ in above)

@@ -6,9 +6,10 @@ from gpudesc.findings import Finding, Severity
 from gpudesc.scan.agreement.feeds import Transfer
 from gpudesc.scan.agreement.kernel import Kernel
 from gpudesc.scan.agreement.maps import MapKey
+from gpudesc.scan.agreement.phases import Phase, together
 from gpudesc.scan.agreement.regions import Marks, shared_buffers, tensor_buffers
 from gpudesc.scan.agreement.tiles import Extent
-from gpudesc.scan.agreement.transactions import Phase, least_bytes, together
+from gpudesc.scan.agreement.transactions import least_bytes
 from gpudesc.scan.agreement.uses import Fault
 from gpudesc.scan.memory_maps import MapNeed, MemoryMap, Steps
 
@@ -75,10 +76,10 @@ def _map_needs(kernel: Kernel, marks: Marks) -> Iterator[MapNeed]:
 def _box_sizes(phase: Phase, kernel: Kernel) -> Iterator[tuple[Transfer, int]]:
     """The expected bytes settle the sizes if the MMAs read them all, or if only one is not known."""
     expected = phase.expectations[0].amount.value
-    if len(phase.expectations) > 1 or not expected:
+    if len(phase.expectations) > 1 or not expected or phase.is_split or phase.is_joined != (phase.senders == 2):
         return
     loads = together(phase.loads)
-    sizes = [least_bytes(load, kernel.feeds) for load in loads]
+    sizes = [least_bytes(load, phase, kernel.feeds) for load in loads]
     spare = expected // phase.senders - sum(sizes)
     open_loads = [load for load in loads if load.reported is None]
     if spare == 0 or (spare > 0 and len(open_loads) == 1):

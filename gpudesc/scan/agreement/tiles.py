@@ -28,9 +28,13 @@ class Step(NamedTuple):
 
 @attrs.define(eq=False, slots=False)
 class Tile:
-    """The slices that successive MMAs into one accumulator read of one operand, at known distances from each other."""
+    """The slices that successive MMAs into one accumulator read of one operand, at known distances from each other.
+
+    `partner` tells the first MMA's other operand. Tiles with the same one are parts of a tile that is cut along M or N.
+    """
 
     slices: list[Slice]
+    partner: Hashable
     steps: list[Step] = attrs.Factory(list)
 
     @property
@@ -83,6 +87,21 @@ class Extent(NamedTuple):
         return ((rest + 1 & ~rest).bit_length() - 1) * CHUNK
 
 
+def joined(extents: Sequence[Extent]) -> list[Extent]:
+    """One extent for those that are parts of one tile. The first part's slices stand for all."""
+    parts: dict[Hashable, list[Extent]] = {}
+    for extent in extents:
+        tile = extent.tile
+        parts.setdefault((tile.name, tile.pattern, extent.start.terms, tile.partner or tile), []).append(extent)
+    wholes = []
+    for same in parts.values():
+        first, chunks = min(same, key=lambda extent: extent.start.constant), 0
+        for extent in same:
+            chunks |= extent.chunks << (extent.start.constant - first.start.constant) // CHUNK
+        wholes.append(first._replace(chunks=chunks))
+    return wholes
+
+
 def _is_short_loop(unknown: Unknown) -> bool:
     return unknown.role is Role.TRIP and unknown.root.has_few_values
 
@@ -116,6 +135,12 @@ def _slice(mma: Mma, name: str) -> Slice | None:
     return mma.a if name == "a" else mma.b
 
 
+def _other_operand(mma: Mma, name: str) -> Hashable:
+    if other := mma.b if name == "a" else mma.a:
+        return other.start
+    return mma.a_in_tmem.address if mma.a_in_tmem else mma.a_register
+
+
 def _tiles_in(chain: Sequence[Mma], name: str) -> Iterator[Tile]:
     tile, first, before = None, chain[0], chain[0]
     for mma in chain:
@@ -131,7 +156,7 @@ def _tiles_in(chain: Sequence[Mma], name: str) -> Iterator[Tile]:
         else:
             if tile:
                 yield _with_next_trip(tile, first, before)
-            tile, first = Tile([own]), mma
+            tile, first = Tile([own], _other_operand(mma, name)), mma
         before = mma
     if tile:
         yield _with_next_trip(tile, first, before)
