@@ -10,6 +10,7 @@ from gpudesc import __version__
 COMMANDS = ("decode", "encode", "diff", "rules", "intrinsic", "layout", "tile", "tensormap", "scan", "export")
 # What a shell reports for a process that Ctrl-C ended.
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_SEARCHES = 50_000
 
 
 class _Commands(click.Group):
@@ -25,6 +26,7 @@ class _Commands(click.Group):
         gc.disable()
         command: click.Command = importlib.import_module(f"gpudesc.cli.{cmd_name}").command
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
         gc.enable()
         return command
 

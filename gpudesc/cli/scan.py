@@ -12,7 +12,6 @@ import click
 from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option, target_option
 from gpudesc.findings import InputError, bad_argument
 from gpudesc.phrases import quote
-from gpudesc.render.memory_svg import memory_svg
 from gpudesc.render.scan import Totals, annotations, report_lines, skipped_lines
 from gpudesc.scan import MemoryMap, Report
 from gpudesc.scan.agreement.maps import MapKey
@@ -127,5 +126,7 @@ def command(
     else:
         console.lines([*totals.lines(), *skipped])
     if svg:
+        from gpudesc.render.memory_svg import memory_svg
+
         svg.write_text(memory_svg(drawn), encoding="utf-8")
     settings.refuse_other_maps(matched_maps)

@@ -99,8 +99,19 @@ class Footprint:
             for byte, address in along:
                 yield Place(row, byte), atom.swizzle(across + address, self.base_offset)
 
+    def chunk_bits(self) -> int:
+        """A bit for each 16 bytes that are read, before the swizzle, which only permutes them within an atom."""
+        first_row = chunks = 0
+        for byte in range(0, self.row_bytes, CHUNK):
+            first_row |= 1 << self.plain_address(byte) // CHUNK
+        for row in range(self.rows):
+            chunks |= first_row << self.row_offset(row) // CHUNK
+        return chunks
+
     def first_overlap(self) -> tuple[Place, Place] | None:
         """The first two chunks that have one address."""
+        if self.chunk_bits().bit_count() == self.rows * len(range(0, self.row_bytes, CHUNK)):
+            return None
         seen: dict[int, Place] = {}
         for place, address in self.chunks():
             if address in seen:

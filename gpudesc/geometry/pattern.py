@@ -11,11 +11,13 @@ from gpudesc.geometry.footprint import LBO, SBO, Footprint
 from gpudesc.geometry.operand_rules import MatrixShape
 from gpudesc.geometry.storage import CHUNK
 
+_chunks_of = functools.lru_cache(maxsize=256)(Footprint.chunk_bits)
+
 
 class Pattern(NamedTuple):
     """`footprint` starts at 0, and has 0 for an offset that it does not use.
 
-    `chunks` has a bit for each 16 bytes that are read, before the swizzle, which only permutes them within an atom.
+    `chunks` has a bit for each 16 bytes that are read.
     """
 
     footprint: Footprint
@@ -57,13 +59,3 @@ class Pattern(NamedTuple):
     def overlaps_itself(self, step: int) -> bool:
         """Whether two slices this far apart share bytes."""
         return bool(self.chunks >> abs(step) // CHUNK & self.chunks)
-
-
-@functools.lru_cache(maxsize=256)
-def _chunks_of(footprint: Footprint) -> int:
-    first_row = chunks = 0
-    for byte in range(0, footprint.row_bytes, CHUNK):
-        first_row |= 1 << footprint.plain_address(byte) // CHUNK
-    for row in range(footprint.rows):
-        chunks |= first_row << footprint.row_offset(row) // CHUNK
-    return chunks

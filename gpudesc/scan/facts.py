@@ -4,6 +4,9 @@ import functools
 from collections.abc import Callable, Sequence
 
 from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.known import KnownBits
+from gpudesc.intrinsics.model.roles import OperandRole
+from gpudesc.scan.addresses.linear import Role
 from gpudesc.scan.addresses.placement import SharedLayout
 from gpudesc.scan.addresses.solver import AddressSolver
 from gpudesc.scan.analysis.assumptions import NoCarryDomain, Stepped
@@ -11,10 +14,14 @@ from gpudesc.scan.analysis.fields import WORD, matrix_fields
 from gpudesc.scan.analysis.known_bits import KnownBitsDomain
 from gpudesc.scan.analysis.reasons import Reasons
 from gpudesc.scan.analysis.unrolling import UnrollingSolver
-from gpudesc.scan.analysis.value_sets import NOTHING_KNOWN, PLACEHOLDER, ValueSet, collect, given
+from gpudesc.scan.analysis.value_sets import ALWAYS, NOTHING_KNOWN, PLACEHOLDER, ValueSet, collect, given, single
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame
 from gpudesc.targets import Target
+
+_FOLLOWED_FORMATS = frozenset(("smem", "wgmma", "tmem"))
+# The bits of a start address that lie within the longest period of a swizzle. Slices differ in few of them.
+_WITHIN_PERIOD = 0x3F
 
 
 class Facts:
@@ -48,6 +55,27 @@ class Facts:
         mask = bound.mask & ~matrix_fields(self.target).start_address if is_matrix else bound.mask
         allowed = [(known, choices) for known, choices in values if not (known.value ^ bound.value) & known.mask & mask]
         return collect((known.replace(mask, bound.value & mask), choices) for known, choices in allowed) or values
+
+    def plain_values(self, node: Node, role: OperandRole) -> ValueSet | None:
+        """What `values` would tell the judge of an address or a descriptor, if its linear form settles that.
+
+        The checks of a whole kernel need that form anyway, and known bits are slow to follow a ring.
+        """
+        if role.checked or (role.holds and not _FOLLOWED_FORMATS.issuperset(role.holds)):
+            return None
+        form = self.forms.solve(node)
+        if not role.holds and form.residue(role.aligned) == 0:
+            return NOTHING_KNOWN
+        low_word = form.modulo(WORD).terms
+        if any(unknown.origin and factor == 1 for unknown, factor in low_word) and len(role.holds) < 2:
+            return NOTHING_KNOWN if role.holds in ((), ("tmem",)) else None
+        if not (role.holds and form.has(Role.STAGE) and self.layout.is_exact):
+            return None
+        known, start = self.forms.algebra.known_bits(form, node.width), matrix_fields(self.target).start_address
+        if node.width < 2 * WORD or not known.covers(ones(node.width) & ~start):
+            return None
+        mask = known.mask & (~start | _WITHIN_PERIOD)
+        return single(KnownBits(known.value & mask, mask), ALWAYS)
 
     def values(self, node: Node) -> ValueSet:
         """Every value that the node can take, with its choices and marks."""

@@ -1,4 +1,4 @@
-"""`python -m tests.planting FOLDER...` plants faults in each correct PTX kernel there, and counts those that are caught."""
+"""`python -m tests.planting FOLDER...` plants faults in the correct PTX kernels there, and counts those caught."""
 
 import sys
 from collections import Counter

@@ -205,7 +205,7 @@ def _dealloc_finding(deallocation: Count, uses: Uses, allocations: Allocations) 
             message = (
                 f"the address lies {located.offset.value} past that of the allocation on line {candidates[0].spot.line}"
             )
-            return DEALLOC.error(message, "Free the address that the alloc wrote.")
+            return DEALLOC.warning(message, "Free the address that the alloc wrote.")
         return None
     allocation = candidates[0]
     message = (

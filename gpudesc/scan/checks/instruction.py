@@ -29,6 +29,7 @@ _FAMILY_FEATURES = {
     "tensor-copy": targets.BULK_COPY,
     "bulk-copy": targets.BULK_COPY,
 }
+_PLACES = ("dst", "src", "mbarrier", "tensor_map")
 _MMAS = ("wgmma", "tcgen05.mma")
 
 
@@ -83,7 +84,17 @@ class InstructionChecker:
         return instruction, verdict
 
     def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts) -> Verdict:
-        sound = self._judged(site, draft, target, facts.values)
+        roles = draft.family.operands
+        settled = {
+            node: facts.plain_values(node, roles[name])
+            for name, node in site.lifted.operands.items()
+            if name in roles and (roles[name].holds or name in _PLACES)
+        }
+
+        def sound_values(node: Node) -> ValueSet:
+            return settled.get(node) or facts.values(node)
+
+        sound = self._judged(site, draft, target, sound_values)
         readings = sound.judgement.readings
         if not (sound.may_gain or (sound.findings and readings)):
             return sound
@@ -94,7 +105,7 @@ class InstructionChecker:
                 return values
             return facts.bounded(node, values, is_matrix=STEPPED.get(formats[node]) is Stepped.START_ADDRESS)
 
-        sound = self._judged(site, draft, target, lambda node: bounded(node, facts.values(node)))
+        sound = self._judged(site, draft, target, lambda node: bounded(node, sound_values(node)))
         if not sound.may_gain:
             return sound
         stepped = {
@@ -105,7 +116,8 @@ class InstructionChecker:
         assumed_nodes = {site.lifted.operands[name] for name in stepped}
 
         def values_of(node: Node) -> ValueSet:
-            return bounded(node, facts.assumed_values(node) if node in assumed_nodes else facts.values(node))
+            is_assumed = node in assumed_nodes and not settled.get(node)
+            return bounded(node, facts.assumed_values(node) if is_assumed else sound_values(node))
 
         return self._with_assumption(sound, self._judged(site, draft, target, values_of))
 
