@@ -88,9 +88,9 @@ _FP4_K_AND_SPARSITY = (
     Row(SPARSITY, FP4_KINDS, {"sparsity_version": [0]}, "on {target}", where={"sparse": _SET}, on=SPARSE_FP4,
         without=SPARSITY_VERSION_1),
     Row(SPARSITY, FP4_KINDS, {"sparsity_version": [1]}, "on {target}", where={"sparse": _CLEAR}, on=SPARSITY_VERSION_1,
-        severity=_WARN, hint=_DENSE_VERSION),
+        severity=Severity.NOTE, hint=_DENSE_VERSION),
     Row(SPARSITY, FP4_KINDS, {"sparsity_version": [0]}, "on {target}", where={"sparse": _CLEAR}, without=MORE_SCALES,
-        severity=_WARN, hint=_DENSE_VERSION),
+        severity=Severity.NOTE, hint=_DENSE_VERSION),
 )
 
 # A scale id is a byte offset, at which a row's scale factors must fit in a tensor-memory word.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import KnownBits
+from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.scan.addresses.linear import Role
 from gpudesc.scan.addresses.placement import SharedLayout
@@ -17,6 +18,7 @@ from gpudesc.scan.analysis.unrolling import UnrollingSolver
 from gpudesc.scan.analysis.value_sets import ALWAYS, NOTHING_KNOWN, PLACEHOLDER, ValueSet, collect, given, single
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame
+from gpudesc.swizzles import LINE
 from gpudesc.targets import Target
 
 _FOLLOWED_FORMATS = frozenset(("smem", "wgmma", "tmem"))
@@ -64,7 +66,8 @@ class Facts:
         if role.checked or (role.holds and not _FOLLOWED_FORMATS.issuperset(role.holds)):
             return None
         form = self.forms.solve(node)
-        if not role.holds and form.residue(role.aligned) == 0:
+        # A tensor copy wants more of a source or a destination than its role says.
+        if not role.holds and form.residue(LINE if role.aligned == CHUNK else role.aligned) == 0:
             return NOTHING_KNOWN
         low_word = form.modulo(WORD).terms
         if any(unknown.origin and factor == 1 for unknown, factor in low_word) and len(role.holds) < 2:

@@ -36,8 +36,8 @@ def test_saved_text_reads_like_clean_text(run, encoding, newline):
     [
         (f"decode {SMEM}", 0),
         ("decode 0x6000404000010040", 1),
-        ("decode 0x08208290 --kind f8f6f4", 0),
-        ("decode 0x08208290 --kind f8f6f4 --strict", 1),
+        ("decode 0x08208da0 --kind ti16 --target sm_107a", 0),
+        ("decode 0x08208da0 --kind ti16 --target sm_107a --strict", 1),
         ("decode nothing", 2),
         (f"decode {SMEM} --kind f16", 2),
         (f"decode {SMEM} --as smem --kind f16", 2),

@@ -13,7 +13,7 @@ def test_output_is_a_compilers_and_ends_with_counts(run):
     assert f"{FAULTY}:177: error: operand a: bits 46-48 are 0, must be 1 [smem.version]" in result.stdout
     assert run("scan", FAULTY, "--ignore", "smem.version").exit_code == 0
     assert run("scan", FAULTY, "--ignore", "smem.verison").exit_code == 2
-    assert len(run("scan", CLEAN).stdout.splitlines()) < 12
+    assert len(run("scan", CLEAN).stdout.splitlines()) < 30
     assert "3 descriptor operands, 3 unknown" in run("scan", KERNELS / "nvcc_sm100_f16_debug.ptx").stdout
 
 

@@ -112,7 +112,7 @@ def refreshed(page):
         flags=re.S,
     )
     with tempfile.TemporaryDirectory() as folder:
-        for sample in [*DATA.glob("kernels/*"), *DATA.glob("dumps/*")]:
+        for sample in [*DATA.glob("kernels/*"), *DATA.glob("slips/*"), *DATA.glob("dumps/*")]:
             Path(folder, sample.name).symlink_to(sample)
         return re.sub(r"(```console\n)(.*?)(```)", lambda m: m[1] + transcript(m[2], folder) + m[3], text, flags=re.S)
 

@@ -98,6 +98,11 @@ EXPRESSIONS = [
     f"scan('{_LINE}')",
     f"scan('{_LINE}').instructions[0]",
     "scan('')",
+    "MemoryMap(function='k', buffers=(), steps=(), map_needs=(), faults=())",
+    "Buffer(space='shared', name='smem', address=1024, size=None, regions=())",
+    "Region(role='a', offset=0, size=16384, count=4, stride=49152, line=7, faults=())",
+    "Steps(operand='a', lines=(7, 8), offsets=(0, 32), stages=4, stride=49152)",
+    "MapNeed(parameter='m', index=0, offset=0, swizzle=Swizzle.B128, inner_bytes=128, box_bytes=16384, is_exact=True)",
     "Illegal('tmem.range', TmemAddress, {'lane': 128}, 128 << 16, None, Target.SM_100A)",
     *(
         f"list({name})"

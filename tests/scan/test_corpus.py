@@ -23,7 +23,11 @@ def test_counts_descriptors_and_verdict(name):
     mmas = [found for found in report.instructions if found.family in ("tcgen05.mma", "wgmma")]
     assert len(mmas) == expected["mma_count"]
     assert sum(found.family == "tensor-copy" for found in report.instructions) == expected["tma_count"]
-    assert {finding.severity for finding in report.findings} == ({"error"} if expected["faulty"] else set())
+    if name == "nvcc_sm100_asm_blocks.ptx":
+        # Its descriptors are legal, but it frees another address than it allocated.
+        assert [finding.rule for finding in report.findings] == ["tmem.dealloc"]
+    else:
+        assert {finding.severity for finding in report.findings} == ({"error"} if expected["faulty"] else set())
     if name == "nvcc_sm100_f16_debug.ptx":
         assert mmas[0].unknown == dict.fromkeys(["a", "b", "idesc"], "it is a parameter")
         return

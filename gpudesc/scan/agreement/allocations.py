@@ -84,7 +84,7 @@ def tmem_faults(uses: Uses, allocations: Allocations, facts: Facts) -> Iterator[
     # A kernel that never waits for its MMAs is a sketch.
     is_complete = facts.frame.is_whole and uses.has_commit and not is_unsure
     if uses.allocations:
-        yield from _extent_faults(uses.tmem, allocations, is_whole=facts.frame.is_whole and not is_unsure)
+        yield from _extent_faults(uses.tmem, allocations, is_complete=is_complete)
         yield from _lane_faults(uses.tmem, allocations)
         yield from _total_faults(uses, facts)
     elif is_complete:
@@ -105,12 +105,12 @@ def _unallocated_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> It
         yield Fault(use.spot, use.name, EXTENT.error(message, hint))
 
 
-def _extent_faults(tmem: Sequence[TmemUse], allocations: Allocations, *, is_whole: bool) -> Iterator[Fault]:
+def _extent_faults(tmem: Sequence[TmemUse], allocations: Allocations, *, is_complete: bool) -> Iterator[Fault]:
     """One for each allocation: about the first use that leaves it, with the size that would hold them all."""
     overruns: dict[int, list[tuple[TmemUse, Located, int]]] = {}
     for use in tmem:
         located = allocations.locate(use.address)
-        if use.is_faulty or not located or not (located.allocation or is_whole):
+        if use.is_faulty or not located or not (located.allocation or is_complete):
             continue
         columns = located.columns
         is_bounded_below = all(is_bounded(*term) or is_stepping(term[0]) for term in columns.terms)

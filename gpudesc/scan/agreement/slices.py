@@ -1,6 +1,7 @@
 """The slices of a tile follow each other without overlap or gaps."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from gpudesc.enums import Major
@@ -61,9 +62,10 @@ def slice_faults(
             continue
         # A start that is wrong from the first slice on explains what follows. A later one follows from a step.
         fault = starts.first_fault(extent)
-        if not fault and sees_every_slice and variable_of(extent.start, starts.layout):
+        is_placed = variable_of(extent.start, starts.layout) is not None
+        if not fault and sees_every_slice and is_placed:
             fault = _gap_after_atom(extent, read) or _gap_in_row(extent, read)
-        if fault := fault or _step_fault(tile, tile in copied) or starts.later_fault(extent):
+        if fault := fault or _step_fault(tile, tile in copied, is_placed) or starts.later_fault(extent):
             yield fault
 
 
@@ -123,9 +125,12 @@ def _use(k_step: int) -> str:
     return f"Step by {k_step} bytes: add {k_step // CHUNK} to the descriptor."
 
 
-def _step_fault(tile: Tile, is_copied: bool) -> Fault | None:
+def _step_fault(tile: Tile, is_copied: bool, is_placed: bool) -> Fault | None:
+    """A loop's next trip counts only for a tile in a variable. Otherwise the loop may be a sketch."""
     starts = {each.start.constant for each in tile.slices}
     for step in tile.steps:
+        if step.is_next_trip and not is_placed:
+            continue
         if step.size != tile.pattern.k_step and (finding := _step_finding(tile, step, starts, is_copied)):
             return _fault(step.after, finding)
     return None
@@ -158,7 +163,9 @@ def _should_move(tile: Tile, step: Step, is_copied: bool) -> bool:
     if step.after.name == "b" and pattern.shape.mn <= _WIDEST_ONES and not is_copied:
         return False
     if step.partner:
-        return True
+        # A split-precision product uses every slice of one operand equally often, and then goes on along K.
+        repeats = set(Counter(each.start.constant for each in tile.slices).values())
+        return len(repeats) > 1 or all(each.size != pattern.k_step for each in tile.steps)
     stays = all(not each.size for each in tile.steps)
     has_wider_rows = pattern.footprint.is_swizzled_k_major and pattern.k_step is not None
     if step.has_new_registers:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from gpudesc.findings import Finding, Severity
+from gpudesc.scan.addresses.linear import Role
 from gpudesc.scan.agreement.feeds import Transfer
 from gpudesc.scan.agreement.kernel import Kernel
 from gpudesc.scan.agreement.maps import MapKey
@@ -24,10 +25,15 @@ def memory_map(function: str, kernel: Kernel, faults: Iterable[Fault]) -> Memory
     return MemoryMap(
         function=function,
         buffers=(*shared_buffers(kernel, marks), *tensor_buffers(kernel, marks)),
-        steps=tuple(_steps(extent) for extent in kernel.extents),
+        steps=tuple(_steps(extent) for extent in kernel.extents if _moves(extent)),
         map_needs=tuple(_map_needs(kernel, marks)),
         faults=tuple(sorted(((line, finding) for finding, line in lines.items()), key=lambda fault: fault[0])),
     )
+
+
+def _moves(extent: Extent) -> bool:
+    first, *others = extent.tile.slices
+    return bool(others) or first.start.has(Role.STAGE, Role.TRIP)
 
 
 def _steps(extent: Extent) -> Steps:

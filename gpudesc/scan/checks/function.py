@@ -52,7 +52,7 @@ class Checker:
                 self._place(finding, site, function, found)
         self.instructions += found
         memory = memory_map(function.name, kernel, [*recorder.own_faults, *faults])
-        if memory.buffers or memory.steps or memory.faults:
+        if memory.buffers or memory.steps:
             self.memory.append(memory)
         self._note_unused_maps(function, kernel)
 

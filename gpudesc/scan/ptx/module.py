@@ -118,11 +118,13 @@ def _frame(definition: _Definition, context: _Context) -> Frame:
     body = definition.body
     calls = (body.operands[index] for index, opcode in enumerate(body.opcodes) if opcode.startswith("call"))
     is_whole = definition.header.is_kernel and all(any(name in call for name in HARMLESS_CALLS) for call in calls)
-    shared = [
-        symbol
-        for symbol in (*definition.variables.values(), *context.variables.values())
-        if symbol.space is Space.SHARED and (symbol.is_dynamic or body.operands.mention(symbol.name))
+    declared = [
+        each for each in (*definition.variables.values(), *context.variables.values()) if each.space is Space.SHARED
     ]
+    used = {symbol for symbol in declared if body.operands.mention(symbol.name)}
+    # Even a dynamic variable that is not used aligns those that follow it.
+    has_dynamic = any(symbol.is_dynamic for symbol in used)
+    shared = [symbol for symbol in declared if symbol in used or (symbol.is_dynamic and has_dynamic)]
     is_in_order = is_whole and all(symbol.size or symbol.is_dynamic for symbol in shared)
     return Frame(is_whole, shared, is_in_order)
 

@@ -151,11 +151,11 @@ flags.limit(SPARSITY, "sparsity_selector", [0], [1, 2, 3], kind=["i8", "f8f6f4"]
 flags.expect(LEGAL, kind=PLAIN_KINDS, ws=True, max_shift=[0, 8, 16, 32])
 
 # 9.7.18.4.2.1. CUTLASS's two encoders disagree on the version of a dense MMA.
-for verdict, sparse in [(SPARSITY, True), (warning("idesc.sparsity"), False)]:
+for verdict, sparse in [(SPARSITY, True), (note("idesc.sparsity"), False)]:
     fp4 = {"kind": FP4_KINDS, "sparse": sparse}
     flags.limit(verdict, "sparsity_version", [0], [1], target=["sm_100a", "sm_103a", "sm_110a"], **fp4)
     flags.limit(verdict, "sparsity_version", [1], [0], target="sm_107a", **fp4)
-flags.limit(warning("idesc.sparsity"), "sparsity_version", [0], [1], target="sm_100f", kind=FP4_KINDS)
+flags.limit(note("idesc.sparsity"), "sparsity_version", [0], [1], target="sm_100f", kind=FP4_KINDS)
 flags.expect(LEGAL, sparsity_version=[0, 1], target="sm_107f", kind=FP4_KINDS)
 
 

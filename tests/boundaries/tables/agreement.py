@@ -1,0 +1,101 @@
+"""Legal values that disagree with each other, in a GEMM whose stages hold 16384 bytes of A and 32768 of B."""
+
+from gpudesc.memory import TiledMap
+from gpudesc.scan import scan
+from tests.boundaries.table import LEGAL, Table, error, note, warning
+from tests.scan.pipelines import RINGS, TENSOR_LOAD, gemm
+
+START, STEP, GAP = warning("slice.start"), warning("slice.step"), warning("slice.gap")
+ALLOC = "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32"
+FREE = "tcgen05.dealloc.cta_group::1.sync.aligned.b32"
+
+
+@Table
+def kernel(**changes):
+    return scan(gemm(**changes)).findings
+
+
+kernel.expect(LEGAL, ring=[*RINGS][:3], stages=[2, 3, 4])
+kernel.expect(LEGAL, ring="reciprocal", stages=3)
+kernel.expect(LEGAL, ring="mask", stages=[2, 4])
+
+# 9.7.18.3.3: K-major slices lie side by side in a row of 128 bytes, and 8 rows make an atom.
+kernel.expect(STEP, b_steps=[(0, 0, 0, 0), (0, 16, 32, 48), (0, 512, 1024, 1536), (0, 32, 64, 64), (0, 64, 32, 96)])
+kernel.expect(STEP, a_steps=(0, 0, 0, 0), b_steps=[(0, 32, 64, 96), (0, 0, 0, 0)])
+kernel.expect(GAP, a_steps=(0, 64), b_steps=(0, 64))
+kernel.expect(START, a_steps=(0, 32, 64, 96, 128), b_steps=(0, 32, 64, 96, 128))
+kernel.expect(GAP, b=[{"swizzle": "64B"}, {"swizzle": "32B"}])
+kernel.expect(GAP, b={"sbo": 2048}, n=128)
+kernel.expect(STEP, transpose_b=True, n=64)
+# Any order will do if A and B keep it, and a split-precision product uses each slice of B twice.
+kernel.expect(LEGAL, a_steps=(96, 64, 32, 0), b_steps=(96, 64, 32, 0))
+kernel.expect(LEGAL, a_steps=(0, 32, 64, 96), b_steps=(0, 0, 32, 32), b={"swizzle": "64B", "sbo": 512})
+kernel.limit(START, "b_start", [16384], [16384 + 128, 16384 + 512])
+kernel.expect(START, b_start=16384 + 16, a_steps=(0, 32), b_steps=(0, 32))
+# The swizzle goes by address bits, so a tile may lie off its period where its copy does.
+kernel.expect(LEGAL, b_start=16384 + 128, b_copy=16384 + 128, stage_bytes=50176)
+kernel.expect(START, b_copy=16384 + 128, stage_bytes=50176)
+
+# MN-major: 16 rows of K are two atoms, and the LBO leads to the next 64 of N.
+MN = {"transpose_b": True, "n": 128, "expected": 32768, "stage_bytes": 32768}
+kernel.expect(LEGAL, b={"lbo": 8192}, b_steps=(0, 2048, 4096, 6144), **MN)
+kernel.expect(LEGAL, b={"lbo": 1024, "sbo": 2048}, b_steps=(0, 4096, 8192, 12288), **MN)
+kernel.expect(STEP, b={"lbo": 1024, "sbo": 8192}, b_steps=(0, 2048, 4096, 6144), **MN)
+kernel.expect(STEP, b={"lbo": 8192}, b_steps=[(0, 1024, 2048, 3072), (0, 0, 0, 0)], **MN)
+
+# 9.7.15.16.14: the pending count must come back to 0.
+kernel.limit(warning("mbarrier.bytes"), "expected", [49152], [16384, 49136, 49168, 98304])
+kernel.expect(error("mbarrier.bytes"), expected=None)
+kernel.expect(LEGAL, expected=[None, 16384], entry=".func")
+
+# 9.7.10.28.5.2 and 5.1.7.
+kernel.expect(error("copy.alignment") | START, b_copy=16384 + 64)
+kernel.expect(error("copy.alignment") | START, stage_bytes=49152 + 64)
+kernel.limit(error("kernel.multicast"), "mask", [1, 2, 3], [4, 7], directives=".reqnctapercluster 2")
+kernel.expect(LEGAL, mask=7)
+STATIC = ".shared .align 1024 .b8 pool[{}];"
+kernel.limit(error("smem.buffer"), "pool", [STATIC.format(49152)], [STATIC.format(49136)], stages=1)
+kernel.limit(warning("smem.buffer"), "pool", [STATIC.format(98304)], [STATIC.format(98288)], stages=2)
+kernel.limit(warning("smem.buffer"), "stages", [4], [5])
+
+# 9.7.18.1.2 and 9.7.18.7.1.
+kernel.limit(error("tmem.allocation"), "columns", [256, 512], [32, 128, None])
+kernel.limit(error("tmem.allocation"), "d_offset", [0, 256], [257], columns=512)
+kernel.limit(error("mma.lane"), "d_offset", [0], [16 << 16, 32 << 16])
+kernel.limit(
+    error("tmem.total"), "before", [f"{ALLOC} [slot+4], 256;"], [f"{ALLOC} [slot+4], 256; {ALLOC} [slot+8], 32;"]
+)
+kernel.expect(LEGAL, before=f"ld.shared.b32 x, [slot]; {FREE} x, 256; {ALLOC} [slot+4], 512;")
+kernel.limit(error("tmem.dealloc"), "freed", [256], [512])
+kernel.expect(warning("tmem.dealloc"), freed=[0, 128])
+kernel.expect(error("tmem.dealloc"), after="mov.u32 tmem, slot;")
+kernel.expect(warning("tmem.dealloc"), after="add.s32 tmem, tmem, 128;")
+LOAD = "tcgen05.ld.sync.aligned.32x32b.x2.b32 {{x, base}}, [tmem+{}];"
+kernel.limit(error("tmem.allocation"), "after", [LOAD.format(254)], [LOAD.format(255)])
+kernel.limit(error("tmem.warp"), "after", [LOAD.format(32 << 16)], [LOAD.format(16 << 16)])
+# A kernel that is handed its address, or is only a part of one, is not blamed for having no allocation.
+kernel.expect(LEGAL, columns=None, entry=".func")
+
+
+@Table
+def with_maps(a_box=(64, 128), b_box=(64, 256), swizzle="128B", dims=(4096, 4096), unused=False, **changes):
+    maps = {
+        0: TiledMap(type="f16", dims=dims, box=a_box, swizzle=swizzle),
+        "map_b": TiledMap(type="f16", dims=(4096, 4096), box=b_box, swizzle="128B"),
+    }
+    return scan(gemm(**changes), maps=maps | ({2: maps[0]} if unused else {})).findings
+
+
+OPERAND, BYTES = error("tensormap.operand"), error("mbarrier.bytes")
+with_maps.limit(BYTES, "expected", [49152], [49136, 49168])
+with_maps.expect(OPERAND, swizzle="64B", a_box=(32, 256))
+with_maps.expect(OPERAND, a_box=(32, 256))
+with_maps.expect(warning("tensormap.operand"), b_box=(64, 128), expected=32768)
+with_maps.expect(warning("copy.overlap"), a_box=(64, 256), expected=65536)
+with_maps.limit(error("tensormap.copy"), "coordinate", [0, 8, -8], [1, 4])
+with_maps.expect(error("tensormap.copy"), dims=(4096, 4096, 2), a_box=(64, 128, 1))
+with_maps.expect(note("tensormap.copy"), unused=True)
+# Memory that the MMAs are done with may take a box of another layout.
+EPILOGUE = f"mbarrier.arrive.expect_tx.shared.b64 _, [bars+64], 512; {TENSOR_LOAD} [base], [w, {{0, 0}}], [bars+64];"
+with_maps.expect(LEGAL, after=EPILOGUE)
+kernel.expect(LEGAL, after=EPILOGUE)
