@@ -18,7 +18,8 @@ class Instruction:
     """One MMA or copy. `operands` has a reading for each value that a descriptor may take.
 
     `assumed` says that a reading rests on an add not carrying out of its field. `unknown` gives, for each
-    descriptor whose layout, types or shape could not be recovered, the reason.
+    descriptor whose layout, types or shape could not be recovered, the reason. In machine code it has an `offset` in
+    its function, and `line` is that of the listing. `inlined_at` has the calls that lead to `source`, innermost first.
     """
 
     file: str
@@ -31,6 +32,16 @@ class Instruction:
     operands: Mapping[str, tuple[Reading, ...]] = attrs.field(hash=False)
     unknown: Mapping[str, str] = attrs.field(hash=False)
     findings: tuple[Finding, ...]
+    offset: int | None = None
+    inlined_at: tuple[str, ...] = ()
+
+    def __getstate__(self) -> dict[str, object]:
+        return attrs.asdict(self, recurse=False)
+
+    def __setstate__(self, state: Mapping[str, object]) -> None:
+        """An older pickle has no `offset` or `inlined_at`."""
+        for name, value in {"offset": None, "inlined_at": (), **state}.items():
+            object.__setattr__(self, name, value)
 
     def to_json(self) -> dict[str, Any]:
         return attrs.asdict(self, recurse=False) | {

@@ -12,7 +12,7 @@ from gpudesc.phrases import one_of
 from gpudesc.scan.addresses.linear import Linear, Role, Unknown
 from gpudesc.scan.addresses.places import is_bounded, is_stepping, lowest, staged_values
 from gpudesc.scan.agreement.recorder import TMEM_BITS
-from gpudesc.scan.agreement.uses import Count, Fault, TmemUse, Uses
+from gpudesc.scan.agreement.uses import Count, Fault, TmemUse, Uses, places
 from gpudesc.scan.facts import Facts
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.ir.leaves import Load, Space
@@ -126,8 +126,8 @@ def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations:
     allocation = located.allocation or next(iter(allocations.by_slot.values()))
     size = located.allocation.amount.bounds()[1] if located.allocation else allocations.total
     message = (
-        f"operand {use.name} takes columns {end - use.extent.columns} to {end - 1}, but the allocation on line"
-        f" {allocation.spot.line} has {size}"
+        f"operand {use.name} takes columns {end - use.extent.columns} to {end - 1}, but the allocation "
+        f"{allocation.spot.place} has {size}"
     )
     hint = f"Allocate {shared_allocation(needed)}." if needed <= USUAL_COLUMNS else "Check the column offsets."
     # A later stage may never be reached, and allocations that follow each other may be meant as one.
@@ -180,8 +180,7 @@ def _total_faults(uses: Uses, facts: Facts) -> Iterator[Fault]:
         live.append(event)
         total = sum(each.amount.bounds()[0] for each in live)
         if len(live) > 1 and total > limit:
-            lines = one_of((each.spot.line for each in live), "and")
-            message = f"the allocations on lines {lines} take {total} columns, but tensor memory has {limit}"
+            message = f"the allocations {places(each.spot for each in live)} take {total} columns, but tensor memory has {limit}"
             hint = "The last one waits for ever. Make one allocation, and place the operands in it."
             yield Fault(event.spot, "dst", TOTAL.error(message, hint))
             return
@@ -191,7 +190,7 @@ def _dealloc_finding(deallocation: Count, uses: Uses, allocations: Allocations) 
     address, freed = deallocation.address, deallocation.amount.value
     if any(unknown.role is Role.RANK and factor == 1 << OFFSET_BITS for unknown, factor in address.terms):
         slot = allocations.by_slot.get(address.modulo(OFFSET_BITS))
-        what = f"the slot that the alloc on line {slot.spot.line} wrote" if slot else "shared memory"
+        what = f"the slot that the alloc {slot.spot.place} wrote" if slot else "shared memory"
         return DEALLOC.error(
             f"the address is that of {what}, not one in tensor memory", "Load the slot, and free that."
         )
@@ -202,15 +201,11 @@ def _dealloc_finding(deallocation: Count, uses: Uses, allocations: Allocations) 
     candidates = [each for each in uses.allocations if each.address in slots]
     if any(each.amount.value in (None, freed) for each in candidates):
         if located.allocation and located.offset.value and len(allocations.by_slot) == 1:
-            message = (
-                f"the address lies {located.offset.value} past that of the allocation on line {candidates[0].spot.line}"
-            )
+            message = f"the address lies {located.offset.value} past that of the allocation {candidates[0].spot.place}"
             return DEALLOC.warning(message, "Free the address that the alloc wrote.")
         return None
     allocation = candidates[0]
-    message = (
-        f"this frees {freed} columns, but the allocation on line {allocation.spot.line} has {allocation.amount.value}"
-    )
+    message = f"this frees {freed} columns, but the allocation {allocation.spot.place} has {allocation.amount.value}"
     if freed > allocations.total:
         return DEALLOC.error(message, "Use one count for both.")
     # An allocation may be freed in parts, and several at once.

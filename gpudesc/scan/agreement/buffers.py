@@ -48,7 +48,7 @@ def _misalignment(
         return None
     if (distance := abs(address - first.addresses[0])) % alignment:
         message = (
-            f"{place}, {distance} bytes from that of line {first.copy.spot.line}, so they cannot both be"
+            f"{place}, {distance} bytes from that of the copy {first.copy.spot.place}, so they cannot both be"
             f" on a multiple of {alignment}"
         )
         return ALIGNMENT.error(message, f"Put them a multiple of {alignment} bytes apart.")

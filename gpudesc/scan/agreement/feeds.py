@@ -167,7 +167,7 @@ def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
     if not (known and known.swizzle):
         return None
     footprint = first.pattern.footprint
-    reader = f"operand {first.name} of the MMA on line {first.spot.line}"
+    reader = f"operand {first.name} of the MMA {first.spot.place}"
     if known.swizzle is not footprint.swizzle:
         message = f"{known.name} writes swizzle {known.swizzle}, but {reader} reads {footprint.swizzle}"
         return OPERAND.error(message, "Use one for both.")

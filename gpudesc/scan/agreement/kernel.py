@@ -17,7 +17,7 @@ from gpudesc.scan.agreement.transactions import transaction_faults, unexpected_f
 from gpudesc.scan.agreement.uses import Fault, Uses
 from gpudesc.scan.facts import Facts
 
-_LINES = re.compile(r"lines? \d[\d, ]*(?:and \d+)?")
+_LINES = re.compile(r"(?:line|offset)s? \d[\da-fx]*+(?:(?:, | and )\d[\da-fx]*+)*")
 
 
 class Kernel:

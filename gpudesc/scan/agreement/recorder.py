@@ -43,7 +43,17 @@ class Recorder:
     def see(self, number: int, site: Site, verdict: Verdict) -> None:
         draft, node_of = site.lifted.draft, site.lifted.node_of
         family = draft.family.name if draft else "tensormap"
-        spot = Spot(number, site.line, site.source, site.opcode, family, site.block, site.conditions)
+        spot = Spot(
+            number,
+            site.line,
+            site.source,
+            site.opcode,
+            family,
+            site.block,
+            site.conditions,
+            site.offset,
+            site.inlined_at,
+        )
         self.own_faults += [Fault(spot, name, finding) for name, found in verdict.faulty.items() for finding in found]
         if draft and draft.form and node_of and not site.lifted.reason:
             self._record(_Operands(self._facts, site, draft, node_of), spot, draft.form, verdict)

@@ -88,7 +88,7 @@ def tensor_buffers(kernel: Kernel, marks: Marks) -> Iterator[Buffer]:
             role = use.name if use.name in _MMA_OPERANDS else use.spot.family
             inside.setdefault(number, []).extend(_pieces(role, located.columns, use.extent.columns, use.spot, faults))
     for number, allocation in enumerate(allocations):
-        name, regions = f"the allocation on line {allocation.spot.line}", _regions(inside.get(number, []))
+        name, regions = f"the allocation {allocation.spot.place}", _regions(inside.get(number, []))
         yield Buffer(space="tensor", name=name, address=None, size=allocation.amount.value, regions=regions)
     if inside and not allocations:
         yield Buffer(space="tensor", name="no allocation", address=None, size=None, regions=_regions(inside[0]))

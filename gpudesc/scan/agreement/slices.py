@@ -116,7 +116,7 @@ def _gap_in_row(extent: Extent, read: _Read) -> Fault | None:
 
 
 def _moves(step: Step) -> str:
-    since = "the trip before" if step.is_next_trip else f"line {step.before.spot.line}"
+    since = "the trip before" if step.is_next_trip else f"the MMA {step.before.spot.place}"
     move = f"steps {step.size} bytes" if step.size else "has not moved"
     return f"operand {step.after.name} {move} since {since}"
 

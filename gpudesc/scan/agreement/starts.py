@@ -93,8 +93,8 @@ class Starts:
             if is_near and not is_later_slice and written not in self._first_slices:
                 side = "after" if distance > 0 else "before"
                 message = (
-                    f"operand {first.name} starts {abs(distance)} bytes {side} where the copy on line"
-                    f" {load.copy.spot.line} writes, and no MMA starts there"
+                    f"operand {first.name} starts {abs(distance)} bytes {side} where the copy "
+                    f"{load.copy.spot.place} writes, and no MMA starts there"
                 )
                 return START.warning(message, "Give both the same address.")
         return None

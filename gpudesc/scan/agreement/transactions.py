@@ -3,21 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpudesc.findings import Finding, rule
-from gpudesc.phrases import one_of
 from gpudesc.scan.addresses.linear import RINGS, Linear, Terms
 from gpudesc.scan.addresses.placement import SharedLayout
 from gpudesc.scan.addresses.places import is_stepping, lowest, may_meet, stages_of, variable_of
 from gpudesc.scan.agreement.feeds import Feeds, Transfer
 from gpudesc.scan.agreement.phases import MOST_COMPARED, Phase, Phases, together
-from gpudesc.scan.agreement.uses import Fault, Uses
+from gpudesc.scan.agreement.uses import Fault, Uses, places
 from gpudesc.scan.ir.sites import OTHER_TRANSACTIONS
 
 BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
 OVERLAP = rule(
     "copy.overlap", "9.7.10.28", "The copies of one phase, and the stages of one copy, write different bytes"
 )
-
-_LINES_NAMED = 4
 
 
 def transaction_faults(phases: Phases, uses: Uses, feeds: Feeds, layout: SharedLayout) -> Iterator[Fault]:
@@ -37,11 +34,7 @@ def _meets(barrier: Linear, others: Iterable[Linear], layout: SharedLayout) -> b
 
 
 def _copies(loads: Sequence[Transfer]) -> str:
-    lines = list(dict.fromkeys(str(load.copy.spot.line) for load in loads))
-    if len(lines) > _LINES_NAMED:
-        lines[_LINES_NAMED:] = [f"{len(lines) - _LINES_NAMED} more"]
-    copies = "copy" if len(loads) == 1 else "copies"
-    return f"the {copies} on {'line' if len(lines) == 1 else 'lines'} {one_of(lines, 'and')}"
+    return f"the {'copy' if len(loads) == 1 else 'copies'} {places(load.copy.spot for load in loads)}"
 
 
 # Too few bytes expected

@@ -1,6 +1,6 @@
 """What a kernel's instructions do with memory, as the rules that compare them need it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
 import attrs
@@ -9,10 +9,14 @@ from gpudesc.findings import Finding
 from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.model.form import Form
+from gpudesc.phrases import one_of
 from gpudesc.scan.addresses.linear import Linear
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.predicates import answers_in
+from gpudesc.scan.ir.sites import place_of
+
+_PLACES_NAMED = 4
 
 
 class Spot(NamedTuple):
@@ -25,6 +29,12 @@ class Spot(NamedTuple):
     family: str
     block: int
     conditions: Callable[[], list[Node]]
+    offset: int | None
+    inlined_at: tuple[str, ...]
+
+    @property
+    def place(self) -> str:
+        return place_of(self.line, self.offset)
 
     def excludes(self, other: "Spot") -> bool:
         """Whether the two lie on branches of which only one is taken."""
@@ -33,6 +43,18 @@ class Spot(NamedTuple):
             return True
         my_cases, their_cases = _cases(mine), _cases(theirs)
         return any(their_cases.get(chooser, case) is not case for chooser, case in my_cases.items())
+
+
+def places(spots: Iterable[Spot]) -> str:
+    """Such as "on lines 7 and 9"."""
+    first, *others = dict.fromkeys(spot.place for spot in spots)
+    if not others:
+        return first
+    words, _, number = first.rpartition(" ")
+    numbers = [number, *(other.rpartition(" ")[2] for other in others)]
+    if len(numbers) > _PLACES_NAMED:
+        numbers[_PLACES_NAMED:] = [f"{len(numbers) - _PLACES_NAMED} more"]
+    return f"{words}s {one_of(numbers, 'and')}"
 
 
 def _cases(answers: dict[Hashable, bool]) -> dict[Node, Node]:

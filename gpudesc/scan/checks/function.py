@@ -99,4 +99,6 @@ class Checker:
             operands={},
             unknown={},
             findings=findings,
+            offset=where.offset,
+            inlined_at=where.inlined_at,
         )

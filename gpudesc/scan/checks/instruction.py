@@ -80,6 +80,8 @@ class InstructionChecker:
             operands=verdict.descriptors,
             unknown=unknown,
             findings=kept,
+            offset=site.offset,
+            inlined_at=site.inlined_at,
         )
         return instruction, verdict
 

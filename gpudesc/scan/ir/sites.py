@@ -53,7 +53,8 @@ class Lifted(NamedTuple):
 class Site(NamedTuple):
     """`conditions` gives predicates that hold whenever the instruction runs. `block` numbers its basic block.
 
-    `accumulator` is the same for the wgmmas that add to the same registers.
+    `accumulator` is the same for the wgmmas that add to the same registers. Machine code has an `offset` in its
+    function. `inlined_at` has the calls through which the `source` was reached, innermost first.
     """
 
     line: int
@@ -63,6 +64,13 @@ class Site(NamedTuple):
     conditions: Callable[[], list[Node]]
     block: int = 0
     accumulator: Hashable = None
+    offset: int | None = None
+    inlined_at: tuple[str, ...] = ()
+
+
+def place_of(line: int, offset: int | None) -> str:
+    """How a message names another instruction."""
+    return f"on line {line}" if offset is None else f"at offset {offset:#x}"
 
 
 def listed_family(opcode: str) -> str | None:
