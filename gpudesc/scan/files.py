@@ -2,48 +2,22 @@
 
 import functools
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpudesc.findings import SYNTAX, InputError, bad_argument, unreadable
+from gpudesc.findings import SYNTAX, InputError, bad_argument
 from gpudesc.phrases import quote
 from gpudesc.scan.agreement.maps import MapKey
 from gpudesc.scan.checks.function import Checker
 from gpudesc.scan.folders import survey
-from gpudesc.scan.ir.program import Function
-from gpudesc.scan.llvm.module import LlvmModule
+from gpudesc.scan.languages import functions_in
 from gpudesc.scan.loading import load_file, text_of
-from gpudesc.scan.ptx.module import PtxModule
 from gpudesc.scan.results import Report
 from gpudesc.scan.settings import Settings
-from gpudesc.syntax.paste import PTX_START, pieces_of_code
 from gpudesc.targets import Target
 
 if TYPE_CHECKING:
     from gpudesc.memory.tensor_map import TensorMap
-
-_PTX = re.compile(rf"^[ \t]*+(?:\{{\s*+)?(?:{PTX_START})", re.X | re.M)
-_LLVM = re.compile(
-    r"^[ \t]*+(?:(?:define|declare)\s|target triple|source_filename|; ModuleID|(?:tail )?call\s.*@)", re.M
-)
-_CUOBJDUMP_HEADER = re.compile(r"^(?:Fatbin \w+ code:|=+|member \S+:|\w[\w ]* = .*|compressed|has debug info)$", re.M)
-
-
-def _functions(text: str) -> Iterator[Function]:
-    if re.search(r"^Fatbin ", text[:4096], re.M):
-        text = _CUOBJDUMP_HEADER.sub("", text)
-    found = False
-    for code in pieces_of_code(text):
-        ptx, llvm = _PTX.search(code), _LLVM.search(code)
-        if llvm and (not ptx or llvm.start() < ptx.start()):
-            yield from LlvmModule(code).functions()
-        elif ptx:
-            yield from PtxModule(code).functions()
-        found = found or bool(ptx or llvm)
-    if not found:
-        problem = "the input is empty" if not text or text.isspace() else "this is neither PTX nor LLVM IR"
-        raise unreadable(problem, "Get PTX with `nvcc -ptx`, or from a Triton kernel's asm['ptx'].")
 
 
 class Outcome(NamedTuple):
@@ -57,7 +31,7 @@ def outcome_of(name: str, load: Callable[[], str], settings: Settings) -> Outcom
     """For the text that `load` gives. Whatever stops the scan becomes the report's `problem`."""
     checker, problem = Checker(name, settings), None
     try:
-        for function in _functions(load()):
+        for function in functions_in(load()):
             checker.check(function)
     except InputError as error:
         problem = error.findings[0]

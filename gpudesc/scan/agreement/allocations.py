@@ -180,7 +180,8 @@ def _total_faults(uses: Uses, facts: Facts) -> Iterator[Fault]:
         live.append(event)
         total = sum(each.amount.bounds()[0] for each in live)
         if len(live) > 1 and total > limit:
-            message = f"the allocations {places(each.spot for each in live)} take {total} columns, but tensor memory has {limit}"
+            where = places(each.spot for each in live)
+            message = f"the allocations {where} take {total} columns, but tensor memory has {limit}"
             hint = "The last one waits for ever. Make one allocation, and place the operands in it."
             yield Fault(event.spot, "dst", TOTAL.error(message, hint))
             return

@@ -1,0 +1,32 @@
+"""Tells which language a text is in, and hands it to that front end."""
+
+import re
+from collections.abc import Iterator
+
+from gpudesc.findings import unreadable
+from gpudesc.scan.ir.program import Function
+from gpudesc.scan.llvm.module import LlvmModule
+from gpudesc.scan.ptx.module import PtxModule
+from gpudesc.syntax.paste import PTX_START, pieces_of_code
+
+_PTX = re.compile(rf"^[ \t]*+(?:\{{\s*+)?(?:{PTX_START})", re.X | re.M)
+_LLVM = re.compile(
+    r"^[ \t]*+(?:(?:define|declare)\s|target triple|source_filename|; ModuleID|(?:tail )?call\s.*@)", re.M
+)
+_CUOBJDUMP_HEADER = re.compile(r"^(?:Fatbin \w+ code:|=+|member \S+:|\w[\w ]* = .*|compressed|has debug info)$", re.M)
+
+
+def functions_in(text: str) -> Iterator[Function]:
+    if re.search(r"^Fatbin ", text[:4096], re.M):
+        text = _CUOBJDUMP_HEADER.sub("", text)
+    found = False
+    for code in pieces_of_code(text):
+        ptx, llvm = _PTX.search(code), _LLVM.search(code)
+        if llvm and (not ptx or llvm.start() < ptx.start()):
+            yield from LlvmModule(code).functions()
+        elif ptx:
+            yield from PtxModule(code).functions()
+        found = found or bool(ptx or llvm)
+    if not found:
+        problem = "the input is empty" if not text or text.isspace() else "this is neither PTX nor LLVM IR"
+        raise unreadable(problem, "Get PTX with `nvcc -ptx`, or from a Triton kernel's asm['ptx'].")
