@@ -7,6 +7,7 @@ from gpudesc.scan import scan
 from tests.benchmarks.measure import GPUDESC, best_times, larger, peak_bytes, slower
 from tests.oracles.compilers import call, cuda_tool
 from tests.scan.kernels import MMA, ptx
+from tests.scan.pipelines import gemm
 from tests.support import DATA
 
 STEP = """	@q bra 	$L__BB0_{0};
@@ -35,6 +36,13 @@ def one_long_kernel(size):
     return ptx(f".reg .b32 %r<{10 * steps}>; mov.u32 x, smem; mov.b32 y, 0;\n{body}")
 
 
+def one_unrolled_pipeline(size):
+    """A GEMM whose loops are unrolled: thousands of MMAs into one accumulator, and a copy phase for every four."""
+    head, produce, consume, tail = re.split(r"produce:|consume:|(?=tcgen05.dealloc)", gemm())
+    trip = re.sub(r"setp.lt.s32 q.*|mov.b32 trip, 0;", "", produce + consume)
+    return head + trip * (size // len(trip)) + tail
+
+
 def assemble(path):
     target = re.search(r"\.target (\w+)", path.read_text())[1]
     call([cuda_tool("ptxas"), f"-arch={target}", path, "-o", "/dev/null"])
@@ -42,6 +50,13 @@ def assemble(path):
 
 def command(*paths):
     return lambda: subprocess.run([GPUDESC, "scan", *paths], stdout=subprocess.DEVNULL)
+
+
+SHAPES = {
+    "many kernels": many_kernels,
+    "one long kernel": one_long_kernel,
+    "one unrolled pipeline": one_unrolled_pipeline,
+}
 
 
 def rows():
@@ -53,7 +68,7 @@ def rows():
         path.write_text(many_kernels(10**7))
         ours, theirs = best_times(command(path), lambda: assemble(path), rounds=1)
         yield slower("`gpudesc scan` on 10 MB of kernels", ours, "ptxas", theirs)
-        for what, make in (("many kernels", many_kernels), ("one long kernel", one_long_kernel)):
+        for what, make in SHAPES.items():
             small, large = make(10**6), make(10**7)
             assert not scan(small).findings
             times = best_times(lambda text=large: scan(text), lambda text=small: scan(text), rounds=2)

@@ -104,6 +104,12 @@ def transcript(block, folder):
     return text
 
 
+def link_samples(folder):
+    """The examples name the test kernels and dumps as if they lay in the working folder."""
+    for sample in [*DATA.glob("kernels/*"), *DATA.glob("slips/*"), *DATA.glob("dumps/*")]:
+        Path(folder, sample.name).symlink_to(sample)
+
+
 def refreshed(page):
     text = re.sub(
         r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)",
@@ -112,8 +118,7 @@ def refreshed(page):
         flags=re.S,
     )
     with tempfile.TemporaryDirectory() as folder:
-        for sample in [*DATA.glob("kernels/*"), *DATA.glob("slips/*"), *DATA.glob("dumps/*")]:
-            Path(folder, sample.name).symlink_to(sample)
+        link_samples(folder)
         return re.sub(r"(```console\n)(.*?)(```)", lambda m: m[1] + transcript(m[2], folder) + m[3], text, flags=re.S)
 
 

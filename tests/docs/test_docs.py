@@ -5,7 +5,7 @@ import nbclient
 import nbformat
 import pytest
 
-from tests.docs.pages import PAGES, refreshed
+from tests.docs.pages import PAGES, link_samples, refreshed
 from tests.support import ROOT
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -19,6 +19,7 @@ def test_tables_and_command_output_are_current(page):
 @each_page
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    link_samples(tmp_path)
     source = "\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text(), re.S))
     examples = doctest.DocTestParser().get_doctest(source, {}, page.name, None, 0)
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed

@@ -1,7 +1,6 @@
 """The slices of a tile follow each other without overlap or gaps."""
 
 import math
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from gpudesc.enums import Major
@@ -127,19 +126,18 @@ def _use(k_step: int) -> str:
 
 def _step_fault(tile: Tile, is_copied: bool, is_placed: bool) -> Fault | None:
     """A loop's next trip counts only for a tile in a variable. Otherwise the loop may be a sketch."""
-    starts = {each.start.constant for each in tile.slices}
     for step in tile.steps:
         if step.is_next_trip and not is_placed:
             continue
-        if step.size != tile.pattern.k_step and (finding := _step_finding(tile, step, starts, is_copied)):
+        if step.size != tile.pattern.k_step and (finding := _step_finding(tile, step, is_copied)):
             return _fault(step.after, finding)
     return None
 
 
-def _step_finding(tile: Tile, step: Step, starts: set[int], is_copied: bool) -> Finding | None:
+def _step_finding(tile: Tile, step: Step, is_copied: bool) -> Finding | None:
     pattern, size, k_step = tile.pattern, step.size, tile.pattern.k_step
     while_partner = f", while {step.partner}" if step.partner else ""
-    is_left_out = k_step is None or step.before.start.constant + k_step not in starts
+    is_left_out = k_step is None or step.before.start.constant + k_step not in tile.uses_of_start
     if not size:
         if is_left_out and _should_move(tile, step, is_copied):
             hint = _use(k_step) if k_step else "Step to the next slice of the tile."
@@ -164,9 +162,8 @@ def _should_move(tile: Tile, step: Step, is_copied: bool) -> bool:
         return False
     if step.partner:
         # A split-precision product uses every slice of one operand equally often, and then goes on along K.
-        repeats = set(Counter(each.start.constant for each in tile.slices).values())
-        return len(repeats) > 1 or all(each.size != pattern.k_step for each in tile.steps)
-    stays = all(not each.size for each in tile.steps)
+        return not (tile.is_used_evenly and pattern.k_step in tile.step_sizes)
+    stays = tile.step_sizes == {0}
     has_wider_rows = pattern.footprint.is_swizzled_k_major and pattern.k_step is not None
     if step.has_new_registers:
         return stays and (has_wider_rows or len(tile.slices) >= _SURELY_NO_SPLIT)

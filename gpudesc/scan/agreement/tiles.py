@@ -1,6 +1,8 @@
 """Follows the MMAs into each accumulator: how their operands step, and the tiles that they thus read."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -44,6 +46,19 @@ class Tile:
     @property
     def pattern(self) -> Pattern:
         return self.slices[0].pattern
+
+    @functools.cached_property
+    def uses_of_start(self) -> Mapping[int, int]:
+        """How many slices have each constant."""
+        return Counter(each.start.constant for each in self.slices)
+
+    @functools.cached_property
+    def is_used_evenly(self) -> bool:
+        return len(set(self.uses_of_start.values())) == 1
+
+    @functools.cached_property
+    def step_sizes(self) -> set[int]:
+        return {step.size for step in self.steps}
 
 
 class Extent(NamedTuple):
