@@ -1,6 +1,5 @@
 """Applies every rule of agreement to one function."""
 
-import re
 from collections.abc import Iterator
 
 from gpudesc.scan.agreement.allocations import Allocations, tmem_faults
@@ -17,8 +16,6 @@ from gpudesc.scan.agreement.transactions import transaction_faults, unexpected_f
 from gpudesc.scan.agreement.uses import Fault, Uses
 from gpudesc.scan.facts import Facts
 
-_LINES = re.compile(r"(?:line|offset)s? \d[\da-fx]*+(?:(?:, | and )\d[\da-fx]*+)*")
-
 
 class Kernel:
     """How a function's uses of memory fit together."""
@@ -33,16 +30,7 @@ class Kernel:
         self.phases = Phases(uses, self.transfers)
         self.allocations = Allocations(uses, facts)
 
-    def faults(self, cluster: int | None) -> list[Fault]:
-        """Unrolling repeats a slip. Each repeat gets the first one's finding, so that a report groups them."""
-        firsts: dict[object, Fault] = {}
-        faults = []
-        for fault in self._faults(cluster):
-            first = firsts.setdefault((fault.finding.rule, _LINES.sub("", fault.finding.message)), fault)
-            faults.append(fault._replace(finding=first.finding))
-        return faults
-
-    def _faults(self, cluster: int | None) -> Iterator[Fault]:
+    def faults(self, cluster: int | None) -> Iterator[Fault]:
         uses, facts, layout = self.uses, self.facts, self.layout
         has_unread_mmas = any("mma" in opcode for opcode in uses.unread)
         sees_every_slice = facts.frame.is_whole and not (uses.has_unknown_slices or has_unread_mmas)

@@ -12,14 +12,18 @@ from gpudesc.scan.agreement.regions import Marks, shared_buffers, tensor_buffers
 from gpudesc.scan.agreement.tiles import Extent
 from gpudesc.scan.agreement.transactions import least_bytes
 from gpudesc.scan.agreement.uses import Fault
+from gpudesc.scan.ir.sites import without_places
 from gpudesc.scan.memory_maps import MapNeed, MemoryMap, Steps
 
 
 def memory_map(function: str, kernel: Kernel, faults: Iterable[Fault]) -> MemoryMap:
     marks: dict[tuple[int, str], list[Finding]] = {}
     lines: dict[Finding, int] = {}
-    for spot, operand, finding in faults:
-        if finding.severity is not Severity.NOTE:
+    firsts: dict[tuple[str, str], Finding] = {}
+    for spot, operand, repeat in faults:
+        if repeat.severity is not Severity.NOTE:
+            # Unrolling repeats a slip, and the first stands for all.
+            finding = firsts.setdefault((repeat.rule, without_places(repeat.message)), repeat)
             marks.setdefault((spot.number, operand), []).append(finding)
             lines.setdefault(finding, spot.line)
     return MemoryMap(

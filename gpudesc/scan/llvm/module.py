@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
 from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
+from gpudesc.scan.ir.sites import DEEPEST_INLINING
 from gpudesc.scan.llvm.body import SsaBody
 from gpudesc.scan.llvm.declarations import Variables, plain_name, read_parameters
 from gpudesc.scan.llvm.values import SsaValues
@@ -45,12 +46,18 @@ class _Sources:
         match = re.search(rf'\b{name}: (?:!?(\d+)|"([^"]*)")', line)
         return match and (match[1] or match[2])
 
-    def of(self, instruction: str) -> str | None:
+    def of(self, instruction: str) -> list[str]:
+        """The line, and those of the calls that it was inlined through."""
         attached = re.search(r"!dbg !(\d+)", instruction)
-        location = attached and attached[1]
-        name = self._field(self._field(self._field(location, "scope"), "file"), "filename")
-        line = self._field(location, "line")
-        return f"{unescape(name or '?')}:{line}" if line and line != "0" else None
+        location, sources = attached[1] if attached else None, []
+        for _ in range(DEEPEST_INLINING):
+            if not location:
+                break
+            name = self._field(self._field(self._field(location, "scope"), "file"), "filename")
+            if (line := self._field(location, "line")) and line != "0":
+                sources.append(f"{unescape(name or '?')}:{line}")
+            location = self._field(location, "inlinedAt")
+        return sources
 
 
 class LlvmModule:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.findings import InputError
 from gpudesc.scan.ir.graph import Graph
@@ -60,22 +60,23 @@ class SsaValues:
     def _parameters(self) -> dict[str, tuple[Parameter, int]]:
         return read_parameters(self._body.header)
 
-    def sites(self, source_of: Callable[[str], str | None]) -> Iterator[Site]:
+    def sites(self, sources_of: Callable[[str], Sequence[str]]) -> Iterator[Site]:
         body = self._body
         for index, line in enumerate(body.lines):
             text = body.texts[index]
             if not (_INTERESTING.search(text) and _CALL.match(text) and (call := find_call(text))):
                 continue
-            source = source_of(call.after)
+            sources = sources_of(call.after)
             block = body.blocks[index]
             conditions = functools.partial(self._conditions_at, block)
             if not call.callee:
-                for site in self._registers(index, call).sites(functools.partial(_same, source), line, conditions):
+                for site in self._registers(index, call).sites(functools.partial(_same, sources), line, conditions):
                     accumulator = site.accumulator and self._accumulator(index, call, str(site.accumulator))
                     yield site._replace(block=block, accumulator=accumulator)
             elif call.callee.startswith(_PREFIX) and is_of_interest(call.callee.removeprefix(_PREFIX)):
                 name = call.callee.removeprefix("@")
-                yield Site(line, source, name, lift_call(name, call.arguments, self._argument), conditions, block)
+                lifted, source = lift_call(name, call.arguments, self._argument), next(iter(sources), None)
+                yield Site(line, source, name, lifted, conditions, block, inlined_at=tuple(sources[1:]))
 
     def _accumulator(self, index: int, call: CallSyntax, register: str) -> tuple[int, str]:
         """The first of the calls through which a wgmma's first accumulator register was handed on."""
@@ -198,5 +199,5 @@ class SsaValues:
         return None
 
 
-def _same(source: str | None, index: int) -> str | None:
-    return source
+def _same(sources: Sequence[str], index: int) -> Sequence[str]:
+    return sources

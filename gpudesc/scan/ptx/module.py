@@ -1,10 +1,8 @@
 """Cuts a PTX file into functions."""
 
-import bisect
 import contextlib
 import functools
 import re
-from array import array
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -16,11 +14,11 @@ from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
 from gpudesc.scan.ptx.body import Body
 from gpudesc.scan.ptx.declarations import VARIABLE_DIRECTIVES, declare, read_header
+from gpudesc.scan.ptx.locations import Locations
 from gpudesc.scan.ptx.registers import Registers
 from gpudesc.syntax.ptx import CLOSE, FUNCTION, OPEN, Statement, statements_from, without_comments
 
 _FILE = re.compile(r'\.file\s++(\d{1,9})\s++"([^"\n]*+)"')
-_LOCATION = re.compile(r"(\d{1,9})\s+(\d{1,9})")
 
 
 class _Context(NamedTuple):
@@ -31,31 +29,12 @@ class _Context(NamedTuple):
     variables: dict[str, Symbol]
 
 
-class _Locations:
-    """The `.loc` directives of one function."""
-
-    def __init__(self) -> None:
-        self._statements, self._files, self._lines = array("I"), array("I"), array("I")
-
-    def add(self, index: int, text: str) -> None:
-        if location := _LOCATION.match(text):
-            self._statements.append(index)
-            self._files.append(int(location[1]))
-            self._lines.append(int(location[2]))
-
-    def source_of(self, names: dict[str, str], index: int) -> str | None:
-        place = bisect.bisect_right(self._statements, index) - 1
-        if place < 0 or not self._lines[place]:
-            return None
-        return f"{names.get(str(self._files[place]), '?')}:{self._lines[place]}"
-
-
 class _Definition:
     """One function as it is read."""
 
     def __init__(self, first: Statement) -> None:
         self.first, self.header = first, read_header(first.operands)
-        self.body, self.locations = Body(), _Locations()
+        self.body, self.locations = Body(), Locations()
         self.variables: dict[str, Symbol] = {}
 
 
@@ -101,7 +80,7 @@ class PtxModule:
             return graph.symbol(symbol) if symbol else None
 
         registers = Registers(graph, definition.body, variable, header.parameters)
-        sites = registers.sites(functools.partial(definition.locations.source_of, self._files))
+        sites = registers.sites(functools.partial(definition.locations.sources_of, self._files))
         return Function(
             name=header.name,
             sites=sites,

@@ -3,7 +3,7 @@
 import bisect
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.joins import Branch, Joins
@@ -46,15 +46,20 @@ class Registers:
         return Joins(self._graph, self._body.flow(), self._branch_on)
 
     def sites(
-        self, source_of: Callable[[int], str | None], line: int | None = None, around: Callable[[], list[Node]] = list
+        self,
+        sources_of: Callable[[int], Sequence[str]],
+        line: int | None = None,
+        around: Callable[[], list[Node]] = list,
     ) -> Iterator[Site]:
         """Inline assembly has the `line` of its call, and runs under the conditions `around` that."""
         body = self._body
         for index, opcode in enumerate(body.opcodes):
             if is_of_interest(opcode):
+                sources = sources_of(index)
                 yield Site(
                     line=line or body.lines[index],
-                    source=source_of(index),
+                    source=sources[0] if sources else None,
+                    inlined_at=tuple(sources[1:]),
                     opcode=opcode,
                     lifted=lift_instruction(
                         opcode, split_list(body.operands[index]), functools.partial(self.operand, index)
