@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 import click
 
 from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option, target_option
-from gpudesc.findings import InputError, bad_argument
+from gpudesc.cli.scan_output import Output, OutputOptions
+from gpudesc.findings import bad_argument
 from gpudesc.phrases import quote
-from gpudesc.render.scan import Totals, annotations, report_lines, skipped_lines
-from gpudesc.scan import MemoryMap, Report
+from gpudesc.render.scan import skipped_lines
+from gpudesc.scan import Report
 from gpudesc.scan.agreement.maps import MapKey
 from gpudesc.scan.files import outcome_of
 from gpudesc.scan.folders import survey
@@ -23,6 +24,7 @@ from gpudesc.scan.settings import Settings
 if TYPE_CHECKING:
     from gpudesc.memory.tensor_map import TensorMap
 
+_FILE = click.Path(dir_okay=False, path_type=Path)
 _STANDARD_INPUT = Path("-")
 # A scan of fewer bytes ends before a progress bar could be read.
 _BYTES_WORTH_A_BAR = 1 << 20
@@ -57,8 +59,12 @@ def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, T
     multiple=True,
     help="The tensor map that the host passes in a parameter, as `tensormap` reads it. May be repeated.",
 )
-@click.option("--svg", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Draw the memory to FILE.")
+@click.option("--svg", type=_FILE, metavar="FILE", help="Draw the memory to FILE.")
+@click.option("--known", is_flag=True, help="Fail if a descriptor stays unknown, or if there is nothing to check.")
+@click.option("--baseline", type=_FILE, metavar="FILE", help="Hide the findings that FILE lists.")
+@click.option("--write-baseline", type=_FILE, metavar="FILE", help="Accept every finding, and list them in FILE.")
 @click.option("--github", is_flag=True, help="Print findings as GitHub Actions annotations.")
+@click.option("--sarif", is_flag=True, help="Print findings as SARIF 2.1.0, for code scanning.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only findings and counts.")
 @target_option("the file's own, or else any that has the instruction")
 @json_option
@@ -69,7 +75,11 @@ def command(
     ignore: tuple[str, ...],
     maps: tuple[str, ...],
     svg: Path | None,
+    known: bool,
+    baseline: Path | None,
+    write_baseline: Path | None,
     github: bool,
+    sarif: bool,
     quiet: bool,
     target: str | None,
 ) -> None:
@@ -82,25 +92,13 @@ def command(
       gpudesc scan kernel.ptx
       gpudesc scan --quiet --strict ~/.triton/cache
     """
-    if github and console.json:
-        raise click.UsageError("Choose one of --github and --json.")
+    if sum((github, sarif, console.json)) > 1:
+        raise click.UsageError("Choose one of --github, --sarif and --json.")
     ignored = [name for names in ignore for name in names.split(",")]
     settings = Settings.of(target, ignored, _maps_in(maps, target) if maps else None)
-    totals, matched_maps, drawn = Totals(), set[MapKey](), list[tuple[str, MemoryMap]]()
+    output = Output(console, OutputOptions(quiet, github, sarif, known, baseline, write_baseline, svg))
+    matched_maps = set[MapKey]()
     found = survey(path if os.path.exists(path) else path.strip() for path in paths or ["-"])
-
-    def show(report: Report) -> None:
-        totals.add(report)
-        if svg:
-            drawn.extend((report.file, memory) for memory in report.memory)
-        if console.json:
-            for instruction in (*report.instructions, *report.kernels):
-                console.show(instruction.findings, instruction.to_json, list)
-        else:
-            console.count(report.findings)
-            console.lines(annotations(report) if github else report_lines(report, console.paint, quiet=quiet))
-        if report.problem:
-            console.trouble(InputError([report.problem]), report.file)
 
     size = sum(map(_size_of, found.paths))
     has_bar = size >= _BYTES_WORTH_A_BAR and sys.stderr is not None and sys.stderr.isatty()
@@ -117,16 +115,8 @@ def command(
                 # Text written now would land in the middle of the bar.
                 held_back.append(report)
             else:
-                show(report)
+                output.add(report)
     for report in held_back:
-        show(report)
-    skipped = skipped_lines(found.binaries, found.other_files)
-    if console.json:
-        console.remark(*skipped)
-    else:
-        console.lines([*totals.lines(), *skipped])
-    if svg:
-        from gpudesc.render.memory_svg import memory_svg
-
-        svg.write_text(memory_svg(drawn), encoding="utf-8")
+        output.add(report)
+    output.finish(skipped_lines(found.binaries, found.other_files))
     settings.refuse_other_maps(matched_maps)

@@ -1,81 +1,52 @@
-"""Scan reports as a compiler would print them, and as GitHub annotations."""
+"""Scan reports as a compiler would print them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from gpudesc.descriptors.reading import brief_summary
-from gpudesc.findings import Finding, Severity
-from gpudesc.geometry.storage import CAPACITY
+from gpudesc.findings import Severity
 from gpudesc.phrases import count, printable
+from gpudesc.render.finding_groups import description, grouped, place_in_code
+from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.memory_map import memory_lines, steps_in_words
 from gpudesc.render.terminal import Paint, finding_lines
 from gpudesc.scan import Instruction, MemoryMap, Report, Steps
 
-_LINES_LISTED, _WAYS_LISTED = 4, 2
+_WAYS_LISTED = 2
 
 
-def _operand_line(instruction: Instruction, name: str) -> str:
-    readings, parts = instruction.operands[name], []
-    if any(reading.known_mask for reading in readings):
-        first, *others = dict.fromkeys(map(brief_summary, readings))
-        parts.append(f"{first}, or {len(others)} other values" if len(others) > 1 else " or ".join([first, *others]))
-    if name in instruction.unknown:
-        parts.append(f"unknown because {instruction.unknown[name]}")
-    return f"{name}: {'; '.join(parts)}"
+class _Section(NamedTuple):
+    """One function for one target: its instructions that have descriptors, and its memory."""
 
-
-def _description(instruction: Instruction) -> tuple[str, ...]:
-    return tuple(_operand_line(instruction, name) for name in instruction.operands)
-
-
-class _Group(NamedTuple):
-    """A finding, and the instructions of one function that have it."""
-
-    finding: Finding
+    function: str
+    target: str | None
     instructions: list[Instruction]
-
-    @property
-    def places(self) -> list[str]:
-        """Where else to look: the first instruction's source, and the lines of the others."""
-        source = self.instructions[0].source
-        _, *lines = dict.fromkeys(str(instruction.line) for instruction in self.instructions)
-        places = [f"from {source}"] if source else []
-        if lines:
-            listed = ", ".join(lines[:_LINES_LISTED])
-            if len(lines) > _LINES_LISTED:
-                listed += f" and {len(lines) - _LINES_LISTED} more"
-            places.append(f"also on {'lines' if len(lines) > 1 else 'line'} {listed}")
-        return places
+    memory: list[MemoryMap]
 
 
-def _grouped(report: Report) -> Iterable[_Group]:
-    groups: dict[object, _Group] = {}
-    for instruction in (*report.instructions, *report.kernels):
-        for index, finding in enumerate(instruction.findings):
-            # The byte at which an operand ends moves with each slice's start, but the fault is one.
-            what = (index, _description(instruction)) if finding.rule == CAPACITY.name else finding.message
-            key = instruction.function, finding.rule, finding.severity, what
-            groups.setdefault(key, _Group(finding, [])).instructions.append(instruction)
-    return groups.values()
-
-
-def _listing(report: Report, paint: Paint) -> list[str]:
-    """For each function: the instructions that have descriptors, and then its memory."""
-    described: dict[str, list[Instruction]] = {}
+def _sections(report: Report) -> list[_Section]:
+    sections: dict[tuple[str, str | None], _Section] = {}
     for found in report.instructions:
         if found.operands:
-            described.setdefault(found.function, []).append(found)
-    maps: dict[str, list[MemoryMap]] = {}
+            key = found.function, next(iter(found.operands.values()))[0].target
+            sections.setdefault(key, _Section(*key, [], [])).instructions.append(found)
+    by_function: dict[str, list[_Section]] = {}
+    for section in sections.values():
+        by_function.setdefault(section.function, []).append(section)
     for memory in report.memory:
-        maps.setdefault(memory.function, []).append(memory)
-    lines = []
-    for name in {**described, **maps}:
-        lines.append(paint(printable(f"{report.file}: in {name[:100]}" if name else report.file), "bold"))
-        lines += _alike_together(
-            described.get(name, []), [each for memory in maps.get(name, ()) for each in memory.steps]
-        )
-        lines += [line for memory in maps.get(name, ()) for line in memory_lines(memory)]
+        own = by_function.setdefault(memory.function, [_Section(memory.function, None, [], [])])
+        next((section for section in own if not section.memory), own[-1]).memory.append(memory)
+    return [section for own in by_function.values() for section in own]
+
+
+def _listing(report: Report, names: Mapping[str, str], paint: Paint) -> list[str]:
+    sections, lines = _sections(report), []
+    targets = Counter(section.function for section in sections)
+    for function, target, instructions, maps in sections:
+        heading = f"{report.file}: in {names[function]}" if function else report.file
+        lines.append(paint(printable(heading + (f", for {target}" if targets[function] > 1 else "")), "bold"))
+        lines += _alike_together(instructions, [each for memory in maps for each in memory.steps])
+        lines += [line for memory in maps for line in memory_lines(memory)]
     return lines
 
 
@@ -89,13 +60,14 @@ def _fullest(ways: Iterable[str]) -> list[str]:
 def _alike_together(instructions: Sequence[Instruction], steps: Sequence[Steps]) -> list[str]:
     groups: dict[tuple[str, bool, tuple[str, ...]], list[Instruction]] = {}
     for found in instructions:
-        groups.setdefault((found.opcode, found.assumed, _description(found)), []).append(found)
+        groups.setdefault((found.opcode, found.assumed, description(found)), []).append(found)
     from_line = {(each.lines[0], each.operand): steps_in_words(each) for each in steps}
     lines = []
-    for (opcode, assumed, description), group in groups.items():
+    for (opcode, assumed, described), group in groups.items():
         note = " (assuming that no add carries out of its field)" if assumed else ""
-        lines.append(f"  {len(group)} x {printable(opcode[:120])}, from line {group[0].line}{note}")
-        for name, words in zip(group[0].operands, description, strict=True):
+        start = f"line {group[0].line}" if group[0].offset is None else f"offset {group[0].offset:#x}"
+        lines.append(f"  {len(group)} x {printable(opcode[:120])}, from {start}{note}")
+        for name, words in zip(group[0].operands, described, strict=True):
             ways = _fullest(from_line.get((found.line, name), "") for found in group)
             lines.append(f"      {printable(words)}")
             lines += [f"         {way}" for way in ways[:_WAYS_LISTED]]
@@ -105,30 +77,19 @@ def _alike_together(instructions: Sequence[Instruction], steps: Sequence[Steps])
 
 
 def report_lines(report: Report, paint: Paint, *, quiet: bool) -> list[str]:
-    lines = [] if quiet else _listing(report, paint)
-    for group in _grouped(report):
+    groups = grouped(report)
+    if quiet and not any(group.instructions[0].offset is not None for group in groups):
+        names = {}
+    else:
+        records = (*report.instructions, *report.kernels)
+        names = headings(demangled([*(each.function for each in records), *(each.function for each in report.memory)]))
+    lines = [] if quiet else _listing(report, names, paint)
+    for group in groups:
         first = group.instructions[0]
-        lines += finding_lines([group.finding], paint, paint(printable(f"{first.file}:{first.line}: "), "bold"))
-        if group.places:
-            lines.append(paint(f"  ({printable('; '.join(group.places))})", "dim"))
-    return lines
-
-
-def _escaped(text: str) -> str:
-    return "%0A".join(printable(line.replace("%", "%25")) for line in text.split("\n"))
-
-
-def _annotation(file: str, line: int, finding: Finding, more: Sequence[str] = ()) -> str:
-    level = "notice" if finding.severity is Severity.NOTE else finding.severity
-    file = _escaped(file).replace(":", "%3A").replace(",", "%2C")
-    text = "\n".join(filter(None, (finding.message, finding.hint, *more)))
-    return f"::{level} file={file},line={line},title={finding.rule}::{_escaped(text)}"
-
-
-def annotations(report: Report) -> list[str]:
-    lines = [_annotation(report.file, g.instructions[0].line, g.finding, g.places) for g in _grouped(report)]
-    if report.problem:
-        lines.append(_annotation(report.file, 1, report.problem))
+        place = place_in_code(first, names.get(first.function, ""))
+        lines += finding_lines([group.finding], paint, paint(printable(f"{place}: "), "bold"))
+        if others := "; ".join(filter(None, (group.sources, group.repeats))):
+            lines.append(paint(f"  ({printable(others)})", "dim"))
     return lines
 
 

@@ -6,9 +6,11 @@ from typing import Any
 import attrs
 
 from gpudesc.descriptors.reading import Reading
-from gpudesc.findings import Finding, Severity
+from gpudesc.findings import Finding, Severity, rule
 from gpudesc.phrases import printable
 from gpudesc.scan.memory_maps import MemoryMap
+
+UNKNOWN = rule("scan.unknown", "gpudesc", "With --known: there is something to check, and every descriptor is known")
 
 _MOST_LINES = 20
 

@@ -1,6 +1,7 @@
 """What `scan` checks beyond one pasted line: a whole kernel, and the bytes that an MMA's operands cover."""
 
 from gpudesc.scan import scan
+from gpudesc.scan.unknowns import with_unknowns
 from tests.boundaries.names import SCALED_KINDS
 from tests.boundaries.packed import idesc, matrix
 from tests.boundaries.table import LEGAL, Table, error, warning
@@ -32,6 +33,16 @@ kernel.limit(error("kernel.cta-group"), "other_group", [2], [1], group=2, other=
 EVEN, ODD = [(2,), (4,), (6,), (1, 2), (3, 1, 2)], [(1,), (3,), (1, 1, 1), (3, 3)]
 kernel.limit(error("kernel.cluster"), "cluster", [None, *EVEN], ODD, group=2)
 kernel.expect(LEGAL, cluster=[*EVEN, *ODD], group=1)
+
+
+@Table
+def with_known(b="0x4000404000010040"):
+    """The rule that `scan --known` adds."""
+    text = f"tcgen05.mma.cta_group::1.kind::f16 [d], 0x4000404000010040, {b}, {idesc('f16')}, p;"
+    return with_unknowns(scan(text)).findings
+
+
+with_known.limit(error("scan.unknown"), "b", ["0x4000404000010040"], ["b"])
 
 
 @Table

@@ -1,0 +1,52 @@
+"""Names of kernels and variables as a person wrote them."""
+
+import shutil
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+
+_DEMANGLERS = ("c++filt", "llvm-cxxfilt", "cu++filt")
+_SECONDS = 10
+_LONGEST, _HASH_DIGITS = 100, 8
+
+
+def demangled(names: Iterable[str]) -> dict[str, str]:
+    """Each name as it reads in C++, without a kernel's parameters. With no demangler at hand, each stays as it is."""
+    found = {name: name for name in names}
+    mangled = [name for name in found if name.startswith("_Z") and name.isidentifier() and name.isascii()]
+    if mangled and (tool := next(filter(None, map(shutil.which, _DEMANGLERS)), None)):
+        # Most scans have no such name, and need not load this.
+        import subprocess
+
+        try:
+            run = subprocess.run(
+                [tool], input="\n".join(mangled).encode(), capture_output=True, timeout=_SECONDS, check=True
+            )
+            lines = run.stdout.decode(errors="replace").splitlines()
+            found |= dict(zip(mangled, map(_without_signature, lines), strict=True))
+        except (OSError, ValueError, subprocess.SubprocessError):
+            # A name is only a label, so the scan goes on without.
+            pass
+    return found
+
+
+def _without_signature(name: str) -> str:
+    name, depth = name.removeprefix("void "), 0
+    for position in range(len(name) - 1, 0, -1) if name.endswith(")") else ():
+        depth += {")": 1, "(": -1}.get(name[position], 0)
+        if not depth:
+            return name[:position]
+    return name
+
+
+def headings(readable: dict[str, str]) -> dict[str, str]:
+    """A short heading for each name. One that is cut, or reads like another, ends in a hash of the whole name."""
+    sharers = Counter(readable.values())
+    found = {}
+    for name, text in readable.items():
+        if len(text) <= _LONGEST and sharers[text] == 1:
+            found[name] = text
+        else:
+            cut = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
+            found[name] = f"{cut} [{zlib.crc32(name.encode(errors='replace')):0{_HASH_DIGITS}x}]"
+    return found
