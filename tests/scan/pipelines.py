@@ -34,6 +34,7 @@ def gemm(
     coordinate=0,
     mask=None,
     before="",
+    between="",
     after="",
 ):
     """128 x 256 x 64 in f16. A stage holds A and then B, both with 128B swizzle; `b` changes B's descriptor."""
@@ -68,6 +69,7 @@ mov.u32 full, bars; mad.lo.s32 full, stage, 8, full; mad.lo.s32 tile, stage, {st
 {TENSOR_LOAD} [tile+{b_copy}], [mb, {{0, 0}}], [full];
 add.s32 trip, trip, 1; {RINGS[ring].format(s="stage", n=stages)}
 setp.lt.s32 q, trip, count; @q bra produce;
+{between}
 mov.b32 trip, 0;
 consume:
 mad.lo.s32 tile, read, {stage_bytes}, base;

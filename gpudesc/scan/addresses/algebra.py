@@ -147,10 +147,15 @@ def _within_one_turn(form: Linear, modulus: int) -> Linear | None:
 def _without_reciprocal(form: Linear, divisor: int) -> tuple[Linear, int]:
     """Compilers divide by multiplying with a scaled reciprocal. This gives back the division that was meant."""
     reciprocal = math.gcd(form.step, form.constant)
-    meant, dividend = -(-divisor // reciprocal), form.divided(reciprocal)
-    least, most = dividend.bounds()
-    is_exact = least >= 0 and (reciprocal * meant - divisor) * most < divisor
-    return (dividend, meant) if is_exact else (form, divisor)
+    while True:
+        meant, dividend = -(-divisor // reciprocal), form.divided(reciprocal)
+        least, most = dividend.bounds()
+        if least >= 0 and (reciprocal * meant - divisor) * most < divisor:
+            return dividend, meant
+        if reciprocal % 2:
+            return form, divisor
+        # The dividend itself may be even.
+        reciprocal //= 2
 
 
 def _role_of(form: Linear) -> Role:

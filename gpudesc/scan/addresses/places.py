@@ -1,6 +1,7 @@
 """A linear form read as a place in memory: where it first lies, and how it steps from stage to stage."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -36,11 +37,11 @@ def lowest(form: Linear) -> int:
 
 def stages_of(form: Linear) -> list[Stages]:
     """The widest stride first."""
-    found = [
-        Stages(abs(factor), unknown.most + 1 if unknown.root.has_few_values else None)
-        for unknown, factor in form.terms
-        if is_stepping(unknown)
-    ]
+    stepping = [term for term in form.terms if is_stepping(term[0])]
+    found = [Stages(abs(factor), unknown.most + 1) for unknown, factor in stepping if unknown.root.has_few_values]
+    # Counters without a bound may cancel each other, as in `i - i / 3 * 3`, so only their common step is sure.
+    if open_stride := math.gcd(*[factor for unknown, factor in stepping if not unknown.root.has_few_values]):
+        found.append(Stages(open_stride, None))
     return sorted(found, key=lambda stages: -stages.stride)
 
 

@@ -11,18 +11,16 @@ from gpudesc.intrinsics.tmem_operands import WARP
 from gpudesc.phrases import one_of
 from gpudesc.scan.addresses.linear import Linear, Role, Unknown
 from gpudesc.scan.addresses.places import is_bounded, is_stepping, lowest, staged_values
-from gpudesc.scan.agreement.recorder import TMEM_BITS
+from gpudesc.scan.agreement.recorder import TMEM_BITS, slot_of
 from gpudesc.scan.agreement.uses import Count, Fault, TmemUse, Uses, places
 from gpudesc.scan.facts import Facts
 from gpudesc.scan.ir.graph import OFFSET_BITS
-from gpudesc.scan.ir.leaves import Load, Space
 
 EXTENT = rule("tmem.allocation", "9.7.18.1.2", "Every use of tensor memory lies inside what the kernel has allocated")
 TOTAL = rule("tmem.total", "9.7.18.7.1", "The allocations that a kernel holds at one time fit tensor memory")
 DEALLOC = rule("tmem.dealloc", "9.7.18.7.1", "A kernel frees each allocation, by its address and its size")
 
 _COLUMN_BITS = LANE_STEP.bit_length() - 1
-_SHARED = (Space.SHARED, Space.SHARED_CLUSTER, Space.GENERIC)
 _WITHIN_A_WARP = ("tcgen05.ld", "tcgen05.ld.red", "tcgen05.st", "tcgen05.shift")
 _MOST_COMPARED = 32
 
@@ -52,7 +50,6 @@ class Allocations:
             if allocation.amount.bounds()[1] > known.amount.bounds()[1]:
                 self.by_slot[allocation.address] = allocation
         self.total = sum(each.amount.bounds()[1] for each in uses.allocations)
-        self._bases: dict[Unknown, Count | None] = {}
 
     def locate(self, address: Linear) -> Located | None:
         """None for an address that comes from outside, or from where it cannot be followed."""
@@ -67,12 +64,8 @@ class Allocations:
         return Located(None, address) if is_followed and not has_origin and not _may_hide_a_base(address) else None
 
     def _base(self, unknown: Unknown) -> Count | None:
-        if unknown not in self._bases:
-            load, slot = unknown.origin, None
-            if load and isinstance(load.op, Load) and load.op.space in _SHARED and self.by_slot:
-                slot = self._facts.forms.solve(load.args[0]).modulo(OFFSET_BITS)
-            self._bases[unknown] = self.by_slot.get(slot) if slot else None
-        return self._bases[unknown]
+        slot = slot_of(unknown, self._facts) if self.by_slot else None
+        return self.by_slot.get(slot) if slot else None
 
 
 def _may_hide_a_base(address: Linear) -> bool:

@@ -15,7 +15,7 @@ from gpudesc.memory.map_limits import shared_bits
 from gpudesc.memory.map_uses import OPERAND
 from gpudesc.scan.addresses.linear import RINGS, Linear, Role
 from gpudesc.scan.addresses.placement import SharedLayout
-from gpudesc.scan.addresses.places import lowest, staged_values, stages_of, variable_of
+from gpudesc.scan.addresses.places import is_stepping, lowest, staged_values, stages_of, variable_of
 from gpudesc.scan.agreement.maps import KnownMap, Maps
 from gpudesc.scan.agreement.tiles import Extent, joined
 from gpudesc.scan.agreement.uses import Copy, Count, Fault
@@ -54,6 +54,15 @@ class Transfer(NamedTuple):
         """Whether it is one copy for each phase of its mbarrier, rather than one for each warp, CTA or inner trip."""
         in_barrier = {unknown.root for unknown, _ in self.copy.barrier.terms} if self.copy.barrier else set()
         return all(unknown.root in in_barrier or unknown.role in RINGS for unknown, _ in self.copy.address.terms)
+
+    @property
+    def part_step(self) -> int | None:
+        """Where each warp or CTA copies a part: how far apart the parts lie, if that is plain."""
+        others = [term for term in self.copy.address.terms if not is_stepping(term[0])]
+        if len(others) != 1 or others[0][0].role not in (Role.WARP, Role.RANK):
+            return None
+        unknown, factor = others[0]
+        return abs(factor) if unknown.table is None or 1 in unknown.table else None
 
 
 class Feed(NamedTuple):
@@ -180,8 +189,9 @@ def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
         message = f"{known.name} writes rows of {elements * bits // 8} bytes, but {reader} reads rows of {width}"
         return OPERAND.error(message, f"Set {name} to {width * 8 // bits}.")
     is_one_of_several = load.copy.multicast_mask is not None or not load.runs_once
-    if load.size < feed.size and not is_one_of_several:
-        message = f"{known.name} writes {load.size} bytes, but from there {reader} reads {feed.size}"
-        rows = feed.size * 8 // (elements * bits)
+    due = min(feed.size, load.part_step or 0) if is_one_of_several else feed.size
+    if load.size < due:
+        message = f"{known.name} writes {load.size} bytes, but from there {reader} reads {due}"
+        rows = due * 8 // (elements * bits)
         return OPERAND.warning(message, f"Make the box {rows} rows high, or copy the rest too.")
     return None

@@ -9,24 +9,27 @@ from gpudesc.scan.agreement.copies import map_faults, mask_faults
 from gpudesc.scan.agreement.feeds import Feeds, Transfer, feed_faults
 from gpudesc.scan.agreement.maps import GivenMaps, Maps
 from gpudesc.scan.agreement.phases import Phases
+from gpudesc.scan.agreement.rewrites import not_rewritten
 from gpudesc.scan.agreement.slices import slice_faults
 from gpudesc.scan.agreement.starts import Starts
 from gpudesc.scan.agreement.tiles import Extent, tiles_of
 from gpudesc.scan.agreement.transactions import transaction_faults, unexpected_faults
 from gpudesc.scan.agreement.uses import Fault, Uses
 from gpudesc.scan.facts import Facts
+from gpudesc.scan.ir.program import Function
 
 
 class Kernel:
     """How a function's uses of memory fit together."""
 
-    def __init__(self, uses: Uses, facts: Facts, given: GivenMaps) -> None:
+    def __init__(self, function: Function, uses: Uses, facts: Facts, given: GivenMaps) -> None:
         self.uses, self.facts, self.layout = uses, facts, facts.layout
         self.maps = Maps(uses.map_edits, given)
         self.transfers = [Transfer.of(copy, self.maps, self.layout) for copy in uses.copies]
         written = {address for each in self.transfers if each.copy.is_load for address in each.addresses}
         self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, facts))]
-        self.feeds = Feeds(self.transfers, self.extents, uses.barriers, self.layout)
+        as_copied = not_rewritten(self.extents, uses, function, facts)
+        self.feeds = Feeds(self.transfers, as_copied, uses.barriers, self.layout)
         self.phases = Phases(uses, self.transfers)
         self.allocations = Allocations(uses, facts)
 

@@ -7,12 +7,13 @@ from gpudesc.intrinsics.mma_operands import agreed, first_lanes
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.operands import constant
-from gpudesc.scan.addresses.linear import Linear
+from gpudesc.scan.addresses.linear import Linear, Unknown
 from gpudesc.scan.agreement.uses import Copy, Count, Fault, MapEdit, Mma, Slice, Spot, TmemUse, Uses
 from gpudesc.scan.analysis.fields import WORD, matrix_fields
 from gpudesc.scan.checks.certainty import Verdict
 from gpudesc.scan.facts import Facts
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, OFFSET_BITS
+from gpudesc.scan.ir.leaves import Load, Space
 from gpudesc.scan.ir.sites import MAP_COPY, NodeOf, Site
 
 # By family: the operand that lies in the shared memory of the CTA that gets the bytes, or else of the one that sends.
@@ -25,6 +26,7 @@ _SHARED_OPERAND = {
     "tensor-reduce": "src",
     "bulk-reduce": "src",
 }
+_SHARED = (Space.SHARED, Space.SHARED_CLUSTER, Space.GENERIC)
 _ON_MMA_LANES = ("d", "a", "metadata")
 # CUTLASS keeps a scale id above these bits of an address in tensor memory.
 TMEM_BITS = 30
@@ -36,6 +38,7 @@ class Recorder:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._start_bits = matrix_fields(facts.target).start_address.bit_length()
+        self._first_loads: dict[Linear, Unknown] = {}
         self.uses = Uses()
         # What is wrong with operands by themselves.
         self.own_faults: list[Fault] = []
@@ -97,10 +100,18 @@ class Recorder:
             lanes: tuple[int, ...] = ()
             if name in _ON_MMA_LANES:
                 lanes = first_lanes(form, agreed(verdict.descriptors.get("idesc", ()), "m", int))
-            address = operands.form(name).modulo(TMEM_BITS)
+            address = self._with_one_load(operands.form(name).modulo(TMEM_BITS))
             found[name] = TmemUse(spot, name, address, extent, lanes, name in verdict.faulty)
         self.uses.tmem += found.values()
         return found
+
+    def _with_one_load(self, address: Linear) -> Linear:
+        """Some kernels load the address of their allocation anew for each instruction. One load stands for all."""
+        for unknown, factor in address.terms:
+            if (slot := slot_of(unknown, self._facts)) and not slot.terms:
+                first = self._first_loads.setdefault(slot, unknown)
+                return address.minus(Linear.of(unknown, factor)).plus(Linear.of(first, factor))
+        return address
 
     def _record_mma(self, operands: "_Operands", spot: Spot, verdict: Verdict, in_tmem: dict[str, TmemUse]) -> None:
         slices = {}
@@ -121,6 +132,14 @@ class Recorder:
             a_register=operands.node_of(str(registers[0]), WORD) if isinstance(registers, tuple) else None,
         )
         self.uses.mmas.append(mma)
+
+
+def slot_of(unknown: Unknown, facts: Facts) -> Linear | None:
+    """The address in shared memory from which a value was loaded, if it may have been."""
+    load = unknown.origin
+    if load and isinstance(load.op, Load) and load.op.space in _SHARED:
+        return facts.forms.solve(load.args[0]).modulo(OFFSET_BITS)
+    return None
 
 
 class _Operands:

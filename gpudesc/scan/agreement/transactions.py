@@ -175,6 +175,9 @@ def _stepping_terms(load: Transfer) -> Terms:
 
 
 def _overlap(phase: Phase) -> Fault | None:
+    for load in phase.loads:
+        if load.size and load.part_step and load.size > load.part_step:
+            return _overlap_fault(load, load.size, load.part_step)
     sized = [load for load in phase.loads[:MOST_COMPARED] if load.size and load.runs_once]
     if not any(load.size and load.size > (_room(load, sized) or load.size) for load in sized):
         return None
@@ -182,10 +185,14 @@ def _overlap(phase: Phase) -> Fault | None:
     for load in loads:
         room = _room(load, loads)
         if load.size and room and load.size > room:
-            message = f"the copy writes {load.size} bytes, but the next copy or stage begins {room} bytes on"
-            box = f"Is the box of {load.tensor_map.name} too large? " if load.tensor_map else ""
-            return Fault(load.copy.spot, "dst", OVERLAP.warning(message, f"{box}Leave {load.size} bytes for each."))
+            return _overlap_fault(load, load.size, room)
     return None
+
+
+def _overlap_fault(load: Transfer, size: int, room: int) -> Fault:
+    message = f"the copy writes {size} bytes, but the next copy or stage begins {room} bytes on"
+    box = f"Is the box of {load.tensor_map.name} too large? " if load.tensor_map else ""
+    return Fault(load.copy.spot, "dst", OVERLAP.warning(message, f"{box}Leave {size} bytes for each."))
 
 
 # None at all

@@ -2,7 +2,8 @@
 
 import attrs
 
-from gpudesc.findings import Finding
+from gpudesc.findings import Finding, Severity
+from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.memory.map_uses import COPY
 from gpudesc.phrases import one_of
 from gpudesc.scan.agreement.kernel import Kernel
@@ -42,7 +43,7 @@ class Checker:
             recorder.see(number, site, verdict)
             if instruction:
                 by_number[number] = instruction
-        kernel = Kernel(recorder.uses, facts, self._maps)
+        kernel = Kernel(function, recorder.uses, facts, self._maps)
         faults = [fault for fault in kernel.faults(function.cluster) if fault.finding.rule not in self._ignored]
         for fault in faults:
             self._add(fault, function, by_number)
@@ -69,12 +70,16 @@ class Checker:
             self.kernels.append(self._record(spot, "kernel", function, (note,)))
 
     def _add(self, fault: Fault, function: Function, by_number: dict[int, Instruction]) -> None:
-        """Unless the instruction by itself already breaks the same rule."""
+        """A misalignment that the instruction shows by itself gives way to this one, which knows the address."""
         spot, finding = fault.spot, fault.finding
         instruction = by_number.get(spot.number) or self._record(spot, spot.family, function, ())
-        is_repeat = any(own.rule == finding.rule and "operand" not in finding.message for own in instruction.findings)
-        if not is_repeat:
-            by_number[spot.number] = attrs.evolve(instruction, findings=(*instruction.findings, finding))
+        same = f"{fault.operand} " if finding.rule == ALIGNMENT.name and finding.severity is Severity.ERROR else None
+        kept = [
+            own
+            for own in instruction.findings
+            if not (same and own.rule == finding.rule and own.message.startswith(same))
+        ]
+        by_number[spot.number] = attrs.evolve(instruction, findings=(*kept, finding))
 
     def _place(self, finding: Finding, site: Site, function: Function, found: list[Instruction]) -> None:
         """A finding goes on the next listed tcgen05 instruction, or the last, where programs look for it."""

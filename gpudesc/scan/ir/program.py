@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from gpudesc.scan.ir.leaves import Symbol
+from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Site
 
 # What printf and assert call. Neither touches what a kernel's checks are about.
@@ -22,8 +23,15 @@ class Frame(NamedTuple):
     is_in_order: bool = False
 
 
+def _no_stores(lines: range) -> Iterable[tuple[int, Node]]:
+    return ()
+
+
 class Function(NamedTuple):
-    """`sites` can be walked once. `cluster` is the CTAs that it demands."""
+    """`sites` can be walked once. `cluster` is the CTAs that it demands.
+
+    `stores` gives the line and the address of each write by a thread to shared memory, within some lines.
+    """
 
     name: str
     sites: Iterable[Site]
@@ -32,6 +40,7 @@ class Function(NamedTuple):
     cluster: int | None = None
     parameters: Sequence[str] = ()
     frame: Callable[[], Frame] = Frame
+    stores: Callable[[range], Iterable[tuple[int, Node]]] = _no_stores
 
 
 class Module(Protocol):

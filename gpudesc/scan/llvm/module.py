@@ -90,13 +90,15 @@ class LlvmModule:
     def _lift(self, body: SsaBody) -> Function:
         attributes = body.header + "".join(self._attributes.get(group, "") for group in _GROUP.findall(body.header))
         cpu, cluster = _CPU.search(attributes), _CLUSTER.search(attributes)
+        values = SsaValues(body, self._variables)
         return Function(
             name=_name_in(body.header),
-            sites=SsaValues(body, self._variables).sites(self._sources.of),
+            sites=values.sites(self._sources.of),
             target=cpu[1] if cpu else None,
             cluster=math.prod(map(int, cluster.groups("1"))) if cluster else None,
             parameters=[parameter.name for parameter, _ in read_parameters(body.header).values()],
             frame=functools.partial(self._frame, body),
+            stores=values.stores,
         )
 
     def _frame(self, body: SsaBody) -> Frame:

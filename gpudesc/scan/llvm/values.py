@@ -1,5 +1,6 @@
 """The SSA values of one LLVM function, lifted only when an analysis asks for them."""
 
+import bisect
 import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,8 @@ from gpudesc.syntax.ptx import statements
 _INTERESTING = re.compile(r"(?:tcgen05|wgmma|async\.bulk|mbarrier|tensormap|fence|prefetch|\.async)\.")
 _CALL = re.compile(r"(?:\w*tail\s+)?(?:call|invoke)\b")
 _MEMBER = re.compile(rf"extractvalue\s++\{{[^}}]*+\}}\s*+(%{NAME})")
+_STORE = re.compile(r"^store |\bst\.shared|stmatrix\.|cp\.async\.c[ag]\.")
+_SHARED_POINTER = re.compile(rf"ptr addrspace\(3\)(?: [a-z]++)*+ ([%@]{NAME})")
 _PREFIX = "@llvm.nvvm."
 
 
@@ -77,6 +80,17 @@ class SsaValues:
                 name = call.callee.removeprefix("@")
                 lifted, source = lift_call(name, call.arguments, self._argument), next(iter(sources), None)
                 yield Site(line, source, name, lifted, conditions, block, inlined_at=tuple(sources[1:]))
+
+    def stores(self, lines: range) -> Iterator[tuple[int, Node]]:
+        body = self._body
+        for index in range(bisect.bisect_left(body.lines, lines.start), bisect.bisect_left(body.lines, lines.stop)):
+            line, text = body.lines[index], body.texts[index]
+            if not _STORE.search(text):
+                continue
+            if _CALL.match(text) and (call := find_call(text)) and not call.callee:
+                yield from ((line, address) for _, address in self._registers(index, call).stores())
+            elif pointer := _SHARED_POINTER.search(text):
+                yield line, self.value(Typed("ptr addrspace(3)", pointer[1]))
 
     def _accumulator(self, index: int, call: CallSyntax, register: str) -> tuple[int, str]:
         """The first of the calls through which a wgmma's first accumulator register was handed on."""

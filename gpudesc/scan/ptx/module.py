@@ -12,12 +12,14 @@ from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
 from gpudesc.scan.ir.leaves import ParameterAddress, Space, Symbol
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
+from gpudesc.scan.ir.sites import is_of_interest
 from gpudesc.scan.ptx.body import Body
 from gpudesc.scan.ptx.declarations import VARIABLE_DIRECTIVES, declare, read_header
 from gpudesc.scan.ptx.locations import Locations
 from gpudesc.scan.ptx.registers import Registers
 from gpudesc.syntax.ptx import CLOSE, FUNCTION, OPEN, Statement, statements_from, without_comments
 
+_CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
 _FILE = re.compile(r'\.file\s++(\d{1,9})\s++"([^"\n]*+)"')
 
 
@@ -27,6 +29,8 @@ class _Context(NamedTuple):
     target: str | None
     version: str | None
     variables: dict[str, Symbol]
+    # The functions that have no instruction of interest and no shared memory, and call none that has.
+    harmless: set[str]
 
 
 class _Definition:
@@ -57,7 +61,7 @@ class PtxModule:
         return self._lift(*next(definitions))
 
     def _all_definitions(self) -> Iterator[tuple[_Definition, _Context]]:
-        return _definitions(statements_from(self._text, 0, 1), _Context(None, None, {}))
+        return _definitions(statements_from(self._text, 0, 1), _Context(None, None, {}, set(HARMLESS_CALLS)))
 
     @functools.cached_property
     def _index(self) -> dict[str, tuple[Statement, _Context]]:
@@ -89,17 +93,32 @@ class PtxModule:
             cluster=header.cluster,
             parameters=list(header.parameters),
             frame=functools.partial(_frame, definition, context),
+            stores=registers.stores,
         )
+
+
+def _calls_only_harmless(body: Body, context: _Context) -> bool:
+    calls = (body.operands[index] for index, opcode in enumerate(body.opcodes) if opcode.startswith("call"))
+    return all((callee := _CALLEE.match(call)) and callee[1] in context.harmless for call in calls)
+
+
+def _declared_shared(definition: _Definition, context: _Context) -> list[Symbol]:
+    return [
+        each for each in (*definition.variables.values(), *context.variables.values()) if each.space is Space.SHARED
+    ]
+
+
+def _is_harmless(definition: _Definition, context: _Context) -> bool:
+    body = definition.body
+    has_shared = any(body.operands.mention(symbol.name) for symbol in _declared_shared(definition, context))
+    return not (has_shared or any(map(is_of_interest, set(body.opcodes)))) and _calls_only_harmless(body, context)
 
 
 def _frame(definition: _Definition, context: _Context) -> Frame:
     """ptxas places a function's own variables before the module's, and no static one that is not used."""
     body = definition.body
-    calls = (body.operands[index] for index, opcode in enumerate(body.opcodes) if opcode.startswith("call"))
-    is_whole = definition.header.is_kernel and all(any(name in call for name in HARMLESS_CALLS) for call in calls)
-    declared = [
-        each for each in (*definition.variables.values(), *context.variables.values()) if each.space is Space.SHARED
-    ]
+    is_whole = definition.header.is_kernel and _calls_only_harmless(body, context)
+    declared = _declared_shared(definition, context)
     used = {symbol for symbol in declared if body.operands.mention(symbol.name)}
     # Even a dynamic variable that is not used aligns those that follow it.
     has_dynamic = any(symbol.is_dynamic for symbol in used)
@@ -123,6 +142,8 @@ def _definitions(statements: Iterable[Statement], context: _Context) -> Iterator
         elif opcode == CLOSE and not current.body.depth:
             if current is loose:
                 raise unreadable(f"line {statement.line}: this brace closes nothing")
+            if not current.header.is_kernel and _is_harmless(current, context):
+                context.harmless.add(current.header.name)
             yield current, context
             current = loose
         elif opcode == ".loc":

@@ -69,6 +69,14 @@ class Registers:
                     accumulator=body.first_written(index) if opcode.startswith("wgmma.mma") else None,
                 )
 
+    def stores(self, lines: range | None = None) -> Iterator[tuple[int, Node]]:
+        body = self._body
+        for index, opcode in enumerate(body.opcodes):
+            is_store = opcode.startswith(("st.", "stmatrix.", "cp.async.c")) and ".shared" in opcode
+            if is_store and (lines is None or body.lines[index] in lines):
+                address = body.operands[index].partition("]")[0].partition("[")[2]
+                yield body.lines[index], self.operand(index, address.strip(), 32)
+
     def operand(self, index: int, text: str, width: int) -> Node:
         """The value that the text of an operand has at a statement."""
         graph = self._graph

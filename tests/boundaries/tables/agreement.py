@@ -48,6 +48,10 @@ kernel.limit(warning("mbarrier.bytes"), "expected", [49152], [16384, 49136, 4916
 kernel.expect(error("mbarrier.bytes"), expected=None)
 kernel.expect(LEGAL, expected=[None, 16384], entry=".func")
 
+POOL = ".extern .shared .align 1024 .b8 pool[];"
+HELPERS = [f"{POOL}\n.func helper() {{ {body} ret; }}" for body in ("mbarrier.expect_tx.shared.b64 [x], 16;", "")]
+kernel.limit(error("mbarrier.bytes"), "pool", HELPERS[:1], HELPERS[1:], expected=None, before="call helper;")
+
 # 9.7.10.28.5.2 and 5.1.7.
 kernel.expect(error("copy.alignment") | START, b_copy=16384 + 64)
 kernel.expect(error("copy.alignment") | START, stage_bytes=49152 + 64)
@@ -95,6 +99,10 @@ with_maps.expect(warning("copy.overlap"), a_box=(64, 256), expected=65536)
 with_maps.limit(error("tensormap.copy"), "coordinate", [0, 8, -8], [1, 4])
 with_maps.expect(error("tensormap.copy"), dims=(4096, 4096, 2), a_box=(64, 128, 1))
 with_maps.expect(note("tensormap.copy"), unused=True)
+# Threads may convert what a copy brought, and store that over it in another layout.
+STORE = "mov.u32 x, %tid.x; mad.lo.s32 x, x, 16, base; st.shared.b32 [x+{}], count;"
+with_maps.limit(OPERAND, "between", [STORE.format(0)], [STORE.format(16384)], swizzle="64B", a_box=(32, 256))
+kernel.limit(warning("mbarrier.bytes"), "between", [STORE.format(0)], [""], expected=40960)
 # Memory that the MMAs are done with may take a box of another layout.
 EPILOGUE = f"mbarrier.arrive.expect_tx.shared.b64 _, [bars+64], 512; {TENSOR_LOAD} [base], [w, {{0, 0}}], [bars+64];"
 with_maps.expect(LEGAL, after=EPILOGUE)
