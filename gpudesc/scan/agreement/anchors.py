@@ -48,7 +48,7 @@ def _without_zero(start: Linear, facts: Facts) -> Linear:
         return varying
     _, *used = staged_values(varying)
     stride = used[1] - used[0] if len(used) > 1 else 1
-    if used != list(range(used[0], used[-1] + 1, stride)):
+    if not used or used != list(range(used[0], used[-1] + 1, stride)):
         return varying
     return facts.forms.algebra.between(("used", unknown), used[0], used[-1], stride, unknown.role)
 
