@@ -24,8 +24,9 @@ _INSTRUCTION = re.compile(rf"%{NAME}\s*=\s*(?!type\b)|(?:tail )?call\b")
 _UNFINISHED = re.compile(r"attributes[^}]*|declare[^)]*|[@!][^=]*")
 _METADATA = re.compile(r"^[ \t]*+!(\d{1,9})\s*+=[^!\n]*+!DI(?:Location|File|Subprogram|LexicalBlock)", re.M)
 _CLUSTER = re.compile(r'"nvvm\.cluster_dim"="(\d{1,4})(?:,(\d{1,4}))?(?:,(\d{1,4}))?"')
+# Any call but to an intrinsic, to libdevice's mathematics, or to printf and assert.
 _OWN_CALL = re.compile(
-    rf"^(?:\w*tail )?call [^@\"\n]*?(?:@(?!llvm\.|{'|'.join(HARMLESS_CALLS)})[\w\"$]|%[\w.]++\()".encode(), re.M
+    rf"^(?:\w*tail )?call [^@\"\n]*?(?:@(?!llvm\.|__nv_|{'|'.join(HARMLESS_CALLS)})[\w\"$]|%[\w.]++\()".encode(), re.M
 )
 _TOP_LEVEL = ("@", "!", "%", "$", "^", "declare", "attributes", "target", "source_filename", "module", "uselistorder")
 
