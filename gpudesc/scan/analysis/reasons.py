@@ -38,6 +38,8 @@ _MISSING = {
     Missing.UNREADABLE_OPERAND: "its operand is not understood",
     Missing.UNREADABLE_ASSEMBLY: "it comes from inline assembly that cannot be read",
     Missing.AGGREGATE_MEMBER: "it is part of an aggregate",
+    Missing.UNLINKED: "the linker may have yet to fill it in",
+    Missing.UNSETTLED_GUARD: "it is written under a guard that may not hold",
 }
 
 

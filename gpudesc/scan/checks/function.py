@@ -11,7 +11,7 @@ from gpudesc.scan.agreement.maps import MapKey
 from gpudesc.scan.agreement.recorder import Recorder
 from gpudesc.scan.agreement.summary import memory_map
 from gpudesc.scan.agreement.uses import Fault, Spot
-from gpudesc.scan.checks.instruction import InstructionChecker
+from gpudesc.scan.checks.instruction import InstructionChecker, settled_site
 from gpudesc.scan.checks.kernel import KernelChecker
 from gpudesc.scan.facts import Facts
 from gpudesc.scan.ir.program import Function
@@ -37,7 +37,8 @@ class Checker:
         target = TARGET_NAMES.get(function.target) or self._default_target
         facts, header = Facts(target, function.frame), KernelChecker(function)
         recorder, by_number = Recorder(facts), {}
-        for number, site in enumerate(function.sites):
+        for number, found_site in enumerate(function.sites):
+            site = settled_site(found_site, facts)
             header.see(site)
             instruction, verdict = self._instruction_checker.check(site, function, target, facts)
             recorder.see(number, site, verdict)

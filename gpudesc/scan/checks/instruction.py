@@ -9,7 +9,7 @@ from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.judge import Judgement, target_findings
 from gpudesc.intrinsics.tables.pieces import UNMODELLED
 from gpudesc.scan.analysis.assumptions import Stepped
-from gpudesc.scan.analysis.value_sets import MARKS, ValueSet, plain
+from gpudesc.scan.analysis.value_sets import MARKS, ValueSet, merged, plain
 from gpudesc.scan.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
 from gpudesc.scan.checks.kernel import header_findings
 from gpudesc.scan.facts import Facts, reaching
@@ -31,6 +31,14 @@ _FAMILY_FEATURES = {
 }
 _PLACES = ("dst", "src", "mbarrier", "tensor_map")
 _MMAS = ("wgmma", "tcgen05.mma")
+
+
+def settled_site(site: Site, facts: Facts) -> Site:
+    """The site with the qualifiers that its text has lost, as far as its operands tell them."""
+    if not site.unsettled:
+        return site
+    ((known, _),) = merged(reaching(facts.values(site.unsettled.node), site.conditions()))
+    return site.unsettled.settle(known)
 
 
 class InstructionChecker:

@@ -94,3 +94,5 @@ class Missing(Leaf, Enum):
     UNREADABLE_OPERAND = auto()
     UNREADABLE_ASSEMBLY = auto()
     AGGREGATE_MEMBER = auto()
+    UNLINKED = auto()
+    UNSETTLED_GUARD = auto()

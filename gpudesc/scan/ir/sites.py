@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
+from gpudesc.bits.known import KnownBits
 from gpudesc.findings import Finding, InputError
 from gpudesc.intrinsics.dialects.llvm import match_signature, read_call
 from gpudesc.intrinsics.dialects.names import from_llvm
@@ -54,6 +55,13 @@ class Lifted(NamedTuple):
     texts: Sequence[str] = ()
 
 
+class Unsettled(NamedTuple):
+    """For an instruction whose text lacks qualifiers: `settle` gives the site that suits the known bits of `node`."""
+
+    node: Node
+    settle: "Callable[[KnownBits], Site]"
+
+
 class Site(NamedTuple):
     """`conditions` gives predicates that hold whenever the instruction runs. `block` numbers its basic block.
 
@@ -70,6 +78,7 @@ class Site(NamedTuple):
     accumulator: Hashable = None
     offset: int | None = None
     inlined_at: tuple[str, ...] = ()
+    unsettled: Unsettled | None = None
 
 
 def place_of(line: int, offset: int | None) -> str:
@@ -93,14 +102,14 @@ def is_of_interest(opcode: str) -> bool:
 
 def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> Lifted:
     try:
-        return _with_nodes(read_instruction(opcode, operands), node_of)
+        return with_nodes(read_instruction(opcode, operands), node_of)
     except InputError as error:
         reason = error.findings[0]
     if listed_family(opcode) in _KEEP_THEIR_DESCRIPTORS:
         with contextlib.suppress(InputError):
             draft = read_instruction(modelled_part(opcode), operands)
             if draft.is_well_formed:
-                return _with_nodes(draft, node_of)._replace(reason=reason)
+                return with_nodes(draft, node_of)._replace(reason=reason)
     return Lifted(None, {}, reason, node_of, operands)
 
 
@@ -113,10 +122,10 @@ def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) 
         draft, _ = read_call(name, [(kind, from_llvm(kind, text)) for kind, text in arguments])
     except InputError as error:
         return Lifted(None, {}, error.findings[0])
-    return _with_nodes(draft, node_of)
+    return with_nodes(draft, node_of)
 
 
-def _with_nodes(draft: Draft, node_of: NodeOf) -> Lifted:
+def with_nodes(draft: Draft, node_of: NodeOf) -> Lifted:
     nodes = {}
     for key, operand, role in draft.followed():
         # PTX has no immediate addresses, so a constant one stands in a scratch register.
