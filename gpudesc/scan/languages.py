@@ -14,9 +14,28 @@ _LLVM = re.compile(
     r"^[ \t]*+(?:(?:define|declare)\s|target triple|source_filename|; ModuleID|(?:tail )?call\s.*@)", re.M
 )
 _CUOBJDUMP_HEADER = re.compile(r"^(?:Fatbin \w+ code:|=+|member \S+:|\w[\w ]* = .*|compressed|has debug info)$", re.M)
+# An instruction of nvdisasm or cuobjdump, one of cuda-gdb, and the headers of a listing that has no code.
+_SASS = (
+    re.compile(r"/\*[0-9a-f]{4,8}\*/[ \t]++[@A-Z]"),
+    re.compile(r">:(?<=\d>:)[ \t]++(?:@!?U?P|[A-Z][A-Z2])"),
+    re.compile(r"\.(?:elftype|headerflags)[ \t]++@"),
+    re.compile(r"code for sm_\d"),
+)
+_PTX_FILE = re.compile(r"^[ \t]*+\.version[ \t]++\d", re.M)
+
+
+def _is_sass(text: str) -> bool:
+    """A comment in PTX or LLVM IR may quote SASS, but only after some code of its own."""
+    sign = next(filter(None, (pattern.search(text) for pattern in _SASS)), None)
+    return sign is not None and not any(other.search(text, 0, sign.start()) for other in (_PTX_FILE, _LLVM))
 
 
 def functions_in(text: str) -> Iterator[Function]:
+    if _is_sass(text):
+        from gpudesc.scan.sass.module import SassModule
+
+        yield from SassModule(text).functions()
+        return
     if re.search(r"^Fatbin ", text[:4096], re.M):
         text = _CUOBJDUMP_HEADER.sub("", text)
     found = False

@@ -1,0 +1,82 @@
+"""Gives the functions of a listing."""
+
+import functools
+from collections.abc import Iterator
+
+from gpudesc.findings import unreadable
+from gpudesc.phrases import quote
+from gpudesc.scan.ir.leaves import Space, Symbol
+from gpudesc.scan.ir.program import Frame, Function
+from gpudesc.scan.ir.sites import Site
+from gpudesc.scan.sass.blocks import Blocks
+from gpudesc.scan.sass.instructions import GAP, Instructions
+from gpudesc.scan.sass.listing import Listed, listed_functions
+from gpudesc.scan.sass.registers import Registers
+from gpudesc.scan.sass.sites import MAY_HAVE_SITES, Sites
+
+# Machine code has addresses, but no variables. This one begins where the first would, and has no end.
+_SHARED = Symbol("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
+
+
+class SassModule:
+    """For the listings of nvdisasm and `cuobjdump -sass`, and what cuda-gdb's `disassemble` prints."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def functions(self) -> Iterator[Function]:
+        for listed in listed_functions(self._text):
+            definition = _Definition(listed)
+            yield definition.function()
+            if definition.is_cut_short():
+                raise unreadable(f"the function {quote(listed.name)} is not complete", "Is the listing truncated?")
+
+    def function(self, name: str) -> Function | None:
+        found = (listed for listed in listed_functions(self._text) if listed.name == name)
+        return next((_Definition(listed).function() for listed in found), None)
+
+
+class _Definition:
+    """One function. Most of a library's have no site, and are never read."""
+
+    def __init__(self, listed: Listed) -> None:
+        self._listed = listed
+        self._matters = bool(MAY_HAVE_SITES.search(listed.text))
+
+    @functools.cached_property
+    def _code(self) -> Instructions:
+        return Instructions(self._listed)
+
+    @functools.cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks(self._code, may_be_partial=self._listed.may_be_partial)
+
+    def function(self) -> Function:
+        listed = self._listed
+        return Function(listed.name, self._sites(), listed.target, cluster=listed.cluster, frame=self._frame)
+
+    def _sites(self) -> Iterator[Site]:
+        if self._matters and len(self._code):
+            registers = Registers(self._code, self._blocks, hides_relocations=self._listed.hides_relocations)
+            yield from Sites(self._code, self._blocks, registers)
+
+    def _frame(self) -> Frame:
+        return Frame(self._matters and self._is_whole(), (_SHARED,), is_in_order=True)
+
+    def _is_whole(self) -> bool:
+        code = self._code
+        # Only a kernel takes its stack pointer from the constant bank.
+        is_kernel = any(text.replace(" ", "").startswith("R1,c[0x0]") for text in code.texts[:8])
+        if not (is_kernel and code.offsets[0] == 0 and GAP not in code.opcodes and self._has_its_end()):
+            return False
+        return None not in self._blocks.calls.values()
+
+    def _has_its_end(self) -> bool:
+        """ptxas ends a function with a branch to itself, and pads it with NOPs."""
+        code = self._code
+        last = next((index for index in reversed(range(len(code))) if code.opcodes[index] != "NOP"), -1)
+        jump = self._blocks.jumps.get(last)
+        return jump is not None and jump.targets == (last,) and not self._blocks.lacks_a_target
+
+    def is_cut_short(self) -> bool:
+        return self._matters and not self._listed.may_be_partial and not self._has_its_end()

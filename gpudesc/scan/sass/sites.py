@@ -1,0 +1,128 @@
+"""Finds the instructions that the checks are about, and makes a site of each."""
+
+import bisect
+import functools
+import re
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+from gpudesc.bits.arithmetic import UNKNOWN
+from gpudesc.bits.known import KnownBits
+from gpudesc.findings import InputError
+from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.tables.pieces import UNMODELLED
+from gpudesc.phrases import quote
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.sites import Lifted, Site, Unsettled, with_nodes
+from gpudesc.scan.sass import copies, mmas, tmem
+from gpudesc.scan.sass.blocks import Blocks
+from gpudesc.scan.sass.instructions import Instructions
+from gpudesc.scan.sass.operands import Operands
+from gpudesc.scan.sass.registers import Registers
+from gpudesc.scan.sass.spelling import Spelling
+from gpudesc.scan.sass.values import number_in
+
+Speller = Callable[[str, Sequence[str], Operands], Spelling | None]
+
+_TCGEN05_MMA = re.compile(r"UTC\w+MMA\b")
+_WGMMA = re.compile(r"[A-Z]GMMA\b")
+# A text in which this is not found has no site.
+MAY_HAVE_SITES = re.compile(r"U(?:TC|TMA|BLK)|GMMA|SYNCS|[DT]TM")
+
+
+def _only_named(opcode: str) -> Speller:
+    return lambda *_: Spelling(opcode)
+
+
+# By how an opcode begins.
+_SPELLERS: tuple[tuple[re.Pattern[str], Speller], ...] = (
+    (_WGMMA, mmas.wgmma),
+    (re.compile(r"UTMA(?:LDG|STG|REDG|PF|L2CCTL\.PF)\b"), copies.tensor_copy),
+    (re.compile(r"UBLK(?:CP|RED|PF|L2CCTL\.PF)\b"), copies.bulk_copy),
+    (re.compile(r"U?SYNCS\.(?:ARRIVE|EXCH)\b"), copies.mbarrier),
+    (re.compile(r"UTCCP\b"), tmem.tmem_copy),
+    (re.compile(r"(?:LD|ST)TM\b"), tmem.tmem_access),
+    (re.compile(r"UTCSHIFT\b"), tmem.tmem_shift),
+    (re.compile(r"UTCBAR\b"), tmem.commit),
+    (re.compile(r"UTCATOMSWS\b"), _only_named("tcgen05.alloc")),
+    (re.compile(r"U?(?:STAS|REDAS)\b|UGETNEXTWORKID\b"), _only_named("st.async")),
+)
+
+
+@functools.lru_cache(maxsize=1024)
+def _speller_of(opcode: str) -> Speller | None:
+    return next((speller for pattern, speller in _SPELLERS if pattern.match(opcode)), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _draft_of(opcode: str, operands: tuple[str, ...]) -> Draft | None:
+    """ptxas has accepted the instruction's form, so a fault in that would be in how it was read here."""
+    try:
+        draft = read_instruction(opcode, operands)
+    except InputError:
+        return None
+    return draft if draft.is_well_formed else None
+
+
+class Sites:
+    def __init__(self, code: Instructions, blocks: Blocks, registers: Registers) -> None:
+        self._code, self._blocks, self._registers = code, blocks, registers
+
+    def __iter__(self) -> Iterator[Site]:
+        code = self._code
+        wanted = {opcode for opcode in set(code.opcodes) if _speller_of(opcode) or _TCGEN05_MMA.match(opcode)}
+        for index in [index for index, opcode in enumerate(code.opcodes) if opcode in wanted]:
+            opcode, operands = code.opcodes[index], code.operands(index)
+            read, speller = self._registers.operands_of_site(index), _speller_of(opcode)
+            if not speller:
+                yield self._tcgen05_mma(index, read)
+            elif not mmas.is_invented(opcode, operands) and (spelling := speller(opcode, operands, read)):
+                yield self._site(index, spelling, read)
+
+    def _tcgen05_mma(self, index: int, read: Operands) -> Site:
+        opcode, operands = self._code.opcodes[index], self._code.operands(index)
+
+        def settled(idesc: KnownBits) -> Site:
+            return self._site(index, mmas.tcgen05_mma(opcode, operands, read, idesc), read)
+
+        node = read.word(mmas.idesc_of(operands) or "")
+        if (number := number_in(node)) is not None:
+            return settled(KnownBits.exactly(number, node.width))
+        return settled(UNKNOWN)._replace(unsettled=Unsettled(node, settled))
+
+    def _site(self, index: int, spelling: Spelling, read: Operands) -> Site:
+        code = self._code
+        source, *inlined_at = code.sources_of(index) or [""]
+        return Site(
+            line=code.line_of(index),
+            source=source or None,
+            opcode=spelling.opcode,
+            lifted=self._lifted(index, spelling, read),
+            conditions=functools.partial(self._registers.conditions, index),
+            block=self._blocks.block_of(index),
+            accumulator=self._accumulator(index) if _WGMMA.match(code.opcodes[index]) else None,
+            offset=code.offsets[index],
+            inlined_at=tuple(inlined_at),
+        )
+
+    def _lifted(self, index: int, spelling: Spelling, read: Operands) -> Lifted:
+        def node_of(text: str, width: int) -> Node:
+            if text not in spelling.values:
+                return read.unreadable(width)
+            node = spelling.values[text]()
+            return read.values.truncate(node, width) if width < node.width else read.values.extend(node, width)
+
+        draft = None if spelling.operands is None else _draft_of(spelling.opcode, tuple(spelling.operands))
+        if draft:
+            return with_nodes(draft, node_of)
+        return Lifted(None, {}, UNMODELLED.error(f"this form of {quote(self._code.opcodes[index])} is not modelled"))
+
+    def _accumulator(self, index: int) -> Hashable:
+        """Registers are reused, so they hold another accumulator once something else has written them."""
+        code = self._code
+        first = "".join(code.operands(index)[:1])
+        writers = self._registers.writers.of(first)
+        place = bisect.bisect_left(writers, index) - 1
+        while place >= 0 and _WGMMA.match(code.opcodes[writers[place]]):
+            place -= 1
+        return first, place
