@@ -1,7 +1,7 @@
 """Checks one instruction of a kernel."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from gpudesc import targets
 from gpudesc.findings import Finding
@@ -9,7 +9,8 @@ from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.judge import Judgement, target_findings
 from gpudesc.intrinsics.tables.pieces import UNMODELLED
 from gpudesc.scan.analysis.assumptions import Stepped
-from gpudesc.scan.analysis.value_sets import MARKS, ValueSet, merged, plain
+from gpudesc.scan.analysis.fields import WORD, matrix_fields
+from gpudesc.scan.analysis.value_sets import MARKS, PLACEHOLDER, Possibility, ValueSet, collect, merged, plain
 from gpudesc.scan.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
 from gpudesc.scan.checks.kernel import header_findings
 from gpudesc.scan.facts import Facts, reaching
@@ -137,6 +138,9 @@ class InstructionChecker:
         values = {name: values_of(node) for name, node in site.lifted.operands.items()}
         if any(len(found) > 1 for found in values.values()) and (conditions := site.conditions()):
             values = {name: reaching(found, conditions) for name, found in values.items()}
+        if site.offset is not None:
+            start = matrix_fields(target).start_address
+            values |= {name: _one_for_each_layout(values[name], start) for name in _matrix_operands(draft, values)}
         values = {name: _without_needless_choices(found) for name, found in values.items()}
         if any(choices - MARKS for found in values.values() for _, choices in found):
             # Choices are nodes and blocks of this function, which a remembered verdict would keep in memory.
@@ -147,6 +151,29 @@ class InstructionChecker:
                 self._verdicts.clear()
             self._verdicts[key] = verdict_on(draft, values, target, self._ignored)
         return self._verdicts[key]
+
+
+def _matrix_operands(draft: Draft, values: Mapping[str, ValueSet]) -> list[str]:
+    """The descriptors of matrices that have several values."""
+    several = (name for name in ("a", "b", "src") if len(values.get(name, ())) > 1)
+    return [name for name in several if draft.family.operands[name].holds and draft.width_of(name) > WORD]
+
+
+def _one_for_each_layout(values: ValueSet, start: int) -> ValueSet:
+    """In machine code start addresses are known, but a set of them may hold some that never occur.
+
+    ptxas turns `i % n` into two counters, whose values the sets pair freely. So values that differ only in their start
+    become one, and so do all that have a mark. The linear forms, which keep counters together, check each stage.
+    """
+    groups: dict[object, list[Possibility]] = {}
+    for known, choices in values:
+        is_doubtful = not choices.isdisjoint(MARKS) and PLACEHOLDER not in choices
+        groups.setdefault(None if is_doubtful else known.replace(start, 0), []).append((known, choices))
+    found = []
+    for group in groups.values():
+        ((known, _),) = merged(group)
+        found.append((known, frozenset.intersection(*(choices for _, choices in group))))
+    return collect(found)
 
 
 def _without_needless_choices(values: ValueSet) -> ValueSet:

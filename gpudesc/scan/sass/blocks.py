@@ -1,6 +1,7 @@
 """The basic blocks of one function, and the subroutines that it calls."""
 
 import bisect
+import functools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -148,6 +149,11 @@ class Blocks:
         jumps, passes = self.starts[target] in jump.targets, target == source + 1
         return (index, jumps) if jumps != passes else None
 
+    def is_on_slow_path(self, index: int) -> bool:
+        """Whether an instruction is ptxas's copy of another, for a warp that has diverged."""
+        return bool(self._slow_paths) and not self.flow.is_reachable(self.block_of(index))
+
+    @functools.cached_property
     def flow(self) -> Flow:
         following = [self._blocks_at(self._after(self.end_of(block) - 1)) for block in range(1, len(self.starts))]
         entries = self._blocks_at([0, *self._callees.values()])

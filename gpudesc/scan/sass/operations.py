@@ -32,6 +32,8 @@ _PLAIN_MULTIPLY = {"MOV", "U32", "IADD", "SHL"}
 _HALF = re.compile(r"[-+]?(?:\d{1,5}(?:\.\d++)?(?:e-\d{1,2})?|INF)")
 _BYTE = 8
 _PREDICATES = 7
+# The selectors with which PRMT extends the sign of this many bits.
+_SIGN_EXTENSIONS = {0x8880: 8, 0x9910: 16}
 
 
 def lift_operation(opcode: str, sources: Sequence[str], read: Operands) -> Results:
@@ -179,6 +181,8 @@ def _table(text: str) -> int | None:
 def _permuted(values: Values, a: Node, b: Node, selectors: Node) -> Node:
     """As masks and shifts, which linear forms can follow. That is how an address gets another CTA's rank."""
     number, copies_signs = number_in(selectors), 0x8888
+    if number in _SIGN_EXTENSIONS:
+        return values.extend(values.truncate(a, _SIGN_EXTENSIONS[number]), WORD, is_signed=True)
     if number is None or number & copies_signs:
         return values.node(Op.PERMUTE, WORD, a, b, selectors)
     masks: dict[tuple[Node, int], int] = {}
@@ -204,6 +208,12 @@ def _compare(family: str, modifiers: list[str], sources: Sequence[str], read: Op
             holds = values.compare(test.lower(), value_of(a), value_of(b), is_signed=kind in ([], ["S64"]))
             sides = holds, values.invert(holds)
             return (), [values.apply(_JOINERS[joiner], side, read.predicate(other)) for side in sides]
+        case [test, *kind, "AND", "EX"], [a, b, other, low] if test in _TESTS and kind in ([], ["U32"]):
+            # The high halves decide, unless they are equal.
+            highs, of_lows = (read.word(a), read.word(b)), read.predicate(low)
+            of_highs = values.compare(test.lower(), *highs, is_signed=not kind)
+            holds = values.select(values.compare("eq", *highs), of_lows, of_highs)
+            return (), [values.apply(Op.AND, holds, read.predicate(other))]
     return _NOTHING
 
 

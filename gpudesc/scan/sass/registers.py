@@ -37,7 +37,7 @@ class Registers:
         self.values = Values(self._graph)
         self._pairs, self._guards = Pairs(self.values, self._joined_pair), Guards(self.values)
         self.writers = Writers(code, blocks)
-        self._joins = Joins(self._graph, blocks.flow(), self._branch_on)
+        self._joins = Joins(self._graph, blocks.flow, self._branch_on)
         self._placements: dict[str, Placement] = {}
         self._join_places: dict[Node, tuple[str, int]] = {}
         self._results: dict[int, dict[str, Node]] = {}

@@ -72,6 +72,8 @@ class Sites:
         code = self._code
         wanted = {opcode for opcode in set(code.opcodes) if _speller_of(opcode) or _TCGEN05_MMA.match(opcode)}
         for index in [index for index, opcode in enumerate(code.opcodes) if opcode in wanted]:
+            if self._blocks.is_on_slow_path(index):
+                continue
             opcode, operands = code.opcodes[index], code.operands(index)
             read, speller = self._registers.operands_of_site(index), _speller_of(opcode)
             if not speller:
