@@ -5,7 +5,7 @@ import math
 from collections.abc import Hashable, Sequence
 
 from gpudesc.bits.arithmetic import ones
-from gpudesc.bits.known import KnownBits
+from gpudesc.bits.known import KnownBits, signed
 from gpudesc.scan.addresses.linear import FEW, Linear, Role, Unknown
 from gpudesc.scan.analysis.fields import lowest_bit
 
@@ -49,12 +49,15 @@ class Algebra:
         unknown.root, unknown.table = root, table
         return Linear.of(unknown, step).offset(least)
 
-    def sum(self, a: Linear, b: Linear) -> Linear:
-        """Terms that depend on one root become one term, which keeps the bounds tight."""
+    def sum(self, a: Linear, b: Linear, bits: int | None = None) -> Linear:
+        """Terms that depend on one root become one term, which keeps the bounds tight.
+
+        With `bits`, only that many low bits of the sum need be right.
+        """
         total = a.plus(b)
         if not (a.terms and b.terms):
             return total
-        total = self._with_remainders(total)
+        total = self._with_remainders(total, bits)
         roots = [unknown.root for unknown, _ in total.terms]
         for root in [root for root in dict.fromkeys(roots) if roots.count(root) > 1]:
             values = [total.at(root, value) for value in range(root.most + 1)]
@@ -108,16 +111,19 @@ class Algebra:
             return within
         return Linear.of(self.unknown(("remainder", form, divisor), divisor - 1, _role_of_rest(form, divisor)))
 
-    def _with_remainders(self, form: Linear) -> Linear:
+    def _with_remainders(self, form: Linear, bits: int | None) -> Linear:
         """Compilers spell `i % n` as `i - i / n * n`. So `i / n * n` becomes `i - i % n` where `i` then cancels."""
         for unknown, factor in form.terms:
             if not unknown.quotient or factor % unknown.quotient[1]:
                 continue
             dividend, divisor = unknown.quotient
-            rounded = dividend.minus(self.remainder(dividend, divisor))
-            rewritten = form.minus(Linear.of(unknown, factor)).plus(rounded.times(factor // divisor))
-            if _breadth(rewritten) < _breadth(form):
-                form = rewritten
+            rest = form.minus(Linear.of(unknown, factor)).minus(
+                self.remainder(dividend, divisor).times(factor // divisor)
+            )
+            whole = dividend.times(factor // divisor)
+            # A dividend such as `i - 1` may have wrapped, and then cancels only in the low bits.
+            spellings = [whole, _unwrapped(whole, bits)] if bits else [whole]
+            form = min(form, *(rest.plus(each) for each in spellings), key=_breadth)
         return form
 
     def known_bits(self, form: Linear, width: int) -> KnownBits:
@@ -128,6 +134,15 @@ class Algebra:
         least, most = form.bounds()
         mask = ones(width) & ~ones((least ^ most).bit_length()) | lowest_bit(form.step) - 1
         return KnownBits(least & mask, mask)
+
+
+def _unwrapped(form: Linear, bits: int) -> Linear:
+    """A multiple of a value that may have wrapped, as the multiple of what it was, if that has the same low bits."""
+    (unknown, factor), *others = form.terms
+    if others or not unknown.low or (factor << unknown.low[1]) % (1 << bits):
+        return form
+    inner = unknown.low[0]
+    return Linear(signed(inner.constant, unknown.low[1]), inner.terms).times(factor).offset(form.constant)
 
 
 def _breadth(form: Linear) -> int:

@@ -49,7 +49,9 @@ def covering(algebra: Algebra, forms: Sequence[Linear], width: int, choice: Hash
     pattern = choice, tuple([rest.divided(spread.step) for rest in spread.rests])
     role = _role_of(spread.rests)
     if (spread.most - spread.least) >> width:
-        return spread.unbounded(algebra, (pattern, spread.step), width, role)
+        # A ring that goes on or wraps to 0 has its first stage at the least constant.
+        first = min(rest.constant for rest in spread.rests)
+        return spread.unbounded(algebra, (pattern, spread.step), width, role).offset(first)
     return spread.bounded(algebra, pattern, role)
 
 

@@ -37,7 +37,7 @@ class Operations:
 
     def apply(self, op: Op, node: Node, args: tuple[Linear, ...]) -> Linear:
         if op is Op.ADD:
-            return self._algebra.sum(args[0], args[1])
+            return self._algebra.sum(args[0], args[1], node.width)
         if op is Op.RESIZE and node.width <= node.args[0].width:
             return args[0]
         if op is Op.RESIZE:
@@ -123,7 +123,7 @@ class Operations:
         algebra = self._algebra
         match op, args:
             case Op.SUBTRACT, [a, b]:
-                return algebra.sum(a, b.times(-1))
+                return algebra.sum(a, b.times(-1), width)
             case Op.MULTIPLY, [a, Linear(factor, ())] | [Linear(factor, ()), a]:
                 return a.times(factor)
             case Op.MULTIPLY, [a, b]:

@@ -60,7 +60,8 @@ def staged_values(form: Linear) -> Sequence[int]:
 
 def variable_of(form: Linear, layout: SharedLayout) -> Variable | None:
     """The variable in which an address lies, unless it may come from anywhere."""
-    is_followed = all(is_bounded(unknown, factor) or is_stepping(unknown) for unknown, factor in form.terms)
+    # A count that is taken off without bound undoes another, as in `i - i / n * n`, so the two are never both 0.
+    is_followed = all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)
     return layout.variable_at(lowest(form)) if is_followed and lowest(form) < _FARTHEST else None
 
 
