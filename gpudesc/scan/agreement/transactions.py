@@ -73,6 +73,9 @@ def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
     # An offset such as `warp - 4` seems to lie before its tile, in one that this phase does not fill.
     if feed and not load.runs_once and not any(feed.start in other.addresses for other in phase.loads[:MOST_COMPARED]):
         feed = None
+    # If some copies seem to lie before all memory, any of the others may only seem to lie at the start of a tile.
+    if feed and not load.runs_once and not all(other.addresses for other in phase.loads[:MOST_COMPARED]):
+        feed = None
     read = feed.reported if feed else 0
     if load.reported is None:
         return read if load.copy.tensor_map else 0
