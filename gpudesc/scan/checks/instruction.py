@@ -10,7 +10,7 @@ from gpudesc.intrinsics.model.judge import Judgement, target_findings
 from gpudesc.intrinsics.tables.pieces import UNMODELLED
 from gpudesc.scan.analysis.assumptions import Stepped
 from gpudesc.scan.analysis.fields import WORD, matrix_fields
-from gpudesc.scan.analysis.value_sets import MARKS, PLACEHOLDER, Possibility, ValueSet, collect, merged, plain
+from gpudesc.scan.analysis.value_sets import MARKS, Possibility, ValueSet, collect, merged, plain
 from gpudesc.scan.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
 from gpudesc.scan.checks.kernel import header_findings
 from gpudesc.scan.facts import Facts, reaching
@@ -162,17 +162,20 @@ def _matrix_operands(draft: Draft, values: Mapping[str, ValueSet]) -> list[str]:
 def _one_for_each_layout(values: ValueSet, start: int) -> ValueSet:
     """In machine code start addresses are known, but a set of them may hold some that never occur.
 
-    ptxas turns `i % n` into two counters, whose values the sets pair freely. So values that differ only in their start
-    become one, and so do all that have a mark. The linear forms, which keep counters together, check each stage.
+    A ring's counter runs on past its last stage there, and the two counters that ptxas makes of `i % n` pair freely.
+    Such a start may even spill into the next field. So values with the same high word and several starts become one.
+    The linear forms, which keep counters together, check each stage.
     """
-    groups: dict[object, list[Possibility]] = {}
+    groups: dict[tuple[int, int], list[Possibility]] = {}
     for known, choices in values:
-        is_doubtful = not choices.isdisjoint(MARKS) and PLACEHOLDER not in choices
-        groups.setdefault(None if is_doubtful else known.replace(start, 0), []).append((known, choices))
-    found = []
+        groups.setdefault((known.value >> WORD, known.mask >> WORD), []).append((known, choices))
+    found: list[Possibility] = []
     for group in groups.values():
-        ((known, _),) = merged(group)
-        found.append((known, frozenset.intersection(*(choices for _, choices in group))))
+        if len({(known.value & start, known.mask & start) for known, _ in group}) == 1:
+            found += group
+        else:
+            ((common, _),) = merged(group)
+            found.append((common, frozenset.intersection(*(choices for _, choices in group))))
     return collect(found)
 
 

@@ -33,7 +33,7 @@ def results_of(opcode: str, operands: Sequence[str], read: Operands, *, is_spill
     elif len(operands) == 2 and not _NARROW.search(opcode):
         slots = stack_slots(operands[1], length) if is_spill else []
         words = [read.register(slot) for slot in slots] or _loaded(_SPACES[family], operands[1], length, read)
-    names = registers_from(vectors[0], length) if vectors else []
+    names = registers_from(vectors[0], length) if vectors else ()
     return dict(zip(names, words, strict=False)) | dict(zip(flags, predicates, strict=False))
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from gpudesc.scan.sass.blocks import Blocks
 from gpudesc.scan.sass.instructions import Instructions
-from gpudesc.scan.sass.writes import EVERYTHING, written
+from gpudesc.scan.sass.writes import EVERYTHING, written_by_each
 
 _STACK_POINTER = re.compile(r"\bR1\b")
 
@@ -18,7 +18,7 @@ class Writers:
         self._code, self._blocks = code, blocks
         self._direct: dict[str, list[int]] = defaultdict(list)
         self._all: dict[str, list[int]] = {}
-        for index, names in enumerate(map(written, code.opcodes, code.texts)):
+        for index, names in enumerate(written_by_each(code.opcodes, code.texts)):
             for name in names:
                 self._direct[name].append(index)
         self._calls_of: dict[frozenset[int] | None, list[int]] = defaultdict(list)

@@ -5,7 +5,7 @@ To name one too many only loses a value, but to miss one would keep a wrong valu
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from gpudesc.scan.sass.instructions import GAP, split_operands
 
@@ -34,17 +34,19 @@ _VECTORS = (
     (re.compile(r"ATOM.*x[24]"), 4),
 )
 _TWO_VECTORS = re.compile(r".*\.256\b|TEX|TLD|TXD")
+_RESULTS_NEED_ALL_OPERANDS = re.compile(rf"LDTM|{_TWO_VECTORS.pattern}")
 _WARPGROUP_MMA = re.compile(r".GMMA(?:\.SP)?\.64x(\d{1,3})x\d++(\.F16)?")
 _TMEM_REPEATS = re.compile(r"\.x(\d{1,3})\b")
 _REGISTERS_A_REPEAT = {"16dp128bit": 2, "16dp256bit": 4}
 
 
-def registers_from(first: str, count: int) -> list[str]:
+@functools.lru_cache(maxsize=4096)
+def registers_from(first: str, count: int) -> tuple[str, ...]:
     """A vector of registers. One that begins with the zero register is all zero."""
     match = _REGISTER.fullmatch(first)
     if not match or match[2] == "Z":
-        return [first] * count
-    return [f"{match[1]}{int(match[2]) + step}" for step in range(count)]
+        return (first,) * count
+    return tuple([f"{match[1]}{int(match[2]) + step}" for step in range(count)])
 
 
 def stack_slots(address: str, count: int) -> list[str]:
@@ -69,8 +71,17 @@ def vector_length(opcode: str) -> int:
     return next((length for pattern, length in _VECTORS if pattern.match(opcode)), 1)
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def written(opcode: str, text: str) -> tuple[str, ...]:
+def written_by_each(opcodes: Sequence[str], texts: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """For nearly every opcode the first operands tell, and those repeat far more often than whole instructions."""
+    needing_all = {opcode for opcode in set(opcodes) if _RESULTS_NEED_ALL_OPERANDS.match(opcode)}
+    for opcode, text in zip(opcodes, texts, strict=True):
+        first, comma, rest = text.partition(",")
+        is_plain = "P" not in first and "P" not in rest[:3] and opcode not in needing_all
+        yield _written(opcode, first + comma if is_plain else text)
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _written(opcode: str, text: str) -> tuple[str, ...]:
     """The registers and predicates that an instruction with these operands writes."""
     family, operands = opcode.partition(".")[0], split_operands(text)
     if opcode == GAP:
