@@ -14,7 +14,7 @@ from gpudesc.intrinsics.tables.pieces import UNMODELLED
 from gpudesc.phrases import quote
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Lifted, Site, Unsettled, with_nodes
-from gpudesc.scan.sass import copies, mmas, tmem
+from gpudesc.scan.sass import allocations, copies, mmas, tmem
 from gpudesc.scan.sass.blocks import Blocks
 from gpudesc.scan.sass.instructions import Instructions
 from gpudesc.scan.sass.operands import Operands
@@ -26,13 +26,9 @@ Speller = Callable[[str, Sequence[str], Operands], Spelling | None]
 
 _TCGEN05_MMA = re.compile(r"UTC\w+MMA\b")
 _WGMMA = re.compile(r"[A-Z]GMMA\b")
+_ALLOCATOR = "UTCATOMSWS"
 # A text in which this is not found has no site.
 MAY_HAVE_SITES = re.compile(r"U(?:TC|TMA|BLK)|GMMA|SYNCS|[DT]TM")
-
-
-def _only_named(opcode: str) -> Speller:
-    return lambda *_: Spelling(opcode)
-
 
 # By how an opcode begins.
 _SPELLERS: tuple[tuple[re.Pattern[str], Speller], ...] = (
@@ -44,14 +40,17 @@ _SPELLERS: tuple[tuple[re.Pattern[str], Speller], ...] = (
     (re.compile(r"(?:LD|ST)TM\b"), tmem.tmem_access),
     (re.compile(r"UTCSHIFT\b"), tmem.tmem_shift),
     (re.compile(r"UTCBAR\b"), tmem.commit),
-    (re.compile(r"UTCATOMSWS\b"), _only_named("tcgen05.alloc")),
-    (re.compile(r"U?(?:STAS|REDAS)\b|UGETNEXTWORKID\b"), _only_named("st.async")),
+    (re.compile(r"U?(?:STAS|REDAS)\b|UGETNEXTWORKID\b"), lambda *_: Spelling("st.async")),
 )
 
 
 @functools.lru_cache(maxsize=1024)
 def _speller_of(opcode: str) -> Speller | None:
     return next((speller for pattern, speller in _SPELLERS if pattern.match(opcode)), None)
+
+
+def _is_wanted(opcode: str) -> bool:
+    return bool(_speller_of(opcode) or _TCGEN05_MMA.match(opcode)) or opcode.startswith(_ALLOCATOR)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -69,17 +68,32 @@ class Sites:
         self._code, self._blocks, self._registers = code, blocks, registers
 
     def __iter__(self) -> Iterator[Site]:
+        opcodes = self._code.opcodes
+        wanted = set(filter(_is_wanted, set(opcodes)))
+        for index in [index for index, opcode in enumerate(opcodes) if opcode in wanted]:
+            if not self._blocks.is_on_slow_path(index) and (site := self._site_at(index)):
+                yield site
+
+    def _site_at(self, index: int) -> Site | None:
+        opcode, operands = self._code.opcodes[index], self._code.operands(index)
+        read = self._registers.operands_of_site(index)
+        if _TCGEN05_MMA.match(opcode):
+            return self._tcgen05_mma(index, read)
+        if mmas.is_invented(opcode, operands):
+            return None
+        speller = _speller_of(opcode)
+        spelling = speller(opcode, operands, read) if speller else self._allocation(index, read)
+        return self._site(index, spelling, read) if spelling else None
+
+    def _allocation(self, index: int, read: Operands) -> Spelling | None:
         code = self._code
-        wanted = {opcode for opcode in set(code.opcodes) if _speller_of(opcode) or _TCGEN05_MMA.match(opcode)}
-        for index in [index for index, opcode in enumerate(code.opcodes) if opcode in wanted]:
-            if self._blocks.is_on_slow_path(index):
-                continue
-            opcode, operands = code.opcodes[index], code.operands(index)
-            read, speller = self._registers.operands_of_site(index), _speller_of(opcode)
-            if not speller:
-                yield self._tcgen05_mma(index, read)
-            elif not mmas.is_invented(opcode, operands) and (spelling := speller(opcode, operands, read)):
-                yield self._site(index, spelling, read)
+        if code.opcodes[index] == f"{_ALLOCATOR}.AND":
+            return allocations.dealloc(code, index, read)
+        if "FIND_AND_SET" not in code.opcodes[index]:
+            return Spelling("tcgen05.alloc")
+        if allocations.is_retry(code, index):
+            return None
+        return allocations.alloc(code, index, self._registers.operands_of_site)
 
     def _tcgen05_mma(self, index: int, read: Operands) -> Site:
         opcode, operands = self._code.opcodes[index], self._code.operands(index)
