@@ -197,7 +197,7 @@ class AddressSolver(Walk[Linear]):
         forms = self._arriving(node)
         if not forms:
             return _UNREACHED
-        spread = Spread.of(forms)
+        spread = Spread.of([each for form in forms for each in _first_stages(form)])
         if spread.values > FEW:
             unbounded.add(node)
         if node in unbounded and counts_up and spread.step and spread.least == 0:
@@ -206,3 +206,11 @@ class AddressSolver(Walk[Linear]):
             return spread.unbounded(self.algebra, node, node.width, Role.TRIP)
         starts_loose = any(unknown.role is not Role.STAGE for unknown, _ in spread.rests[0].terms)
         return spread.bounded(self.algebra, node, Role.LOOSE_STAGE if starts_loose else Role.STAGE)
+
+
+def _first_stages(form: Linear) -> list[Linear]:
+    """A ring may begin at the stage that a branch has chosen. Kept apart from the ring, that choice hides its wrap."""
+    least, most = form.bounds()
+    if len(form.terms) != 1 or not form.has(Role.CHOICE) or least < 0 or most >= FEW:
+        return [form]
+    return [Linear(value) for value in range(least, most + 1, form.step)]
