@@ -123,6 +123,8 @@ class Sites:
 
     def _lifted(self, index: int, spelling: Spelling, read: Operands) -> Lifted:
         def node_of(text: str, width: int) -> Node:
+            if text.isdigit():
+                return read.values.graph.constant(int(text), width)
             if text not in spelling.values:
                 return read.unreadable(width)
             node = spelling.values[text]()

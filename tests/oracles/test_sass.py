@@ -1,0 +1,166 @@
+"""What ptxas assembles, scanned as SASS, gives what its PTX gives and contradicts no run.
+
+nvdisasm takes long to start, so each test puts all the kernels for a target into one cubin.
+"""
+
+import ctypes
+import functools
+import random
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from gpudesc.findings import Severity
+from gpudesc.scan import scan
+from gpudesc.scan.addresses.placement import SharedLayout
+from gpudesc.scan.addresses.solver import AddressSolver
+from gpudesc.scan.facts import Facts
+from gpudesc.scan.sass.module import SassModule
+from tests.oracles.compilers import call, cuda_tool, jit, llvm22_to_ptx, wheel_path
+from tests.oracles.test_scan_soundness import CONSTANTS, Observer, Program, allows
+
+DATA = Path(__file__).parents[1] / "data"
+KERNELS = {path.stem: path for folder in ("kernels", "slips") for path in sorted((DATA / folder).glob("*.ptx"))}
+HEADER = re.compile(r"^\s*\.(?:version|target|address_size)\s.*", re.M)
+DEBUG_INFORMATION = re.compile(r"^\s*\.(?:loc|file)\s.*|^\s*\.section\s+\.debug\w+\s*\{[^}]*\}", re.M)
+GLOBAL_NAME = re.compile(r"\.entry\s+([\w$]+)|\.func\s+(?:\([^)]*\)\s*)?([\w$]+)|^\.\w.*\.b8\s+([\w$]+)\[", re.M)
+
+
+def disassembly(ptx, target, *options):
+    nvdisasm = wheel_path("nvidia-cuda-nvdisasm", "nvidia/cu13/bin/nvdisasm")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "k.ptx").write_text(ptx)
+        call([cuda_tool("ptxas"), f"-arch={target}", *options, "k.ptx", "-o", "k.cubin"], cwd=folder)
+        return call([nvdisasm, "-c", "k.cubin"], cwd=folder)
+
+
+def module(target, bodies):
+    return "\n".join([".version 9.5", f".target {target}", ".address_size 64", *bodies])
+
+
+# The test kernels
+
+# By kernel: the rules that only its PTX breaks, those that only its SASS breaks, and why.
+OTHER_VERDICTS = {
+    "faulty_kind_mismatch": (["idesc.type"], [], "the kind is lost, and the idesc is legal under another"),
+    "copy_coordinate": (["tensormap.copy"], [], "tensormap.replace becomes plain stores"),
+    "device_map_swizzle": (["tensormap.operand"], [], "tensormap.replace becomes plain stores"),
+    "operand_past_buffer": (["smem.buffer"], [], "a listing has no variables, and so no sizes"),
+    "tmem_dealloc": ([], ["tmem.range"], "the slot's address is known, so freeing it breaks a second rule"),
+}
+# The kernels whose descriptors read otherwise, and why.
+OTHER_DESCRIPTORS = {
+    "faulty_kind_mismatch": "the kind is lost",
+    "nvcc_sm100_f16_debug": "ptxas optimises away the memory through which the PTX passes them",
+    "ring_stage_note": "nothing uses the accumulator, so ptxas drops the wgmma",
+}
+
+
+def target_of(name):
+    return re.search(r"^\s*\.target\s+(\w+)", KERNELS[name].read_text(), re.M)[1]
+
+
+def renamed(name):
+    """A file's text without its header, and with its own name after each global one."""
+    text = DEBUG_INFORMATION.sub("", HEADER.sub("", KERNELS[name].read_text()))
+    names = "|".join(re.escape("".join(groups)) for groups in GLOBAL_NAME.findall(text))
+    return re.sub(rf"(?<![\w$.%:])(?:{names})(?![\w$])", rf"\g<0>__{name}", text)
+
+
+@functools.cache
+def reports(target):
+    ptx = module(target, [renamed(name) for name in KERNELS if target_of(name) == target])
+    return scan(ptx), scan(disassembly(ptx, target))
+
+
+def records(report, name):
+    assert report.problem is None
+    return [each for each in (*report.instructions, *report.kernels) if each.function.endswith(f"__{name}")]
+
+
+def verdicts(found):
+    findings = (finding for each in found for finding in each.findings)
+    return {(finding.rule, finding.severity) for finding in findings if finding.severity is not Severity.NOTE}
+
+
+def descriptors(found):
+    """What is known of each descriptor, but for what kernels step. ptxas unrolls and copies, so this is a set."""
+    stepped = ("start_address", "a_scale_id", "b_scale_id")
+    return {
+        (each.family, operand, *((key, value) for key, value in reading.fields.items() if key not in stepped))
+        for each in found
+        for operand, readings in each.operands.items()
+        for reading in readings
+    }
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_kernel_gives_the_verdicts_and_descriptors_of_its_ptx(name):
+    from_ptx, from_sass = (records(report, name) for report in reports(target_of(name)))
+    assert from_ptx
+    only_ptx, only_sass, _ = OTHER_VERDICTS.get(name, ([], [], ""))
+    assert sorted(rule for rule, _ in verdicts(from_ptx) - verdicts(from_sass)) == only_ptx
+    assert sorted(rule for rule, _ in verdicts(from_sass) - verdicts(from_ptx)) == only_sass
+    assert (descriptors(from_sass) == descriptors(from_ptx)) == (name not in OTHER_DESCRIPTORS)
+
+
+# Random programs
+
+# ptxas may copy or reorder the sites, so each tells its number in an operand that reaches SASS as it is.
+SITES = {
+    "sm_100a": r'call void asm sideeffect "{.reg .b32 t; mov.b32 t, \1; '
+    r'tcgen05.cp.cta_group::1.128x256b [t], $0;}", "l"(i64 \2)',
+    "sm_90a": r'call void asm sideeffect "cp.async.bulk.prefetch.tensor.1d.L2.global [$0, {\1}];", "l"(i64 \2)',
+}
+SITES["sm_107a"] = SITES["sm_100a"]
+
+
+def observed(program, source):
+    seen = []
+    signature = ctypes.CFUNCTYPE(None, Observer, ctypes.c_int32, ctypes.c_int32, ctypes.c_bool, ctypes.c_bool)
+    run = jit(program.module("", r"call void %see(i32 \1, i64 \2)"), "k", signature)
+    observer = Observer(lambda site, value: seen.append((site, value)))
+    for _ in range(24):
+        numbers = [source.choice([*CONSTANTS, source.getrandbits(31)]) for _ in "xy"]
+        run(observer, *numbers, source.random() < 0.5, source.random() < 0.5)
+    return set(seen)
+
+
+def claims(function):
+    """For each site, the known bits and the linear form of each of its copies. None is a copy that may be any."""
+    facts, forms, found = Facts(None), AddressSolver(SharedLayout((), is_exact=False)), {}
+    for site in function.sites:
+        operands, node_of = site.lifted.operands, site.lifted.node_of
+        value = operands["src"] if "src" in operands else operands["tensor_map"]
+        number = forms.solve(node_of("%dst" if "src" in operands else "%c0", 32)).value
+        found.setdefault(number, []).append(([known for known, _ in facts.values(value)], forms.solve(value)))
+    return found
+
+
+def check_programs(target, seeds):
+    """Returns how many of the observed bits were known, and how many there were."""
+    programs = {f"k{seed}": Program(random.Random(seed)) for seed in seeds}
+    ir = "\n".join(
+        each.module("ptx_kernel", SITES[target]).replace("@k(", f"@{name}(") for name, each in programs.items()
+    )
+    ptx = module(target, [HEADER.sub("", llvm22_to_ptx(ir))])
+    functions = list(SassModule(disassembly(ptx, target)).functions())
+    assert {function.name for function in functions} == set(programs)
+    known_bits = all_bits = 0
+    for function in functions:
+        program, claimed = programs[function.name], claims(function)
+        for site, value in observed(program, program.random):
+            copies = claimed.get(site, []) + claimed.get(None, [])
+            masks = [known.mask for values, _ in copies for known in values if value & known.mask == known.value]
+            assert masks, f"{function.name}: site {site} saw {value:#x}"
+            assert any(allows(form, value, 64) for _, form in copies), f"{function.name}: site {site} saw {value:#x}"
+            known_bits, all_bits = known_bits + max(mask.bit_count() for mask in masks), all_bits + 64
+    return known_bits, all_bits
+
+
+@pytest.mark.parametrize(("target", "first"), [("sm_90a", 0), ("sm_100a", 1000), ("sm_107a", 2000)])
+def test_no_run_contradicts_what_is_known(target, first):
+    known_bits, all_bits = check_programs(target, range(first, first + 40))
+    assert known_bits > 0.6 * all_bits
