@@ -33,7 +33,8 @@ def alloc(code: Instructions, index: int, operands_at: Callable[[int], Operands]
     operands = code.operands(index)
     units = number_in(operands_at(index).word(operands[-1])) if operands else None
     store = _store_of_address(code, index, operands_at)
-    if units not in _UNIT_COUNTS or store is None:
+    # Without .ALIGN the alloc is exclusive, and may take any number of units.
+    if units not in _UNIT_COUNTS or store is None or not code.opcodes[index].endswith(".ALIGN"):
         return Spelling("tcgen05.alloc")
     return Spelling(
         f"tcgen05.alloc{cta_group(code.opcodes[index].split('.'))}.sync.aligned.shared::cta.b32",

@@ -16,10 +16,12 @@ from gpudesc.scan.sass.spelling import Spelling, vector
 
 _SIGNAL = ".mbarrier::complete_tx::bytes"
 _MULTICAST = ".multicast::cluster"
+# These bear on no rule, and move no operand.
+_IMMATERIAL = re.compile(r"\.(?:VALIDCHK_\w++|STRONG\.\w++|DST_G_BYTE_MASK)")
 _RANK = re.compile(r"[1-5]D")
 _REDUCTIONS = ("ADD", "MIN", "MAX", "INC", "DEC", "AND", "OR", "XOR")
 _READ_MODES = {"IM2COL": ".im2col", "W": ".im2col::w", "W128": ".im2col::w::128", "GATHER4": ".tile::gather4"}
-_WRITE_MODES = {"IM2COL": ".im2col_no_offs", "SCATTER4": ".tile::scatter4"}
+_WRITE_MODES = {"IM2COL": ".im2col_no_offs", "W": ".im2col_no_offs::w", "SCATTER4": ".tile::scatter4"}
 # A gather or a scatter has a column and four rows.
 _FOUR_ROWS = 5
 # One register has a copy's size or offsets in its low half, and the multicast mask in its high half.
@@ -36,7 +38,7 @@ _BRING_NO_BYTES = re.compile(r"\.A[01R]T[01]\b")
 
 def tensor_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
     """The first operand is a run of registers: any shared address, any mbarrier, and the coordinates."""
-    family, *modifiers = opcode.split(".")
+    family, *modifiers = _IMMATERIAL.sub("", opcode).split(".")
     is_write, is_load = family in ("UTMASTG", "UTMAREDG"), family == "UTMALDG"
     modes = _WRITE_MODES if is_write else _READ_MODES
     ranks = [each for each in modifiers if _RANK.fullmatch(each)]
@@ -44,7 +46,7 @@ def tensor_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spellin
     mode = "".join(modes.get(each, "") for each in modifiers)
     head = {"UTMALDG": "cp.async.bulk", "UTMASTG": "cp.async.bulk", "UTMAREDG": "cp.reduce.async.bulk"}
     name = f"{head.get(family, 'cp.async.bulk.prefetch')}.tensor"
-    understood = {*ranks, *modes, *_REDUCTIONS, "MULTICAST", "2CTA", "L2", "PF"}
+    understood = {*ranks, *modes, *_REDUCTIONS, "MULTICAST", "2CTA", "L2", "PF", "PM"}
     if len(ranks) != 1 or len(operands) < 2 or not understood.issuperset(modifiers):
         return Spelling(name)
     rank, run = int(ranks[0][0]), inside_brackets(operands[0])
@@ -84,9 +86,9 @@ def _size(text: str, read: Operands) -> Node:
 
 def bulk_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
     """The modifiers begin with the spaces of the destination and the source. An mbarrier follows a shared one."""
-    family, *modifiers = opcode.split(".")
+    family, *modifiers = _IMMATERIAL.sub("", opcode).split(".")
     name = "cp.reduce.async.bulk" if family == "UBLKRED" else "cp.async.bulk"
-    if family in ("UBLKPF", "UBLKL2CCTL") and modifiers in (["L2"], ["PF"]) and len(operands) > 1:
+    if family in ("UBLKPF", "UBLKL2CCTL") and modifiers in (["L2"], ["PF"], ["PM"]) and len(operands) > 1:
         prefetched = {
             "%src": lambda: read.pair(inside_brackets(operands[0])),
             "%size": lambda: _size(operands[1], read),
@@ -134,11 +136,11 @@ def mbarrier(opcode: str, operands: Sequence[str], read: Operands) -> Spelling |
     opcode = opcode.removeprefix("U")
     if _BRING_NO_BYTES.search(opcode):
         return None
-    values = {"%mbarrier": lambda: read.address(operands[1]), "%size": lambda: read.word(operands[2])}
+    values = {"%mbarrier": lambda: read.address(operands[-2]), "%size": lambda: read.word(operands[-1])}
     if opcode == "SYNCS.EXCH.64" and len(operands) == 3:
         values["%count"] = lambda: _arrivals(operands[2], read)
         return Spelling("mbarrier.init.shared::cta.b64", ["[%mbarrier]", "%count"], values)
-    if opcode in _EXPECTING and len(operands) == 3:
+    if opcode in _EXPECTING and len(operands) in (2, 3) and operands[-2].startswith("["):
         result = ["_"] if "arrive" in _EXPECTING[opcode] else []
         return Spelling(_EXPECTING[opcode], [*result, "[%mbarrier]", "%size"], values)
     return Spelling("mbarrier.complete_tx" if opcode.endswith("A0TX") else "mbarrier.expect_tx")

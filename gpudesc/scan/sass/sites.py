@@ -33,8 +33,8 @@ MAY_HAVE_SITES = re.compile(r"U(?:TC|TMA|BLK)|GMMA|SYNCS|[DT]TM")
 # By how an opcode begins.
 _SPELLERS: tuple[tuple[re.Pattern[str], Speller], ...] = (
     (_WGMMA, mmas.wgmma),
-    (re.compile(r"UTMA(?:LDG|STG|REDG|PF|L2CCTL\.PF)\b"), copies.tensor_copy),
-    (re.compile(r"UBLK(?:CP|RED|PF|L2CCTL\.PF)\b"), copies.bulk_copy),
+    (re.compile(r"UTMA(?:LDG|STG|REDG|PF|L2CCTL\.P[FM])\b"), copies.tensor_copy),
+    (re.compile(r"UBLK(?:CP|RED|PF|L2CCTL\.P[FM])\b"), copies.bulk_copy),
     (re.compile(r"U?SYNCS\.(?:ARRIVE|EXCH)\b"), copies.mbarrier),
     (re.compile(r"UTCCP\b"), tmem.tmem_copy),
     (re.compile(r"(?:LD|ST)TM\b"), tmem.tmem_access),
