@@ -1,5 +1,7 @@
 """How a kernel uses shared and tensor memory, as a report gives it."""
 
+from collections.abc import Mapping
+
 import attrs
 
 from gpudesc.enums import Swizzle
@@ -66,10 +68,22 @@ class MapNeed:
 
 @attrs.frozen(kw_only=True)
 class MemoryMap:
-    """One function. `faults` has each error and warning that a region is marked with, after its line."""
+    """One function. `faults` has each error and warning that a region is marked with, after its line.
+
+    `part` is that of the function's instructions.
+    """
 
     function: str
     buffers: tuple[Buffer, ...]
     steps: tuple[Steps, ...]
     map_needs: tuple[MapNeed, ...]
     faults: tuple[tuple[int, Finding], ...]
+    part: str | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return attrs.asdict(self, recurse=False)
+
+    def __setstate__(self, state: Mapping[str, object]) -> None:
+        """An older pickle has no `part`."""
+        for name, value in {"part": None, **state}.items():
+            object.__setattr__(self, name, value)

@@ -22,6 +22,7 @@ class Instruction:
     `assumed` says that a reading rests on an add not carrying out of its field. `unknown` gives, for each
     descriptor whose layout, types or shape could not be recovered, the reason. In machine code it has an `offset` in
     its function, and `line` is that of the listing. `inlined_at` has the calls that lead to `source`, innermost first.
+    `part` says where in a fatbin, an object or a library it lies, as in "gemm.o, sm_100a cubin".
     """
 
     file: str
@@ -36,13 +37,14 @@ class Instruction:
     findings: tuple[Finding, ...]
     offset: int | None = None
     inlined_at: tuple[str, ...] = ()
+    part: str | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return attrs.asdict(self, recurse=False)
 
     def __setstate__(self, state: Mapping[str, object]) -> None:
-        """An older pickle has no `offset` or `inlined_at`."""
-        for name, value in {"offset": None, "inlined_at": (), **state}.items():
+        """An older pickle has no `offset`, `inlined_at` or `part`."""
+        for name, value in {"offset": None, "inlined_at": (), "part": None, **state}.items():
             object.__setattr__(self, name, value)
 
     def to_json(self) -> dict[str, Any]:
