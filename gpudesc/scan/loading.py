@@ -12,6 +12,8 @@ from gpudesc.syntax.text import to_text
 SIZE_LIMIT = 256 << 20
 SUFFIXES = (".ptx", ".ll", ".llir")
 
+ELF_MAGIC, FATBIN_MAGIC, ARCHIVE_MAGIC = b"\x7fELF", b"\x50\xed\x55\xba", b"!<arch>\n"
+
 _GET_PTX = "If it was built with PTX, `cuobjdump --dump-ptx FILE` prints it; otherwise compile again with `nvcc -ptx`."
 _BITCODE = ("LLVM bitcode", "Get text with `llvm-dis FILE`.")
 # By the bytes that begin a file: what it is, and how to get text from it.
