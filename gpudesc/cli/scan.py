@@ -1,37 +1,25 @@
 """`gpudesc scan`"""
 
-import functools
-import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option, target_option
+from gpudesc.cli.common import Command, Console, json_option, strict_option, target_option
+from gpudesc.cli.scan_inputs import inputs_named, reports_with_progress
 from gpudesc.cli.scan_output import Output, OutputOptions
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import quote
 from gpudesc.render.scan import skipped_lines
-from gpudesc.scan import Report
-from gpudesc.scan.agreement.maps import MapKey
-from gpudesc.scan.files import outcome_of
-from gpudesc.scan.folders import survey
-from gpudesc.scan.loading import load_file, load_stream
+from gpudesc.scan.folders import Survey
+from gpudesc.scan.runs import Run, usable_cores
 from gpudesc.scan.settings import Settings
 
 if TYPE_CHECKING:
     from gpudesc.memory.tensor_map import TensorMap
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_STANDARD_INPUT = Path("-")
-# A scan of fewer bytes ends before a progress bar could be read.
-_BYTES_WORTH_A_BAR = 1 << 20
-
-
-def _size_of(path: Path) -> int:
-    return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
 def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, TensorMap]":
@@ -51,6 +39,9 @@ def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, T
 
 @click.command("scan", cls=Command)
 @click.argument("paths", metavar="PATH...", nargs=-1)
+@click.option("--binaries", is_flag=True, help="Read the cubins, objects and libraries in folders too.")
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Skip files and folders that match. May be repeated.")
+@click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Scan in N processes. Default: one a core.")
 @click.option("--ignore", metavar="RULE", multiple=True, help="Drop a rule's findings, or a group's. May be repeated.")
 @click.option(
     "--map",
@@ -72,6 +63,9 @@ def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, T
 def command(
     console: Console,
     paths: tuple[str, ...],
+    binaries: bool,
+    exclude: tuple[str, ...],
+    jobs: int | None,
     ignore: tuple[str, ...],
     maps: tuple[str, ...],
     svg: Path | None,
@@ -83,7 +77,7 @@ def command(
     quiet: bool,
     target: str | None,
 ) -> None:
-    """Find wrong descriptors in PTX or LLVM IR.
+    """Find wrong descriptors in PTX, LLVM IR or binaries.
 
     A PATH is a file, a folder such as a Triton cache, or - for standard input, which is also the default.
 
@@ -91,32 +85,15 @@ def command(
     Examples:
       gpudesc scan kernel.ptx
       gpudesc scan --quiet --strict ~/.triton/cache
+      gpudesc scan --binaries --exclude _deps build
     """
     if sum((github, sarif, console.json)) > 1:
         raise click.UsageError("Choose one of --github, --sarif and --json.")
     ignored = [name for names in ignore for name in names.split(",")]
     settings = Settings.of(target, ignored, _maps_in(maps, target) if maps else None)
     output = Output(console, OutputOptions(quiet, github, sarif, known, baseline, write_baseline, svg))
-    matched_maps = set[MapKey]()
-    found = survey(path if os.path.exists(path) else path.strip() for path in paths or ["-"])
-
-    size = sum(map(_size_of, found.paths))
-    has_bar = size >= _BYTES_WORTH_A_BAR and sys.stderr is not None and sys.stderr.isatty()
-    held_back: list[Report] = []
-    with click.progressbar(length=size, label="Scanning", file=sys.stderr, hidden=not has_bar) as bar:
-        for path in found.paths:
-            if path == _STANDARD_INPUT:
-                report, matched = outcome_of("<stdin>", lambda: load_stream(standard_input()), settings)
-            else:
-                report, matched = outcome_of(str(path), functools.partial(load_file, path), settings)
-            matched_maps |= matched
-            bar.update(_size_of(path))
-            if has_bar:
-                # Text written now would land in the middle of the bar.
-                held_back.append(report)
-            else:
-                output.add(report)
-    for report in held_back:
+    run = Run(Survey(inputs_named(paths), binaries=binaries, exclude=exclude), settings, jobs or usable_cores())
+    for report in reports_with_progress(run):
         output.add(report)
-    output.finish(skipped_lines(found.binaries, found.other_files))
-    settings.refuse_other_maps(matched_maps)
+    output.finish(skipped_lines(run.skipped))
+    settings.refuse_other_maps(run.matched_maps)

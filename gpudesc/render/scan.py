@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Severity
-from gpudesc.phrases import count, printable
+from gpudesc.phrases import count, one_of, printable
 from gpudesc.render.finding_groups import description, grouped, place_in_code
 from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.memory_map import memory_lines, steps_in_words
 from gpudesc.render.terminal import Paint, finding_lines
 from gpudesc.scan import Instruction, MemoryMap, Report, Steps
+from gpudesc.scan.folders import Skipped
 
 _WAYS_LISTED = 2
 
@@ -93,14 +94,20 @@ def report_lines(report: Report, paint: Paint, *, quiet: bool) -> list[str]:
     return lines
 
 
-def skipped_lines(binaries: int, other_files: int) -> list[str]:
-    """What a scan of folders passed over."""
+def skipped_lines(skipped: Skipped) -> list[str]:
+    """What a scan passed over."""
     parts = []
-    if binaries:
-        parts.append(f"{count(binaries, 'binary', 'binaries')} (`cuobjdump --dump-ptx FILE` prints the PTX in one)")
-    if other_files:
-        parts.append(f"{count(other_files, 'other file')} (name one to scan it)")
-    return [f"Skipped: {' and '.join(parts)}"] if parts else []
+    if skipped.binaries:
+        parts.append(f"{count(skipped.binaries, 'binary', 'binaries')} (add --binaries to scan them)")
+    if skipped.without_device_code:
+        parts.append(f"{count(skipped.without_device_code, 'binary', 'binaries')} with no device code")
+    if skipped.copies:
+        parts.append(f"kernels in {count(skipped.copies, 'binary', 'binaries')} that repeat earlier ones")
+    if skipped.excluded:
+        parts.append(count(skipped.excluded, "excluded path"))
+    if skipped.other_files:
+        parts.append(f"{count(skipped.other_files, 'other file')} (name one to scan it)")
+    return [f"Skipped: {one_of(parts, 'and')}"] if parts else []
 
 
 class Totals:

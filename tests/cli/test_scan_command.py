@@ -33,7 +33,7 @@ def test_saved_text_reads_like_clean_text(run, encoding):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"\x7fELF\2\1", "cuobjdump"),
+        (b"\x7fELF\2\1", "ELF header is cut short"),
         (b"BC\xc0\xde5", "llvm-dis"),
         (b"\1\0\0\2\3", "binary"),
         (b"", "empty"),
