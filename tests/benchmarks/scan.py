@@ -49,7 +49,7 @@ def assemble(path):
 
 
 def command(*paths):
-    return lambda: subprocess.run([GPUDESC, "scan", *paths], stdout=subprocess.DEVNULL)
+    return lambda: subprocess.run([GPUDESC, "scan", "--jobs=1", *paths], stdout=subprocess.DEVNULL)
 
 
 SHAPES = {
