@@ -37,8 +37,9 @@ class _Ticket:
 
 
 def _serve(own_end: multiprocessing.connection.Connection, parents_end: multiprocessing.connection.Connection) -> None:
-    """Until the parent closes the pipe or dies. Ctrl-C is the parent's to handle."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """Until the parent closes the pipe or dies. A terminal's signals are the parent's to handle."""
+    for number in (signal.SIGINT, *TERMINATING):
+        signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     parents_end.close()
     with contextlib.suppress(EOFError, ConnectionError):

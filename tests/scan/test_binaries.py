@@ -187,11 +187,11 @@ def test_a_tool_that_hangs_is_ended(site, monkeypatch):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15), (signal.SIGHUP, -1)])
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_a_signal_leaves_nothing_behind(site, tmp_path, jobs, number, status, send):
     def listen():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(number, signal.SIG_DFL)
 
     sleepers = hang(site)
     write(tmp_path, {f"{name}.cubin": cubin(name=name) for name in "abc"})
