@@ -5,31 +5,35 @@ from typing import NamedTuple
 
 import attrs
 
+from gpudesc.findings import Severity
 from gpudesc.scan.outcomes import Form, Outcome
 from gpudesc.scan.results import Instruction, Report
 
 
 class _Sighting(NamedTuple):
-    """`results` is a hash of all that was found in the kernel, other than its lines in a listing."""
+    """`faults` are the rules of its errors and warnings; their words differ between PTX and machine code.
+
+    `results` is a hash of all that was found in the kernel, other than its lines in a listing.
+    """
 
     form: Form
-    rules: frozenset[str]
+    faults: frozenset[tuple[str, Severity]]
     results: int
 
     def repeats(self, earlier: "_Sighting") -> bool:
         """Kernels can share a name, as Triton's variants do, so a name alone hides nothing."""
         if self.form is earlier.form:
             return self.results == earlier.results
-        return self.rules <= earlier.rules
+        return self.faults <= earlier.faults
 
 
 def _sighting(form: Form, instructions: Iterable[Instruction]) -> _Sighting:
-    rules, results = set[str](), []
+    faults, results = set[tuple[str, Severity]](), []
     for each in instructions:
-        own_rules = tuple(f"{finding.severity} {finding.rule}" for finding in each.findings)
-        rules.update(own_rules)
-        results.append((each.opcode, each.offset, each.source, each.inlined_at, own_rules, *each.operands.values()))
-    return _Sighting(form, frozenset(rules), hash(tuple(results)))
+        rules = tuple((finding.rule, finding.severity) for finding in each.findings)
+        faults.update((rule, severity) for rule, severity in rules if severity is not Severity.NOTE)
+        results.append((each.opcode, each.offset, each.source, each.inlined_at, rules, *each.operands.values()))
+    return _Sighting(form, frozenset(faults), hash(tuple(results)))
 
 
 class SeenKernels:
