@@ -144,7 +144,7 @@ def test_tools_come_from_wheels_then_the_path_then_the_installation(tmp_path, mo
 @pytest.mark.parametrize(
     ("tool", "script", "words"),
     [
-        ("nvdisasm", "echo 'bad things' >&2; exit 3", "nvdisasm failed with status 3: bad things"),
+        ("nvdisasm", "echo bad $PWD/input >&2; exit 3", "nvdisasm failed with status 3: bad input"),
         ("nvdisasm", "kill -SEGV $$", "nvdisasm was ended by signal 11"),
         ("nvdisasm", "exit 0", "nvdisasm left out a function"),
         ("cuobjdump", "exit 0", "cuobjdump extracted nothing"),

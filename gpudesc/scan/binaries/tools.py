@@ -58,7 +58,9 @@ class Scratch(NamedTuple):
         if process.returncode < 0:
             raise unreadable(f"{tool} was ended by signal {-process.returncode}", _UPDATE)
         if process.returncode:
-            cause = " ".join(complaint.decode(errors="replace").split())[-_LONGEST_CAUSE:] or "it gave no reason"
+            # The folder's random name means nothing to the user, and would differ from run to run.
+            words = complaint.decode(errors="replace").replace(os.path.realpath(given), given.name).split()
+            cause = " ".join(words)[-_LONGEST_CAUSE:] or "it gave no reason"
             raise unreadable(f"{tool} failed with status {process.returncode}: {printable(cause)}", _UPDATE)
         return printed
 
