@@ -37,9 +37,8 @@ class Settings(NamedTuple):
     def refuse_other_maps(self, matched: Iterable[MapKey]) -> None:
         """A map for a parameter that no function has would silently check nothing."""
         for parameter, _ in self.maps.keys() - set(matched):
-            raise bad_argument(
-                f"a map is given for parameter {quote(parameter)}, but no kernel has that", _PARAMETER_FORMS
-            )
+            hint = f"{_PARAMETER_FORMS} Parameters are followed in PTX and LLVM IR, but not in machine code."
+            raise bad_argument(f"a map is given for parameter {quote(parameter)}, but no kernel has that", hint)
 
 
 def _given(maps: object) -> GivenMaps:
