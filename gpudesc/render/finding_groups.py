@@ -40,11 +40,14 @@ class Group(NamedTuple):
 
     @property
     def repeats(self) -> str | None:
-        if self.instructions[0].offset is None:
-            _, *lines = dict.fromkeys(str(instruction.line) for instruction in self.instructions)
-            return f"also on {'lines' if len(lines) > 1 else 'line'} {_listed(lines)}" if lines else None
-        _, *offsets = dict.fromkeys(f"{instruction.offset:#x}" for instruction in self.instructions)
-        return f"also at {'offsets' if len(offsets) > 1 else 'offset'} {_listed(offsets)}" if offsets else None
+        """The other places in the first instruction's part of the file, and then the other parts."""
+        first = self.instructions[0]
+        alike = [instruction for instruction in self.instructions if instruction.part == first.part]
+        _, *others = dict.fromkeys(str(each.line) if each.offset is None else f"{each.offset:#x}" for each in alike)
+        _, *parts = dict.fromkeys(f"({instruction.part})" for instruction in self.instructions)
+        words = ("on line" if first.offset is None else "at offset") + ("s" if len(others) > 1 else "")
+        places = [f"also {words} {_listed(others)}"] if others else []
+        return "; ".join([*places, f"also in {_listed(parts)}"] if parts else places) or None
 
     def by_source(self) -> list["Group"]:
         """A group for each of the user's lines, since each is a place to mend."""
@@ -59,22 +62,25 @@ class Group(NamedTuple):
         first = self.instructions[0]
         file, _, line = (users_source(first) or "").rpartition(":")
         if file in ("", "?") or not line.isdecimal():
-            return Location(first.file, first.line if first.offset is None else None)
+            return Location(first.file, first.line if first.offset is None and not first.part else None)
         return Location(relative(file), int(line))
 
     def details(self, function: str) -> list[str]:
         """The finding for a reader who sees it at its `location`, away from the scanned file."""
         first = self.instructions[0]
-        in_source = place_in_code(first, function) if users_source(first) or first.offset is not None else None
+        in_source = place_in_code(first, function) if self.location != (first.file, first.line) else None
         inner = f"through {first.source}" if first.source != users_source(first) else None
         parts = (self.finding.message, self.finding.hint, in_source and f"in {in_source}", inner, self.repeats)
         return [part for part in parts if part]
 
 
 def place_in_code(instruction: Instruction, function: str) -> str:
-    if instruction.offset is None:
-        return f"{instruction.file}:{instruction.line}"
-    return f"{instruction.file}: {function}+{instruction.offset:#x}"
+    file = with_part(instruction.file, instruction.part)
+    return f"{file}:{instruction.line}" if instruction.offset is None else f"{file}: {function}+{instruction.offset:#x}"
+
+
+def with_part(file: str, part: str | None) -> str:
+    return f"{file} ({part})" if part else file
 
 
 def relative(file: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpudesc.findings import Severity
 from gpudesc.phrases import count, one_of, printable
-from gpudesc.render.finding_groups import description, grouped, place_in_code
+from gpudesc.render.finding_groups import description, grouped, place_in_code, with_part
 from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.memory_map import memory_lines, steps_in_words
 from gpudesc.render.terminal import Paint, finding_lines
@@ -20,32 +20,35 @@ class _Section(NamedTuple):
     """One function for one target: its instructions that have descriptors, and its memory."""
 
     function: str
+    part: str | None
     target: str | None
     instructions: list[Instruction]
     memory: list[MemoryMap]
 
 
 def _sections(report: Report) -> list[_Section]:
-    sections: dict[tuple[str, str | None], _Section] = {}
+    sections: dict[tuple[str, str | None, str | None], _Section] = {}
     for found in report.instructions:
         if found.operands:
-            key = found.function, next(iter(found.operands.values()))[0].target
+            key = found.function, found.part, next(iter(found.operands.values()))[0].target
             sections.setdefault(key, _Section(*key, [], [])).instructions.append(found)
-    by_function: dict[str, list[_Section]] = {}
+    by_function: dict[tuple[str, str | None], list[_Section]] = {}
     for section in sections.values():
-        by_function.setdefault(section.function, []).append(section)
+        by_function.setdefault((section.function, section.part), []).append(section)
     for memory in report.memory:
-        own = by_function.setdefault(memory.function, [_Section(memory.function, None, [], [])])
+        whose = memory.function, memory.part
+        own = by_function.setdefault(whose, [_Section(*whose, None, [], [])])
         next((section for section in own if not section.memory), own[-1]).memory.append(memory)
     return [section for own in by_function.values() for section in own]
 
 
 def _listing(report: Report, names: Mapping[str, str], paint: Paint) -> list[str]:
     sections, lines = _sections(report), []
-    targets = Counter(section.function for section in sections)
-    for function, target, instructions, maps in sections:
-        heading = f"{report.file}: in {names[function]}" if function else report.file
-        lines.append(paint(printable(heading + (f", for {target}" if targets[function] > 1 else "")), "bold"))
+    targets = Counter((section.function, section.part) for section in sections)
+    for function, part, target, instructions, maps in sections:
+        file = with_part(report.file, part)
+        heading = f"{file}: in {names[function]}" if function else file
+        lines.append(paint(printable(heading + (f", for {target}" if targets[function, part] > 1 else "")), "bold"))
         lines += _alike_together(instructions, [each for memory in maps for each in memory.steps])
         lines += [line for memory in maps for line in memory_lines(memory)]
     return lines

@@ -98,7 +98,10 @@ class Report:
         failing = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
         lines = [f"{self.file}: {self.problem}"] if self.problem else []
         for record in (*self.instructions, *self.kernels):
-            place = f"{self.file}:{record.line}"
+            file = f"{self.file} ({record.part})" if record.part else self.file
+            place = (
+                f"{file}:{record.line}" if record.offset is None else f"{file}: {record.function}+{record.offset:#x}"
+            )
             lines += [f"{place}: {finding}" for finding in record.findings if finding.severity in failing]
             if known:
                 lines += [f"{place}: operand {name} is unknown: {why}" for name, why in record.unknown.items()]
