@@ -44,10 +44,10 @@ class Group(NamedTuple):
         first = self.instructions[0]
         alike = [instruction for instruction in self.instructions if instruction.part == first.part]
         _, *others = dict.fromkeys(str(each.line) if each.offset is None else f"{each.offset:#x}" for each in alike)
-        _, *parts = dict.fromkeys(f"({instruction.part})" for instruction in self.instructions)
+        _, *parts = dict.fromkeys(str(instruction.part) for instruction in self.instructions)
         words = ("on line" if first.offset is None else "at offset") + ("s" if len(others) > 1 else "")
         places = [f"also {words} {_listed(others)}"] if others else []
-        return "; ".join([*places, f"also in {_listed(parts)}"] if parts else places) or None
+        return "; ".join([*places, f"also in {_listed(parts, ' and in ')}"] if parts else places) or None
 
     def by_source(self) -> list["Group"]:
         """A group for each of the user's lines, since each is a place to mend."""
@@ -89,9 +89,9 @@ def relative(file: str) -> str:
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
-def _listed(places: list[str]) -> str:
+def _listed(places: list[str], joiner: str = ", ") -> str:
     more = len(places) - _PLACES_LISTED
-    return ", ".join(places[:_PLACES_LISTED]) + (f" and {more} more" if more > 0 else "")
+    return joiner.join(places[:_PLACES_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def operand_line(instruction: Instruction, name: str) -> str:
