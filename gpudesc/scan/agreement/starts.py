@@ -90,7 +90,9 @@ class Starts:
             distance, load = address - written, self._writers[written]
             is_later_slice = footprint.is_swizzled_k_major and 0 < distance < footprint.atom.width
             is_near = -footprint.atom.size < distance <= LINE and distance < (load.size or first.pattern.span)
-            if is_near and not is_later_slice and written not in self._first_slices:
+            # The last of a run of small boxes, such as scale factors, ends where the tile begins.
+            ends_there = distance > 0 and written - distance in self._writers
+            if is_near and not (is_later_slice or ends_there) and written not in self._first_slices:
                 side = "after" if distance > 0 else "before"
                 message = (
                     f"operand {first.name} starts {abs(distance)} bytes {side} where the copy "
