@@ -26,6 +26,8 @@ _PTX_FILE = re.compile(r"^[ \t]*+\.version[ \t]++\d", re.M)
 
 def _is_sass(text: str) -> bool:
     """A comment in PTX or LLVM IR may quote SASS, but only after some code of its own."""
+    if _PTX_FILE.search(text, 0, 1024):
+        return False
     sign = next(filter(None, (pattern.search(text) for pattern in _SASS)), None)
     return sign is not None and not any(other.search(text, 0, sign.start()) for other in (_PTX_FILE, _LLVM))
 
@@ -47,5 +49,6 @@ def functions_in(text: str) -> Iterator[Function]:
             yield from PtxModule(code).functions()
         found = found or bool(ptx or llvm)
     if not found:
-        problem = "the input is empty" if not text or text.isspace() else "this is neither PTX nor LLVM IR"
+        is_empty = not text or text.isspace()
+        problem = "the input is empty" if is_empty else "this is neither PTX nor LLVM IR, nor a listing of SASS"
         raise unreadable(problem, "Get PTX with `nvcc -ptx`, or from a Triton kernel's asm['ptx'].")

@@ -125,6 +125,7 @@ End of assembler dump.""")
         (".target sm_90", "sm_90"),
         ('.headerflags @"EF_CUDA_ACCELERATORS EF_CUDA_SM90 EF_CUDA_VIRTUAL_SM(EF_CUDA_SM90)"', "sm_90a"),
         ("//## gpudesc target sm_103f\n.target sm_103", "sm_103f"),
+        ('//## gpudesc target sm_100f\n.headerflags @"EF_CUDA_ACCELERATORS EF_CUDA_SM100"', "sm_100f"),
         (".target sm_100a\n//## gpudesc target sm_110f", "sm_110f"),
         ("", None),
     ],
@@ -162,9 +163,11 @@ def test_the_kind_and_sparsity_are_those_of_the_idesc(through, idesc, opcode):
     assert (mma.opcode, verdict(mma), mma.unknown) == (opcode, set(), {})
 
 
-def test_the_mmas_that_ptxas_invents_are_dropped():
-    code = "HGMMA.64x8x16.F16 RZ, gdesc[URZ], RZ, !UPT, gsb0; HGMMA.64x8x16.F16 R88, gdesc[UR4], R88, !UPT"
-    assert scan(listing(code, ".target sm_90a")).instructions == ()
+def test_only_the_mmas_that_ptxas_invents_are_dropped():
+    smallest = "HGMMA.64x8x16.F16 R88, gdesc[UR4], R88, !UPT, gsb0"
+    zeros = "; ".join(f"UMOV UR{number}, URZ" for number in range(4, 8))
+    code = f"HGMMA.64x8x16.F16 RZ, gdesc[URZ], RZ, !UPT, gsb0; {zeros}; {smallest}; {DESCRIPTOR}; {smallest}"
+    assert only(listing(code, ".target sm_90a")).offset == 0x90
 
 
 def test_a_new_modifier_is_counted_but_not_judged():

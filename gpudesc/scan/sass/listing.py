@@ -51,13 +51,12 @@ def listed_functions(text: str) -> Iterator[Listed]:
     opening: re.Match[str] | None = None
     start = line = 0
     for header in _HEADER.finditer(text):
-        if header["flags"]:
-            target = _kept_suffix(_target_in_flags(header["flags"]), target)
-            continue
-        yield from _function(opening, text[start : header.start()], line, target)
-        line += text.count("\n", start, header.start())
-        opening, start = header, header.start()
-        target = header["given"] or _kept_suffix(header["target"], target)
+        # cuobjdump prints the flags inside each function, and nvdisasm once before all.
+        if not (header["flags"] and opening and opening["function"]):
+            yield from _function(opening, text[start : header.start()], line, target)
+            line += text.count("\n", start, header.start())
+            opening, start = header, header.start()
+        target = _target_after(header, target)
     yield from _function(opening, text[start:], line, target)
 
 
@@ -79,19 +78,15 @@ def _as_disassembled(line: re.Match[str]) -> str:
     return f"/*{int(line[1]):04x}*/ {line[2]};"
 
 
-def _target_in_flags(flags: str) -> str | None:
-    """Cubins from before CUDA 13 have no `.target`."""
-    number = _ARCHITECTURE_FLAG.search(flags)
-    if not number:
-        return None
-    return f"sm_{number[1]}a" if "EF_CUDA_ACCELERATORS" in flags else f"sm_{number[1]}"
-
-
-def _kept_suffix(new: str | None, old: str | None) -> str | None:
-    """A line that names the same architecture with no suffix says less than an earlier one that had an `f`."""
-    if new is None or old == f"{new}f":
-        return old
-    return new
+def _target_after(header: re.Match[str], target: str | None) -> str | None:
+    """A `.target` has lost the suffix `f`, and the flags cannot tell it from `a`. Neither undoes what is known."""
+    if header["target"]:
+        return target if target == f"{header['target']}f" else header["target"]
+    # Cubins from before CUDA 13 have only the flags.
+    number = _ARCHITECTURE_FLAG.search(header["flags"] or "")
+    if number and not (target and target[:-1] == f"sm_{number[1]}"):
+        return f"sm_{number[1]}a" if "EF_CUDA_ACCELERATORS" in header["flags"] else f"sm_{number[1]}"
+    return header["given"] or target
 
 
 def _with_suffix(target: str | None) -> str | None:

@@ -116,9 +116,11 @@ def _collector(name: str, suffixes: str) -> str:
     return f".collector::{name}::{_COLLECTOR_USES['_REUSE' in suffixes, '_KEEP' in suffixes]}" if suffixes else ""
 
 
-def is_invented(opcode: str, operands: Sequence[str]) -> bool:
-    """Whether it is the MMA with which ptxas commits an empty group."""
-    return opcode == "HGMMA.64x8x16.F16" and "!UPT" in operands and operands[0] in operands[2:3]
+def is_invented(opcode: str, operands: Sequence[str], read: Operands) -> bool:
+    """Whether it is the MMA with which ptxas commits an empty group. Its descriptors are 0."""
+    if opcode != "HGMMA.64x8x16.F16" or len(operands) < 4 or operands[3] != "!UPT":
+        return False
+    return all(read.word(inside_brackets(operands[1]), step) is read.values.zero for step in range(4))
 
 
 def wgmma(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:

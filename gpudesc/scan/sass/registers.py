@@ -22,6 +22,8 @@ from gpudesc.scan.sass.writers import Writers
 
 # The longest chain of instructions that is lifted at once. Python's stack has room for no more.
 _DEEPEST = 40
+# Their guards only tell which lane has its turn.
+_ALWAYS_HAPPEN = ("ELECT", "R2UR.BROADCAST")
 
 
 def _width_of(register: str) -> int:
@@ -42,6 +44,7 @@ class Registers:
         self._join_places: dict[Node, tuple[str, int]] = {}
         self._results: dict[int, dict[str, Node]] = {}
         self._after: dict[tuple[str, int], Node] = {}
+        self._at_entry: dict[str, Node] = {}
         self._conditions: dict[int, list[Node]] = {}
         self._depth = 0
 
@@ -114,9 +117,9 @@ class Registers:
         above = placement.nearest_above(flow, block)
         if above is not None:
             return self._leaving(register, above)
-        if (register, -1) not in self._after:
-            self._after[register, -1] = self._graph.node(Missing.UNSET_REGISTER, _width_of(register))
-        return self._after[register, -1]
+        if register not in self._at_entry:
+            self._at_entry[register] = self._graph.node(Missing.UNSET_REGISTER, _width_of(register))
+        return self._at_entry[register]
 
     def _leaving(self, register: str, block: int) -> Node:
         return self._before(self._blocks.end_of(block), register, block)
@@ -165,7 +168,7 @@ class Registers:
         if node is None:
             leaf: Leaf = CallResult(None) if opcode.startswith("CALL") else Unfollowed(opcode)
             node = self._graph.node(leaf, _width_of(register))
-        elif code.guards[index] and opcode not in ("ELECT", "R2UR.BROADCAST"):
+        elif code.guards[index] and opcode not in _ALWAYS_HAPPEN:
             node = self._guards.write(self._guard(index), node, functools.partial(self._old, index, register))
         self._depth -= 1
         return node

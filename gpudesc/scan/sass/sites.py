@@ -79,7 +79,7 @@ class Sites:
         read = self._registers.operands_of_site(index)
         if _TCGEN05_MMA.match(opcode):
             return self._tcgen05_mma(index, read)
-        if mmas.is_invented(opcode, operands):
+        if mmas.is_invented(opcode, operands, read):
             return None
         speller = _speller_of(opcode)
         spelling = speller(opcode, operands, read) if speller else self._allocation(index, read)
