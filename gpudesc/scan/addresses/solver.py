@@ -203,7 +203,10 @@ class AddressSolver(Walk[Linear]):
         if node in unbounded and counts_up and spread.step and spread.least == 0:
             return spread.shared.plus(self.algebra.between(node, 0, MOST_TRIPS, spread.step, Role.TRIP))
         if node in unbounded:
-            return spread.unbounded(self.algebra, node, node.width, Role.TRIP)
+            # If a wholly unknown value may arrive, the step is no distance between stages.
+            arriving = (unknown for rest in spread.rests for unknown, _ in rest.terms)
+            is_anything = any(each.role is Role.OTHER and each.most >= ones(node.width) for each in arriving)
+            return spread.unbounded(self.algebra, node, node.width, Role.OTHER if is_anything else Role.TRIP)
         starts_loose = any(unknown.role is not Role.STAGE for unknown, _ in spread.rests[0].terms)
         return spread.bounded(self.algebra, node, Role.LOOSE_STAGE if starts_loose else Role.STAGE)
 
