@@ -5,6 +5,8 @@ import random
 import pytest
 
 from gpudesc.scan import scan
+from gpudesc.scan.addresses.places import stages_of
+from gpudesc.scan.facts import Facts
 from gpudesc.scan.sass.module import SassModule
 from tests.scan.kernels import GOOD, IDESC, only, ptx, verdict
 
@@ -283,6 +285,31 @@ def test_two_counters_for_one_ring_give_no_address_that_never_occurs():
     assert (mma.unknown, verdict(mma)) == ({}, set())
 
 
+def ring(stages, counter="UR20"):
+    return (
+        f"UIADD3 {counter}, {counter}, 0x1, URZ; UISETP.NE.AND UP1, UPT, {counter}, {stages:#x}, UPT;"
+        f"USEL {counter}, {counter}, URZ, UP1"
+    )
+
+
+def test_a_ring_may_begin_at_a_stage_that_a_branch_chooses():
+    first = "UMOV UR20, URZ; @P1 BRA `(.L_1); UMOV UR20, 0x1; .L_1:; UMOV UR21, UR4"
+    loop = f".L_2:; ULEA UR4, UR20, UR21, 0xa; {MMA}; {ring(9)}; {ring(9)}; @P0 BRA `(.L_2)"
+    (site,) = function_in(listing(f"{DESCRIPTOR}; {FRESH}; {first}; {loop}")).sites
+    assert stages_of(Facts(None).forms.solve(site.lifted.operands["a"]).modulo(14)) == [(1024, 9)]
+
+
+def test_a_ring_with_an_unknown_start_lies_at_its_first_stage():
+    loop = f".L_1:; {'; '.join([ring(4)] * 8)}; ULEA UR4, UR20, UR21, 0xb; {MMA}; @P0 BRA `(.L_1)"
+    code = f"{DESCRIPTOR}; {FRESH}; UMOV UR21, UR4; LDCU UR20, c[0x0][0x380]; {loop}"
+    assert verdict(only(listing(code))) == set()
+
+
+def test_an_unknown_value_in_a_loop_is_no_stage():
+    loop = ".L_1:; UTMASTG.2D [UR24], [UR30]; @P1 BRA `(.L_2); LDCU UR24, c[0x0][0x380]; .L_2:; @P0 BRA `(.L_1)"
+    assert verdict(only(listing(f"UMOV UR24, 0x400; {loop}"))) == set()
+
+
 def test_a_long_chain_needs_no_deep_stack():
     assert idescs(
         f"{FRESH}; {'UIADD3 UR11, UR11, 0x1, URZ; ULOP3.LUT UR11, UR11, ~UR30, URZ, 0xf0, !UPT;' * 2000} {MMA}"
@@ -310,9 +337,11 @@ def test_a_truncated_listing_is_refused_and_blames_nothing():
 def test_a_lost_or_garbled_line_leaves_no_stale_value():
     (line,) = (line for line in WHOLE.split("\n") if FRESH in line)
     for damaged in ("", line[:30], line.replace("UR11", "U R"), line.replace(", ", " "), line.replace("UMOV", "umov")):
-        report = scan(WHOLE.replace(line, damaged))
-        assert "idesc" in report.instructions[0].unknown
-        assert not any(verdict(each) for each in report.instructions)
+        text = WHOLE.replace(line, damaged)
+        whole, fragment = scan(text), scan(text[text.index("/*0000*/") :])
+        assert "missing or damaged" in whole.problem.message if whole.problem else whole.instructions[0].unknown
+        assert "idesc" in fragment.instructions[0].unknown
+        assert not any(verdict(each) for each in (*whole.instructions, *fragment.instructions))
 
 
 def test_garbled_text_never_gives_a_traceback():

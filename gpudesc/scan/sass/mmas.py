@@ -26,7 +26,7 @@ _UE8M0 = 1
 
 _WGMMA = re.compile(r"(?P<unit>[HQIB])GMMA(?P<sparse>\.SP)?\.64x(?P<n>\d{1,3})x(?P<k>\d{1,3})(?P<types>[.\w]*+)")
 _WGMMA_OPERANDS = re.compile(
-    r"""R\d++,(?:(?P<negated>-?)(?P<a>R\d++|RZ),)?gdesc\[(?P<descriptors>\w++)\](?P<options>(?:\.(?:neg|tnsp)[AB])*+),
+    r"""R\d++,(?:(?P<negated>-?)(?P<a>R\d++|RZ),)?gdesc\[(?P<descriptors>\w++)\](?P<options>(?:\.(?:neg|tnsp)[AB])*),
     R\w++(?:,(?P<adds>!?UP\w))?(?P<sparsity>,R\w++(?:,0x\w)?)?(?:,gsb\d)?""",
     re.X,
 )

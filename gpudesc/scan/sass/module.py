@@ -27,13 +27,16 @@ class SassModule:
     def functions(self) -> Iterator[Function]:
         for listed in listed_functions(self._text):
             definition = _Definition(listed)
+            if line := definition.damaged_line():
+                raise unreadable(f"line {line}: an instruction of {quote(listed.name)} is missing or damaged")
             yield definition.function()
             if definition.is_cut_short():
                 raise unreadable(f"the function {quote(listed.name)} is not complete", "Is the listing truncated?")
 
     def function(self, name: str) -> Function | None:
         found = (listed for listed in listed_functions(self._text) if listed.name == name)
-        return next((_Definition(listed).function() for listed in found), None)
+        definition = next(map(_Definition, found), None)
+        return definition.function() if definition and not definition.damaged_line() else None
 
 
 class _Definition:
@@ -77,6 +80,12 @@ class _Definition:
         last = next((index for index in reversed(range(len(code))) if code.opcodes[index] != "NOP"), -1)
         jump = self._blocks.jumps.get(last)
         return jump is not None and jump.targets == (last,) and not self._blocks.lacks_a_target
+
+    def damaged_line(self) -> int | None:
+        """A fragment may leave lines out, and all registers are unknown after those. A tool never does."""
+        if not self._matters or self._listed.may_be_partial or GAP not in self._code.opcodes:
+            return None
+        return self._code.line_of(self._code.opcodes.index(GAP) - 1) + 1
 
     def is_cut_short(self) -> bool:
         return self._matters and not self._listed.may_be_partial and not self._has_its_end()

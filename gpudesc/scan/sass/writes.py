@@ -12,7 +12,7 @@ from gpudesc.scan.sass.instructions import GAP, split_operands
 # Stands for every register, where it is not known what is written.
 EVERYTHING = "*"
 
-_REGISTER = re.compile(r"(U?R)(\d{1,3}|Z)(?:\.\w++)*+")
+_REGISTER = re.compile(r"(U?R)(\d{1,3}|Z)(?:\.\w++)*")
 _PREDICATE = re.compile(r"U?P[0-6T]")
 _STACK_SLOT = re.compile(r"\[R1(?:\+(0x[0-9a-f]{1,6}))?\]")
 _PREDICATES = 7
