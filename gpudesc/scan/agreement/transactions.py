@@ -6,7 +6,7 @@ from gpudesc.findings import Finding, rule
 from gpudesc.scan.addresses.linear import RINGS, Linear, Terms
 from gpudesc.scan.addresses.placement import SharedLayout
 from gpudesc.scan.addresses.places import is_stepping, lowest, may_meet, stages_of, variable_of
-from gpudesc.scan.agreement.feeds import Feeds, Transfer
+from gpudesc.scan.agreement.feeds import Feed, Feeds, Transfer
 from gpudesc.scan.agreement.phases import MOST_COMPARED, Phase, Phases, together
 from gpudesc.scan.agreement.uses import Fault, Uses, places
 from gpudesc.scan.ir.sites import OTHER_TRANSACTIONS
@@ -70,16 +70,19 @@ def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
     """What a copy surely brings. Where CTAs or warps each copy a part, that is all that the MMAs read."""
     is_in_parts = load.copy.multicast_mask is not None or (not load.runs_once and phase.most_runs == 1)
     feed = feeds.of(load) if is_in_parts or load.runs_once else None
-    # An offset such as `warp - 4` seems to lie before its tile, in one that this phase does not fill.
-    if feed and not load.runs_once and not any(feed.start in other.addresses for other in phase.loads[:MOST_COMPARED]):
-        feed = None
-    # If some copies seem to lie before all memory, any of the others may only seem to lie at the start of a tile.
-    if feed and not load.runs_once and not all(other.addresses for other in phase.loads[:MOST_COMPARED]):
+    if feed and not load.runs_once and _may_be_shifted(load, feed, phase, feeds):
         feed = None
     read = feed.reported if feed else 0
     if load.reported is None:
         return read if load.copy.tensor_map else 0
     return max(load.reported, read) if is_in_parts else load.reported
+
+
+def _may_be_shifted(load: Transfer, feed: Feed, phase: Phase, feeds: Feeds) -> bool:
+    """With an offset such as `warp - 4`, a copy seems to lie before its place, and may meet a tile by chance."""
+    others = phase.loads[:MOST_COMPARED]
+    fills_from_start = any(feed.start in other.addresses for other in others)
+    return not (fills_from_start and all(other.addresses for other in others) and all(map(feeds.at, load.addresses)))
 
 
 def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
