@@ -18,6 +18,15 @@ _SIGNAL = ".mbarrier::complete_tx::bytes"
 _MULTICAST = ".multicast::cluster"
 # These bear on no rule, and move no operand.
 _IMMATERIAL = re.compile(r"\.(?:VALIDCHK_\w++|STRONG\.\w++|DST_G_BYTE_MASK)")
+# The PTX instruction, and how many registers come before the coordinates.
+_TENSOR_FAMILIES = {
+    "UTMALDG": ("cp.async.bulk.tensor", 2),
+    "UTMASTG": ("cp.async.bulk.tensor", 1),
+    "UTMAREDG": ("cp.reduce.async.bulk.tensor", 1),
+    "UTMAPF": ("cp.async.bulk.prefetch.tensor", 0),
+    "UTMAL2CCTL": ("cp.async.bulk.prefetch.tensor", 0),
+}
+_OTHER_MODIFIERS = ("MULTICAST", "2CTA", "L2", "PF", "PM")
 _RANK = re.compile(r"[1-5]D")
 _REDUCTIONS = ("ADD", "MIN", "MAX", "INC", "DEC", "AND", "OR", "XOR")
 _READ_MODES = {"IM2COL": ".im2col", "W": ".im2col::w", "W128": ".im2col::w::128", "GATHER4": ".tile::gather4"}
@@ -37,33 +46,27 @@ _BRING_NO_BYTES = re.compile(r"\.A[01R]T[01]\b")
 
 
 def tensor_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
-    """The first operand is a run of registers: any shared address, any mbarrier, and the coordinates."""
     family, *modifiers = _IMMATERIAL.sub("", opcode).split(".")
-    is_write, is_load = family in ("UTMASTG", "UTMAREDG"), family == "UTMALDG"
+    name, skipped = _TENSOR_FAMILIES[family]
+    is_write = family in ("UTMASTG", "UTMAREDG")
     modes = _WRITE_MODES if is_write else _READ_MODES
     ranks = [each for each in modifiers if _RANK.fullmatch(each)]
-    reduction = "".join(f".{each.lower()}" for each in modifiers if each in _REDUCTIONS)
-    mode = "".join(modes.get(each, "") for each in modifiers)
-    head = {"UTMALDG": "cp.async.bulk", "UTMASTG": "cp.async.bulk", "UTMAREDG": "cp.reduce.async.bulk"}
-    name = f"{head.get(family, 'cp.async.bulk.prefetch')}.tensor"
-    understood = {*ranks, *modes, *_REDUCTIONS, "MULTICAST", "2CTA", "L2", "PF", "PM"}
-    if len(ranks) != 1 or len(operands) < 2 or not understood.issuperset(modifiers):
+    if (
+        len(ranks) != 1
+        or len(operands) < 2
+        or not {*ranks, *modes, *_REDUCTIONS, *_OTHER_MODIFIERS}.issuperset(modifiers)
+    ):
         return Spelling(name)
-    rank, run = int(ranks[0][0]), inside_brackets(operands[0])
+    rank, mode = int(ranks[0][0]), "".join(modes.get(each, "") for each in modifiers)
     count = _FOUR_ROWS if "tile::" in mode else rank
-    skipped = 2 if is_load else int(is_write)
-    values: dict[str, Callable[[], Node]] = {
-        f"%c{axis}": functools.partial(read.word, run, skipped + axis) for axis in range(count)
-    }
-    values["%shared"] = lambda: read.word(run)
-    values["%mbarrier"] = lambda: read.word(run, 1)
-    values["%map"] = lambda: read.pair(inside_brackets(operands[1]))
-    values["%mask"] = lambda: _multicast_mask(operands[2] if len(operands) > 2 else "", read)
-    box = f"[%map, {vector('c', count)}]"
+    values, box = _tensor_values(operands, read, skipped, count), f"[%map, {vector('c', count)}]"
     if is_write:
+        reduction = "".join(f".{each.lower()}" for each in modifiers if each in _REDUCTIONS)
         return Spelling(f"{name}.{rank}d.global.shared::cta{reduction}{mode}.bulk_group", [box, "[%shared]"], values)
-    offsets = [vector("offset", rank - 2 if mode == ".im2col" else 2)] if "im2col" in mode else []
-    if not is_load:
+    offsets = []
+    if "im2col" in mode:
+        offsets.append(vector("offset", rank - 2 if mode == ".im2col" else 2))
+    if family != "UTMALDG":
         return Spelling(f"{name}.{rank}d.L2.global{mode}", [box, *offsets], values)
     texts = ["[%shared]", box, "[%mbarrier]", *offsets]
     tail = ".cta_group::2" if "2CTA" in modifiers else ""
@@ -72,6 +75,18 @@ def tensor_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spellin
         texts.append("%mask")
     space = "shared::cluster" if tail or mode in ("", ".im2col") else "shared::cta"
     return Spelling(f"{name}.{rank}d.{space}.global{mode}{_SIGNAL}{tail}", texts, values)
+
+
+def _tensor_values(operands: Sequence[str], read: Operands, skipped: int, count: int) -> dict[str, Callable[[], Node]]:
+    """The first operand is a run of registers: any shared address, any mbarrier, and `count` coordinates."""
+    run = inside_brackets(operands[0])
+    return {
+        "%shared": lambda: read.word(run),
+        "%mbarrier": lambda: read.word(run, 1),
+        "%map": lambda: read.pair(inside_brackets(operands[1])),
+        "%mask": lambda: _multicast_mask(operands[2] if len(operands) > 2 else "", read),
+        **{f"%c{axis}": functools.partial(read.word, run, skipped + axis) for axis in range(count)},
+    }
 
 
 def _multicast_mask(text: str, read: Operands) -> Node:
