@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
 from gpudesc.scan.ir.program import Function
-from gpudesc.scan.llvm.module import LlvmModule
 from gpudesc.scan.ptx.module import PtxModule
 from gpudesc.syntax.paste import PTX_START, pieces_of_code
 
@@ -44,6 +43,8 @@ def functions_in(text: str) -> Iterator[Function]:
     for code in pieces_of_code(text):
         ptx, llvm = _PTX.search(code), _LLVM.search(code)
         if llvm and (not ptx or llvm.start() < ptx.start()):
+            from gpudesc.scan.llvm.module import LlvmModule
+
             yield from LlvmModule(code).functions()
         elif ptx:
             yield from PtxModule(code).functions()

@@ -213,3 +213,11 @@ def check_programs(target, seeds):
 def test_no_run_contradicts_what_is_known(target, first):
     known_bits, all_bits = check_programs(target, range(first, first + 40))
     assert known_bits > 0.4 * all_bits
+
+
+@pytest.mark.parametrize(("offset", "rules"), [(0, set()), (1 << 17, {"mbarrier.bytes"})])
+def test_a_tile_that_threads_rewrite_is_not_taken_for_what_a_copy_brings(offset, rules, tmp_path):
+    store = f"mov.u32 x, %tid.x; mad.lo.s32 x, x, 16, base; st.shared.b32 [x+{offset}], count;"
+    (tmp_path / "k.ptx").write_text(gemm(stages=2, expected=40960, between=store))
+    call([cuda_tool("ptxas"), "-arch=sm_100a", tmp_path / "k.ptx", "-o", tmp_path / "k.cubin"])
+    assert {finding.rule for finding in scan((tmp_path / "k.cubin").read_bytes()).findings} == rules

@@ -26,7 +26,7 @@ _INTERESTING = re.compile(r"(?:tcgen05|wgmma|async\.bulk|mbarrier|tensormap|fenc
 _CALL = re.compile(r"(?:\w*tail\s+)?(?:call|invoke)\b")
 _MEMBER = re.compile(rf"extractvalue\s++\{{[^}}]*+\}}\s*+(%{NAME})")
 _STORE = re.compile(r"^store |\bst\.shared|stmatrix\.|cp\.async\.c[ag]\.")
-_SHARED_POINTER = re.compile(rf"ptr addrspace\(3\)(?: [a-z]++)*+ ([%@]{NAME})")
+_SHARED_POINTER = re.compile(rf"ptr addrspace\(3\)(?>(?: [a-z]++)*) ([%@]{NAME})")
 _PREFIX = "@llvm.nvvm."
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 from gpudesc.scan.ir.leaves import Space, Symbol
+from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
 from gpudesc.scan.sass.blocks import Blocks
@@ -16,6 +17,7 @@ from gpudesc.scan.sass.sites import MAY_HAVE_SITES, Sites
 
 # Machine code has addresses, but no variables. This one begins where the first would, and has no end.
 _SHARED = Symbol("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
+_STORES = ("STS", "LDGSTS")
 
 
 class SassModule:
@@ -56,12 +58,23 @@ class _Definition:
 
     def function(self) -> Function:
         listed = self._listed
-        return Function(listed.name, self._sites(), listed.target, cluster=listed.cluster, frame=self._frame)
+        return Function(
+            listed.name, self._sites(), listed.target, cluster=listed.cluster, frame=self._frame, stores=self._stores
+        )
+
+    @functools.cached_property
+    def _registers(self) -> Registers:
+        return Registers(self._code, self._blocks, hides_relocations=self._listed.hides_relocations)
 
     def _sites(self) -> Iterator[Site]:
         if self._matters and len(self._code):
-            registers = Registers(self._code, self._blocks, hides_relocations=self._listed.hides_relocations)
-            yield from Sites(self._code, self._blocks, registers)
+            yield from Sites(self._code, self._blocks, self._registers)
+
+    def _stores(self, lines: range) -> Iterator[tuple[int, Node]]:
+        code = self._code
+        for index, opcode in enumerate(code.opcodes):
+            if opcode.startswith(_STORES) and (line := code.line_of(index)) in lines and code.operands(index):
+                yield line, self._registers.operands_of_site(index).address(code.operands(index)[0])
 
     def _frame(self) -> Frame:
         return Frame(self._matters and self._is_whole(), (_SHARED,), is_in_order=True)
