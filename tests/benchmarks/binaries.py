@@ -35,16 +35,14 @@ def fatbins(folder, number):
 
 def rows():
     corpus = sorted((DATA / "kernels").glob("*.ptx"))
-    one, two = best_times(command(1, *corpus), command(2, *corpus))
-    yield faster(f"`gpudesc scan` on the {len(corpus)} PTX test kernels, two jobs", two, "one job", one)
     with tempfile.TemporaryDirectory() as name:
         folder, nvdisasm = Path(name), find_tool("nvdisasm")
         cubins = [assemble(path.read_text(), folder / f"{path.stem}.cubin") for path in corpus]
         one, two, theirs = best_times(
             command(1, *cubins), command(2, *cubins), lambda: [call([nvdisasm, "-c", c]) for c in cubins], rounds=3
         )
-        yield slower("`gpudesc scan` on their cubins, one job", one, "nvdisasm", theirs)
-        yield faster("`gpudesc scan` on their cubins, two jobs", two, "one job", one)
+        yield slower("`gpudesc scan` on the test kernels' cubins, one job", one, "nvdisasm", theirs)
+        yield faster("`gpudesc scan` on the test kernels' cubins, two jobs", two, "one job", one)
         parts, library, peaks = fatbins(folder, MANY), folder / "libk.so", []
         for number in (MANY, FEW):
             library.write_bytes(host(*parts[:number]))

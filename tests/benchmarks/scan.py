@@ -48,8 +48,8 @@ def assemble(path):
     call([cuda_tool("ptxas"), f"-arch={target}", path, "-o", "/dev/null"])
 
 
-def command(*paths):
-    return lambda: subprocess.run([GPUDESC, "scan", "--jobs=1", *paths], stdout=subprocess.DEVNULL)
+def command(*paths, jobs=1):
+    return lambda: subprocess.run([GPUDESC, "scan", f"--jobs={jobs}", *paths], stdout=subprocess.DEVNULL)
 
 
 SHAPES = {
@@ -61,8 +61,11 @@ SHAPES = {
 
 def rows():
     corpus = sorted((DATA / "kernels").glob("*.ptx"))
-    ours, theirs = best_times(command(*corpus), lambda: [assemble(path) for path in corpus], rounds=3)
-    yield slower(f"`gpudesc scan` on the {len(corpus)} PTX test kernels", ours, "ptxas", theirs)
+    one, two, theirs = best_times(
+        command(*corpus), command(*corpus, jobs=2), lambda: [*map(assemble, corpus)], rounds=7
+    )
+    yield slower(f"`gpudesc scan` on the {len(corpus)} PTX test kernels, one job", one, "ptxas", theirs)
+    yield slower("The same, two jobs", two, "ptxas", theirs)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "big.ptx")
         path.write_text(many_kernels(10**7))

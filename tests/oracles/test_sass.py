@@ -23,6 +23,7 @@ from gpudesc.scan.sass.module import SassModule
 from tests.oracles.compilers import call, cuda_tool, jit, llvm22_to_ptx, wheel_path
 from tests.oracles.families import draft_behind, ptx_body, variants_of
 from tests.oracles.test_scan_soundness import CONSTANTS, Observer, Program, allows
+from tests.scan.pipelines import gemm
 
 DATA = Path(__file__).parents[1] / "data"
 KERNELS = {path.stem: path for folder in ("kernels", "slips") for path in sorted((DATA / folder).glob("*.ptx"))}
