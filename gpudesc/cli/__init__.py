@@ -44,6 +44,9 @@ class _Commands(click.Group):
             # click would exit with 1, which here means that an error was found.
             click.echo("\nInterrupted.", err=True)
             ctx.exit(_INTERRUPTED)
+        finally:
+            # Python would search all that is left once more as it exits.
+            gc.freeze()
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -1,5 +1,6 @@
 """Names of kernels and variables as a person wrote them."""
 
+import functools
 import shutil
 import zlib
 from collections import Counter
@@ -13,21 +14,23 @@ _LONGEST, _HASH_DIGITS = 100, 8
 def demangled(names: Iterable[str]) -> dict[str, str]:
     """Each name as it reads in C++, without a kernel's parameters. With no demangler at hand, each stays as it is."""
     found = {name: name for name in names}
-    mangled = [name for name in found if name.startswith("_Z") and name.isidentifier() and name.isascii()]
-    if mangled and (tool := next(filter(None, map(shutil.which, _DEMANGLERS)), None)):
-        # Most scans have no such name, and need not load this.
-        import subprocess
+    mangled = tuple(name for name in found if name.startswith("_Z") and name.isidentifier() and name.isascii())
+    tool = next(filter(None, map(shutil.which, _DEMANGLERS)), None) if mangled else None
+    return found | _demangled_by(tool, mangled) if tool else found
 
-        try:
-            run = subprocess.run(
-                [tool], input="\n".join(mangled).encode(), capture_output=True, timeout=_SECONDS, check=True
-            )
-            lines = run.stdout.decode(errors="replace").splitlines()
-            found |= dict(zip(mangled, map(_without_signature, lines), strict=True))
-        except (OSError, ValueError, subprocess.SubprocessError):
-            # A name is only a label, so the scan goes on without.
-            pass
-    return found
+
+@functools.lru_cache(maxsize=16)
+def _demangled_by(tool: str, mangled: tuple[str, ...]) -> dict[str, str]:
+    # Most scans have no such name, and need not load this.
+    import subprocess
+
+    try:
+        names = "\n".join(mangled).encode()
+        output = subprocess.run([tool], input=names, capture_output=True, timeout=_SECONDS, check=True).stdout
+        return dict(zip(mangled, map(_without_signature, output.decode(errors="replace").splitlines()), strict=True))
+    except (OSError, ValueError, subprocess.SubprocessError):
+        # A name is only a label, so the scan goes on without.
+        return {}
 
 
 def _without_signature(name: str) -> str:

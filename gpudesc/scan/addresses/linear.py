@@ -123,6 +123,8 @@ class Linear(NamedTuple):
     def modulo(self, bits: int) -> "Linear":
         """The plainest form that has the same low bits: masks that spare those bits are undone."""
         modulus = 1 << bits
+        if all(not unknown.low and -modulus < factor < modulus for unknown, factor in self.terms):
+            return Linear(self.constant % modulus, self.terms)
         constant, kept, waiting = self.constant, [], list(self.terms)
         while waiting:
             unknown, factor = waiting.pop()

@@ -17,6 +17,7 @@ WARP_SIZE = 32
 
 # What is left of a start address's mask once a compiler has dropped the bits that a 1024-byte alignment clears.
 _LEAST_ADDRESS_MASK = 0xFF
+_REMEMBERED = 4096
 _COMPARED = {op: comparison for comparison, op in COMPARISONS.items()}
 # An operation that is not linear, the width of its result, and the widths and forms of its arguments.
 _Key = tuple[Op, int, tuple[int, ...], tuple[Linear, ...]]
@@ -44,6 +45,8 @@ class Operations:
             return args[0].plus(self._algebra.anything(node, node.width, 1 << node.args[0].width))
         key = op, node.width, tuple([arg.width for arg in node.args]), args
         if key not in self._results:
+            if len(self._results) > _REMEMBERED:
+                self._results.clear()
             self._results[key] = self._tightest(key)
         return self._results[key]
 
@@ -165,13 +168,14 @@ class Operations:
         return ones(width) & ~known.mask | known.value
 
     def _both(self, a: Linear, b: Linear, width: int) -> Linear:
+        if not a.terms:
+            a, b = b, a
         possible = self._possible_ones(a, width) & self._possible_ones(b, width)
         if not possible:
             return ZERO
-        if not a.terms:
-            a, b = b, a
         if not b.terms:
-            return self._masked(a, b.constant & ones(width))
+            # Bits that `a` cannot have would only cut the mask into more runs.
+            return self._masked(a, b.constant & ones(possible.bit_length()))
         role = Role.CHOICE if width == 1 else Role.OTHER
         return self._algebra.between((Op.AND, a, b, width), 0, possible, lowest_bit(possible), role)
 
