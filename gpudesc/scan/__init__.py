@@ -1,4 +1,4 @@
-"""Finds the MMAs and bulk copies in PTX or LLVM IR, recovers their descriptors and checks them."""
+"""Finds the MMAs and bulk copies in PTX, LLVM IR or machine code, recovers their descriptors and checks them."""
 
 from gpudesc.scan.files import assert_clean, scan, scan_files
 from gpudesc.scan.memory_maps import Buffer, MapNeed, MemoryMap, Region, Steps
