@@ -1,12 +1,13 @@
 """`gpudesc scan`"""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from gpudesc.cli.common import Command, Console, json_option, strict_option, target_option
+from gpudesc.cli.common import Command, Console, json_option, strict_option
 from gpudesc.cli.scan_inputs import inputs_named, reports_with_progress
 from gpudesc.cli.scan_output import Output, OutputOptions
 from gpudesc.findings import bad_argument
@@ -31,6 +32,8 @@ def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, T
         parameter, _, source = argument.partition("=")
         if not source:
             raise bad_argument(f"--map is {quote(argument)}, must be PARAM=FILE", "For example: --map 0=map_a.txt")
+        if os.path.isfile(parameter) and not os.path.exists(source):
+            raise bad_argument(f"--map is {quote(argument)}, must be PARAM=FILE", "Put the parameter first.")
         if parameter in maps:
             raise bad_argument(f"--map gives parameter {quote(parameter)} twice")
         maps[parameter] = map_for_parameter(source, parameter, target)
@@ -57,7 +60,7 @@ def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, T
 @click.option("--github", is_flag=True, help="Print findings as GitHub Actions annotations.")
 @click.option("--sarif", is_flag=True, help="Print findings as SARIF 2.1.0, for code scanning.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only findings and counts.")
-@target_option("the file's own, or else any that has the instruction")
+@click.option("--target", metavar="T", help="The GPU target, such as sm_103a, of code that names none. Default: any.")
 @json_option
 @strict_option
 def command(

@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 from gpudesc import __version__
 from gpudesc.cli.common import Console
-from gpudesc.findings import InputError, unreadable
-from gpudesc.phrases import count, printable
+from gpudesc.findings import InputError, bad_argument, unreadable
+from gpudesc.phrases import count, printable, quote
 from gpudesc.render.annotations import annotation, annotations
 from gpudesc.render.scan import Totals, report_lines
 from gpudesc.render.terminal import finding_lines
 from gpudesc.scan import MemoryMap, Report
-from gpudesc.scan.baseline import Identity, baseline_text, counts_in, read_baseline
+from gpudesc.scan.baseline import FORMAT, Identity, baseline_text, counts_in, read_baseline
 from gpudesc.scan.unknowns import NOTHING_FOUND, with_unknowns
+from gpudesc.syntax.text import to_text
 
 _UNREADABLE = 2
+_HEAD_BYTES = 1024
 
 
 class OutputOptions(NamedTuple):
@@ -31,11 +33,28 @@ class OutputOptions(NamedTuple):
     svg: Path | None
 
 
+def _check_destination(option: str, path: Path | None, suffix: str, mark: str) -> None:
+    """With its FILE left out, an option takes the first kernel for that. Only a file of its own kind is replaced."""
+    if path is None:
+        return
+    if not path.parent.is_dir():
+        raise bad_argument(f"{option} cannot write {quote(str(path))}, because its folder does not exist")
+    if path.is_file() and path.suffix.lower() != suffix:
+        with path.open("rb") as file:
+            head = to_text(file.read(_HEAD_BYTES))
+        if head and mark not in head:
+            raise bad_argument(
+                f"{option} would overwrite {quote(str(path))}", f"Name a {suffix} file, or delete that one."
+            )
+
+
 class Output:
     """Takes each report in turn, and then `finish`."""
 
     def __init__(self, console: Console, options: OutputOptions) -> None:
         self._console, self._options = console, options
+        _check_destination("--svg", options.svg, ".svg", "<svg")
+        _check_destination("--write-baseline", options.write_baseline, ".json", FORMAT)
         self._baseline = read_baseline(options.baseline) if options.baseline else None
         self._totals, self._has_instructions = Totals(), False
         self._accepted = Counter[Identity]()

@@ -20,6 +20,7 @@ _SASS = (
     re.compile(r"\.(?:elftype|headerflags)[ \t]++@"),
     re.compile(r"code for sm_\d"),
 )
+_SASS_MMA = re.compile(r"\b(?:UTC[A-Z]|[A-Z]G)MMA\b")
 _PTX_FILE = re.compile(r"^[ \t]*+\.version[ \t]++\d", re.M)
 
 
@@ -52,4 +53,6 @@ def functions_in(text: str) -> Iterator[Function]:
     if not found:
         is_empty = not text or text.isspace()
         problem = "the input is empty" if is_empty else "this is neither PTX nor LLVM IR, nor a listing of SASS"
+        if _SASS_MMA.search(text):
+            raise unreadable(problem, "SASS needs each line's offset or address, as nvdisasm and cuda-gdb print it.")
         raise unreadable(problem, "Get PTX with `nvcc -ptx`, or from a Triton kernel's asm['ptx'].")

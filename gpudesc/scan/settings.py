@@ -37,7 +37,7 @@ class Settings(NamedTuple):
     def refuse_other_maps(self, matched: Iterable[MapKey]) -> None:
         """A map for a parameter that no function has would silently check nothing."""
         for parameter, _ in self.maps.keys() - set(matched):
-            hint = f"{_PARAMETER_FORMS} Parameters are followed in PTX and LLVM IR, but not in machine code."
+            hint = f"Maps apply to PTX and LLVM IR, but not to machine code. {_PARAMETER_FORMS}"
             raise bad_argument(f"a map is given for parameter {quote(parameter)}, but no kernel has that", hint)
 
 

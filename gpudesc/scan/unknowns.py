@@ -7,7 +7,7 @@ from gpudesc.scan.results import UNKNOWN, Instruction, Report
 NOTHING_FOUND = UNKNOWN.error(
     "no MMA or bulk copy was found", "Is this the right build? Binaries in folders need --binaries."
 )
-_HINT = "Scan optimised code, in which descriptors stay in registers."
+_HINT = "Only what a whole, optimised kernel computes itself is followed. A baseline can accept the rest."
 
 
 def with_unknowns(report: Report) -> Report:
