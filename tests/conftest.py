@@ -29,3 +29,10 @@ def run():
         return CliRunner().invoke(main, [str(a) for a in arguments], input=input, catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty folder, which is the working one."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

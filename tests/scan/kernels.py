@@ -32,3 +32,17 @@ def only(text, **options):
 
 def verdict(instruction):
     return {(finding.severity.value, finding.rule) for finding in instruction.findings if finding.severity != "note"}
+
+
+SATURATING = "mov.b32 i, 0x08400498;"
+FILES = '.file 1 "{}"\n.file 2 "/opt/cutlass/include/cute/mma.hpp"\n.file 3 "ops/wrap.cuh"\n'
+
+
+def inlined(user="src/kernel.cu", lines=(40,)):
+    """The MMA is in a library's header, which the user's header calls, which the user's kernel calls."""
+    calls = "".join(
+        f"\n.loc 1 {line} 3\n.loc 3 7 5, function_name f, inlined_at 1 {line} 3\n"
+        f".loc 2 900 1, function_name g, inlined_at 3 7 5\n{MMA}"
+        for line in lines
+    )
+    return ptx(SATURATING + calls) + FILES.format(user)
