@@ -1,5 +1,6 @@
 """No rule and no bit-level constraint is without a row."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from gpudesc import ElementType, rules
@@ -11,6 +12,11 @@ from tests.boundaries.table import all_tables
 def test_every_rule_has_a_row():
     named = {rule for table in all_tables() for row in table.rows for rule, _ in row.verdict}
     assert {rule.name for rule in rules()} == named
+
+
+def test_no_row_has_an_argument_that_the_mutation_run_cannot_vary():
+    values = [value for table in all_tables() for row in table.rows for value in row.arguments.values()]
+    assert [value for value in values if not isinstance(value, Hashable)] == []
 
 
 class Constraint(NamedTuple):

@@ -24,12 +24,12 @@ kernel.expect(STEP, b_steps=[(0, 0, 0, 0), (0, 16, 32, 48), (0, 512, 1024, 1536)
 kernel.expect(STEP, a_steps=(0, 0, 0, 0), b_steps=[(0, 32, 64, 96), (0, 0, 0, 0)])
 kernel.expect(GAP, a_steps=(0, 64), b_steps=(0, 64))
 kernel.expect(START, a_steps=(0, 32, 64, 96, 128), b_steps=(0, 32, 64, 96, 128))
-kernel.expect(GAP, b=[{"swizzle": "64B"}, {"swizzle": "32B"}])
-kernel.expect(GAP, b={"sbo": 2048}, n=128)
+kernel.expect(GAP, b_swizzle=["64B", "32B"])
+kernel.expect(GAP, b_sbo=2048, n=128)
 kernel.expect(STEP, transpose_b=True, n=64)
 # Any order will do if A and B keep it, and a split-precision product uses each slice of B twice.
 kernel.expect(LEGAL, a_steps=(96, 64, 32, 0), b_steps=(96, 64, 32, 0))
-kernel.expect(LEGAL, a_steps=(0, 32, 64, 96), b_steps=(0, 0, 32, 32), b={"swizzle": "64B", "sbo": 512})
+kernel.expect(LEGAL, a_steps=(0, 32, 64, 96), b_steps=(0, 0, 32, 32), b_swizzle="64B", b_sbo=512)
 kernel.limit(START, "b_start", [16384], [16384 + 128, 16384 + 512])
 kernel.expect(START, b_start=16384 + 16, a_steps=(0, 32), b_steps=(0, 32))
 # The swizzle goes by address bits, so a tile may lie off its period where its copy does.
@@ -38,10 +38,10 @@ kernel.expect(START, b_copy=16384 + 128, stage_bytes=50176)
 
 # MN-major: 16 rows of K are two atoms, and the LBO leads to the next 64 of N.
 MN = {"transpose_b": True, "n": 128, "expected": 32768, "stage_bytes": 32768}
-kernel.expect(LEGAL, b={"lbo": 8192}, b_steps=(0, 2048, 4096, 6144), **MN)
-kernel.expect(LEGAL, b={"lbo": 1024, "sbo": 2048}, b_steps=(0, 4096, 8192, 12288), **MN)
-kernel.expect(STEP, b={"lbo": 1024, "sbo": 8192}, b_steps=(0, 2048, 4096, 6144), **MN)
-kernel.expect(STEP, b={"lbo": 8192}, b_steps=[(0, 1024, 2048, 3072), (0, 0, 0, 0)], **MN)
+kernel.expect(LEGAL, b_lbo=8192, b_steps=(0, 2048, 4096, 6144), **MN)
+kernel.expect(LEGAL, b_lbo=1024, b_sbo=2048, b_steps=(0, 4096, 8192, 12288), **MN)
+kernel.expect(STEP, b_lbo=1024, b_sbo=8192, b_steps=(0, 2048, 4096, 6144), **MN)
+kernel.expect(STEP, b_lbo=8192, b_steps=[(0, 1024, 2048, 3072), (0, 0, 0, 0)], **MN)
 
 # 9.7.15.16.14: the pending count must come back to 0.
 kernel.limit(warning("mbarrier.bytes"), "expected", [49152], [16384, 49136, 49168, 98304])
