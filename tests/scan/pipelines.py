@@ -41,6 +41,7 @@ def gemm(
 ):
     """128 x 256 x 64 in f16. A stage holds A and then B, both K-major with 128B swizzle."""
     instruction = idesc("f16", n=n, transpose_b=transpose_b)
+    b_descriptor = matrix("smem", 0, b_lbo, b_sbo, b_swizzle)
     mmas = "\n".join(
         f"add.s64 da, a, {a_step // 16}; add.s64 db, b, {b_step // 16};\n"
         f"tcgen05.mma.cta_group::1.kind::f16 [tmem+{d_offset}], da, db, {instruction}, 1;"
@@ -76,7 +77,7 @@ mov.b32 trip, 0;
 consume:
 mad.lo.s32 tile, read, {stage_bytes}, base;
 bfe.u32 x, tile, 4, 14; cvt.u64.u32 w, x; or.b64 a, w, {matrix("smem")};
-add.s32 x, tile, {b_start}; bfe.u32 x, x, 4, 14; cvt.u64.u32 w, x; or.b64 b, w, {matrix("smem", 0, b_lbo, b_sbo, b_swizzle)};
+add.s32 x, tile, {b_start}; bfe.u32 x, x, 4, 14; cvt.u64.u32 w, x; or.b64 b, w, {b_descriptor};
 {mmas}
 tcgen05.commit.cta_group::1.mbarrier::arrive::one.b64 [bars+120];
 add.s32 trip, trip, 1; {RINGS[ring].format(s="read", n=stages)}
