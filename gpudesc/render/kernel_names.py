@@ -1,4 +1,4 @@
-"""Names of kernels and variables as a person wrote them."""
+"""Names of kernels as a person wrote them."""
 
 import functools
 import shutil

@@ -118,3 +118,32 @@ def test_the_command_reads_a_map_as_tensormap_does(run, tmp_path):
     assert status(f"map_a={tmp_path}/wrong.bin") == 1
     assert status("0") == status(f"0={tmp_path}/none") == status(f"9={tmp_path}/right.txt") == 2
     assert status(f"0={tmp_path}/right.txt", f"0={tmp_path}/wrong.bin") == 2
+
+
+# The mangled symbols are those that g++ gives.
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("_ZZ1kiE3buf", "buf"),
+        ("_ZZ1kiE3buf_0", "buf"),
+        ("_ZZ1mvE6tile_0", "tile_0"),
+        ("_ZZ1jvE7STAGE1A", "STAGE1A"),
+        ("_ZZN4demo4gemmILi128EfEEPcPT0_E4tile", "tile"),
+        ("_ZZZ1lvENKUlvE_clEvE5inner", "inner"),
+        ("_ZN4demo4smemE", "smem"),
+        ("_ZN4demoL5quietE", "quiet"),
+        ("_ZN4demo3in24E2abE", "E2ab"),
+        ("_ZZ1kiE9cut", "_ZZ1kiE9cut"),
+        ("_ZN4demo9cutE", "_ZN4demo9cutE"),
+        ("STAGE1A", "STAGE1A"),
+    ],
+)
+def test_a_variable_is_called_as_in_the_source(symbol, name):
+    report = scan(gemm(b_copy=16400).replace("pool", symbol))
+    assert report.memory[0].buffers[1].name == name
+    assert any(f" is {name} + 16400" in finding.message for finding in report.findings)
+
+
+def test_two_variables_of_one_name_keep_their_symbols():
+    (memory,) = scan(gemm().replace("bars", "_ZZ1kiE3buf").replace("pool", "_ZZ1kiE3buf_0")).memory
+    assert [buffer.name for buffer in memory.buffers[:2]] == ["_ZZ1kiE3buf", "_ZZ1kiE3buf_0"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gpudesc.scan.addresses.labels import labels
 from gpudesc.scan.ir.leaves import Symbol
 
 # The system keeps the bytes below this.
@@ -13,9 +14,10 @@ _LONGEST_PERIOD = 1024
 
 
 class Variable(NamedTuple):
-    """`size` is None for dynamic shared memory. `alignment` is the one that is declared."""
+    """`size` is None for dynamic shared memory. `alignment` is the declared one. Messages use the `label`."""
 
     name: str
+    label: str
     start: int
     size: int | None
     alignment: int
@@ -30,6 +32,7 @@ class SharedLayout:
     def __init__(self, symbols: Sequence[Symbol], *, is_exact: bool) -> None:
         self.is_exact = is_exact
         self.variables: dict[str, Variable] = {}
+        label_of = labels(symbol.name for symbol in symbols)
         offset = 0
         for symbol in sorted(symbols, key=lambda symbol: symbol.is_dynamic):
             if symbol.size is None and not symbol.is_dynamic:
@@ -37,7 +40,8 @@ class SharedLayout:
             alignment = max(symbol.alignment, _LEAST_DYNAMIC_ALIGNMENT) if symbol.is_dynamic else symbol.alignment
             offset += -offset % (alignment if is_exact else max(alignment, _LONGEST_PERIOD))
             size = None if symbol.is_dynamic else symbol.size
-            self.variables[symbol.name] = Variable(symbol.name, FIRST_ADDRESS + offset, size, symbol.alignment)
+            start = FIRST_ADDRESS + offset
+            self.variables[symbol.name] = Variable(symbol.name, label_of[symbol.name], start, size, symbol.alignment)
             offset += size or 0
 
     def variable_at(self, address: int) -> Variable | None:

@@ -35,7 +35,7 @@ def _misalignment(
 ) -> Finding | None:
     name, address = own.copy.name, own.addresses[0]
     offset = address - variable.start
-    place = f"{name} is {variable.name} + {offset}"
+    place = f"{name} is {variable.label} + {offset}"
     strides = [abs(factor) for unknown, factor in own.copy.address.terms if factor % alignment]
     is_base_aligned = variable.alignment >= alignment or (is_placed and variable.start % alignment == 0)
     if is_base_aligned and address % alignment:
@@ -53,8 +53,8 @@ def _misalignment(
         )
         return ALIGNMENT.error(message, f"Put them a multiple of {alignment} bytes apart.")
     if is_placed and address % alignment and own is first:
-        message = f"{place}, and ptxas puts {variable.name} at {variable.start:#x}, off a multiple of {alignment}"
-        return ALIGNMENT.note(message, f"Declare {variable.name} with an alignment of {alignment}.")
+        message = f"{place}, and ptxas puts {variable.label} at {variable.start:#x}, off a multiple of {alignment}"
+        return ALIGNMENT.note(message, f"Declare {variable.label} with an alignment of {alignment}.")
     return None
 
 
@@ -86,5 +86,5 @@ def _overrun(spot: Spot, name: str, start: Linear, size: int, facts: Facts) -> F
     has = f"has {room} bytes" if variable.size else f"can have {room} bytes"
     hint = f"Make it {end} bytes, or check the offsets." if variable.size else "Use fewer stages or smaller tiles."
     if lowest(start) + size - variable.start > room and not start.has(Role.CHOICE):
-        return BUFFER.error(f"{name} ends at {variable.name} + {end}, but that {has}", hint)
-    return BUFFER.warning(f"the last stage of {name} ends at {variable.name} + {end}, but that {has}", hint)
+        return BUFFER.error(f"{name} ends at {variable.label} + {end}, but that {has}", hint)
+    return BUFFER.warning(f"the last stage of {name} ends at {variable.label} + {end}, but that {has}", hint)

@@ -73,7 +73,8 @@ def shared_buffers(kernel: Kernel, marks: Marks) -> Iterator[Buffer]:
     for name, variable in layout.variables.items():
         if name in inside:
             address = variable.start if layout.is_exact else None
-            yield Buffer(space="shared", name=name, address=address, size=variable.size, regions=_regions(inside[name]))
+            regions = _regions(inside[name])
+            yield Buffer(space="shared", name=variable.label, address=address, size=variable.size, regions=regions)
 
 
 def tensor_buffers(kernel: Kernel, marks: Marks) -> Iterator[Buffer]:

@@ -72,7 +72,7 @@ class Starts:
         shifts = self._shifts_in(variable, period) if self._knows_every_copy else range(0, period, LINE)
         for address in addresses:
             if all(_misplaced(footprint, address - shift) for shift in shifts):
-                place = f"operand {own.name} starts at {variable.name} + {address - variable.start}"
+                place = f"operand {own.name} starts at {variable.label} + {address - variable.start}"
                 hint = _hint(own, first, variable, address)
                 return START.warning(f"{place}, {_misplaced(footprint, address)}", hint)
         return None
@@ -126,7 +126,7 @@ def _hint(own: Slice, first: Slice | None, variable: Variable, address: int) -> 
             f"After {width} bytes of K, go to the next column of atoms: {column} bytes on, for {footprint.rows} rows."
         )
     if variable.start % period and not _misplaced(footprint, address - variable.start):
-        return f"ptxas puts {variable.name} at {variable.start:#x}. Declare it with an alignment of {period}."
+        return f"ptxas puts {variable.label} at {variable.start:#x}. Declare it with an alignment of {period}."
     if address % LINE:
         return "Start at the tile's first byte. Was an offset in elements taken for one in bytes?"
     return f"Align the tile to {period} bytes."
