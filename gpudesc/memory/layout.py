@@ -28,7 +28,7 @@ UNCONFIRMED = rule("layout.unconfirmed", "gpudesc", "Says that addresses rest on
 def matrix_reading(value: "str | Packed", target: Target | str | None) -> Reading:
     reading = decode(value, target=target)[0]
     if reading.format not in ("smem", "wgmma"):
-        hint = "Write all 16 hex digits of a value under 2^32."
+        hint = "Give the descriptor of operand A or B. If this is one, write all 16 of its hex digits."
         raise bad_argument(f"this reads as {reading.format}, not as a shared-memory descriptor", hint)
     return reading
 
