@@ -107,3 +107,14 @@ kernel.limit(warning("mbarrier.bytes"), "between", [STORE.format(0)], [""], expe
 EPILOGUE = f"mbarrier.arrive.expect_tx.shared.b64 _, [bars+64], 512; {TENSOR_LOAD} [base], [w, {{0, 0}}], [bars+64];"
 with_maps.expect(LEGAL, after=EPILOGUE)
 kernel.expect(LEGAL, after=EPILOGUE)
+# A tile that threads fill may begin where a run of small boxes ends.
+SMALL_BOX = EPILOGUE.replace("512", "128")
+IN_THE_RUN, BEFORE_A_GAP = (SMALL_BOX.replace("[base]", f"[base+{17408 - back}]") for back in (256, 512))
+AFTER_BOXES = {"b_start": 17408, "b_copy": 17408 - 128, "stage_bytes": 51200}
+kernel.limit(START, "before", [IN_THE_RUN], [BEFORE_A_GAP], **AFTER_BOXES)
+# Only warps 4 and up copy, behind the last stage. With warp 0, the address would be that of B.
+PART_OF_A_WARP = f"""mbarrier.init.shared.b64 [bars+64], 1; mbarrier.init.shared.b64 [bars+72], 1;
+mov.u32 x, %tid.x; shr.u32 x, x, 5; sub.s32 x, x, 4; mad.lo.s32 x, x, 8192, base; mad.lo.s32 x, stage, 32768, x;
+mov.u32 full, bars; mad.lo.s32 full, stage, 8, full; mbarrier.arrive.expect_tx.shared.b64 _, [full+64], 8192;
+{TENSOR_LOAD} [x+98304], [mb, {{0, 0}}], [full+64];"""
+kernel.expect(LEGAL, stages=2, between=PART_OF_A_WARP)
