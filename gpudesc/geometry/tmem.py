@@ -17,8 +17,9 @@ CELL_BITS = 32
 USUAL_COLUMNS, MOST_COLUMNS = 512, 576
 # Columns are allocated in multiples of this.
 ALLOCATION_UNIT = 32
-# What adding to a packed address steps by one lane.
-LANE_STEP = 1 << 16
+# An address has its column in this many bits, and its lane above them.
+COLUMN_BITS = 16
+LANE_STEP = 1 << COLUMN_BITS
 
 
 class TmemExtent(NamedTuple):

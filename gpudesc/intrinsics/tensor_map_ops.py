@@ -74,6 +74,13 @@ _RANGES: Mapping[MapField | None, range] = {
 }
 _GLOBAL_UNIT = 16
 _WORD = 1 << 32
+# Before this PTX version, which is that of CUDA 12.5, a new stride counted units of 16 bytes.
+STRIDES_IN_BYTES = "8.5"
+# An instruction by itself does not tell its version.
+UNALIGNED_STRIDE = VALUE.warning(
+    f"global_stride is not a multiple of {_GLOBAL_UNIT} bytes",
+    "Pad each row of the tensor. Only toolkits before CUDA 12.5 took the stride in units of 16 bytes.",
+)
 
 _REPLACE_SPACES = (StateSpace.GLOBAL, StateSpace.CTA, StateSpace.GENERIC)
 _PREFETCH_SPACES = (StateSpace.GENERIC, StateSpace.PARAM, StateSpace.CONST)
@@ -246,8 +253,7 @@ class _ReplaceFamily(Family):
         if field is MapField.GLOBAL_ADDRESS and misalignment(values, "value", _GLOBAL_UNIT):
             yield VALUE.error(f"global_address is not a multiple of {_GLOBAL_UNIT} bytes")
         if field is MapField.GLOBAL_STRIDE and misalignment(values, "value", _GLOBAL_UNIT):
-            hint = "Only compilers before CUDA 12.5 took it in units of 16 bytes."
-            yield VALUE.note(f"global_stride should be a multiple of {_GLOBAL_UNIT} bytes", hint)
+            yield UNALIGNED_STRIDE
         if field not in _RANGES:
             return
         allowed = _RANGES[field]

@@ -14,6 +14,13 @@ from gpudesc.scan import Instruction, MemoryMap, Report, Steps
 from gpudesc.scan.folders import Skipped
 
 _WAYS_LISTED = 2
+# By group of rules: what the summary calls one of its checks.
+_UNCHECKED_SUBJECTS = {
+    "mbarrier": "byte count",
+    "slice": "slice",
+    "smem": "shared-memory operand",
+    "tmem": "tensor-memory operand",
+}
 
 
 class _Section(NamedTuple):
@@ -36,6 +43,8 @@ def _sections(report: Report) -> list[_Section]:
     for section in sections.values():
         by_function.setdefault((section.function, section.part), []).append(section)
     for memory in report.memory:
+        if not (memory.buffers or memory.steps):
+            continue
         whose = memory.function, memory.part
         own = by_function.setdefault(whose, [_Section(*whose, None, [], [])])
         next((section for section in own if not section.memory), own[-1]).memory.append(memory)
@@ -118,12 +127,18 @@ class Totals:
 
     def __init__(self) -> None:
         self._families, self._severities = Counter[str](), Counter[Severity]()
+        self._unchecked = Counter[str]()
         self._files = self._unreadable = self._operands = self._unknown = self._assumed = 0
 
     def add(self, report: Report) -> None:
         self._files += 1
         if report.problem:
             self._unreadable += 1
+        for memory in report.memory:
+            subjects = {
+                (line, _UNCHECKED_SUBJECTS.get(rule.partition(".")[0], "value")) for line, rule in memory.unchecked
+            }
+            self._unchecked.update(subject for _, subject in subjects)
         for found in (*report.instructions, *report.kernels):
             self._families[found.family] += 1
             self._severities.update(finding.severity for finding in found.findings)
@@ -149,4 +164,8 @@ class Totals:
         operands = f"{count(self._operands, 'descriptor operand')}, {self._unknown} unknown"
         if self._assumed:
             operands += f"; {count(self._assumed, 'instruction')} read under an assumption"
-        return [f"{files}: {', '.join(seen)}; {found}", operands]
+        return [f"{files}: {', '.join(seen)}; {found}", operands, *self._unchecked_lines()]
+
+    def _unchecked_lines(self) -> list[str]:
+        parts = [count(number, subject) for subject, number in sorted(self._unchecked.items())]
+        return [f"Left unchecked: {one_of(parts, 'and')}"] if parts else []

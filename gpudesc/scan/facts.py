@@ -1,7 +1,8 @@
 """All that the checks ask about the values of a function."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import KnownBits
@@ -17,9 +18,13 @@ from gpudesc.scan.analysis.reasons import Reasons
 from gpudesc.scan.analysis.unrolling import UnrollingSolver
 from gpudesc.scan.analysis.value_sets import ALWAYS, NOTHING_KNOWN, PLACEHOLDER, ValueSet, collect, given, single
 from gpudesc.scan.ir.nodes import Node
-from gpudesc.scan.ir.program import Frame
+from gpudesc.scan.ir.program import Frame, Function
+from gpudesc.scan.ir.sites import Site
 from gpudesc.swizzles import LINE
 from gpudesc.targets import Target
+
+if TYPE_CHECKING:
+    from gpudesc.scan.witness.search import Witnesses
 
 _FOLLOWED_FORMATS = frozenset(("smem", "wgmma", "tmem"))
 # The bits of a start address that lie within the longest period of a swizzle. Slices differ in few of them.
@@ -29,8 +34,8 @@ _WITHIN_PERIOD = 0x3F
 class Facts:
     """For the nodes of one function. Nothing is lifted or solved until it is asked for."""
 
-    def __init__(self, target: Target | None, frame: Callable[[], Frame] = Frame) -> None:
-        self.target, self._frame = target, frame
+    def __init__(self, target: Target | None, function: Function | None = None) -> None:
+        self.target, self.function = target, function or Function("", (), None)
         self._sound = UnrollingSolver(KnownBitsDomain(target), self._note_reason)
         self._reasons = Reasons(self._sound.__getitem__)
         self._no_carry = NoCarryDomain(target)
@@ -38,7 +43,7 @@ class Facts:
 
     @functools.cached_property
     def frame(self) -> Frame:
-        return self._frame()
+        return self.function.frame()
 
     @functools.cached_property
     def layout(self) -> SharedLayout:
@@ -47,6 +52,23 @@ class Facts:
     @functools.cached_property
     def forms(self) -> AddressSolver:
         return AddressSolver(self.layout)
+
+    @functools.cached_property
+    def witnesses(self) -> "Witnesses":
+        # Only a finding needs a witness, and most scans have none.
+        from gpudesc.scan.witness.search import Witnesses
+
+        return Witnesses(self.layout, self.function.joins())
+
+    def witnessed(self, site: Site, node: Node, values: ValueSet) -> ValueSet:
+        """Those of an operand's values that it has on some path that is found."""
+        unseen = {known for known, _ in values}
+        for visit in self.witnesses.visits(site):
+            value = visit.value(node)
+            unseen = {known for known in unseen if value & known.mask != known.value}
+            if not unseen:
+                break
+        return tuple(pair for pair in values if pair[0] not in unseen)
 
     def bounded(self, node: Node, values: ValueSet, *, is_matrix: bool) -> ValueSet:
         """Those of a descriptor's values that its linear form allows, with the bits that the form adds.

@@ -70,7 +70,8 @@ class MapNeed:
 class MemoryMap:
     """One function. `faults` has each error and warning that a region is marked with, after its line.
 
-    `part` is that of the function's instructions.
+    `part` is that of the function's instructions. `unchecked` has a line and a rule's name for each check that stayed
+    open, because an address was not followed or no path was found to have the values.
     """
 
     function: str
@@ -79,11 +80,12 @@ class MemoryMap:
     map_needs: tuple[MapNeed, ...]
     faults: tuple[tuple[int, Finding], ...]
     part: str | None = None
+    unchecked: tuple[tuple[int, str], ...] = ()
 
     def __getstate__(self) -> dict[str, object]:
         return attrs.asdict(self, recurse=False)
 
     def __setstate__(self, state: Mapping[str, object]) -> None:
-        """An older pickle has no `part`."""
-        for name, value in {"part": None, **state}.items():
+        """An older pickle has no `part` or `unchecked`."""
+        for name, value in {"part": None, "unchecked": (), **state}.items():
             object.__setattr__(self, name, value)

@@ -14,6 +14,8 @@ TENSOR_LOAD = "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete
 
 def gemm(
     *,
+    version="9.0",
+    target="sm_100a",
     entry=".entry",
     directives="",
     pool=".extern .shared .align 1024 .b8 pool[];",
@@ -49,8 +51,8 @@ def gemm(
     )
     expect = f"mbarrier.arrive.expect_tx.shared.b64 _, [full], {expected};" if expected else ""
     multicast, multicast_mask = (".multicast::cluster", f", {mask}") if mask else ("", "")
-    return f""".version 9.0
-.target sm_100a
+    return f""".version {version}
+.target {target}
 .address_size 64
 {pool}
 .visible {entry} gemm(.param .align 64 .b8 map_a[128], .param .align 64 .b8 map_b[128], .param .u32 count_)

@@ -39,7 +39,7 @@ class Algebra:
 
     def tabulated(self, root: Unknown, values: Sequence[int]) -> Linear:
         """The form that is `values[i]` where `root` is i."""
-        first, slope = values[0], values[1] - values[0]
+        first, slope = values[0], (values[-1] - values[0]) // max(len(values) - 1, 1)
         if all(value == first + slope * index for index, value in enumerate(values)):
             return Linear.of(root).times(slope).offset(first)
         least = min(values)

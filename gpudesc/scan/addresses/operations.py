@@ -1,6 +1,7 @@
 """The linear form of each operation of the IR."""
 
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import KnownBits, signed
@@ -18,9 +19,17 @@ WARP_SIZE = 32
 # What is left of a start address's mask once a compiler has dropped the bits that a 1024-byte alignment clears.
 _LEAST_ADDRESS_MASK = 0xFF
 _REMEMBERED = 4096
-_COMPARED = {op: comparison for comparison, op in COMPARISONS.items()}
+COMPARED = {op: comparison for comparison, op in COMPARISONS.items()}
 # An operation that is not linear, the width of its result, and the widths and forms of its arguments.
 _Key = tuple[Op, int, tuple[int, ...], tuple[Linear, ...]]
+
+
+class Question(NamedTuple):
+    """A comparison asks whether a `difference` is zero, or else whether it is negative. It holds for this `answer`."""
+
+    difference: Linear
+    is_equality: bool
+    answer: bool
 
 
 def constant_form(value: int, width: int) -> Linear:
@@ -79,8 +88,8 @@ class Operations:
             known = transfer_of(op, widths[0])(width, *exact)
             if known.covers(ones(width)):
                 return constant_form(known.value, width)
-        if op in _COMPARED:
-            return self._compare(*_COMPARED[op], widths[0], *args)
+        if op in COMPARED:
+            return self._compare(op, widths[0], *args)
         if op is Op.ZERO_EXTEND:
             return self._algebra.low_bits(args[0], widths[0])
         if op is Op.SIGN_EXTEND:
@@ -142,7 +151,7 @@ class Operations:
                     kept = self._masked(whole, ones(width) & ~(ones(length) << position))
                     return algebra.sum(kept, algebra.low_bits(part, length).times(1 << position))
             case Op.MIN | Op.MAX | Op.MIN_SIGNED | Op.MAX_SIGNED, [a, b]:
-                first_is_less = self._compare("lt", op in (Op.MIN_SIGNED, Op.MAX_SIGNED), width, a, b)
+                first_is_less = self._compare(Op.LT if op in (Op.MIN, Op.MAX) else Op.LT_SIGNED, width, a, b)
                 picks = (a, b) if op in (Op.MIN, Op.MIN_SIGNED) else (b, a)
                 return self._select(width, first_is_less, *picks)
             case Op.SHUFFLE, [value, lane]:
@@ -187,24 +196,24 @@ class Operations:
             return self._algebra.sum(a, b).minus(both)
         return self._masked(a, ones(width) & ~b.constant).offset(b.constant)
 
-    def _compare(self, test: str, is_signed: bool, width: int, a: Linear, b: Linear) -> Linear:
-        algebra = self._algebra
+    def question(self, op: Op, width: int, a: Linear, b: Linear) -> Question:
+        algebra, (test, is_signed) = self._algebra, COMPARED[op]
+        if test in ("eq", "ne"):
+            return Question(algebra.signed(a.minus(b), width), is_equality=True, answer=test == "eq")
         if test in ("gt", "le"):
             a, b = b, a
-        if test in ("eq", "ne"):
-            difference = algebra.signed(a.minus(b), width)
-            least, most = difference.bounds()
-            always, never = least == most == 0, least > 0 or most < 0
-        else:
-            number = algebra.signed if is_signed else algebra.low_bits
-            difference = number(a, width).minus(number(b, width))
-            least, most = difference.bounds()
-            always, never = most < 0, least >= 0
+        number = algebra.signed if is_signed else algebra.low_bits
+        return Question(number(a, width).minus(number(b, width)), is_equality=False, answer=test in ("lt", "gt"))
+
+    def _compare(self, op: Op, width: int, a: Linear, b: Linear) -> Linear:
+        difference, is_equality, answer = self.question(op, width, a, b)
+        least, most = difference.bounds()
+        always, never = (least == most == 0, least > 0 or most < 0) if is_equality else (most < 0, least >= 0)
         if always or never:
             holds = Linear(int(always))
         else:
-            holds = Linear.of(algebra.unknown((test in ("eq", "ne"), difference), 1, Role.CHOICE))
-        return holds if test in ("eq", "lt", "gt") else ONE.minus(holds)
+            holds = Linear.of(self._algebra.unknown((is_equality, difference), 1, Role.CHOICE))
+        return holds if answer else ONE.minus(holds)
 
     def _select(self, width: int, predicate: Linear, if_true: Linear, if_false: Linear) -> Linear:
         predicate = self._algebra.low_bits(predicate, 1)

@@ -1,23 +1,25 @@
 """Every stage of a copy is aligned, and what copies and MMAs touch stays inside its variable."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.storage import CHUNK, shared_memory
 from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.scan.addresses.linear import Linear, Role
 from gpudesc.scan.addresses.placement import FIRST_ADDRESS, Variable
-from gpudesc.scan.addresses.places import is_stepping, lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.addresses.places import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.agreement.evidence import Evidence
 from gpudesc.scan.agreement.feeds import Transfer
 from gpudesc.scan.agreement.tiles import Extent
-from gpudesc.scan.agreement.uses import Fault, Spot
+from gpudesc.scan.agreement.uses import AddressNode, Fault, Spot
 from gpudesc.scan.facts import Facts
 from gpudesc.swizzles import LINE
 
 BUFFER = rule("smem.buffer", "5.1.7", "Every stage of a copy or an operand ends inside its variable")
 
 
-def alignment_faults(transfers: Sequence[Transfer], facts: Facts) -> Iterator[Fault]:
+def alignment_faults(transfers: Sequence[Transfer], facts: Facts, evidence: Evidence) -> Iterator[Fault]:
     """Where the variable itself may be misaligned, only addresses in it that contradict each other are errors."""
     first_in: dict[tuple[str, int], Transfer] = {}
     for transfer in transfers:
@@ -26,8 +28,19 @@ def alignment_faults(transfers: Sequence[Transfer], facts: Facts) -> Iterator[Fa
         variable = variable_of(copy.address, facts.layout)
         if variable and others_keep(copy.address, alignment):
             first = first_in.setdefault((variable.name, alignment), transfer)
-            if finding := _misalignment(transfer, first, variable, alignment, is_placed=facts.layout.is_exact):
+            finding = _misalignment(transfer, first, variable, alignment, is_placed=facts.layout.is_exact)
+            if finding and _shows_its_stages(transfer, alignment, evidence):
                 yield Fault(copy.spot, copy.name, finding)
+
+
+def _shows_its_stages(transfer: Transfer, alignment: int, evidence: Evidence) -> bool:
+    """A stride that is off the alignment needs a witness in a later stage."""
+    copy = transfer.copy
+    if copy.address.step % alignment == 0:
+        return True
+    return evidence.shows(
+        copy.spot, ALIGNMENT, lambda visit: (copy.origin.at(visit) - transfer.addresses[0]) % alignment != 0
+    )
 
 
 def _misalignment(
@@ -58,33 +71,45 @@ def _misalignment(
     return None
 
 
-def buffer_faults(transfers: Sequence[Transfer], extents: Sequence[Extent], facts: Facts) -> Iterator[Fault]:
+class _Reach(NamedTuple):
+    """An instruction touches `size` bytes from `start` on. Messages call that operand `name`."""
+
+    spot: Spot
+    name: str
+    start: Linear
+    origin: AddressNode
+    size: int
+
+
+def buffer_faults(
+    transfers: Sequence[Transfer], extents: Sequence[Extent], facts: Facts, evidence: Evidence
+) -> Iterator[Fault]:
     for transfer in transfers:
         copy = transfer.copy
-        if transfer.size and (finding := _overrun(copy.spot, copy.name, copy.address, transfer.size, facts)):
+        reach = _Reach(copy.spot, copy.name, copy.address, copy.origin, transfer.size or 0)
+        if transfer.size and (finding := _overrun(reach, facts, evidence)):
             yield Fault(copy.spot, copy.name, finding)
     for extent in extents:
         last = max(extent.tile.slices, key=lambda each: each.start.constant)
-        name, span = f"operand {last.name}", last.pattern.span
-        if not last.is_faulty and (finding := _overrun(last.spot, name, last.start, span, facts)):
+        reach = _Reach(last.spot, f"operand {last.name}", last.start, last.origin, last.pattern.span)
+        if not last.is_faulty and (finding := _overrun(reach, facts, evidence)):
             yield Fault(last.spot, last.name, finding)
 
 
-def _overrun(spot: Spot, name: str, start: Linear, size: int, facts: Facts) -> Finding | None:
+def _overrun(reach: _Reach, facts: Facts, evidence: Evidence) -> Finding | None:
+    spot, name, start, origin, size = reach
     variable = variable_of(start, facts.layout)
-    # With a term such as `warp - 4`, the least value is none that the kernel uses.
-    if not variable or (variable.size is None and not all(is_stepping(unknown) for unknown, _ in start.terms)):
+    if not variable:
+        evidence.abstain(spot, BUFFER)
         return None
     room = variable.size or shared_memory(facts.target) - (variable.start if facts.layout.is_exact else FIRST_ADDRESS)
-    if staged_values(start)[-1] + size - variable.start <= room:
+    too_far = [address for address in staged_values(start) if address + size - variable.start > room]
+    furthest = evidence.greatest(spot, BUFFER, origin, too_far)
+    if furthest is None:
         return None
-    # A guard may keep the instruction from the last stage.
-    reached = facts.forms.under(start, spot.conditions())
-    end = max((staged_values(each)[-1] for each in reached), default=0) + size - variable.start
-    if end <= room:
-        return None
+    end = furthest + size - variable.start
     has = f"has {room} bytes" if variable.size else f"can have {room} bytes"
     hint = f"Make it {end} bytes, or check the offsets." if variable.size else "Use fewer stages or smaller tiles."
-    if lowest(start) + size - variable.start > room and not start.has(Role.CHOICE):
+    if lowest(start) in too_far and not start.has(Role.CHOICE):
         return BUFFER.error(f"{name} ends at {variable.label} + {end}, but that {has}", hint)
     return BUFFER.warning(f"the last stage of {name} ends at {variable.label} + {end}, but that {has}", hint)

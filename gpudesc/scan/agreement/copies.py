@@ -7,17 +7,16 @@ from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.tensor import FOUR_ROWS
 from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.memory.map_uses import COPY, mode_findings, start_multiple
-from gpudesc.scan.addresses.linear import Linear
 from gpudesc.scan.addresses.places import lowest
 from gpudesc.scan.agreement.feeds import Transfer
-from gpudesc.scan.agreement.uses import Fault, Spot
+from gpudesc.scan.agreement.uses import Fault, Multicast
 from gpudesc.scan.analysis.fields import WORD
 from gpudesc.targets import Target
 
 MULTICAST = rule("kernel.multicast", "9.7.10.28.5.2", "A multicast mask names only CTAs that the cluster has")
 
 
-def mask_faults(masks: Sequence[tuple[Spot, Linear]], cluster: int | None) -> Iterator[Fault]:
+def mask_faults(masks: Sequence[Multicast], cluster: int | None) -> Iterator[Fault]:
     for spot, mask in masks:
         if cluster and (least := lowest(mask)) >> cluster and mask.bounds()[0] == least:
             value = f"{least:#b}" if mask.value else f"at least {least:#b}"

@@ -1,12 +1,11 @@
 """Which copy writes what the MMAs read, and whether the two take the bytes in the same way."""
 
 import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding
-from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.tensor import FOUR_ROWS
 from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.memory.map_arguments import inner_size
@@ -21,6 +20,8 @@ from gpudesc.scan.agreement.tiles import Extent, joined
 from gpudesc.scan.agreement.uses import Copy, Count, Fault
 
 _ROWS_OF_GATHER = 4
+# What tells apart the threads or CTAs that each copy a part of one stage.
+_PARTS = (Role.LANE, Role.WARP, Role.RANK)
 
 
 class Transfer(NamedTuple):
@@ -54,6 +55,14 @@ class Transfer(NamedTuple):
         """Whether it is one copy for each phase of its mbarrier, rather than one for each warp, CTA or inner trip."""
         in_barrier = {unknown.root for unknown, _ in self.copy.barrier.terms} if self.copy.barrier else set()
         return all(unknown.root in in_barrier or unknown.role in RINGS for unknown, _ in self.copy.address.terms)
+
+    @property
+    def receivers(self) -> Hashable:
+        """What tells the CTAs whose mbarriers it completes on. None stands for the CTA that runs it, or its pair."""
+        copy = self.copy
+        if copy.multicast_mask is not None:
+            return copy.multicast_mask.value
+        return ("remote", copy.spot.number) if copy.is_remote and not copy.is_for_a_pair else None
 
     @property
     def part_step(self) -> int | None:
@@ -94,11 +103,18 @@ class Feeds:
             for address in load.addresses:
                 self._writers.setdefault(address, {}).setdefault((load.copy.tensor_map, load.size), load)
         self._starts = sorted(self._writers)
+        # By map: the first place and the step of each copy whose stages are not all among its `addresses`.
+        self._unlisted: dict[Linear | None, set[tuple[int, int]]] = {}
+        for copy in (each.copy for each in transfers if each.copy.is_load):
+            moves = [term for term in copy.address.terms if term[0].role not in _PARTS]
+            if not all(is_stepping(unknown) and unknown.root.has_few_values for unknown, _ in moves):
+                step = Linear(0, tuple(moves)).step
+                self._unlisted.setdefault(copy.tensor_map, set()).add((copy.address.constant % step, step))
         self._feeds: dict[int, dict[object, Feed]] = {}
         placed = [extent for extent in extents if variable_of(extent.start, layout)]
         self.filled = {extent.tile for extent in placed if lowest(extent.start) in self._writers}
         for extent in [*placed, *joined(placed)]:
-            self._add(_with_other_warps(extent))
+            self._add(extent)
         ends = {variable.start + variable.size for variable in layout.variables.values() if variable.size}
         others = {address for each in transfers for address in each.addresses}
         self._borders = sorted(ends | others | {lowest(barrier.address) for barrier in barriers})
@@ -120,9 +136,12 @@ class Feeds:
         return {load.copy.tensor_map for load in self.writers_at(address)}
 
     def _room(self, index: int) -> int:
+        """How far it is from where a copy writes to the next place where one may."""
         address = self._starts[index]
         strides = [each.stride for load in self.writers_at(address) for each in stages_of(load.copy.address)]
         following = [start - address for start in self._starts[index + 1 : index + 2]]
+        unlisted = [place for each in self._maps_at(address) for place in self._unlisted.get(each, ())]
+        following += [(first - address - 1) % step + 1 for first, step in unlisted]
         return min((*strides, *following), default=1 << 20)
 
     def free_bytes(self, load: Transfer) -> int | None:
@@ -145,16 +164,6 @@ class Feeds:
         """What is read of what a copy writes: the most in any one layout, in the stage where that is least."""
         by_stage = [max(feeds, key=_reported) for address in load.addresses if (feeds := self.at(address))]
         return min(by_stage, key=_reported, default=None)
-
-
-def _with_other_warps(extent: Extent) -> Extent:
-    """Warpgroups share a stage. A stage has room for no more of them than there are, so the rest is cut off later."""
-    chunks = extent.chunks
-    for unknown, factor in extent.start.terms if extent.stages else ():
-        if unknown.role is Role.WARP and 0 < factor < extent.stages[0].stride:
-            for part in range(1, min(unknown.most + 1, extent.stages[0].stride // factor)):
-                chunks |= extent.chunks << part * factor // CHUNK
-    return extent._replace(chunks=chunks)
 
 
 def _reported(feed: Feed) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from gpudesc.scan.addresses.linear import Linear
+from gpudesc.scan.addresses.operations import WARP_SIZE
 from gpudesc.scan.addresses.places import lowest, staged_values, stages_of
 from gpudesc.scan.agreement.feeds import Transfer
 from gpudesc.scan.agreement.uses import Count, Spot, Uses
@@ -42,9 +43,24 @@ class Phase(NamedTuple):
         return 2 if all_joined and not any(each.is_remote for each in self.expectations) else 1
 
     @property
-    def most_runs(self) -> int | None:
-        """How often each expect_tx can run in a phase: if it also arrives, only as often as is awaited."""
+    def most_expected(self) -> int:
+        """The bytes that are expected if each expect_tx runs once."""
+        return sum(each.amount.bounds()[1] for each in self.expectations)
+
+    @property
+    def most_arrivals(self) -> int | None:
+        """An expect_tx that also arrives can run in a phase only as often as the mbarrier awaits."""
         return self.arrivals if all("arrive" in each.spot.family for each in self.expectations) else None
+
+    @property
+    def most_runs(self) -> int | None:
+        """How many threads can run each expect_tx for one that runs the copies. Each may expect a share."""
+        arrivals, copy = self.most_arrivals, self.loads[0].copy.spot
+        # In machine code a copy runs once for a warp, and the guard that elects a lane is not seen.
+        may_be_each_lane = copy.offset is not None and (arrivals is None or arrivals >= WARP_SIZE)
+        if arrivals == 1 or self.is_split or may_be_each_lane:
+            return arrivals
+        return 1 if all(each.spot.implies(copy) for each in self.expectations) else arrivals
 
     @property
     def is_one_block(self) -> bool:

@@ -3,18 +3,32 @@
 import functools
 
 from gpudesc.geometry.storage import CHUNK
+from gpudesc.geometry.tmem import COLUMN_BITS
 from gpudesc.intrinsics.mma_operands import agreed, first_lanes
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.operands import constant
 from gpudesc.scan.addresses.linear import Linear, Unknown
-from gpudesc.scan.agreement.uses import Copy, Count, Fault, MapEdit, Mma, Slice, Spot, TmemUse, Uses
+from gpudesc.scan.agreement.uses import (
+    AddressNode,
+    Copy,
+    Count,
+    Fault,
+    MapEdit,
+    Mma,
+    Multicast,
+    Slice,
+    Spot,
+    TmemUse,
+    Uses,
+)
 from gpudesc.scan.analysis.fields import WORD, matrix_fields
 from gpudesc.scan.checks.certainty import Verdict
 from gpudesc.scan.facts import Facts
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, OFFSET_BITS
 from gpudesc.scan.ir.leaves import Load, Space
-from gpudesc.scan.ir.sites import MAP_COPY, NodeOf, Site
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.sites import MAP_COPY, NodeOf, Site, completes_bytes
 
 # By family: the operand that lies in the shared memory of the CTA that gets the bytes, or else of the one that sends.
 _SHARED_OPERAND = {
@@ -65,11 +79,23 @@ class Recorder:
             addresses = [self._facts.forms.solve(node).modulo(WORD) for node in (target, source)]
             self.uses.map_edits.append(MapEdit(spot, addresses[0], source=addresses[1]))
         else:
-            self.uses.unread.add(site.opcode.removeprefix("llvm.nvvm."))
+            opcode = site.opcode.removeprefix("llvm.nvvm.")
+            self.uses.unread.add(opcode)
+            if completes_bytes(opcode):
+                self.uses.other_completions.append(self._last_address(site))
+
+    def _last_address(self, site: Site) -> Linear | None:
+        """The mbarrier of an instruction that is not modelled: the last of its operands in brackets."""
+        node_of, addresses = site.lifted.node_of, [text for text in site.lifted.texts if text.startswith("[")]
+        if not (node_of and addresses):
+            return None
+        return self._facts.forms.solve(node_of(addresses[-1].strip("[] \t"), WORD)).modulo(OFFSET_BITS)
 
     def _record(self, operands: "_Operands", spot: Spot, form: Form, verdict: Verdict) -> None:
         uses, family = self.uses, spot.family
         in_tmem = self._record_tmem(operands, spot, form, verdict)
+        if form.has("multicast_mask"):
+            uses.multicast_masks.append(Multicast(spot, operands.mask(form)))
         if family == "wgmma" or family.startswith("tcgen05.mma"):
             self._record_mma(operands, spot, verdict, in_tmem)
         elif family in _SHARED_OPERAND:
@@ -80,13 +106,15 @@ class Recorder:
         elif family == "mbarrier.init":
             uses.barriers.append(Count(spot, operands.offset("mbarrier"), operands.number("count")))
         elif family == "tcgen05.alloc":
-            uses.allocations.append(Count(spot, operands.offset("dst"), operands.number("columns")))
+            slot, columns = operands.offset("dst"), operands.number("columns")
+            uses.allocations.append(Count(spot, slot, columns, is_exclusive=form.flag("exclusive")))
         elif family == "tcgen05.dealloc":
-            uses.deallocations.append(Count(spot, operands.form("address").modulo(WORD), operands.number("columns")))
+            address, columns = operands.form("address").modulo(WORD), operands.number("columns")
+            uses.deallocations.append(Count(spot, address, columns, is_exclusive=form.flag("exclusive")))
+        elif family == "tcgen05.relinquish_alloc_permit":
+            uses.relinquishes.append(spot)
         elif family == "tcgen05.commit":
             uses.has_commit = True
-            if form.has("multicast_mask"):
-                uses.commit_masks.append((spot, operands.mask(form)))
         elif family == "tensormap.replace":
             field = str(form.traits["field"]), form.number("index") or 0
             address = operands.form("tensor_map").modulo(WORD)
@@ -101,7 +129,8 @@ class Recorder:
             if name in _ON_MMA_LANES:
                 lanes = first_lanes(form, agreed(verdict.descriptors.get("idesc", ()), "m", int))
             address = self._with_one_load(operands.form(name).modulo(TMEM_BITS))
-            found[name] = TmemUse(spot, name, address, extent, lanes, name in verdict.faulty)
+            origin = AddressNode(operands.node(name), COLUMN_BITS)
+            found[name] = TmemUse(spot, name, address, extent, lanes, name in verdict.faulty, origin)
         self.uses.tmem += found.values()
         return found
 
@@ -117,7 +146,8 @@ class Recorder:
         slices = {}
         for name, pattern in verdict.patterns.items():
             start = operands.form(name).modulo(self._start_bits).times(CHUNK)
-            slices[name] = Slice(spot, name, start, pattern, name in verdict.faulty)
+            origin = AddressNode(operands.node(name), self._start_bits, CHUNK)
+            slices[name] = Slice(spot, name, start, pattern, name in verdict.faulty, origin)
         if any(name in verdict.descriptors and name not in slices for name in ("a", "b")):
             self.uses.has_unknown_slices = True
         fields = operands.draft.fields
@@ -148,9 +178,11 @@ class _Operands:
     def __init__(self, facts: Facts, site: Site, draft: Draft, node_of: NodeOf) -> None:
         self.facts, self.site, self.draft, self.node_of = facts, site, draft, node_of
 
+    def node(self, name: str) -> Node:
+        return self.site.lifted.operands.get(name) or self.node_of(str(self.draft.fields[name]), WORD)
+
     def form(self, name: str) -> Linear:
-        node = self.site.lifted.operands.get(name) or self.node_of(str(self.draft.fields[name]), WORD)
-        return self.facts.forms.solve(node)
+        return self.facts.forms.solve(self.node(name))
 
     def offset(self, name: str) -> Linear:
         """An address in shared memory, whichever CTA's that is."""
@@ -179,6 +211,7 @@ def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
         form=form,
         name=name,
         address=operands.offset(name),
+        origin=AddressNode(operands.node(name), OFFSET_BITS),
         barrier=operands.offset("mbarrier") if has_barrier else None,
         is_remote=has_barrier and operands.is_remote("mbarrier"),
         size=operands.number("size") if form.has("size") else None,

@@ -10,6 +10,7 @@ from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.storage import CHUNK, SLICE_BYTES
 from gpudesc.scan.addresses.linear import Linear
 from gpudesc.scan.addresses.places import variable_of
+from gpudesc.scan.agreement.evidence import Evidence
 from gpudesc.scan.agreement.starts import Starts
 from gpudesc.scan.agreement.tiles import Extent, Step, Tile
 from gpudesc.scan.agreement.uses import Fault, Slice
@@ -51,7 +52,7 @@ def _kind(footprint: Footprint) -> Hashable:
 
 
 def slice_faults(
-    extents: Sequence[Extent], starts: Starts, copied: set[Tile], *, sees_every_slice: bool
+    extents: Sequence[Extent], starts: Starts, copied: set[Tile], evidence: Evidence, *, sees_every_slice: bool
 ) -> Iterator[Fault]:
     """At most one for each tile, since one slip breaks several rules. `copied` are the tiles that TMA fills."""
     read = _Read([extent.tile for extent in extents])
@@ -63,8 +64,8 @@ def slice_faults(
         fault = starts.first_fault(extent)
         is_placed = variable_of(extent.start, starts.layout) is not None
         if not fault and sees_every_slice and is_placed:
-            fault = _gap_after_atom(extent, read) or _gap_in_row(extent, read)
-        if fault := fault or _step_fault(tile, tile in copied, is_placed) or starts.later_fault(extent):
+            fault = _gap_after_atom(extent, read) or _gap_in_row(extent, read, evidence)
+        if fault := fault or _step_fault(tile, tile in copied, is_placed, evidence) or starts.later_fault(extent):
             yield fault
 
 
@@ -101,14 +102,15 @@ def _gap_hint(footprint: Footprint, field: str) -> str:
     return f"Set {field} to {size}. Are the LBO and the SBO swapped?"
 
 
-def _gap_in_row(extent: Extent, read: _Read) -> Fault | None:
+def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> Fault | None:
     """Of the slices that lie side by side in a swizzled row, none before the last one is left out."""
     footprint, k_step = extent.tile.pattern.footprint, extent.tile.pattern.k_step
     if not (footprint.is_swizzled_k_major and k_step):
         return None
     for step in extent.tile.steps:
         is_skip = k_step < step.size < footprint.atom.width and step.size % k_step == 0
-        if is_skip and not read.may_start(footprint, step.before.start.offset(k_step)):
+        is_unread = is_skip and not read.may_start(footprint, step.before.start.offset(k_step))
+        if is_unread and evidence.shows(step.after.spot, GAP, step.is_taken):
             message = f"{_moves(step)}, but a slice takes {k_step}, and no MMA reads the bytes in between"
             return _fault(step.after, GAP.warning(message, _use(k_step)))
     return None
@@ -124,12 +126,13 @@ def _use(k_step: int) -> str:
     return f"Step by {k_step} bytes: add {k_step // CHUNK} to the descriptor."
 
 
-def _step_fault(tile: Tile, is_copied: bool, is_placed: bool) -> Fault | None:
+def _step_fault(tile: Tile, is_copied: bool, is_placed: bool, evidence: Evidence) -> Fault | None:
     """A loop's next trip counts only for a tile in a variable. Otherwise the loop may be a sketch."""
     for step in tile.steps:
         if step.is_next_trip and not is_placed:
             continue
-        if step.size != tile.pattern.k_step and (finding := _step_finding(tile, step, is_copied)):
+        finding = None if step.size == tile.pattern.k_step else _step_finding(tile, step, is_copied)
+        if finding and evidence.shows(step.after.spot, STEP, step.is_taken):
             return _fault(step.after, finding)
     return None
 

@@ -13,6 +13,7 @@ from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.scan.addresses.placement import SharedLayout, Variable
 from gpudesc.scan.addresses.places import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.agreement.evidence import Evidence
 from gpudesc.scan.agreement.feeds import Transfer
 from gpudesc.scan.agreement.tiles import Extent
 from gpudesc.scan.agreement.uses import Fault, Slice
@@ -24,8 +25,10 @@ START = rule("slice.start", "9.7.18.3.3", "A slice starts in the first row of an
 class Starts:
     """Judges the starts of one function's slices against where its copies write and its other tiles lie."""
 
-    def __init__(self, extents: Sequence[Extent], transfers: Sequence[Transfer], layout: SharedLayout) -> None:
-        self.layout = layout
+    def __init__(
+        self, extents: Sequence[Extent], transfers: Sequence[Transfer], layout: SharedLayout, evidence: Evidence
+    ) -> None:
+        self.layout, self._evidence = layout, evidence
         loads = [each for each in transfers if each.copy.is_load]
         self._writers = {address: load for load in reversed(loads) for address in load.addresses}
         self._written = sorted(self._writers)
@@ -71,11 +74,14 @@ class Starts:
             return None
         shifts = self._shifts_in(variable, period) if self._knows_every_copy else range(0, period, LINE)
         for address in addresses:
-            if all(_misplaced(footprint, address - shift) for shift in shifts):
+            if all(_misplaced(footprint, address - shift) for shift in shifts) and self._takes(own, address):
                 place = f"operand {own.name} starts at {variable.label} + {address - variable.start}"
                 hint = _hint(own, first, variable, address)
                 return START.warning(f"{place}, {_misplaced(footprint, address)}", hint)
         return None
+
+    def _takes(self, own: Slice, address: int) -> bool:
+        return self._evidence.shows(own.spot, START, lambda visit: own.origin.at(visit) == address)
 
     def _off_its_copy(self, extent: Extent) -> Finding | None:
         """A copy that writes a few rows away from where a tile starts, while no tile starts where it writes."""
@@ -83,7 +89,7 @@ class Starts:
         footprint = first.pattern.footprint
         if address in self._writers or first.pattern.has_base_offset or not variable_of(extent.start, self.layout):
             return None
-        if not others_keep(extent.start, footprint.atom.size):
+        if not (self._knows_every_copy and others_keep(extent.start, footprint.atom.size)):
             return None
         place = bisect.bisect_left(self._written, address)
         for written in self._written[max(place - 1, 0) : place + 1]:
@@ -93,6 +99,8 @@ class Starts:
             # The last of a run of small boxes, such as scale factors, ends where the tile begins.
             ends_there = distance > 0 and written - distance in self._writers
             if is_near and not (is_later_slice or ends_there) and written not in self._first_slices:
+                if not self._takes(min(extent.tile.slices, key=lambda each: each.start.constant), address):
+                    return None
                 side = "after" if distance > 0 else "before"
                 message = (
                     f"operand {first.name} starts {abs(distance)} bytes {side} where the copy "

@@ -32,6 +32,7 @@ def memory_map(function: str, kernel: Kernel, faults: Iterable[Fault]) -> Memory
         steps=tuple(_steps(extent) for extent in kernel.extents if _moves(extent)),
         map_needs=tuple(_map_needs(kernel, marks)),
         faults=tuple(sorted(((line, finding) for finding, line in lines.items()), key=lambda fault: fault[0])),
+        unchecked=tuple(sorted(kernel.evidence.unchecked)),
     )
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
 
@@ -12,6 +12,9 @@ from gpudesc.geometry.storage import CHUNK
 from gpudesc.scan.addresses.linear import Linear, Role, Unknown
 from gpudesc.scan.addresses.places import Stages, staged_values, stages_of
 from gpudesc.scan.agreement.uses import Mma, Slice
+
+if TYPE_CHECKING:
+    from gpudesc.scan.witness.search import Visit
 
 # No two places in shared memory are further apart.
 _REACH = 1 << 19
@@ -26,6 +29,11 @@ class Step(NamedTuple):
     partner: str | None
     has_new_registers: bool
     is_next_trip: bool = False
+
+    def is_taken(self, visit: "Visit") -> bool:
+        """Whether, at a visit to the later MMA, the earlier one has just read the slice that lies `size` back."""
+        earlier = self.before.spot.latest_before(self.after.spot, visit)
+        return earlier is not None and self.after.origin.at(visit) - self.before.origin.at(earlier) == self.size
 
 
 @attrs.define(eq=False, slots=False)

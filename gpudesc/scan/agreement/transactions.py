@@ -1,15 +1,16 @@
 """An mbarrier expects the bytes that the copies on it bring."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from gpudesc.findings import Finding, rule
 from gpudesc.scan.addresses.linear import RINGS, Linear, Terms
 from gpudesc.scan.addresses.placement import SharedLayout
 from gpudesc.scan.addresses.places import is_stepping, lowest, may_meet, stages_of, variable_of
+from gpudesc.scan.agreement.evidence import Evidence
 from gpudesc.scan.agreement.feeds import Feed, Feeds, Transfer
 from gpudesc.scan.agreement.phases import MOST_COMPARED, Phase, Phases, together
 from gpudesc.scan.agreement.uses import Fault, Uses, places
-from gpudesc.scan.ir.sites import OTHER_TRANSACTIONS
 
 BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
 OVERLAP = rule(
@@ -17,16 +18,34 @@ OVERLAP = rule(
 )
 
 
-def transaction_faults(phases: Phases, uses: Uses, feeds: Feeds, layout: SharedLayout) -> Iterator[Fault]:
-    if not any("expect" in opcode for opcode in uses.unread):
-        yield from _shortfalls(phases, feeds, layout)
-    has_unseen_bytes = any(opcode.startswith((*OTHER_TRANSACTIONS, "cp.")) for opcode in uses.unread)
+def transaction_faults(
+    phases: Phases, uses: Uses, feeds: Feeds, layout: SharedLayout, evidence: Evidence
+) -> Iterator[Fault]:
+    paired = {each.spot.number for phase in phases.phases if phase.most_runs for each in phase.expectations}
+    for expectation in uses.expectations:
+        if expectation.spot.number not in paired and not uses.other_completions:
+            evidence.abstain(expectation.spot, BYTES)
+    sees_every_expect = not any("expect" in opcode for opcode in uses.unread)
+    short = _shortfalls(phases, feeds, layout) if sees_every_expect else []
+    # Which copies go with which expect_tx is guessed from their order. Too few bytes in one phase of an mbarrier and
+    # too many in the next may only show a wrong guess.
+    sides = {phase.barrier: [each for each in phases.phases if each.barrier == phase.barrier] for phase, _ in short}
+    in_doubt = {barrier for barrier, same in sides.items() if len(same) > 1 and _adds_up(same, feeds)}
+    for phase, finding in short:
+        if phase.barrier not in in_doubt:
+            yield Fault(phase.expectations[0].spot, "mbarrier", finding)
     for phase in phases.phases:
-        excess = _too_many(phase, feeds, has_unseen_bytes=has_unseen_bytes)
+        excess = None if phase.barrier in in_doubt else _too_many(phase, feeds, uses.other_completions)
         if excess and (phase.is_split or not _meets(phase.barrier, phases.stray_copies, layout)):
             yield Fault(phase.expectations[0].spot, "mbarrier", excess)
         if overlap := _overlap(phase):
             yield overlap
+
+
+def _adds_up(phases: Sequence[Phase], feeds: Feeds) -> bool:
+    """Whether some phases, taken together, expect all that their copies surely bring."""
+    brought = sum(_surely_brought(together(phase.loads), phase, feeds) for phase in phases)
+    return brought <= sum(phase.most_expected for phase in phases)
 
 
 def _meets(barrier: Linear, others: Iterable[Linear], layout: SharedLayout) -> bool:
@@ -40,12 +59,12 @@ def _copies(loads: Sequence[Transfer]) -> str:
 # Too few bytes expected
 
 
-def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> Iterator[Fault]:
+def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tuple[Phase, Finding]]:
     strays = {
         each.address: each for each in sorted(phases.stray_expectations, key=lambda each: each.amount.bounds()[1])
     }
     if len(strays) > MOST_COMPARED:
-        return
+        return []
     short, sound = [], set[tuple[int, Linear | None]]()
     for phase in phases.phases:
         meeting = [
@@ -55,9 +74,7 @@ def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> Iterator[
             short.append((phase, finding))
         else:
             sound.update((address, load.copy.tensor_map) for load in phase.loads for address in load.addresses)
-    for phase, finding in short:
-        if not any(_is_another_use(load, feeds, sound) for load in phase.loads):
-            yield Fault(phase.expectations[0].spot, "mbarrier", finding)
+    return [pair for pair in short if not any(_is_another_use(load, feeds, sound) for load in pair[0].loads)]
 
 
 def _is_another_use(load: Transfer, feeds: Feeds, sound: set[tuple[int, Linear | None]]) -> bool:
@@ -68,7 +85,7 @@ def _is_another_use(load: Transfer, feeds: Feeds, sound: set[tuple[int, Linear |
 
 def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
     """What a copy surely brings. Where CTAs or warps each copy a part, that is all that the MMAs read."""
-    is_in_parts = load.copy.multicast_mask is not None or (not load.runs_once and phase.most_runs == 1)
+    is_in_parts = load.copy.multicast_mask is not None or (not load.runs_once and phase.most_arrivals == 1)
     feed = feeds.of(load) if is_in_parts or load.runs_once else None
     if feed and not load.runs_once and _may_be_shifted(load, feed, phase, feeds):
         feed = None
@@ -85,37 +102,56 @@ def _may_be_shifted(load: Transfer, feed: Feed, phase: Phase, feeds: Feeds) -> b
     return not (fills_from_start and all(other.addresses for other in others) and all(map(feeds.at, load.addresses)))
 
 
+def _surely_brought(loads: Sequence[Transfer], phase: Phase, feeds: Feeds) -> int:
+    """The bytes that reach each CTA's mbarrier. Copies that name different CTAs need not reach the same one."""
+    by_receivers = Counter[Hashable]()
+    for load in loads:
+        by_receivers[load.receivers] += least_bytes(load, phase, feeds)
+    return phase.senders * (by_receivers.pop(None, 0) + min(by_receivers.values(), default=0))
+
+
 def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
-    expected = sum(each.amount.bounds()[1] for each in phase.expectations)
-    runs = phase.most_runs if phase.is_split else 1
-    if runs is None:
+    # Sorting out the branches and the threads costs more than the sum.
+    if _surely_brought(phase.loads, phase, feeds) <= phase.most_expected + from_elsewhere or not phase.most_runs:
         return None
-
-    def bytes_of(loads: Sequence[Transfer]) -> int:
-        return phase.senders * sum(least_bytes(load, phase, feeds) for load in loads)
-
-    # Sorting out the branches costs more than the sum.
-    if bytes_of(phase.loads) <= expected * runs + from_elsewhere:
-        return None
-    loads = together(phase.loads)
-    if (brought := bytes_of(loads)) <= expected * runs + from_elsewhere:
+    loads, expected = together(phase.loads), phase.most_expected
+    if (brought := _surely_brought(loads, phase, feeds)) <= expected * phase.most_runs + from_elsewhere:
         return None
     copies = _copies(loads) + (" in the two CTAs" if phase.senders == 2 else "")
-    danger = "With less, the wait can end before the data is there."
-    if any(load.reported != least_bytes(load, phase, feeds) for load in loads):
-        message = f"the mbarrier expects {expected} bytes, but the MMAs read {brought} from {copies}"
-        return BYTES.warning(message, f"Expect at least {brought}. {danger}")
-    report = BYTES.error if phase.is_one_block else BYTES.warning
-    return report(
-        f"the mbarrier expects {expected} bytes, but gets {brought} from {copies}", f"Expect {brought}. {danger}"
-    )
+    is_exact = all(load.reported == least_bytes(load, phase, feeds) for load in loads)
+    if is_exact:
+        gets, fix = f"gets {brought}", f"Expect {brought}."
+    else:
+        has_a_size = any(load.reported == least_bytes(load, phase, feeds) for load in loads)
+        gets, fix = f"{'gets at least' if has_a_size else 'the MMAs read'} {brought}", f"Expect at least {brought}."
+    smaller_boxes = _smaller_boxes(loads, feeds, (brought - expected) // phase.senders)
+    report = BYTES.error if is_exact and phase.is_one_block else BYTES.warning
+    message = f"the mbarrier expects {expected} bytes, but {gets} from {copies}"
+    return report(message, smaller_boxes or f"{fix} With less, the wait can end before the data is there.")
+
+
+def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str | None:
+    """The fix, if the count is right for what the MMAs read, and it is the boxes that hold more."""
+    fixes, unread = {}, 0
+    for load in loads:
+        feed, known = feeds.of(load), load.tensor_map
+        if feed and known and known.whole and load.reported and load.reported > feed.reported:
+            unread += load.reported - feed.reported
+            rows = known.whole.rows * feed.reported // load.reported
+            fixes[known.name] = (
+                f"A box of {known.name} has {load.reported} bytes, of which the MMAs read {feed.reported}:"
+                f" make it {rows} rows high."
+            )
+    return " ".join(fixes.values()) if unread == excess else None
 
 
 # Too many
 
 
-def _too_many(phase: Phase, feeds: Feeds, *, has_unseen_bytes: bool) -> Finding | None:
-    loads = phase.loads
+def _too_many(phase: Phase, feeds: Feeds, other_completions: Sequence[Linear | None]) -> Finding | None:
+    loads, has_unseen_bytes = phase.loads, bool(other_completions)
+    if any(barrier and lowest(barrier) == lowest(phase.barrier) for barrier in other_completions):
+        return None
     if not (phase.is_whole or phase.is_one_block) or len(loads) > MOST_COMPARED:
         return None
     if any(load.copy.is_remote and not load.copy.is_for_a_pair for load in loads):

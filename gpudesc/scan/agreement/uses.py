@@ -1,7 +1,7 @@
 """What a kernel's instructions do with memory, as the rules that compare them need it."""
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 
@@ -15,6 +15,9 @@ from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.predicates import answers_in
 from gpudesc.scan.ir.sites import place_of
+
+if TYPE_CHECKING:
+    from gpudesc.scan.witness.search import Claim, Visit
 
 _PLACES_NAMED = 4
 
@@ -35,6 +38,19 @@ class Spot(NamedTuple):
     @property
     def place(self) -> str:
         return place_of(self.line, self.offset)
+
+    def latest_before(self, later: "Spot", visit: "Visit") -> "Visit | None":
+        """The last time that this instruction ran before a visit to another."""
+        return visit.latest(self, may_share_block=self.number < later.number)
+
+    def follows(self, others: "Iterable[Spot]") -> "Claim":
+        """The claim that a thread has run all of some other instructions before this one."""
+        earlier = list(others)
+        return lambda visit: all(other.latest_before(self, visit) for other in earlier)
+
+    def implies(self, other: "Spot") -> bool:
+        """Whether each thread that runs this instruction meets the conditions of another too."""
+        return set(answers_in(other.conditions())) <= set(answers_in(self.conditions()))
 
     def excludes(self, other: "Spot") -> bool:
         """Whether the two lie on branches of which only one is taken."""
@@ -71,6 +87,17 @@ class Fault(NamedTuple):
     finding: Finding
 
 
+class AddressNode(NamedTuple):
+    """Where an address comes from: the low `bits` of a node, which count units of `unit` bytes or columns."""
+
+    node: Node
+    bits: int
+    unit: int = 1
+
+    def at(self, visit: "Visit") -> int:
+        return visit.value(self.node) % (1 << self.bits) * self.unit
+
+
 class Slice(NamedTuple):
     """What one MMA reads of A or B. If it `is_faulty`, the descriptor has a finding by itself."""
 
@@ -79,6 +106,7 @@ class Slice(NamedTuple):
     start: Linear
     pattern: Pattern
     is_faulty: bool
+    origin: AddressNode
 
 
 class TmemUse(NamedTuple):
@@ -90,6 +118,7 @@ class TmemUse(NamedTuple):
     extent: TmemExtent
     lanes: tuple[int, ...]
     is_faulty: bool
+    origin: AddressNode
 
 
 class Mma(NamedTuple):
@@ -114,6 +143,7 @@ class Copy(NamedTuple):
     form: Form
     name: str
     address: Linear
+    origin: AddressNode
     barrier: Linear | None
     is_remote: bool
     size: Linear | None
@@ -137,6 +167,14 @@ class Count(NamedTuple):
     address: Linear
     amount: Linear
     is_remote: bool = False
+    is_exclusive: bool = False
+
+
+class Multicast(NamedTuple):
+    """The mask of CTAs that a copy, a commit or an mbarrier operation goes to."""
+
+    spot: Spot
+    mask: Linear
 
 
 class MapEdit(NamedTuple):
@@ -147,6 +185,9 @@ class MapEdit(NamedTuple):
     field: tuple[str, int] | None = None
     value: int | None = None
     source: Linear | None = None
+
+
+_COMPARED_LISTS = ("mmas", "copies", "expectations", "barriers", "allocations", "deallocations", "tmem", "map_edits")
 
 
 @attrs.define
@@ -161,8 +202,22 @@ class Uses:
     deallocations: list[Count] = attrs.Factory(list)
     tmem: list[TmemUse] = attrs.Factory(list)
     map_edits: list[MapEdit] = attrs.Factory(list)
-    commit_masks: list[tuple[Spot, Linear]] = attrs.Factory(list)
+    multicast_masks: list[Multicast] = attrs.Factory(list)
+    relinquishes: list[Spot] = attrs.Factory(list)
+    # The mbarriers on which something other than a copy completes bytes. None stands for one that is not known.
+    other_completions: list[Linear | None] = attrs.Factory(list)
     # The beginnings of the opcodes that were seen but not understood, where that matters.
     unread: set[str] = attrs.Factory(set)
     has_commit: bool = False
     has_unknown_slices: bool = False
+
+    def spots(self) -> Iterator[Spot]:
+        """The instructions that `without` can leave out."""
+        for name in _COMPARED_LISTS:
+            yield from (use.spot for use in getattr(self, name))
+
+    def without(self, blocks: Collection[int]) -> "Uses":
+        kept: dict[str, Any] = {
+            name: [use for use in getattr(self, name) if use.spot.block not in blocks] for name in _COMPARED_LISTS
+        }
+        return attrs.evolve(self, **kept)

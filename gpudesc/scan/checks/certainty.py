@@ -40,10 +40,16 @@ class Verdict:
     family: Family | None = None
     form: Form | None = None
     assumed: bool = False
+    # The rules that only values with no witness would break.
+    unwitnessed: frozenset[str] = frozenset()
 
     @functools.cached_property
     def findings(self) -> tuple[Finding, ...]:
         return self.judgement.findings
+
+    @functools.cached_property
+    def broken_rules(self) -> frozenset[str]:
+        return frozenset(finding.rule for finding in self.findings if finding.severity is not Severity.NOTE)
 
     @functools.cached_property
     def descriptors(self) -> Mapping[str, tuple[Reading, ...]]:

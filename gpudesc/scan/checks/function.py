@@ -35,17 +35,21 @@ class Checker:
 
     def check(self, function: Function) -> None:
         target = TARGET_NAMES.get(function.target) or self._default_target
-        facts, header = Facts(target, function.frame), KernelChecker(function)
-        recorder, by_number = Recorder(facts), {}
+        facts, header = Facts(target, function), KernelChecker(function)
+        recorder, by_number, unwitnessed = Recorder(facts), {}, set[tuple[int, str]]()
         for number, found_site in enumerate(function.sites):
             site = settled_site(found_site, facts)
             header.see(site)
             instruction, verdict = self._instruction_checker.check(site, function, target, facts)
             recorder.see(number, site, verdict)
+            unwitnessed.update((site.line, rule) for rule in verdict.unwitnessed)
             if instruction:
                 by_number[number] = instruction
         kernel = Kernel(function, recorder.uses, facts, self._maps)
-        faults = [fault for fault in kernel.faults(function.cluster) if fault.finding.rule not in self._ignored]
+        faults = [fault for fault in kernel.faults() if fault.finding.rule not in self._ignored]
+        kernel.evidence.unchecked = {
+            each for each in kernel.evidence.unchecked | unwitnessed if each[1] not in self._ignored
+        }
         for fault in faults:
             self._add(fault, function, by_number)
         found = [by_number[number] for number in sorted(by_number)]
@@ -54,7 +58,7 @@ class Checker:
                 self._place(finding, site, function, found)
         self.instructions += found
         memory = memory_map(function.name, kernel, [*recorder.own_faults, *faults])
-        if memory.buffers or memory.steps:
+        if memory.buffers or memory.steps or memory.unchecked:
             self.memory.append(memory)
         self._note_unused_maps(function, kernel)
 

@@ -3,6 +3,8 @@
 import functools
 from collections.abc import Callable, Mapping
 
+import attrs
+
 from gpudesc import targets
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.model.draft import Draft
@@ -12,7 +14,7 @@ from gpudesc.scan.analysis.assumptions import Stepped
 from gpudesc.scan.analysis.fields import WORD, matrix_fields
 from gpudesc.scan.analysis.value_sets import MARKS, Possibility, ValueSet, collect, merged, plain
 from gpudesc.scan.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
-from gpudesc.scan.checks.kernel import header_findings
+from gpudesc.scan.checks.kernel import header_findings, under_version
 from gpudesc.scan.facts import Facts, reaching
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Function
@@ -32,6 +34,12 @@ _FAMILY_FEATURES = {
 }
 _PLACES = ("dst", "src", "mbarrier", "tensor_map")
 _MMAS = ("wgmma", "tcgen05.mma")
+# Keeps those of a node's values that count.
+_Sift = Callable[[Node, ValueSet], ValueSet]
+
+
+def _as_they_are(node: Node, values: ValueSet) -> ValueSet:
+    return values
 
 
 def settled_site(site: Site, facts: Facts) -> Site:
@@ -60,7 +68,7 @@ class InstructionChecker:
         features: tuple[Feature, ...] = ()
         verdict, unknown = _NOTHING_JUDGED, {}
         if draft and draft.form:
-            features, verdict = draft.features, self._verdict(site, draft, target, facts)
+            features, verdict = draft.features, self._witnessed_verdict(site, draft, target, facts)
             unknown = {name: facts.why_unknown(nodes[name]) for name in verdict.unknown}
             if reason:
                 findings.append(UNMODELLED.note(f"checked without a modifier: {reason.message}"))
@@ -72,7 +80,7 @@ class InstructionChecker:
                 findings.append(UNMODELLED.note(f"not checked: {reason.message}"))
             if family in _MMAS:
                 unknown = {"b": "the instruction could not be read"}
-        findings += [*header_findings(function, features), *verdict.findings]
+        findings += [*header_findings(function, features), *under_version(verdict.findings, function.version)]
         kept = tuple(dict.fromkeys(finding for finding in findings if finding.rule not in self._ignored))
         if not family and draft and kept:
             family = draft.family.name
@@ -94,7 +102,16 @@ class InstructionChecker:
         )
         return instruction, verdict
 
-    def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts) -> Verdict:
+    def _witnessed_verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts) -> Verdict:
+        """A fault that shows in only some of an operand's values stands if a path has one of those."""
+        verdict = self._verdict(site, draft, target, facts, _as_they_are)
+        if not verdict.broken_rules:
+            return verdict
+        witnessed = self._verdict(site, draft, target, facts, functools.partial(facts.witnessed, site))
+        unwitnessed = verdict.broken_rules - witnessed.broken_rules
+        return attrs.evolve(witnessed, unwitnessed=unwitnessed) if unwitnessed else verdict
+
+    def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts, sift: _Sift) -> Verdict:
         roles = draft.family.operands
         settled = {
             node: facts.plain_values(node, roles[name])
@@ -103,7 +120,8 @@ class InstructionChecker:
         }
 
         def sound_values(node: Node) -> ValueSet:
-            return settled.get(node) or facts.values(node)
+            values = settled.get(node) or facts.values(node)
+            return values if len(values) == 1 else sift(node, values) or merged(values)
 
         sound = self._judged(site, draft, target, sound_values)
         readings = sound.judgement.readings
@@ -128,7 +146,7 @@ class InstructionChecker:
 
         def values_of(node: Node) -> ValueSet:
             is_assumed = node in assumed_nodes and not settled.get(node)
-            return bounded(node, facts.assumed_values(node) if is_assumed else sound_values(node))
+            return bounded(node, (is_assumed and sift(node, facts.assumed_values(node))) or sound_values(node))
 
         return self._with_assumption(sound, self._judged(site, draft, target, values_of))
 

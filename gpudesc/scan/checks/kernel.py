@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from gpudesc.findings import Finding, rule
+import attrs
+
+from gpudesc.findings import Finding, Severity, rule
 from gpudesc.intrinsics.model.judge import TARGET
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site, place_of
@@ -34,6 +36,16 @@ def header_findings(function: Function, features: Sequence[Feature]) -> Iterator
         yield TARGET.error(f"the file has .version {function.version}, but {newest.name} needs {newest.ptx}")
     elif function.version < (first := _FIRST_VERSIONS.get(function.target or "", "")):
         yield TARGET.error(f"the file has .version {function.version}, but {function.target} needs {first}")
+
+
+def under_version(findings: Sequence[Finding], version: str | None) -> Sequence[Finding]:
+    """The file's PTX version settles the unit of a replaced stride, which the judge can only warn about."""
+    if not (findings and version and _VERSION.fullmatch(version)):
+        return findings
+    from gpudesc.intrinsics.tensor_map_ops import STRIDES_IN_BYTES, UNALIGNED_STRIDE
+
+    settled = attrs.evolve(UNALIGNED_STRIDE, severity=Severity.ERROR if version >= STRIDES_IN_BYTES else Severity.NOTE)
+    return [settled if finding == UNALIGNED_STRIDE else finding for finding in findings]
 
 
 class KernelChecker:

@@ -9,7 +9,7 @@ from gpudesc.findings import unreadable
 # Steps allowed for each block and edge. Compilers' output needs a handful; only a contrived graph needs more.
 _EFFORT = 400
 # How many blocks are searched for branches: before a back edge, above an instruction, and above an edge into a join.
-_BLOCKS_BACK, _BLOCKS_ABOVE, _BLOCKS_BEFORE_JOIN = 6, 24, 3
+_BLOCKS_BACK, BLOCKS_ABOVE, _BLOCKS_BEFORE_JOIN = 6, 24, 3
 
 
 class Flow:
@@ -28,12 +28,33 @@ class Flow:
         for block, sources in incoming.items():
             self.predecessors[block] = tuple(sources)
 
+    @functools.cached_property
+    def successors(self) -> list[list[int]]:
+        """Of the blocks that can be reached."""
+        found: list[list[int]] = [[] for _ in self.predecessors]
+        for block, sources in enumerate(self.predecessors):
+            for source in sources:
+                found[source].append(block)
+        return found
+
+    def reachable_from(self, block: int) -> set[int]:
+        """The blocks that can run after this one, which is among them only if it lies in a loop."""
+        found, waiting = set[int](), [block]
+        while waiting:
+            fresh = [each for each in self.successors[waiting.pop()] if each not in found]
+            found.update(fresh)
+            waiting += fresh
+        return found
+
+    def is_back_edge(self, source: int, target: int) -> bool:
+        return self._rank[source] >= self._rank[target]
+
     def is_reachable(self, block: int) -> bool:
         return self._rank[block] >= 0
 
     def is_loop_head(self, block: int) -> bool:
         sources = self.predecessors[block]
-        return bool(sources) and self._rank[sources[-1]] >= self._rank[block]
+        return bool(sources) and self.is_back_edge(sources[-1], block)
 
     def way_back(self, head: int) -> list[tuple[int, int]]:
         """For a loop with one back edge and no other way in: the last few edges, all of which a repeat must take."""
@@ -46,14 +67,17 @@ class Flow:
             block = edges[-1][0]
         return edges
 
-    def edges_above(self, block: int, most: int = _BLOCKS_ABOVE) -> list[tuple[int, int]]:
+    def edges_above(self, block: int, most: int) -> list[tuple[int, int]]:
         """Some of the edges that every path to a block takes, nearest first."""
         if not self.is_reachable(block):
             return []
         edges = []
         for _ in range(most):
-            if len(self.predecessors[block]) == 1:
-                edges.append((self.predecessors[block][0], block))
+            if not block:
+                break
+            first, *others = self.predecessors[block]
+            if all(self.dominates(block, other) for other in others):
+                edges.append((first, block))
             block = self._dominator[block]
         return edges
 

@@ -1,11 +1,12 @@
 """Joins, loops and branch conditions, for every front end."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.flow import BLOCKS_ABOVE, Flow
 from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.nodes import Loop, Merge, Node
+from gpudesc.scan.ir.nodes import Join, Loop, Merge, Node
 
 
 class Branch(NamedTuple):
@@ -20,7 +21,7 @@ class Joins:
 
     def __init__(self, graph: Graph, flow: Flow, branch_on: Callable[[int, int], Branch | None]) -> None:
         self.flow = flow
-        self._graph, self._branch_on = graph, branch_on
+        self._graph, self.branch_on = graph, functools.cache(branch_on)
         self._joins: list[Merge | Loop | None] = [None] * len(flow.predecessors)
         # Every merge holds this, and a bound method is a new object each time.
         self._merge_conditions = self._conditions_to_enter
@@ -36,9 +37,15 @@ class Joins:
             self._joins[block] = join
         return self._graph.node(join, width, *inputs)
 
-    def conditions_at(self, block: int) -> list[Node]:
-        """Predicates that hold whenever a block runs."""
-        return self._holding(self.flow.edges_above(block))
+    def block_of(self, join: Join) -> int | None:
+        """None for a join of another flow, such as that of inline assembly."""
+        if isinstance(join, Merge | Loop) and join.block < len(self._joins) and self._joins[join.block] is join:
+            return join.block
+        return None
+
+    def conditions_at(self, block: int, most: int = BLOCKS_ABOVE) -> list[Node]:
+        """Predicates that hold whenever a block runs, from the `most` nearest blocks that dominate it."""
+        return self._holding(self.flow.edges_above(block, most))
 
     def _conditions_to_enter(self, block: int, edge: int) -> list[Node]:
         return self._holding(self.flow.way_in(block, edge))
@@ -50,6 +57,6 @@ class Joins:
         """The predicates that are true if these edges are taken."""
         found = []
         for source, target in edges:
-            if branch := self._branch_on(source, target):
+            if branch := self.branch_on(source, target):
                 found.append(branch.predicate if branch.wanted else self._graph.negate(branch.predicate))
         return found

@@ -24,27 +24,27 @@ ANY_OF = AnyOf()
 class Merge(Join):
     """Argument i arrives by edge i of a block. All the joins of that block share this object."""
 
-    __slots__ = ("_block", "_conditions")
+    __slots__ = ("_conditions", "block")
 
     def __init__(self, block: int, conditions: "Callable[[int, int], list[Node]]") -> None:
-        self._block, self._conditions = block, conditions
+        self.block, self._conditions = block, conditions
 
     def conditions(self, edge: int) -> "list[Node]":
         """Predicates that hold if this edge is taken."""
-        return self._conditions(self._block, edge)
+        return self._conditions(self.block, edge)
 
 
 class Loop(Join):
     """The head of a loop, whose last argument arrives by a back edge. All the joins of that head share this object."""
 
-    __slots__ = ("_block", "_conditions")
+    __slots__ = ("_conditions", "block")
 
     def __init__(self, block: int, conditions: "Callable[[int], list[Node]]") -> None:
-        self._block, self._conditions = block, conditions
+        self.block, self._conditions = block, conditions
 
     def conditions(self) -> "list[Node]":
         """Predicates that must all hold for the loop to run again."""
-        return self._conditions(self._block)
+        return self._conditions(self.block)
 
 
 class Unlifted:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+from gpudesc.scan.ir.joins import Joins
 from gpudesc.scan.ir.leaves import Symbol
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Site
@@ -31,6 +32,7 @@ class Function(NamedTuple):
     """`sites` can be walked once. `cluster` is the CTAs that it demands.
 
     `stores` gives the line and the address of each write by a thread to shared memory, within some lines.
+    `joins` gives its control flow, or None for a fragment that has none.
     """
 
     name: str
@@ -41,6 +43,7 @@ class Function(NamedTuple):
     parameters: Sequence[str] = ()
     frame: Callable[[], Frame] = Frame
     stores: Callable[[range], Iterable[tuple[int, Node]]] = _no_stores
+    joins: Callable[[], Joins | None] = lambda: None
 
 
 class Module(Protocol):

@@ -31,8 +31,9 @@ _LISTED = {
 }
 # Instructions that are not modelled, but that bear on those which are.
 MAP_COPY = "tensormap.cp_fenceproxy"
-OTHER_TRANSACTIONS = ("st.async", "red.async", "mbarrier.complete_tx")
-_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *OTHER_TRANSACTIONS, *_LISTED)
+# In PTX, whatever completes bytes on an mbarrier says complete_tx. These are for the names of LLVM, which do not.
+_COMPLETING = ("st.async", "red.async", "clusterlaunchcontrol.try_cancel", "fabric.", "cp.async.bulk.", "cp.reduce.")
+_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *_COMPLETING, *_LISTED)
 # Whatever a new modifier of these may mean, their descriptors are still descriptors.
 _KEEP_THEIR_DESCRIPTORS = ("wgmma", "tcgen05.cp")
 
@@ -97,7 +98,12 @@ def listed_family(opcode: str) -> str | None:
 
 
 def is_of_interest(opcode: str) -> bool:
-    return opcode.startswith(_BEGINNINGS) or family_of_opcode(opcode) is not None
+    return opcode.startswith(_BEGINNINGS) or "complete_tx" in opcode or family_of_opcode(opcode) is not None
+
+
+def completes_bytes(opcode: str) -> bool:
+    """Whether an instruction may bring bytes that an mbarrier expects."""
+    return opcode.startswith(_COMPLETING) or "complete_tx" in opcode or "complete.tx" in opcode
 
 
 def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> Lifted:

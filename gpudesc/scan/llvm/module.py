@@ -100,6 +100,7 @@ class LlvmModule:
             parameters=[parameter.name for parameter, _ in read_parameters(body.header).values()],
             frame=functools.partial(self._frame, body),
             stores=values.stores,
+            joins=lambda: values.joins,
         )
 
     def _frame(self, body: SsaBody) -> Frame:

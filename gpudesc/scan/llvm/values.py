@@ -55,7 +55,7 @@ class SsaValues:
         self._lift_result = self._result
 
     @functools.cached_property
-    def _joins(self) -> Joins | None:
+    def joins(self) -> Joins | None:
         flow = self._body.flow()
         return Joins(self._graph, flow, self._branch_on) if flow else None
 
@@ -193,14 +193,14 @@ class SsaValues:
             # An entry block often has no label, only its implicit number.
             source: int | str = self._body.labels.get(name, name if 0 in incoming else 0)
             incoming[source] = self._graph.fit(self.value(Typed(kind.strip(), value.strip())), width)
-        block, joins = self._body.blocks[index], self._joins
+        block, joins = self._body.blocks[index], self.joins
         sources = joins.flow.predecessors[block] if joins else ()
         if joins and sources and all(source in incoming for source in sources):
             return joins.join(block, width, [incoming[source] for source in sources])
         return self._graph.node(ANY_OF, width, *incoming.values())
 
     def _conditions_at(self, block: int) -> list[Node]:
-        return self._joins.conditions_at(block) if self._joins else []
+        return self.joins.conditions_at(block) if self.joins else []
 
     def _branch_on(self, source: int, target: int) -> Branch | None:
         if jump := self._body.branch_on(source, target):

@@ -94,6 +94,7 @@ class PtxModule:
             parameters=list(header.parameters),
             frame=functools.partial(_frame, definition, context),
             stores=registers.stores,
+            joins=lambda: registers.joins,
         )
 
 

@@ -42,7 +42,7 @@ class Registers:
         self._lift_result, self._lift_join = self._result, self._join
 
     @functools.cached_property
-    def _joins(self) -> Joins:
+    def joins(self) -> Joins:
         return Joins(self._graph, self._body.flow(), self._branch_on)
 
     def sites(
@@ -102,7 +102,7 @@ class Registers:
 
     def _conditions(self, index: int, around: Callable[[], list[Node]]) -> list[Node]:
         guard = [self._guard(index)] if index in self._body.guards else []
-        return [*guard, *self._joins.conditions_at(self._body.block_of(index)), *around()]
+        return [*guard, *self.joins.conditions_at(self._body.block_of(index)), *around()]
 
     def _branch_on(self, source: int, target: int) -> Branch | None:
         if jump := self._body.branch_on(source, target):
@@ -126,7 +126,7 @@ class Registers:
 
     def _entering(self, register: str, writers: list[int], block: int) -> Node | None:
         """The register's value at the start of a block, or None if no write reaches there."""
-        flow = self._joins.flow
+        flow = self.joins.flow
         if not flow.is_reachable(block):
             return self._graph.node(Missing.UNREACHABLE, _ANY_WIDTH)
         home = self._body.block_of(writers[0])
@@ -148,10 +148,10 @@ class Registers:
         return self._before(register, self._body.end_of(block), block)
 
     def _join(self, register: str, block: int, width: int) -> Node:
-        sources = self._joins.flow.predecessors[block]
-        self._joins.flow.spend(_EFFORT_OF_INPUT * len(sources))
+        sources = self.joins.flow.predecessors[block]
+        self.joins.flow.spend(_EFFORT_OF_INPUT * len(sources))
         inputs = [self._graph.fit(self._leaving(register, source), width) for source in sources]
-        return self._joins.join(block, width, inputs)
+        return self.joins.join(block, width, inputs)
 
     def _width(self, index: int, position: int) -> int:
         return result_width(self._body.opcodes[index], self._body.operands[index], position)

@@ -59,7 +59,13 @@ class _Definition:
     def function(self) -> Function:
         listed = self._listed
         return Function(
-            listed.name, self._sites(), listed.target, cluster=listed.cluster, frame=self._frame, stores=self._stores
+            listed.name,
+            self._sites(),
+            listed.target,
+            cluster=listed.cluster,
+            frame=self._frame,
+            stores=self._stores,
+            joins=lambda: self._registers.joins,
         )
 
     @functools.cached_property

@@ -9,13 +9,14 @@ from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.sass.pairs import PAIR, Addend, Pairs
-from gpudesc.scan.sass.values import Values
+from gpudesc.scan.sass.values import Values, number_in
 from gpudesc.scan.sass.writes import registers_from
 
 _REGISTER = re.compile(r"U?R\d{1,3}")
 _PREDICATE = re.compile(r"U?P[0-6]")
 _NUMBER = re.compile(r"-?0x[0-9a-f]{1,16}")
-_CONSTANT_BANK = re.compile(r"c\[(0x[0-9a-f]{1,2})\] ?\[(0x[0-9a-f]{1,8}|U?RZ)\]")
+# A bank, an optional register, and an offset.
+_CONSTANT_BANK = re.compile(r"c\[(0x[0-9a-f]{1,2})\] ?\[(?:(U?R\d{1,3})\+)?(0x[0-9a-f]{1,8}|U?RZ)\]")
 _BRACKETS = re.compile(r"\[([^\[\]]*+)\][.\w]*+$")
 _WORD_BYTES = 4
 _ZERO = ("RZ", "URZ", "SRZ")
@@ -55,8 +56,9 @@ class Operands:
             return values.graph.node(Missing.UNLINKED, WORD)
         if (number := immediate(text)) is not None:
             return values.word(number >> WORD * step)
-        if constant := _CONSTANT_BANK.fullmatch(text):
-            offset = (immediate(constant[2]) or 0) + _WORD_BYTES * step
+        constant = _CONSTANT_BANK.fullmatch(text)
+        if constant and (index := number_in(self.word(constant[2])) if constant[2] else 0) is not None:
+            offset = index + (immediate(constant[3]) or 0) + _WORD_BYTES * step
             name = f"c[{constant[1]}][{offset:#x}]"
             return values.node(Parameter(None, name) if constant[1] == "0x0" else Unfollowed(name), WORD)
         if text.startswith("~") and text[1:2] not in "~-":

@@ -39,7 +39,7 @@ class Registers:
         self.values = Values(self._graph)
         self._pairs, self._guards = Pairs(self.values, self._joined_pair), Guards(self.values)
         self.writers = Writers(code, blocks)
-        self._joins = Joins(self._graph, blocks.flow, self._branch_on)
+        self.joins = Joins(self._graph, blocks.flow, self._branch_on)
         self._placements: dict[str, Placement] = {}
         self._join_places: dict[Node, tuple[str, int]] = {}
         self._results: dict[int, dict[str, Node]] = {}
@@ -56,7 +56,7 @@ class Registers:
         """Predicates that hold whenever an instruction runs."""
         block = self._blocks.block_of(index)
         if block not in self._conditions:
-            self._conditions[block] = self._joins.conditions_at(block)
+            self._conditions[block] = self.joins.conditions_at(block)
         guard = self._guard(index)
         return [*([] if guard is self.values.true else [guard]), *self._conditions[block]]
 
@@ -104,7 +104,7 @@ class Registers:
         earlier = bisect.bisect_left(writers, index)
         if earlier and writers[earlier - 1] >= self._blocks.starts[block]:
             return self._written(register, writers[earlier - 1])
-        flow = self._joins.flow
+        flow = self.joins.flow
         if not flow.is_reachable(block):
             return self._graph.node(Missing.UNREACHABLE, _width_of(register))
         if register not in self._placements:
@@ -131,10 +131,10 @@ class Registers:
         return node
 
     def _arriving(self, register: str, block: int) -> list[Node]:
-        return [self._leaving(register, source) for source in self._joins.flow.predecessors[block]]
+        return [self._leaving(register, source) for source in self.joins.flow.predecessors[block]]
 
     def _join(self, register: str, block: int) -> Node:
-        return self._joins.join(block, _width_of(register), self._arriving(register, block))
+        return self.joins.join(block, _width_of(register), self._arriving(register, block))
 
     def _joined_pair(self, low: Node, high: Node) -> Node | None:
         if low not in self._join_places or high not in self._join_places:
@@ -144,7 +144,7 @@ class Registers:
 
     def _join_pairs(self, low: str, high: str, block: int) -> Node:
         wholes = map(self._pairs.whole, self._arriving(low, block), self._arriving(high, block))
-        return self._joins.join(block, PAIR, wholes)
+        return self.joins.join(block, PAIR, wholes)
 
     def _written(self, register: str, index: int) -> Node:
         """The register's value just after an instruction that writes it."""

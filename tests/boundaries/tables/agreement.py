@@ -57,6 +57,32 @@ kernel.expect(error("copy.alignment") | START, b_copy=16384 + 64)
 kernel.expect(error("copy.alignment") | START, stage_bytes=49152 + 64)
 kernel.limit(error("kernel.multicast"), "mask", [1, 2, 3], [4, 7], directives=".reqnctapercluster 2")
 kernel.expect(LEGAL, mask=7)
+TO_SEVERAL = [
+    "mbarrier.arrive.release.cluster.shared::cluster.multicast::cluster::32b.b64 _, [bars+64], 1, {};",
+    "mbarrier.expect_tx.relaxed.cluster.shared::cluster.multicast::cluster::32b.b64 [bars+64], 0, {};",
+    "tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [bars+64], {};",
+]
+kernel.limit(
+    error("kernel.multicast"),
+    "after",
+    [each.format(3) for each in TO_SEVERAL],
+    [each.format(4) for each in TO_SEVERAL],
+    directives=".reqnctapercluster 2",
+    target="sm_107a",
+    version="9.4",
+)
+# 9.7.10.29, and CUTLASS for the unit of a stride before CUDA 12.5, whose PTX is 8.5.
+STRIDE = "tensormap.replace.tile.global_stride.global.b1024.b64 [w], 0, {};"
+kernel.limit(error("replace.value"), "before", [STRIDE.format(176)], [STRIDE.format(180)])
+
+
+@Table
+def stride(version):
+    return scan(f".version {version}\n.target sm_90a\n.entry k() {{ {STRIDE.format(180)} }}").findings
+
+
+stride.expect(note("replace.value"), version="8.4")
+stride.expect(error("replace.value"), version="8.5")
 STATIC = ".shared .align 1024 .b8 pool[{}];"
 kernel.limit(error("smem.buffer"), "pool", [STATIC.format(49152)], [STATIC.format(49136)], stages=1)
 kernel.limit(warning("smem.buffer"), "pool", [STATIC.format(98304)], [STATIC.format(98288)], stages=2)
@@ -66,10 +92,40 @@ kernel.limit(warning("smem.buffer"), "stages", [4], [5])
 kernel.limit(error("tmem.allocation"), "columns", [256, 512], [32, 128, None])
 kernel.limit(error("tmem.allocation"), "d_offset", [0, 256], [257], columns=512)
 kernel.limit(error("mma.lane"), "d_offset", [0], [16 << 16, 32 << 16])
+
+
+def held(*columns, alloc=ALLOC, free=FREE):
+    """Further allocations, which are freed before the mainloop."""
+    slots = {4 * number: count for number, count in enumerate(columns, 1)}
+    allocs = [f"{alloc} [slot+{slot}], {count};" for slot, count in slots.items()]
+    return " ".join(allocs + [f"ld.shared.b32 x, [slot+{slot}]; {free} x, {count};" for slot, count in slots.items()])
+
+
+kernel.limit(error("tmem.total"), "before", [held(256)], [held(256, 32)])
+FIRST_FREED = f"ld.shared.b32 x, [slot]; {FREE} x, 256;"
+kernel.expect(LEGAL, before=f"{FIRST_FREED} {held(512)}")
+kernel.expect(warning("tmem.dealloc"), before=f"{ALLOC} [slot+4], 32;")
+# Two allocations that lie side by side can be freed as one.
+kernel.expect(LEGAL, before=f"{ALLOC} [slot+4], 256;", freed=512)
+RELINQUISH = "tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;"
+ONE_OR_THE_OTHER = f"setp.eq.u32 q, count, 7; @q {RELINQUISH} @q bra on; {held(32)} on:"
+IN_A_LOOP = f"mov.b32 trip, 0; on: {held(32)} {RELINQUISH} add.s32 trip, trip, 1; setp.lt.s32 q, trip, {{}}; @q bra on;"
 kernel.limit(
-    error("tmem.total"), "before", [f"{ALLOC} [slot+4], 256;"], [f"{ALLOC} [slot+4], 256; {ALLOC} [slot+8], 32;"]
+    error("tmem.permit"),
+    "before",
+    [f"{held(32)} {RELINQUISH}", ONE_OR_THE_OTHER, IN_A_LOOP.format(1)],
+    [f"{RELINQUISH} {held(32)}", IN_A_LOOP.format(2), IN_A_LOOP.format("count")],
 )
-kernel.expect(LEGAL, before=f"ld.shared.b32 x, [slot]; {FREE} x, 256; {ALLOC} [slot+4], 512;")
+SOLE_ALLOC, SOLE_FREE = (each.replace(".cta_group", ".exclusive.cta_group") for each in (ALLOC, FREE))
+SOLE = held(96, alloc=SOLE_ALLOC, free=SOLE_FREE)
+kernel.limit(
+    error("tmem.exclusive"),
+    "before",
+    [f"{FIRST_FREED} {SOLE}"],
+    [SOLE, f"{FIRST_FREED} {held(32, alloc=SOLE_ALLOC)}", f"{FIRST_FREED} {held(32, free=SOLE_FREE)}"],
+    version="9.4",
+)
+kernel.expect(error("tmem.dealloc"), before=f"{FIRST_FREED} {SOLE.replace('x, 96', 'x, 64')}", version="9.4")
 kernel.limit(error("tmem.dealloc"), "freed", [256], [512])
 kernel.expect(warning("tmem.dealloc"), freed=[0, 128])
 kernel.expect(error("tmem.dealloc"), after="mov.u32 tmem, slot;")
