@@ -55,9 +55,13 @@ class Operations:
         key = op, node.width, tuple([arg.width for arg in node.args]), args
         if key not in self._results:
             if len(self._results) > _REMEMBERED:
-                self._results.clear()
+                self.forget()
             self._results[key] = self._tightest(key)
         return self._results[key]
+
+    def forget(self) -> None:
+        """Drop the remembered results. They rest on the bounds that the unknowns had."""
+        self._results.clear()
 
     def _tightest(self, key: _Key) -> Linear:
         """Where the result needs a new unknown and hangs on one with few values, try each of those."""

@@ -21,7 +21,8 @@ class Joins:
 
     def __init__(self, graph: Graph, flow: Flow, branch_on: Callable[[int, int], Branch | None]) -> None:
         self.flow = flow
-        self._graph, self.branch_on = graph, functools.cache(branch_on)
+        self._graph, self._branch_on = graph, branch_on
+        self.condition_on = functools.cache(self._condition_on)
         self._joins: list[Merge | Loop | None] = [None] * len(flow.predecessors)
         # Every merge holds this, and a bound method is a new object each time.
         self._merge_conditions = self._conditions_to_enter
@@ -55,8 +56,8 @@ class Joins:
 
     def _holding(self, edges: Iterable[tuple[int, int]]) -> list[Node]:
         """The predicates that are true if these edges are taken."""
-        found = []
-        for source, target in edges:
-            if branch := self.branch_on(source, target):
-                found.append(branch.predicate if branch.wanted else self._graph.negate(branch.predicate))
-        return found
+        return [condition for edge in edges if (condition := self.condition_on(*edge))]
+
+    def _condition_on(self, source: int, target: int) -> Node | None:
+        branch = self._branch_on(source, target)
+        return branch and (branch.predicate if branch.wanted else self._graph.negate(branch.predicate))

@@ -1,11 +1,12 @@
 """Symbolic execution of one thread along one path through a function."""
 
 import bisect
-from collections.abc import Callable, Hashable
+import random
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from gpudesc.scan.addresses.algebra import Algebra
-from gpudesc.scan.addresses.linear import Linear
+from gpudesc.scan.addresses.linear import Linear, Unknown
 from gpudesc.scan.addresses.operations import COMPARED, WARP_SIZE, Operations, constant_form
 from gpudesc.scan.addresses.placement import SharedLayout
 from gpudesc.scan.ir.graph import OFFSET_BITS
@@ -19,6 +20,7 @@ BEFORE_START = -1
 
 # Evaluation recurses this deep, and then puts the rest off, since Python's stack is small.
 _DEEPEST = 100
+_MOST_BACKTRACKS = 16
 # For each minimum and maximum: the comparison that holds if the result is the first argument.
 _PICKS_FIRST = {Op.MIN: Op.LT, Op.MIN_SIGNED: Op.LT_SIGNED, Op.MAX: Op.GT, Op.MAX_SIGNED: Op.GT_SIGNED}
 _SAME_IN_A_CTA = ("ctaid.", "nctaid.", "clusterid.", "nclusterid.", "ntid.", "cluster_n")
@@ -52,6 +54,13 @@ class _When(NamedTuple):
     lane: int
 
 
+class _Choice(NamedTuple):
+    """How a free predicate was settled, and whether the other way was tried first."""
+
+    way: bool
+    is_second: bool
+
+
 class _TooDeepError(Exception):
     def __init__(self, node: Node, when: _When) -> None:
         self.node, self.when = node, when
@@ -61,8 +70,8 @@ class Path:
     """The blocks that a thread has entered, and what the branches on the way imply about the kernel's inputs.
 
     Phis take the edge by which their block was entered, so counters and rings are exact. Parameters and loaded values
-    are unknowns, whose bounds narrow with each comparison that is settled. `choose` settles a predicate that nothing
-    else does. With no `thread`, each epoch stands for any thread of one CTA.
+    are unknowns, whose bounds narrow with each comparison that is settled. A predicate that nothing else settles
+    is chosen at random. With no `thread`, each epoch stands for any thread of one CTA.
     """
 
     def __init__(
@@ -70,20 +79,72 @@ class Path:
         layout: SharedLayout,
         joins: Joins | None,
         thread: Thread | None,
-        choose: Callable[[Hashable], bool],
+        generator: random.Random,
         least_parameter: int = 0,
     ) -> None:
         self.entries: dict[int, list[Entry]] = {}
-        self._layout, self._joins, self._thread, self._choose = layout, joins, thread, choose
+        self._layout, self._joins, self._thread, self._random = layout, joins, thread, generator
         self._least_parameter = least_parameter
         self._algebra = Algebra()
         self._operations = Operations(self._algebra)
         self._forms: dict[tuple[Node, _When], Linear] = {}
-        # The comparisons that were settled without narrowing any unknown.
+        # The comparisons that were settled, by whether they test equality and by their difference.
         self._answers: dict[tuple[bool, Linear], bool] = {}
 
-    def form(self, node: Node, epoch: int, wish: bool | None = None) -> Linear:
-        """A node's value in an epoch. A predicate gets the value `wish`, if the path so far allows that."""
+    def form(self, node: Node, epoch: int) -> Linear:
+        """A node's value in an epoch."""
+        self._begin(())
+        return self._evaluated(node, epoch, None)
+
+    def grants(self, predicate: Node, epoch: int) -> bool:
+        """Whether a predicate can hold. If it can, it does from then on.
+
+        The selects that it depends on are tried both ways, depth first.
+        """
+        self._begin(())
+        for _ in range(_MOST_BACKTRACKS):
+            if self._evaluated(predicate, epoch, True).constant:
+                return True
+            choices = self._choices
+            while choices and choices[-1].is_second:
+                choices.pop()
+            if not choices:
+                return False
+            self._undo()
+            self._begin([*choices[:-1], _Choice(not choices[-1].way, is_second=True)])
+        return bool(self._evaluated(predicate, epoch, True).constant)
+
+    def rules_out(self, predicate: Node, epoch: int) -> bool:
+        """Whether a predicate is surely false. Otherwise it is assumed from then on, unless that takes a choice."""
+        self._begin(())
+        holds = self._evaluated(predicate, epoch, True).constant
+        if self._choices:
+            self._undo()
+            return False
+        return not holds
+
+    def _begin(self, choices: Sequence[_Choice]) -> None:
+        """Start a step that `_undo` can take back, in which the first choices go as given."""
+        self._choices, self._choices_made = list(choices), 0
+        self._sizes_before = len(self._forms), len(self._answers)
+        self._bounds_before: list[tuple[Unknown, int, int]] = []
+
+    def _undo(self) -> None:
+        for table, size in zip((self._forms, self._answers), self._sizes_before, strict=True):
+            while len(table) > size:
+                table.popitem()
+        for unknown, least, most in reversed(self._bounds_before):
+            unknown.least, unknown.most = least, most
+        if self._bounds_before:
+            self._operations.forget()
+
+    def _choose(self) -> bool:
+        if self._choices_made == len(self._choices):
+            self._choices.append(_Choice(self._random.random() < 0.5, is_second=False))
+        self._choices_made += 1
+        return self._choices[self._choices_made - 1].way
+
+    def _evaluated(self, node: Node, epoch: int, wish: bool | None) -> Linear:
         waiting = [(node, _When(epoch, self._thread.lane if self._thread else 0), wish)]
         while True:
             try:
@@ -95,21 +156,15 @@ class Path:
             if not waiting:
                 return form
 
-    def grants(self, predicate: Node, epoch: int, wish: bool = True) -> bool:
-        """Whether a predicate can be `wish`. If it can, it is from then on."""
-        return self.form(predicate, epoch, wish).constant == wish
-
     def _value(self, node: Node, when: _When, wish: bool | None, depth: int) -> Linear:
         form = self._forms.get((node, when))
         if form is None:
             if depth > _DEEPEST:
                 raise _TooDeepError(node, when)
             node.define()
-            if node.width == 1 and wish is None:
-                wish = self._choose(node)
-            form = self._computed(node, when, wish if node.width == 1 else None, depth + 1)
+            form = self._computed(node, when, wish, depth + 1)
             if node.width == 1:
-                is_clear = self._is_zero(self._algebra.low_bits(form, 1), not wish)
+                is_clear = self._is_zero(self._algebra.low_bits(form, 1), _opposite(wish))
                 form = Linear(int(not is_clear))
             self._forms[node, when] = form
         return _with_pinned_unknowns(form)
@@ -125,7 +180,7 @@ class Path:
         if isinstance(op, Join):
             entry = self._last_entry(op, when.epoch)
             if entry is None or entry.edge is None:
-                return self._input((node, entry.epoch if entry else when.epoch), node.width)
+                return self._algebra.anything((node, entry.epoch if entry else when.epoch), node.width)
             return value(args[entry.edge], wish, when._replace(epoch=entry.epoch - entry.is_back_edge))
         if not isinstance(op, Op):
             return self._leaf(node, when)
@@ -137,15 +192,15 @@ class Path:
             lane = value(args[1]).residue(WARP_SIZE)
             return value(args[0], wish, when if lane is None else when._replace(lane=lane))
         if op in COMPARED:
-            return Linear(int(self._compare(op, args[0].width, value(args[0]), value(args[1]), bool(wish))))
+            return Linear(int(self._compare(op, args[0].width, value(args[0]), value(args[1]), wish)))
         if op in _PICKS_FIRST:
             a, b = value(args[0]), value(args[1])
-            return a if self._compare(_PICKS_FIRST[op], node.width, a, b, self._choose(node)) else b
-        if wish is not None and args[0].width == 1 and (logic := self._logic(node, wish, value)) is not None:
+            return a if self._compare(_PICKS_FIRST[op], node.width, a, b, None) else b
+        if node.width == args[0].width == 1 and (logic := self._logic(node, wish, value)) is not None:
             return Linear(int(logic))
         return self._operations.apply(op, node, tuple([value(arg) for arg in args]))
 
-    def _logic(self, node: Node, wish: bool, value: Callable[[Node, bool | None], Linear]) -> bool | None:
+    def _logic(self, node: Node, wish: bool | None, value: Callable[[Node, bool | None], Linear]) -> bool | None:
         """An operation on predicates hands the wish on to its arguments."""
 
         def holds(arg: Node, wanted: bool | None) -> bool:
@@ -154,12 +209,13 @@ class Path:
         if node.op in COPIES:
             return holds(node.args[0], wish)
         if node.op is Op.NOT:
-            return not holds(node.args[0], not wish)
+            return not holds(node.args[0], _opposite(wish))
         if node.op is Op.XOR:
             second = holds(node.args[1], None)
-            return holds(node.args[0], wish != second) != second
+            return holds(node.args[0], _opposite(wish) if second else wish) != second
         if node.op in (Op.AND, Op.OR):
-            parts = node.args if self._choose((node, "order")) else node.args[::-1]
+            one_is_enough = wish is (node.op is Op.OR)
+            parts = node.args[::-1] if one_is_enough and self._choose() else node.args
             return (all if node.op is Op.AND else any)(holds(part, wish) for part in parts)
         return None
 
@@ -196,38 +252,48 @@ class Path:
         most = 1 << width - 2 if width > 16 else (1 << width) - 1
         return Linear.of(self._algebra.unknown((key, width), most, least=least if width > 16 else 0))
 
-    def _compare(self, op: Op, width: int, a: Linear, b: Linear, wish: bool) -> bool:
+    def _compare(self, op: Op, width: int, a: Linear, b: Linear, wish: bool | None) -> bool:
         question = self._operations.question(op, width, a, b)
         settle = self._is_zero if question.is_equality else self._is_negative
-        return settle(_with_pinned_unknowns(question.difference), wish == question.answer) == question.answer
+        wanted = wish if question.answer else _opposite(wish)
+        return settle(_with_pinned_unknowns(question.difference), wanted) == question.answer
 
-    def _is_negative(self, form: Linear, wish: bool) -> bool:
+    def _is_negative(self, form: Linear, wish: bool | None) -> bool:
         least, most = form.bounds()
         if most < 0 or least >= 0:
             return most < 0
-        if len(form.terms) > 1:
-            return self._answers.setdefault((False, form), wish)
-        _narrow(form, *((least, -1) if wish else (0, most)))
-        return wish
+        answer = self._answer((False, form), wish)
+        if len(form.terms) == 1:
+            self._narrow(form, *((least, -1) if answer else (0, most)))
+        return answer
 
-    def _is_zero(self, form: Linear, wish: bool) -> bool:
+    def _is_zero(self, form: Linear, wish: bool | None) -> bool:
         least, most = form.bounds()
         if least == most or not least <= 0 <= most or form.constant % form.step:
             return least == most == 0
-        answer = self._answers.setdefault((True, form), wish)
+        answer = self._answer((True, form), wish)
         if len(form.terms) == 1:
-            _narrow(form, *((0, 0) if answer else (least or 1, most or -1)))
+            self._narrow(form, *((0, 0) if answer else (least or 1, most or -1)))
         return answer
 
+    def _answer(self, question: tuple[bool, Linear], wish: bool | None) -> bool:
+        if question not in self._answers:
+            self._answers[question] = self._choose() if wish is None else wish
+        return self._answers[question]
 
-def _narrow(form: Linear, least: int, most: int) -> None:
-    """Tighten the bounds of a form's one unknown, so that the form lies in a range which it overlaps."""
-    ((unknown, factor),) = form.terms
-    low, high = least - form.constant, most - form.constant
-    if factor < 0:
-        low, high = -high, -low
-    unknown.least = max(unknown.least, -(-low // abs(factor)))
-    unknown.most = min(unknown.most, high // abs(factor))
+    def _narrow(self, form: Linear, least: int, most: int) -> None:
+        """Tighten the bounds of a form's one unknown, so that the form lies in a range which it overlaps."""
+        ((unknown, factor),) = form.terms
+        self._bounds_before.append((unknown, unknown.least, unknown.most))
+        low, high = least - form.constant, most - form.constant
+        if factor < 0:
+            low, high = -high, -low
+        unknown.least = max(unknown.least, -(-low // abs(factor)))
+        unknown.most = min(unknown.most, high // abs(factor))
+
+
+def _opposite(wish: bool | None) -> bool | None:
+    return None if wish is None else not wish
 
 
 def _with_pinned_unknowns(form: Linear) -> Linear:

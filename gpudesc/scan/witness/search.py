@@ -3,7 +3,7 @@
 import collections
 import itertools
 import random
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from gpudesc.bits.arithmetic import ones
@@ -46,18 +46,22 @@ class Visit(NamedTuple):
 
     path: Path
     entry: Entry
+    witnesses: "Witnesses"
 
     def value(self, node: Node) -> int:
         """A node's value, where each input that is still free is as small as it can be. So an allocation is at 0."""
         form = self.path.form(node, self.entry.epoch)
         return (form.constant + sum(factor * unknown.least for unknown, factor in form.terms)) & ones(node.width)
 
+    def meets(self, guards: Sequence[Node]) -> bool:
+        return all(self.path.grants(guard, self.entry.epoch) for guard in guards)
+
     def latest(self, other: InBlock, *, may_share_block: bool) -> "Visit | None":
         """The last time before this that another instruction ran. `may_share_block` says that it stands above."""
         for entry in reversed(self.path.entries.get(other.block, [])):
             if entry.step < self.entry.step + may_share_block:
-                runs = all(self.path.grants(condition, entry.epoch) for condition in other.conditions())
-                return Visit(self.path, entry) if runs else None
+                earlier = self._replace(entry=entry)
+                return earlier if earlier.meets(self.witnesses.guards_of(other)) else None
         return None
 
 
@@ -79,15 +83,20 @@ class Witnesses:
 
     def visits(self, instruction: InBlock) -> Iterator[Visit]:
         """The times that the instruction runs, on one path after another."""
-        block, conditions = instruction.block, instruction.conditions()
+        block, guards = instruction.block, self.guards_of(instruction)
         if block not in self._searches:
-            self._searches[block] = self._search(block, conditions)
+            self._searches[block] = self._search(block, guards)
         passes, seen = self._passes[block], 0
         while seen < len(passes) or next(self._searches[block], False):
-            path, entry = visit = passes[seen]
+            visit = passes[seen]
             seen += 1
-            if all(path.grants(condition, entry.epoch) for condition in conditions):
+            if visit.meets(guards):
                 yield visit
+
+    def guards_of(self, instruction: InBlock) -> list[Node]:
+        """An instruction's own predicates, which do not follow from its block being entered."""
+        above = set(self._conditions_above(instruction.block))
+        return [condition for condition in instruction.conditions() if condition not in above]
 
     def bear_out(self, instruction: InBlock, claim: Claim | None) -> bool:
         """Whether some path runs the instruction, and the claim holds there."""
@@ -97,14 +106,11 @@ class Witnesses:
         """Whether the parameters can be such that both instructions run in one CTA, by any of its threads."""
         key = first.block, second.block
         if key not in self._together:
-            path = Path(self._layout, None, None, self._choose)
+            path = Path(self._layout, None, None, self._random)
             # Each condition gets an epoch, and so a thread, of its own. Only what it says of the parameters lasts.
             conditions = [*self._conditions_above(first.block), *self._conditions_above(second.block)]
-            self._together[key] = all(path.grants(condition, epoch) for epoch, condition in enumerate(conditions))
+            self._together[key] = not any(path.rules_out(each, epoch) for epoch, each in enumerate(conditions))
         return self._together[key]
-
-    def _choose(self, subject: Hashable) -> bool:
-        return self._random.random() < 0.5
 
     def _conditions_above(self, block: int) -> list[Node]:
         """The predicates of all the branches that every path to a block takes, the earliest first."""
@@ -115,7 +121,7 @@ class Witnesses:
 
     def _start(self, thread: Thread, needed: Sequence[Node], problem_size: int) -> Path | None:
         """A path that has not begun, with inputs for which the needed predicates can hold."""
-        path = Path(self._layout, self._joins, thread, self._choose, problem_size)
+        path = Path(self._layout, self._joins, thread, self._random, problem_size)
         return path if all(path.grants(condition, BEFORE_START) for condition in needed) else None
 
     def _search(self, target: int, guards: Sequence[Node]) -> Iterator[bool]:
@@ -153,7 +159,7 @@ class Witnesses:
         while entry.step < _STEPS_OF_A_PATH and self._steps_left:
             self._steps_left -= 1
             path.entries.setdefault(block, []).append(entry)
-            self._passes[block].append(Visit(path, entry))
+            self._passes[block].append(Visit(path, entry, self))
             yield block
             if not joins:
                 return
@@ -170,5 +176,5 @@ class Witnesses:
 
 
 def _can_take(path: Path, joins: Joins, source: int, target: int, epoch: int) -> bool:
-    branch = joins.branch_on(source, target)
-    return branch is None or path.grants(branch.predicate, epoch, branch.wanted)
+    condition = joins.condition_on(source, target)
+    return condition is None or path.grants(condition, epoch)
