@@ -25,11 +25,16 @@ def _message(lines: list[str]) -> dict[str, str]:
 
 
 def _physical(location: Location) -> dict[str, Any]:
-    """GitHub shows no result without a line, so one in a binary gets the first."""
+    """GitHub shows no result without a line, so one in a binary gets the first.
+
+    Its documentation requires both ends of a region. No column is known, so the region is the line's first character.
+    """
     file = relative(location.file)
     scheme = "file://" if PurePosixPath(file).is_absolute() else ""
     uri = scheme + quote(file, errors="surrogateescape")
-    return {"artifactLocation": {"uri": uri}, "region": {"startLine": location.line or 1}}
+    line = location.line or 1
+    region = {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2}
+    return {"artifactLocation": {"uri": uri}, "region": region}
 
 
 class Sarif:
@@ -85,6 +90,7 @@ class Sarif:
         run = {
             "tool": {"driver": {"name": "gpudesc", "version": version, "rules": rules}},
             "invocations": [{"executionSuccessful": not self._troubles, "toolExecutionNotifications": self._troubles}],
+            "columnKind": "unicodeCodePoints",
             "results": self._results,
         }
         return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}

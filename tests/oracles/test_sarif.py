@@ -27,7 +27,11 @@ def test_results_have_rules_and_places(sarif):
     (rule,) = found["tool"]["driver"]["rules"]
     assert (rule["id"], bool(rule["shortDescription"]["text"])) == ("idesc.saturate", True)
     assert [result["locations"][0]["physicalLocation"] for result in found["results"]] == [
-        {"artifactLocation": {"uri": "src/my%20kernel%231.cu"}, "region": {"startLine": line}} for line in (40, 50)
+        {
+            "artifactLocation": {"uri": "src/my%20kernel%231.cu"},
+            "region": {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2},
+        }
+        for line in (40, 50)
     ]
     assert sarif(input=ptx(MMA))["results"] == []
 
