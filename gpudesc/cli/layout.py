@@ -8,6 +8,7 @@ import click
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
 from gpudesc.cli.decode import rejoin
 from gpudesc.cli.operand_options import operand_options
+from gpudesc.cli.output_files import FILE, SVG, OutputFile
 from gpudesc.memory.layout import Layout, to_matrix_descriptor
 from gpudesc.phrases import hex_value, one_of
 from gpudesc.render.memory import layout_screen
@@ -18,7 +19,7 @@ _MOST_ELEMENTS_NAMED = 16
 @click.command("layout", cls=Command)
 @click.argument("words", metavar="VALUE", nargs=-1)
 @operand_options
-@click.option("--svg", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Also draw it to FILE.")
+@click.option("--svg", type=FILE, metavar="FILE", help="Also draw it to FILE.")
 @click.option("--at", type=INTEGER, metavar="ADDRESS", help="Say which element lies at this address.")
 @click.option("--same-as", metavar="VALUE", help="Say whether this descriptor reads the same bytes.")
 @target_option("sm_100a, or sm_90a for wgmma")
@@ -44,6 +45,7 @@ def command(
     """
     if len(values := rejoin(words)) != 1:
         raise click.UsageError(f"Give one value, not {len(values)}.")
+    picture = OutputFile("--svg", svg, SVG) if svg else None
     with console.refusal_as({"addresses": []}):
         layout = Layout(to_matrix_descriptor(values[0], target), type=type, major=major, shape=shape, packing=packing)
         extra: dict[str, object] = {}
@@ -57,8 +59,8 @@ def command(
             extra["same_bytes"] = layout.reads_same_bytes(other)
             verdict = "the same" if extra["same_bytes"] else "different"
             answers.append(f"{hex_value(other.descriptor.pack(), 64)} reads {verdict} bytes.")
-        if svg:
-            svg.write_text(layout.to_svg(), encoding="utf-8")
+        if picture:
+            picture.write(layout.to_svg())
         console.show(
             layout.findings, lambda: layout.to_json() | extra, lambda: layout_screen(layout, console.paint) + answers
         )

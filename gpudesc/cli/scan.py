@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gpudesc.cli.common import Command, Console, json_option, strict_option
+from gpudesc.cli.output_files import FILE
 from gpudesc.cli.scan_inputs import inputs_named, reports_with_progress
 from gpudesc.cli.scan_output import Output, OutputOptions
 from gpudesc.findings import bad_argument
@@ -19,8 +20,6 @@ from gpudesc.scan.settings import Settings
 
 if TYPE_CHECKING:
     from gpudesc.memory.tensor_map import TensorMap
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, TensorMap]":
@@ -53,10 +52,10 @@ def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, T
     multiple=True,
     help="The tensor map that the host passes in a parameter, as `tensormap` reads it. May be repeated.",
 )
-@click.option("--svg", type=_FILE, metavar="FILE", help="Draw the memory to FILE.")
+@click.option("--svg", type=FILE, metavar="FILE", help="Draw the memory to FILE.")
 @click.option("--known", is_flag=True, help="Fail if a descriptor stays unknown, or if there is nothing to check.")
-@click.option("--baseline", type=_FILE, metavar="FILE", help="Hide the findings that FILE lists.")
-@click.option("--write-baseline", type=_FILE, metavar="FILE", help="Accept every finding, and list them in FILE.")
+@click.option("--baseline", type=FILE, metavar="FILE", help="Hide the findings that FILE lists.")
+@click.option("--write-baseline", type=FILE, metavar="FILE", help="Accept every finding, and list them in FILE.")
 @click.option("--github", is_flag=True, help="Print findings as GitHub Actions annotations.")
 @click.option("--sarif", is_flag=True, help="Print findings as SARIF 2.1.0, for code scanning.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only findings and counts.")
@@ -94,9 +93,11 @@ def command(
         raise click.UsageError("Choose one of --github, --sarif and --json.")
     ignored = [name for names in ignore for name in names.split(",")]
     settings = Settings.of(target, ignored, _maps_in(maps, target) if maps else None)
-    output = Output(console, OutputOptions(quiet, github, sarif, known, baseline, write_baseline, svg))
+    inputs = [*paths, *(argument.partition("=")[2] for argument in maps)]
+    output = Output(console, OutputOptions(quiet, github, sarif, known, baseline, write_baseline, svg), inputs)
     run = Run(Survey(inputs_named(paths), binaries=binaries, exclude=exclude), settings, jobs or usable_cores())
     for report in reports_with_progress(run):
         output.add(report)
     output.finish(skipped_lines(run.skipped))
     settings.refuse_other_maps(run.matched_maps)
+    output.write_files()

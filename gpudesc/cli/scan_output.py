@@ -2,23 +2,23 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from gpudesc import __version__
 from gpudesc.cli.common import Console
+from gpudesc.cli.output_files import BASELINE, SVG, OutputFile
 from gpudesc.findings import InputError, bad_argument, unreadable
-from gpudesc.phrases import count, printable, quote
+from gpudesc.phrases import count, one_of, printable
 from gpudesc.render.annotations import annotation, annotations
 from gpudesc.render.scan import Totals, report_lines
 from gpudesc.render.terminal import finding_lines
 from gpudesc.scan import MemoryMap, Report
-from gpudesc.scan.baseline import FORMAT, Identity, baseline_text, counts_in, read_baseline
+from gpudesc.scan.baseline import Identity, baseline_text, counts_in, read_baseline
 from gpudesc.scan.unknowns import NOTHING_FOUND, with_unknowns
-from gpudesc.syntax.text import to_text
 
 _UNREADABLE = 2
-_HEAD_BYTES = 1024
 
 
 class OutputOptions(NamedTuple):
@@ -33,28 +33,18 @@ class OutputOptions(NamedTuple):
     svg: Path | None
 
 
-def _check_destination(option: str, path: Path | None, suffix: str, mark: str) -> None:
-    """With its FILE left out, an option takes the first kernel for that. Only a file of its own kind is replaced."""
-    if path is None:
-        return
-    if not path.parent.is_dir():
-        raise bad_argument(f"{option} cannot write {quote(str(path))}, because its folder does not exist")
-    if path.is_file() and path.suffix.lower() != suffix:
-        with path.open("rb") as file:
-            head = to_text(file.read(_HEAD_BYTES))
-        if head and mark not in head:
-            raise bad_argument(
-                f"{option} would overwrite {quote(str(path))}", f"Name a {suffix} file, or delete that one."
-            )
-
-
 class Output:
-    """Takes each report in turn, and then `finish`."""
+    """Takes each report in turn, and then `finish`. `inputs` are the paths that no output may overwrite."""
 
-    def __init__(self, console: Console, options: OutputOptions) -> None:
+    def __init__(self, console: Console, options: OutputOptions, inputs: Sequence[str]) -> None:
         self._console, self._options = console, options
-        _check_destination("--svg", options.svg, ".svg", "<svg")
-        _check_destination("--write-baseline", options.write_baseline, ".json", FORMAT)
+        self._picture = self._new_baseline = None
+        if options.svg:
+            self._picture = OutputFile("--svg", options.svg, SVG, inputs)
+        if options.write_baseline:
+            self._new_baseline = OutputFile("--write-baseline", options.write_baseline, BASELINE, inputs)
+        if self._picture and self._new_baseline and self._picture.is_also(self._new_baseline):
+            raise bad_argument("--svg and --write-baseline name the same file")
         self._baseline = read_baseline(options.baseline) if options.baseline else None
         self._totals, self._has_instructions = Totals(), False
         self._accepted = Counter[Identity]()
@@ -107,12 +97,6 @@ class Output:
             console.remark(*closing)
         else:
             console.lines(closing)
-        if options.svg:
-            from gpudesc.render.memory_svg import memory_svg
-
-            options.svg.write_text(memory_svg(self._drawn), encoding="utf-8")
-        if options.write_baseline:
-            self._write_baseline(options.write_baseline)
 
     def _fail_for_nothing(self) -> None:
         console = self._console
@@ -133,8 +117,17 @@ class Output:
         gone = f", and has {count(stale, 'entry', 'entries')} that nothing matches" if stale else ""
         return [f"The baseline hides {hidden}{gone}"]
 
-    def _write_baseline(self, path: Path) -> None:
-        if self._console.status == _UNREADABLE:
-            raise unreadable(f"{printable(str(path))} is not written, because it would lack what could not be read")
-        path.write_text(baseline_text(self._accepted), encoding="utf-8")
-        self._console.remark(f"Wrote {count(self._accepted.total(), 'finding')} to {printable(str(path))}")
+    def write_files(self) -> None:
+        """A scan that could not read everything leaves the files of an earlier one as they are."""
+        paths = [printable(str(file.path)) for file in (self._picture, self._new_baseline) if file]
+        if paths and self._console.status == _UNREADABLE:
+            raise unreadable(f"{one_of(paths, 'and')} would lack what could not be read, so nothing is written")
+        # The file may be standard output.
+        self._console.flush()
+        if self._picture:
+            from gpudesc.render.memory_svg import memory_svg
+
+            self._picture.write(memory_svg(self._drawn))
+        if self._new_baseline:
+            self._new_baseline.write(baseline_text(self._accepted))
+            self._console.remark(f"Wrote {count(self._accepted.total(), 'finding')} to {paths[-1]}")

@@ -74,16 +74,6 @@ def test_known_fails_on_what_was_not_checked(run, here):
     assert run("scan", "--known", ".").exit_code == run("scan", "empty.ptx").exit_code == 0
 
 
-@pytest.mark.parametrize("option", ["--svg", "--write-baseline"])
-def test_an_output_replaces_its_own_kind_but_no_kernel(run, here, option):
-    (here / "k.ptx").write_text(FAULT)
-    refused = run("scan", option, "k.ptx", input=FAULT)
-    assert (refused.exit_code, "would overwrite" in refused.stderr) == (2, True)
-    assert (here / "k.ptx").read_text() == FAULT
-    assert [run("scan", option, "out", input=ptx(MMA)).exit_code for _ in range(2)] == [0, 0]
-    assert "folder does not exist" in run("scan", option, "no/out", input=FAULT).stderr
-
-
 def test_sass_without_offsets_is_told_what_it_lacks(run):
     assert (
         "each line's offset"
@@ -149,6 +139,7 @@ class TestBaseline:
         assert (result.exit_code, words in result.stderr) == (2, True)
 
     def test_it_is_not_overwritten_by_a_scan_that_failed(self, run, here):
-        (here / "known.json").write_text("before")
+        run("scan", "--write-baseline", "known.json", input=FAULT)
+        before = (here / "known.json").read_text()
         assert run("scan", "missing.ptx", "--write-baseline", "known.json").exit_code == 2
-        assert (here / "known.json").read_text() == "before"
+        assert (here / "known.json").read_text() == before
