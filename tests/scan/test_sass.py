@@ -136,6 +136,26 @@ def test_targets(header, target):
     assert function_in(listing(MMA, header)).target == target
 
 
+@pytest.mark.parametrize(
+    ("header", "code", "target"),
+    [
+        (".target sm_90", "HGMMA.64x8x16.F32 R24, gdesc[UR4], RZ, !UPT, gsb0", "sm_90a"),
+        (".target sm_100", MMA.replace("UTCHMMA", "UTCIMMA"), "sm_100a"),
+        ("//## gpudesc target sm_100a\n.target sm_100", MMA, "sm_100a"),
+    ],
+)
+def test_the_suffix_that_an_old_nvdisasm_drops_comes_back(header, code, target):
+    assert function_in(listing(code, header)).target == target
+    assert verdict(only(listing(code, header))) == set()
+
+
+def test_a_sparse_wgmma_with_regoffset_reads_like_one_without():
+    descriptors = "UMOV UR4, 0x10040; UMOV UR5, 0x40000040; UMOV UR6, 0x10440; UMOV UR7, 0x40000040"
+    text = listing(f"{descriptors}; HGMMA.SP.64x8x32.F32 R24, gdesc[UR4], RZ, !UPT, R28, 0x0, gsb0", ".target sm_90a")
+    mma = only(text.replace(".SP.", ".SP.REGOFFSET."))
+    assert mma == only(text) and mma.operands["b"][0].value == 0x4000004000010440
+
+
 def test_the_size_of_a_cluster_comes_from_a_comment():
     paired = MMA.replace("UTCHMMA", "UTCHMMA.2CTA")
     assert verdict(only(listing(f"//## gpudesc cluster 3; {paired}"))) == {("error", "kernel.cluster")}
@@ -328,10 +348,25 @@ WHOLE = listing(
 
 def test_a_truncated_listing_is_refused_and_blames_nothing():
     assert scan(WHOLE).findings == ()
-    for end in range(WHOLE.index("UTCHMMA") + 3, WHOLE.index("BRA `(.L_end)"), 7):
+    for end in range(WHOLE.index("R1,"), WHOLE.index("BRA `(.L_end)"), 7):
         report = scan(WHOLE[:end])
         assert "not complete" in report.problem.message
         assert not any(verdict(each) for each in report.instructions)
+
+
+@pytest.mark.parametrize("spell", [listing, dumped])
+def test_a_function_with_nothing_to_check_may_have_lost_its_mma(spell):
+    whole = spell("NOP; BRA 0x30; UMOV UR4, 0x1; NOP", name="plain")
+    assert scan(whole).problem is None
+    assert all(scan(whole[:end]).problem for end in range(whole.index("sm_100a") + 9, whole.rindex("BRA")))
+    without_a_line = "".join(line for line in whole.splitlines(keepends=True) if "UMOV" not in line)
+    assert "not complete" in scan(without_a_line + spell(MMA)).problem.message
+
+
+def test_a_listing_without_functions_passes_only_with_its_end():
+    start = '\t.target\tsm_100a\n\n\t.elftype\t@"ET_EXEC"\n'
+    assert "has no function" in scan(start).problem.message
+    assert scan(f"{start}\n//--------------------- SYMBOLS --------------------------\n").problem is None
 
 
 def test_a_lost_or_garbled_line_leaves_no_stale_value():

@@ -3,7 +3,8 @@
 import re
 from array import array
 
-_IN_A_NAME = re.compile(rb"[\w$%.]")
+# A name of PTX, or of a global in LLVM IR, where it may have hyphens or be quoted.
+_NAME = re.compile(rb'@"[^"\n]*+"|@[-\w$.]++|[\w$%.]++')
 
 
 class Texts:
@@ -19,16 +20,9 @@ class Texts:
     def __getitem__(self, index: int) -> str:
         return self._bytes[self._ends[index] : self._ends[index + 1] - 1].decode()
 
-    def mention(self, name: str) -> bool:
-        """Whether any string has the name as a whole word."""
-        spelled = name.encode(errors="replace")
-        start = self._bytes.find(spelled)
-        while start >= 0:
-            end = start + len(spelled)
-            if not (_IN_A_NAME.match(self._bytes, end) or (start and _IN_A_NAME.match(self._bytes, start - 1))):
-                return True
-            start = self._bytes.find(spelled, end)
-        return False
+    def names(self) -> set[str]:
+        """Every whole word in the strings. Those of LLVM's globals have their @."""
+        return {name.decode(errors="replace") for name in set(_NAME.findall(self._bytes))}
 
     def match(self, pattern: re.Pattern[bytes]) -> bool:
         """Whether a pattern is found. To it, each string is a line."""

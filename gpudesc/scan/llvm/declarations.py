@@ -6,6 +6,7 @@ import re
 
 from gpudesc.findings import InputError
 from gpudesc.scan.ir.leaves import Parameter, Space, Symbol
+from gpudesc.scan.ir.texts import Texts
 from gpudesc.scan.llvm.types import bytes_of, space_of, width_of
 from gpudesc.syntax.llvm import NAME, find_call, unescape
 
@@ -38,9 +39,14 @@ class Variables:
         return self._symbols[spelled]
 
     @functools.cached_property
-    def shared(self) -> list[str]:
-        """The spelled names of the variables in shared memory."""
-        return [name for name, (start, end) in self._spans.items() if "addrspace(3)" in self._text[start:end]]
+    def _shared_places(self) -> dict[str, int]:
+        return {name: start for name, (start, end) in self._spans.items() if "addrspace(3)" in self._text[start:end]}
+
+    def shared_in(self, instructions: Texts) -> list[Symbol]:
+        """The variables in shared memory that some instructions name, in the order of their definitions."""
+        places = self._shared_places
+        used = [name for name in instructions.names() if name in places] if places else []
+        return [self.symbol(name) for name in sorted(used, key=places.__getitem__)]
 
     def _read(self, spelled: str) -> Symbol:
         if spelled not in self._spans:

@@ -64,13 +64,13 @@ class _Sources:
 class LlvmModule:
     """Instructions outside any function, as in a pasted fragment, form a last one without a name."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self._text, self._first_line = text, first_line
         self._attributes = dict(_ATTRIBUTES.findall(text))
         self._variables, self._sources = Variables(text), _Sources(text)
 
     def functions(self) -> Iterator[Function]:
-        return map(self._lift, self._bodies(logical_lines(self._text)))
+        return map(self._lift, self._bodies(logical_lines(self._text, 0, self._first_line)))
 
     def function(self, name: str) -> Function | None:
         if name not in self._index:
@@ -83,9 +83,9 @@ class LlvmModule:
         index, starts = {}, line_starts(self._text)
         # Damage is for `functions` to report.
         with contextlib.suppress(InputError):
-            for body in self._bodies(logical_lines(self._text)):
+            for body in self._bodies(logical_lines(self._text, 0, self._first_line)):
                 if name := _name_in(body.header):
-                    index[name] = starts[body.line - 1], body.line
+                    index[name] = starts[body.line - self._first_line], body.line
         return index
 
     def _lift(self, body: SsaBody) -> Function:
@@ -105,7 +105,7 @@ class LlvmModule:
     def _frame(self, body: SsaBody) -> Frame:
         """The back end may reorder static variables, so the order is known only if there is at most one."""
         is_whole = "ptx_kernel" in body.header and not body.texts.match(_OWN_CALL)
-        shared = [self._variables.symbol(name) for name in self._variables.shared if body.texts.mention(name)]
+        shared = self._variables.shared_in(body.texts)
         static = [symbol for symbol in shared if not symbol.is_dynamic]
         return Frame(is_whole, shared, is_whole and len(static) <= 1 and all(symbol.size for symbol in static))
 

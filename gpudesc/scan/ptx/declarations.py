@@ -70,11 +70,11 @@ def element_width(modifiers: str) -> int | None:
     return 2 * int(kind[1]) if kind[2] else int(kind[1])
 
 
-def declare(variables: dict[str, Symbol], directive: str, rest: str) -> None:
-    """Add the variable that a statement declares."""
+def declare(variables: dict[str, Symbol], directive: str, rest: str) -> Symbol | None:
+    """Add the variable that a statement declares, and return it."""
     variable = _VARIABLE.search(rest[:_LONGEST_DECLARATION])
     if not variable:
-        return
+        return None
     name, modifiers = variable[1], f"{directive} {rest[: variable.start()]}"
     aligned = _ALIGNMENT.search(modifiers)
     declared = int(aligned[1]) if aligned else 1
@@ -86,6 +86,7 @@ def declare(variables: dict[str, Symbol], directive: str, rest: str) -> None:
         size = symbol.size if symbol.size == earlier.size else None
         symbol = attrs.evolve(symbol, alignment=min(alignment, earlier.alignment), size=size)
     variables[name] = symbol
+    return symbol
 
 
 def _size(modifiers: str, dimensions: str) -> int | None:

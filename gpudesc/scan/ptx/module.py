@@ -17,10 +17,39 @@ from gpudesc.scan.ptx.body import Body
 from gpudesc.scan.ptx.declarations import VARIABLE_DIRECTIVES, declare, read_header
 from gpudesc.scan.ptx.locations import Locations
 from gpudesc.scan.ptx.registers import Registers
+from gpudesc.scan.ptx.strings import unescaped
 from gpudesc.syntax.ptx import CLOSE, FUNCTION, OPEN, Statement, statements_from, without_comments
 
 _CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
 _FILE = re.compile(r'\.file\s++(\d{1,9})\s++"([^"\n]*+)"')
+
+
+class _Variables:
+    """The variables that a module declares outside its functions."""
+
+    def __init__(self) -> None:
+        self.symbols: dict[str, Symbol] = {}
+        self._shared_places: dict[str, int] = {}
+        # Each dynamic variable that is more aligned than all before it. No other moves a later one.
+        self._aligning: list[Symbol] = []
+
+    def declare(self, directive: str, rest: str) -> None:
+        symbol = declare(self.symbols, directive, rest)
+        if symbol and symbol.space is Space.SHARED:
+            self._shared_places.setdefault(symbol.name, len(self._shared_places))
+            if symbol.is_dynamic and all(symbol.alignment > other.alignment for other in self._aligning):
+                self._aligning.append(symbol)
+
+    @property
+    def has_shared(self) -> bool:
+        return bool(self._shared_places)
+
+    def shared_among(self, names: set[str]) -> list[Symbol]:
+        """In the order of their declarations. Even a dynamic variable that is not used aligns those that follow it."""
+        used = {name for name in names if name in self._shared_places}
+        if any(self.symbols[name].is_dynamic for name in used):
+            used.update(symbol.name for symbol in self._aligning)
+        return [self.symbols[name] for name in sorted(used, key=self._shared_places.__getitem__)]
 
 
 class _Context(NamedTuple):
@@ -28,7 +57,7 @@ class _Context(NamedTuple):
 
     target: str | None
     version: str | None
-    variables: dict[str, Symbol]
+    variables: _Variables
     # The functions that have no instruction of interest and no shared memory, and call none that has.
     harmless: set[str]
 
@@ -45,9 +74,9 @@ class _Definition:
 class PtxModule:
     """Instructions outside any function, as in a pasted fragment, form a last one without a name."""
 
-    def __init__(self, text: str) -> None:
-        self._files = dict(_FILE.findall(text))
-        self._text = without_comments(text)
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self._files = {number: unescaped(name) for number, name in _FILE.findall(text)}
+        self._text, self._first_line = without_comments(text), first_line
 
     def functions(self) -> Iterator[Function]:
         for definition, context in self._all_definitions():
@@ -61,7 +90,8 @@ class PtxModule:
         return self._lift(*next(definitions))
 
     def _all_definitions(self) -> Iterator[tuple[_Definition, _Context]]:
-        return _definitions(statements_from(self._text, 0, 1), _Context(None, None, {}, set(HARMLESS_CALLS)))
+        context = _Context(None, None, _Variables(), set(HARMLESS_CALLS))
+        return _definitions(statements_from(self._text, 0, self._first_line), context)
 
     @functools.cached_property
     def _index(self) -> dict[str, tuple[Statement, _Context]]:
@@ -78,7 +108,7 @@ class PtxModule:
         graph, header = Graph(), definition.header
 
         def variable(name: str) -> Node | None:
-            symbol = definition.variables.get(name) or context.variables.get(name)
+            symbol = definition.variables.get(name) or context.variables.symbols.get(name)
             if not symbol and name in header.parameters:
                 return graph.parameter(ParameterAddress(header.parameters[name], name), ADDRESS_WIDTH)
             return graph.symbol(symbol) if symbol else None
@@ -102,27 +132,27 @@ def _calls_only_harmless(body: Body, context: _Context) -> bool:
     return all((callee := _CALLEE.match(call)) and callee[1] in context.harmless for call in calls)
 
 
-def _declared_shared(definition: _Definition, context: _Context) -> list[Symbol]:
-    return [
-        each for each in (*definition.variables.values(), *context.variables.values()) if each.space is Space.SHARED
-    ]
+def _shared_of(definition: _Definition, context: _Context) -> list[Symbol]:
+    """ptxas places a function's own variables before the module's, and no static one that is not used."""
+    own = [symbol for symbol in definition.variables.values() if symbol.space is Space.SHARED]
+    if not (own or context.variables.has_shared):
+        return []
+    names = definition.body.operands.names()
+    declared = [*own, *context.variables.shared_among(names)]
+    has_dynamic = any(symbol.is_dynamic and symbol.name in names for symbol in declared)
+    return [symbol for symbol in declared if symbol.name in names or (symbol.is_dynamic and has_dynamic)]
 
 
 def _is_harmless(definition: _Definition, context: _Context) -> bool:
     body = definition.body
-    has_shared = any(body.operands.mention(symbol.name) for symbol in _declared_shared(definition, context))
-    return not (has_shared or any(map(is_of_interest, set(body.opcodes)))) and _calls_only_harmless(body, context)
+    if any(map(is_of_interest, set(body.opcodes))) or not _calls_only_harmless(body, context):
+        return False
+    return not _shared_of(definition, context)
 
 
 def _frame(definition: _Definition, context: _Context) -> Frame:
-    """ptxas places a function's own variables before the module's, and no static one that is not used."""
-    body = definition.body
-    is_whole = definition.header.is_kernel and _calls_only_harmless(body, context)
-    declared = _declared_shared(definition, context)
-    used = {symbol for symbol in declared if body.operands.mention(symbol.name)}
-    # Even a dynamic variable that is not used aligns those that follow it.
-    has_dynamic = any(symbol.is_dynamic for symbol in used)
-    shared = [symbol for symbol in declared if symbol in used or (symbol.is_dynamic and has_dynamic)]
+    is_whole = definition.header.is_kernel and _calls_only_harmless(definition.body, context)
+    shared = _shared_of(definition, context)
     is_in_order = is_whole and all(symbol.size or symbol.is_dynamic for symbol in shared)
     return Frame(is_whole, shared, is_in_order)
 
@@ -152,8 +182,10 @@ def _definitions(statements: Iterable[Statement], context: _Context) -> Iterator
             context = context._replace(target=statement.operands.partition(",")[0].strip() or None)
         elif opcode == ".version":
             context = context._replace(version=statement.operands)
+        elif opcode.startswith(VARIABLE_DIRECTIVES) and current is loose:
+            context.variables.declare(opcode, statement.operands)
         elif opcode.startswith(VARIABLE_DIRECTIVES):
-            declare(context.variables if current is loose else current.variables, opcode, statement.operands)
+            declare(current.variables, opcode, statement.operands)
         else:
             current.body.add(statement)
         header = None

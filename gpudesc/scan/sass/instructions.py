@@ -4,6 +4,7 @@ import bisect
 import functools
 import re
 
+from gpudesc.scan.ptx.strings import unescaped
 from gpudesc.scan.sass.listing import Listed
 
 # Stands where the offsets show that lines are missing or damaged.
@@ -93,7 +94,7 @@ class Instructions:
         for file, line in _SOURCE.findall(text, start, self._positions[following]):
             if places[-1:] != [f"{file}:{line}"]:
                 places.append(f"{file}:{line}")
-        return places
+        return [unescaped(place) for place in places]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -20,6 +20,13 @@ _HEADER = re.compile(
 _ARCHITECTURE_FLAG = re.compile(r"\bEF_CUDA_SM(\d++)")
 _CLUSTER = re.compile(r"//## gpudesc cluster (\d{1,4})\b")
 _CODE_SECTION = ".text."
+# wgmma, kind i8, tcgen05.shift and the 4-bit kinds, whose sparse forms need a target with the suffix a.
+_MAY_NEED_SUFFIX_A = re.compile(r"GMMA\.|UTC(?:[IO]MMA|SHIFT)\b")
+_OFFSET = re.compile(r"/\*([0-9a-f]{4,8})\*/[ \t]++[@A-Z]")
+_INSTRUCTION_BYTES = 16
+# Before sm_70, instructions are shorter and come in groups.
+_SHORT_INSTRUCTIONS = re.compile(r"sm_[1-6]\d")
+_BRANCH = re.compile(r"/\*([0-9a-f]{4,8})\*/[ \t]++BRA[ \t]++(?:`\(([^)\n]++)\)|(0x[0-9a-f]++))[ \t]*+[;?&]")
 # As in `=> 0x7fffe3a5d010 <+16>:  @P0 BRA 0x140`, where the function's name may stand before the plus.
 _DEBUGGER_LINE = re.compile(r"^[^<\n]*?0x[0-9a-f]++ <[^\n]*?\+(\d{1,9})>:[ \t]*+([^;\n]*+);?", re.M)
 
@@ -42,14 +49,33 @@ class Listed(NamedTuple):
         found = _CLUSTER.search(self.text)
         return int(found[1]) if found else None
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether no offset is missing, up to the branch to itself with which ptxas ends a function.
 
-def listed_functions(text: str) -> Iterator[Listed]:
+        This only searches the text, for the many functions that are not worth reading.
+        """
+        if _SHORT_INSTRUCTIONS.fullmatch(self.target or ""):
+            return True
+        offsets = _OFFSET.findall(self.text)
+        if not offsets or int(offsets[-1], 16) - int(offsets[0], 16) != _INSTRUCTION_BYTES * (len(offsets) - 1):
+            return False
+        return any(map(self._goes_to_itself, _BRANCH.finditer(self.text)))
+
+    def _goes_to_itself(self, branch: re.Match[str]) -> bool:
+        offset, label, destination = branch.groups()
+        if destination:
+            return int(destination, 16) == int(offset, 16)
+        return f"{label}:" in self.text[self.text.rfind("*/", 0, branch.start()) + 1 : branch.start()]
+
+
+def listed_functions(text: str, first_line: int = 1) -> Iterator[Listed]:
     """Instructions before any header, as in a pasted fragment, form a function without a name."""
     # Every header then follows a newline, which is much faster to search for than the start of a line.
     text = "\n" + text
     target: str | None = None
     opening: re.Match[str] | None = None
-    start = line = 0
+    start, line = 0, first_line - 1
     for header in _HEADER.finditer(text):
         # cuobjdump prints the flags inside each function, and nvdisasm once before all.
         if not (header["flags"] and opening and opening["function"]):
@@ -71,7 +97,7 @@ def _function(header: re.Match[str] | None, text: str, line: int, target: str | 
     if has_header or "*/" in text:
         name = section.removeprefix(_CODE_SECTION) or function or parts.get("dumped", "")
         hides_relocations = bool(function) or (not section and "/* 0x" in text)
-        yield Listed(name, text, line, _with_suffix(target), not has_header, hides_relocations)
+        yield Listed(name, text, line, _with_suffix(target, text), not has_header, hides_relocations)
 
 
 def _as_disassembled(line: re.Match[str]) -> str:
@@ -79,9 +105,10 @@ def _as_disassembled(line: re.Match[str]) -> str:
 
 
 def _target_after(header: re.Match[str], target: str | None) -> str | None:
-    """A `.target` has lost the suffix `f`, and the flags cannot tell it from `a`. Neither undoes what is known."""
+    """A `.target` may have lost its suffix, and the flags cannot tell `f` from `a`. Neither undoes what is known."""
     if header["target"]:
-        return target if target == f"{header['target']}f" else header["target"]
+        is_same_cubin = "code for" not in header[0]
+        return target if is_same_cubin and target and target[:-1] == header["target"] else header["target"]
     # Cubins from before CUDA 13 have only the flags.
     number = _ARCHITECTURE_FLAG.search(header["flags"] or "")
     if number and not (target and target[:-1] == f"sm_{number[1]}"):
@@ -89,6 +116,9 @@ def _target_after(header: re.Match[str], target: str | None) -> str | None:
     return header["given"] or target
 
 
-def _with_suffix(target: str | None) -> str | None:
-    """The tools drop the `f` of a family target, which has all that the bare one has."""
-    return f"{target}f" if target and TARGET_NAMES.get(f"{target}f") else target
+def _with_suffix(target: str | None, code: str) -> str | None:
+    """The tools drop the `f` of a target, and those of CUDA 12 the `a` too. Either has all that the bare one has."""
+    if not target or not target[-1].isdigit():
+        return target
+    suffixed = target + ("a" if _MAY_NEED_SUFFIX_A.search(code) else "f")
+    return suffixed if TARGET_NAMES.get(suffixed) else target

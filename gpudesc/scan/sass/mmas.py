@@ -24,7 +24,10 @@ _BUFFER = re.compile(r"\.BUFFER(\d)")
 _KINDS_BY_TYPE = {2: "tf32", 3: "ti16"}
 _UE8M0 = 1
 
-_WGMMA = re.compile(r"(?P<unit>[HQIB])GMMA(?P<sparse>\.SP)?\.64x(?P<n>\d{1,3})x(?P<k>\d{1,3})(?P<types>[.\w]*+)")
+# cuSPARSELt's sparse MMAs have .REGOFFSET, and the same operands as the others.
+_WGMMA = re.compile(
+    r"(?P<unit>[HQIB])GMMA(?P<sparse>\.SP)?(?:\.REGOFFSET)?\.64x(?P<n>\d{1,3})x(?P<k>\d{1,3})(?P<types>[.\w]*+)"
+)
 _WGMMA_OPERANDS = re.compile(
     r"""R\d++,(?:(?P<negated>-?)(?P<a>R\d++|RZ),)?gdesc\[(?P<descriptors>\w++)\](?P<options>(?:\.(?:neg|tnsp)[AB])*),
     R\w++(?:,(?P<adds>!?UP\w))?(?P<sparsity>,R\w++(?:,0x\w)?)?(?:,gsb\d)?""",

@@ -23,11 +23,11 @@ _STORES = ("STS", "LDGSTS")
 class SassModule:
     """For the listings of nvdisasm and `cuobjdump -sass`, and what cuda-gdb's `disassemble` prints."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self._text, self._first_line = text, first_line
 
     def functions(self) -> Iterator[Function]:
-        for listed in listed_functions(self._text):
+        for listed in listed_functions(self._text, self._first_line):
             definition = _Definition(listed)
             if line := definition.damaged_line():
                 raise unreadable(f"line {line}: an instruction of {quote(listed.name)} is missing or damaged")
@@ -36,7 +36,7 @@ class SassModule:
                 raise unreadable(f"the function {quote(listed.name)} is not complete", "Is the listing truncated?")
 
     def function(self, name: str) -> Function | None:
-        found = (listed for listed in listed_functions(self._text) if listed.name == name)
+        found = (listed for listed in listed_functions(self._text, self._first_line) if listed.name == name)
         definition = next(map(_Definition, found), None)
         return definition.function() if definition and not definition.damaged_line() else None
 
@@ -101,4 +101,6 @@ class _Definition:
         return self._code.line_of(self._code.opcodes.index(GAP) - 1) + 1
 
     def is_cut_short(self) -> bool:
-        return self._matters and not self._listed.may_be_partial and not self._has_its_end()
+        if self._listed.may_be_partial:
+            return False
+        return not (self._has_its_end() if self._matters else self._listed.is_complete)

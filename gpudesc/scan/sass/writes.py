@@ -35,7 +35,7 @@ _VECTORS = (
 )
 _TWO_VECTORS = re.compile(r".*\.256\b|TEX|TLD|TXD")
 _RESULTS_NEED_ALL_OPERANDS = re.compile(rf"LDTM|{_TWO_VECTORS.pattern}")
-_WARPGROUP_MMA = re.compile(r".GMMA(?:\.SP)?\.64x(\d{1,3})x\d++(\.F16)?")
+_WARPGROUP_MMA = re.compile(r".GMMA(?:\.SP)?(?:\.REGOFFSET)?\.64x(\d{1,3})x\d++(\.F16)?")
 _TMEM_REPEATS = re.compile(r"\.x(\d{1,3})\b")
 _REGISTERS_A_REPEAT = {"16dp128bit": 2, "16dp256bit": 4}
 
