@@ -12,9 +12,10 @@ from gpudesc.cli.output_files import FILE
 from gpudesc.cli.scan_inputs import inputs_named, reports_with_progress
 from gpudesc.cli.scan_output import Output, OutputOptions
 from gpudesc.findings import bad_argument
-from gpudesc.phrases import quote
+from gpudesc.phrases import count, quote
 from gpudesc.render.scan import skipped_lines
 from gpudesc.scan.folders import Survey
+from gpudesc.scan.results import UNKNOWN
 from gpudesc.scan.runs import Run, usable_cores
 from gpudesc.scan.settings import Settings
 
@@ -39,10 +40,20 @@ def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, T
     return maps
 
 
+def _caveats(survey: Survey) -> list[str]:
+    lines = [f"--exclude {quote(glob)} matches nothing" for glob in survey.exclusions.unmatched]
+    if survey.skipped.look_alikes:
+        cubins = count(survey.skipped.look_alikes, "cubin")
+        lines.append(f"Not disassembled, for want of an nvdisasm that can: {cubins}, each like the PTX beside it")
+    return lines
+
+
 @click.command("scan", cls=Command)
 @click.argument("paths", metavar="PATH...", nargs=-1)
-@click.option("--binaries", is_flag=True, help="Read the cubins, objects and libraries in folders too.")
-@click.option("--exclude", metavar="GLOB", multiple=True, help="Skip files and folders that match. May be repeated.")
+@click.option(
+    "--binaries/--no-binaries", default=True, help="Read the binaries and archives in folders. Default: they are read."
+)
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Skip what matches inside a folder. May be repeated.")
 @click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Scan in N processes. Default: one a core.")
 @click.option("--ignore", metavar="RULE", multiple=True, help="Drop a rule's findings, or a group's. May be repeated.")
 @click.option(
@@ -87,17 +98,20 @@ def command(
     Examples:
       gpudesc scan kernel.ptx
       gpudesc scan --quiet --strict ~/.triton/cache
-      gpudesc scan --binaries --exclude _deps build
+      gpudesc scan --exclude _deps build
     """
     if sum((github, sarif, console.json)) > 1:
         raise click.UsageError("Choose one of --github, --sarif and --json.")
     ignored = [name for names in ignore for name in names.split(",")]
     settings = Settings.of(target, ignored, _maps_in(maps, target) if maps else None)
+    if known and UNKNOWN.name in settings.ignored:
+        raise click.UsageError(f"--known fails by the rule {UNKNOWN.name}, which --ignore drops. Leave one out.")
     inputs = [*paths, *(argument.partition("=")[2] for argument in maps)]
     output = Output(console, OutputOptions(quiet, github, sarif, known, baseline, write_baseline, svg), inputs)
-    run = Run(Survey(inputs_named(paths), binaries=binaries, exclude=exclude), settings, jobs or usable_cores())
+    survey = Survey(inputs_named(paths), binaries=binaries, exclude=exclude)
+    run = Run(survey, settings, jobs or usable_cores())
     for report in reports_with_progress(run):
         output.add(report)
-    output.finish(skipped_lines(run.skipped))
+    output.finish([*skipped_lines(run.skipped), *_caveats(survey)])
     settings.refuse_other_maps(run.matched_maps)
     output.write_files()

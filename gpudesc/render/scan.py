@@ -101,7 +101,7 @@ def skipped_lines(skipped: Skipped) -> list[str]:
     """What a scan passed over."""
     parts = []
     if skipped.binaries:
-        parts.append(f"{count(skipped.binaries, 'binary', 'binaries')} (add --binaries to scan them)")
+        parts.append(f"{count(skipped.binaries, 'binary', 'binaries')} (because of --no-binaries)")
     if skipped.without_device_code:
         parts.append(f"{count(skipped.without_device_code, 'binary', 'binaries')} with no device code")
     if skipped.copies:

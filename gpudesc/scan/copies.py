@@ -1,39 +1,50 @@
 """Tells which kernels of a binary were reported before, from another stage of the build or another source file."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import attrs
 
 from gpudesc.findings import Severity
-from gpudesc.scan.outcomes import Form, Outcome
+from gpudesc.scan.ir.sites import without_places
+from gpudesc.scan.outcomes import Form, Outcome, layout_words
 from gpudesc.scan.results import Instruction, Report
 
 
 class _Sighting(NamedTuple):
-    """`faults` are the rules of its errors and warnings; their words differ between PTX and machine code.
+    """One kernel as one file has it.
 
-    `results` is a hash of all that was found in the kernel, other than its lines in a listing.
+    `results` is a hash of all that was found in it, other than its lines in a listing. The rest is what stays the same
+    from PTX to machine code: the `layouts` of its descriptors, and as `troubles` its errors, warnings and unknown
+    operands, counted as a baseline counts them.
     """
 
     form: Form
-    faults: frozenset[tuple[str, Severity]]
     results: int
+    layouts: frozenset[int]
+    troubles: Counter[Hashable]
 
     def repeats(self, earlier: "_Sighting") -> bool:
         """Kernels can share a name, as Triton's variants do, so a name alone hides nothing."""
         if self.form is earlier.form:
             return self.results == earlier.results
-        return self.faults <= earlier.faults
+        return self.layouts <= earlier.layouts and self.troubles <= earlier.troubles
 
 
-def _sighting(form: Form, instructions: Iterable[Instruction]) -> _Sighting:
-    faults, results = set[tuple[str, Severity]](), []
+def _sighting(form: Form, instructions: Sequence[Instruction]) -> _Sighting:
+    troubles, results = Counter[Hashable](), []
     for each in instructions:
-        rules = tuple((finding.rule, finding.severity) for finding in each.findings)
-        faults.update((rule, severity) for rule, severity in rules if severity is not Severity.NOTE)
-        results.append((each.opcode, each.offset, each.source, each.inlined_at, rules, *each.operands.values()))
-    return _Sighting(form, frozenset(faults), hash(tuple(results)))
+        findings = [(found.severity, found.rule, without_places(found.message)) for found in each.findings]
+        for trouble in (*(found for found in findings if found[0] is not Severity.NOTE), *each.unknown):
+            # Unrolling repeats a line of source, so that counts once.
+            key = trouble, each.source, each.inlined_at
+            troubles[key] = 1 if each.source else troubles[key] + 1
+        # As text, because the hash of a number folds its swizzle bits into its address.
+        values = [f"{one.value:x} {one.known_mask:x}" for readings in each.operands.values() for one in readings]
+        results.append((each.opcode, each.offset, each.source, each.inlined_at, *findings, *each.unknown, *values))
+    layouts = frozenset(word for each in instructions for word in layout_words(each))
+    return _Sighting(form, hash(tuple(results)), layouts, troubles)
 
 
 class SeenKernels:

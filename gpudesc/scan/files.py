@@ -10,7 +10,7 @@ from gpudesc.findings import bad_argument
 from gpudesc.phrases import quote
 from gpudesc.scan.folders import Survey
 from gpudesc.scan.loading import Source, text_of
-from gpudesc.scan.outcomes import FAILURES, failed, outcome_of
+from gpudesc.scan.outcomes import FAILURES, failed, other_targets, outcome_of, with_target_notes
 from gpudesc.scan.results import Report
 from gpudesc.scan.runs import Run
 from gpudesc.scan.settings import Settings
@@ -43,7 +43,7 @@ def scan(
     except FAILURES as error:
         outcome = failed(name, error, settings)
     settings.refuse_other_maps(outcome.matched_maps)
-    return outcome.report
+    return with_target_notes(outcome.report, other_targets(outcome, settings), settings)
 
 
 def scan_files(
@@ -52,14 +52,14 @@ def scan_files(
     target: Target | str | None = None,
     ignore: Iterable[str] = (),
     maps: "Mapping[int | str, TensorMap] | None" = None,
-    binaries: bool = False,
+    binaries: bool = True,
     exclude: Iterable[str] = (),
     jobs: int = 1,
 ) -> Iterator[Report]:
     """A report for each file, and for each .ptx, .ll and .llir file in a folder. One bad file stops no other.
 
-    With `binaries`, also for each binary in a folder that has device code. `exclude` has globs of files and folders to
-    skip. `jobs` is how many processes scan at once; the reports and their order do not depend on it.
+    Unless `binaries` is off, also for each binary or archive in a folder that has device code. `exclude` has globs of
+    files and folders to skip. `jobs` is how many processes scan at once, which changes no report and not their order.
     """
     settings = Settings.of(target, ignore, maps)
     if to_integer(jobs, "jobs") < 1:

@@ -22,6 +22,7 @@ _SASS_SIGNS = (
     r">:(?<=\d>:)[ \t]++(?:@!?U?P|[A-Z][A-Z2])",
     r"\.(?:elftype|headerflags)[ \t]++@",
     r"code[ ]for[ ]sm_\d",
+    r"\A\t\.target\t",
 )
 # nvdisasm's last heading. It tells the listing of a cubin without functions from one that is cut before the first.
 _END_OF_A_LISTING = "- SYMBOLS -"

@@ -1,44 +1,40 @@
-"""Opens an input, tells a binary from text, and loads text within the limit on size."""
+"""Opens an input, and loads it within the limits on size."""
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple
+from pathlib import Path
+from typing import IO, BinaryIO, NamedTuple, cast
 
 from gpudesc.findings import InputError, unreadable
+from gpudesc.scan.file_kinds import SUFFIXES, has_suffix
 from gpudesc.syntax.text import to_text
 
 SIZE_LIMIT = 256 << 20
-SUFFIXES = (".ptx", ".ll", ".llir")
 
-ELF_MAGIC, FATBIN_MAGIC, ARCHIVE_MAGIC = b"\x7fELF", b"\x50\xed\x55\xba", b"!<arch>\n"
-MAGIC_BYTES = len(ARCHIVE_MAGIC)
-
+_CHUNK_BYTES = 1 << 20
+_BYTES_KEPT_IN_MEMORY = 16 << 20
 _GET_PTX = "If it was built with PTX, `cuobjdump --dump-ptx FILE` prints it; otherwise compile again with `nvcc -ptx`."
-_BITCODE = ("LLVM bitcode", "Get text with `llvm-dis FILE`.")
-# By the bytes that begin a file: what it is, and how to get something to scan from it.
-_REFUSED = {
-    b"BC\xc0\xde": _BITCODE,
-    b"\xde\xc0\x17\x0b": _BITCODE,
-    b"\x1f\x8b": ("a gzip file", "Unpack it first."),
-    b"PK\x03\x04": ("a wheel or another zip file", "Unpack it, and scan the folder with --binaries."),
-    b"!<thin>\n": ("a thin archive", "Scan the objects that it names."),
-}
 
 
 class Source(NamedTuple):
-    """One input. `size` is 0 if not known. It `is_named` by the user, or else was found in a folder."""
+    """One input. `size` is 0 if not known. It `is_named` by the user, or else was found in a folder.
+
+    `path` is None for a stream. `ptx_beside` is the PTX file of the same name, if that is scanned too.
+    """
 
     name: str
     open: Callable[[], AbstractContextManager[BinaryIO]]
     size: int = 0
     is_named: bool = True
+    path: Path | None = None
+    ptx_beside: Path | None = None
 
-
-def is_binary(head: bytes) -> bool:
-    """Whether a file that begins so is of a kind that can hold device code."""
-    return head.startswith((ELF_MAGIC, FATBIN_MAGIC, ARCHIVE_MAGIC))
+    @property
+    def must_have_code(self) -> bool:
+        """Whether it is trouble if the file has no device code."""
+        return self.is_named or has_suffix(self.name, SUFFIXES)
 
 
 def _too_large() -> InputError:
@@ -55,31 +51,29 @@ def text_of(code: str | bytes) -> str:
     return text
 
 
-def load_stream(head: bytes, rest: BinaryIO, expected_size: int) -> str:
-    """Reads in pieces, because asking for the limit at once would reserve that much."""
-    for magic, (what, hint) in _REFUSED.items():
-        if head.startswith(magic):
-            raise unreadable(f"this is {what}, not text", hint)
-    if expected_size > SIZE_LIMIT:
-        raise _too_large()
-    chunks, size = [head], len(head)
-    while chunk := rest.read(1 << 20):
-        chunks.append(chunk)
+def chunks_of(stream: IO[bytes], head: bytes = b"") -> Iterator[bytes]:
+    """The rest of a stream, after the `head` that was read from it. Asking for all at once would reserve that much."""
+    yield head
+    while chunk := stream.read(_CHUNK_BYTES):
+        yield chunk
+
+
+def within_size_limit(chunks: Iterable[bytes], expected_size: int = 0) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
         size += len(chunk)
-        if size > SIZE_LIMIT:
+        if max(size, expected_size) > SIZE_LIMIT:
             raise _too_large()
-    data = b"".join(chunks)
-    chunks.clear()
-    return text_of(data)
+        yield chunk
 
 
 @contextlib.contextmanager
-def seekable_copy(head: bytes, rest: BinaryIO) -> Iterator[BinaryIO]:
-    """For a binary that comes through a pipe. The file has no name, so it goes with the process."""
-    import shutil
+def seekable_copy(chunks: Iterable[bytes]) -> Iterator[BinaryIO]:
+    """For a binary from a pipe or an archive. The file has no name, so it goes with the process."""
     import tempfile
 
-    with tempfile.TemporaryFile() as copy:
-        copy.write(head)
-        shutil.copyfileobj(rest, copy)
-        yield copy
+    with tempfile.SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY) as copy:
+        for chunk in chunks:
+            copy.write(chunk)
+        copy.seek(0)
+        yield cast(BinaryIO, copy)

@@ -11,10 +11,11 @@ from gpudesc.phrases import count
 from gpudesc.scan.agreement.maps import MapKey
 from gpudesc.scan.copies import SeenKernels, without
 from gpudesc.scan.folders import Survey
-from gpudesc.scan.outcomes import Outcome
-from gpudesc.scan.results import Report
+from gpudesc.scan.outcomes import Form, Outcome, other_targets, with_target_notes
+from gpudesc.scan.results import Instruction, Report
 from gpudesc.scan.settings import Settings
 from gpudesc.scan.tasks import Planner, Task
+from gpudesc.targets import Target
 
 # Less text is scanned in the time that workers take to start.
 _BYTES_WORTH_A_POOL = 100_000
@@ -34,6 +35,7 @@ class Run:
         self.skipped, self.size = survey.skipped, sum(source.size for source in survey.sources)
         self.matched_maps: set[MapKey] = set()
         self._seen_in_folders = SeenKernels()
+        self._has_binaries = not all(source.must_have_code for source in survey.sources)
 
     def reports(self, advance: Callable[[int], object] = lambda size: None) -> Iterator[Report]:
         """In the order of the inputs. `advance` is told of each further number of bytes that is done."""
@@ -41,6 +43,7 @@ class Run:
         for source in self._survey.sources:
             seen = SeenKernels() if source.is_named else self._seen_in_folders
             parts, size_done, has_code, has_copies = list[Report](), 0, False, False
+            own_targets: dict[Target, Instruction] = {}
             for task, outcome in results:
                 if task.is_last:
                     break
@@ -48,29 +51,29 @@ class Run:
                 has_copies |= task.is_copy
                 if outcome:
                     self.matched_maps |= outcome.matched_maps
+                    self.skipped.look_alikes += outcome.form is Form.LOOK_ALIKE
                     repeated = self._repeated(task, outcome, seen)
-                    has_copies |= bool(repeated)
+                    has_copies |= bool(repeated) or outcome.form is Form.COPY
                     parts.append(without(outcome.report, repeated) if repeated else outcome.report)
+                    own_targets = other_targets(outcome, self._settings) | own_targets
                 size_done += task.size
                 advance(task.size)
             advance(max(source.size - size_done, 0))
             if has_copies:
                 self.skipped.copies += 1
             if has_code:
-                yield _joined(source.name, parts)
-            else:
-                self.skipped.without_device_code += 1
+                yield with_target_notes(_joined(source.name, parts), own_targets, self._settings)
 
     def _repeated(self, task: Task, outcome: Outcome, seen: SeenKernels) -> set[str]:
         """A text is always reported whole, and remembered only for the sake of binaries that may follow."""
         if task.is_binary:
             return seen.add(outcome)
-        if self._survey.reads_binaries:
+        if self._has_binaries:
             seen.add(outcome)
         return set()
 
     def _results(self) -> Iterator[tuple[Task, Outcome | None]]:
-        tasks = itertools.chain.from_iterable(map(Planner(self._settings).tasks, self._survey.sources))
+        tasks = itertools.chain.from_iterable(map(Planner(self._survey, self._settings).tasks, self._survey.sources))
         ahead, pool_pays = self._look_ahead(tasks)
         # Popped one by one, so that no task keeps its code alive after it is done.
         tasks_again = itertools.chain((ahead.pop(0) for _ in range(len(ahead))), tasks)

@@ -1,7 +1,7 @@
 """What a user can say about a scan, in the form that the checks take."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpudesc.findings import bad_argument, rules_named
@@ -40,6 +40,14 @@ class Settings(NamedTuple):
             hint = f"Maps apply to PTX and LLVM IR, but not to machine code. {_PARAMETER_FORMS}"
             raise bad_argument(f"a map is given for parameter {quote(parameter)}, but no kernel has that", hint)
 
+    def refuse_two_maps(self, parameters: Sequence[str]) -> None:
+        """Of a map by a parameter's name and another by its index, one would be passed over."""
+        for (name, offset), given in self.maps.items():
+            index = parameters.index(name) if name in parameters else None
+            if index is not None and self.maps.get((index, offset), given) != given:
+                hint = "An index applies to every kernel, so give each kernel's map by its name."
+                raise bad_argument(f"two maps are given for parameter {quote(name)}, by its name and as {index}", hint)
+
 
 def _given(maps: object) -> GivenMaps:
     # Most scans have no maps, and need not load what builds them.
@@ -52,7 +60,9 @@ def _given(maps: object) -> GivenMaps:
         if not isinstance(tensor_map, TensorMap):
             hint = "Build a TiledMap, or read one with TensorMap.from_bytes."
             raise bad_argument(f"the map for {quote(parameter)} is {quote(tensor_map)}, not a tensor map", hint)
-        given[_key(parameter)] = legal_map(tensor_map)
+        if (key := _key(parameter)) in given:
+            raise bad_argument(f"two maps are given for parameter {quote(parameter)}", "Give one for each.")
+        given[key] = legal_map(tensor_map)
     return given
 
 

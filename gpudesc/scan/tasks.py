@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from gpudesc.findings import InputError, unreadable
-from gpudesc.scan.loading import MAGIC_BYTES, Source, is_binary, load_stream, seekable_copy
+from gpudesc.scan.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, FileKind, has_suffix, kind_of
+from gpudesc.scan.folders import Survey
+from gpudesc.scan.loading import Source, chunks_of, seekable_copy, text_of, within_size_limit
 from gpudesc.scan.outcomes import FAILURES, Outcome, failed, outcome_of
 from gpudesc.scan.settings import Settings
-
-_NO_CODE = "It holds no PTX and no cubin. Code built with -dlto has them only once it is linked."
 
 
 class Task(NamedTuple):
@@ -30,8 +30,8 @@ def _given(outcome: Outcome) -> Outcome:
 class Planner:
     """It reads no further than the tasks that were asked for, so memory follows the largest of them."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, survey: Survey, settings: Settings) -> None:
+        self._survey, self._settings = survey, settings
         self._digests: set[bytes] = set()
 
     def tasks(self, source: Source) -> Iterator[Task]:
@@ -47,28 +47,32 @@ class Planner:
         return Task(source, functools.partial(_given, failed(source.name, error, self._settings)))
 
     def _tasks_in(self, stream: BinaryIO, source: Source) -> Iterator[Task]:
-        head = stream.read(MAGIC_BYTES)
-        if not is_binary(head):
-            text = load_stream(head, stream, source.size)
-            yield Task(source, functools.partial(outcome_of, source.name, text, self._settings), source.size)
+        head = stream.read(HEAD_BYTES)
+        kind, chunks = kind_of(head), chunks_of(stream, head)
+        if kind is FileKind.TEXT:
+            yield self._text_task(chunks, source)
         elif stream.seekable() and stream.tell() == len(head):
-            yield from self._tasks_in_binary(stream, source)
+            yield from self._tasks_in_binary(stream, kind, source)
         else:
-            with seekable_copy(head, stream) as copy:
-                yield from self._tasks_in_binary(copy, source)
+            # Data of no known kind may never end.
+            with seekable_copy(within_size_limit(chunks) if kind is FileKind.DATA else chunks) as copy:
+                yield from self._tasks_in_binary(copy, kind, source)
 
-    def _tasks_in_binary(self, stream: BinaryIO, source: Source) -> Iterator[Task]:
+    def _text_task(self, chunks: Iterator[bytes], source: Source) -> Task:
+        text = text_of(b"".join(within_size_limit(chunks, source.size)))
+        return Task(source, functools.partial(outcome_of, source.name, text, self._settings), source.size)
+
+    def _tasks_in_binary(self, stream: BinaryIO, kind: FileKind, source: Source) -> Iterator[Task]:
         # A scan of text need not load these.
         import hashlib
 
-        from gpudesc.scan.binaries.images import images_in
+        from gpudesc.scan.binaries.contents import Contents
         from gpudesc.scan.binaries.scanning import outcome_of_image
-        from gpudesc.scan.binaries.spans import Span
 
         # A file that was named is reported whole, whatever came before it.
         digests = set() if source.is_named else self._digests
-        has_code = False
-        for found in images_in(Span.whole(stream)):
+        contents, skipped, has_code = Contents(source, self._survey.exclusions), self._survey.skipped, False
+        for found in contents.of(stream):
             has_code = True
             if isinstance(found, InputError):
                 yield self._failure(source, found)
@@ -81,5 +85,17 @@ class Planner:
                 self._digests.add(digest)
                 work = functools.partial(outcome_of_image, source.name, found.image, self._settings)
                 yield Task(source, work, found.size, is_binary=True)
-        if source.is_named and not has_code:
-            raise unreadable("this binary has no device code", _NO_CODE)
+        skipped.excluded += contents.excluded
+        if has_code:
+            return
+        if kind is FileKind.DATA and (source.must_have_code or has_suffix(source.name, DEVICE_SUFFIXES)):
+            # It was meant to be code, and the reader of text says best what is wrong with it.
+            stream.seek(0)
+            yield self._text_task(chunks_of(stream), source)
+        elif source.must_have_code:
+            excluded = " that --exclude leaves" if contents.excluded else ""
+            raise unreadable(f"this binary has no device code{excluded}", "It holds no PTX and no cubin.")
+        elif kind.is_compiled:
+            skipped.without_device_code += 1
+        else:
+            skipped.other_files += 1

@@ -4,9 +4,7 @@ import attrs
 
 from gpudesc.scan.results import UNKNOWN, Instruction, Report
 
-NOTHING_FOUND = UNKNOWN.error(
-    "no MMA or bulk copy was found", "Is this the right build? Binaries in folders need --binaries."
-)
+NOTHING_FOUND = UNKNOWN.error("no MMA or bulk copy was found", "Is this the right build?")
 _HINT = "Only what a whole, optimised kernel computes itself is followed. A baseline can accept the rest."
 
 

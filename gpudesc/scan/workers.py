@@ -127,10 +127,6 @@ class Pool:
             worker.pipe.close()
             worker.process.join()
             self._workers.remove(worker)
-            if task.is_binary and worker.process.pid:
-                from gpudesc.scan.binaries.tools import remove_scratch_of
-
-                remove_scratch_of(worker.process.pid)
             cause = f"the process that scanned it ended with status {worker.process.exitcode}"
             return failed(task.source.name, unreadable(cause, "If memory ran out, use fewer jobs."), self._settings)
         return outcome

@@ -3,7 +3,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from gpudesc.scan.binaries.tools import find_tool
+from gpudesc.scan.binaries.tools import find_tools
 from tests.benchmarks.measure import GPUDESC, best_times, faster, larger, peak_bytes, slower
 from tests.oracles.compilers import call, cuda_tool
 from tests.scan.binaries import host
@@ -36,7 +36,7 @@ def fatbins(folder, number):
 def rows():
     corpus = sorted((DATA / "kernels").glob("*.ptx"))
     with tempfile.TemporaryDirectory() as name:
-        folder, nvdisasm = Path(name), find_tool("nvdisasm")
+        folder, nvdisasm = Path(name), find_tools("nvdisasm")[0]
         cubins = [assemble(path.read_text(), folder / f"{path.stem}.cubin") for path in corpus]
         one, two, theirs = best_times(
             command(1, *cubins), command(2, *cubins), lambda: [call([nvdisasm, "-c", c]) for c in cubins], rounds=3

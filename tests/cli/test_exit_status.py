@@ -76,10 +76,10 @@ def test_linked_folders_are_scanned_once_and_the_rest_is_counted(run, tmp_path):
     (tmp_path / "build" / "k.cubin").write_bytes(b"\x7fELF")
     (tmp_path / "build" / "program").write_bytes(b"\x7fELF")
     os.mkfifo(tmp_path / "build" / "pipe.ptx")
-    result = run("scan", tmp_path / "build")
+    result = run("scan", "--no-binaries", tmp_path / "build")
     assert (result.exit_code, "1 file: 4 MMAs" in result.stdout) == (1, True)
     assert "Skipped: 2 binaries" in result.stdout and "1 other file" in result.stdout
-    assert "Skipped: 2 binaries" in run("scan", "--json", tmp_path / "build").stderr
+    assert "Skipped: 2 binaries" in run("scan", "--no-binaries", "--json", tmp_path / "build").stderr
 
 
 def test_paths_that_cannot_be_opened_stop_nothing(tmp_path):

@@ -45,7 +45,6 @@ def test_a_bad_file_stops_no_other(run, tmp_path, content, words):
     (tmp_path / "a.ptx").write_bytes(content)
     (tmp_path / "deep").mkdir()
     (tmp_path / "deep" / "b.ptx").write_text(ptx(MMA))
-    (tmp_path / "deep" / "b.cubin").write_bytes(b"\x7fELF")
     result = run("scan", tmp_path, tmp_path / "missing.ptx")
     assert result.exit_code == 2
     assert words in result.stderr

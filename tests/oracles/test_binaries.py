@@ -1,18 +1,20 @@
 """Binaries that NVIDIA's compilers made, read with the real nvdisasm and cuobjdump."""
 
 import io
+import os
 import re
 
 import pytest
 
 from gpudesc.scan import scan, scan_files
 from gpudesc.scan.binaries.cubins import read_cubin
-from gpudesc.scan.binaries.fatbins import fatbins_in
+from gpudesc.scan.binaries.fatbins import EntryKind, fatbins_in
 from gpudesc.scan.binaries.listings import listing_of
 from gpudesc.scan.binaries.spans import Span
 from tests.oracles.compilers import call, cuda_tool, program, wheel_path
-from tests.scan.kernels import MMA, ptx
-from tests.support import rules_of
+from tests.scan.binaries import elf, fatbin, remove_tools
+from tests.scan.kernels import MMA, SATURATING, ptx
+from tests.support import DATA, rules_of
 
 FAULTY = f"mov.b64 a, 0x4000004000010040; {MMA}"
 COPIES = [
@@ -94,7 +96,7 @@ def test_a_fatbin_is_cut_as_cuobjdump_cuts_it(tmp_path, cuobjdump, compression):
     call([cuda_tool("fatbinary"), f"--create={path}", compression, *images])
     [entries] = fatbins_in(Span.whole(io.BytesIO(path.read_bytes())))
     listed = re.findall(r"Fatbin (\w+) code:\n=+\narch = (\w+)", call([cuobjdump, "-ptx", path]))
-    assert [("ptx" if entry.is_ptx else "elf", entry.target) for entry in entries] == listed
+    assert [("ptx" if entry.kind == EntryKind.PTX else "elf", entry.target) for entry in entries] == listed
     [report] = scan_files(path, jobs=2)
     assert report.problem is None
     found = {each.part: rules_of(each.findings) for each in report.instructions}
@@ -118,8 +120,105 @@ def test_a_build_with_device_linking_reports_its_kernel_once(tmp_path):
     call([program("ar"), "rc", "libk.a", "k.o", "linked.o"], cwd=tmp_path)
     call([compiler, "-shared", "k.o", "linked.o", "-o", "libk.so"], cwd=tmp_path)
     for paths in (tmp_path, tmp_path / "libk.a", tmp_path / "libk.so"):
-        reports = list(scan_files(paths, binaries=True))
+        reports = list(scan_files(paths))
         assert [report.problem for report in reports if report.problem] == []
         [instruction] = [each for report in reports for each in report.instructions]
         assert rules_of(instruction.findings) == {"smem.version"}
         assert instruction.part.endswith("sm_100a PTX") and "k.cu:3" in instruction.source
+
+
+TARGETS = ["-gencode=arch=compute_103a,code=sm_103a", "-gencode=arch=compute_100f,code=[sm_100f,compute_100f]"]
+
+
+def faults(report):
+    assert report.problem is None
+    return {each.part: rules_of(each.findings) for each in report.instructions}
+
+
+def test_concatenated_entries_read_like_separate_ones(here):
+    (here / "k.cu").write_text(SOURCE)
+    call([cuda_tool("nvcc"), *TARGETS, "--concat", "-fatbin", "k.cu"])
+    data = (here / "k.fatbin").read_bytes()
+    assert EntryKind.BUNDLE in [entry.kind for entry in next(fatbins_in(Span.whole(io.BytesIO(data))))]
+    assert faults(scan(data)) == {"sm_100f PTX": {"smem.version"}, "sm_103a cubin": {"smem.version"}}
+
+
+@pytest.mark.parametrize("name", ["k.cubin", "k.fatbin", "k.ptx"])
+def test_code_that_bin2c_made_into_an_array_is_found(here, name):
+    assembled(here / "k.cubin", ptx(FAULTY))
+    call([cuda_tool("fatbinary"), "--create=k.fatbin", "--compress-all", "--image3=kind=elf,sm=100a,file=k.cubin"])
+    (here / "data.cpp").write_text(call([cuda_tool("bin2c"), name]) + "int main() {}")
+    call([program("g++"), "data.cpp", "-o", "program"])
+    [(part, rules)] = faults(scan((here / "program").read_bytes())).items()
+    assert (part.startswith("data at 0x"), rules) == (True, {"smem.version"})
+
+
+def zstd_frame(data):
+    """With raw blocks, by RFC 8878: one segment, and a size of four bytes."""
+    return b"\x28\xb5\x2f\xfd\xa0" + len(data).to_bytes(4, "little") + (len(data) << 3 | 1).to_bytes(3, "little") + data
+
+
+def test_a_cubin_that_a_library_compressed_itself_is_found(here):
+    frames = [zstd_frame(b"no cubin" * 200), zstd_frame(assembled(here / "k.cubin", ptx(FAULTY)).read_bytes())]
+    sections = {".nv_fatbin": fatbin(("sm_80", b"old")), ".ldata": bytes(8).join(frames)}
+    [(part, rules)] = faults(scan(elf(sections))).items()
+    assert (part, rules) == (f"data at {elf(sections).index(frames[1]):#x}", {"smem.version"})
+
+
+def test_code_for_link_time_optimisation_is_refused(run, here):
+    (here / "k.cu").write_text(SOURCE)
+    nvcc = [cuda_tool("nvcc"), "-gencode=arch=compute_100a,code=lto_100a"]
+    call([*nvcc, "-dc", "k.cu", "-o", "device.o"])
+    call([*nvcc, "-ltoir", "k.cu"])
+    call([cuda_tool("nvcc"), TARGETS[0], "-Xcompiler=-flto", "-c", "k.cu", "-o", "host.o"])
+    (here / "main.cpp").write_text("int main() {}")
+    call([program("g++"), "-flto", "-c", "main.cpp"])
+    refused = {report.file: "only once it is linked" in report.problem.hint for report in scan_files(".")}
+    assert refused == {"device.o": True, "host.o": True, "k.ltoir": True}
+
+
+@pytest.mark.parametrize("padding", range(8))
+def test_only_bitcode_for_a_gpu_is_refused(here, padding):
+    llvm = pytest.importorskip("llvmlite.binding")
+    types = "".join(f"@g{width} = global i{width + 2} 0\n" for width in range(padding))
+    for name, triple in {"gpu.bc": "nvptx64-nvidia-cuda", "cpu.bc": "x86_64-unknown-linux-gnu"}.items():
+        (here / name).write_bytes(llvm.parse_assembly(f'target triple = "{triple}"\n{types}').as_bitcode())
+    assert [(report.file, "llvm-dis" in report.problem.hint) for report in scan_files(".")] == [("gpu.bc", True)]
+
+
+def test_a_thin_archive_is_read_through_its_objects(here):
+    assembled(here / "k.cubin", ptx(FAULTY))
+    (here / "build").mkdir()
+    call([program("ar"), "rcT", "build/libk.a", "k.cubin"])
+    assert [faults(report) for report in scan_files("build")] == [{"../k.cubin": {"smem.version"}}]
+    (here / "k.cubin").unlink()
+    assert "it is not there" in next(scan_files("build")).problem.message
+
+
+class TestACubinBesidePtx:
+    TRITON = (DATA / "kernels" / "triton_sm100_f16_128x128x64.ptx").read_text()
+
+    @pytest.mark.parametrize("options", [["-lineinfo"], ["-lineinfo", "-suppress-debug-info"]], ids=["lines", "bare"])
+    def test_its_own_needs_no_tool(self, run, here, monkeypatch, options):
+        assembled(here / "k.cubin", self.TRITON, *options)
+        with_tools = run("scan", "--known", ".")
+        remove_tools(monkeypatch)
+        without = run("scan", "--known", ".")
+        assert with_tools.exit_code == without.exit_code == 0
+        assert ("Not disassembled" in without.stdout) == (len(options) == 2)
+        assert run("scan", "--exclude", "*.ptx", ".").exit_code == 2
+
+    @pytest.mark.parametrize("options", [["-lineinfo"], []], ids=["lines", "bare"])
+    def test_a_different_one_is_read_or_refused(self, run, here, monkeypatch, options):
+        assembled(here / "k.cubin", ptx(f".loc 1 1 0\n{SATURATING} {MMA}") + '.file 1 "k.cu"\n', *options)
+        (here / "k.ptx").write_text(ptx(MMA))
+        assert run("scan", ".").exit_code == 1
+        remove_tools(monkeypatch)
+        assert run("scan", ".").exit_code == 2
+
+    def test_an_older_one_is_not_taken_on_its_looks(self, run, here, monkeypatch):
+        assembled(here / "k.cubin", ptx(MMA))
+        remove_tools(monkeypatch)
+        assert run("scan", ".").exit_code == 0
+        os.utime(here / "k.cubin", (0, 0))
+        assert run("scan", ".").exit_code == 2

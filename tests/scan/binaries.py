@@ -1,6 +1,7 @@
 """Small binaries put together byte by byte, and scripts that stand in for NVIDIA's tools."""
 
 import struct
+import types
 
 X86_64, CUDA = 62, 190
 UTCHMMA, NOP = 0x75EA, 0x7918
@@ -23,13 +24,14 @@ def cubin(opcode=UTCHMMA, name="k", architecture=100):
     return elf({f".text.{name}": struct.pack("<H14x", opcode)}, CUDA, architecture << 8)
 
 
-def fatbin(*entries):
-    """Each entry is a target and its code: PTX as text, or a cubin as bytes."""
+def fatbin(*entries, compressed=False, kind=None):
+    """Each entry is a target and its code: PTX as text, or a cubin as bytes. `compressed` only sets the flag."""
     body = b""
     for target, code in entries:
-        kind, data = (1, code.encode()) if isinstance(code, str) else (2, code)
-        flags = {"a": 1 << 20, "f": 1 << 21}.get(target[-1], 0)
-        body += struct.pack("<HHIQ12xI8xQ16x", kind, 0x101, 64, len(data), int(target[3:].rstrip("af")), flags) + data
+        own_kind, data = (1, code.encode()) if isinstance(code, str) else (2, code)
+        flags = {"a": 1 << 20, "f": 1 << 21}.get(target[-1], 0) | compressed << 15
+        architecture = int(target[3:].rstrip("af"))
+        body += struct.pack("<HHIQ12xI8xQ16x", kind or own_kind, 0x101, 64, len(data), architecture, flags) + data
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
 
 
@@ -47,6 +49,18 @@ def archive(members):
 
 # The code of a fatbin's only entry follows two headers, of 16 and 64 bytes.
 CUOBJDUMP = 'case $1 in -xptx) out=x.ptx;; *) out=x.cubin;; esac; tail -c +81 "$3" > $out'
+
+
+def write(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
+    return folder
+
+
+def remove_tools(monkeypatch):
+    """As on a machine without CUDA. Only gpudesc's search is changed."""
+    monkeypatch.setattr("gpudesc.scan.binaries.tools.shutil", types.SimpleNamespace(which=lambda name, path: None))
 
 
 def install_tool(site, name, script):

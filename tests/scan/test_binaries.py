@@ -1,6 +1,5 @@
 """Containers, folders and tools that misbehave. tests/oracles/test_binaries.py has the real tools."""
 
-import contextlib
 import os
 import random
 import signal
@@ -14,19 +13,18 @@ import pytest
 from gpudesc.findings import InputError
 from gpudesc.scan import scan, scan_files
 from gpudesc.scan.binaries import tools
-from gpudesc.scan.binaries.images import Found, images_in
-from gpudesc.scan.binaries.spans import Span
-from tests.scan.binaries import CUOBJDUMP, NOP, archive, cubin, elf, fatbin, host, install_tool
+from tests.scan.binaries import CUOBJDUMP, NOP, archive, cubin, elf, fatbin, host, install_tool, remove_tools, write
 from tests.scan.kernels import MMA, ptx
 from tests.support import ROOT, records, rules_of
 
 CLEAN, FAULTY = ptx(MMA), ptx(f"mov.b64 a, 0x4000004000010040; {MMA}")
 OBJECT = host(fatbin(("sm_100a", cubin()), ("sm_100a", FAULTY)))
+FIND_TOOLS = tools.find_tools
 
 
 @pytest.fixture(autouse=True)
 def site(tmp_path_factory, monkeypatch):
-    """Has a cuobjdump that works and an nvdisasm that fails. No test may leave a temporary file."""
+    """Has a cuobjdump that works and an nvdisasm that fails, and no other. No test may leave a temporary file."""
     folder, temporary = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("temporary")
     install_tool(folder, "cuobjdump", CUOBJDUMP)
     install_tool(folder, "nvdisasm", "echo 'nvdisasm fatal : not today' >&2; exit 1")
@@ -34,15 +32,9 @@ def site(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(folder), str(ROOT)]))
     monkeypatch.setenv("TMPDIR", str(temporary))
     monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    monkeypatch.setattr(tools, "find_tools", lambda name: FIND_TOOLS(name)[:1])
     yield folder
-    assert list(temporary.iterdir()) == []
-
-
-def write(folder, files):
-    for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
-    return folder
+    assert comes_true(lambda: not list(temporary.iterdir()))
 
 
 def test_ptx_is_preferred_only_for_its_own_target_and_source_file():
@@ -69,34 +61,48 @@ def test_a_bad_member_stops_no_other():
     )
 
 
-def test_damage_is_a_problem_and_never_an_exception(tmp_path):
-    whole, choices = archive({"k.o": OBJECT, "c.cubin": cubin(NOP)}), random.Random(0)
+def test_damage_is_a_problem_and_never_an_exception(monkeypatch):
+    remove_tools(monkeypatch)
+    members = {"k.o": OBJECT, "c.cubin": cubin(NOP), "data.o": elf({".rodata": cubin(NOP) + fatbin(("sm_90", "x"))})}
+    whole, choices = archive(members).replace(b"tcgen05", b"nothing"), random.Random(0)
     for code in (cubin(NOP), fatbin(("sm_80", cubin())), host(fatbin(("sm_80", cubin())))):
         assert all(scan(code[:size]).problem for size in range(len(code)))
-    with (tmp_path / "k.a").open("w+b") as file:
-        for _ in range(2000):
-            file.seek(0)
-            file.write(whole)
-            file.seek(choices.randrange(len(whole)))
-            file.write(bytes([choices.choice([0, 255, choices.randrange(256)])]))
-            with contextlib.suppress(InputError):
-                for found in images_in(Span.whole(file)):
-                    if isinstance(found, Found) and found.image and not found.image.target:
-                        scan(found.image.data.replace(b"\xea\x75", b"\0\0"))
+    for _ in range(2000):
+        damaged = bytearray(whole)
+        damaged[choices.randrange(len(whole))] = choices.choice([0, 255, choices.randrange(256)])
+        assert scan(bytes(damaged)).instructions == ()
 
 
 def test_a_build_folder_reports_each_kernel_once(run, tmp_path):
     files = {"k.o": OBJECT, "libk.a": archive({"k.o": OBJECT}), "libk.so": OBJECT, "main.o": elf({}), "Makefile": ""}
     write(tmp_path, files)
+    result = run("scan", "--no-binaries", tmp_path)
+    assert result.exit_code == 2 and "Leave out --no-binaries" in result.stderr
+    assert "Skipped: 4 binaries (because of --no-binaries" in result.stdout
     result = run("scan", tmp_path)
-    assert result.exit_code == 2 and "Add --binaries" in result.stderr
-    assert "Skipped: 4 binaries (add --binaries" in result.stdout
-    result = run("scan", "--binaries", tmp_path)
-    assert (result.exit_code, result.stderr) == (1, "")
+    assert (result.exit_code, result.stderr, result.stdout) == (1, "", run("scan", "--binaries", tmp_path).stdout)
     assert "3 files: 1 MMA; 1 error" in result.stdout
     assert "1 binary with no device code, kernels in 2 binaries that repeat earlier ones and 1 other" in result.stdout
-    counts = [(Path(each.file).name, len(each.instructions)) for each in scan_files(tmp_path, binaries=True)]
+    counts = [(Path(each.file).name, len(each.instructions)) for each in scan_files(tmp_path)]
     assert counts == [("k.o", 1), ("libk.a", 0), ("libk.so", 0)]
+
+
+@pytest.mark.parametrize(
+    ("code", "tool"),
+    [
+        (cubin(), "nvdisasm"),
+        (host(fatbin(("sm_100a", CLEAN), compressed=True)), "cuobjdump"),
+        (host(fatbin(("sm_100a", CLEAN))), None),
+        (host(fatbin(("sm_100a", cubin(NOP)))), None),
+        (host(fatbin(("sm_80", cubin()), compressed=True)), None),
+    ],
+    ids=range(5),
+)
+def test_a_missing_tool_fails_a_folder_only_where_it_is_needed(run, tmp_path, monkeypatch, code, tool):
+    remove_tools(monkeypatch)
+    result = run("scan", write(tmp_path, {"other.ptx": CLEAN, "k": code}))
+    assert result.exit_code == (2 if tool else 0)
+    assert not tool or (f"needs NVIDIA's {tool}" in result.stderr and "pip install" in result.stderr)
 
 
 def test_a_file_that_is_named_is_reported_whole(run, tmp_path):
@@ -109,7 +115,7 @@ def test_a_file_that_is_named_is_reported_whole(run, tmp_path):
 def test_kernels_that_only_share_a_name_are_all_reported(tmp_path):
     texts = {"a": CLEAN, "b": FAULTY, "c": f"// The same kernel, from another source file.\n{FAULTY}"}
     write(tmp_path, {f"{name}.o": host(fatbin(("sm_100a", text))) for name, text in texts.items()})
-    assert [len(report.instructions) for report in scan_files(tmp_path, binaries=True)] == [1, 1, 0]
+    assert [len(report.instructions) for report in scan_files(tmp_path)] == [1, 1, 0]
 
 
 def test_odd_names_and_standard_input(run, tmp_path, monkeypatch):
@@ -130,15 +136,22 @@ def test_the_limit_on_text_does_not_hold_for_a_binary(tmp_path):
 
 
 def test_tools_come_from_wheels_then_the_path_then_the_installation(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"(?s)needs NVIDIA's some-tool.*`binaries` extra"):
+        FIND_TOOLS("some-tool")
     wheel, on_path, installed = (install_tool(tmp_path / name, "some-tool", "") for name in "abc")
     monkeypatch.syspath_prepend(tmp_path / "a")
-    monkeypatch.setenv("PATH", str(on_path.parent))
+    monkeypatch.setenv("PATH", os.pathsep.join([str(on_path.parent), str(wheel.parent)]))
     monkeypatch.setenv("CUDA_HOME", str(installed.parent.parent))
-    for expected in (wheel, on_path, installed):
-        assert tools.find_tool("some-tool") == str(expected)
-        expected.unlink()
-    with pytest.raises(InputError, match=r"(?s)needs NVIDIA's some-tool.*`binaries` extra"):
-        tools.find_tool("some-tool")
+    assert FIND_TOOLS("some-tool") == [str(wheel), str(on_path), str(installed)]
+
+
+def test_a_tool_that_refuses_a_file_gives_way_to_the_next_copy(site, tmp_path, monkeypatch):
+    newer = install_tool(site, "cuobjdump", "echo junk > x.ptx; echo 'Invalid ELF' >&2; exit 1")
+    code = fatbin(("sm_100a", FAULTY), compressed=True)
+    assert "cuobjdump of CUDA 12" in scan(code).problem.hint
+    older = install_tool(tmp_path, "cuobjdump", CUOBJDUMP.replace("x.ptx", "y.ptx"))
+    monkeypatch.setattr(tools, "find_tools", lambda name: [str(newer), str(older)])
+    assert rules_of(scan(code).findings) == {"smem.version"}
 
 
 @pytest.mark.parametrize(
@@ -152,7 +165,8 @@ def test_tools_come_from_wheels_then_the_path_then_the_installation(tmp_path, mo
 )
 def test_a_tool_that_fails_stops_nothing_else(run, site, tmp_path, tool, script, words):
     install_tool(site, tool, script)
-    result = run("scan", "--binaries", write(tmp_path, {"k.fatbin": fatbin(("sm_100a", cubin())), "z.ptx": CLEAN}))
+    code = fatbin(("sm_100a", cubin()), compressed=True)
+    result = run("scan", write(tmp_path, {"k.fatbin": code, "z.ptx": CLEAN}))
     assert (result.exit_code, "2 files (1 unreadable): 1 MMA" in result.stdout) == (2, True)
     assert words in result.stderr
 
@@ -195,7 +209,7 @@ def test_a_signal_leaves_nothing_behind(site, tmp_path, jobs, number, status, se
 
     sleepers = hang(site)
     write(tmp_path, {f"{name}.cubin": cubin(name=name) for name in "abc"})
-    command = [sys.executable, "-m", "gpudesc", "scan", "--binaries", f"--jobs={jobs}", tmp_path]
+    command = [sys.executable, "-m", "gpudesc", "scan", f"--jobs={jobs}", tmp_path]
     with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen, process_group=0) as process:
         assert comes_true(lambda: len(sleepers()) == jobs)
         send(process.pid, number)
@@ -206,10 +220,12 @@ def test_a_signal_leaves_nothing_behind(site, tmp_path, jobs, number, status, se
     assert len(sleepers()) == jobs and comes_true(lambda: all(map(has_ended, sleepers())))
 
 
-def test_a_worker_that_is_killed_costs_only_its_task(site, tmp_path):
-    install_tool(site, "nvdisasm", "kill -KILL $PPID")
+def test_a_worker_that_is_killed_costs_only_its_task_and_leaves_no_tool(site, tmp_path):
+    log = site / "tools"
+    install_tool(site, "nvdisasm", f"sleep 100 & echo $$ $! >> {log}; kill -KILL $PPID; wait")
     write(tmp_path, {"a.cubin": cubin(name="a"), "b.cubin": cubin(name="b"), "k.o": OBJECT})
-    command = [sys.executable, "-m", "gpudesc", "scan", "--binaries", "--jobs=2", tmp_path]
+    command = [sys.executable, "-m", "gpudesc", "scan", "--jobs=2", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.stderr.count("the process that scanned it ended with status -9") == 2
     assert (done.returncode, "3 files (2 unreadable): 1 MMA" in done.stdout) == (2, True)
+    assert len(log.read_text().split()) == 4 and comes_true(lambda: all(map(has_ended, log.read_text().split())))

@@ -34,7 +34,8 @@ def tree(tmp_path, monkeypatch):
         ("*_test.ptx", [0, 2, 3]),
         ("vendor/*.ptx", [0, 1]),
         ("endor", [0, 1, 2, 3]),
-        ("*", []),
+        ("*/vendor/*", [0, 1]),
+        ("src/vendor/*.ptx", [0, 1]),
     ],
 )
 @pytest.mark.parametrize("paths", ["src", FILES], ids=["folder", "named"])
@@ -42,9 +43,31 @@ def test_exclude(tree, paths, glob, kept):
     assert [report.file for report in scan_files(paths, exclude=glob)] == [FILES[index] for index in kept]
 
 
-def test_excluded_paths_are_counted(tree, run):
-    result = run("scan", "src", "--exclude", "vendor", "--exclude", "*.ptx")
-    assert (result.exit_code, "Skipped: 3 excluded paths" in result.stdout) == (0, True)
+def test_excluded_paths_are_counted_and_an_idle_glob_is_named(tree, run):
+    result = run("scan", "src", "--exclude", "vendor", "--exclude", "*_test.ptx", "--exclude", "vendr")
+    assert (result.exit_code, "Skipped: 2 excluded paths" in result.stdout) == (0, True)
+    assert re.findall(r"--exclude '(.*)' matches nothing", result.stdout) == ["vendr"]
+
+
+@pytest.mark.parametrize("glob", ["vendor", "*vendor*", "*/vendor/*", "src", "src/*/deep/../x", "*test*"])
+def test_no_glob_matches_the_scanned_folder_or_one_above_it(tree, tmp_path, monkeypatch, glob):
+    for folder in ("src/vendor", tmp_path / "src/vendor"):
+        assert len(list(scan_files(folder, exclude=glob))) == 2
+    monkeypatch.chdir(tmp_path / "src/vendor/deep")
+    reports = scan_files([tmp_path / name for name in FILES[2:]], exclude=glob)
+    assert [len(report.instructions) for report in reports] == [1, 1]
+
+
+def test_a_glob_may_spell_out_the_folder(tree, tmp_path):
+    for glob in ("src/vendor", str(tmp_path / "src/vendor")):
+        assert len(list(scan_files(tmp_path / "src", exclude=glob))) == 2
+
+
+@pytest.mark.parametrize("paths", [["src"], FILES])
+def test_having_no_file_to_read_is_a_failure(tree, run, paths):
+    result = run("scan", *paths, "--exclude", "*.ptx")
+    assert (result.exit_code, "--exclude leaves no file to read" in result.stderr) == (2, True)
+    assert [bool(report.problem) for report in scan_files([])] == [True]
 
 
 def test_bad_arguments(run):

@@ -358,7 +358,7 @@ def test_a_truncated_listing_is_refused_and_blames_nothing():
 def test_a_function_with_nothing_to_check_may_have_lost_its_mma(spell):
     whole = spell("NOP; BRA 0x30; UMOV UR4, 0x1; NOP", name="plain")
     assert scan(whole).problem is None
-    assert all(scan(whole[:end]).problem for end in range(whole.index("sm_100a") + 9, whole.rindex("BRA")))
+    assert all(scan(whole[:end]).problem for end in range(whole.rindex("BRA")))
     without_a_line = "".join(line for line in whole.splitlines(keepends=True) if "UMOV" not in line)
     assert "not complete" in scan(without_a_line + spell(MMA)).problem.message
 

@@ -33,6 +33,7 @@ _INSTRUCTION_BYTES = 16
 _SYMBOL_INDEX_MASK = 0xFFFFFF
 
 _CODE, _ATTRIBUTES, _TOOL_NOTES = ".text.", ".nv.info.", ".note.nv.tkinfo"
+_PTX_COPY = ".nv_debug_ptx_txt"
 # An attribute's format, its kind, and its value, which in one format is the size of a longer value that follows.
 _ATTRIBUTE = struct.Struct("<B B H")
 _LONG_FORMAT = 4
@@ -45,14 +46,20 @@ class CubinFunction(NamedTuple):
     name: str
     symbol_index: int
     cluster: int | None
+    code: bytes
 
 
 class Cubin(NamedTuple):
-    """`functions` are those with an MMA, a bulk copy or a use of tensor memory. Only some cubins name a `target`."""
+    """`functions` are those with an MMA, a bulk copy or a use of tensor memory. Only some cubins name a `target`.
+
+    `ptx` is the copy of its source that a cubin has if it was assembled with line information.
+    """
 
     functions: list[CubinFunction]
     target: str | None
     is_relocatable: bool
+    architecture: int
+    ptx: str | None = None
 
 
 def read_cubin(data: bytes) -> Cubin:
@@ -60,21 +67,23 @@ def read_cubin(data: bytes) -> Cubin:
     header = header_of(file)
     if not header.is_cubin:
         raise damaged("a cubin has no ELF header")
-    if _architecture(header) < FIRST_ARCHITECTURE:
-        return Cubin([], None, header.is_relocatable)
+    if (architecture := _architecture(header)) < FIRST_ARCHITECTURE:
+        return Cubin([], None, header.is_relocatable, architecture)
     if not header.table_offset:
         raise unreadable("the cubin has no table of sections")
-    sections = dict(sections_of(file, (_CODE, _ATTRIBUTES, _TOOL_NOTES)))
+    sections = dict(sections_of(file, (_CODE, _ATTRIBUTES, _TOOL_NOTES, _PTX_COPY)))
     functions = []
     for section_name, section in sections.items():
-        if section_name.startswith(_CODE) and _matters(section.contents.read()):
+        if section_name.startswith(_CODE) and _matters(code := section.contents.read()):
             name = section_name.removeprefix(_CODE)
             attributes = sections.get(_ATTRIBUTES + name)
             cluster = _cluster(attributes.contents) if attributes else None
-            functions.append(CubinFunction(name, section.info & _SYMBOL_INDEX_MASK, cluster))
+            functions.append(CubinFunction(name, section.info & _SYMBOL_INDEX_MASK, cluster, code))
     notes = sections.get(_TOOL_NOTES)
     option = _ARCH_OPTION.search(notes.contents.read()) if notes else None
-    return Cubin(functions, option[1].decode() if option else None, header.is_relocatable)
+    copies = [section.contents.read() for name, section in sections.items() if name.startswith(_PTX_COPY)]
+    ptx = b"".join(copies).replace(b"\0", b"\n").decode(errors="replace") if copies else None
+    return Cubin(functions, option[1].decode() if option else None, header.is_relocatable, architecture, ptx)
 
 
 def _architecture(header: Header) -> int:

@@ -7,6 +7,8 @@ from gpudesc.scan.binaries.spans import Span, damaged
 
 _HEADER = struct.Struct("<4x B B 2x B 7x H H 20x Q I 8x H H")
 _SECTION = struct.Struct("<I I 16x Q Q I I 16x")
+# Where the tables of segments and sections lie, the size of this header, and each table's row size and row count.
+_TABLES = struct.Struct("<32x Q Q 4x H H H H H 2x")
 _CLASS_64, _LITTLE_ENDIAN = 2, 1
 _RELOCATABLE = 1
 _MACHINE_CUDA = 190
@@ -50,6 +52,18 @@ class Section(NamedTuple):
 
 def header_of(file: Span) -> Header:
     return Header(*file.unpack(_HEADER, "the ELF header"))
+
+
+def size_of_cubin(start: Span) -> int:
+    """The bytes of the cubin that begins here, or 0 if none does."""
+    if start.size < _HEADER.size or not header_of(start).is_cubin:
+        return 0
+    segments, sections, header_size, segment_size, segment_count, row_size, rows = start.unpack(_TABLES, "a cubin")
+    if (header_size, row_size) != (_HEADER.size, _SECTION.size) or not sections:
+        return 0
+    ends = [section.contents.start + section.contents.size - start.start for _, section in sections_of(start, ("",))]
+    rows = rows or _Row(*start.after(sections).unpack(_SECTION, "the table of sections")).size
+    return int(max(segments + segment_count * segment_size, sections + rows * row_size, *ends))
 
 
 def sections_of(file: Span, prefixes: tuple[str, ...]) -> list[tuple[str, Section]]:

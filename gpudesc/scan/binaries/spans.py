@@ -2,9 +2,13 @@
 
 import io
 import struct
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from gpudesc.findings import InputError, unreadable
+from gpudesc.scan.file_kinds import HEAD_BYTES
+
+_CHUNK_BYTES = 1 << 20
 
 
 def damaged(cause: str) -> InputError:
@@ -38,6 +42,32 @@ class Span(NamedTuple):
 
     def read(self) -> bytes:
         return self.head(self.size)
+
+    def chunks(self) -> Generator[bytes, None, None]:
+        """Its bytes, in pieces of which the first is its head."""
+        yield self.head(HEAD_BYTES)
+        for offset in range(HEAD_BYTES, self.size, _CHUNK_BYTES):
+            yield self.after(offset).head(_CHUNK_BYTES)
+
+    def search(self, needles: Sequence[bytes]) -> Iterator[tuple[int, bytes]]:
+        """Each offset at which one of the needles lies, in order, with that needle."""
+        overlap = max(map(len, needles)) - 1
+        for offset in range(0, self.size, _CHUNK_BYTES):
+            chunk, found = self.after(offset).head(_CHUNK_BYTES + overlap), []
+            for needle in needles:
+                index = chunk.find(needle)
+                while 0 <= index < _CHUNK_BYTES:
+                    found.append((offset + index, needle))
+                    index = chunk.find(needle, index + 1)
+            yield from sorted(found)
+
+    def without(self, parts: Sequence["Span"]) -> list["Span"]:
+        """What lies before, between and after some parts of it."""
+        gaps, position = [], self.start
+        for start, size in sorted((part.start, part.size) for part in parts):
+            gaps.append(Span(self.stream, position, max(start - position, 0)))
+            position = max(position, start + size)
+        return [*gaps, self.after(position - self.start)]
 
     def unpack(self, layout: struct.Struct, what: str) -> tuple[Any, ...]:
         return layout.unpack(self.part(0, layout.size, what).read())
