@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO, TypeVar, cast
 
@@ -20,6 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # What a shell reports for a process that SIGPIPE ended.
 CUT_SHORT = 141
+_REPEATED = "gpudesc.repeated_options"
 
 
 class _Output:
@@ -109,11 +111,20 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # A leading space keeps click from taking a negative number for an option; every reader strips it.
-        return super().parse_args(ctx, [f" {arg}" if re.match(r"-\d", arg) else arg for arg in args])
+        args = [f" {arg}" if re.match(r"-\d", arg) else arg for arg in args]
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        ctx.meta[_REPEATED] = [
+            option.opts[0]
+            for option, times in Counter(given).items()
+            if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        ]
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
         console = Console(json=ctx.params.pop("json", False), strict=ctx.params.pop("strict", False))
         ctx.params["console"] = console
+        for option in ctx.meta[_REPEATED]:
+            console.remark(f"{option} takes one value, so only the last is used.")
         try:
             super().invoke(ctx)
             console.flush()

@@ -41,7 +41,8 @@ def command(console: Console, values: tuple[str, ...], brief: bool, **given: Any
       gpudesc decode --json < kernel.log
     """
     options = Options.of(**given)
-
+    if brief and console.json:
+        console.remark("--brief has no effect beside --json.")
     if not values or values == ("-",):
         _decode_log(console, options, given["target"], brief=brief)
         return

@@ -41,6 +41,8 @@ def command(
     if not format and len(texts) <= 2 and any(map(_names_maps, texts)):
         from gpudesc.cli.maps import show_difference, two_maps
 
+        if (kind, cta_group, ws) != (None, None, None):
+            raise click.UsageError("--kind, --cta-group and --ws describe an idesc, not a tensor map.")
         show_difference(console, *two_maps(texts, target))
         return
     if len(texts) != 2:

@@ -40,6 +40,8 @@ def command(console: Console, what: str, **options: Any) -> None:
                 break
     elif given:
         raise click.UsageError(f"These options are for vectors; `export {what}` covers every format and target.")
+    elif console.json and what != "json":
+        raise click.UsageError(f"`export {what}` has no JSON form. `export json` has the tables.")
     elif what == "gdb":
         console.lines([gdb_script().rstrip()])
     else:

@@ -7,7 +7,7 @@ import click
 
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
 from gpudesc.cli.decode import rejoin
-from gpudesc.cli.operand_options import operand_options
+from gpudesc.cli.operand_options import operand_options, remark_on_packing
 from gpudesc.cli.output_files import FILE, SVG, OutputFile
 from gpudesc.memory.layout import Layout, to_matrix_descriptor
 from gpudesc.phrases import hex_value, one_of
@@ -48,6 +48,7 @@ def command(
     picture = OutputFile("--svg", svg, SVG) if svg else None
     with console.refusal_as({"addresses": []}):
         layout = Layout(to_matrix_descriptor(values[0], target), type=type, major=major, shape=shape, packing=packing)
+        remark_on_packing(console, layout.type, packing)
         extra: dict[str, object] = {}
         answers = []
         if at is not None:

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from gpudesc.cli.common import INTEGER, options
+from gpudesc.cli.common import INTEGER, Console, options
+from gpudesc.enums import ElementType
 from gpudesc.syntax.text import clean
 
 
@@ -28,3 +29,8 @@ operand_options: Callable[[Any], Any] = options(
     click.option("--shape", required=True, type=INTEGERS, metavar="MN,K", help="Elements along M or N, and along K."),
     click.option("--packing", metavar="dense|padded", help="For narrow types. Default: 4-bit dense, 6-bit padded."),
 )
+
+
+def remark_on_packing(console: Console, element_type: ElementType, packing: str | None) -> None:
+    if packing is not None and element_type.bits >= 8:
+        console.remark(f"--packing has no effect on {element_type}: it is for types of 4 or 6 bits.")

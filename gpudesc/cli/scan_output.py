@@ -78,7 +78,8 @@ class Output:
         if self._sarif:
             self._sarif.add(report)
         elif console.json:
-            console.lines(json.dumps(each.to_json()) for each in (*report.instructions, *report.kernels))
+            records = (*report.instructions, *report.kernels)
+            console.lines(json.dumps(each.to_json()) for each in records if each.findings or not self._options.quiet)
         elif self._options.github:
             console.lines(annotations(report))
         else:

@@ -40,8 +40,20 @@ _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "u
 @click.option("--mode", metavar="w|w128", help="Makes an im2col map a wide one.")
 @click.option("--numpy-order", is_flag=True, help="Lists are outermost first, with a stride for every dimension.")
 @click.option("--result", metavar="N", help="What the driver returned.")
-@click.option("--descriptor", metavar="VALUE", help="Check against the MMA descriptor that reads the tile.")
-@click.option("--copy", metavar="TEXT", help="Check against a tensor copy in PTX, LLVM IR or MLIR.")
+@click.option(
+    "--descriptor",
+    "descriptors",
+    metavar="VALUE",
+    multiple=True,
+    help="Check against an MMA descriptor that reads the tile. May be repeated.",
+)
+@click.option(
+    "--copy",
+    "copies",
+    metavar="TEXT",
+    multiple=True,
+    help="Check against a tensor copy in PTX, LLVM IR or MLIR. May be repeated.",
+)
 @click.option("--diff", metavar="FILE", help="Say how the map in FILE differs from this one.")
 @target_option("any")
 @json_option
@@ -49,8 +61,8 @@ _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "u
 def command(
     console: Console,
     file: str | None,
-    descriptor: str | None,
-    copy: str | None,
+    descriptors: tuple[str, ...],
+    copies: tuple[str, ...],
     diff: str | None,
     target: str | None,
     **given: Any,
@@ -70,12 +82,9 @@ def command(
     fields = {name: value for name, value in given.items() if value is not None and value is not False}
     if file and fields:
         raise click.UsageError("Give a log or the map's options, not both.")
-    uses: list[Use] = []
-    if descriptor:
-        uses.append(to_matrix_descriptor(descriptor, target))
-    if copy:
-        uses.append(parse(copy, target).to_intrinsic())
-    if diff:
+    uses: list[Use] = [to_matrix_descriptor(descriptor, target) for descriptor in descriptors]
+    uses += [parse(copy, target).to_intrinsic() for copy in copies]
+    if diff is not None:
         old = _from_options(fields, target) if fields else only_map(file or "-", target)
         show_difference(console, checked(old, uses, target), checked(only_map(diff, target), uses, target))
         return

@@ -3,7 +3,7 @@
 import click
 
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
-from gpudesc.cli.operand_options import operand_options
+from gpudesc.cli.operand_options import operand_options, remark_on_packing
 from gpudesc.descriptors.matrix import SMEM
 from gpudesc.memory import Tile
 from gpudesc.memory.slice_answers import slice_answers
@@ -53,6 +53,7 @@ def command(
             target=SMEM.default_target if target is None else target,
             packing=packing,
         )
+        remark_on_packing(console, tile.type, packing)
         answers = slice_answers(tiling_of(tile), tile.target, descriptors, is_placed=address is not None)
         console.show(
             [*tile.findings, *(finding for answer in answers for finding in answer.findings)],
