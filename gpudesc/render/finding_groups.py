@@ -116,6 +116,8 @@ def grouped(report: Report) -> Iterable[Group]:
             what = (
                 (index, description(instruction)) if finding.rule == CAPACITY.name else without_places(finding.message)
             )
-            key = instruction.function, finding.rule, finding.severity, what
+            # One text may hold a kernel both as PTX and as a listing, whose places are lines and offsets.
+            is_in_listing = instruction.offset is not None and not instruction.part
+            key = instruction.function, is_in_listing, finding.rule, finding.severity, what
             groups.setdefault(key, Group(finding, [])).instructions.append(instruction)
     return groups.values()
