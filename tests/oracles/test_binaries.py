@@ -12,7 +12,7 @@ from gpudesc.scan.binaries.fatbins import EntryKind, fatbins_in
 from gpudesc.scan.binaries.listings import listing_of
 from gpudesc.scan.binaries.spans import Span
 from tests.oracles.compilers import call, cuda_tool, program, wheel_path
-from tests.scan.binaries import elf, fatbin, remove_tools
+from tests.scan.binaries import remove_tools
 from tests.scan.kernels import MMA, SATURATING, ptx
 from tests.support import DATA, rules_of
 
@@ -151,18 +151,6 @@ def test_code_that_bin2c_made_into_an_array_is_found(here, name):
     call([program("g++"), "data.cpp", "-o", "program"])
     [(part, rules)] = faults(scan((here / "program").read_bytes())).items()
     assert (part.startswith("data at 0x"), rules) == (True, {"smem.version"})
-
-
-def zstd_frame(data):
-    """With raw blocks, by RFC 8878: one segment, and a size of four bytes."""
-    return b"\x28\xb5\x2f\xfd\xa0" + len(data).to_bytes(4, "little") + (len(data) << 3 | 1).to_bytes(3, "little") + data
-
-
-def test_a_cubin_that_a_library_compressed_itself_is_found(here):
-    frames = [zstd_frame(b"no cubin" * 200), zstd_frame(assembled(here / "k.cubin", ptx(FAULTY)).read_bytes())]
-    sections = {".nv_fatbin": fatbin(("sm_80", b"old")), ".ldata": bytes(8).join(frames)}
-    [(part, rules)] = faults(scan(elf(sections))).items()
-    assert (part, rules) == (f"data at {elf(sections).index(frames[1]):#x}", {"smem.version"})
 
 
 def test_code_for_link_time_optimisation_is_refused(run, here):

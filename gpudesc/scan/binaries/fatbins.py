@@ -14,19 +14,15 @@ from gpudesc.scan.file_kinds import FATBIN_MAGIC
 
 # The magic, the version, and the sizes of this header and of the entries.
 _FATBIN = struct.Struct("<4s H H Q")
-# The kind, the version, the sizes of this header, of the code and of its compressed bytes, the architecture, the flags,
-# and the size that compressed code unpacks to.
-_ENTRY = struct.Struct("<H H I Q I 8x I 8x Q 8x Q")
+# The kind, the version, the sizes of this header and of the code, the architecture and the flags.
+_ENTRY = struct.Struct("<H H I Q 12x I 8x Q 16x")
 _BUNDLE_COUNT = struct.Struct("<I")
 _VERSION, _ENTRY_VERSION = 1, 0x101
 _SUFFIX_FLAGS = {"a": 1 << 20, "f": 1 << 21}
-_HOST_FLAGS = 0x11
-_ZSTD_FLAG = 0x8000
 # Each bit is another way to compress.
 _COMPRESSION_FLAGS = 0xF000
 _MOST_PADDING = 1 << 12
 _LONGEST_ENTRY_HEADER = 1 << 24
-_ALIGNMENT = 8
 
 # How every fatbin begins.
 FATBIN_START = _FATBIN.pack(FATBIN_MAGIC, _VERSION, _FATBIN.size, 0)[:8]
@@ -85,7 +81,7 @@ def is_fatbin(start: Span) -> bool:
 def _entries(fatbin: Span) -> Iterator[Entry]:
     rest = fatbin.after(fatbin.unpack(_FATBIN, "a fatbin's header")[2])
     while rest.size:
-        kind, _, header_size, size, _, architecture, flags, _ = rest.unpack(_ENTRY, "an entry of a fatbin")
+        kind, _, header_size, size, architecture, flags = rest.unpack(_ENTRY, "an entry of a fatbin")
         if header_size < _ENTRY.size:
             raise damaged("an entry of a fatbin has no header")
         contents = rest.part(0, header_size + size, "an entry of a fatbin")
@@ -99,14 +95,6 @@ def images_in_bundle(bundle: Entry) -> int:
     return int(bundle.contents.after(_ENTRY.size).unpack(_BUNDLE_COUNT, "an entry of a fatbin")[0])
 
 
-def fatbin_of(entry: bytes) -> bytes:
+def fatbin_of(entry: Entry) -> bytes:
     """A fatbin with this entry alone."""
-    return _FATBIN.pack(FATBIN_MAGIC, _VERSION, _FATBIN.size, len(entry)) + entry
-
-
-def fatbin_of_zstd_frame(frame: bytes, unpacked_size: int, architecture: int) -> bytes:
-    """A fatbin with a cubin that zstd has compressed, as nvcc would write it."""
-    code = frame + bytes(-len(frame) % _ALIGNMENT)
-    sizes = _ENTRY.size, len(code), len(frame)
-    header = _ENTRY.pack(EntryKind.CUBIN, _ENTRY_VERSION, *sizes, architecture, _HOST_FLAGS | _ZSTD_FLAG, unpacked_size)
-    return fatbin_of(header + code)
+    return _FATBIN.pack(FATBIN_MAGIC, _VERSION, _FATBIN.size, entry.contents.size) + entry.contents.read()

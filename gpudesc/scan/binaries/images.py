@@ -10,14 +10,7 @@ from gpudesc.findings import InputError, unreadable
 from gpudesc.scan.binaries.cubins import FIRST_ARCHITECTURE
 from gpudesc.scan.binaries.elf import header_of, sections_of
 from gpudesc.scan.binaries.embedded import Embedded, Signature, embedded_in
-from gpudesc.scan.binaries.fatbins import (
-    Entry,
-    EntryKind,
-    fatbin_of,
-    fatbin_of_zstd_frame,
-    fatbins_in,
-    images_in_bundle,
-)
+from gpudesc.scan.binaries.fatbins import Entry, EntryKind, fatbin_of, fatbins_in, images_in_bundle
 from gpudesc.scan.binaries.listings import unbundled
 from gpudesc.scan.binaries.spans import Span
 from gpudesc.scan.binaries.unlinked import LINK_FIRST, TILE_IR_HINT, refuse_host_lto
@@ -29,12 +22,11 @@ _KNOWN_KINDS = frozenset(EntryKind)
 
 
 class Code(enum.Enum):
-    """A `TEXT` is a file in an archive, in any language. `ZSTD` is compressed data that may turn out to be a cubin."""
+    """A `TEXT` is a file in an archive, in any language."""
 
     CUBIN = "cubin"
     PTX = "PTX"
     TEXT = "text"
-    ZSTD = "compressed cubin"
 
 
 class Image(NamedTuple):
@@ -101,13 +93,8 @@ def _images_in_host(file: Span, place: str) -> Iterator[Found | InputError]:
         yield from _images_in_fatbin(entries, place)
     # Past the first byte, because the file itself begins as a cubin does.
     rest = file.after(1).without([section.contents for _, section in sections])
-    has_code = bool(unlinked or linked)
-    # cuBLASLt compresses many cubins itself. Other programs' compressed data is not worth asking for a tool.
-    signatures = [each for each in Signature if has_code or each is not Signature.ZSTD]
-    for found in _images_in_data(rest, place, signatures):
-        has_code = True
-        yield found
-    if not has_code:
+    yield from _images_in_data(rest, place, list(Signature))
+    if not sections:
         refuse_host_lto(file)
 
 
@@ -127,9 +114,6 @@ def _images_of(found: Embedded, place: str) -> Iterator[Found | InputError]:
             yield from images_in(contents, FileKind.FATBIN, place)
         except InputError as error:
             yield placed(error, place)
-    elif found.signature is Signature.ZSTD:
-        fatbin = fatbin_of_zstd_frame(contents.read(), found.unpacked_size, FIRST_ARCHITECTURE)
-        yield Found(Image(fatbin, Code.ZSTD, place, is_compressed=True), contents.size)
     else:
         yield Found(Image(contents.read(), Code[found.signature.name], place), contents.size)
 
@@ -165,12 +149,12 @@ def _images_of_entry(entry: Entry, place: str) -> list[Found]:
         hint = "Is the file damaged, or from a newer CUDA? Scan what `cuobjdump -xelf all -xptx all` extracts from it."
         raise unreadable(f"a fatbin has an entry of the unknown kind {entry.kind:#x}", hint)
     if entry.kind == EntryKind.BUNDLE:
-        parts = unbundled(fatbin_of(entry.contents.read()))
+        parts = unbundled(fatbin_of(entry))
         if len(parts) < images_in_bundle(entry):
             raise unreadable("a concatenated entry holds code that is neither PTX nor a cubin", LINK_FIRST)
         codes = {True: Code.PTX, False: Code.CUBIN}
         return [Found(Image(each.data, codes[each.is_ptx], place, each.target), size // len(parts)) for each in parts]
     if entry.kind not in (EntryKind.PTX, EntryKind.CUBIN) or entry.architecture < FIRST_ARCHITECTURE:
         return [Found(None, size)]
-    data = fatbin_of(entry.contents.read()) if entry.is_compressed else entry.code.read()
+    data = fatbin_of(entry) if entry.is_compressed else entry.code.read()
     return [Found(Image(data, Code[EntryKind(entry.kind).name], place, entry.target, entry.is_compressed), size)]

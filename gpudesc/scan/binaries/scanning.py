@@ -10,7 +10,6 @@ from gpudesc.scan.binaries.cubins import Cubin, read_cubin
 from gpudesc.scan.binaries.images import Code, Image
 from gpudesc.scan.binaries.listings import extracted, listing_of
 from gpudesc.scan.binaries.origins import has_copy_of, is_older, looks_like
-from gpudesc.scan.binaries.tools import Rejected
 from gpudesc.scan.loading import text_of
 from gpudesc.scan.outcomes import FAILURES, Form, Outcome, failed, outcome_of
 from gpudesc.scan.results import Report
@@ -29,13 +28,7 @@ def outcome_of_image(name: str, image: Image, settings: Settings) -> Outcome:
 
 
 def _scanned(name: str, image: Image, settings: Settings) -> Outcome:
-    try:
-        code = extracted(image.data, is_ptx=image.code is Code.PTX) if image.is_compressed else image.data
-    except Rejected as error:
-        # cuobjdump faults the ELF of compressed data that is no cubin.
-        if image.code is Code.ZSTD and "ELF" in error.findings[0].message:
-            return Outcome.empty(name)
-        raise
+    code = extracted(image.data, is_ptx=image.code is Code.PTX) if image.is_compressed else image.data
     if image.code is Code.PTX and not _CHECKED_PTX.search(code):
         return Outcome.empty(name)
     if image.code in (Code.PTX, Code.TEXT):

@@ -31,7 +31,7 @@ _OLDER = "If it was built with CUDA 12.2 or earlier, put a cuobjdump of CUDA 12 
 _WATCHDOG = 'read line; rm -rf "$0"; kill -s KILL 0'
 
 
-class Rejected(InputError):
+class _Rejected(InputError):
     """A tool did not take the file, where another version of it may."""
 
 
@@ -64,7 +64,7 @@ class Scratch(NamedTuple):
         for program in find_tools(tool):
             try:
                 return self._run_program(program, tool, options, data)
-            except Rejected as error:
+            except _Rejected as error:
                 errors.append(error)
         raise errors[0]
 
@@ -87,7 +87,7 @@ class Scratch(NamedTuple):
             words = complaint.decode(errors="replace").replace(os.path.realpath(given), given.name).split()
             cause = " ".join(words)[-_LONGEST_CAUSE:] or "it gave no reason"
             hint = f"{_UPDATE} {_OLDER}" if tool == "cuobjdump" else _UPDATE
-            raise Rejected([SYNTAX.error(f"{tool} failed with status {process.returncode}: {printable(cause)}", hint)])
+            raise _Rejected([SYNTAX.error(f"{tool} failed with status {process.returncode}: {printable(cause)}", hint)])
         return printed
 
     @contextlib.contextmanager
@@ -104,7 +104,7 @@ class Scratch(NamedTuple):
                 )
             except OSError as error:
                 problem = f"cannot run {printable(command[0])}: {error.strerror}"
-                raise Rejected([SYNTAX.error(problem, _INSTALL)]) from None
+                raise _Rejected([SYNTAX.error(problem, _INSTALL)]) from None
             with process:
                 try:
                     yield process
