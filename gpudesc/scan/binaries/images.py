@@ -127,19 +127,20 @@ def _images_in_fatbin(entries: Sequence[Entry], place: str, newest_linked: int =
         except InputError as error:
             yield placed(error, place)
     # PTX says more than its cubin. The suffix counts: PTX for sm_90 lacks the MMAs of a cubin for sm_90a.
-    counts = Counter((image.code, image.target) for image, _ in images if image)
+    modules, cubins = (
+        Counter(image.target for image, _ in images if image and image.code is code) for code in (Code.PTX, Code.CUBIN)
+    )
     for image, size in images:
-        has_ptx = (
-            image and image.code is Code.CUBIN and counts[Code.PTX, image.target] >= counts[Code.CUBIN, image.target]
-        )
+        has_ptx = image and image.code is Code.CUBIN and modules[image.target] >= cubins[image.target]
         yield Found(None if has_ptx else image, size)
-    compiled = {target.rstrip("af") for _, target in counts}
+    compiled = {*modules, *cubins}
     for entry in entries:
-        if entry.architecture < FIRST_ARCHITECTURE or f"sm_{entry.architecture}" in compiled:
+        if entry.architecture < FIRST_ARCHITECTURE or entry.target in compiled:
             continue
         if entry.kind == EntryKind.LTO_IR and entry.architecture > newest_linked:
             yield placed(unreadable(f"its code for {entry.target} is {FileKind.LTO_IR.value}", LINK_FIRST), place)
-        elif entry.kind == EntryKind.TILE_IR:
+        # Tile IR is the same for every suffix.
+        elif entry.kind == EntryKind.TILE_IR and not compiled & {f"{entry.target}a", f"{entry.target}f"}:
             yield placed(unreadable(f"its code for {entry.target} is {FileKind.TILE_IR.value}", TILE_IR_HINT), place)
 
 
