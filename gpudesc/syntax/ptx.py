@@ -11,6 +11,9 @@ OPEN, CLOSE, LABEL, FUNCTION = "{", "}", ":", ".func"
 
 # With no group in front, the search skips straight to the next quote or slash.
 _COMMENT = re.compile(r'"[^"\n]*+"|//[^\n]*+|/\*.*?(?:\*/|\Z)', re.S)
+# tileiras embeds the source that it compiled, which may hold any text, unpaired quotes and braces too.
+_EMBEDDED_SOURCE = r"\.source_begin[ \t]*+\n.*?(?:(?P<source_end>(?<=\n)[ \t]*+\.source_end\b)|\Z)"
+_UNBRACED = r'"[^"\n]*+"|[^{}"]++'
 _NAME = r"[\w$%]++"
 _STATEMENT = re.compile(
     rf"""\s*+(?:
@@ -20,7 +23,8 @@ _STATEMENT = re.compile(
         (?P<setting>(?<=version)\s*+[\d.]*+|(?<=size)\s*+\d*+
                    |(?<=target)\s*+\w*+(?>(?:\s*+,\s*+\w++){{0,9}})
                    |(?<=loc)[\d \t]*+(?:,[^\n]*+)?|(?<=file)\s*+\d*+\s*+(?:"[^"\n]*+")?[\d \t,]*+)
-      | (?P<skipped>\#[^\n]*+|\.section\b[^{{;]*+\{{[^}}]*+\}})
+      | (?P<skipped>\#[^\n]*+|\.section\b[^{{;]*+\{{[^}}]*+\}}|\.loc_intermediate\b[\d\s]*+
+                   |\.nv_intermediate_source_section\s*+\{{(?>(?:{_UNBRACED}|\{{(?>(?:{_UNBRACED})*)\}})*)\}})
       | (?:\.(?:visible|extern|weak)\s++){{0,3}}
         (?P<function>\.(?:entry|func)\b(?>(?:(?>[^{{;]*?\.pragma)[^;]*+;){{0,99}})[^{{;]*+)(?=[{{;])
       | (?:@\s*+(?P<guard>!?\s*+{_NAME})\s++)?
@@ -52,11 +56,15 @@ def _blank(comment: re.Match[str]) -> str:
         return text
     if text.startswith("/*") and not text[2:].endswith("*/"):
         raise unreadable("a comment is not closed", "Is the file truncated?")
+    if text.startswith(".source_begin") and not comment["source_end"]:
+        raise unreadable(".source_begin has no .source_end", "Is the file truncated?")
     return " " + "\n" * text.count("\n")
 
 
 def without_comments(text: str) -> str:
-    """Every statement stays on its line."""
+    """The text without comments and embedded source. Every statement stays on its line."""
+    if ".source_begin" in text:
+        return re.sub(f"{_COMMENT.pattern}|{_EMBEDDED_SOURCE}", _blank, text, flags=re.S)
     return _COMMENT.sub(_blank, text) if "/" in text else text
 
 

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from gpudesc.intrinsics import parse
+from gpudesc.scan import scan
 from tests.intrinsics.spellings import MISORDERED, OLDER_CALLS, SPELLED_DEFAULTS
-from tests.oracles.compilers import call, program, ptxas_rejections
+from tests.oracles.compilers import call, cuda_tool, program, ptxas_rejections
 from tests.oracles.test_intrinsics import kernel_body
 
 
@@ -76,3 +77,38 @@ def test_mlirs_wgmma_op_is_read_as_it_is_lowered(register, k, groups):
 def test_a_spelling_that_only_ptxas_has_is_no_error(line, target, severities):
     assert ptxas_rejections([f".reg .b32 x, y, z, t; .reg .b64 a; {line}"], target, "9.4") == set()
     assert [finding.severity for finding in parse(line, target).findings] == severities
+
+
+TILEIRAS = """.version 9.5 .target sm_90a .address_size 64
+.visible .entry k() {{
+  .reg .b32 %n; .shared .align 8 .b8 bar[8];
+  mov.b32 %n, 1;
+  .loc 1 4 0
+  .loc_intermediate 2 2 2
+  mov.b32 %n, 0;
+  mbarrier.init.shared::cta.b64 [bar], %n; // .source_begin
+}}
+.file 1 "k.py"
+.file 2 "k.ir"
+.nv_intermediate_source_section {{
+  .code_block {{ .ir_name: "tile {{ ir" .sourceFileName: 2 .source_begin
+{source}
+  .source_end }}
+  .code_block {{ .ir_name: "other" .sourceFileName: 2 .source_begin
+.source_end
+  }}
+}}
+.visible .entry later() {{ .reg .b32 %n; mov.b32 %n, 0; mbarrier.init.shared::cta.b64 [%n], %n; }}
+"""
+
+
+@pytest.mark.parametrize(
+    "source", ["entry @k() {\n  return\n}", '} } " /* ;', "a .source_end\n.source_ends", "wgmma.fence.sync.aligned;"]
+)
+def test_tileirass_directives_are_passed_over(source, tmp_path):
+    text = TILEIRAS.format(source=source)
+    (tmp_path / "k.ptx").write_text(text)
+    call([cuda_tool("ptxas"), "-arch=sm_90a", "k.ptx", "-o", "k.cubin"], cwd=tmp_path)
+    found = [(each.line, each.source, [finding.rule for finding in each.findings]) for each in scan(text).instructions]
+    assert found == [(8, "k.py:4", ["mbarrier.count"]), (text.count("\n"), None, ["mbarrier.count"])]
+    assert ".source_end" in str(scan(text[: text.index(source)]).problem)
