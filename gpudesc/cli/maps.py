@@ -21,7 +21,7 @@ from gpudesc.phrases import count, quote
 from gpudesc.render.memory import map_line, map_screen, map_summary
 from gpudesc.render.terminal import finding_lines
 from gpudesc.syntax.byte_forms import ByteReading, PastedBytes
-from gpudesc.syntax.text import read_lines, to_text
+from gpudesc.syntax.text import decoded, read_lines, to_text
 
 Use = SmemDescriptor | WgmmaDescriptor | Intrinsic
 
@@ -61,7 +61,7 @@ def _maps_in_stream(stream: io.BufferedIOBase, target: str | None) -> Iterator[M
 
 def _is_binary(head: bytes) -> bool:
     """Whether a short input is the bytes themselves, as gdb's `dump binary` saves them: nulls, and no sentence."""
-    text = to_text(head)
+    text = decoded(head)
     has_map_size = len(head) < SIZE or len(head) % HALF_SIZE == 0
     return has_map_size and len(head) <= _MOST_BINARY and "\0" in text and not re.search(r"[ -~]{24}", text)
 

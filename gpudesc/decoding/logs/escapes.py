@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 _STRING = re.compile(r'"(?P<contents>(?>(?:[^"\\]++|\\.)*))"?')
 _BREAK = re.compile(r"\\+(?:r\\+n|[rn])")
-_COLOUR = re.compile(r"\\+(?:u001[bB]|x1b|033)\[[0-9;]*+[mK]")
 _KEY = re.compile(r'desc\w*"\s*:\s*$', re.I)
 
 
@@ -26,5 +25,5 @@ def unescaped_lines(line: str) -> Iterator[tuple[str, bool]]:
 
 
 def _pieces(text: str, *, is_wrapping: bool) -> Iterator[tuple[str, bool]]:
-    for piece in _BREAK.split(_COLOUR.sub("", text)):
+    for piece in _BREAK.split(text):
         yield re.sub(r'\\+"', '"', re.sub(r"\\+t", "\t", piece)), is_wrapping
