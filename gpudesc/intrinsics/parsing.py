@@ -20,6 +20,8 @@ from gpudesc.intrinsics.tables.llvm import Param, Passed
 from gpudesc.intrinsics.tables.pieces import DIALECT
 from gpudesc.phrases import printable, quote
 from gpudesc.syntax.mlir import find_op
+from gpudesc.syntax.paste import is_transcript_line
+from gpudesc.syntax.text import clean
 from gpudesc.targets import Target, to_target
 
 LOST = rule("intrinsic.lost", "gpudesc", "Says that a predicate or another statement is no part of the tuple")
@@ -71,9 +73,11 @@ def _judged(line: Line, target: Target | None) -> Parsed:
 
 
 def instruction_lines(line: str) -> list[str]:
-    """The instructions on a line of input: none for a comment or a fence, and several if newlines are escaped."""
+    """The instructions on a line of input: none for a comment or a prompt, and several if newlines are escaped."""
+    if is_transcript_line(clean(line)):
+        return []
     lines = code_in(line).split("\n")
-    return [code for code in lines if code.strip() and not code.lstrip().startswith(("//", ";", "!"))]
+    return [code for code in lines if code.strip() and not code.lstrip().startswith(("//", ";", "!", "# "))]
 
 
 def unpack(call: Call | str, arguments: Iterable[tuple[str, Any]] | None = None) -> Intrinsic:

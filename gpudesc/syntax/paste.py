@@ -14,26 +14,40 @@ PTX_START = r"""
     \.(?!ptx\b|ll\b|log\b|py\b|cu\b)\w++[.:\s;]
 """
 _IR_START = r"""
-    (?:define|declare|call|CALL|(?:must|no)?tail\s++call|target\s++(?:triple|datalayout)|source_filename)\s
+    (?:define|declare|call|CALL|(?:must|no)?tail\s++call|target\s++(?:triple|datalayout)|source_filename)\s(?!-)
   | ;\sModuleID | %[-\w$.]{1,200}+\s*+=\s | @?llvm\.nvvm\. | "?nvvm\. | llvm\.inline_asm
 """
 _START = rf"(?:\{{[ \t]*+)?(?:{PTX_START}|{_IR_START})"
 _BARE_CODE = re.compile(rf"^[ \t]*+{_START}", re.X | re.M)
 _PREFIXED_CODE = re.compile(rf"(?:(?<=[\s:|>\])→])|(?<=^[-+])){_START}", re.X)
 # A line that may well be code, although no statement that we know begins on it.
-_LIKE_CODE = re.compile(r"\s*+(?:[.!@%$#;{}]|/[/*]|attributes\s|[a-z]\w*+\.\w|[\w$]++:\s*+$|.*[;{}]\s*+(?://.*)?$)")
+_LIKE_CODE = re.compile(r"\s*+(?:[.!@%$;{}]|#\S|/[/*]|attributes\s|[a-z]\w*+\.\w|[\w$]++:\s*+$|.*[;{}]\s*+(?://.*)?$)")
+_MODULE_START = re.compile(r"[ \t]*+(?:\.version\s|;\sModuleID|source_filename\s)")
+
+# The time with which GitHub Actions begins each line of a log. `gh run view` puts the job and the step before it.
+_RUNNER_TIME = r"(?:[^\t\n]*+\t[^\t\n]*+\t)?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z(?:[ ]|$)"
+# What stands between the outputs of commands: a shell's prompt, or a line of the GitHub Actions runner.
+_COMMAND_LINE = re.compile(
+    rf"""^(?:(?:\([^()\n]{{1,80}}+\)[ ])?(?:                     # a virtual environment, and then:
+        [$%\u276f\u279c](?!\S)                                    # a sign alone
+      | (?:\[?[\w.-]{{1,80}}+@[\w.-]++[: ]?|(?:ba)?sh-\d|~|/(?![/*]))
+        [^\s:$%\#]*+(?:[ ]\(\S+\))?[ ]?[$%\#](?!\S)               # user, host, folder and branch before a sign
+      | (?:PS[ ])?[A-Z]:\\[^\n:<>]*+>                             # Windows
+    ) | (?:{_RUNNER_TIME})?(?:\#\#\[[a-z]++\]|[ ]*+shell:[ ].*\{{0\}}))""",
+    re.X | re.M,
+)
 
 _FENCE = re.compile(r"[\s>]*+(?:```|~~~)[^`]*+")
 _IN_BACKTICKS = re.compile(r"(`{1,3})([^`]++)\1")
 _DIFF = re.compile(
     r"^(?:@@ -\d|diff --git |(?:---|\+\+\+) [ab]/|index \w++\.\."
-    r"|[-+][ \t]*+(?:[a-z]\w*+\.\w|[.@%]\w|(?:tail )?call\s))",
+    r"|[-+][ \t]*+(?:[a-z]\w*+\.\w|[.@%]\w|(?:tail )?call\s|//|;|\#?[ ]?CHECK))",
     re.M,
 )
 _DIFF_HEADERS = ("diff ", "index ", "--- ", "+++ ", "@@ ", "\\ No newline")
 _MARKERS = re.compile(r"\A\s*+(?:[-+>]\s++|(?:[^\s:]++:)?\d++:\s*+){1,9}")
 _QUOTED = re.compile(r"""(?<![\w\\])b?(["'])(?:(.*?)(?<!\\)\1|.*)""")
-_ESCAPES = {"n": "\n", "t": "\t", "r": "", "u001b": "\x1b"}
+_ESCAPES = {"n": "\n", "t": "\t", "r": ""}
 _WRITER = re.compile(r"(?:pid|rank|tp|dp|pp|ep|worker|default)[\s=:_-]?\d++|^\s*+\[\d++(?:,\d++)?\]", re.I)
 
 LONGEST_PREFIX = 300
@@ -46,16 +60,24 @@ def writer_of(prefix: str) -> tuple[str, ...]:
 
 
 def pieces_of_code(text: str) -> Iterator[str]:
-    """The code in clean text: one piece, or one for each fenced block, logging process or FileCheck prefix."""
+    """The code in clean text: one piece, or one for each fenced block, command, logging process or FileCheck prefix."""
     if "\\n" in text and _has_escaped_newlines(text):
         text = "\n".join(map(_unescaped, text.split("\n")))
-    for block in _fenced_blocks(text):
+    blocks = _blocks(text)
+    for block in blocks or [text]:
         if _DIFF.search(block):
             block = _new_side(block)
         if _BARE_CODE.search(block):
-            yield _without_prose(block)
+            yield _without_prose(block, is_log=bool(blocks))
         else:
             yield from _unprefixed(block.split("\n"))
+
+
+def is_transcript_line(line: str) -> bool:
+    """Whether a line is a shell's prompt, or a line of a GitHub Actions log that holds no statement."""
+    if _COMMAND_LINE.match(line):
+        return True
+    return bool(re.match(_RUNNER_TIME, line)) and _prefix_of(line) is None and not line.rstrip().endswith(";")
 
 
 def _strings_with_newlines(line: str) -> list[str]:
@@ -73,22 +95,36 @@ def _unescaped(line: str) -> str:
     if "\\n" not in line:
         return line
     escaped = "".join(_strings_with_newlines(line)) or line
-    return re.sub(r"\\(u001b|.)", lambda match: _ESCAPES.get(match[1], match[1]), escaped).removesuffix("\n")
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), escaped).removesuffix("\n")
 
 
-def _fenced_blocks(text: str) -> Iterator[str]:
-    """Markdown's code blocks, less those that hold other code; or the whole text if it has none."""
-    lines = text.split("\n") if "```" in text or "~~~" in text else []
-    fences = [number for number, line in enumerate(lines) if _FENCE.fullmatch(line)]
+def _blocks(text: str) -> list[str]:
+    """The parts of a text between Markdown's fences and command lines that hold code; none if it has no such lines."""
+    if "```" not in text and "~~~" not in text and not _COMMAND_LINE.search(text):
+        return []
+    lines = text.split("\n")
+    borders = list(_borders(lines))
+    blocks = []
     # A selection may begin or end inside a block, so text on either side of a fence counts if it holds statements.
-    found = False
-    for opening, closing in itertools.pairwise([-1, *fences, len(lines)]) if fences else ():
+    for opening, closing in itertools.pairwise([-1, *borders, len(lines)]) if borders else ():
         inside = lines[opening + 1 : closing]
         if any(_prefix_of(line) is not None and not line.rstrip().endswith((":", ".", "?")) for line in inside):
-            found = True
-            yield "\n" * (opening + 1) + "\n".join(inside)
-    if not found:
-        yield "\n".join("" if _FENCE.fullmatch(line) else line for line in lines) if fences else text
+            blocks.append("\n" * (opening + 1) + "\n".join(inside))
+    if borders and not blocks:
+        for number in borders:
+            lines[number] = ""
+        return ["\n".join(lines)]
+    return blocks
+
+
+def _borders(lines: list[str]) -> Iterator[int]:
+    """The indexes of the fences and command lines, less those that a block comment quotes."""
+    in_comment = False
+    for number, line in enumerate(lines):
+        if in_comment or line.lstrip().startswith("/*"):
+            in_comment = "*/" not in line
+        elif _FENCE.fullmatch(line) or _COMMAND_LINE.match(line):
+            yield number
 
 
 def _new_side(diff: str) -> str:
@@ -176,12 +212,15 @@ def _is_prose(line: str) -> bool:
 def _without_prose(text: str, *, is_log: bool = False) -> str:
     """Blank the words before the code and, since then it is no plain file, those after it."""
     first = _BARE_CODE.search(text)
-    head = text[: first.start()] if first else ""
-    if "/*" in head or not (is_log or any(map(_is_prose, head.split("\n")))):
+    head = text[: first.start()].split("\n") if first else [""]
+    has_block_comment = any("/*" in line and not _is_prose(line) for line in head)
+    if has_block_comment or not (is_log or any(map(_is_prose, head))):
         return text
     lines = text.split("\n")
-    start = head.count("\n")
-    while start and not _is_prose(lines[start - 1]):
+    start = len(head) - 1
+    # No part of a module stands before its first line. A fragment may begin with statements that we do not know.
+    is_module = _MODULE_START.match(lines[start]) and all(_prefix_of(line) is None for line in head)
+    while start and not is_module and not _is_prose(lines[start - 1]):
         start -= 1
     end = len(lines)
     while end > start + 1 and (not lines[end - 1].strip() or _is_prose(lines[end - 1])):

@@ -124,3 +124,79 @@ def test_llvm_ir_needs_no_line_breaks():
     text = f"define void @k({{i32, i8}} %s, i64 %b) {{ entry: %x = or i64 64, 1024 {call} tail {call} ret void }}"
     found = scan(text).instructions
     assert [(i.function, i.operands["a"][0].value) for i in found] == [("k", 1088)] * 2
+
+
+PROMPTS = [
+    "$ ",
+    "% ",
+    "\u276f ",
+    "me@box:~/work$ ",
+    "(venv) root@3f2a:/w# ",
+    "[me@login-1 build]$ ",
+    "me@mac gemm % ",
+    "bash-5.1$ ",
+    "~/work (main) $ ",
+    "PS C:\\My Work> ",
+    "C:\\work>",
+    "\x1b]0;me@box: ~\x07\x1b[01;32mme@box\x1b[00m:\x1b[01;34m~\x1b[00m$ ",
+]
+STEP = """##[group]Run python build.py
+\x1b[36;1mpython build.py\x1b[0m
+\x1b[36;1mfor f in out/*.ptx; do cat $f; done;\x1b[0m
+shell: /usr/bin/bash -e {{0}}
+env:
+  FLAGS: {{}}
+##[endgroup]
+{code}##[error]Process completed with exit code 1.
+Post job cleanup.
+"""
+RUNNER_PREFIXES = ["2026-01-05T12:00:01.{n:07}Z {line}", "test (3.11)\tRun it\t2026-01-05T12:00:01.{n:07}Z {line}"]
+
+
+@pytest.mark.parametrize("code", [PTX, LLVM], ids=["ptx", "llvm"])
+class TestTranscripts:
+    @pytest.mark.parametrize("prompt", [*PROMPTS, "# ", ">>> ", "In [3]: "])
+    def test_below_a_prompt(self, code, prompt):
+        assert verdicts(f"{prompt}cat out/*.ptx\n{code}{prompt}", first_line=2) == verdicts(code)
+
+    @pytest.mark.parametrize("prompt", PROMPTS)
+    def test_every_command_is_read(self, code, prompt):
+        text = f"{prompt}ls\nk.cu\n{prompt}cat k\n{code}{prompt}grep -c tcgen05.mma k\n4\n{prompt}./dump\n{PTX}Aborted"
+        assert [found[1:] for found in verdicts(text)] == [found[1:] for found in verdicts(code) + verdicts(PTX)]
+
+    @pytest.mark.parametrize("form", RUNNER_PREFIXES)
+    def test_in_a_github_actions_log(self, code, form):
+        log = prefixed(form, STEP.format(code=code) + STEP.format(code="ok\n"))
+        assert verdicts(log, first_line=8) == verdicts(code)
+
+    def test_in_a_step_copied_from_the_browser(self, code):
+        assert verdicts(f"Run make\n  shell: bash -e {{0}}\nk.o\n{code}Error: exit code 1", 4) == verdicts(code)
+
+    def test_cut_short_by_the_next_prompt(self, code):
+        assert scan(f"$ head k\n{code[: code.rindex('ret')]}\n$ cat k\n{code}").problem
+
+
+def test_a_prompt_in_a_comment_parts_nothing():
+    head, brace, body = PTX.partition("{\n")
+    assert verdicts(f"{head}{brace}/*\n$ nvcc -ptx k.cu\n*/\n{body}", first_line=4) == verdicts(PTX)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{prompt}grep tcgen05.mma k.ptx\n{MMA}\n{prompt}" for prompt in PROMPTS),
+        *(prefixed(form, STEP.format(code=f"{MMA}\n").replace("done;", "done")) for form in RUNNER_PREFIXES),
+    ],
+)
+def test_one_instruction_in_a_transcript(run, text):
+    assert run("intrinsic", input=text).output == run("intrinsic", MMA).output
+    assert parse(text) == parse(MMA)
+
+
+@pytest.mark.parametrize("mark", ["+", "+ ", "+\t", "-", "-  "])
+@pytest.mark.parametrize("check", ["// CHECK-NEXT:", "; CHECK:", ";PTX64:", "# CHECK:"])
+def test_a_check_line_in_a_patch(run, mark, check):
+    for line in (MMA, CALL.format("%{{.*}}", IMMEDIATES)):
+        patched = run("intrinsic", input=f"{mark}// a comment\n{mark}{check} {line}")
+        assert (patched.output, patched.exit_code) == (run("intrinsic", input=f"{check} {line}").output, 1)
+    assert [finding.rule for finding in scan(f"{mark}{check} {MMA}").findings] == ["idesc.saturate"]
