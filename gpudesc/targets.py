@@ -90,11 +90,13 @@ KIND_FEATURES = {
 }
 SPARSE_FP4 = feature("sparse mxf4 or mxf4nvf4", "100a 103a 107a 110a", "8.6")
 SPARSITY_VERSION_1 = feature("sparsity version 1", "107a", "9.4")
-K_SELECT_FP4 = feature("choice of K for mxf4 and mxf4nvf4", f"103a {SM_107}", "8.8")
-DENSE_K96 = feature("dense K=96", "103a 107a", "8.8")
+K_SELECT_FP4 = feature("choice of K for mxf4 and mxf4nvf4", f"103a 103f {SM_107}", "8.8")
+DENSE_K96 = feature("dense K=96", "103a 103f 107a", "8.8")
 SPARSE_K192 = feature("sparse K=192", "107a", "9.4")
 DOUBLE_K = feature("doubled K", SM_107, "9.4")
-ABSOLUTE_LBO = feature("absolute leading mode", "103a", "8.8")
+ABSOLUTE_LBO = feature("absolute leading mode", "103a 103f", "8.8")
+# The ISA does not name sm_103f for dense K=96 or absolute leading mode, but cuBLAS 13.1 ships both for it.
+ONLY_IN_CUBLAS = Feature("48-byte rows outside the ISA", frozenset([Target.SM_103F]), "8.8")
 WIDE_ADDRESSES = feature("15-bit address fields", SM_107, "9.4")
 LUT_B = feature(".decompress::lut::b", SM_107, "9.4")
 MORE_SCALES = feature("ue5m3 scales, ue4m3 with block32, or 128-lane A scales", SM_107, "9.4")

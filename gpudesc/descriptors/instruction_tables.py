@@ -31,7 +31,16 @@ from gpudesc.descriptors.rows import Row
 from gpudesc.enums import ElementType as T
 from gpudesc.enums import Kind
 from gpudesc.findings import Severity
-from gpudesc.targets import DENSE_K96, LUT_B, MORE_SCALES, SPARSE_FP4, SPARSE_K192, SPARSITY_VERSION_1, Target
+from gpudesc.targets import (
+    DENSE_K96,
+    LUT_B,
+    MORE_SCALES,
+    ONLY_IN_CUBLAS,
+    SPARSE_FP4,
+    SPARSE_K192,
+    SPARSITY_VERSION_1,
+    Target,
+)
 
 _F16 = (Kind.F16,)
 _TF32 = (Kind.TF32,)
@@ -81,6 +90,8 @@ _FP4_K_AND_SPARSITY = (
     Row(TARGET,   FP4_KINDS, _NEVER, "{lacking}", where={"k": [96], "sparse": _SET}, on=SPARSE_FP4,
         without=SPARSE_K192),
     Row(TARGET,   FP4_KINDS, _NEVER, "{lacking}", where={"k": [96], "sparse": _CLEAR}, without=DENSE_K96),
+    Row(TARGET,   FP4_KINDS, _NEVER, "the ISA does not name {target} for dense K=96, but cuBLAS uses it there",
+        where={"k": [96], "sparse": _CLEAR}, on=ONLY_IN_CUBLAS, severity=Severity.NOTE),
     Row(SHAPE,    FP4_KINDS, {"k": [64, 96]}, "when sparse", where={"sparse": _SET}),
     Row(SHAPE,    FP4_KINDS, _NEVER, "the ISA lists dense K=128 for cta_group 2 only",
         where={"k": [128], "sparse": _CLEAR}, when={"cta_group": 1}, severity=_WARN),

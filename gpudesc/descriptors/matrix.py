@@ -25,7 +25,7 @@ from gpudesc.enums import (
     to_swizzle,
 )
 from gpudesc.findings import DescriptorError, Finding, Severity, rule
-from gpudesc.targets import ABSOLUTE_LBO, LUT_B, TCGEN05, WGMMA, WIDE_ADDRESSES, Target, to_target
+from gpudesc.targets import ABSOLUTE_LBO, LUT_B, ONLY_IN_CUBLAS, TCGEN05, WGMMA, WIDE_ADDRESSES, Target, to_target
 
 VERSION = rule("smem.version", "9.7.18.4.1", "Bits 46-48 hold 1")
 SWIZZLE = rule("smem.swizzle", "9.7.18.4.1", "The swizzle code is 0, 1, 2, 4 or 6")
@@ -47,6 +47,9 @@ def _constrain_smem(rules: Constraints, target: Target, kind: Kind | None) -> No
     if target in WIDE_ADDRESSES:
         message = f"the ISA names only sm_103a for absolute leading mode; on {target} it is unconfirmed"
         rules.forbid(SMEM.rules["target"], message, where=absolute, severity=Severity.WARNING)
+    elif target in ONLY_IN_CUBLAS:
+        message = f"the ISA names only sm_103a for absolute leading mode, but cuBLAS uses it on {target}"
+        rules.forbid(SMEM.rules["target"], message, where=absolute, severity=Severity.NOTE)
     elif target not in ABSOLUTE_LBO:
         rules.forbid(SMEM.rules["target"], ABSOLUTE_LBO.lacking(target), where=absolute)
     rules.require(ABSOLUTE, "swizzle", [Swizzle.B128], "in absolute leading mode", where=absolute)

@@ -34,7 +34,7 @@ def test_values_from_public_code(case):
         ("0x4000404000018000", {}, False, "not divided by 16"),
         ("0x4000c00000010040", {}, False, "not divided by 16"),
         ("0x4010404000010040", {}, False, "legal on sm_103a"),
-        ("0x88c00480", {}, False, "legal on sm_103a and sm_107a"),
+        ("0x88c00480", {}, False, "legal on sm_103a, sm_103f and sm_107a"),
         ("0x08800490", {}, False, "N=512 would overflow"),
         ("0x08400498", {}, False, "saturate"),
         ("0x08800010", {"kind": "f16"}, False, "N=512"),

@@ -67,7 +67,7 @@ def test_the_shape_table(kinds, cta_group, ws, sparse, shapes):
         ("mxf4", {"sparse": True}, "100a 103a 107a 110a"),
         ("mxf4", {"sparse": True, "sparsity_version": 0}, "100a 103a 110a"),
         ("mxf4", {"sparse": True, "sparsity_version": 1}, "107a"),
-        ("mxf4", {"k": 96}, "103a 107a"),
+        ("mxf4", {"k": 96}, "103a 103f 107a"),
         ("mxf4", {"k": 192, "sparse": True}, "107a"),
         ("mxf4nvf4", {"k": 128, "m": 256}, "107a 107f"),
         ("f8f6f4", {"k": 64}, "107a 107f"),

@@ -234,7 +234,8 @@ only_on(SM_107, RESERVED, kind=FP4_KINDS, k=128, cta_group=2, m=256)
 only_on(SM_107, RESERVED, kind=SCALED_KINDS, a_scale_lanes=128)
 only_on(SM_107, RESERVED, kind="mxf4nvf4", scale_type="ue5m3")
 targets.limit(TARGET, "target", ["sm_103a", "sm_107a"], ["sm_107f"], kind=FP4_KINDS, k=96)
-targets.expect(RESERVED, target=without(BEFORE_SM_107, ["sm_103a"]), kind=FP4_KINDS, k=96)
+targets.expect(RESERVED, target=without(BEFORE_SM_107, ["sm_103a", "sm_103f"]), kind=FP4_KINDS, k=96)
+targets.expect(note("idesc.target"), target="sm_103f", kind=FP4_KINDS, k=96)
 targets.limit(TARGET, "target", ["sm_107a"], ["sm_103a", "sm_107f"], kind=FP4_KINDS, k=192, sparse=True)
 
 # Tables 51 to 53: the bits that every target reserves.

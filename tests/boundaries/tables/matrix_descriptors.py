@@ -3,7 +3,7 @@
 from gpudesc import SmemDescriptor, WgmmaDescriptor
 from tests.boundaries.names import BEFORE_SM_107, PLAIN_SWIZZLES, SM_107, TARGETS, TCGEN05
 from tests.boundaries.packed import Packed, PackedTable, matrix, with_bit
-from tests.boundaries.table import LEGAL, Table, error, warning, without
+from tests.boundaries.table import LEGAL, Table, error, note, warning, without
 
 
 @PackedTable
@@ -23,7 +23,9 @@ smem.expect(LEGAL, lut_b=False, lut_segment=0, target=SM_107)
 
 # 9.7.18.3.1.2.1. The ISA names only sm_103a, although sm_107 has rows of 48 bytes too.
 ABSOLUTE = {"leading_mode": "absolute", "target": "sm_103a"}
-smem.limit(error("smem.target"), "target", ["sm_103a"], without(BEFORE_SM_107, ["sm_103a"]), leading_mode="absolute")
+NOT_SM_103 = without(BEFORE_SM_107, ["sm_103a", "sm_103f"])
+smem.limit(error("smem.target"), "target", ["sm_103a"], NOT_SM_103, leading_mode="absolute")
+smem.expect(note("smem.target"), target="sm_103f", leading_mode="absolute")
 smem.expect(warning("smem.target"), target=SM_107, leading_mode="absolute")
 smem.limit(error("smem.absolute-mode"), "swizzle", ["128B"], ["none", "32B", "64B", "128B_atom32B"], **ABSOLUTE)
 smem.limit(error("smem.absolute-mode"), "base_offset", [0], [1, 7], **ABSOLUTE)
