@@ -6,9 +6,11 @@ from typing import NamedTuple, SupportsIndex
 import attrs
 
 from gpudesc.arguments import to_flag
+from gpudesc.bits.field import Field
 from gpudesc.bits.known import signed
 from gpudesc.descriptors.base import own_layout
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
+from gpudesc.enums import LeadingMode
 from gpudesc.findings import DescriptorError, bad_argument
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.base import to_guard
@@ -24,6 +26,9 @@ _NAME = OperandRole(about="a register", width=64, is_result=True)
 _BYTE_COUNT = OperandRole(about="bytes to step", width=32, signed=True)
 _C_EXPRESSION = re.compile(r"[\w.+\-*&>()\[\] ]{1,200}", re.A)
 _SHARED_POINTER = "ptr addrspace(3)"
+# By LLVM's name of an operation on 32 bits.
+_PTX_OPCODES = {"add": "add.u32", "lshr": "shr.u32", "and": "and.b32", "mul": "mul.lo.u32"}
+_C_OPERATIONS = {"add": "+ {}u", "lshr": ">> {}", "and": "& {:#x}u", "mul": "* {:#x}u"}
 
 
 class _Op(NamedTuple):
@@ -37,7 +42,11 @@ class _Op(NamedTuple):
 
 def _chain(source: str, ops: list[_Op], result: str) -> list[tuple[str, _Op, str]]:
     """Each op with the names of its result and its input. Those between are named after the last."""
-    names = [source, *(f"{result}.{op.name}" for op in ops[:-1]), result]
+    between: list[str] = []
+    for index, op in enumerate(ops[:-1]):
+        name = f"{result}.{op.name}"
+        between.append(f"{name}{index}" if name in between else name)
+    names = [source, *between, result]
     return list(zip(names[1:], ops, names, strict=False))
 
 
@@ -95,7 +104,8 @@ class DescriptorAt:
     """Code that sets `result` to `descriptor`, with its start counted from the 32-bit shared-memory `address`.
 
     With `is_pointer`, the address is a pointer to shared memory in LLVM IR and MLIR. The sum is cut to the start
-    field, which drops the bits by which a cluster address names its CTA.
+    field, which drops the bits by which a cluster address names its CTA. An absolute LBO is an address too, and is
+    counted and cut in the same way.
     """
 
     result: str = attrs.field(converter=_to_name)
@@ -108,17 +118,29 @@ class DescriptorAt:
         return own_layout(self.descriptor).fields["start_address"].mask
 
     @property
+    def _absolute_lbo(self) -> Field | None:
+        is_absolute = getattr(self.descriptor, "leading_mode", None) is LeadingMode.ABSOLUTE
+        return own_layout(self.descriptor).fields["leading_byte_offset"] if is_absolute else None
+
+    @property
     def _other_fields(self) -> SmemDescriptor | WgmmaDescriptor:
-        return attrs.evolve(self.descriptor, start_address=0)
+        lbo = 0 if self._absolute_lbo else self.descriptor.leading_byte_offset
+        return attrs.evolve(self.descriptor, start_address=0, leading_byte_offset=lbo)
+
+    def _address_steps(self) -> list[tuple[str, int]]:
+        """The 32-bit operations, each with its constant, that turn the address into the fields that hold one."""
+        start, lbo = self.descriptor.start_address, self._absolute_lbo
+        if not lbo:
+            return [("add", start), ("lshr", _UNIT_SHIFT), ("and", self._start_mask)]
+        # The product has the address in both fields. Each has a spare bit above it, so neither sum reaches the other.
+        both = self._start_mask | lbo.mask
+        to_units = [("lshr", _UNIT_SHIFT), ("and", self._start_mask)]
+        return [*to_units, ("mul", 1 | 1 << lbo.low), ("add", self.descriptor.low_word & both), ("and", both)]
 
     def _ops(self) -> list[_Op]:
-        ops = [_Op("ptrtoint", _SHARED_POINTER, to="i32")] if self.is_pointer else []
-        if self.descriptor.start_address:
-            ops.append(_Op("add", "i32", self.descriptor.start_address))
         return [
-            *ops,
-            _Op("lshr", "i32", _UNIT_SHIFT),
-            _Op("and", "i32", self._start_mask),
+            *([_Op("ptrtoint", _SHARED_POINTER, to="i32")] if self.is_pointer else []),
+            *(_Op(name, "i32", number) for name, number in self._address_steps() if number),
             _Op("zext", "i32", to="i64"),
             _Op("or", "i64", self._other_fields.pack()),
         ]
@@ -129,8 +151,7 @@ class DescriptorAt:
         statements = [
             ".reg .b32 low_word$;",
             f"mov.u32 low_word$, {ptx_text(self.address, 'address')};",
-            f"add.u32 low_word$, low_word$, {self.descriptor.start_address};",
-            f"bfe.u32 low_word$, low_word$, {_UNIT_SHIFT}, {self._start_mask.bit_length()};",
+            *(f"{_PTX_OPCODES[name]} low_word$, low_word$, {number};" for name, number in self._address_steps()),
             f"or.b32 low_word$, low_word$, {low};",
             f"{guard_prefix(to_guard(guard))}mov.b64 {ptx_text(self.result, 'result')}, {{low_word$, {high}}};",
         ]
@@ -146,8 +167,10 @@ class DescriptorAt:
 
     def to_c(self) -> str:
         """An expression of type uint64_t, for an integer address."""
-        start = f"((uint32_t){_in_c(self.address)} + {self.descriptor.start_address}u) >> {_UNIT_SHIFT}"
-        return f"((uint64_t){hex_value(self._other_fields.pack(), 64)}ull | (({start}) & {self._start_mask:#x}u))"
+        moved = f"(uint32_t){_in_c(self.address)}"
+        for name, number in self._address_steps():
+            moved = f"({moved} {_C_OPERATIONS[name].format(number)})"
+        return f"((uint64_t){hex_value(self._other_fields.pack(), 64)}ull | {moved})"
 
 
 def _to_byte_count(value: str | SupportsIndex) -> str | int:

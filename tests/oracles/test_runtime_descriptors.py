@@ -18,15 +18,27 @@ from tests.oracles.compilers import call, jit, program, ptxas_rejections
 # A cluster address holds the rank of its CTA from bit 24 on.
 CTA_RANK = 1 << 24
 AT, STEP = CFUNCTYPE(c_uint64, c_uint32), CFUNCTYPE(c_uint64, c_uint64, c_int32)
+ABSOLUTE = descriptors(SmemDescriptor, leading_mode="absolute", target="sm_103a")
 TEMPLATES = [
     SmemDescriptor(leading_byte_offset=16, stride_byte_offset=1024, swizzle="128B"),
     SmemDescriptor(start_address=96, stride_byte_offset=256, swizzle="32B", target="sm_107a"),
     WgmmaDescriptor(start_address=32, leading_byte_offset=4096, stride_byte_offset=256, swizzle="32B"),
+    SmemDescriptor(
+        start_address=96, leading_byte_offset=512, swizzle="128B", leading_mode="absolute", target="sm_103a"
+    ),
 ]
 
 
 def starts_of(descriptor):
     return range(0, 1 << (19 if descriptor.target.startswith("sm_107") else 18), 16)
+
+
+def placed(template, address):
+    """An absolute LBO is an address in the same buffer as the start, and wraps around as the start would."""
+    made = template.advance(address)
+    if getattr(template, "leading_mode", None) != "absolute":
+        return made
+    return attrs.evolve(made, leading_byte_offset=(made.leading_byte_offset + address) % starts_of(made).stop)
 
 
 def at(template, **more):
@@ -37,7 +49,7 @@ def step(byte_count):
     return DescriptorStep(result="%next", descriptor="%desc", byte_count=byte_count)
 
 
-@given(descriptors(SmemDescriptor) | descriptors(WgmmaDescriptor), st.booleans(), st.data())
+@given(descriptors(SmemDescriptor) | descriptors(WgmmaDescriptor) | ABSOLUTE, st.booleans(), st.data())
 @settings(max_examples=60)
 def test_the_llvm_form_equals_the_class(template, is_pointer, data):
     starts = starts_of(template)
@@ -46,7 +58,7 @@ def test_the_llvm_form_equals_the_class(template, is_pointer, data):
     define = "inttoptr i32 %given to ptr addrspace(3)" if is_pointer else "add i32 %given, 0"
     body = at(template, is_pointer=is_pointer).to_llvm()
     make = jit(f"define i64 @f(i32 %given) {{\n%address = {define}\n{body}\nret i64 %desc\n}}", "f", AT)
-    made = attrs.evolve(template, start_address=start)
+    made = placed(template, start - template.start_address)
     assert make(address) == made.pack() == made.high_word << 32 | made.low_word
 
     byte_count = data.draw(st.sampled_from(starts)) - start
@@ -57,7 +69,7 @@ def test_the_llvm_form_equals_the_class(template, is_pointer, data):
 
 def assert_equal_to_the_class(template, make, move, move_back_32):
     for address, byte_count in itertools.product([1024, 0x3FC00], [-1024, 0, 48]):
-        made = template.advance(address)
+        made = placed(template, address)
         assert make(address) == make(address + 3 * CTA_RANK) == made.pack()
         assert move(made.pack(), byte_count) == made.advance(byte_count).pack()
         assert move_back_32(made.pack(), 0) == made.advance(-32).pack()
@@ -100,4 +112,4 @@ def test_the_ptx_form_assembles_and_evaluates_to_the_class(template):
         use = "tcgen05.mma.cta_group::1.kind::f16 [%d], %desc, %last, %idesc, 1;"
     [instruction] = scan(f"{code}\n{use}", target=template.target).instructions
     values = {name: instruction.operands[name][0].value for name in "ab"}
-    assert values == {"a": template.advance(2048).pack(), "b": template.advance(1024 + 32).pack()}
+    assert values == {"a": placed(template, 2048).pack(), "b": placed(template, 2048).advance(32 - 1024).pack()}
