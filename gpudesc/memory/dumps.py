@@ -11,7 +11,7 @@ from gpudesc.memory.dump_finder import find_dumps
 from gpudesc.memory.dump_formats import HEADING, OWN_REFUSAL, UNUSED
 from gpudesc.memory.dump_writer import Dump
 from gpudesc.memory.map_calls import ENCODE_IM2COL, ENCODE_TILED
-from gpudesc.memory.map_limits import RANKS, array_length
+from gpudesc.memory.map_limits import PADDED_INNER_SIZE, RANKS, array_length
 from gpudesc.memory.map_rules import RANK
 from gpudesc.memory.tensor_map import Im2colMap, MapReport, TiledMap, with_findings
 from gpudesc.phrases import count, one_of, quote
@@ -63,7 +63,9 @@ def _with_remarks(report: MapReport, dump: Dump) -> MapReport:
     """The report with what the library's failure message adds, and what its format leaves open."""
     library = dump.library
     if library.prints_sizes:
-        note = ARGUMENT.note(f"{library.name} prints only the element size, so {report.fields['type']} is assumed")
+        assumed = str(report.fields["type"])
+        why = None if assumed in _TYPES_BY_SIZE.values() else "Its FP4 has size 1, and the sizes here show 4 bits."
+        note = ARGUMENT.note(f"{library.name} prints only the element size, so {assumed} is assumed", why)
         return with_findings(report, [*report.findings, note])
     if not dump.failure:
         return report
@@ -136,10 +138,22 @@ def _from_sizes(scalars: dict[str, int], arrays: dict[str, list[int]], swizzle_t
     if not swizzle:
         message = f"the dump's swizzle is {quote(swizzle_text.rstrip(','))}, must be 0, 16, 32, 64 or 128 bytes"
         raise unreadable(message, "Only 128 may have a base, of 32.")
-    # DeepGEMM makes a row of the box as wide as the swizzle, so twice as many elements are 4 bits each.
-    is_packed = size == 1 and span > 0 and arrays["box"][0] == 2 * span
     return {
-        "type": "b4x16" if is_packed else _TYPES_BY_SIZE[size],
+        "type": _byte_or_fp4_type(arrays, span) if size == 1 else _TYPES_BY_SIZE[size],
         "strides": [stride * size for stride in arrays["strides"]],
         "swizzle": swizzle,
     }
+
+
+def _byte_or_fp4_type(arrays: dict[str, list[int]], span: int) -> str:
+    """The type behind an element size of 1. For FP4, DeepGEMM counts dims in 4-bit elements and strides in bytes."""
+    box_row, row = arrays["box"][0], arrays["dims"][0]
+    # A row of the box is as wide as the swizzle, so it has twice as many elements only if they stay packed.
+    if span and box_row == 2 * span:
+        return "b4x16"
+    # The stride of a dimension of size 1 may be anything.
+    strides = [stride for stride, size in zip(arrays["strides"], arrays["dims"][1:], strict=True) if size > 1]
+    pitch = min(strides or arrays["strides"], default=row)
+    if not pitch < row <= 2 * pitch:
+        return "u8"
+    return "b4x16_p64" if span or box_row == PADDED_INNER_SIZE else "b4x16"

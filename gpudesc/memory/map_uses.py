@@ -14,7 +14,7 @@ from gpudesc.memory.map_arguments import Im2col, Im2colWide, Tiled, Window, corn
 from gpudesc.memory.map_enums import PACKED, PADDED, DataType, Interleave, WideMode
 from gpudesc.memory.map_limits import PADDED_INNER_SIZE, ROW_UNIT, box_rows, shared_bits
 from gpudesc.memory.tiling import Tiling
-from gpudesc.phrases import one_of
+from gpudesc.phrases import count, one_of
 from gpudesc.swizzles import ATOMS
 from gpudesc.targets import Target
 
@@ -54,6 +54,8 @@ class LegalMap(NamedTuple):
     interleave: Interleave
     swizzle: Swizzle
     window: Window
+    # The tensor's size in dimension 0, if it is known.
+    inner_dim: int | None = None
 
     @property
     def rows(self) -> int:
@@ -213,7 +215,21 @@ def _write_findings(m: LegalMap, write: TensorWrite) -> Iterator[Finding]:
         lowers, uppers = corners(m.window)
         if min(lowers) < 0 or max(uppers) > 0:
             yield COPY.error("a store needs a lower corner of at least 0 and an upper corner of at most 0")
+    yield from _tail_findings(m, write)
     if isinstance(write, TensorReduce):
         types = _REDUCIBLE[write.reduction]
         if m.type not in types:
             yield COPY.error(f"reduction {write.reduction} needs type {one_of(types)}, not {m.type}")
+
+
+def _tail_findings(m: LegalMap, write: TensorWrite) -> Iterator[Finding]:
+    """A store is clipped to the tensor only in whole units of 16 bytes, as Triton's users report of an H100."""
+    if m.inner_dim is None or m.interleave is not Interleave.NONE:
+        return
+    row_bytes = m.inner_dim * m.type.bits // 8
+    first, (_, width) = constant(next(iter(write.coordinates))), inner_size(m.window)
+    if row_bytes % ROW_UNIT and (first is None or first < m.inner_dim < first + width):
+        padding = -row_bytes % ROW_UNIT
+        message = f"a row of the tensor ends after {row_bytes} bytes, which is no multiple of {ROW_UNIT}"
+        message += f", so a box that crosses its end may overwrite the next {count(padding, 'byte')}"
+        yield COPY.note(message, "The ISA clips the store, but an H100 is reported not to. Keep only padding there.")

@@ -412,6 +412,7 @@ def legal_map(m: TensorMap) -> LegalMap:
         interleave=m.interleave,
         swizzle=m.swizzle,
         window=_window_of(m),
+        inner_dim=m.dims[0],
     )
 
 

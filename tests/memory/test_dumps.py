@@ -269,6 +269,20 @@ def test_triton_at_rank_1_with_nan_padding():
             "Making TMA desc: global memory: 512 8, shared memory: 128 8, outer stride: 256, swizzle: 64, elem size: 1",
             {"type": "b4x16", "strides": (256,), "swizzle": "64B"},
         ),
+        *(
+            (
+                f"Making TMA desc: global memory: 4096 {rows}, shared memory: 128 128, outer stride: {stride},"
+                " swizzle: 128 (base: 0), elem size: 1",
+                {"type": type, "strides": (stride,)},
+            )
+            for rows in (1, 64)
+            for stride, type in [(2048, "b4x16_p64"), (4064, "b4x16_p64"), (4096, "u8"), (0, "u8")]
+        ),
+        (
+            "Making 3D TMA desc: global memory: 512 8 4, shared memory: 128 8 1, outer stride: 1024 256, swizzle: 128,"
+            " elem size: 1",
+            {"type": "b4x16_p64", "strides": (1024, 256)},
+        ),
     ],
 )
 def test_deepgemms_variants(line, expected):
@@ -301,3 +315,12 @@ def test_messages(sample, old, new, words):
 
 def test_tilelangs_own_reasons_are_not_taken_for_the_dump():
     assert "Pad the pitch to 1008" in said((DATA / "dumps" / "tilelang.log").read_text())
+
+
+def test_deepgemms_padded_fp4_is_held_to_its_own_strides():
+    line = (
+        "Making TMA desc: global memory: 4096 64, shared memory: 128 64, outer stride: 2064, swizzle: 128, elem size: 1"
+    )
+    (report,) = read_dumps(line)
+    assert [finding.rule for finding in report.findings] == ["tensormap.stride", "input.argument"]
+    assert "multiple of 32" in report.findings[0].message

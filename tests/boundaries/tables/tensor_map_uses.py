@@ -4,12 +4,12 @@ from gpudesc import SmemDescriptor
 from gpudesc.intrinsics import TensorLoad, TensorPrefetch, TensorReduce, TensorStore
 from gpudesc.memory import Im2colMap, Im2colWideMap, Tile, TiledMap
 from tests.boundaries.names import PLAIN_SWIZZLES
-from tests.boundaries.table import LEGAL, Table, error, warning, without
+from tests.boundaries.table import LEGAL, Table, error, note, warning, without
 
 
-def tensor_map(call="tiled", rank=3, inner=128, rows=8, type="u8", **fields):
+def tensor_map(call="tiled", rank=3, inner=128, rows=8, type="u8", width=1024, **fields):
     """`call` is "tiled", "im2col", or the wide mode "w" or "w128". The box has `rows` rows of `inner` elements."""
-    fields |= {"type": type, "dims": (1024, 256, 8, 8, 8)[:rank]}
+    fields |= {"type": type, "dims": (width, 256, 8, 8, 8)[:rank]}
     if call == "tiled":
         return TiledMap(**{"box": (inner, rows, 1, 1, 1)[:rank]} | fields)
     fields |= {"channels_per_pixel": inner, "pixels_per_column": rows}
@@ -70,6 +70,12 @@ copies.limit(COPY, "target", ["sm_103a", None], ["sm_100a", "sm_103f", "sm_107a"
 copies.limit(COPY, "direction", ["store"], ["load"], target="sm_103a", **SIX_BITS)
 copies.limit(COPY, "first", [64, 192], [32, 96], type="b6x16_p32", direction="store", target="sm_103a")
 copies.expect(LEGAL, first=1, interleave="16B")
+
+# Not in the ISA: a box of 32 elements that crosses the end of a row is reported to be written up to 16 bytes.
+TAIL, RAGGED = note("tensormap.copy"), {"type": "u32", "inner": 32, "strides": (256, 65536)}
+copies.limit(TAIL, "width", [20, 24, 33], [21, 23, 31], direction=["store", "reduce"], **RAGGED)
+copies.limit(TAIL, "first", [0, 4, 40], [8, 36, "%x"], direction="store", width=37, **RAGGED)
+copies.expect(LEGAL, direction=["load", "prefetch"], width=21, **RAGGED)
 
 # 5.5.7: an address in shared memory lies on the swizzle's atomicity. Off its period, no MMA can read the tile.
 OFF_PERIOD = warning("tensormap.copy")
