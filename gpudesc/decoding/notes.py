@@ -98,6 +98,9 @@ def _strides(reading: Reading) -> Iterator[Finding]:
         message = f"the LBO is {leading} bytes, the usual SBO for swizzle {swizzle}, and the SBO is only {stride}"
         yield SUSPECT.note(message, "If the operand has more than one atom of rows, the two are swapped.")
         return
+    if swizzle is not Swizzle.NONE and not stride:
+        yield _zero_stride(reading, leading)
+        return
     unit = layout_of(reading).fields["stride_byte_offset"].unit
     if swizzle is Swizzle.NONE:
         # Core matrices nearly always abut in one direction.
@@ -113,6 +116,18 @@ def _strides(reading: Reading) -> Iterator[Finding]:
                 value = field.replace(value, code // unit)
         message = f"the SBO field holds {stride // unit}, which means {stride} bytes: it counts {unit}-byte units"
         yield SUSPECT.note(message, f"If the offsets were not divided by {unit}, use {_shown(reading, value)}.")
+
+
+def _zero_stride(reading: Reading, leading: int) -> Finding:
+    """An SBO of 0 is right only for an operand that has one atom in that direction."""
+    swizzle, field = reading.fields["swizzle"], layout_of(reading).fields["stride_byte_offset"]
+    atom = ATOMS[swizzle]
+    message = f"the SBO is 0, so with swizzle {swizzle} every group of {atom.rows} rows reads the same bytes"
+    fixed = _shown(reading, field.replace(reading.value, atom.size // field.unit))
+    hint = f"If the operand has more than {atom.rows} rows, the usual SBO is {atom.size} bytes: {fixed}."
+    if leading == atom.width:
+        hint = f"The LBO is {leading}, the pitch of a row, which the swizzle already fixes. {hint}"
+    return SUSPECT.note(message, hint)
 
 
 def _meant_swizzles(format_name: str, code: int) -> Iterator[tuple[Swizzle, str]]:

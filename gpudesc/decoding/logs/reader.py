@@ -154,6 +154,8 @@ def _are_alone(code: list[Token], runs: list[Run], *, in_list: bool) -> bool:
     if len(numerals) == 2 and len(runs) == 1 and (runs[0].colon or runs[0].bracket in ("{", "<")):
         return not any(numeral.is_small for numeral in numerals)
     first = numerals[0]
+    if first.is_small and code[0].sort is Sort.COMMENT:
+        return False
     if first.floating and not first.value:
         return len(numerals) == 1 and first.digits >= len(str(EXACT_FLOAT_LIMIT))
     return len(numerals) == 1 and not (in_list and first.is_small)

@@ -197,5 +197,6 @@ def _is_round(reading: Reading) -> bool:
     if reading.format != "wgmma":
         return False
     if fields["swizzle"] is Swizzle.NONE:
-        return is_blank(reading) or fields["leading_byte_offset"] == 0
+        # A high word without a swizzle has no LBO to show, and is no more than a small number.
+        return is_blank(reading) or not fields["leading_byte_offset"]
     return not (fields["stride_byte_offset"] or fields["leading_byte_offset"] or fields["start_address"])

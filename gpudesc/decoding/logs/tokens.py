@@ -54,6 +54,8 @@ _TYPE = re.compile(
 _HEX_WORD = re.compile(r"[a-f][0-9a-f]", re.I)
 _CAST = re.compile(r"\([-\w]{1,70}\)")
 _BRACKETS = re.compile(r"\[[^\[\]]{0,60}\]|\([^()]{0,60}\)|\{[^{}]{0,60}\}|/\*.{0,60}?\*/")
+# A subscript that the line ends in, or a number in one before an assignment. With a comma it is a list that goes on.
+_UNCLOSED_INDEX = re.compile(r"(?<=[\w\]])\[(?:[^\[\]=:,]{1,60}+$|\d{1,4}+[)} ]{0,4}+(?==))")
 _VALUE_INSIDE = re.compile(r"\b(?:0x[0-9a-f]|(?=[a-f]*+\d)[0-9a-f]{7})", re.I)
 _VALUE_NEXT = re.compile(r" {0,8}+(?:[:=\[]|-?\d)")
 _FIRST_GROUP = re.compile(r"-?\w{1,6}[,. ]\w\w")
@@ -107,7 +109,8 @@ def _aside_at(line: str, start: int) -> str:
     """A subscript, a short comment, or brackets that stand between a name and its value."""
     match = _BRACKETS.match(line, start)
     if not match:
-        return ""
+        index = _UNCLOSED_INDEX.match(line, start)
+        return index[0] if index and not _VALUE_INSIDE.search(index[0]) else ""
     text, before = match[0], line[start - 1 : start]
     if text.startswith("[") and (before.isalnum() or before in ("_", "]")):
         return "" if re.search(r"[0-9a-fA-F]{8}|\d{7}", text) else text
