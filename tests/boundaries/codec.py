@@ -156,7 +156,7 @@ ONLY_ON = dict.fromkeys(
     ],
     SM_107,
 )
-ONLY_ON_FOR_FP4 = ONLY_ON | {"k": ["sm_103a", *SM_107]}
+ONLY_ON_FOR_FP4 = ONLY_ON | {"k": ["sm_103a", "sm_103f", *SM_107]}
 
 BYTE_UNITS = {"start_address": 16, "leading_byte_offset": 16, "stride_byte_offset": 16}
 
