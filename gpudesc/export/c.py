@@ -7,7 +7,7 @@ from gpudesc.descriptors import CLASSES
 from gpudesc.descriptors.base import format_of
 from gpudesc.descriptors.instruction import SCALED
 from gpudesc.export.c_format import FormatWriter
-from gpudesc.export.c_steps import ENUM_PREFIXES
+from gpudesc.export.c_steps import SET_NAMES, constant_set, macro
 from gpudesc.export.tables import FORMAT_VERSION
 
 _PROLOGUE = f"""\
@@ -21,11 +21,19 @@ _PROLOGUE = f"""\
  *   gpudesc_X_valid     whether a packed value is legal
  *   gpudesc_X_unpack    all fields of a packed value; gpudesc_X_get_FIELD gives one
  * With a constant target and kind, each folds to plain shifts.
+ *
+ * In C++ and CUDA each set of constants is a type, and a field or a parameter refuses a constant of another set.
  */
 #ifndef GPUDESC_H
 #define GPUDESC_H
 
+#if defined(__CUDACC_RTC__)
+/* NVRTC has no standard headers. These are the types that libcu++ declares for it. */
+typedef unsigned int uint32_t;
+typedef unsigned long long uint64_t;
+#else
 #include <stdint.h>
+#endif
 
 #define GPUDESC_FORMAT_VERSION {FORMAT_VERSION}
 
@@ -37,14 +45,44 @@ _PROLOGUE = f"""\
 #define GPUDESC_FN static inline
 #endif
 """
+# A C++ enum would refuse a plain integer too, and kernels choose a swizzle or a type at run time.
+_CHECKED_TYPES = """\
+#if defined(__cplusplus)
+extern "C++" {
+/* A uint32_t that takes an integer or a constant of the enum Set, and no constant of another enum. */
+template <class Set> struct gpudesc_checked {
+    uint32_t number;
+    gpudesc_checked() = default;
+    GPUDESC_FN gpudesc_checked(Set constant) : number(constant) {}
+    template <class T> GPUDESC_FN gpudesc_checked(T other) : number(static_cast<uint32_t>(other)) {
+        static_assert(!__is_enum(T), "This constant belongs to another field or format, which numbers its codes "
+                                     "differently. Use this field's own GPUDESC_ constant.");
+    }
+    template <class Other> GPUDESC_FN gpudesc_checked(gpudesc_checked<Other> other)
+        : gpudesc_checked(static_cast<Other>(other.number)) {}
+    GPUDESC_FN operator uint32_t() const { return number; }
+    template <class T> GPUDESC_FN bool operator==(T other) const { return number == gpudesc_checked(other).number; }
+    template <class T> GPUDESC_FN bool operator!=(T other) const { return number != gpudesc_checked(other).number; }
+};
+}
+#define GPUDESC_CHECKED(set) gpudesc_checked<set>
+/* A constant is written (set_0 + number), which has the set's type in C++ and is still the number in an #if. */
+#define GPUDESC_SET(set) \\
+    enum set : uint32_t {}; \\
+    enum set##_origin { set##_0 }; \\
+    extern "C++" GPUDESC_FN set operator+(set##_origin, uint32_t number) { return static_cast<set>(number); }
+#else
+#define GPUDESC_CHECKED(set) set
+#endif
+"""
 _MEMBERSHIP = "GPUDESC_FN int gpudesc_in(uint64_t set, uint32_t n) { return n < 64u && (set >> n & 1u); }\n"
 
 
 def header_of(formats: Mapping[str, Format]) -> str:
     """A header for some formats, each under its name in C."""
-    parts = [_PROLOGUE]
-    for members, prefix in ENUM_PREFIXES.items():
-        parts.append("".join(f"#define {prefix}{name.upper()} {number}u\n" for number, name in enumerate(members, 1)))
+    parts = [_PROLOGUE, _CHECKED_TYPES]
+    for members, name in SET_NAMES.items():
+        parts.append(constant_set(name, {macro(member): number for number, member in enumerate(members, 1)}))
     parts.append(_MEMBERSHIP)
     for name, form in formats.items():
         parts += FormatWriter(form, f"gpudesc_{name}").write()

@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 import gpudesc.export.c_steps as steps
 from gpudesc.bits.format import Format
 from gpudesc.bits.plan import Plan, Table, plan_of
-from gpudesc.enums import Kind
+from gpudesc.enums import ElementType, Kind
 from gpudesc.targets import Target
 
 # The qualifiers that `valid_for` takes. A check under any other is left out.
 _QUALIFIERS = ("cta_group", "ws", "block_size")
+_KEY_ENUMS = {"target": Target, "kind": Kind}
 _CONTINUED = "\n        "
 
 
@@ -42,7 +43,7 @@ class FormatWriter:
             field: steps.member_type(plan.slots[field] for plan in self._plans.values()) for field in form.declarations
         }
         self._keys = ["target", "kind"] if form.kinds else ["target"]
-        self._key_parameters = [f"uint32_t {key}" for key in self._keys]
+        self._key_parameters = [f"{steps.checked(steps.SET_NAMES[_KEY_ENUMS[key]])} {key}" for key in self._keys]
         self._value_parameters = [*self._key_parameters, f"{self._packed_type} v"]
 
     def write(self) -> Iterator[str]:
@@ -85,11 +86,18 @@ class FormatWriter:
         coder = self._first.slots[field].coder
         return isinstance(coder, Table) and coder.key is not None
 
+    def _set_of(self, field: str) -> str | None:
+        """The set of constants that a field takes; None if it holds a number."""
+        coder = self._first.slots[field].coder
+        if not isinstance(coder, Table) or coder.holds_numbers:
+            return None
+        return f"{self._name}_{field}" if steps.holds_code(coder) else steps.SET_NAMES[ElementType]
+
     def _code_macros(self) -> Iterator[str]:
         for field, slot in self._first.slots.items():
             if isinstance(slot.coder, Table) and steps.holds_code(slot.coder):
                 macros = {f"{self._name}_{field}_{value}".upper(): code for code, value in slot.coder.rows[0].items()}
-                yield "".join(f"#define {macro} {code}u\n" for macro, code in macros.items())
+                yield steps.constant_set(f"{self._name}_{field}", macros)
 
     def _structs(self) -> Iterator[str]:
         if self._is_wide:
@@ -98,7 +106,9 @@ class FormatWriter:
         members = [f"    {key};\n" for key in self._key_parameters]
         for field, declared in self._form.declarations.items():
             about = f"0 is the base {field.upper()}" if self._is_keyed(field) else declared.about
-            members.append(f"    {self._member_types[field]} {field}; /* {about} */\n")
+            set_name = self._set_of(field)
+            c_type = steps.checked(set_name) if set_name else self._member_types[field]
+            members.append(f"    {c_type} {field}; /* {about} */\n")
         yield f"typedef struct {self._name} {{\n{''.join(members)}}} {self._name};\n"
 
     def _defaults(self) -> str:
@@ -112,6 +122,8 @@ class FormatWriter:
     def _getter(self, field: str) -> str:
         c_type = self._member_types[field]
         value = self._chosen(lambda plan: steps.getter(plan, plan.slots[field], c_type))
+        if set_name := self._set_of(field):
+            c_type, value = set_name, f"({set_name})({value})"
         return self._function(c_type, f"get_{field}", self._value_parameters, [f"return {value};"])
 
     def _unpack(self) -> str:

@@ -1,6 +1,7 @@
 """Spells the steps of a plan as C expressions. The packed value is `v`, and the struct of fields is `d`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import enum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpudesc.bits.defaults import Required, Value
 from gpudesc.bits.field import ones
@@ -10,12 +11,32 @@ from gpudesc.targets import Target
 
 # The prefixes of the macros. Programs store their numbers, so members are only ever added at the end of these enums.
 ENUM_PREFIXES = {Target: "GPUDESC_", Kind: "GPUDESC_KIND_", ElementType: "GPUDESC_TYPE_"}
+SET_NAMES = {Target: "gpudesc_target", Kind: "gpudesc_kind", ElementType: "gpudesc_type"}
 _MEMBER_BITS = 32
 ZERO = "0u"
 
 
-def macro(member: Target | Kind | ElementType) -> str:
+def macro(member: enum.StrEnum) -> str:
     return ENUM_PREFIXES[type(member)] + member.upper()
+
+
+def constant_set(name: str, numbers: Mapping[str, int]) -> str:
+    """The type `name` and a macro for each of its constants: an enum in C++, and plain numbers in C."""
+    lines = [
+        "#if defined(__cplusplus)",
+        f"GPUDESC_SET({name})",
+        *(f"#define {constant} ({name}_0 + {number}u)" for constant, number in numbers.items()),
+        "#else",
+        f"typedef uint32_t {name};",
+        *(f"#define {constant} {number}u" for constant, number in numbers.items()),
+        "#endif",
+    ]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def checked(set_name: str) -> str:
+    """The type of a member or a parameter that holds a constant of this set."""
+    return f"GPUDESC_CHECKED({set_name})"
 
 
 def literal(value: Value) -> str:

@@ -1,5 +1,6 @@
 import random
 import re
+import subprocess
 
 import pytest
 
@@ -7,7 +8,8 @@ from gpudesc import DescriptorError, ElementType, Kind, Target, decode
 from gpudesc.descriptors import CLASSES
 from gpudesc.descriptors.base import format_of
 from gpudesc.export import c_header, vectors
-from tests.oracles.compilers import call, cuda_tool, program
+from gpudesc.scan import scan
+from tests.oracles.compilers import call, cuda_tool, nvrtc, program, wheel_path
 
 pytestmark = pytest.mark.oracle
 
@@ -20,7 +22,7 @@ def driver():
     branches = []
     for index, (cls, name) in enumerate(NAMES.items()):
         keys, fields = "t, k" if format_of(cls).kinds else "t", list(format_of(cls).declarations)
-        shows = "".join(f'printf(" %u", d.{field});' for field in fields)
+        shows = "".join(f'printf(" %u", (unsigned)d.{field});' for field in fields)
         reads = "".join(f"d.{field} = (uint32_t)next();" for field in fields)
         word = f"uint{format_of(cls).width}_t"
         branches.append(f"""if (c == {index}) {{
@@ -163,6 +165,98 @@ def test_nvcc_makes_it_no_longer_than_hand_written_shifts(folder):
     }
     assert 0 < sizes["smem_ours"] <= sizes["smem_hand"]
     assert 0 < sizes["idesc_ours"] <= sizes["idesc_hand"]
+
+
+# What C programs do with fields and constants, which C++ must take too.
+USUAL = """
+#if !defined(GPUDESC_SM_107A) || GPUDESC_SM_100A == GPUDESC_SM_90A || GPUDESC_SMEM_SWIZZLE_128B != 2
+#error the constants are numbers to the preprocessor
+#endif
+DEVICE uint64_t usual(uint32_t number, int flag, uint64_t v) {
+  const uint32_t kept = GPUDESC_SMEM_SWIZZLE_64B;
+  int table[GPUDESC_SMEM_SWIZZLE_32B + 1] = {0};
+  gpudesc_smem d = gpudesc_smem_defaults(number), e = {GPUDESC_SM_100A, 0, 16, 1024, 0, 0, 0, GPUDESC_SMEM_SWIZZLE_32B};
+  gpudesc_idesc i = gpudesc_idesc_defaults(d.target, flag ? GPUDESC_KIND_F16 : GPUDESC_KIND_TF32);
+  gpudesc_block_scaled s = gpudesc_block_scaled_unpack(i.target, GPUDESC_KIND_MXF4, number);
+  d.swizzle = 2; d.swizzle = number; d.swizzle = kept; d.swizzle = e.swizzle;
+  d.swizzle = flag ? d.swizzle : GPUDESC_SMEM_SWIZZLE_128B;
+  e.swizzle = gpudesc_smem_get_swizzle(GPUDESC_SM_100A, v);
+  i.a_type = i.b_type = s.a_type;
+  switch (d.swizzle) { case GPUDESC_SMEM_SWIZZLE_NONE: table[e.swizzle % 7]++; break; default: break; }
+  if (d.swizzle == GPUDESC_SMEM_SWIZZLE_32B || GPUDESC_TYPE_F16 != i.a_type || d.swizzle != e.swizzle) return 1;
+  if (!d.leading_mode && d.swizzle == 0 && number == d.swizzle && d.target >= GPUDESC_SM_100) return 2;
+  return gpudesc_smem_pack(d) + gpudesc_idesc_pack(i) + (d.swizzle << 1) + (uint64_t)table[0];
+}
+"""
+MIX_UPS = [
+    "smem.swizzle = GPUDESC_WGMMA_SWIZZLE_128B",
+    "wgmma.swizzle = GPUDESC_SMEM_SWIZZLE_128B",
+    "smem.swizzle = wgmma.swizzle",
+    "smem.swizzle = gpudesc_wgmma_get_swizzle(GPUDESC_SM_90A, 0)",
+    "smem.swizzle = CU_TENSOR_MAP_SWIZZLE_128B",
+    "smem.leading_mode = GPUDESC_SMEM_SWIZZLE_NONE",
+    "smem = gpudesc_smem{GPUDESC_SM_100A, 0, 0, 0, 0, 0, 0, GPUDESC_WGMMA_SWIZZLE_64B}",
+    "smem.start_address = smem.swizzle == GPUDESC_WGMMA_SWIZZLE_128B",
+    "idesc.a_type = GPUDESC_KIND_F16",
+    "idesc = gpudesc_idesc_defaults(GPUDESC_SM_100A, GPUDESC_TYPE_F16)",
+    "idesc.m = gpudesc_idesc_get_m(GPUDESC_KIND_F16, GPUDESC_SM_100A, 0)",
+]
+ADVICE = "Use this field's own GPUDESC_ constant"
+
+
+def with_statement(statement):
+    return f"""#include "gpudesc.h"
+    enum {{ CU_TENSOR_MAP_SWIZZLE_128B = 3 }};
+    DEVICE void f(gpudesc_smem& smem, gpudesc_wgmma& wgmma, gpudesc_idesc& idesc) {{ {statement}; }}"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -std=c99 -xc", "g++ -std=c++17 -xc++", "g++ -std=c++20 -xc++"])
+def test_usual_code_compiles_without_a_warning(folder, compiler):
+    name, *options = compiler.split()
+    include = '#include "gpudesc.h"\n' if name == "gcc" else 'extern "C" {\n#include "gpudesc.h"\n}\n'
+    command = [program(name), *options, *WARNINGS, "-DDEVICE=", "-fsyntax-only", "-"]
+    assert call(command, input=include + USUAL, cwd=folder) == ""
+
+
+@pytest.mark.parametrize("statement", MIX_UPS)
+def test_a_constant_of_another_set_does_not_compile(folder, statement):
+    command = [program("g++"), "-std=c++17", "-DDEVICE=", "-fsyntax-only", "-xc++", "-"]
+    done = subprocess.run(command, input=with_statement(statement), cwd=folder, text=True, capture_output=True)
+    assert done.returncode and ADVICE in done.stderr
+    ptx, log = nvrtc(with_statement(statement), {"gpudesc.h": c_header()}, "-DDEVICE=__device__")
+    assert ptx is None and ADVICE in log
+
+
+def test_nvcc_refuses_a_wgmma_swizzle_in_a_tcgen05_descriptor(folder):
+    (folder / "k.cu").write_text(with_statement(MIX_UPS[0]))
+    command = [cuda_tool("nvcc"), "-ccbin", program("g++"), "-DDEVICE=__device__", "-ptx", "k.cu"]
+    done = subprocess.run(command, cwd=folder, text=True, capture_output=True)
+    assert done.returncode and ADVICE in done.stderr
+
+
+@pytest.mark.parametrize("includes", ["gpudesc.h", "cuda/std/cstdint gpudesc.h", "gpudesc.h cuda/std/cstdint"])
+def test_nvrtc_compiles_it_to_the_right_values(includes):
+    kernel = """extern "C" __global__ void k(uint32_t tmem, uint64_t* out) {
+      __shared__ gpudesc_smem kept;
+      gpudesc_smem d = gpudesc_smem_defaults(GPUDESC_SM_100A);
+      d.start_address = 1024; d.leading_byte_offset = 16; d.stride_byte_offset = 1024;
+      d.swizzle = GPUDESC_SMEM_SWIZZLE_128B;
+      gpudesc_idesc i = gpudesc_idesc_defaults(GPUDESC_SM_100A, GPUDESC_KIND_F16);
+      i.a_type = i.b_type = GPUDESC_TYPE_BF16; i.m = 128; i.n = 256;
+      asm volatile("tcgen05.mma.cta_group::1.kind::f16 [%0], %1, %1, %2, 1;"
+                   :: "r"(tmem), "l"(gpudesc_smem_pack(d)), "r"(gpudesc_idesc_pack(i)));
+      kept = d;
+      *out = usual(tmem, kept.swizzle, *out);
+    }"""
+    source = "".join(f'#include "{name}"\n' for name in includes.split()) + USUAL + kernel
+    options = ["-arch=compute_100a", "-DDEVICE=__device__"]
+    if "cuda/" in includes:
+        options.append(f"-I{wheel_path('nvidia-cuda-cccl', 'nvidia/cu13/include/cccl')}")
+    ptx, log = nvrtc(source, {"gpudesc.h": c_header()}, *options)
+    assert log == ""
+    # The PTX ends with NVRTC's NUL.
+    (mma,) = scan(ptx).instructions
+    assert [mma.operands[name][0].value for name in ("a", "idesc")] == [0x4000404000010040, 0x08400490]
 
 
 def test_the_numbers_that_programs_may_have_stored():

@@ -1,5 +1,6 @@
 """Drives the real compilers. Each function skips the calling test if its compiler is not installed."""
 
+import ctypes
 import importlib.metadata
 import re
 import shutil
@@ -45,6 +46,30 @@ def call(command, **options):
     done = subprocess.run([str(part) for part in command], text=True, capture_output=True, **options)
     assert done.returncode == 0, done.stderr[-4000:]
     return done.stdout
+
+
+def nvrtc(source, headers, *options):
+    """Compiles CUDA with the headers given by name, and no others. Returns the PTX, or None, and the log."""
+    path = wheel_path("nvidia-cuda-nvrtc", "nvidia/cu13/lib/libnvrtc.so.13")
+    ctypes.CDLL(next(path.parent.glob("libnvrtc-builtins.so*")))
+    library, unit = ctypes.CDLL(path), ctypes.c_void_p()
+
+    def strings(texts):
+        return (ctypes.c_char_p * len(texts))(*(text.encode() for text in texts))
+
+    def output(name):
+        size = ctypes.c_size_t()
+        getattr(library, f"nvrtcGet{name}Size")(unit, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value)
+        getattr(library, f"nvrtcGet{name}")(unit, buffer)
+        return buffer.raw
+
+    included = len(headers), strings(headers.values()), strings(headers)
+    assert library.nvrtcCreateProgram(ctypes.byref(unit), source.encode(), b"k.cu", *included) == 0
+    failed = library.nvrtcCompileProgram(unit, len(options), strings(options))
+    ptx, log = None if failed else output("PTX"), output("ProgramLog").decode().rstrip("\0")
+    library.nvrtcDestroyProgram(ctypes.byref(unit))
+    return ptx, log
 
 
 def lower(functions, arch="sm_107a", ptx=94):

@@ -121,7 +121,10 @@ def json_keys():
 
 def c_names():
     """Macros with their numbers, prototypes, and the members of each struct with their positions."""
-    header = export.c_header()
+    # As C sees it, where each set of constants is a uint32_t.
+    header = re.sub(r"GPUDESC_CHECKED\((\w+)\)", r"\1", export.c_header())
+    for name in re.findall(r"^typedef uint32_t (\w+);", header, re.M):
+        header = re.sub(rf"\b{name}\b", "uint32_t", header)
     yield from re.findall(r"^#define (GPUDESC_\w+ \d+)", header, re.M)
     yield from re.findall(r"^GPUDESC_FN (.*?\)) \{", header, re.M)
     for struct, body in re.findall(r"typedef struct (\w+) \{(.*?)\}", header, re.S):
