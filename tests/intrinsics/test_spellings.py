@@ -47,3 +47,18 @@ def test_different_names_stay_different(dialect):
     call = "call void @llvm.nvvm.cp.async.bulk.tensor.s2g.tile.5d(ptr addrspace(3) %s, ptr %m, {}, i64 0, i1 false)"
     translated = parse(call.format(", ".join(f"i32 {name}" for name in names))).translate(dialect)
     assert len(set(parse(translated).fields["coordinates"])) == len(names)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "mbarrier.init.shared::cta.b64 [bar], ?;",
+        "mbarrier.arrive.shared::cta.b64 _, [? + 8];",
+        "tcgen05.st.sync.aligned.32x32b.x2.b32 [t], {x, ?};",
+        "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [m, {?, 0}], [s];",
+    ],
+)
+def test_the_sink_is_no_source(line):
+    assert "only discards a result" in str(refusal(parse(line.replace("?", "_")).to_intrinsic))
+    assert rules_of(scan(line.replace("?", "_")).findings) == {"intrinsic.signature"}
+    assert [parse(line.replace("?", name)).findings for name in ("_a", "a_", "%_", "_$")] == [()] * 4

@@ -149,6 +149,7 @@ def mutations(line, words):
         before, after = operands[:i], operands[i + 1 :]
         lists += [before + after, [*before, *after[:1], operand, *after[1:]]]
         others = ["%other", "[%other]", "{%other}", "0", "2", "-1", operand.replace("}", ", %more}"), f"[{operand}]"]
+        others += [re.sub(r"%\w+", "_", operand, count=1), re.sub(r"%\w+(?=\W*$)", "_", operand)]
         lists += [[*before, other, *after] for other in others]
     lines = [f"{'.'.join(changed)} {rest};" for changed in opcodes]
     return lines + [f"{opcode} {', '.join(changed)};" for changed in lists]

@@ -20,6 +20,7 @@ _CLOSING = {"[": "]", "{": "}"}
 _NUMERAL = re.compile(r"(?<![\w%$.])\d\w*")
 # An f32 by its bits, which a vector of 32-bit registers may hold.
 _FLOAT = re.compile(r"(?<![\w%$.])0[fF](?=[0-9a-fA-F]{8}\b)")
+_SINK = re.compile(r"(?<![\w%$.])_(?![\w$])")
 _TWO_WORDS = re.compile(r"[\w$]\s+[\w%$]")
 # Most operands of a kernel are one register, or a vector of up to 256. These need no closer look.
 _REGISTER = re.compile(r"%\w+", re.A)
@@ -103,6 +104,9 @@ class _OperandReader:
             raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
         if _REGISTER.fullmatch(text) or _REGISTERS.fullmatch(text):
             return text
+        role = self._family.operands.get(slot.field)
+        if "_" in text and _SINK.search(text) and not (role and role.is_result):
+            raise _Mismatch(f"operand {slot.field} is read, so it cannot hold _, which only discards a result")
         if slot.shape is Shape.VECTOR:
             text = _FLOAT.sub("0x", text)
         if _is_mistyped(text):
