@@ -263,7 +263,7 @@ class _BulkLoadFamily(LoadFamily):
     mlir = mlir.in_every_version(
         Mlir(
             ("cp.async.bulk.shared.cluster.global",),
-            (*mlir.positional("dst src mbarrier size"), MASK_VALUE, HINT_VALUE),
+            (Value("dst", types=(CLUSTER, SHARED)), *mlir.positional("src mbarrier size"), MASK_VALUE, HINT_VALUE),
             has_segments=True,
             typed=("dst", "src"),
             from_types=lambda types: IN_CTA if types.get("dst") == "!llvm.ptr<3>" else IN_CLUSTER,
@@ -338,6 +338,7 @@ class _BulkStoreFamily(CopyFamily):
             ("cp.async.bulk.global.shared.cta",),
             (*mlir.positional("dst src size"), HINT_VALUE, Value("byte_mask", "byte_mask")),
             has_segments=True,
+            typed=("dst", "src"),
         )
     )
 
@@ -371,7 +372,9 @@ class _BulkClusterCopyFamily(CopyFamily):
     llvm = llvm.in_every_version(Llvm(("cp.async.bulk.shared.cta.to.cluster",), (*TO_CLUSTER, *_FROM_SHARED)))
     upgraded: ClassVar = {22: (Llvm(("cp.async.bulk.shared.cta.to.cluster",), (*TO_CTA, *_FROM_SHARED)),)}
     mlir = mlir.in_every_version(
-        Mlir(("cp.async.bulk.shared.cluster.shared.cta",), mlir.positional("dst src mbarrier size"))
+        Mlir(
+            ("cp.async.bulk.shared.cluster.shared.cta",), mlir.positional("dst src mbarrier size"), typed=("dst", "src")
+        )
     )
 
     def faults(self, form: Form) -> Iterator[Finding]:
@@ -399,7 +402,9 @@ class _BulkPrefetchFamily(CopyFamily):
     name = "bulk-prefetch"
     ptx = Ptx("cp.async.bulk.prefetch", (".L2.global", HINTED, EVICTION), (bracketed("src"), Slot("size"), HINT_SLOT))
     llvm: ClassVar = {22: (_PREFETCH,), 24: (_PREFETCH_WITH_PRIORITY, _PREFETCH)}
-    mlir = mlir.in_every_version(Mlir(("cp.async.bulk.prefetch",), (*mlir.positional("src size"), HINT_VALUE)))
+    mlir = mlir.in_every_version(
+        Mlir(("cp.async.bulk.prefetch",), (*mlir.positional("src size"), HINT_VALUE), typed=("src",))
+    )
 
     def faults(self, form: Form) -> Iterator[Finding]:
         return eviction_faults(form)

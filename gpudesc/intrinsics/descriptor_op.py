@@ -1,6 +1,6 @@
 """MLIR's nvvm.tcgen05.mma_smem_desc, which masks six encoded fields into a shared-memory descriptor."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gpudesc.bits.known import KnownBits
@@ -8,8 +8,10 @@ from gpudesc.descriptors.matrix import SMEM
 from gpudesc.descriptors.reading import Reading, read
 from gpudesc.findings import Finding, errors_in, rule, unreadable
 from gpudesc.geometry.storage import CHUNK
+from gpudesc.intrinsics.dialects.mlir_types import declared_types, given_types, type_faults
 from gpudesc.intrinsics.model.judge import supporting, target_findings
 from gpudesc.intrinsics.parsed import Parsed
+from gpudesc.intrinsics.tables.mlir import Mlir, positional
 from gpudesc.phrases import count, hex_value
 from gpudesc.syntax.mlir import OpSyntax
 from gpudesc.targets import TCGEN05, Target
@@ -34,6 +36,7 @@ OPERANDS = {
     "leading_mode": _Operand(1, "false if the LBO is a step, true if it is an address"),
     "swizzle": _Operand(8, "0 none, 1 128B_atom32B, 2 128B, 4 64B, 6 32B"),
 }
+_OP = Mlir((FAMILY,), positional(" ".join(OPERANDS)), results=("value",))
 
 
 def _known_bits(fields: Mapping[str, object]) -> KnownBits:
@@ -65,11 +68,19 @@ def _masked(name: str, code: int) -> list[Finding]:
     return [MASKED.warning(f"{name} is {code}, which the op cuts to {kept}, the {field.width} bits of its field", hint)]
 
 
+def _type_findings(syntax: OpSyntax) -> Iterator[Finding]:
+    names = {field: [name] for field, name in zip(OPERANDS, syntax.operands, strict=True)}
+    given, faults = given_types(syntax, _OP, names)
+    accepted = {field: [f"i{operand.width}"] for field, operand in OPERANDS.items()} | {"value": ["i64"]}
+    yield from faults
+    yield from type_faults([*given, *declared_types(syntax, names)], accepted)
+
+
 def parse_op(syntax: OpSyntax, target: Target | None) -> Parsed:
     if len(syntax.operands) != len(OPERANDS):
         raise unreadable(f"{OP_NAME} has {count(len(syntax.operands), 'operand')}", f"Expected: {', '.join(OPERANDS)}")
     fields: dict[str, object] = {}
-    findings = list(target_findings((TCGEN05,), target))
+    findings = [*target_findings((TCGEN05,), target), *_type_findings(syntax)]
     for (field, operand), name in zip(OPERANDS.items(), syntax.operands, strict=True):
         code = syntax.constants.get(name)
         fields[field] = name

@@ -124,7 +124,7 @@ class _ProxyFenceFamily(Family):
             when=_ASYNC,
         ),
         Mlir(("fence.proxy.release",), (), _MAP_PROPERTIES, when=_RELEASE),
-        Mlir(("fence.proxy.acquire",), (Value("tensor_map"), Value("size")), _MAP_PROPERTIES, when=_ACQUIRE),
+        Mlir(("fence.proxy.acquire",), (Value("tensor_map"), Value("size")), _MAP_PROPERTIES, when=_ACQUIRE, typed=()),
     )
 
     def derived(self, form: Form) -> Traits:

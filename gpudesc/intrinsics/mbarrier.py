@@ -141,10 +141,10 @@ def _in_both_spaces(name: tuple[Part, ...], amount: str, results: tuple[Param, .
 
 # In MLIR.
 
-_SPACE_OF_TYPE = {
-    "!llvm.ptr": StateSpace.GENERIC,
-    "!llvm.ptr<0>": StateSpace.GENERIC,
-    "!llvm.ptr<7>": StateSpace.CLUSTER,
+_SPACE_OF_TYPE = {"!llvm.ptr": StateSpace.GENERIC, "!llvm.ptr<7>": StateSpace.CLUSTER}
+_ARRIVAL_LIMITS: Mapping[str, Mapping[str, Sequence[object]]] = {
+    PREDICATE: {"space": _OWN_SPACES, "scope": [Scope.CTA], "relaxed": [False], "state?": [False]},
+    "state": {"space": _OWN_SPACES},
 }
 _SCOPE_PROPERTY = mlir.named("scope", "scope", "mem_scope<{}>", Scope, default=Scope.CTA)
 _RELAXED_PROPERTY = Property("relaxed", "relaxed = {}", {True: "true"}, default=False)
@@ -157,8 +157,14 @@ def _space_told_by(types: Mapping[str, str]) -> Traits:
     return {"space": _SPACE_OF_TYPE.get(types.get("mbarrier", ""), StateSpace.CTA)}
 
 
-def _op(name: str, operands: Sequence[Value], *properties: Property, results: tuple[str, ...] = ()) -> Mlir:
-    values = Value("mbarrier"), *operands
+def _op(
+    name: str,
+    operands: Sequence[Value],
+    *properties: Property,
+    pointers: tuple[str, ...] = (SHARED, GENERIC),
+    results: tuple[str, ...] = (),
+) -> Mlir:
+    values = Value("mbarrier", types=pointers), *operands
     return Mlir((name,), values, properties, results=results, from_types=_space_told_by, told_by_types=("space",))
 
 
@@ -231,7 +237,9 @@ class _ExpectTxFamily(_MbarrierFamily):
         slips=_SLIPS,
     )
     llvm = _in_both_spaces(("mbarrier.expect.tx",), "size")
-    mlir = mlir.in_every_version(_op("mbarrier.expect_tx", [Value("size")], _SCOPE_PROPERTY))
+    mlir = mlir.in_every_version(
+        _op("mbarrier.expect_tx", [Value("size")], _SCOPE_PROPERTY, pointers=(SHARED, CLUSTER))
+    )
 
     def derived(self, form: Form) -> Traits:
         """It is always relaxed, and LLVM always says so."""
@@ -265,6 +273,12 @@ def _arrival_ptx(name: str, amount: Slot) -> Ptx:
     )
 
 
+def _arrival_op(name: str, *operands: Value) -> Mlir:
+    pointers = SHARED, GENERIC, CLUSTER
+    op = _op(name, operands, _SCOPE_PROPERTY, _RELAXED_PROPERTY, pointers=pointers, results=("state",))
+    return attrs.evolve(op, limits=_ARRIVAL_LIMITS)
+
+
 @attrs.frozen(kw_only=True)
 class MbarrierArrive(Arrival):
     """mbarrier.arrive, which releases unless it is `relaxed`. `state` names its result, if that is wanted."""
@@ -278,9 +292,7 @@ class _ArriveFamily(_ArrivalFamily):
     ptx = _arrival_ptx("mbarrier.arrive", Slot("count", optional=True))
     llvm = _in_both_spaces(("mbarrier.arrive", _IS_RELAXED), "count", _STATE)
     upgraded = dict.fromkeys(llvm, (Llvm(("mbarrier.arrive", _OLD_SPACE), (_OWN_POINTER,), results=_STATE),))
-    mlir = mlir.in_every_version(
-        _op("mbarrier.arrive", [Value("count")], _SCOPE_PROPERTY, _RELAXED_PROPERTY, results=("state",))
-    )
+    mlir = mlir.in_every_version(attrs.evolve(_arrival_op(name, Value("count")), typed=("mbarrier",)))
 
 
 @attrs.frozen(kw_only=True)
@@ -295,9 +307,7 @@ class _ArriveExpectTxFamily(_ArrivalFamily):
     name = "mbarrier.arrive.expect_tx"
     ptx = _arrival_ptx("mbarrier.arrive.expect_tx", Slot("size"))
     llvm = _in_both_spaces(("mbarrier.arrive.expect.tx", _IS_RELAXED), "size", _STATE)
-    mlir = mlir.in_every_version(
-        _op(name, (Value("size"), _GUARD), _SCOPE_PROPERTY, _RELAXED_PROPERTY, results=("state",))
-    )
+    mlir = mlir.in_every_version(_arrival_op(name, Value("size"), _GUARD))
 
 
 @attrs.frozen(kw_only=True)

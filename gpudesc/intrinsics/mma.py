@@ -26,7 +26,7 @@ from gpudesc.intrinsics.tables.mlir import Mlir, Property, Value
 from gpudesc.intrinsics.tables.pieces import Piece, each, flag
 from gpudesc.intrinsics.tables.ptx import Either, Ptx, Shape, Slot, Synonym, bracketed
 from gpudesc.intrinsics.vocabulary import Collector, to_collector
-from gpudesc.phrases import one_of, quote
+from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
 
 KIND = rule("mma.kind", "9.7.18.10.10", "The kind suits the form of the MMA and its instruction descriptor")
@@ -188,7 +188,12 @@ _COLLECTOR_PARAMS = {
 
 # In MLIR.
 
-_HEAD_VALUES = *mlir.positional("d a b idesc enable_input_d"), Value("metadata", in_name=True)
+_HEAD_VALUES = (
+    Value("d"),
+    Value("a", types=("i64", TENSOR)),
+    *mlir.positional("b idesc enable_input_d"),
+    Value("metadata", in_name=True),
+)
 _GROUP_PROPERTY = mlir.named("cta_group", "ctaGroup", "cta_group<cta_{}>", (1, 2), short_name="cta_group")
 
 
@@ -203,13 +208,18 @@ _COLLECTOR_PROPERTIES = {
 }
 
 
+def _told_by_types(types: Mapping[str, str]) -> Traits:
+    mask = mlir.vector_traits(types.get("disable_output_lane"))
+    return {"a_in_tmem": types.get("a", "").startswith("!llvm.ptr"), "lane_words": mask.get("length")}
+
+
 def _op(name: Iterable[str | Piece], more: Iterable[Value], *properties: Property, segments: bool = False) -> Mlir:
     return Mlir(
         tuple(name),
         (*_HEAD_VALUES, *more),
         properties,
         has_segments=segments,
-        from_types=lambda types: {"a_in_tmem": types.get("a", "").startswith("!llvm.ptr")},
+        from_types=_told_by_types,
         told_by_types=("a_in_tmem",),
     )
 
@@ -242,6 +252,12 @@ class Mma(AnyMma):
 
 def _lane_words(form: Form) -> int:
     return _LANE_WORDS_A_CTA * (form.number("cta_group") or 1)
+
+
+def _lane_mask_faults(form: Form, words: int | None) -> Iterator[Finding]:
+    if (group := form.number("cta_group")) in (1, 2) and words not in (None, _lane_words(form)):
+        wanted = f"{_lane_words(form)} with cta_group {group}"
+        yield LANE_MASK.error(f"disable_output_lane has {count(words or 0, 'word')}, must have {wanted}")
 
 
 def _lut_intrinsics(lanes: Param) -> tuple[Llvm, ...]:
@@ -322,10 +338,10 @@ class _MmaFamily(_AnyMmaFamily):
                 yield SCALE.error(f"scale_input_d needs kind {one_of(_SCALABLE_KINDS)}, not {kind}")
             if not 0 <= scale <= _LARGEST_SCALE:
                 yield SCALE.error(f"scale_input_d is {quote(scale)}, must be 0 to {_LARGEST_SCALE}")
-        words, group = form.length("disable_output_lane"), form.number("cta_group")
-        if group in (1, 2) and words not in (None, _lane_words(form)):
-            wanted = f"{_lane_words(form)} with cta_group {group}"
-            yield LANE_MASK.error(f"disable_output_lane has {words} words, must have {wanted}")
+        yield from _lane_mask_faults(form, form.length("disable_output_lane"))
+
+    def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
+        return _lane_mask_faults(form, spelled.number("lane_words"))
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)

@@ -1,6 +1,5 @@
 """Reads a pasted line: an LLVM call, a PTX instruction, an MLIR op or a Fortran name."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,12 +18,13 @@ from gpudesc.intrinsics.parsed import LLVM_DIALECTS, Parsed
 from gpudesc.intrinsics.tables.llvm import Param, Passed
 from gpudesc.intrinsics.tables.pieces import DIALECT
 from gpudesc.phrases import printable, quote
-from gpudesc.syntax.mlir import find_op
+from gpudesc.syntax.mlir import find_op, without_comments
 from gpudesc.syntax.paste import is_transcript_line
 from gpudesc.syntax.text import clean
 from gpudesc.targets import Target, to_target
 
 LOST = rule("intrinsic.lost", "gpudesc", "Says that a predicate or another statement is no part of the tuple")
+DISCARDED = rule("intrinsic.discarded", "MLIR 22 and 24", "Says that MLIR ignores an attribute that its op lacks")
 
 
 def parse(text: str, target: Target | str | None = None) -> Parsed:
@@ -40,9 +40,10 @@ def parse(text: str, target: Target | str | None = None) -> Parsed:
 def _read(text: str, target: Target | None) -> Line | Parsed:
     """A `Parsed` for what stands for several instructions, and so has no draft."""
     code = code_in(text)
-    if descriptor_op.OP_NAME in code and (op := find_op(code)) and op.name == descriptor_op.OP_NAME:
+    uncommented = without_comments(code)
+    if descriptor_op.OP_NAME in code and (op := find_op(uncommented)) and op.name == descriptor_op.OP_NAME:
         return descriptor_op.parse_op(op, target)
-    if wgmma_op.OP_NAME in (uncommented := re.sub(r"//.*", "", code)):
+    if wgmma_op.OP_NAME in uncommented:
         return Line(wgmma_op.read_wgmma_op(uncommented), ("mlir",))
     return read_ir(code) or fortran.parse(code) or read_ptx(code)
 
@@ -57,6 +58,8 @@ def _judged(line: Line, target: Target | None) -> Parsed:
     findings = [*draft.faults, *judge(draft, draft.constants(), target).findings]
     if line.other_statement:
         findings.append(LOST.note(f"the line also holds {quote(line.other_statement)}, which is no part of the tuple"))
+    for name in line.discarded:
+        findings.append(DISCARDED.note(f"the op has no attribute {quote(name)}, so MLIR ignores it"))
     if line.guard:
         findings.append(_guard_note(line.guard))
     derived = {trait: draft.form.traits[trait] for trait in draft.family.shown} if draft.form else {}

@@ -313,6 +313,11 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
                 mlir.named("cta_group", "group", "cta_group<cta_{}>", (1, 2), default=None),
             ),
             has_segments=True,
+            typed=("dst", "tensor_map"),
+            limits={
+                PREDICATE: {"mode": [Mode.TILE, Mode.IM2COL], "space": [Space.CLUSTER]},
+                "cta_group": {"space": [Space.CLUSTER]},
+            },
         )
     )
 
@@ -365,6 +370,7 @@ class _TensorPrefetchFamily(_TensorFamily):
             (Value("tensor_map"), _BOX_VALUE, _OFFSETS_VALUE, HINT_VALUE),
             (_LOAD_MODE,),
             has_segments=True,
+            typed=("tensor_map",),
         )
     )
 
@@ -396,7 +402,12 @@ def _write_ops(plain: Mlir) -> Mapping[int, Sequence[Mlir]]:
     """MLIR 24 has a second op, for the overrides."""
     operands = *mlir.positional("tensor_map src override_address"), _BOX_VALUE, *overrides.SIZE_VALUES, HINT_VALUE
     overriding = Mlir(
-        (*plain.name, ".override"), operands, plain.properties, when={"override_address?": True}, has_segments=True
+        (*plain.name, ".override"),
+        operands,
+        plain.properties,
+        when={"override_address?": True},
+        has_segments=True,
+        typed=("tensor_map", "src", "override_address"),
     )
     return {22: (plain,), 24: (overriding, plain)}
 
@@ -447,7 +458,8 @@ class _TensorStoreFamily(_WriteFamily):
             (*_WRITE_VALUES, _PREDICATE_VALUE),
             (_STORE_MODE,),
             has_segments=True,
-            unguarded=("cache_hint",),
+            typed=("tensor_map", "src"),
+            limits={PREDICATE: {"cache_hint?": [False], "mode": [Mode.TILE]}},
         )
     )
 
@@ -488,5 +500,6 @@ class _TensorReduceFamily(_WriteFamily):
             _WRITE_VALUES,
             (mlir.named("reduction", "redKind", "tma_redux_kind<{}>", Reduction, short_name="reduction"), _STORE_MODE),
             has_segments=True,
+            typed=("tensor_map", "src"),
         )
     )

@@ -154,10 +154,10 @@ _MLIR_WORDS = {
 }
 
 
-def _replace_op(when: Traits, fields: Sequence[MapField], operands: str, other: Property) -> Mlir:
+def _replace_op(when: Traits, fields: Sequence[MapField], operands: Sequence[Value], other: Property) -> Mlir:
     return Mlir(
         ("tensormap.replace",),
-        tuple(Value(name, "new_value" if name == "value" else "") for name in operands.split()),
+        (Value("tensor_map", types=(llvm.GLOBAL, llvm.SHARED)), *operands),
         (mlir.named("field", "field", "tensormap_field<{}>", fields), other),
         when=when,
         from_types=lambda types: {
@@ -171,10 +171,10 @@ def _replace_op(when: Traits, fields: Sequence[MapField], operands: str, other: 
 def _replace_ops() -> Iterator[Mlir]:
     index = Property("index", "ord = {} : i32", default=None)
     plain = [field for field in MapField if field not in CODE_NAMES]
-    yield _replace_op({"is_coded": False}, plain, "tensor_map value", index)
+    yield _replace_op({"is_coded": False}, plain, [Value("value", "new_value")], index)
     for field, words in _MLIR_WORDS.items():
         code = Property("value", f"new_value_attr = #nvvm.tensormap_{field}<{{}}>", dict(enumerate(words)), "new_value")
-        yield _replace_op({"field": field}, [field], "tensor_map", code)
+        yield _replace_op({"field": field}, [field], [], code)
 
 
 @family_of(TensorMapReplace)
@@ -321,14 +321,15 @@ class _PrefetchFamily(Family):
         # The op takes a generic pointer to a parameter, and casts it.
         Mlir(
             ("prefetch",),
-            (Value("tensor_map", type=GENERIC), _GUARD),
+            (Value("tensor_map", types=(GENERIC,)), _GUARD),
             (_OF_A_MAP, Property("space", "in_param_space", {StateSpace.PARAM: "true"})),
             when={"space": StateSpace.PARAM},
         ),
         Mlir(
             ("prefetch",),
-            (Value("tensor_map"), _GUARD),
+            (Value("tensor_map", types=(GENERIC, _POINTERS[StateSpace.CONST])), _GUARD),
             (_OF_A_MAP,),
+            unmodelled=("cacheLevel", "evictPriority", "uniform"),
             from_types=lambda types: {
                 "space": StateSpace.CONST if types.get("tensor_map") == "!llvm.ptr<4>" else StateSpace.GENERIC
             },

@@ -1,7 +1,6 @@
 """tcgen05.ld, ld.red and st: between tensor memory and the registers of a warp."""
 
 import enum
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -222,13 +221,6 @@ def _vector_in(version: int, element: str = "i32") -> Callable[[Form], str]:
     return vector
 
 
-def _vector_traits(mlir_type: str | None) -> Traits:
-    vector = re.fullmatch(r"vector<(\d{1,4})x(\w+)>", mlir_type or "")
-    if vector:
-        return {"length": int(vector[1]), "element": vector[2]}
-    return {"length": 1, "element": mlir_type} if mlir_type else {}
-
-
 def _repeat_of_vector(form: Form) -> Traits:
     """MLIR tells the repeat by the length of the vector."""
     shape, length = form.get("shape", AccessShape), form.number("length")
@@ -275,7 +267,7 @@ class _TmemLoadFamily(_AccessFamily):
             (mlir.unit("packed", "pack"), _SHAPE_PROPERTY),
             results=("dst",),
             typed=("dst",),
-            from_types=lambda types: _vector_traits(types.get("dst")),
+            from_types=lambda types: mlir.vector_traits(types.get("dst")),
             combined=_repeat_of_vector,
         )
     )
@@ -344,7 +336,7 @@ class _TmemLoadReduceFamily(_AccessFamily):
                 ),
                 results=("dst", "result"),
                 typed=("dst", "result"),
-                from_types=lambda types: _vector_traits(types.get("dst")),
+                from_types=lambda types: mlir.vector_traits(types.get("dst")),
                 combined=_reducing_traits,
             ),
         )
@@ -400,7 +392,7 @@ class _TmemStoreFamily(_AccessFamily):
             mlir.positional("dst src split"),
             (_SHAPE_PROPERTY, mlir.unit("packed", "unpack")),
             typed=("src",),
-            from_types=lambda types: _vector_traits(types.get("src")),
+            from_types=lambda types: mlir.vector_traits(types.get("src")),
             combined=_repeat_of_vector,
         )
     )

@@ -26,6 +26,7 @@ from gpudesc.intrinsics.tmem_common import (
     POINTER,
     POINTER_IN_22,
     POINTER_IN_24,
+    POINTER_TYPES,
     GroupFamily,
     pointer_traits,
 )
@@ -123,7 +124,7 @@ class _TmemAllocFamily(_AllocationFamily):
         version: (
             Mlir(
                 ("tcgen05.alloc",),
-                mlir.positional("dst columns"),
+                (mlir.Value("dst", types=POINTER_TYPES), mlir.Value("columns")),
                 properties,
                 from_types=lambda types: pointer_traits(types.get("dst")),
                 told_by_types=("generic",),

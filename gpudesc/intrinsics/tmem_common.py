@@ -20,6 +20,7 @@ GROUP_IN_MLIR = mlir.named("cta_group", "group", "cta_group<cta_{}>", (1, 2), de
 POINTER = Piece("generic", {False: SHARED, True: GENERIC})
 POINTER_IN_22 = Piece("generic", {False: ".shared", True: ""})
 POINTER_IN_24 = Piece("generic", {False: ".p3", True: ".p0"})
+POINTER_TYPES = SHARED, GENERIC
 
 
 def pointer_traits(mlir_type: str | None) -> Traits:

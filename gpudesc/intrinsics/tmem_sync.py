@@ -27,6 +27,7 @@ from gpudesc.intrinsics.tmem_common import (
     POINTER,
     POINTER_IN_22,
     POINTER_IN_24,
+    POINTER_TYPES,
     GroupFamily,
     Tcgen05Family,
     pointer_traits,
@@ -90,7 +91,7 @@ def _commit_traits(types: Mapping[str, str]) -> Traits:
 def _commit_op(*properties: Property) -> Mlir:
     return Mlir(
         ("tcgen05.commit",),
-        (Value("mbarrier"), MASK_VALUE),
+        (Value("mbarrier", types=POINTER_TYPES), MASK_VALUE),
         properties,
         from_types=_commit_traits,
         told_by_types=("generic", "multicast_bits"),

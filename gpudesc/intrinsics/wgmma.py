@@ -60,7 +60,7 @@ def _takes(form: Form, option: str) -> bool:
     return row is not None and option in row.options
 
 
-def _d_registers(form: Form) -> int:
+def d_registers(form: Form) -> int:
     """Each of the 128 threads holds its share of D, and two f16 fill a register."""
     elements = M * (form.number("n") or 0) // 128
     return elements // 2 if form.get("d_type", T) is T.F16 else elements
@@ -145,7 +145,7 @@ class _WgmmaFamily(Family):
             flag("popc", ".popc"),
         ),
         (
-            Slot("d", Shape.VECTOR, length=_d_registers),
+            Slot("d", Shape.VECTOR, length=d_registers),
             Either("a_registers?", Slot("a"), Slot("a_registers", Shape.VECTOR, length=lambda form: _A_REGISTERS)),
             Slot("b"),
             Slot("metadata", optional=True, needs_register=True),
@@ -227,8 +227,8 @@ def _row_faults(form: Form, row: _Row, element: ElementType) -> Iterator[Finding
         yield FORM.error(f"D is {d_type}, must be {one_of(row.results)} for {element}")
     if n is not None and n not in row.n:
         yield FORM.error(f"n is {quote(n)}, must be {number_list(row.n)} for {element}")
-    elif n and form.length("d") not in (None, _d_registers(form)):
-        yield FORM.error(f"D has {form.length('d')} registers, must have {_d_registers(form)} for N={n} and {d_type}")
+    elif n and form.length("d") not in (None, d_registers(form)):
+        yield FORM.error(f"D has {form.length('d')} registers, must have {d_registers(form)} for N={n} and {d_type}")
     for option in (*_NEGATIONS, *_TRANSPOSES, "saturate"):
         if form.flag(option) and option not in row.options:
             yield FORM.error(f"{option} is set, must be clear for {element}")

@@ -15,7 +15,7 @@ PTX_START = r"""
 """
 _IR_START = r"""
     (?:define|declare|call|CALL|(?:must|no)?tail\s++call|target\s++(?:triple|datalayout)|source_filename)\s(?!-)
-  | ;\sModuleID | %[-\w$.]{1,200}+\s*+=\s | @?llvm\.nvvm\. | "?nvvm\. | llvm\.inline_asm
+  | ;\sModuleID | %[-\w$.]{1,200}+(?::\d++|,\s*+%[-\w$.]{1,200}+)?\s*+=\s | @?llvm\.nvvm\. | "?nvvm\. | llvm\.inline_asm
 """
 _START = rf"(?:\{{[ \t]*+)?(?:{PTX_START}|{_IR_START})"
 _BARE_CODE = re.compile(rf"^[ \t]*+{_START}", re.X | re.M)

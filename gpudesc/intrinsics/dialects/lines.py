@@ -18,7 +18,8 @@ from gpudesc.phrases import count, printable, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 from gpudesc.syntax.llvm import NAME, CallSyntax, find_call, strip_comments, typed
-from gpudesc.syntax.mlir import find_inline_assembly, find_op
+from gpudesc.syntax.mlir import find_op, without_comments
+from gpudesc.syntax.mlir_assembly import find_inline_assembly
 from gpudesc.syntax.paste import pieces_of_code
 from gpudesc.syntax.ptx import Statement, statements
 from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long
@@ -39,6 +40,8 @@ class Line(NamedTuple):
     # What surrounds an LLVM call: `tail`, and attributes or metadata.
     before: str = ""
     after: str = ""
+    # The attributes of an MLIR op that MLIR itself ignores.
+    discarded: tuple[str, ...] = ()
 
 
 def code_in(text: object) -> str:
@@ -52,12 +55,13 @@ def code_in(text: object) -> str:
 
 def read_ir(code: str) -> Line | None:
     """An MLIR op or an LLVM call; None if the code is neither."""
-    uncommented = re.sub(r"//.*", "", code)
+    uncommented = without_comments(code)
     if assembly := find_inline_assembly(uncommented):
-        return _read_assembly(*assembly)
-    if op := find_op(uncommented):
-        draft, predicate = read_op(op)
-        return Line(draft, ("mlir",), predicate)
+        line = _read_assembly(assembly.call, assembly.results)
+        return line._replace(guard=ptx_text(assembly.predicate, "guard")) if assembly.predicate else line
+    if syntax := find_op(uncommented):
+        op = read_op(syntax)
+        return Line(op.draft, ("mlir",), op.predicate, discarded=op.discarded)
     return read_llvm(code) if _LLVM.search(uncommented[:2000]) else None
 
 

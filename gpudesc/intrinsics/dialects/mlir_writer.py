@@ -70,7 +70,7 @@ def write_mlir(draft: Draft, version: int, prefix: str | None, guard: str | None
     for value in op.operands:
         items = _items(draft, value.field)
         for item in items:
-            kind = value.type or types[value.field]
+            kind = value.types[0] if len(value.types) == 1 else types[value.field]
             names.append(body.value(item, kind, value.field))
             kinds.append(mlir_type(kind))
         if items or not value.in_name:

@@ -1,6 +1,7 @@
 """How MLIR's nvvm dialect spells a family, in the generic form and in the short syntax."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 import attrs
 
@@ -22,8 +23,8 @@ class Value:
     label: str = ""
     # Whether it is left out, rather than being an empty segment, if the op's name says that the field is absent.
     in_name: bool = False
-    # Its LLVM type, if the intrinsic has no such argument or gives it another.
-    type: str | None = None
+    # The LLVM types that it may have, if not only the one in the call. Which of several it has settles a trait.
+    types: tuple[str, ...] = ()
 
 
 @attrs.frozen
@@ -71,8 +72,14 @@ class Mlir:
     told_by_types: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     # Words of the short syntax that say nothing.
     fillers: tuple[str, ...] = attrs.field(default=(), kw_only=True)
-    # The fields that MLIR's verifier refuses beside a predicate.
-    unguarded: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    # Where MLIR's verifier is stricter than the ISA: for a field that is given, the values that some traits may have.
+    limits: Mapping[str, Mapping[str, Collection[object]]] = attrs.field(factory=dict, kw_only=True)
+    # The op's other attributes, which make it an instruction that is not modelled.
+    unmodelled: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+
+    @property
+    def attribute_names(self) -> tuple[str, ...]:
+        return *(entry.name for entry in self.properties), *self.unmodelled
 
 
 def positional(fields: str) -> tuple[Value, ...]:
@@ -97,6 +104,14 @@ def named(
 
 def unit(trait: str, name: str, short_name: str = "") -> Property:
     return Property(trait, name, {True: "true"}, short_name, default=False)
+
+
+def vector_traits(mlir_type: str | None) -> Traits:
+    """The length and the element of a vector type. Any other type is its own one element."""
+    vector = re.fullmatch(r"vector<(\d{1,4})x(\w+)>", mlir_type or "")
+    if vector:
+        return {"length": int(vector[1]), "element": vector[2]}
+    return {"length": 1, "element": mlir_type} if mlir_type else {}
 
 
 def in_every_version(*ops: Mlir) -> Mapping[int, tuple[Mlir, ...]]:

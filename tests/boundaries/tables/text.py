@@ -24,6 +24,15 @@ value.expect(error("input.argument"), text="0x08400490", format="no such format"
 
 
 @Table
+def op(text):
+    return parse(text).findings
+
+
+op.expect(LEGAL, text="nvvm.tcgen05.shift %t {group = #nvvm.cta_group<cta_2>} : !llvm.ptr<6>")
+op.expect(note("intrinsic.discarded"), text="nvvm.tcgen05.shift %t {ctaGroup = #nvvm.cta_group<cta_2>} : !llvm.ptr<6>")
+
+
+@Table
 def line(text, dialect=None):
     if dialect:
         translate(text, dialect)
