@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from gpudesc.findings import unreadable
+
 PTX_START = r"""
     \.(?:version|target|address_size|visible|extern|entry|func|reg)\s
   | (?:@!?[\w%$]++\s++)?(?:tcgen05|wgmma|cp|mov|ld|add|or|setp|mbarrier|fence|tensormap|prefetch)
@@ -28,7 +30,7 @@ _MODULE_START = re.compile(r"[ \t]*+(?:\.version\s|;\sModuleID|source_filename\s
 _RUNNER_TIME = r"(?:[^\t\n]*+\t[^\t\n]*+\t)?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z(?:[ ]|$)"
 # What stands between the outputs of commands: a shell's prompt, or a line of the GitHub Actions runner.
 _COMMAND_LINE = re.compile(
-    rf"""^(?:(?:\([^()\n]{{1,80}}+\)[ ])?(?:                     # a virtual environment, and then:
+    rf"""^(?!\t)(?:(?:\([^()\n]{{1,80}}+\)[ ])?(?:                     # a virtual environment, and then:
         [$%\u276f\u279c](?!\S)                                    # a sign alone
       | (?:\[?[\w.-]{{1,80}}+@[\w.-]++[: ]?|(?:ba)?sh-\d|~|/(?![/*]))
         [^\s:$%\#]*+(?:[ ]\(\S+\))?[ ]?[$%\#](?!\S)               # user, host, folder and branch before a sign
@@ -52,6 +54,8 @@ _WRITER = re.compile(r"(?:pid|rank|tp|dp|pp|ep|worker|default)[\s=:_-]?\d++|^\s*
 
 LONGEST_PREFIX = 300
 _MOST_WRITERS = 64
+# Each piece is padded to its line number, so many would take quadratic time.
+_MOST_BLOCKS = 1000
 
 
 def writer_of(prefix: str) -> tuple[str, ...]:
@@ -64,13 +68,15 @@ def pieces_of_code(text: str) -> Iterator[str]:
     if "\\n" in text and _has_escaped_newlines(text):
         text = "\n".join(map(_unescaped, text.split("\n")))
     blocks = _blocks(text)
-    for block in blocks or [text]:
+    if len(blocks) > _MOST_BLOCKS:
+        raise unreadable(f"the text has more separate pieces of code than the limit of {_MOST_BLOCKS}", "Split it.")
+    for start, block in blocks or [(0, text)]:
         if _DIFF.search(block):
             block = _new_side(block)
         if _BARE_CODE.search(block):
-            yield _without_prose(block, is_log=bool(blocks))
+            yield "\n" * start + _without_prose(block, is_log=bool(blocks))
         else:
-            yield from _unprefixed(block.split("\n"))
+            yield from ("\n" * start + piece for piece in _unprefixed(block.split("\n")))
 
 
 def is_transcript_line(line: str) -> bool:
@@ -98,8 +104,11 @@ def _unescaped(line: str) -> str:
     return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), escaped).removesuffix("\n")
 
 
-def _blocks(text: str) -> list[str]:
-    """The parts of a text between Markdown's fences and command lines that hold code; none if it has no such lines."""
+def _blocks(text: str) -> list[tuple[int, str]]:
+    """The parts with code between a text's fences and command lines, each after the index of its first line.
+
+    A text with neither has no blocks.
+    """
     if "```" not in text and "~~~" not in text and not _COMMAND_LINE.search(text):
         return []
     lines = text.split("\n")
@@ -109,11 +118,11 @@ def _blocks(text: str) -> list[str]:
     for opening, closing in itertools.pairwise([-1, *borders, len(lines)]) if borders else ():
         inside = lines[opening + 1 : closing]
         if any(_prefix_of(line) is not None and not line.rstrip().endswith((":", ".", "?")) for line in inside):
-            blocks.append("\n" * (opening + 1) + "\n".join(inside))
+            blocks.append((opening + 1, "\n".join(inside)))
     if borders and not blocks:
         for number in borders:
             lines[number] = ""
-        return ["\n".join(lines)]
+        return [(0, "\n".join(lines))]
     return blocks
 
 

@@ -200,3 +200,8 @@ def test_a_check_line_in_a_patch(run, mark, check):
         patched = run("intrinsic", input=f"{mark}// a comment\n{mark}{check} {line}")
         assert (patched.output, patched.exit_code) == (run("intrinsic", input=f"{check} {line}").output, 1)
     assert [finding.rule for finding in scan(f"{mark}{check} {MMA}").findings] == ["idesc.saturate"]
+
+
+def test_the_limit_on_pieces_of_code():
+    assert len(scan(f"$ cat k\n{MMA}\n" * 1000).instructions) == 1000
+    assert "limit of 1000" in str(scan(f"$ cat k\n{MMA}\n" * 1001).problem)
