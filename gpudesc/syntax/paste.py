@@ -30,7 +30,7 @@ _MODULE_START = re.compile(r"[ \t]*+(?:\.version\s|;\sModuleID|source_filename\s
 _RUNNER_TIME = r"(?:[^\t\n]*+\t[^\t\n]*+\t)?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z(?:[ ]|$)"
 # What stands between the outputs of commands: a shell's prompt, or a line of the GitHub Actions runner.
 _COMMAND_LINE = re.compile(
-    rf"""^(?!\t)(?:(?:\([^()\n]{{1,80}}+\)[ ])?(?:                     # a virtual environment, and then:
+    rf"""^(?!\t)(?:(?:\([^()\n]{{1,80}}+\)[ ])?(?:             # a virtual environment, and then:
         [$%\u276f\u279c](?!\S)                                    # a sign alone
       | (?:\[?[\w.-]{{1,80}}+@[\w.-]++[: ]?|(?:ba)?sh-\d|~|/(?![/*]))
         [^\s:$%\#]*+(?:[ ]\(\S+\))?[ ]?[$%\#](?!\S)               # user, host, folder and branch before a sign
