@@ -1,6 +1,7 @@
 """Code that makes a matrix descriptor from an address in a register, and steps it."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple, SupportsIndex
 
 import attrs
@@ -27,7 +28,7 @@ _BYTE_COUNT = OperandRole(about="bytes to step", width=32, signed=True)
 _C_EXPRESSION = re.compile(r"[\w.+\-*&>()\[\] ]{1,200}", re.A)
 _SHARED_POINTER = "ptr addrspace(3)"
 # By LLVM's name of an operation on 32 bits.
-_PTX_OPCODES = {"add": "add.u32", "lshr": "shr.u32", "and": "and.b32", "mul": "mul.lo.u32"}
+_PTX_OPCODES = {"add": "add.u32", "and": "and.b32", "mul": "mul.lo.u32"}
 _C_OPERATIONS = {"add": "+ {}u", "lshr": ">> {}", "and": "& {:#x}u", "mul": "* {:#x}u"}
 
 
@@ -73,6 +74,17 @@ def _in_mlir(source: str, ops: list[_Op], result: str) -> str:
             operands += f", {mlir_text(op.operand, 'operand')}"
         lines.append(f"{defined} = llvm.{op.name} {operands} : {kind}" + (f" to {op.to}" if op.to else ""))
     return "\n".join(lines)
+
+
+def _in_ptx(steps: list[tuple[str, int]], register: str) -> Iterator[str]:
+    """Steps on one register. A shift and the mask after it are one bfe."""
+    rest = iter(steps)
+    for name, number in rest:
+        if name == "lshr":
+            _, mask = next(rest)
+            yield f"bfe.u32 {register}, {register}, {number}, {mask.bit_length()};"
+        else:
+            yield f"{_PTX_OPCODES[name]} {register}, {register}, {number};"
 
 
 def _in_c(name: str) -> str:
@@ -151,7 +163,7 @@ class DescriptorAt:
         statements = [
             ".reg .b32 low_word$;",
             f"mov.u32 low_word$, {ptx_text(self.address, 'address')};",
-            *(f"{_PTX_OPCODES[name]} low_word$, low_word$, {number};" for name, number in self._address_steps()),
+            *_in_ptx(self._address_steps(), "low_word$"),
             f"or.b32 low_word$, low_word$, {low};",
             f"{guard_prefix(to_guard(guard))}mov.b64 {ptx_text(self.result, 'result')}, {{low_word$, {high}}};",
         ]
