@@ -16,9 +16,20 @@ value.expect(note("decode.radix"), text="4000404000010040")
 value.expect(note("decode.part"), text="0x40004040")
 value.expect(note("decode.format"), text="0x4000004000010040")
 value.expect(note("decode.suspect"), text="0x4000440000010040")
+value.expect(note("decode.suspect"), text=["0x4000400000080040", "0x8000400000010040"])
+value.expect(LEGAL, text="0x0000400000080040")
 value.expect(note("decode.guess"), text="0x40004040 0x00010040")
 value.expect(error("input.syntax"), text="no number here")
 value.expect(error("input.argument"), text="0x08400490", format="no such format")
+
+
+@Table
+def op(text):
+    return parse(text).findings
+
+
+op.expect(LEGAL, text="nvvm.tcgen05.shift %t {group = #nvvm.cta_group<cta_2>} : !llvm.ptr<6>")
+op.expect(note("intrinsic.discarded"), text="nvvm.tcgen05.shift %t {ctaGroup = #nvvm.cta_group<cta_2>} : !llvm.ptr<6>")
 
 
 @Table
