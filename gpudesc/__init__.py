@@ -18,7 +18,7 @@ from gpudesc.findings import DescriptorError, Finding, Rule, Severity
 from gpudesc.lazy import lazy_names
 from gpudesc.targets import Target
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BlockScaledDescriptor",

@@ -9,7 +9,7 @@ from typing import IO, BinaryIO, NamedTuple, cast
 
 from gpudesc.findings import InputError, unreadable
 from gpudesc.scan.file_kinds import SUFFIXES, has_suffix
-from gpudesc.syntax.text import to_text
+from gpudesc.syntax.text import clean, decoded
 
 SIZE_LIMIT = 256 << 20
 
@@ -44,11 +44,10 @@ def _too_large() -> InputError:
 def text_of(code: str | bytes) -> str:
     if len(code) > SIZE_LIMIT:
         raise _too_large()
-    # NVRTC ends its PTX with a zero byte.
-    text = to_text(code).rstrip("\0")
-    if re.search(r"[\0-\x06]", text[:4096]):
+    text = code if isinstance(code, str) else decoded(code)
+    if re.search(r"[\x03-\x06]", text[:4096]):
         raise unreadable("this is neither text nor a kind of binary that gpudesc reads", _GET_PTX)
-    return text
+    return clean(text)
 
 
 def chunks_of(stream: IO[bytes], head: bytes = b"") -> Iterator[bytes]:

@@ -56,6 +56,9 @@ class Phase(NamedTuple):
     def most_runs(self) -> int | None:
         """How many threads can run each expect_tx for one that runs the copies. Each may expect a share."""
         arrivals, copy = self.most_arrivals, self.loads[0].copy.spot
+        if arrivals and self.is_joined and self.senders == 1:
+            # Both CTAs of the pair arrive, each for its own copies.
+            arrivals = max(arrivals // 2, 1)
         # In machine code a copy runs once for a warp, and the guard that elects a lane is not seen.
         may_be_each_lane = copy.offset is not None and (arrivals is None or arrivals >= WARP_SIZE)
         if arrivals == 1 or self.is_split or may_be_each_lane:

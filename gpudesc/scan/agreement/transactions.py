@@ -35,7 +35,7 @@ def transaction_faults(
         if phase.barrier not in in_doubt:
             yield Fault(phase.expectations[0].spot, "mbarrier", finding)
     for phase in phases.phases:
-        excess = None if phase.barrier in in_doubt else _too_many(phase, feeds, uses.other_completions)
+        excess = None if phase.barrier in in_doubt else _too_many(phase, feeds, uses.other_completions, layout)
         if excess and (phase.is_split or not _meets(phase.barrier, phases.stray_copies, layout)):
             yield Fault(phase.expectations[0].spot, "mbarrier", excess)
         if overlap := _overlap(phase):
@@ -148,8 +148,11 @@ def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str 
 # Too many
 
 
-def _too_many(phase: Phase, feeds: Feeds, other_completions: Sequence[Linear | None]) -> Finding | None:
-    loads, has_unseen_bytes = phase.loads, bool(other_completions)
+def _too_many(
+    phase: Phase, feeds: Feeds, other_completions: Sequence[Linear | None], layout: SharedLayout
+) -> Finding | None:
+    loads = phase.loads
+    has_unseen_bytes = any(not barrier or may_meet(barrier, phase.barrier, layout) for barrier in other_completions)
     if any(barrier and lowest(barrier) == lowest(phase.barrier) for barrier in other_completions):
         return None
     if not (phase.is_whole or phase.is_one_block) or len(loads) > MOST_COMPARED:

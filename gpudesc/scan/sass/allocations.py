@@ -1,4 +1,4 @@
-"""Recovers tcgen05.alloc and tcgen05.dealloc from the sequences that ptxas makes of them.
+"""Recovers tcgen05.alloc, dealloc and relinquish_alloc_permit from the sequences that ptxas makes of them.
 
 The hardware keeps a bit for each 32 columns. An alloc sets a run of bits, and a dealloc clears it. A sequence that is
 not recognised is left unread, which silences the rules on what a kernel fails to allocate or to free.
@@ -54,17 +54,25 @@ def _store_of_address(code: Instructions, index: int, operands_at: Callable[[int
     return store if is_column else None
 
 
+def _group_of_allocs(code: Instructions) -> str | None:
+    """Neither a dealloc nor a relinquish tells its cta_group, so they get that of the allocs."""
+    allocs = {opcode for opcode in set(code.opcodes) if "FIND_AND_SET" in opcode}
+    return cta_group(allocs.pop().split(".")) if len(allocs) == 1 else None
+
+
+def relinquish(code: Instructions) -> Spelling | None:
+    group = _group_of_allocs(code)
+    return Spelling(f"tcgen05.relinquish_alloc_permit{group}.sync.aligned", []) if group else None
+
+
 def dealloc(code: Instructions, index: int, read: Operands) -> Spelling:
-    """The instruction does not tell its cta_group, so it gets that of the allocs."""
     operands = code.operands(index)
     run = _freed_run(read.values.invert(read.word(operands[-1])), read) if operands else None
-    if not run or run[1] not in _UNIT_COUNTS:
+    group = _group_of_allocs(code)
+    if not (run and group) or run[1] not in _UNIT_COUNTS:
         return Spelling("tcgen05.dealloc")
     address, units = run
-    allocs = {opcode for opcode in set(code.opcodes) if "FIND_AND_SET" in opcode}
-    if len(allocs) != 1:
-        return Spelling("tcgen05.dealloc")
-    spelled = f"tcgen05.dealloc{cta_group(allocs.pop().split('.'))}.sync.aligned.b32"
+    spelled = f"tcgen05.dealloc{group}.sync.aligned.b32"
     return Spelling(spelled, ["%address", str(units * _COLUMNS_A_UNIT)], {"%address": lambda: address})
 
 

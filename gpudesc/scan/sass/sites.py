@@ -26,7 +26,7 @@ Speller = Callable[[str, Sequence[str], Operands], Spelling | None]
 
 _TCGEN05_MMA = re.compile(r"UTC\w+MMA\b")
 _WGMMA = re.compile(r"[A-Z]GMMA\b")
-_ALLOCATOR = "UTCATOMSWS"
+_ALLOCATOR, _RELINQUISH = "UTCATOMSWS", "UVIRTCOUNT.DEALLOC"
 # A text in which this is not found has no site.
 MAY_HAVE_SITES = re.compile(r"U(?:TC|TMA|BLK)|GMMA|SYNCS|[DT]TM")
 
@@ -50,7 +50,7 @@ def _speller_of(opcode: str) -> Speller | None:
 
 
 def _is_wanted(opcode: str) -> bool:
-    return bool(_speller_of(opcode) or _TCGEN05_MMA.match(opcode)) or opcode.startswith(_ALLOCATOR)
+    return bool(_speller_of(opcode) or _TCGEN05_MMA.match(opcode)) or opcode.startswith((_ALLOCATOR, _RELINQUISH))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -87,6 +87,8 @@ class Sites:
 
     def _allocation(self, index: int, read: Operands) -> Spelling | None:
         code = self._code
+        if code.opcodes[index].startswith(_RELINQUISH):
+            return allocations.relinquish(code)
         if code.opcodes[index] == f"{_ALLOCATOR}.AND":
             return allocations.dealloc(code, index, read)
         if "FIND_AND_SET" not in code.opcodes[index]:

@@ -12,7 +12,7 @@ from gpudesc.intrinsics import (
     TensorMapReplace,
 )
 from gpudesc.scan import scan
-from tests.boundaries.table import LEGAL, Table, error, note, warning, without
+from tests.boundaries.table import LEGAL, Table, error, warning, without
 
 OPERATIONS = {
     "init": (MbarrierInit, {"count": "%n"}),
