@@ -9,7 +9,7 @@ from typing import IO, BinaryIO, NamedTuple, cast
 
 from gpudesc.findings import InputError, unreadable
 from gpudesc.scan.file_kinds import SUFFIXES, has_suffix
-from gpudesc.syntax.text import clean, decoded
+from gpudesc.syntax.text import to_text
 
 SIZE_LIMIT = 256 << 20
 
@@ -44,10 +44,10 @@ def _too_large() -> InputError:
 def text_of(code: str | bytes) -> str:
     if len(code) > SIZE_LIMIT:
         raise _too_large()
-    text = code if isinstance(code, str) else decoded(code)
-    if re.search(r"[\x03-\x06]", text[:4096]):
+    text = to_text(code)
+    if re.search(r"[\x01-\x06]", text[:4096]):
         raise unreadable("this is neither text nor a kind of binary that gpudesc reads", _GET_PTX)
-    return clean(text)
+    return text
 
 
 def chunks_of(stream: IO[bytes], head: bytes = b"") -> Iterator[bytes]:

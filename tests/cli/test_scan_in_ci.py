@@ -29,7 +29,7 @@ def test_inlining_is_followed_in_ptx_and_llvm():
 
 def test_annotations_point_at_each_of_the_users_lines(run, here):
     lines = run("scan", "--github", input=inlined(f"{here}/src/kernel.cu", (40, 40, 50))).stdout.splitlines()
-    assert [line.partition(",title")[0] for line in lines[:-2]] == [
+    assert [line.partition(",title")[0] for line in lines if line.startswith("::")] == [
         f"::error file=src/kernel.cu,line={n}" for n in (40, 50)
     ]
     assert (

@@ -1,4 +1,4 @@
-"""`python -m tests.pipelines FOLDER FIRST COUNT` builds correct pipelines there, and lists what `scan` blames in them."""
+"""`python -m tests.pipelines FOLDER FIRST COUNT` builds correct pipelines there, and lists the false alarms."""
 
 import sys
 from concurrent.futures import ProcessPoolExecutor

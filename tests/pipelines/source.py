@@ -245,7 +245,8 @@ def source_of(design):
 enum {{ STAGES = {design.stages}, TRIPS = {design.trips}, A_BYTES = {design.a_bytes}, B_BYTES = {design.b_bytes},
        A_STRIDE = {strides[0]}, B_STRIDE = {strides[1]} }};
 extern "C" __global__ void {"__cluster_dims__(2)" if design.is_multicast else ""} __launch_bounds__({design.threads})
-gemm(const __grid_constant__ Map map_a, const __grid_constant__ Map map_b, float* c, int trips, int tiles, int layout) {{
+gemm(const __grid_constant__ Map map_a, const __grid_constant__ Map map_b,
+     float* c, int trips, int tiles, int layout) {{
 {pool}
 {barriers}
 const u32 empty = full + 8 * STAGES, done = empty + 8 * STAGES, slot = done + 8;

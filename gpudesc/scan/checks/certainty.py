@@ -51,6 +51,18 @@ class Verdict:
     def broken_rules(self) -> frozenset[str]:
         return frozenset(finding.rule for finding in self.findings if finding.severity is not Severity.NOTE)
 
+    def without(self, unwitnessed: frozenset[str]) -> "Verdict":
+        """The same readings, less the findings of some rules."""
+
+        def kept(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+            return tuple(finding for finding in findings if finding.rule not in unwitnessed)
+
+        readings = {
+            name: [attrs.evolve(reading, findings=kept(reading.findings)) for reading in found]
+            for name, found in self.judgement.readings.items()
+        }
+        return attrs.evolve(self, judgement=Judgement(readings, kept(self.judgement.others)), unwitnessed=unwitnessed)
+
     @functools.cached_property
     def descriptors(self) -> Mapping[str, tuple[Reading, ...]]:
         """The readings that a report shows. Tensor-memory addresses are judged too, but are rarely known."""

@@ -3,8 +3,6 @@
 import functools
 from collections.abc import Callable, Mapping
 
-import attrs
-
 from gpudesc import targets
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.model.draft import Draft
@@ -109,7 +107,7 @@ class InstructionChecker:
             return verdict
         witnessed = self._verdict(site, draft, target, facts, functools.partial(facts.witnessed, site))
         unwitnessed = verdict.broken_rules - witnessed.broken_rules
-        return attrs.evolve(witnessed, unwitnessed=unwitnessed) if unwitnessed else verdict
+        return verdict.without(unwitnessed) if unwitnessed else verdict
 
     def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts, sift: _Sift) -> Verdict:
         roles = draft.family.operands

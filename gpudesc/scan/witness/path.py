@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
+from gpudesc.bits.arithmetic import ones
 from gpudesc.scan.addresses.algebra import Algebra
 from gpudesc.scan.addresses.linear import Linear, Unknown
 from gpudesc.scan.addresses.operations import COMPARED, WARP_SIZE, Operations, constant_form
@@ -48,10 +49,11 @@ class Entry(NamedTuple):
 
 
 class _When(NamedTuple):
-    """`lane` differs from the thread's own behind a shuffle."""
+    """`lane` differs from the thread's own behind a shuffle. If it `is_concrete`, each input takes its least value."""
 
     epoch: int
     lane: int
+    is_concrete: bool
 
 
 class _Choice(NamedTuple):
@@ -71,7 +73,8 @@ class Path:
 
     Phis take the edge by which their block was entered, so counters and rings are exact. Parameters and loaded values
     are unknowns, whose bounds narrow with each comparison that is settled. A predicate that nothing else settles
-    is chosen at random. With no `thread`, each epoch stands for any thread of one CTA.
+    is chosen at random. With no `thread`, each epoch stands for any thread of one CTA. With no
+    `least_parameter`, inputs may be negative too.
     """
 
     def __init__(
@@ -80,7 +83,7 @@ class Path:
         joins: Joins | None,
         thread: Thread | None,
         generator: random.Random,
-        least_parameter: int = 0,
+        least_parameter: int | None = None,
     ) -> None:
         self.entries: dict[int, list[Entry]] = {}
         self._layout, self._joins, self._thread, self._random = layout, joins, thread, generator
@@ -91,10 +94,10 @@ class Path:
         # The comparisons that were settled, by whether they test equality and by their difference.
         self._answers: dict[tuple[bool, Linear], bool] = {}
 
-    def form(self, node: Node, epoch: int) -> Linear:
-        """A node's value in an epoch."""
+    def value(self, node: Node, epoch: int) -> int:
+        """A node's value in an epoch, where each input is as small as the path allows. So an allocation is at 0."""
         self._begin(())
-        return self._evaluated(node, epoch, None)
+        return self._evaluated(node, epoch, None, is_concrete=True).bounds()[0] & ones(node.width)
 
     def grants(self, predicate: Node, epoch: int) -> bool:
         """Whether a predicate can hold. If it can, it does from then on.
@@ -130,9 +133,11 @@ class Path:
         self._bounds_before: list[tuple[Unknown, int, int]] = []
 
     def _undo(self) -> None:
-        for table, size in zip((self._forms, self._answers), self._sizes_before, strict=True):
-            while len(table) > size:
-                table.popitem()
+        forms, answers = self._sizes_before
+        while len(self._forms) > forms:
+            self._forms.popitem()
+        while len(self._answers) > answers:
+            self._answers.popitem()
         for unknown, least, most in reversed(self._bounds_before):
             unknown.least, unknown.most = least, most
         if self._bounds_before:
@@ -144,8 +149,8 @@ class Path:
         self._choices_made += 1
         return self._choices[self._choices_made - 1].way
 
-    def _evaluated(self, node: Node, epoch: int, wish: bool | None) -> Linear:
-        waiting = [(node, _When(epoch, self._thread.lane if self._thread else 0), wish)]
+    def _evaluated(self, node: Node, epoch: int, wish: bool | None, *, is_concrete: bool = False) -> Linear:
+        waiting = [(node, _When(epoch, self._thread.lane if self._thread else 0, is_concrete), wish)]
         while True:
             try:
                 form = self._value(*waiting[-1], depth=0)
@@ -157,6 +162,8 @@ class Path:
                 return form
 
     def _value(self, node: Node, when: _When, wish: bool | None, depth: int) -> Linear:
+        if node.width == 1 and when.is_concrete:
+            when = when._replace(is_concrete=False)
         form = self._forms.get((node, when))
         if form is None:
             if depth > _DEEPEST:
@@ -166,6 +173,8 @@ class Path:
             if node.width == 1:
                 is_clear = self._is_zero(self._algebra.low_bits(form, 1), _opposite(wish))
                 form = Linear(int(not is_clear))
+            elif when.is_concrete and form.terms:
+                form = Linear(form.bounds()[0])
             self._forms[node, when] = form
         return _with_pinned_unknowns(form)
 
@@ -241,16 +250,17 @@ class Path:
             case SpecialRegister(name) if name.startswith(_SAME_IN_A_CTA):
                 return self._input(leaf, node.width)
             case Parameter() | ParameterAddress() | Symbol():
-                return self._input(leaf, node.width, self._least_parameter)
+                return self._input(leaf, node.width, self._least_parameter or 0)
             case Load(Space.GLOBAL | Space.CONST) if not thread:
                 return self._input(node, node.width)
         # A load or a wait in a loop may give something else on each trip.
         return self._input((node, when.epoch), node.width)
 
     def _input(self, key: Hashable, width: int, least: int = 0) -> Linear:
-        """A witness may choose its inputs. Wide ones stay below the sign bit, so that no arithmetic on them wraps."""
-        most = 1 << width - 2 if width > 16 else (1 << width) - 1
-        return Linear.of(self._algebra.unknown((key, width), most, least=least if width > 16 else 0))
+        """A witness may choose its inputs. Arithmetic on those that stay below the sign bit does not wrap."""
+        if self._least_parameter is None or width <= 16:
+            return self._algebra.anything(key, width)
+        return Linear.of(self._algebra.unknown((key, width), 1 << width - 2, least=least))
 
     def _compare(self, op: Op, width: int, a: Linear, b: Linear, wish: bool | None) -> bool:
         question = self._operations.question(op, width, a, b)

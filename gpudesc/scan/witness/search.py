@@ -6,7 +6,6 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
-from gpudesc.bits.arithmetic import ones
 from gpudesc.scan.addresses.linear import FEW
 from gpudesc.scan.addresses.operations import WARP_SIZE
 from gpudesc.scan.addresses.placement import SharedLayout
@@ -23,7 +22,7 @@ _MOST_VISITS = 2 * FEW
 # After this many trips a loop's counters become unknown, so that a path can leave a long loop.
 _MOST_TRIPS = FEW + 8
 # Paths take turns with these least values of the scalar parameters. Only a large problem goes round a ring.
-_PROBLEM_SIZES = (1024, 0, 8, 0)
+_PROBLEM_SIZES = (1024, 0, 8, None)
 # How often a path takes a longer way than it must, unless it is the first.
 _DETOURS = 0.3
 _THREADS = [
@@ -49,9 +48,7 @@ class Visit(NamedTuple):
     witnesses: "Witnesses"
 
     def value(self, node: Node) -> int:
-        """A node's value, where each input that is still free is as small as it can be. So an allocation is at 0."""
-        form = self.path.form(node, self.entry.epoch)
-        return (form.constant + sum(factor * unknown.least for unknown, factor in form.terms)) & ones(node.width)
+        return self.path.value(node, self.entry.epoch)
 
     def meets(self, guards: Sequence[Node]) -> bool:
         return all(self.path.grants(guard, self.entry.epoch) for guard in guards)
@@ -106,7 +103,7 @@ class Witnesses:
         """Whether the parameters can be such that both instructions run in one CTA, by any of its threads."""
         key = first.block, second.block
         if key not in self._together:
-            path = Path(self._layout, None, None, self._random)
+            path = Path(self._layout, None, None, self._random, least_parameter=0)
             # Each condition gets an epoch, and so a thread, of its own. Only what it says of the parameters lasts.
             conditions = [*self._conditions_above(first.block), *self._conditions_above(second.block)]
             self._together[key] = not any(path.rules_out(each, epoch) for epoch, each in enumerate(conditions))
@@ -119,7 +116,7 @@ class Witnesses:
             self._above[block] = joins.conditions_at(block, len(joins.flow.predecessors))[::-1] if joins else []
         return self._above[block]
 
-    def _start(self, thread: Thread, needed: Sequence[Node], problem_size: int) -> Path | None:
+    def _start(self, thread: Thread, needed: Sequence[Node], problem_size: int | None) -> Path | None:
         """A path that has not begun, with inputs for which the needed predicates can hold."""
         path = Path(self._layout, self._joins, thread, self._random, problem_size)
         return path if all(path.grants(condition, BEFORE_START) for condition in needed) else None
