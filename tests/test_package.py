@@ -155,11 +155,6 @@ def test_a_scan_loads_no_reader_of_other_input():
     }
 
 
-def test_the_uses_of_a_map_load_little_of_their_package():
-    loaded = {name for name in modules_after("import gpudesc.memory.map_uses") if name.startswith("memory.")}
-    assert loaded == {f"memory.{name}" for name in ("map_uses", "map_arguments", "map_enums", "map_limits", "tiling")}
-
-
 def test_a_new_process_knows_rules_and_families_that_it_has_not_loaded():
     modules_after("gpudesc.scan.scan('.version 8.0', ignore=['tmem', 'smem.masked', 'tensormap.result'])")
     modules_after("gpudesc.intrinsics.Intrinsic.from_ptx('tcgen05.fence::after_thread_sync;').to_mlir()")

@@ -84,7 +84,7 @@ class _Maps:
 
     def show(self, pasted: "PastedBytes") -> None:
         from gpudesc.cli.maps import MapPrinter
-        from gpudesc.memory.map_pastes import pasted_reports
+        from gpudesc.memory.dumps.printed import pasted_reports
 
         self.printer = self.printer or MapPrinter(self._console, brief=self._brief)
         self.printer.show(pasted_reports(pasted, self._target))

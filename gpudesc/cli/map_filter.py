@@ -11,7 +11,7 @@ def _is_map(pasted: PastedBytes) -> bool:
     if not pasted.is_named and all(len(reading.data) < TELLING_SIZE for reading in pasted.readings):
         return False
     # Most logs hold no map, and are read sooner without the tensor-map code.
-    from gpudesc.memory.map_pastes import is_map
+    from gpudesc.memory.dumps.printed import is_map
 
     return is_map(pasted)
 

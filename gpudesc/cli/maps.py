@@ -13,9 +13,9 @@ from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.findings import SYNTAX, DescriptorError, InputError, bad_argument, unreadable
 from gpudesc.intrinsics import Intrinsic
 from gpudesc.memory import MapReport
-from gpudesc.memory.map_differences import map_changes
-from gpudesc.memory.map_format import HALF_SIZE, SIZE
-from gpudesc.memory.map_pastes import pasted_reports, read_maps
+from gpudesc.memory.dumps.printed import pasted_reports, read_maps
+from gpudesc.memory.maps.differences import map_changes
+from gpudesc.memory.maps.format import HALF_SIZE, SIZE
 from gpudesc.memory.tensor_map import TensorMap, with_findings
 from gpudesc.phrases import count, quote
 from gpudesc.render.memory import map_line, map_screen, map_summary

@@ -12,10 +12,10 @@ from gpudesc.cli.operand_options import INTEGERS
 from gpudesc.findings import ARGUMENT, bad_argument
 from gpudesc.intrinsics import parse
 from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap
-from gpudesc.memory.driver_results import with_result
+from gpudesc.memory.dumps.driver_results import with_result
 from gpudesc.memory.layout import to_matrix_descriptor
-from gpudesc.memory.map_byte_rules import driver_findings
-from gpudesc.memory.map_calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, Call, from_numpy_order
+from gpudesc.memory.maps.byte_rules import driver_findings
+from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, Call, from_numpy_order
 from gpudesc.memory.tensor_map import bytes_of, parameters_of, with_findings
 
 _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner"}

@@ -6,8 +6,8 @@ from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_op
 from gpudesc.cli.operand_options import operand_options, remark_on_packing
 from gpudesc.descriptors.matrix import SMEM
 from gpudesc.memory import Tile
-from gpudesc.memory.slice_answers import slice_answers
 from gpudesc.memory.tile import tiling_of
+from gpudesc.memory.tiles.slice_answers import slice_answers
 from gpudesc.render.memory import answer_lines, tile_screen
 
 

@@ -6,7 +6,7 @@ from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from gpudesc.memory.dumps import read_dumps
+    from gpudesc.memory.dumps.reading import read_dumps
     from gpudesc.memory.layout import Layout
     from gpudesc.memory.map_enums import DataType, Interleave, L2Promotion, OobFill, WideMode
     from gpudesc.memory.scale_tile import ScaleCopy, ScaleTile
@@ -18,7 +18,7 @@ else:
     __getattr__, __dir__ = lazy_names(
         __name__,
         {
-            "dumps": "read_dumps",
+            "dumps.reading": "read_dumps",
             "layout": "Layout",
             "map_enums": "DataType Interleave L2Promotion OobFill WideMode",
             "scale_tile": "ScaleCopy ScaleTile",

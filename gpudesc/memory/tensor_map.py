@@ -14,9 +14,10 @@ from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding, bad_argument, errors_in, raise_errors
 from gpudesc.intrinsics import Intrinsic, TensorMapReplace
 from gpudesc.memory.layout import to_matrix_descriptor
-from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, Window, inner_size
-from gpudesc.memory.map_byte_rules import stored_findings, wide_copy_findings
-from gpudesc.memory.map_calls import (
+from gpudesc.memory.map_enums import DRIVER_ENUMS, DataType, Interleave, L2Promotion, OobFill, WideMode
+from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, Window, inner_size
+from gpudesc.memory.maps.byte_rules import stored_findings, wide_copy_findings
+from gpudesc.memory.maps.calls import (
     ENCODE_IM2COL,
     ENCODE_IM2COL_WIDE,
     ENCODE_TILED,
@@ -25,13 +26,12 @@ from gpudesc.memory.map_calls import (
     from_numpy_order,
     read_arguments,
 )
-from gpudesc.memory.map_codec import Stored, encode, to_map_bytes
-from gpudesc.memory.map_enums import DRIVER_ENUMS, DataType, Interleave, L2Promotion, OobFill, WideMode
-from gpudesc.memory.map_format import SIZE
-from gpudesc.memory.map_replace import replaced
-from gpudesc.memory.map_rules import argument_findings
-from gpudesc.memory.map_uses import LegalMap, MappedCopy, copy_findings, descriptor_findings, tile_findings
-from gpudesc.memory.plain_maps import plain_fields
+from gpudesc.memory.maps.codec import Stored, encode, to_map_bytes
+from gpudesc.memory.maps.format import SIZE
+from gpudesc.memory.maps.plain import plain_fields
+from gpudesc.memory.maps.replace import replaced
+from gpudesc.memory.maps.rules import argument_findings
+from gpudesc.memory.maps.uses import LegalMap, MappedCopy, copy_findings, descriptor_findings, tile_findings
 from gpudesc.memory.tile import Tile, tiling_of
 from gpudesc.targets import Target, to_target
 

@@ -12,10 +12,10 @@ from gpudesc.enums import ElementType, Major, Swizzle, to_element_type, to_major
 from gpudesc.findings import Finding, bad_argument, raise_errors
 from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.memory.layout import UNCONFIRMED, Layout
-from gpudesc.memory.slice_answers import SliceAnswer, slice_answers
 from gpudesc.memory.storage import Packing, storage_of, to_packing, to_shape
-from gpudesc.memory.tile_rules import tiling_findings
-from gpudesc.memory.tiling import Tiling
+from gpudesc.memory.tiles.rules import tiling_findings
+from gpudesc.memory.tiles.slice_answers import SliceAnswer, slice_answers
+from gpudesc.memory.tiles.tiling import Tiling
 from gpudesc.phrases import hex_value, quote
 from gpudesc.targets import WGMMA, Target, to_target
 

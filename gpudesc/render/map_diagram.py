@@ -9,10 +9,10 @@ from bitstring import Bits
 from gpudesc.bits.plan import WORD_BITS
 from gpudesc.findings import DescriptorError
 from gpudesc.memory import Im2colMap, TensorMap
-from gpudesc.memory.map_byte_rules import unknown_bits
-from gpudesc.memory.map_codec import Stored
-from gpudesc.memory.map_format import SLOTS
-from gpudesc.memory.map_limits import array_length
+from gpudesc.memory.maps.byte_rules import unknown_bits
+from gpudesc.memory.maps.codec import Stored
+from gpudesc.memory.maps.format import SLOTS
+from gpudesc.memory.maps.limits import array_length
 from gpudesc.phrases import bit_ranges, runs_of
 from gpudesc.pictures import PALETTE
 

@@ -6,10 +6,10 @@ from gpudesc.findings import Severity
 from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.memory import Layout, MapReport, Tile
 from gpudesc.memory.layout import operand_of
-from gpudesc.memory.map_codec import Stored
 from gpudesc.memory.map_enums import DRIVER_ENUMS, SWIZZLES
-from gpudesc.memory.slice_answers import SliceAnswer
+from gpudesc.memory.maps.codec import Stored
 from gpudesc.memory.tensor_map import BytesReport, bytes_of
+from gpudesc.memory.tiles.slice_answers import SliceAnswer
 from gpudesc.phrases import count, hex_value
 from gpudesc.pictures.chunks import SLOTS, Chunk, by_line, heading, shown_chunks, swizzle_words
 from gpudesc.render.terminal import Paint, finding_lines, table

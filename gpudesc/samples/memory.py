@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import attrs
 
-import gpudesc.memory.map_limits as limits
+import gpudesc.memory.maps.limits as limits
 from gpudesc.descriptors.matrix import SMEM
 from gpudesc.enums import ElementType, Major, Swizzle
 from gpudesc.findings import DescriptorError, InputError, bad_argument
 from gpudesc.geometry.storage import shared_memory
 from gpudesc.memory import Im2colMap, Im2colWideMap, Interleave, Packing, TensorMap, Tile, TiledMap
-from gpudesc.memory.map_arguments import inner_size
 from gpudesc.memory.map_enums import DATA_TYPES, DRIVER_ENUMS, FLOATING, PADDED, PROMOTIONS, WIDE_MODES
+from gpudesc.memory.maps.arguments import inner_size
 from gpudesc.memory.tensor_map import arguments_of
 from gpudesc.memory.tile import tiling_of
 from gpudesc.phrases import one_of, quote

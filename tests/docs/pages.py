@@ -10,7 +10,7 @@ from pathlib import Path
 import gpudesc
 from gpudesc.descriptors import CLASSES
 from gpudesc.descriptors.base import format_of
-from gpudesc.memory.map_format import IM2COL, TILED
+from gpudesc.memory.maps.format import IM2COL, TILED
 from gpudesc.phrases import bit_ranges, one_of
 from gpudesc.targets import FEATURES, target_list
 from tests.docs.signatures import signatures

@@ -42,11 +42,11 @@ RULE_MODULES = [
     "gpudesc/geometry",
     "gpudesc/memory/storage.py",
     "gpudesc/memory/layout.py",
-    "gpudesc/memory/tile_rules.py",
-    "gpudesc/memory/slice_rules.py",
-    "gpudesc/memory/map_limits.py",
-    "gpudesc/memory/map_rules.py",
-    "gpudesc/memory/map_uses.py",
+    "gpudesc/memory/tiles/rules.py",
+    "gpudesc/memory/tiles/slice_rules.py",
+    "gpudesc/memory/maps/limits.py",
+    "gpudesc/memory/maps/rules.py",
+    "gpudesc/memory/maps/uses.py",
     "gpudesc/scan/checks/kernel.py",
 ]
 GOAL = 0.95

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gpudesc.intrinsics import TensorMapReplace
 from gpudesc.memory import TensorMap
-from gpudesc.memory.map_replace import replaced
+from gpudesc.memory.maps.replace import replaced
 from tests.memory.maps import tiled_maps
 from tests.oracles.sass_machine import disassembled, run
 

@@ -6,7 +6,7 @@ from gpudesc.bits.known import signed
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.tensor import FOUR_ROWS
 from gpudesc.intrinsics.vocabulary import Mode
-from gpudesc.memory.map_uses import COPY, mode_findings, start_multiple
+from gpudesc.memory.maps.uses import COPY, mode_findings, start_multiple
 from gpudesc.scan.addresses.places import lowest
 from gpudesc.scan.agreement.feeds import Transfer
 from gpudesc.scan.agreement.uses import Fault, Multicast

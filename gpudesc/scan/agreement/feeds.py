@@ -8,10 +8,10 @@ from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.tensor import FOUR_ROWS
 from gpudesc.intrinsics.vocabulary import Mode
-from gpudesc.memory.map_arguments import inner_size
 from gpudesc.memory.map_enums import Interleave
-from gpudesc.memory.map_limits import shared_bits
-from gpudesc.memory.map_uses import OPERAND
+from gpudesc.memory.maps.arguments import inner_size
+from gpudesc.memory.maps.limits import shared_bits
+from gpudesc.memory.maps.uses import OPERAND
 from gpudesc.scan.addresses.linear import RINGS, Linear, Role
 from gpudesc.scan.addresses.placement import SharedLayout
 from gpudesc.scan.addresses.places import is_stepping, lowest, staged_values, stages_of, variable_of

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from gpudesc.enums import Swizzle
 from gpudesc.intrinsics.tensor_map_ops import CODE_NAMES, MapField
-from gpudesc.memory.map_arguments import Tiled
 from gpudesc.memory.map_enums import DataType, Interleave
-from gpudesc.memory.map_uses import LegalMap
+from gpudesc.memory.maps.arguments import Tiled
+from gpudesc.memory.maps.uses import LegalMap
 from gpudesc.scan.addresses.linear import Linear, Role
 from gpudesc.scan.agreement.uses import MapEdit
 from gpudesc.scan.ir.leaves import Parameter, ParameterAddress, Symbol

@@ -4,7 +4,7 @@ import attrs
 
 from gpudesc.findings import Finding, Severity
 from gpudesc.intrinsics.model.judge import ALIGNMENT
-from gpudesc.memory.map_uses import COPY
+from gpudesc.memory.maps.uses import COPY
 from gpudesc.phrases import one_of
 from gpudesc.scan.agreement.kernel import Kernel
 from gpudesc.scan.agreement.maps import MapKey

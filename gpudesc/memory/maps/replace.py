@@ -6,9 +6,9 @@ from gpudesc.bits.field import Span, ones
 from gpudesc.findings import bad_argument
 from gpudesc.intrinsics.operands import constant
 from gpudesc.intrinsics.tensor_map_ops import CODE_NAMES, MapField, TensorMapReplace
-from gpudesc.memory.map_codec import TF32_BASES
 from gpudesc.memory.map_enums import DataType
-from gpudesc.memory.map_format import SIZE, SLOTS, TILED
+from gpudesc.memory.maps.codec import TF32_BASES
+from gpudesc.memory.maps.format import SIZE, SLOTS, TILED
 from gpudesc.phrases import quote
 
 _ARRAYS = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from gpudesc.enums import ElementType, Major, Swizzle
 from gpudesc.geometry.footprint import LBO, Steps
 from gpudesc.geometry.storage import CHUNK, SLICE_BYTES, Storage
-from gpudesc.memory.map_limits import BOX_SIZES
+from gpudesc.memory.maps.limits import BOX_SIZES
 from gpudesc.swizzles import ATOMS, Atom
 
 # An MMA's M and N are multiples of this, and so is the height of a tile.

@@ -9,8 +9,8 @@ from gpudesc.descriptors.base import Packed
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.findings import DescriptorError, Finding, InputError, errors_in
 from gpudesc.memory.layout import matrix_reading, to_matrix_descriptor
-from gpudesc.memory.slice_rules import SLICE, Matrix, slice_findings, slice_of
-from gpudesc.memory.tiling import Position, Tiling
+from gpudesc.memory.tiles.slice_rules import SLICE, Matrix, slice_findings, slice_of
+from gpudesc.memory.tiles.tiling import Position, Tiling
 from gpudesc.phrases import hex_value
 from gpudesc.targets import WGMMA, Target
 

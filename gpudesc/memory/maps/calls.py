@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from gpudesc.arguments import is_sequence, to_integer
 from gpudesc.findings import DescriptorError, Finding, InputError, bad_argument
-from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, Window
 from gpudesc.memory.map_enums import (
     DATA_TYPES,
     FILLS,
@@ -18,8 +17,9 @@ from gpudesc.memory.map_enums import (
     DataType,
     DriverEnum,
 )
-from gpudesc.memory.map_limits import RANKS, array_length
-from gpudesc.memory.map_rules import RANK, STRIDE
+from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, Window
+from gpudesc.memory.maps.limits import RANKS, array_length
+from gpudesc.memory.maps.rules import RANK, STRIDE
 from gpudesc.phrases import count, quote
 
 E = TypeVar("E", bound=enum.StrEnum)

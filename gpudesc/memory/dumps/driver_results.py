@@ -5,7 +5,7 @@ import re
 import attrs
 
 from gpudesc.findings import Finding, Severity, errors_in, rule
-from gpudesc.memory.map_rules import ADDRESS
+from gpudesc.memory.maps.rules import ADDRESS
 from gpudesc.memory.tensor_map import MapReport, with_findings
 from gpudesc.phrases import quote
 

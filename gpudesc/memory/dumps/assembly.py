@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import attrs
 
-from gpudesc.memory.dump_entries import Entry, separator_of
-from gpudesc.memory.dump_formats import LIBRARIES, Library
+from gpudesc.memory.dumps.entries import Entry, separator_of
+from gpudesc.memory.dumps.formats import LIBRARIES, Library
 
 # Each format's keys in the order of printing, with their labels.
 _LABELS = {library: {label.lower(): label for label in library.labels} for library in LIBRARIES}

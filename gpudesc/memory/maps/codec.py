@@ -14,11 +14,11 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.base import to_unsigned
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding, bad_argument
-from gpudesc.memory.map_arguments import Im2col, MapArguments, Tiled, Window
 from gpudesc.memory.map_enums import ENUM, PACKED, DataType, Interleave, L2Promotion, OobFill
-from gpudesc.memory.map_format import BYTES, CORNER_BITS, HALF_SIZE, IM2COL, PRODUCER_FIELDS, SIZE, SLOTS, TILED
-from gpudesc.memory.map_limits import RANKS, array_length
-from gpudesc.memory.map_rules import RANK
+from gpudesc.memory.maps.arguments import Im2col, MapArguments, Tiled, Window
+from gpudesc.memory.maps.format import BYTES, CORNER_BITS, HALF_SIZE, IM2COL, PRODUCER_FIELDS, SIZE, SLOTS, TILED
+from gpudesc.memory.maps.limits import RANKS, array_length
+from gpudesc.memory.maps.rules import RANK
 from gpudesc.phrases import count, quote
 
 T = TypeVar("T")

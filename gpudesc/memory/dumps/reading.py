@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from gpudesc.findings import ARGUMENT, DescriptorError, bad_argument, errors_in, unreadable
-from gpudesc.memory.driver_results import RESULT, with_result
-from gpudesc.memory.dump_finder import find_dumps
-from gpudesc.memory.dump_formats import HEADING, OWN_REFUSAL, UNUSED
-from gpudesc.memory.dump_writer import Dump
-from gpudesc.memory.map_calls import ENCODE_IM2COL, ENCODE_TILED
-from gpudesc.memory.map_limits import PADDED_INNER_SIZE, RANKS, array_length
-from gpudesc.memory.map_rules import RANK
+from gpudesc.memory.dumps.assembly import Dump
+from gpudesc.memory.dumps.driver_results import RESULT, with_result
+from gpudesc.memory.dumps.finder import find_dumps
+from gpudesc.memory.dumps.formats import HEADING, OWN_REFUSAL, UNUSED
+from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_TILED
+from gpudesc.memory.maps.limits import PADDED_INNER_SIZE, RANKS, array_length
+from gpudesc.memory.maps.rules import RANK
 from gpudesc.memory.tensor_map import Im2colMap, MapReport, TiledMap, with_findings
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.text import to_text

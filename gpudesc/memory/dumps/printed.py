@@ -8,12 +8,12 @@ import attrs
 from gpudesc.bits.field import ones
 from gpudesc.bits.plan import WORD_BITS
 from gpudesc.findings import Finding, errors_in, unreadable
-from gpudesc.memory.dumps import read_dumps
-from gpudesc.memory.map_arguments import inner_size
-from gpudesc.memory.map_byte_rules import stored_findings, unknown_bits
-from gpudesc.memory.map_codec import Stored
-from gpudesc.memory.map_format import BYTES, HALF_SIZE, SIZE, SLOTS
-from gpudesc.memory.map_limits import IMAGE_RANKS, ROW_UNIT
+from gpudesc.memory.dumps.reading import read_dumps
+from gpudesc.memory.maps.arguments import inner_size
+from gpudesc.memory.maps.byte_rules import stored_findings, unknown_bits
+from gpudesc.memory.maps.codec import Stored
+from gpudesc.memory.maps.format import BYTES, HALF_SIZE, SIZE, SLOTS
+from gpudesc.memory.maps.limits import IMAGE_RANKS, ROW_UNIT
 from gpudesc.memory.tensor_map import MapReport, TensorMap
 from gpudesc.phrases import count
 from gpudesc.syntax.byte_finder import ByteFinder

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-import gpudesc.memory.map_limits as limits
+import gpudesc.memory.maps.limits as limits
 from gpudesc.bits.field import ones
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics import Mode
-from gpudesc.memory.map_codec import DRIVER_VERSION, INTERLEAVE_BYTES, LARGE_ALLOCATION, TF32_BASES, Stored
 from gpudesc.memory.map_enums import Interleave
-from gpudesc.memory.map_format import BYTES, CORNER_BITS, HALF_SIZE
-from gpudesc.memory.map_rules import TARGET, argument_findings
+from gpudesc.memory.maps.codec import DRIVER_VERSION, INTERLEAVE_BYTES, LARGE_ALLOCATION, TF32_BASES, Stored
+from gpudesc.memory.maps.format import BYTES, CORNER_BITS, HALF_SIZE
+from gpudesc.memory.maps.rules import TARGET, argument_findings
 from gpudesc.phrases import bit_names
 from gpudesc.targets import REPLACE_96B, Target
 

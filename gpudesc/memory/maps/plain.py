@@ -4,7 +4,7 @@ import enum
 from collections.abc import Mapping, Sized
 from typing import TypeVar, cast
 
-import gpudesc.memory.map_limits as limits
+import gpudesc.memory.maps.limits as limits
 from gpudesc.findings import DescriptorError
 from gpudesc.memory.map_enums import (
     DATA_TYPES,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from gpudesc.decoding.differences import Change
-from gpudesc.memory.map_codec import Stored
+from gpudesc.memory.maps.codec import Stored
 from gpudesc.memory.tensor_map import BytesReport, MapReport, bytes_of
 from gpudesc.phrases import bit_names
 

@@ -7,8 +7,8 @@ from gpudesc.enums import Major, Swizzle
 from gpudesc.findings import errors_in
 from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.geometry.storage import CHUNK, SLICE_BYTES
-from gpudesc.memory.tile_rules import tiling_findings
-from gpudesc.memory.tiling import Position, Tiling
+from gpudesc.memory.tiles.rules import tiling_findings
+from gpudesc.memory.tiles.tiling import Position, Tiling
 from gpudesc.phrases import count
 from gpudesc.swizzles import TENSOR_MAP_SWIZZLES
 from gpudesc.targets import Target

@@ -6,12 +6,12 @@ Every constructor runs all of this, so a message is only built once its rule is 
 from collections.abc import Iterator
 from math import prod
 
-import gpudesc.memory.map_limits as limits
+import gpudesc.memory.maps.limits as limits
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, Rule, rule
 from gpudesc.geometry.storage import shared_memory
-from gpudesc.memory.map_arguments import Im2col, Im2colWide, MapArguments, Tiled, corners, inner_size
 from gpudesc.memory.map_enums import ENUM, FLOATING, PACKED, PADDED, DataType, Interleave, OobFill, WideMode
+from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, corners, inner_size
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import BLACKWELL_TENSOR_MAPS, Target
 

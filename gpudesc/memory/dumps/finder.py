@@ -10,9 +10,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import InputError
-from gpudesc.memory.dump_entries import Entry, entries_of
-from gpudesc.memory.dump_formats import LIBRARIES
-from gpudesc.memory.dump_writer import Dump, dumps_of, is_error_line
+from gpudesc.memory.dumps.assembly import Dump, dumps_of, is_error_line
+from gpudesc.memory.dumps.entries import Entry, entries_of
+from gpudesc.memory.dumps.formats import LIBRARIES
 from gpudesc.syntax.paste import writer_of
 
 _TIME = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d+)?")

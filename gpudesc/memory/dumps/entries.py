@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpudesc.memory.dump_formats import COMMON_WORDS, LIBRARIES, Library
+from gpudesc.memory.dumps.formats import COMMON_WORDS, LIBRARIES, Library
 from gpudesc.syntax.paste import LONGEST_PREFIX
 from gpudesc.syntax.text import clean
 

@@ -6,7 +6,7 @@ from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.storage import capacity_findings
 from gpudesc.memory.storage import operand_findings
-from gpudesc.memory.tiling import Tiling
+from gpudesc.memory.tiles.tiling import Tiling
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Target
 

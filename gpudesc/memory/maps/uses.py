@@ -10,10 +10,10 @@ from gpudesc.geometry.storage import CHUNK, Storage
 from gpudesc.intrinsics import Mode, Reduction, Space, TensorLoad, TensorPrefetch, TensorReduce
 from gpudesc.intrinsics.operands import constant
 from gpudesc.intrinsics.tensor import FOUR_ROWS, TensorWrite
-from gpudesc.memory.map_arguments import Im2col, Im2colWide, Tiled, Window, corners, inner_size
 from gpudesc.memory.map_enums import PACKED, PADDED, DataType, Interleave, WideMode
-from gpudesc.memory.map_limits import PADDED_INNER_SIZE, ROW_UNIT, box_rows, shared_bits
-from gpudesc.memory.tiling import Tiling
+from gpudesc.memory.maps.arguments import Im2col, Im2colWide, Tiled, Window, corners, inner_size
+from gpudesc.memory.maps.limits import PADDED_INNER_SIZE, ROW_UNIT, box_rows, shared_bits
+from gpudesc.memory.tiles.tiling import Tiling
 from gpudesc.phrases import count, one_of
 from gpudesc.swizzles import ATOMS
 from gpudesc.targets import Target

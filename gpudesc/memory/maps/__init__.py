@@ -1,0 +1,1 @@
+"""What lies behind the tensor-map classes: their arguments, limits, rules and bytes."""
