@@ -18,6 +18,7 @@ LAYERS = [
     "lazy phrases findings arguments enums targets swizzles",
     "bits",
     "syntax",
+    "pastes ptx",
     "descriptors",
     "decoding geometry",
     "pictures",

@@ -17,7 +17,7 @@ from gpudesc.render.readings import brief_line, screen
 
 if TYPE_CHECKING:
     from gpudesc.cli.maps import MapPrinter
-    from gpudesc.syntax.byte_forms import PastedBytes
+    from gpudesc.pastes.byte_forms import PastedBytes
 
 # A 64-bit value in binary.
 _LONGEST_PLAIN_VALUE = len("0b") + 64
@@ -97,7 +97,7 @@ class _Maps:
 def _decode_log(console: Console, options: Options, target: str | None, *, brief: bool) -> None:
     from gpudesc.cli.map_filter import maps_and_lines
     from gpudesc.decoding.logs.reader import LogReader
-    from gpudesc.syntax.byte_forms import PastedBytes
+    from gpudesc.pastes.byte_forms import PastedBytes
 
     reader, maps = LogReader(options), _Maps(console, target, brief=brief)
     found = skipped = 0

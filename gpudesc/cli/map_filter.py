@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from gpudesc.syntax.byte_finder import ByteFinder
-from gpudesc.syntax.byte_forms import TELLING_SIZE, PastedBytes
-from gpudesc.syntax.loose_numbers import loose_numbers
+from gpudesc.pastes.byte_finder import ByteFinder
+from gpudesc.pastes.byte_forms import TELLING_SIZE, PastedBytes
+from gpudesc.pastes.loose_numbers import loose_numbers
 
 
 def _is_map(pasted: PastedBytes) -> bool:

@@ -17,10 +17,10 @@ from gpudesc.memory.dumps.printed import pasted_reports, read_maps
 from gpudesc.memory.maps.differences import map_changes
 from gpudesc.memory.maps.format import HALF_SIZE, SIZE
 from gpudesc.memory.tensor_map import TensorMap, with_findings
+from gpudesc.pastes.byte_forms import ByteReading, PastedBytes
 from gpudesc.phrases import count, quote
 from gpudesc.render.memory import map_line, map_screen, map_summary
 from gpudesc.render.terminal import finding_lines
-from gpudesc.syntax.byte_forms import ByteReading, PastedBytes
 from gpudesc.syntax.text import decoded, read_lines, to_text
 
 Use = SmemDescriptor | WgmmaDescriptor | Intrinsic

@@ -17,9 +17,9 @@ from gpudesc.intrinsics.model.judge import judge, targets_of
 from gpudesc.intrinsics.parsed import LLVM_DIALECTS, Parsed
 from gpudesc.intrinsics.tables.llvm import Param, Passed
 from gpudesc.intrinsics.tables.pieces import DIALECT
+from gpudesc.pastes.code import is_transcript_line
 from gpudesc.phrases import printable, quote
 from gpudesc.syntax.mlir import find_op, without_comments
-from gpudesc.syntax.paste import is_transcript_line
 from gpudesc.syntax.text import clean
 from gpudesc.targets import Target, to_target
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from gpudesc.findings import InputError, unreadable
+from gpudesc.pastes.code import PTX_START, pieces_of_code
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ptx.module import PtxModule
-from gpudesc.syntax.paste import PTX_START, pieces_of_code
 
 _PTX = re.compile(rf"^[ \t]*+(?:\{{\s*+)?(?:{PTX_START})", re.X | re.M)
 _LLVM = re.compile(

@@ -14,13 +14,13 @@ from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
 from gpudesc.intrinsics.llvm import AssemblyCall, Call, CallWithResults
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.tables.llvm import PREFIX
+from gpudesc.pastes.code import pieces_of_code
 from gpudesc.phrases import count, printable, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 from gpudesc.syntax.llvm import NAME, CallSyntax, find_call, strip_comments, typed
 from gpudesc.syntax.mlir import find_op, without_comments
 from gpudesc.syntax.mlir_assembly import find_inline_assembly
-from gpudesc.syntax.paste import pieces_of_code
 from gpudesc.syntax.ptx import Statement, statements
 from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpudesc.memory.dumps.formats import COMMON_WORDS, LIBRARIES, Library
-from gpudesc.syntax.paste import LONGEST_PREFIX
+from gpudesc.pastes.code import LONGEST_PREFIX
 from gpudesc.syntax.text import clean
 
 

@@ -13,7 +13,7 @@ from gpudesc.findings import InputError
 from gpudesc.memory.dumps.assembly import Dump, dumps_of, is_error_line
 from gpudesc.memory.dumps.entries import Entry, entries_of
 from gpudesc.memory.dumps.formats import LIBRARIES
-from gpudesc.syntax.paste import writer_of
+from gpudesc.pastes.code import writer_of
 
 _TIME = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d+)?")
 _WORD = re.compile(rf"{_TIME.pattern}|\w+")

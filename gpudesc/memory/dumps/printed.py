@@ -15,10 +15,10 @@ from gpudesc.memory.maps.codec import Stored
 from gpudesc.memory.maps.format import BYTES, HALF_SIZE, SIZE, SLOTS
 from gpudesc.memory.maps.limits import IMAGE_RANKS, ROW_UNIT
 from gpudesc.memory.tensor_map import MapReport, TensorMap
+from gpudesc.pastes.byte_finder import ByteFinder
+from gpudesc.pastes.byte_forms import TELLING_SIZE, ByteReading, PastedBytes
+from gpudesc.pastes.loose_numbers import MOST_CHARACTERS, loose_numbers
 from gpudesc.phrases import count
-from gpudesc.syntax.byte_finder import ByteFinder
-from gpudesc.syntax.byte_forms import TELLING_SIZE, ByteReading, PastedBytes
-from gpudesc.syntax.loose_numbers import MOST_CHARACTERS, loose_numbers
 from gpudesc.targets import Target
 
 _SWIZZLE_REPEATS = (16, 256, 512, 1024)

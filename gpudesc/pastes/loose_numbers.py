@@ -2,7 +2,7 @@
 
 import re
 
-from gpudesc.syntax.byte_forms import PastedBytes, bare_readings
+from gpudesc.pastes.byte_forms import PastedBytes, bare_readings
 from gpudesc.syntax.text import clean
 
 # Enough for 128 bytes in any form, with a prefix on every line.

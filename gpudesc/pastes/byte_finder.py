@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpudesc.syntax.byte_forms import WHOLE, PastedBytes, sightings
-from gpudesc.syntax.byte_listings import Listing, Row, rows_in
-from gpudesc.syntax.paste import LONGEST_PREFIX, writer_of
+from gpudesc.pastes.byte_forms import WHOLE, PastedBytes, sightings
+from gpudesc.pastes.byte_listings import Listing, Row, rows_in
+from gpudesc.pastes.code import LONGEST_PREFIX, writer_of
 from gpudesc.syntax.text import clean
 
 # A line without any of these begins no bytes, and most lines are passed over at the cost of one search.

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from gpudesc.syntax.byte_forms import HALF, MOST_BYTES, WHOLE, ByteReading, PastedBytes, joined
-from gpudesc.syntax.paste import writer_of
+from gpudesc.pastes.byte_forms import HALF, MOST_BYTES, WHOLE, ByteReading, PastedBytes, joined
+from gpudesc.pastes.code import writer_of
 
 _LONGEST_ROW = 2000
 _GROUPS = "|".join(

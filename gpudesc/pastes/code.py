@@ -171,7 +171,7 @@ def _pattern_of(prefix: str) -> str:
 def _unprefixed(lines: list[str]) -> Iterator[str]:
     """The code in lines none of which begins with code."""
     # A plain file never gets here, and its scan starts faster without this module's patterns.
-    from gpudesc.syntax import filecheck
+    from gpudesc.pastes import filecheck
 
     if checked := filecheck.checked_code(lines):
         yield from (_placed(code) for code in checked)
