@@ -4,7 +4,7 @@ import click
 
 from gpudesc.cli.common import Command, Console, input_lines, json_option, strict_option, target_option
 from gpudesc.findings import DescriptorError, unreadable
-from gpudesc.intrinsics.listing import Listing
+from gpudesc.intrinsics.dialects.listing import Listing
 from gpudesc.intrinsics.parsed import DIALECTS
 from gpudesc.intrinsics.parsing import instruction_lines, parse, translation
 from gpudesc.phrases import printable

@@ -8,16 +8,16 @@ import attrs
 from gpudesc import targets
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import CLUSTER, GLOBAL, SHARED, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
-from gpudesc.intrinsics.operands import Operand, Operands, constant
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import CLUSTER, GLOBAL, SHARED, Llvm, Param, Passed
-from gpudesc.intrinsics.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each, flag
-from gpudesc.intrinsics.tables.ptx import Ptx, Slot, Synonym, bracketed
+from gpudesc.intrinsics.model.operands import Operand, Operands, constant
 from gpudesc.intrinsics.vocabulary import (
     CacheHint,
     Scope,

@@ -10,12 +10,12 @@ from gpudesc.arguments import Dtype, Names, dtype_name
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics import bulk
 from gpudesc.intrinsics.base import family_of
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Fields
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import Operand
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, each, flag
-from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.model.operands import Operand
 from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, Reduction, Scope, to_optional_scope, to_reduction
 from gpudesc.phrases import one_of
 from gpudesc.targets import Feature

@@ -9,15 +9,15 @@ from gpudesc import targets
 from gpudesc.arguments import Names
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import Operand
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import GENERIC, Llvm, Param, Passed
-from gpudesc.intrinsics.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each
-from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.model.operands import Operand
 from gpudesc.intrinsics.vocabulary import Scope, StateSpace, space_piece, to_optional_scope, to_state_space
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Feature

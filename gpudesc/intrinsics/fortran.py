@@ -10,12 +10,12 @@ from gpudesc.findings import Finding, bad_argument, raise_errors, rule
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.bulk import BulkLoad, BulkStore, CommitGroup, WaitGroup, size_findings
 from gpudesc.intrinsics.dialects.names import ptx_number, ptx_text
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.intrinsics.fortran_table import ELEMENT_BYTES, FORTRAN_INTRINSICS, FortranIntrinsic
 from gpudesc.intrinsics.model.judge import supporting
+from gpudesc.intrinsics.model.operands import Operand, stored_form
 from gpudesc.intrinsics.model.roles import OperandRole
-from gpudesc.intrinsics.operands import Operand, stored_form
 from gpudesc.intrinsics.parsed import Parsed
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.phrases import count, did_you_mean, one_of, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.targets import BULK_COPY

@@ -8,15 +8,15 @@ import attrs
 from gpudesc import targets
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import CLUSTER, GENERIC, SHARED, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Part, Piece, each, flag, unmodelled
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import Operand, constant
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import CLUSTER, GENERIC, SHARED, Llvm, Param, Passed
-from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, Part, Piece, each, flag, unmodelled
-from gpudesc.intrinsics.tables.ptx import Ptx, Slot, Synonym, bracketed
+from gpudesc.intrinsics.model.operands import Operand, constant
 from gpudesc.intrinsics.vocabulary import Scope, StateSpace, to_scope, to_state_space
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Feature, Target

@@ -15,16 +15,16 @@ from gpudesc.findings import Finding, rule
 from gpudesc.geometry.operand_rules import MatrixShape
 from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.base import Intrinsic, family_of
-from gpudesc.intrinsics.mma_operands import least_extents, matrix_shape, read_operands
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
+from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, Shape, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import OPERAND, Operand, Operands, comparable, constant
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import TENSOR, Llvm, Param, Passed
-from gpudesc.intrinsics.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import Piece, each, flag
-from gpudesc.intrinsics.tables.ptx import Either, Ptx, Shape, Slot, Synonym, bracketed
+from gpudesc.intrinsics.model.mma_operands import least_extents, matrix_shape, read_operands
+from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable, constant
 from gpudesc.intrinsics.vocabulary import Collector, to_collector
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target

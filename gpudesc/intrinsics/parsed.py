@@ -10,10 +10,10 @@ from gpudesc.intrinsics.base import Intrinsic, tuple_of
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.mlir_writer import write_mlir
 from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
+from gpudesc.intrinsics.dialects.tables.llvm import VERSIONS
+from gpudesc.intrinsics.dialects.tables.pieces import DIALECT
 from gpudesc.intrinsics.model.draft import Draft, draft_of
 from gpudesc.intrinsics.model.registry import family_named
-from gpudesc.intrinsics.tables.llvm import VERSIONS
-from gpudesc.intrinsics.tables.pieces import DIALECT
 from gpudesc.phrases import hex_value, one_of, quote
 from gpudesc.targets import Target
 

@@ -6,17 +6,18 @@ from typing import Any
 import attrs
 
 from gpudesc.findings import DescriptorError, Finding, Severity, rule
-from gpudesc.intrinsics import descriptor_op, fortran, wgmma_op
+from gpudesc.intrinsics import fortran
 from gpudesc.intrinsics.base import Intrinsic
+from gpudesc.intrinsics.dialects import descriptor_op, wgmma_op
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.lines import Line, call_in, code_in, read_ir, read_ptx
 from gpudesc.intrinsics.dialects.llvm import match_signature
+from gpudesc.intrinsics.dialects.tables.llvm import Param, Passed
+from gpudesc.intrinsics.dialects.tables.pieces import DIALECT
 from gpudesc.intrinsics.llvm import Call
 from gpudesc.intrinsics.model.draft import read_draft
 from gpudesc.intrinsics.model.judge import judge, targets_of
 from gpudesc.intrinsics.parsed import LLVM_DIALECTS, Parsed
-from gpudesc.intrinsics.tables.llvm import Param, Passed
-from gpudesc.intrinsics.tables.pieces import DIALECT
 from gpudesc.pastes.code import is_transcript_line
 from gpudesc.phrases import printable, quote
 from gpudesc.syntax.mlir import find_op, without_comments

@@ -17,8 +17,8 @@ from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.base import to_guard
 from gpudesc.intrinsics.dialects.names import llvm_text, mlir_text, mlir_type, ptx_text
 from gpudesc.intrinsics.dialects.ptx_writer import guard_prefix
+from gpudesc.intrinsics.model.operands import OPERAND, constant, stored_form
 from gpudesc.intrinsics.model.roles import OperandRole
-from gpudesc.intrinsics.operands import OPERAND, constant, stored_form
 from gpudesc.phrases import hex_value, quote
 from gpudesc.syntax.brackets import split_list
 

@@ -8,19 +8,19 @@ import attrs
 from gpudesc import targets
 from gpudesc.bits.known import signed
 from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics import bulk, overrides
+from gpudesc.intrinsics import bulk
 from gpudesc.intrinsics.base import family_of
 from gpudesc.intrinsics.bulk import CACHE_HINT, FORM, HINT, HINT_SLOT, HINT_VALUE, HINTED, SOURCE, USE_HINT, Copy, Load
-from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, SHARED, Llvm, Param
+from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
+from gpudesc.intrinsics.dialects.tables.pieces import Piece, each
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
+from gpudesc.intrinsics.model import overrides, roles
 from gpudesc.intrinsics.model.family import Fields, OperandValues
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import ALIGNMENT, misalignment
-from gpudesc.intrinsics.operands import Operand, Operands
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import GENERIC, SHARED, Llvm, Param
-from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import Piece, each
-from gpudesc.intrinsics.tables.ptx import Ptx, Shape, Slot, bracketed
+from gpudesc.intrinsics.model.operands import Operand, Operands
 from gpudesc.intrinsics.vocabulary import Mode, Reduction, Space, ValidPattern, to_mode, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target

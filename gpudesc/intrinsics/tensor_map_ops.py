@@ -11,16 +11,16 @@ from gpudesc import targets
 from gpudesc.arguments import Dtype, Names, dtype_name
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Variant
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
-from gpudesc.intrinsics.operands import OPERAND, Operand, constant
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import GENERIC, Llvm, Param, Passed
-from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each
-from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.model.operands import OPERAND, Operand, constant
 from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, StateSpace, space_piece, to_state_space
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Feature, Target

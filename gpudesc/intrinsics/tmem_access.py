@@ -11,17 +11,17 @@ from gpudesc.arguments import Dtype, Names, dtype_name
 from gpudesc.findings import Finding, rule, unreadable
 from gpudesc.geometry.tmem import LANE_STEP, MOST_COLUMNS, RANGE, TmemExtent
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir
+from gpudesc.intrinsics.dialects.tables.pieces import Numbers, Piece, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import OPERAND, Operand, Operands, comparable
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import TENSOR, Llvm, Param, Passed
-from gpudesc.intrinsics.tables.mlir import Mlir
-from gpudesc.intrinsics.tables.pieces import Numbers, Piece, each, flag
-from gpudesc.intrinsics.tables.ptx import Ptx, Shape, Slot, bracketed
+from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable
+from gpudesc.intrinsics.model.tmem_operands import read_warp_address
 from gpudesc.intrinsics.tmem_common import Tcgen05Family
-from gpudesc.intrinsics.tmem_operands import read_warp_address
 from gpudesc.intrinsics.vocabulary import Reduction, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target

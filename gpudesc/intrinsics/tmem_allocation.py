@@ -10,15 +10,16 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.tmem import ALLOCATION_UNIT, LANES, USUAL_COLUMNS, TmemExtent, columns_on, shared_allocation
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
+from gpudesc.intrinsics.dialects.tables.pieces import Piece, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.operands import Operand, comparable
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import TENSOR, Llvm, Param
-from gpudesc.intrinsics.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.tables.pieces import Piece, flag
-from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.model.operands import Operand, comparable
+from gpudesc.intrinsics.model.tmem_operands import read_address
 from gpudesc.intrinsics.tmem_common import (
     GROUP_IN_LLVM,
     GROUP_IN_MLIR,
@@ -30,7 +31,6 @@ from gpudesc.intrinsics.tmem_common import (
     GroupFamily,
     pointer_traits,
 )
-from gpudesc.intrinsics.tmem_operands import read_address
 from gpudesc.phrases import number_list
 from gpudesc.targets import Feature, Target
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from gpudesc import targets
 from gpudesc.findings import Finding
+from gpudesc.intrinsics.dialects.tables import mlir
+from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, SHARED
+from gpudesc.intrinsics.dialects.tables.pieces import Piece, each
 from gpudesc.intrinsics.mma import CTA_GROUP, cta_group_faults
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.tables import mlir
-from gpudesc.intrinsics.tables.llvm import GENERIC, SHARED
-from gpudesc.intrinsics.tables.pieces import Piece, each
 from gpudesc.targets import Feature
 
 GROUP_IN_PTX = each("cta_group", ".cta_group::{}", (1, 2))

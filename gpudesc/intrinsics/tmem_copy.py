@@ -11,17 +11,17 @@ from gpudesc.descriptors.reading import read
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.tmem import LANES, WARP_LANES, TmemExtent
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import Operand, comparable
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import TENSOR, Llvm, Param
-from gpudesc.intrinsics.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, Piece, each, flag
-from gpudesc.intrinsics.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.model.operands import Operand, comparable
+from gpudesc.intrinsics.model.tmem_operands import read_address, read_warp_address
 from gpudesc.intrinsics.tmem_common import GROUP_IN_LLVM, GROUP_IN_MLIR, GROUP_IN_PTX, GroupFamily
-from gpudesc.intrinsics.tmem_operands import read_address, read_warp_address
 from gpudesc.phrases import one_of
 from gpudesc.targets import Feature, Target
 

@@ -11,15 +11,15 @@ from gpudesc.arguments import Names
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.bulk import FORM, MASK_SLOT, MASK_SUFFIX, MASK_VALUE, MBARRIER, MULTICAST, settle_multicast
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
+from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Fields
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import Operand
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import Llvm, Param
-from gpudesc.intrinsics.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import Piece, each, flag
-from gpudesc.intrinsics.tables.ptx import Ptx, Synonym, bracketed
+from gpudesc.intrinsics.model.operands import Operand
 from gpudesc.intrinsics.tmem_common import (
     GROUP_IN_LLVM,
     GROUP_IN_MLIR,

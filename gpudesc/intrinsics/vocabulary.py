@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable
 
 from gpudesc.arguments import Names
-from gpudesc.intrinsics.tables.pieces import Piece
+from gpudesc.intrinsics.dialects.tables.pieces import Piece
 
 
 class Collector(enum.StrEnum):

@@ -13,12 +13,12 @@ from gpudesc.findings import Finding, rule
 from gpudesc.geometry.operand_rules import MatrixShape, operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables.pieces import Numbers, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, Shape, Slot
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import Operand, Operands, comparable
-from gpudesc.intrinsics.tables.pieces import Numbers, each, flag
-from gpudesc.intrinsics.tables.ptx import Either, Ptx, Shape, Slot
+from gpudesc.intrinsics.model.operands import Operand, Operands, comparable
 from gpudesc.phrases import number_list, one_of, quote
 from gpudesc.targets import Feature, Target
 

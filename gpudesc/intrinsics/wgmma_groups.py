@@ -7,13 +7,13 @@ import attrs
 from gpudesc import targets
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.base import Intrinsic, family_of
+from gpudesc.intrinsics.dialects.tables import llvm, mlir
+from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.tables import llvm, mlir
-from gpudesc.intrinsics.tables.llvm import Llvm, Param, Passed
-from gpudesc.intrinsics.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.tables.ptx import Ptx, Slot
 from gpudesc.intrinsics.wgmma import FORM
 from gpudesc.phrases import quote
 from gpudesc.targets import Feature

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from gpudesc.findings import DescriptorError
-from gpudesc.intrinsics import FortranIntrinsic, Parsed, descriptor_op, fortran_intrinsics
+from gpudesc.intrinsics import FortranIntrinsic, Parsed, fortran_intrinsics
+from gpudesc.intrinsics.dialects import descriptor_op
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.names import llvm_text
 from gpudesc.intrinsics.model.draft import Draft

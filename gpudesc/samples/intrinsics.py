@@ -13,11 +13,11 @@ from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Kind, Swizzle
 from gpudesc.findings import DescriptorError, bad_argument, errors_in
 from gpudesc.intrinsics import Intrinsic
-from gpudesc.intrinsics.mma_operands import idesc_qualifiers
 from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.judge import ALIGNMENT, judge, supporting
+from gpudesc.intrinsics.model.mma_operands import idesc_qualifiers
 from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.intrinsics.model.roles import OperandRole, Qualifier
 from gpudesc.phrases import one_of, quote

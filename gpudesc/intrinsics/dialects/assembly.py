@@ -8,9 +8,9 @@ from gpudesc.findings import DescriptorError
 from gpudesc.intrinsics.dialects.llvm import write_call
 from gpudesc.intrinsics.dialects.ptx_writer import PtxWriter
 from gpudesc.intrinsics.dialects.signatures import check_version
+from gpudesc.intrinsics.dialects.tables.pieces import DIALECT
 from gpudesc.intrinsics.llvm import Argument, AssemblyCall, Call
 from gpudesc.intrinsics.model.draft import Draft
-from gpudesc.intrinsics.tables.pieces import DIALECT
 
 _CONSTRAINT_BY_WIDTH = {1: "b", 16: "h", 32: "r", 64: "l"}
 

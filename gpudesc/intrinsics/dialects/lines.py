@@ -11,9 +11,9 @@ from gpudesc.intrinsics.dialects.names import from_llvm, ptx_text, unquoted
 from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
 from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
+from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
 from gpudesc.intrinsics.llvm import AssemblyCall, Call, CallWithResults
 from gpudesc.intrinsics.model.draft import Draft
-from gpudesc.intrinsics.tables.llvm import PREFIX
 from gpudesc.pastes.code import pieces_of_code
 from gpudesc.phrases import count, printable, quote
 from gpudesc.syntax.brackets import split_list

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.dialects.signatures import Match, Signature, check_version, packer_for, signatures_named
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.intrinsics.llvm import Argument, Call, CallWithResults
 from gpudesc.intrinsics.model.draft import Draft, partial_draft, read_draft
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.phrases import count, quote
 
 _LONGEST_NAME = 200

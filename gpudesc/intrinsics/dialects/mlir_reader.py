@@ -7,13 +7,13 @@ from typing import NamedTuple
 from gpudesc.findings import DescriptorError, Finding, InputError, errors_in, unreadable
 from gpudesc.intrinsics.dialects.mlir_types import accepted_types, declared_types, given_types, type_faults
 from gpudesc.intrinsics.dialects.signatures import spellings_at
+from gpudesc.intrinsics.dialects.tables.llvm import VERSIONS
+from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, REQUIRED, Mlir, Property, Value
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.intrinsics.model.draft import Draft, read_draft
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.registry import every_family
-from gpudesc.intrinsics.tables.llvm import VERSIONS
-from gpudesc.intrinsics.tables.mlir import PREDICATE, REQUIRED, Mlir, Property, Value
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.mlir import OpSyntax, Setting, is_spelled_out, spelled_entry
 

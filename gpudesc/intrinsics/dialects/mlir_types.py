@@ -7,10 +7,10 @@ from typing import NamedTuple
 from gpudesc.findings import DescriptorError, Finding
 from gpudesc.intrinsics.dialects.names import mlir_type
 from gpudesc.intrinsics.dialects.signatures import packer_for
+from gpudesc.intrinsics.dialects.tables.llvm import VERSIONS
+from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE
 from gpudesc.intrinsics.model.draft import Draft
-from gpudesc.intrinsics.tables.llvm import VERSIONS
-from gpudesc.intrinsics.tables.mlir import PREDICATE, Mlir
-from gpudesc.intrinsics.tables.pieces import SIGNATURE
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.mlir import OpSyntax, is_spelled_out
 

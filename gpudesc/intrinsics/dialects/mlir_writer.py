@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from gpudesc.bits.known import signed
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.names import Names, mlir_text, mlir_type, vector_name
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
+from gpudesc.intrinsics.dialects.tables.pieces import Speller, traits_in
 from gpudesc.intrinsics.llvm import AssemblyCall, CallWithResults
 from gpudesc.intrinsics.model.draft import Draft
-from gpudesc.intrinsics.operands import constant
-from gpudesc.intrinsics.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.tables.pieces import Speller, traits_in
+from gpudesc.intrinsics.model.operands import constant
 
 # Numbers the default prefixes, so that any two results can stand in one function.
 _BODIES = itertools.count(1)

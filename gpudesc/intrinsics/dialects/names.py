@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from gpudesc.bits.known import signed
-from gpudesc.intrinsics.operands import constant
+from gpudesc.intrinsics.model.operands import constant
 from gpudesc.syntax.brackets import NESTING_LIMIT
 from gpudesc.syntax.llvm import NAME, integer, typed_list, unescape
 

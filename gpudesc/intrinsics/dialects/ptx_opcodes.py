@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Finding
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Numbers, Piece, traits_in, unmodelled
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Synonym
 from gpudesc.intrinsics.model.family import Family
 from gpudesc.intrinsics.model.form import Traits
 from gpudesc.intrinsics.model.registry import families_beginning, sisters_of
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, Numbers, Piece, traits_in, unmodelled
-from gpudesc.intrinsics.tables.ptx import Ptx, Synonym
 from gpudesc.phrases import one_of, quote
 
 _STATE_SPACES = ("global", "shared")

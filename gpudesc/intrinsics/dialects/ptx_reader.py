@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.dialects.names import from_ptx
 from gpudesc.intrinsics.dialects.ptx_opcodes import Opcode, read_opcode
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE
+from gpudesc.intrinsics.dialects.tables.ptx import Either, Shape, Slot
 from gpudesc.intrinsics.model.draft import Draft, partial_draft, read_draft
 from gpudesc.intrinsics.model.family import Fields
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.tables.pieces import SIGNATURE
-from gpudesc.intrinsics.tables.ptx import Either, Shape, Slot
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.intrinsics.dialects.names import Names, ptx_number, ptx_text, vector_names
+from gpudesc.intrinsics.dialects.tables.pieces import Speller
+from gpudesc.intrinsics.dialects.tables.ptx import Either, Shape, Slot
 from gpudesc.intrinsics.model.draft import Draft
-from gpudesc.intrinsics.operands import constant
-from gpudesc.intrinsics.tables.pieces import Speller
-from gpudesc.intrinsics.tables.ptx import Either, Shape, Slot
+from gpudesc.intrinsics.model.operands import constant
 
 # A constant that must be in a register passes through one whose name begins like this.
 SCRATCH_PREFIX = "const_"

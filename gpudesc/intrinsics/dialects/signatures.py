@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Finding, bad_argument
+from gpudesc.intrinsics.dialects.tables.llvm import PREFIX, VERSIONS, Llvm, Param, Passed, Type
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Numbers, Part, Piece, Speller, traits_in
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.operands import comparable
 from gpudesc.intrinsics.model.registry import every_family
-from gpudesc.intrinsics.operands import comparable
-from gpudesc.intrinsics.tables.llvm import PREFIX, VERSIONS, Llvm, Param, Passed, Type
-from gpudesc.intrinsics.tables.pieces import SIGNATURE, Numbers, Part, Piece, Speller, traits_in
 from gpudesc.phrases import one_of, quote
 
 

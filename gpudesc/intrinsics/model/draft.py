@@ -8,8 +8,8 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.findings import DescriptorError, Finding, errors_in
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
 from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.operands import constant, stored_form
 from gpudesc.intrinsics.model.roles import OperandRole
-from gpudesc.intrinsics.operands import constant, stored_form
 from gpudesc.targets import Feature
 
 

@@ -12,11 +12,11 @@ from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding
 from gpudesc.geometry.operand_rules import MatrixShape
 from gpudesc.geometry.tmem import TmemExtent
+from gpudesc.intrinsics.dialects.tables.llvm import Llvm
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.roles import KEY, OperandRole, Qualifier, Role
-from gpudesc.intrinsics.tables.llvm import Llvm
-from gpudesc.intrinsics.tables.mlir import Mlir
-from gpudesc.intrinsics.tables.ptx import Ptx
 from gpudesc.targets import Feature, Target
 
 Fields = dict[str, object]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from gpudesc.bits.field import Span, ones
 from gpudesc.findings import bad_argument
-from gpudesc.intrinsics.operands import constant
+from gpudesc.intrinsics.model.operands import constant
 from gpudesc.intrinsics.tensor_map_ops import CODE_NAMES, MapField, TensorMapReplace
 from gpudesc.memory.map_enums import DataType
 from gpudesc.memory.maps.codec import TF32_BASES

@@ -8,7 +8,7 @@ from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, errors_in, rule
 from gpudesc.geometry.storage import CHUNK, Storage
 from gpudesc.intrinsics import Mode, Reduction, Space, TensorLoad, TensorPrefetch, TensorReduce
-from gpudesc.intrinsics.operands import constant
+from gpudesc.intrinsics.model.operands import constant
 from gpudesc.intrinsics.tensor import FOUR_ROWS, TensorWrite
 from gpudesc.memory.map_enums import PACKED, PADDED, DataType, Interleave, WideMode
 from gpudesc.memory.maps.arguments import Im2col, Im2colWide, Tiled, Window, corners, inner_size

@@ -13,8 +13,8 @@ from gpudesc.geometry.tmem import (
     WARP_LANES,
     shared_allocation,
 )
-from gpudesc.intrinsics.mma_operands import LANE
-from gpudesc.intrinsics.tmem_operands import WARP
+from gpudesc.intrinsics.model.mma_operands import LANE
+from gpudesc.intrinsics.model.tmem_operands import WARP
 from gpudesc.phrases import one_of
 from gpudesc.scan.addresses.linear import Linear, Role, Unknown
 from gpudesc.scan.addresses.places import is_bounded, is_stepping, lowest, staged_values

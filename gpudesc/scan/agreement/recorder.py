@@ -4,10 +4,10 @@ import functools
 
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.geometry.tmem import COLUMN_BITS
-from gpudesc.intrinsics.mma_operands import agreed, first_lanes
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.operands import constant
+from gpudesc.intrinsics.model.mma_operands import agreed, first_lanes
+from gpudesc.intrinsics.model.operands import constant
 from gpudesc.scan.addresses.linear import Linear, Unknown
 from gpudesc.scan.agreement.uses import (
     AddressNode,

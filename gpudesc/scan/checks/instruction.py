@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 
 from gpudesc import targets
 from gpudesc.findings import Finding
+from gpudesc.intrinsics.dialects.tables.pieces import UNMODELLED
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.judge import Judgement, target_findings
-from gpudesc.intrinsics.tables.pieces import UNMODELLED
 from gpudesc.scan.analysis.assumptions import Stepped
 from gpudesc.scan.analysis.fields import WORD, matrix_fields
 from gpudesc.scan.analysis.value_sets import MARKS, Possibility, ValueSet, collect, merged, plain

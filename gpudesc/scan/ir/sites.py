@@ -12,8 +12,8 @@ from gpudesc.intrinsics.dialects.names import from_llvm
 from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode, modelled_part
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
 from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
+from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
 from gpudesc.intrinsics.model.draft import Draft
-from gpudesc.intrinsics.tables.llvm import PREFIX
 from gpudesc.scan.ir.nodes import Node
 
 # The families of which a report lists every instruction, by how their opcodes and intrinsics begin.

@@ -9,8 +9,8 @@ from gpudesc.bits.arithmetic import UNKNOWN
 from gpudesc.bits.known import KnownBits
 from gpudesc.findings import InputError
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
+from gpudesc.intrinsics.dialects.tables.pieces import UNMODELLED
 from gpudesc.intrinsics.model.draft import Draft
-from gpudesc.intrinsics.tables.pieces import UNMODELLED
 from gpudesc.phrases import quote
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Lifted, Site, Unsettled, with_nodes

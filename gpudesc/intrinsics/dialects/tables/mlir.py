@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 import attrs
 
+from gpudesc.intrinsics.dialects.tables.llvm import VERSIONS
+from gpudesc.intrinsics.dialects.tables.pieces import Part
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.tables.llvm import VERSIONS
-from gpudesc.intrinsics.tables.pieces import Part
 
 # An operand that some ops have and no family has: it guards the op.
 PREDICATE = "predicate"

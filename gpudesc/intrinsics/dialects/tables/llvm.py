@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 import attrs
 
+from gpudesc.intrinsics.dialects.tables.pieces import Length, Part, Piece
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.tables.pieces import Length, Part, Piece
 
 VERSIONS = (22, 24)
 PREFIX = "llvm.nvvm."

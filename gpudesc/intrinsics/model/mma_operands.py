@@ -18,7 +18,7 @@ from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.geometry.tmem import LANES, TmemExtent
 from gpudesc.intrinsics.model.family import OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.tmem_operands import ADDRESS_MASK, read_address, with_extent
+from gpudesc.intrinsics.model.tmem_operands import ADDRESS_MASK, read_address, with_extent
 from gpudesc.phrases import one_of
 from gpudesc.targets import Target
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from gpudesc.findings import Finding, rule
+from gpudesc.intrinsics.dialects.tables.llvm import GLOBAL, Param
+from gpudesc.intrinsics.dialects.tables.mlir import Value
+from gpudesc.intrinsics.dialects.tables.pieces import each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Shape, Slot
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Fields, OperandValues
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.operands import constant
-from gpudesc.intrinsics.tables.llvm import GLOBAL, Param
-from gpudesc.intrinsics.tables.mlir import Value
-from gpudesc.intrinsics.tables.pieces import each, flag
-from gpudesc.intrinsics.tables.ptx import Shape, Slot
+from gpudesc.intrinsics.model.operands import constant
 from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.phrases import count
 

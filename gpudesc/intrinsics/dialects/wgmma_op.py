@@ -7,9 +7,9 @@ from typing import TypeVar
 from gpudesc.enums import to_element_type
 from gpudesc.findings import Finding, unreadable
 from gpudesc.intrinsics.dialects.mlir_types import GivenType, type_faults
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE
 from gpudesc.intrinsics.model.draft import Draft, read_draft
 from gpudesc.intrinsics.model.family import FAMILIES
-from gpudesc.intrinsics.tables.pieces import SIGNATURE
 from gpudesc.intrinsics.wgmma import Wgmma, d_registers
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.brackets import split_list

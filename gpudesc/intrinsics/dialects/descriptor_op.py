@@ -9,9 +9,9 @@ from gpudesc.descriptors.reading import Reading, read
 from gpudesc.findings import Finding, errors_in, rule, unreadable
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.dialects.mlir_types import declared_types, given_types, type_faults
+from gpudesc.intrinsics.dialects.tables.mlir import Mlir, positional
 from gpudesc.intrinsics.model.judge import supporting, target_findings
 from gpudesc.intrinsics.parsed import Parsed
-from gpudesc.intrinsics.tables.mlir import Mlir, positional
 from gpudesc.phrases import count, hex_value
 from gpudesc.syntax.mlir import OpSyntax
 from gpudesc.targets import TCGEN05, Target

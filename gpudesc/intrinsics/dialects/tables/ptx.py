@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 import attrs
 
+from gpudesc.intrinsics.dialects.tables.pieces import Length, Part
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.tables.pieces import Length, Part
 from gpudesc.targets import Feature
 
 
