@@ -14,9 +14,9 @@ from gpudesc.cli.scan_output import Output, OutputOptions
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import count, quote
 from gpudesc.render.scan import skipped_lines
-from gpudesc.scan.folders import Survey
+from gpudesc.scan.inputs.folders import Survey
+from gpudesc.scan.inputs.runs import Run, usable_cores
 from gpudesc.scan.results import UNKNOWN
-from gpudesc.scan.runs import Run, usable_cores
 from gpudesc.scan.settings import Settings
 
 if TYPE_CHECKING:

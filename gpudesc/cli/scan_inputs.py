@@ -10,8 +10,8 @@ import click
 
 from gpudesc.cli.common import standard_input
 from gpudesc.scan import Report
-from gpudesc.scan.loading import Source
-from gpudesc.scan.runs import Run
+from gpudesc.scan.inputs.loading import Source
+from gpudesc.scan.inputs.runs import Run
 
 # A scan of fewer bytes ends before a progress bar could be read.
 _BYTES_WORTH_A_BAR = 1 << 20

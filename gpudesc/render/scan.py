@@ -11,7 +11,7 @@ from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.memory_map import memory_lines, steps_in_words
 from gpudesc.render.terminal import Paint, finding_lines
 from gpudesc.scan import Instruction, MemoryMap, Report, Steps
-from gpudesc.scan.folders import Skipped
+from gpudesc.scan.inputs.folders import Skipped
 
 _WAYS_LISTED = 2
 # By group of rules: what the summary calls one of its checks.

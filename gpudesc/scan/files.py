@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from gpudesc.arguments import to_integer
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import quote
-from gpudesc.scan.folders import Survey
-from gpudesc.scan.loading import Source, text_of
-from gpudesc.scan.outcomes import FAILURES, failed, other_targets, outcome_of, with_target_notes
+from gpudesc.scan.inputs.folders import Survey
+from gpudesc.scan.inputs.loading import Source, text_of
+from gpudesc.scan.inputs.outcomes import FAILURES, failed, other_targets, outcome_of, with_target_notes
+from gpudesc.scan.inputs.runs import Run
 from gpudesc.scan.results import Report
-from gpudesc.scan.runs import Run
 from gpudesc.scan.settings import Settings
 from gpudesc.targets import Target
 

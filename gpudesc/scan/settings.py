@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gpudesc.findings import bad_argument, rules_named
 from gpudesc.phrases import quote
-from gpudesc.scan.agreement.maps import GivenMaps, MapKey
+from gpudesc.scan.rules.agreement.maps import GivenMaps, MapKey
 from gpudesc.targets import Target, to_target
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from gpudesc.scan.binaries.tools import find_tools
+from gpudesc.scan.inputs.binaries.tools import find_tools
 from tests.benchmarks.measure import GPUDESC, best_times, faster, larger, peak_bytes, slower
 from tests.oracles.compilers import call, cuda_tool
 from tests.scan.binaries import host

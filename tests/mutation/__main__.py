@@ -47,7 +47,7 @@ RULE_MODULES = [
     "gpudesc/memory/maps/limits.py",
     "gpudesc/memory/maps/rules.py",
     "gpudesc/memory/maps/uses.py",
-    "gpudesc/scan/checks/kernel.py",
+    "gpudesc/scan/rules/checks/kernel.py",
 ]
 GOAL = 0.95
 

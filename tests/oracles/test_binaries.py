@@ -7,10 +7,10 @@ import re
 import pytest
 
 from gpudesc.scan import scan, scan_files
-from gpudesc.scan.binaries.cubins import read_cubin
-from gpudesc.scan.binaries.fatbins import EntryKind, fatbins_in
-from gpudesc.scan.binaries.listings import listing_of
-from gpudesc.scan.binaries.spans import Span
+from gpudesc.scan.inputs.binaries.cubins import read_cubin
+from gpudesc.scan.inputs.binaries.fatbins import EntryKind, fatbins_in
+from gpudesc.scan.inputs.binaries.listings import listing_of
+from gpudesc.scan.inputs.binaries.spans import Span
 from tests.oracles.compilers import call, cuda_tool, program, wheel_path
 from tests.scan.binaries import remove_tools
 from tests.scan.kernels import MMA, SATURATING, ptx

@@ -15,11 +15,11 @@ import pytest
 from gpudesc.findings import Severity
 from gpudesc.samples.intrinsics import CLASSES
 from gpudesc.scan import scan
-from gpudesc.scan.addresses.placement import SharedLayout
-from gpudesc.scan.addresses.solver import AddressSolver
-from gpudesc.scan.facts import Facts
-from gpudesc.scan.ptx.module import PtxModule
-from gpudesc.scan.sass.module import SassModule
+from gpudesc.scan.frontends.ptx.module import PtxModule
+from gpudesc.scan.frontends.sass.module import SassModule
+from gpudesc.scan.values.affine.placement import SharedLayout
+from gpudesc.scan.values.affine.solver import AddressSolver
+from gpudesc.scan.values.facts import Facts
 from tests.oracles.compilers import call, cuda_tool, jit, llvm22_to_ptx, wheel_path
 from tests.oracles.families import draft_behind, ptx_body, variants_of
 from tests.oracles.test_scan_soundness import CONSTANTS, Observer, Program, allows

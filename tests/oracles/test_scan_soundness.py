@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudesc.scan import scan
-from gpudesc.scan.addresses.placement import SharedLayout
-from gpudesc.scan.addresses.solver import AddressSolver
-from gpudesc.scan.llvm.module import LlvmModule
-from gpudesc.scan.ptx.module import PtxModule
+from gpudesc.scan.frontends.llvm.module import LlvmModule
+from gpudesc.scan.frontends.ptx.module import PtxModule
+from gpudesc.scan.values.affine.placement import SharedLayout
+from gpudesc.scan.values.affine.solver import AddressSolver
 from tests.oracles.compilers import jit, llvm22_to_ptx
 
 CONSTANTS = [0, 1, 2, 3, 4, 16, 255, 0x3FFF, 0x4000, 0x10000, 0x40004040, 0x7FFFFFFF, -1, -2, -16, -(2**31)]

@@ -60,7 +60,9 @@ def write(folder, files):
 
 def remove_tools(monkeypatch):
     """As on a machine without CUDA. Only gpudesc's search is changed."""
-    monkeypatch.setattr("gpudesc.scan.binaries.tools.shutil", types.SimpleNamespace(which=lambda name, path: None))
+    monkeypatch.setattr(
+        "gpudesc.scan.inputs.binaries.tools.shutil", types.SimpleNamespace(which=lambda name, path: None)
+    )
 
 
 def install_tool(site, name, script):

@@ -12,7 +12,7 @@ import pytest
 
 from gpudesc.findings import InputError
 from gpudesc.scan import scan, scan_files
-from gpudesc.scan.binaries import tools
+from gpudesc.scan.inputs.binaries import tools
 from tests.scan.binaries import CUOBJDUMP, NOP, archive, cubin, elf, fatbin, host, install_tool, remove_tools, write
 from tests.scan.kernels import MMA, ptx
 from tests.support import ROOT, records, rules_of

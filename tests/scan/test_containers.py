@@ -11,7 +11,7 @@ import zipfile
 import pytest
 
 from gpudesc.scan import scan, scan_files
-from gpudesc.scan.binaries import contents
+from gpudesc.scan.inputs.binaries import contents
 from tests.scan.binaries import NOP, archive, cubin, elf, fatbin, host, remove_tools, write
 from tests.scan.kernels import MMA, SATURATING, ptx
 from tests.support import rules_of

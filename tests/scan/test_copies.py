@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpudesc.scan.copies import SeenKernels
-from gpudesc.scan.outcomes import Form, outcome_of
+from gpudesc.scan.inputs.duplicates import SeenKernels
+from gpudesc.scan.inputs.outcomes import Form, outcome_of
 from gpudesc.scan.settings import Settings
 from tests.scan.kernels import GOOD, MMA, SATURATING, inlined, ptx
 from tests.scan.pipelines import gemm

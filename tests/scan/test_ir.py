@@ -9,13 +9,13 @@ import pytest
 from gpudesc.bits.known import signed
 from gpudesc.findings import InputError
 from gpudesc.scan import scan
-from gpudesc.scan.analysis.solver import Solver
-from gpudesc.scan.facts import Facts
+from gpudesc.scan.frontends.llvm.module import LlvmModule
+from gpudesc.scan.frontends.ptx.module import PtxModule
 from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Parameter, Space, SpecialRegister, Symbol, Unfollowed
 from gpudesc.scan.ir.nodes import Node, Unlifted
 from gpudesc.scan.ir.ops import COPIES, Op
-from gpudesc.scan.llvm.module import LlvmModule
-from gpudesc.scan.ptx.module import PtxModule
+from gpudesc.scan.values.bits.solver import Solver
+from gpudesc.scan.values.facts import Facts
 from gpudesc.syntax.llvm import unescape
 from tests.scan.kernels import GOOD, MMA, only, ptx
 

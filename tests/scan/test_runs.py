@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from gpudesc.scan import scan_files, workers
+from gpudesc.scan import scan_files
+from gpudesc.scan.inputs import workers
 from tests.scan.kernels import MMA, ptx
 from tests.support import DATA, ROOT, refusal
 
@@ -100,7 +101,7 @@ def test_no_pool_starts_unasked_or_where_it_cannot_pay(tree, monkeypatch):
 def test_a_scan_of_text_loads_nothing_for_binaries(tree):
     script = "import sys; from gpudesc.scan import scan_files; list(scan_files('src')); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(ROOT)})
-    assert not {b"gpudesc.scan.binaries", b"multiprocessing", b"subprocess"} & set(loaded.split())
+    assert not {b"gpudesc.scan.inputs.binaries", b"multiprocessing", b"subprocess"} & set(loaded.split())
 
 
 def test_the_bar_moves_on_a_terminal(tmp_path):

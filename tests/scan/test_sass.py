@@ -5,9 +5,9 @@ import random
 import pytest
 
 from gpudesc.scan import scan
-from gpudesc.scan.addresses.places import stages_of
-from gpudesc.scan.facts import Facts
-from gpudesc.scan.sass.module import SassModule
+from gpudesc.scan.frontends.sass.module import SassModule
+from gpudesc.scan.values.affine.places import stages_of
+from gpudesc.scan.values.facts import Facts
 from tests.scan.kernels import GOOD, IDESC, only, ptx, verdict
 
 BAD_IDESC = IDESC | 8  # Saturates, which kind f16 cannot.

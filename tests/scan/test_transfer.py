@@ -9,8 +9,8 @@ import pytest
 
 from gpudesc.bits.arithmetic import common
 from gpudesc.bits.known import KnownBits
-from gpudesc.scan.analysis.transfer import transfer_of
 from gpudesc.scan.ir.ops import COMPARISONS, Op
+from gpudesc.scan.values.bits.transfer import transfer_of
 
 WIDTH = 4
 # With three partly known operands, 4 bits would be half a million cases.

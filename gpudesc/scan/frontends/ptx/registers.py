@@ -1,0 +1,184 @@
+"""The value of a PTX register at a statement. PTX is not SSA, so joins are placed here, on demand."""
+
+import bisect
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from gpudesc.scan.frontends.ptx.body import Body
+from gpudesc.scan.frontends.ptx.loads import LOADS, lift_load
+from gpudesc.scan.frontends.ptx.operations import lift_operation, result_width
+from gpudesc.scan.ir.graph import Graph
+from gpudesc.scan.ir.joins import Branch, Joins
+from gpudesc.scan.ir.leaves import Missing, SpecialRegister, Unfollowed
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.ops import Op
+from gpudesc.scan.ir.sites import Site, is_of_interest, lift_instruction
+from gpudesc.scan.ir.ssa import Placement
+from gpudesc.syntax.brackets import split_list
+from gpudesc.syntax.expressions import evaluate
+
+_OPERAND = re.compile(r"(!?)\s*+([a-zA-Z_$%][\w$.]*+)\s*+([-+].*)?", re.S)
+# Those without a dot in their name that addresses are made of.
+_SPECIAL_REGISTERS = ("%laneid", "%cluster_ctarank")
+# For a value of which neither bits nor width are known.
+_ANY_WIDTH = 64
+# What an input of a join counts against the effort that a function may take.
+_EFFORT_OF_INPUT = 20
+
+# Gives the node for a name that the function has not written: an input of inline assembly, a symbol or nothing.
+Outside = Callable[[str], Node | None]
+
+
+class Registers:
+    """An `index` is that of a statement. A `register` is a name made unique by `Body.register`."""
+
+    def __init__(self, graph: Graph, body: Body, outside: Outside, parameters: Mapping[str, int]) -> None:
+        self._graph, self._body, self._outside, self._parameters = graph, body, outside, parameters
+        self._results: list[Node | None] = [None] * len(body.opcodes)
+        self._further_results: dict[tuple[int, str], Node] = {}
+        self._placements: dict[str, Placement] = {}
+        # Unlifted nodes hold these, and a bound method is a new object each time.
+        self._lift_result, self._lift_join = self._result, self._join
+
+    @functools.cached_property
+    def joins(self) -> Joins:
+        return Joins(self._graph, self._body.flow(), self._branch_on)
+
+    def sites(
+        self,
+        sources_of: Callable[[int], Sequence[str]],
+        line: int | None = None,
+        around: Callable[[], list[Node]] = list,
+    ) -> Iterator[Site]:
+        """Inline assembly has the `line` of its call, and runs under the conditions `around` that."""
+        body = self._body
+        for index, opcode in enumerate(body.opcodes):
+            if is_of_interest(opcode):
+                sources = sources_of(index)
+                yield Site(
+                    line=line or body.lines[index],
+                    source=sources[0] if sources else None,
+                    inlined_at=tuple(sources[1:]),
+                    opcode=opcode,
+                    lifted=lift_instruction(
+                        opcode, split_list(body.operands[index]), functools.partial(self.operand, index)
+                    ),
+                    conditions=functools.partial(self._conditions, index, around),
+                    block=body.block_of(index),
+                    accumulator=body.first_written(index) if opcode.startswith("wgmma.mma") else None,
+                )
+
+    def stores(self, lines: range | None = None) -> Iterator[tuple[int, Node]]:
+        body = self._body
+        for index, opcode in enumerate(body.opcodes):
+            is_store = opcode.startswith(("st.", "stmatrix.", "cp.async.c")) and ".shared" in opcode
+            if is_store and (lines is None or body.lines[index] in lines):
+                address = body.operands[index].partition("]")[0].partition("[")[2]
+                yield body.lines[index], self.operand(index, address.strip(), 32)
+
+    def operand(self, index: int, text: str, width: int) -> Node:
+        """The value that the text of an operand has at a statement."""
+        graph = self._graph
+        if (number := evaluate(text)) is not None:
+            return graph.constant(bool(number) if width == 1 else number, width)
+        match = _OPERAND.fullmatch(text)
+        if not match:
+            return graph.node(Missing.UNREADABLE_OPERAND, width)
+        negated, name, added = match.groups()
+        offset = evaluate(added) if added else 0
+        if offset is None or "." in name or name in _SPECIAL_REGISTERS:
+            return graph.node(SpecialRegister(name[1:]) if name[0] == "%" else Missing.UNREADABLE_OPERAND, width)
+        node = graph.fit(self._before(self._body.register(name, index), index, self._body.block_of(index)), width)
+        if offset:
+            node = graph.offset(node, offset)
+        return graph.negate(node) if negated and width == 1 else node
+
+    def at_end(self, name: str, width: int) -> Node:
+        return self.operand(len(self._body.opcodes), name, width)
+
+    def _guard(self, index: int) -> Node:
+        return self.operand(index, self._body.guards[index], 1)
+
+    def _conditions(self, index: int, around: Callable[[], list[Node]]) -> list[Node]:
+        guard = [self._guard(index)] if index in self._body.guards else []
+        return [*guard, *self.joins.conditions_at(self._body.block_of(index)), *around()]
+
+    def _branch_on(self, source: int, target: int) -> Branch | None:
+        if jump := self._body.branch_on(source, target):
+            index, wanted = jump
+            return Branch(self._guard(index), wanted)
+        if indexed := self._body.case_on(source, target):
+            index, case = indexed
+            chooser = self.operand(index, self._body.operands[index].partition(",")[0].strip(), 32)
+            return Branch(self._graph.equals(chooser, case), True)
+        return None
+
+    def _before(self, register: str, index: int, block: int) -> Node:
+        """The register's value just before a statement of a block, or at its end."""
+        writers = self._body.writers(register)
+        earlier = bisect.bisect_left(writers, index)
+        if earlier and writers[earlier - 1] >= self._body.block_starts[block]:
+            return self._written(register, writers[earlier - 1])
+        if writers and (entering := self._entering(register, writers, block)):
+            return entering
+        return self._outside(register) or self._graph.node(Missing.UNSET_REGISTER, _ANY_WIDTH)
+
+    def _entering(self, register: str, writers: list[int], block: int) -> Node | None:
+        """The register's value at the start of a block, or None if no write reaches there."""
+        flow = self.joins.flow
+        if not flow.is_reachable(block):
+            return self._graph.node(Missing.UNREACHABLE, _ANY_WIDTH)
+        home = self._body.block_of(writers[0])
+        if len(writers) == 1 and home != block and flow.is_reachable(home) and flow.dominates(home, block):
+            return self._written(register, writers[0])
+        if register not in self._placements:
+            homes = filter(flow.is_reachable, map(self._body.block_of, writers))
+            self._placements[register] = Placement(flow, set(homes))
+        placement = self._placements[register]
+        if block in placement.joins:
+            if placement.joins[block] is None:
+                width = self._width(writers[0], self._body.position_of(register, writers[0]))
+                placement.joins[block] = self._graph.later(width, self._lift_join, register, block, width)
+            return placement.joins[block]
+        above = placement.nearest_above(flow, block)
+        return None if above is None else self._leaving(register, above)
+
+    def _leaving(self, register: str, block: int) -> Node:
+        return self._before(register, self._body.end_of(block), block)
+
+    def _join(self, register: str, block: int, width: int) -> Node:
+        sources = self.joins.flow.predecessors[block]
+        self.joins.flow.spend(_EFFORT_OF_INPUT * len(sources))
+        inputs = [self._graph.fit(self._leaving(register, source), width) for source in sources]
+        return self.joins.join(block, width, inputs)
+
+    def _width(self, index: int, position: int) -> int:
+        return result_width(self._body.opcodes[index], self._body.operands[index], position)
+
+    def _written(self, register: str, index: int) -> Node:
+        """The register's value just after a statement that writes it."""
+        position = self._body.position_of(register, index)
+        node = self._further_results.get((index, register)) if position else self._results[index]
+        if node is None:
+            width = self._width(index, position)
+            node = self._graph.later(width, self._lift_result, register, index, position, width)
+            if position:
+                self._further_results[index, register] = node
+            else:
+                self._results[index] = node
+        return node
+
+    def _result(self, register: str, index: int, position: int, width: int) -> Node:
+        graph, body = self._graph, self._body
+        opcode, operands = body.opcodes[index], split_list(body.operands[index])
+        read = functools.partial(self.operand, index)
+        if opcode.startswith(LOADS):
+            node = lift_load(graph, body, self._parameters, index, position, read)
+        else:
+            node = lift_operation(graph, opcode, operands, position, read) or graph.node(Unfollowed(opcode), width)
+        node = graph.fit(node, width)
+        if index not in body.guards:
+            return node
+        previous = self._before(register, index, body.block_of(index))
+        return graph.node(Op.SELECT, width, self._guard(index), node, graph.fit(previous, width))

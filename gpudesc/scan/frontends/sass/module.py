@@ -1,0 +1,112 @@
+"""Gives the functions of a listing."""
+
+import functools
+from collections.abc import Iterator
+
+from gpudesc.findings import unreadable
+from gpudesc.phrases import quote
+from gpudesc.scan.frontends.sass.blocks import Blocks
+from gpudesc.scan.frontends.sass.instructions import GAP, Instructions
+from gpudesc.scan.frontends.sass.listing import Listed, listed_functions
+from gpudesc.scan.frontends.sass.registers import Registers
+from gpudesc.scan.frontends.sass.sites import MAY_HAVE_SITES, Sites
+from gpudesc.scan.ir.leaves import Space, Symbol
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.program import Frame, Function
+from gpudesc.scan.ir.sites import Site
+
+# Machine code has addresses, but no variables. This one begins where the first would, and has no end.
+_SHARED = Symbol("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
+_STORES = ("STS", "LDGSTS")
+
+
+class SassModule:
+    """For the listings of nvdisasm and `cuobjdump -sass`, and what cuda-gdb's `disassemble` prints."""
+
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self._text, self._first_line = text, first_line
+
+    def functions(self) -> Iterator[Function]:
+        for listed in listed_functions(self._text, self._first_line):
+            definition = _Definition(listed)
+            if line := definition.damaged_line():
+                raise unreadable(f"line {line}: an instruction of {quote(listed.name)} is missing or damaged")
+            yield definition.function()
+            if definition.is_cut_short():
+                raise unreadable(f"the function {quote(listed.name)} is not complete", "Is the listing truncated?")
+
+    def function(self, name: str) -> Function | None:
+        found = (listed for listed in listed_functions(self._text, self._first_line) if listed.name == name)
+        definition = next(map(_Definition, found), None)
+        return definition.function() if definition and not definition.damaged_line() else None
+
+
+class _Definition:
+    """One function. Most of a library's have no site, and are never read."""
+
+    def __init__(self, listed: Listed) -> None:
+        self._listed = listed
+        self._matters = bool(MAY_HAVE_SITES.search(listed.text))
+
+    @functools.cached_property
+    def _code(self) -> Instructions:
+        return Instructions(self._listed)
+
+    @functools.cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks(self._code, may_be_partial=self._listed.may_be_partial)
+
+    def function(self) -> Function:
+        listed = self._listed
+        return Function(
+            listed.name,
+            self._sites(),
+            listed.target,
+            cluster=listed.cluster,
+            frame=self._frame,
+            stores=self._stores,
+            joins=lambda: self._registers.joins,
+        )
+
+    @functools.cached_property
+    def _registers(self) -> Registers:
+        return Registers(self._code, self._blocks, hides_relocations=self._listed.hides_relocations)
+
+    def _sites(self) -> Iterator[Site]:
+        if self._matters and len(self._code):
+            yield from Sites(self._code, self._blocks, self._registers)
+
+    def _stores(self, lines: range) -> Iterator[tuple[int, Node]]:
+        code = self._code
+        for index, opcode in enumerate(code.opcodes):
+            if opcode.startswith(_STORES) and (line := code.line_of(index)) in lines and code.operands(index):
+                yield line, self._registers.operands_of_site(index).address(code.operands(index)[0])
+
+    def _frame(self) -> Frame:
+        return Frame(self._matters and self._is_whole(), (_SHARED,), is_in_order=True)
+
+    def _is_whole(self) -> bool:
+        code = self._code
+        # Only a kernel takes its stack pointer from the constant bank.
+        is_kernel = any(text.replace(" ", "").startswith("R1,c[0x0]") for text in code.texts[:8])
+        if not (is_kernel and code.offsets[0] == 0 and GAP not in code.opcodes and self._has_its_end()):
+            return False
+        return None not in self._blocks.calls.values()
+
+    def _has_its_end(self) -> bool:
+        """ptxas ends a function with a branch to itself, and pads it with NOPs."""
+        code = self._code
+        last = next((index for index in reversed(range(len(code))) if code.opcodes[index] != "NOP"), -1)
+        jump = self._blocks.jumps.get(last)
+        return jump is not None and jump.targets == (last,) and not self._blocks.lacks_a_target
+
+    def damaged_line(self) -> int | None:
+        """A fragment may leave lines out, and all registers are unknown after those. A tool never does."""
+        if not self._matters or self._listed.may_be_partial or GAP not in self._code.opcodes:
+            return None
+        return self._code.line_of(self._code.opcodes.index(GAP) - 1) + 1
+
+    def is_cut_short(self) -> bool:
+        if self._listed.may_be_partial:
+            return False
+        return not (self._has_its_end() if self._matters else self._listed.is_complete)

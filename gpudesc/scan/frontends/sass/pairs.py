@@ -1,0 +1,109 @@
+"""Puts 64-bit values together again, which machine code computes in two registers with a carry between them.
+
+A descriptor must be one value, because the analysis may assume that no add carries out of its start address.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gpudesc.scan.frontends.sass.values import Values, number_in
+from gpudesc.scan.ir.leaves import Unfollowed
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.ops import Op
+from gpudesc.scan.values.bits.fields import WORD
+
+PAIR = 2 * WORD
+
+
+class Addend(NamedTuple):
+    node: Node
+    is_negated: bool = False
+
+
+class Pairs:
+    """`join_of(low, high)` gives one join for both, if they are joins of the same block."""
+
+    def __init__(self, values: Values, join_of: Callable[[Node, Node], Node | None]) -> None:
+        self._values, self._join_of = values, join_of
+        self._wholes: dict[tuple[Node, Node], Node] = {}
+        self._carries: dict[Node, tuple[Addend, ...]] = {}
+
+    def whole(self, low: Node, high: Node) -> Node:
+        if (low, high) not in self._wholes:
+            self._wholes[low, high] = self._join_of(low, high) or self._put_together(low, high)
+        return self._wholes[low, high]
+
+    def _put_together(self, low: Node, high: Node) -> Node:
+        values, graph = self._values, self._values.graph
+        if low.op is Op.SELECT and high.op is Op.SELECT and low.args[0] is high.args[0]:
+            return graph.later(PAIR, self._selected, low, high)
+        widened, upper = values.extend(low, PAIR), number_in(high)
+        if upper is None:
+            return graph.insert(widened, high, WORD)
+        return values.apply(Op.OR, widened, graph.constant(upper << WORD, PAIR))
+
+    def _selected(self, low: Node, high: Node) -> Node:
+        if_true, if_false = map(self.whole, low.args[1:], high.args[1:])
+        return self._values.select(low.args[0], if_true, if_false)
+
+    def halves(self, whole: Node) -> tuple[Node, Node]:
+        low, high = self._values.truncate(whole, WORD), self.high_half(whole)
+        self._wholes.setdefault((low, high), whole)
+        return low, high
+
+    def high_half(self, whole: Node) -> Node:
+        values = self._values
+        return values.truncate(values.apply(Op.SHIFT_RIGHT, whole, values.word(WORD)), WORD)
+
+    def total(self, addends: Sequence[Addend]) -> Node:
+        total = self._values.graph.constant(0, addends[0].node.width)
+        for node, is_negated in sorted(addends, key=lambda addend: addend.is_negated):
+            total = self._values.apply(Op.SUBTRACT if is_negated else Op.ADD, total, node)
+        return total
+
+    def carry(self, addends: Sequence[Addend]) -> Node:
+        """A predicate that an add sets. It means something only to `add_with_carries`."""
+        node = self._values.graph.node(Unfollowed("a carry"), 1)
+        self._carries[node] = tuple(addends)
+        return node
+
+    def add_with_carries(self, highs: Sequence[Node], carries: Sequence[Node]) -> Node:
+        """The high half of an add."""
+        values = self._values
+        carries = [carry for carry in carries if carry is not values.false]
+        lows = self._low_addends(carries)
+        if not lows:
+            return values.add(*highs, *(values.extend(carry, WORD) for carry in carries))
+        count = max(len(lows), len(highs))
+        padded_lows = [*lows, *[Addend(values.zero)] * (count - len(lows))]
+        padded_highs = [*highs, *[values.zero] * (count - len(highs))]
+        # Every order gives the same sum, but the analysis does best with the one that the source had.
+        order = max(itertools.permutations(padded_highs), key=lambda order: sum(map(self._fit, padded_lows, order)))
+        whole = self.total([self._widened(low, high) for low, high in zip(padded_lows, order, strict=True)])
+        high_half = self.high_half(whole)
+        self._wholes.setdefault((self.total(lows), high_half), whole)
+        return high_half
+
+    def _low_addends(self, carries: Sequence[Node]) -> Sequence[Addend]:
+        """What was added, if these are all the carries of one add. Three addends have two."""
+        sources = {self._carries.get(carry, ()) for carry in carries}
+        lows = sources.pop() if len(sources) == 1 else ()
+        counted = [low for low in lows if low.is_negated or low.node is not self._values.zero]
+        has_all = len(carries) == len(set(carries)) >= len(counted) - 1
+        return lows if has_all and sum(low.is_negated for low in lows) < 2 else ()
+
+    def _widened(self, low: Addend, high: Node) -> Addend:
+        """To subtract, the code negates the low half and inverts the high one."""
+        return Addend(self.whole(low.node, self._values.invert(high) if low.is_negated else high), low.is_negated)
+
+    def _fit(self, low: Addend, high: Node) -> int:
+        """How many signs there are that two halves belong together."""
+        zero = self._values.zero
+        signs = (
+            (low.node, high) in self._wholes,
+            low.is_negated == (high.op is Op.NOT or number_in(self._values.invert(high)) == 0),
+            low.node is not zero or high is zero,
+            number_in(low.node) is None or number_in(high) is not None,
+        )
+        return sum(signs)

@@ -1,0 +1,124 @@
+"""Opens the files that hold other files: static libraries, zip and tar files, and compressed files."""
+
+import bz2
+import contextlib
+import functools
+import gzip
+import lzma
+import struct
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path, PurePath
+from typing import IO, BinaryIO, NamedTuple
+
+from gpudesc.findings import InputError, unreadable
+from gpudesc.phrases import printable
+from gpudesc.scan.inputs.binaries.archives import members_of
+from gpudesc.scan.inputs.binaries.spans import Span
+from gpudesc.scan.inputs.file_kinds import HEAD_BYTES, SUFFIXES, FileKind, has_suffix
+from gpudesc.scan.inputs.loading import chunks_of
+
+COMPRESSED = (FileKind.GZIP, FileKind.BZIP2, FileKind.XZ)
+CONTAINERS = (FileKind.ARCHIVE, FileKind.THIN_ARCHIVE, FileKind.ZIP, FileKind.TAR, *COMPRESSED)
+UNPACK_OR_EXCLUDE = "Unpack it and scan that, or pass over it with --exclude."
+
+
+class Member(NamedTuple):
+    """`read` gives its bytes in chunks, of which the first is the head. `size` is 0 if not known beforehand.
+
+    `packed_size` is what it takes of the container.
+    """
+
+    name: str
+    read: Callable[[], Generator[bytes, None, None]]
+    size: int
+    packed_size: int
+
+
+def members(kind: FileKind, file: Span, name: str, path: Path | None) -> Iterator[Member]:
+    """The files in a container of this `name`. Only one that lies in a folder has a `path`."""
+    with _unpacking():
+        if kind is FileKind.ZIP:
+            yield from _zip_members(file.stream)
+        elif kind is FileKind.TAR:
+            yield from _tar_members(file.stream)
+        elif kind is FileKind.ARCHIVE:
+            yield from (Member(name, part.chunks, part.size, part.size) for name, part in members_of(file))
+        elif kind is FileKind.THIN_ARCHIVE:
+            yield from _thin_members(file, path)
+        else:
+            opener = functools.partial(_decompressed, kind, file.stream)
+            yield Member(PurePath(name).stem, functools.partial(_read, opener), 0, file.size)
+
+
+@contextlib.contextmanager
+def _unpacking() -> Iterator[None]:
+    """The standard library's readers raise many kinds of exception for a damaged or encrypted file."""
+
+    own = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, struct.error)
+    try:
+        yield
+    except InputError:
+        raise
+    except (*own, EOFError, OSError, OverflowError, RuntimeError, ValueError) as error:
+        raise unreadable(f"it cannot be unpacked: {printable(str(error)[:200])}", UNPACK_OR_EXCLUDE) from None
+
+
+def _read(opener: Callable[[], IO[bytes] | None]) -> Generator[bytes, None, None]:
+    with _unpacking():
+        if stream := opener():
+            with stream:
+                yield from chunks_of(stream, stream.read(HEAD_BYTES))
+
+
+def _in_reading_order(name: str) -> tuple[str, bool, str]:
+    """A cubin comes right after the PTX of its name."""
+    return name.rpartition(".")[0], not has_suffix(name, SUFFIXES), name
+
+
+def _zip_members(stream: BinaryIO) -> Iterator[Member]:
+
+    with zipfile.ZipFile(stream) as archive:
+        for entry in sorted(archive.infolist(), key=lambda entry: _in_reading_order(entry.filename)):
+            if entry.file_size:
+                read = functools.partial(_read, functools.partial(archive.open, entry))
+                yield Member(entry.filename, read, entry.file_size, entry.compress_size)
+
+
+def _tar_members(stream: BinaryIO) -> Iterator[Member]:
+    """A link is passed over, since the file that it names is a member too."""
+
+    stream.seek(0)
+    with tarfile.open(fileobj=stream, mode="r:", errors="replace") as archive:
+        entries = archive.getmembers()
+        # tarfile takes a header that is cut or damaged for the end, which is truly a block of zeros.
+        stream.seek(archive.offset)
+        if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("the tar file is cut short or damaged")
+        for entry in sorted(entries, key=lambda entry: _in_reading_order(entry.name)):
+            if entry.isfile():
+                read = functools.partial(_read, functools.partial(archive.extractfile, entry))
+                yield Member(entry.name.removeprefix("./"), read, entry.size, entry.size)
+
+
+def _thin_members(file: Span, path: Path | None) -> Iterator[Member]:
+    if not path:
+        raise unreadable("this is a thin archive, away from the objects that it names", "Scan those objects.")
+    for name, _ in members_of(file, is_thin=True):
+        yield Member(name, functools.partial(_read_object, path.resolve().parent / name), 0, 0)
+
+
+def _read_object(path: Path) -> Generator[bytes, None, None]:
+    if not path.is_file():
+        raise unreadable("the thin archive names this object, but it is not there", "Build it again.")
+    with path.open("rb") as stream:
+        yield from chunks_of(stream, stream.read(HEAD_BYTES))
+
+
+def _decompressed(kind: FileKind, stream: BinaryIO) -> IO[bytes]:
+
+    stream.seek(0)
+    opened: IO[bytes] = {FileKind.GZIP: gzip, FileKind.BZIP2: bz2, FileKind.XZ: lzma}[kind].open(stream)
+    return opened

@@ -1,0 +1,68 @@
+"""Searches any bytes for device code that a program keeps as data, as bin2c and .incbin put it there."""
+
+import enum
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpudesc.findings import InputError
+from gpudesc.scan.inputs.binaries.elf import size_of_cubin
+from gpudesc.scan.inputs.binaries.fatbins import FATBIN_START, fatbin_size, is_fatbin
+from gpudesc.scan.inputs.binaries.spans import Span
+from gpudesc.scan.inputs.loading import SIZE_LIMIT
+
+_PTX_HEADER = re.compile(rb"\.version[ \t]++\d++\.\d\s++(?>(?://[^\n]*+\s++)*)\.target[ \t]++sm_\d")
+_LONGEST_PTX_HEADER = 1024
+_NO_TEXT = re.compile(rb"[\0-\x08\x0e-\x1f]")
+
+
+class Signature(enum.Enum):
+    """The bytes with which each form of code begins."""
+
+    FATBIN = FATBIN_START
+    CUBIN = b"\x7fELF\2\1\1"
+    PTX = b".version "
+
+
+class Embedded(NamedTuple):
+    signature: Signature
+    contents: Span
+
+
+def embedded_in(data: Span, signatures: Sequence[Signature]) -> Iterator[Embedded | InputError]:
+    """In the order of the bytes. What lies inside one of them is not given again."""
+    end = 0
+    for offset, magic in data.search([signature.value for signature in signatures]):
+        if offset < end:
+            continue
+        try:
+            if found := _embedded_at(data.after(offset), Signature(magic)):
+                end = offset + found.contents.size
+                yield found
+        except InputError as error:
+            yield error
+
+
+def _embedded_at(start: Span, signature: Signature) -> Embedded | None:
+    """None if the bytes only happen to be those of the signature."""
+    match signature:
+        case Signature.FATBIN:
+            size = fatbin_size(start) if is_fatbin(start) else 0
+        case Signature.CUBIN:
+            size = size_of_cubin(start)
+        case Signature.PTX:
+            size = _size_of_ptx(start)
+    return Embedded(signature, start.part(0, size, f"a {signature.name.lower()} in its data")) if size else None
+
+
+def _size_of_ptx(start: Span) -> int:
+    """A string ends with a zero byte. An array may have none, and then ends with the last whole line."""
+    if not _PTX_HEADER.match(start.head(_LONGEST_PTX_HEADER)):
+        return 0
+    text = bytearray()
+    for chunk in start.chunks():
+        end = _NO_TEXT.search(chunk)
+        text += chunk[: end.start()] if end else chunk
+        if end or len(text) > SIZE_LIMIT:
+            break
+    return len(text) if text.endswith(b"}") else text.rfind(b"\n") + 1

@@ -1,0 +1,100 @@
+"""Cuts fatbins into their entries, each the code of one source file for one target.
+
+cuobjdump can do that too, but it loads a whole library first. NVIDIA does not document these headers; the tests hold
+them against what cuobjdump lists.
+"""
+
+import enum
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpudesc.scan.inputs.binaries.spans import Span, damaged
+from gpudesc.scan.inputs.file_kinds import FATBIN_MAGIC
+
+# The magic, the version, and the sizes of this header and of the entries.
+_FATBIN = struct.Struct("<4s H H Q")
+# The kind, the version, the sizes of this header and of the code, the architecture and the flags.
+_ENTRY = struct.Struct("<H H I Q 12x I 8x Q 16x")
+_BUNDLE_COUNT = struct.Struct("<I")
+_VERSION, _ENTRY_VERSION = 1, 0x101
+_SUFFIX_FLAGS = {"a": 1 << 20, "f": 1 << 21}
+# Each bit is another way to compress.
+_COMPRESSION_FLAGS = 0xF000
+_MOST_PADDING = 1 << 12
+_LONGEST_ENTRY_HEADER = 1 << 24
+
+# How every fatbin begins.
+FATBIN_START = _FATBIN.pack(FATBIN_MAGIC, _VERSION, _FATBIN.size, 0)[:8]
+
+
+class EntryKind(enum.IntEnum):
+    """A `BUNDLE` is several images that `nvcc --concat` has compressed together."""
+
+    PTX = 1
+    CUBIN = 2
+    LTO_IR = 8
+    TILE_IR = 0x80
+    BUNDLE = 0x100
+
+
+class Entry(NamedTuple):
+    """`contents` begins with the entry's header, and `code` follows that. `kind` may be none of `EntryKind`."""
+
+    kind: int
+    architecture: int
+    target: str
+    contents: Span
+    code: Span
+    is_compressed: bool
+
+
+def fatbins_in(section: Span) -> Iterator[list[Entry]]:
+    """A linker puts the fatbins of its objects one after another, with zeros to align them."""
+    rest = section
+    while rest.size:
+        ahead = rest.head(_MOST_PADDING)
+        if padding := len(ahead) - len(ahead.lstrip(b"\0")):
+            rest = rest.after(padding)
+            continue
+        size = fatbin_size(rest)
+        yield list(_entries(rest.part(0, size, "a fatbin")))
+        rest = rest.after(size)
+
+
+def fatbin_size(start: Span) -> int:
+    magic, _, header_size, size = start.unpack(_FATBIN, "a fatbin's header")
+    if magic != FATBIN_MAGIC or header_size < _FATBIN.size:
+        raise damaged("a fatbin has no header")
+    return int(header_size + size)
+
+
+def is_fatbin(start: Span) -> bool:
+    """Whether an entry follows the header. The code of a program that writes fatbins has their first bytes too."""
+    if start.size < _FATBIN.size + _ENTRY.size:
+        return False
+    _, version, header_size, size, *_ = start.after(_FATBIN.size).unpack(_ENTRY, "an entry of a fatbin")
+    fits = _ENTRY.size <= header_size <= _LONGEST_ENTRY_HEADER and header_size + size < fatbin_size(start)
+    return bool(fits and version >> 8 == _ENTRY_VERSION >> 8)
+
+
+def _entries(fatbin: Span) -> Iterator[Entry]:
+    rest = fatbin.after(fatbin.unpack(_FATBIN, "a fatbin's header")[2])
+    while rest.size:
+        kind, _, header_size, size, architecture, flags = rest.unpack(_ENTRY, "an entry of a fatbin")
+        if header_size < _ENTRY.size:
+            raise damaged("an entry of a fatbin has no header")
+        contents = rest.part(0, header_size + size, "an entry of a fatbin")
+        target = f"sm_{architecture}" + "".join(letter for letter, flag in _SUFFIX_FLAGS.items() if flags & flag)
+        yield Entry(kind, architecture, target, contents, contents.after(header_size), bool(flags & _COMPRESSION_FLAGS))
+        rest = rest.after(contents.size)
+
+
+def images_in_bundle(bundle: Entry) -> int:
+    """How many images a bundle says that it holds."""
+    return int(bundle.contents.after(_ENTRY.size).unpack(_BUNDLE_COUNT, "an entry of a fatbin")[0])
+
+
+def fatbin_of(entry: Entry) -> bytes:
+    """A fatbin with this entry alone."""
+    return _FATBIN.pack(FATBIN_MAGIC, _VERSION, _FATBIN.size, entry.contents.size) + entry.contents.read()

@@ -1,0 +1,76 @@
+"""Tells which kernels of a binary were reported before, from another stage of the build or another source file."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from gpudesc.findings import Severity
+from gpudesc.scan.inputs.outcomes import Form, Outcome, layout_words
+from gpudesc.scan.ir.sites import without_places
+from gpudesc.scan.results import Instruction, Report
+
+
+class _Sighting(NamedTuple):
+    """One kernel as one file has it.
+
+    `results` is a hash of all that was found in it, other than its lines in a listing. The rest is what stays the same
+    from PTX to machine code: the `layouts` of its descriptors, and as `troubles` its errors, warnings and unknown
+    operands, counted as a baseline counts them.
+    """
+
+    form: Form
+    results: int
+    layouts: frozenset[int]
+    troubles: Counter[Hashable]
+
+    def repeats(self, earlier: "_Sighting") -> bool:
+        """Kernels can share a name, as Triton's variants do, so a name alone hides nothing."""
+        if self.form is earlier.form:
+            return self.results == earlier.results
+        return self.layouts <= earlier.layouts and self.troubles <= earlier.troubles
+
+
+def _sighting(form: Form, instructions: Sequence[Instruction]) -> _Sighting:
+    troubles, results = Counter[Hashable](), []
+    for each in instructions:
+        findings = [(found.severity, found.rule, without_places(found.message)) for found in each.findings]
+        for trouble in (*(found for found in findings if found[0] is not Severity.NOTE), *each.unknown):
+            # Unrolling repeats a line of source, so that counts once.
+            key = trouble, each.source, each.inlined_at
+            troubles[key] = 1 if each.source else troubles[key] + 1
+        # As text, because the hash of a number folds its swizzle bits into its address.
+        values = [f"{one.value:x} {one.known_mask:x}" for readings in each.operands.values() for one in readings]
+        results.append((each.opcode, each.offset, each.source, each.inlined_at, *findings, *each.unknown, *values))
+    layouts = frozenset(word for each in instructions for word in layout_words(each))
+    return _Sighting(form, hash(tuple(results)), layouts, troubles)
+
+
+class SeenKernels:
+    def __init__(self) -> None:
+        self._sightings: dict[tuple[str, str | None], list[_Sighting]] = {}
+
+    def add(self, outcome: Outcome) -> set[str]:
+        """Remember the outcome's kernels, and return the names of those that repeat an earlier one."""
+        by_function: dict[str, list[Instruction]] = {}
+        for instruction in (*outcome.report.instructions, *outcome.report.kernels):
+            by_function.setdefault(instruction.function, []).append(instruction)
+        repeated = set()
+        for name, instructions in by_function.items():
+            sighting = _sighting(outcome.form, instructions)
+            earlier = self._sightings.setdefault((name, outcome.targets[name]), [])
+            if any(map(sighting.repeats, earlier)):
+                repeated.add(name)
+            else:
+                earlier.append(sighting)
+        return repeated
+
+
+def without(report: Report, functions: set[str]) -> Report:
+    return attrs.evolve(
+        report,
+        instructions=tuple(each for each in report.instructions if each.function not in functions),
+        kernels=tuple(each for each in report.kernels if each.function not in functions),
+        memory=tuple(each for each in report.memory if each.function not in functions),
+    )

@@ -1,0 +1,78 @@
+"""Opens an input, and loads it within the limits on size."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import IO, BinaryIO, NamedTuple, cast
+
+from gpudesc.findings import InputError, unreadable
+from gpudesc.scan.inputs.file_kinds import SUFFIXES, has_suffix
+from gpudesc.syntax.text import to_text
+
+SIZE_LIMIT = 256 << 20
+
+_CHUNK_BYTES = 1 << 20
+_BYTES_KEPT_IN_MEMORY = 16 << 20
+_GET_PTX = "If it was built with PTX, `cuobjdump --dump-ptx FILE` prints it; otherwise compile again with `nvcc -ptx`."
+
+
+class Source(NamedTuple):
+    """One input. `size` is 0 if not known. It `is_named` by the user, or else was found in a folder.
+
+    `path` is None for a stream. `ptx_beside` is the PTX file of the same name, if that is scanned too.
+    """
+
+    name: str
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+    size: int = 0
+    is_named: bool = True
+    path: Path | None = None
+    ptx_beside: Path | None = None
+
+    @property
+    def must_have_code(self) -> bool:
+        """Whether it is trouble if the file has no device code."""
+        return self.is_named or has_suffix(self.name, SUFFIXES)
+
+
+def _too_large() -> InputError:
+    return unreadable(f"the input exceeds the limit of {SIZE_LIMIT >> 20} MiB", "Scan one kernel at a time.")
+
+
+def text_of(code: str | bytes) -> str:
+    if len(code) > SIZE_LIMIT:
+        raise _too_large()
+    text = to_text(code)
+    if re.search(r"[\x01-\x06]", text[:4096]):
+        raise unreadable("this is neither text nor a kind of binary that gpudesc reads", _GET_PTX)
+    return text
+
+
+def chunks_of(stream: IO[bytes], head: bytes = b"") -> Iterator[bytes]:
+    """The rest of a stream, after the `head` that was read from it. Asking for all at once would reserve that much."""
+    yield head
+    while chunk := stream.read(_CHUNK_BYTES):
+        yield chunk
+
+
+def within_size_limit(chunks: Iterable[bytes], expected_size: int = 0) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if max(size, expected_size) > SIZE_LIMIT:
+            raise _too_large()
+        yield chunk
+
+
+@contextlib.contextmanager
+def seekable_copy(chunks: Iterable[bytes]) -> Iterator[BinaryIO]:
+    """For a binary from a pipe or an archive. The file has no name, so it goes with the process."""
+    import tempfile
+
+    with tempfile.SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY) as copy:
+        for chunk in chunks:
+            copy.write(chunk)
+        copy.seek(0)
+        yield cast(BinaryIO, copy)

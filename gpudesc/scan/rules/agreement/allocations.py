@@ -1,0 +1,167 @@
+"""What a kernel allocates of tensor memory, and whether its uses lie inside that."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpudesc.bits.known import signed
+from gpudesc.findings import Finding, rule
+from gpudesc.geometry.tmem import (
+    COLUMN_BITS,
+    LANE_STEP,
+    LANES,
+    USUAL_COLUMNS,
+    WARP_LANES,
+    shared_allocation,
+)
+from gpudesc.intrinsics.model.mma_operands import LANE
+from gpudesc.intrinsics.model.tmem_operands import WARP
+from gpudesc.phrases import one_of
+from gpudesc.scan.rules.agreement.evidence import Evidence
+from gpudesc.scan.rules.agreement.recorder import TMEM_BITS, slot_of
+from gpudesc.scan.rules.agreement.uses import Count, Fault, TmemUse, Uses
+from gpudesc.scan.values.affine.linear import Linear, Role, Unknown
+from gpudesc.scan.values.affine.places import is_bounded, is_stepping, lowest, staged_values
+from gpudesc.scan.values.facts import Facts
+
+EXTENT = rule("tmem.allocation", "9.7.18.1.2", "Every use of tensor memory lies inside what the kernel has allocated")
+
+_WITHIN_A_WARP = ("tcgen05.ld", "tcgen05.ld.red", "tcgen05.st", "tcgen05.shift")
+
+
+class Located(NamedTuple):
+    """An address as an allocation and an offset. With no `allocation`, the offset is the address itself."""
+
+    allocation: Count | None
+    offset: Linear
+
+    @property
+    def columns(self) -> Linear:
+        """An offset that is negative stays so."""
+        form = self.offset.modulo(COLUMN_BITS)
+        return Linear(signed(form.constant, COLUMN_BITS), form.terms)
+
+
+class Allocations:
+    """A load from the slot that a tcgen05.alloc wrote gives that allocation's address."""
+
+    def __init__(self, uses: Uses, facts: Facts) -> None:
+        self._facts = facts
+        self.by_slot: dict[Linear, Count] = {}
+        for allocation in uses.allocations:
+            known = self.by_slot.setdefault(allocation.address, allocation)
+            # The slot may hold either, so only the larger can be relied on to be too small.
+            if allocation.amount.bounds()[1] > known.amount.bounds()[1]:
+                self.by_slot[allocation.address] = allocation
+        self.total = sum(each.amount.bounds()[1] for each in uses.allocations)
+
+    def locate(self, address: Linear) -> Located | None:
+        """None for an address that comes from outside, or from where it cannot be followed."""
+        for unknown, factor in address.terms:
+            if factor == 1 and (allocation := self._base(unknown)):
+                return Located(allocation, address.minus(Linear.of(unknown)))
+        is_followed = all(
+            is_bounded(unknown, factor) or is_stepping(unknown) for unknown, factor in address.modulo(COLUMN_BITS).terms
+        )
+        has_origin = any(unknown.origin for unknown, _ in address.terms)
+        return Located(None, address) if is_followed and not has_origin and not _may_hide_a_base(address) else None
+
+    def _base(self, unknown: Unknown) -> Count | None:
+        slot = slot_of(unknown, self._facts) if self.by_slot else None
+        return self.by_slot.get(slot) if slot else None
+
+
+def _may_hide_a_base(address: Linear) -> bool:
+    return any(unknown.role is Role.OTHER and factor % LANE_STEP for unknown, factor in address.terms)
+
+
+def is_complete(uses: Uses, facts: Facts) -> bool:
+    """Whether every alloc and dealloc of the kernel is seen. One that never waits for its MMAs is a sketch."""
+    return facts.frame.is_whole and uses.has_commit and not any("alloc" in opcode for opcode in uses.unread)
+
+
+def tmem_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence: Evidence) -> Iterator[Fault]:
+    if uses.allocations:
+        yield from _extent_faults(uses.tmem, allocations, evidence, sees_all=is_complete(uses, facts))
+        yield from _lane_faults(uses.tmem, allocations)
+    elif is_complete(uses, facts):
+        yield from _unallocated_faults(uses.tmem, allocations)
+
+
+def _unallocated_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> Iterator[Fault]:
+    use = next((use for use in tmem if allocations.locate(use.address)), None)
+    if use:
+        message = f"operand {use.name} lies in tensor memory, but the kernel has no tcgen05.alloc"
+        hint = "Allocate the columns, and use the address that the alloc writes."
+        yield Fault(use.spot, use.name, EXTENT.error(message, hint))
+
+
+def _extent_faults(
+    tmem: Sequence[TmemUse], allocations: Allocations, evidence: Evidence, *, sees_all: bool
+) -> Iterator[Fault]:
+    """One for each allocation: about the first use that leaves it, with the size that would hold them all."""
+    overruns: dict[int, list[tuple[TmemUse, Located, int]]] = {}
+    for use in tmem:
+        located = allocations.locate(use.address)
+        if use.is_faulty:
+            continue
+        if not located or not (located.allocation or sees_all):
+            evidence.abstain(use.spot, EXTENT)
+            continue
+        columns = located.columns
+        size = located.allocation.amount.bounds()[1] if located.allocation else allocations.total
+        is_followed = all(is_bounded(*term) or is_stepping(term[0]) for term in columns.terms)
+        starts = staged_values(columns) if is_followed else ()
+        too_far = [start for start in starts if start >= 0 and start + use.extent.columns > size]
+        furthest = evidence.greatest(use.spot, EXTENT, use.origin, too_far)
+        # An operand that is wider than its allocation leaves it from any start.
+        if furthest is not None or use.extent.columns > size:
+            overruns.setdefault(id(located.allocation), []).append((use, located, (furthest or 0) + use.extent.columns))
+    for found in overruns.values():
+        use, located, end = found[0]
+        yield Fault(use.spot, use.name, _overrun(use, located, end, max(end for _, _, end in found), allocations))
+
+
+def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations: Allocations) -> Finding:
+    allocation = located.allocation or next(iter(allocations.by_slot.values()))
+    size = located.allocation.amount.bounds()[1] if located.allocation else allocations.total
+    message = (
+        f"operand {use.name} takes columns {end - use.extent.columns} to {end - 1}, but the allocation "
+        f"{allocation.spot.place} has {size}"
+    )
+    hint = f"Allocate {shared_allocation(needed)}." if needed <= USUAL_COLUMNS else "Check the column offsets."
+    # A later stage may never be reached, and allocations that follow each other may be meant as one.
+    is_sure = max(lowest(located.columns), 0) + use.extent.columns > allocations.total
+    return EXTENT.error(message, hint) if is_sure else EXTENT.warning(message, hint)
+
+
+def _lane_of(located: Located | None, modulus: int) -> int | None:
+    """The remainder of the lane, where it is known. An allocation starts at lane 0."""
+    if not (located and located.allocation):
+        return None
+    in_lanes = [factor for _, factor in located.offset.terms if factor % LANE_STEP == 0]
+    least, most = located.columns.bounds()
+    if least < 0 or most >= LANE_STEP or any(factor % (modulus * LANE_STEP) for factor in in_lanes):
+        return None
+    return located.offset.constant % (1 << TMEM_BITS) // LANE_STEP % modulus
+
+
+def _lane_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> Iterator[Fault]:
+    accumulator: tuple[int, int | None] = (-1, None)
+    for use in tmem:
+        if use.is_faulty:
+            continue
+        located = allocations.locate(use.address)
+        lane = _lane_of(located, WARP_LANES) if use.spot.family in _WITHIN_A_WARP else None
+        if lane and lane + use.extent.lanes > WARP_LANES:
+            message = f"operand {use.name} lies {lane} lanes into a warp's 32, so {use.extent.lanes} lanes leave them"
+            yield Fault(use.spot, use.name, WARP.error(message, "Warp w of a warpgroup starts at lane 32 * w."))
+        if not use.lanes or (lane := _lane_of(located, LANES)) is None:
+            continue
+        if use.name == "d":
+            accumulator = use.spot.number, lane
+        if lane not in use.lanes:
+            message = f"operand {use.name} is at lane {lane} of its allocation, must be at {one_of(use.lanes)} here"
+            yield Fault(use.spot, use.name, LANE.error(message, "The lane is the upper 16 bits of the address."))
+        elif accumulator[0] == use.spot.number and accumulator[1] != lane:
+            message = f"operand {use.name} is at lane {lane} of its allocation, but d is at lane {accumulator[1]}"
+            yield Fault(use.spot, use.name, LANE.error(message, "Put both in the same half of the lanes."))

@@ -1,0 +1,115 @@
+"""Every stage of a copy is aligned, and what copies and MMAs touch stays inside its variable."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpudesc.findings import Finding, rule
+from gpudesc.geometry.storage import CHUNK, shared_memory
+from gpudesc.intrinsics.model.judge import ALIGNMENT
+from gpudesc.scan.rules.agreement.evidence import Evidence
+from gpudesc.scan.rules.agreement.feeds import Transfer
+from gpudesc.scan.rules.agreement.tiles import Extent
+from gpudesc.scan.rules.agreement.uses import AddressNode, Fault, Spot
+from gpudesc.scan.values.affine.linear import Linear, Role
+from gpudesc.scan.values.affine.placement import FIRST_ADDRESS, Variable
+from gpudesc.scan.values.affine.places import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.values.facts import Facts
+from gpudesc.swizzles import LINE
+
+BUFFER = rule("smem.buffer", "5.1.7", "Every stage of a copy or an operand ends inside its variable")
+
+
+def alignment_faults(transfers: Sequence[Transfer], facts: Facts, evidence: Evidence) -> Iterator[Fault]:
+    """Where the variable itself may be misaligned, only addresses in it that contradict each other are errors."""
+    first_in: dict[tuple[str, int], Transfer] = {}
+    for transfer in transfers:
+        copy = transfer.copy
+        alignment = CHUNK if copy.tensor_map is None else LINE
+        variable = variable_of(copy.address, facts.layout)
+        if variable and others_keep(copy.address, alignment):
+            first = first_in.setdefault((variable.name, alignment), transfer)
+            finding = _misalignment(transfer, first, variable, alignment, is_placed=facts.layout.is_exact)
+            if finding and _shows_its_stages(transfer, alignment, evidence):
+                yield Fault(copy.spot, copy.name, finding)
+
+
+def _shows_its_stages(transfer: Transfer, alignment: int, evidence: Evidence) -> bool:
+    """A stride that is off the alignment needs a witness in a later stage."""
+    copy = transfer.copy
+    if copy.address.step % alignment == 0:
+        return True
+    return evidence.shows(
+        copy.spot, ALIGNMENT, lambda visit: (copy.origin.at(visit) - transfer.addresses[0]) % alignment != 0
+    )
+
+
+def _misalignment(
+    own: Transfer, first: Transfer, variable: Variable, alignment: int, *, is_placed: bool
+) -> Finding | None:
+    name, address = own.copy.name, own.addresses[0]
+    offset = address - variable.start
+    place = f"{name} is {variable.label} + {offset}"
+    strides = [abs(factor) for unknown, factor in own.copy.address.terms if factor % alignment]
+    is_base_aligned = variable.alignment >= alignment or (is_placed and variable.start % alignment == 0)
+    if is_base_aligned and address % alignment:
+        hint = f"Use {offset + -offset % alignment}, or another multiple of {alignment}."
+        return ALIGNMENT.error(f"{place}, which is not a multiple of {alignment} bytes", hint)
+    if strides:
+        message = f"the stages of {name} lie {strides[0]} bytes apart, so not all are on a multiple of {alignment}"
+        return ALIGNMENT.error(message, f"Pad each stage to {strides[0] + -strides[0] % alignment} bytes.")
+    if is_base_aligned:
+        return None
+    if (distance := abs(address - first.addresses[0])) % alignment:
+        message = (
+            f"{place}, {distance} bytes from that of the copy {first.copy.spot.place}, so they cannot both be"
+            f" on a multiple of {alignment}"
+        )
+        return ALIGNMENT.error(message, f"Put them a multiple of {alignment} bytes apart.")
+    if is_placed and address % alignment and own is first:
+        message = f"{place}, and ptxas puts {variable.label} at {variable.start:#x}, off a multiple of {alignment}"
+        return ALIGNMENT.note(message, f"Declare {variable.label} with an alignment of {alignment}.")
+    return None
+
+
+class _Reach(NamedTuple):
+    """An instruction touches `size` bytes from `start` on. Messages call that operand `name`."""
+
+    spot: Spot
+    name: str
+    start: Linear
+    origin: AddressNode
+    size: int
+
+
+def buffer_faults(
+    transfers: Sequence[Transfer], extents: Sequence[Extent], facts: Facts, evidence: Evidence
+) -> Iterator[Fault]:
+    for transfer in transfers:
+        copy = transfer.copy
+        reach = _Reach(copy.spot, copy.name, copy.address, copy.origin, transfer.size or 0)
+        if transfer.size and (finding := _overrun(reach, facts, evidence)):
+            yield Fault(copy.spot, copy.name, finding)
+    for extent in extents:
+        last = max(extent.tile.slices, key=lambda each: each.start.constant)
+        reach = _Reach(last.spot, f"operand {last.name}", last.start, last.origin, last.pattern.span)
+        if not last.is_faulty and (finding := _overrun(reach, facts, evidence)):
+            yield Fault(last.spot, last.name, finding)
+
+
+def _overrun(reach: _Reach, facts: Facts, evidence: Evidence) -> Finding | None:
+    spot, name, start, origin, size = reach
+    variable = variable_of(start, facts.layout)
+    if not variable:
+        evidence.abstain(spot, BUFFER)
+        return None
+    room = variable.size or shared_memory(facts.target) - (variable.start if facts.layout.is_exact else FIRST_ADDRESS)
+    too_far = [address for address in staged_values(start) if address + size - variable.start > room]
+    furthest = evidence.greatest(spot, BUFFER, origin, too_far)
+    if furthest is None:
+        return None
+    end = furthest + size - variable.start
+    has = f"has {room} bytes" if variable.size else f"can have {room} bytes"
+    hint = f"Make it {end} bytes, or check the offsets." if variable.size else "Use fewer stages or smaller tiles."
+    if lowest(start) in too_far and not start.has(Role.CHOICE):
+        return BUFFER.error(f"{name} ends at {variable.label} + {end}, but that {has}", hint)
+    return BUFFER.warning(f"the last stage of {name} ends at {variable.label} + {end}, but that {has}", hint)

@@ -1,0 +1,43 @@
+"""Asks for a witness before a rule blames a value, and keeps count of the checks that stay open."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from gpudesc.findings import Rule
+from gpudesc.scan.rules.agreement.uses import AddressNode, Spot
+from gpudesc.scan.values.facts import Facts
+
+if TYPE_CHECKING:
+    from gpudesc.scan.values.witness.search import Claim
+
+
+class Evidence:
+    """For one function. `unchecked` has the line and the rule's name for each check that could not be settled."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self.unchecked: set[tuple[int, str]] = set()
+
+    def abstain(self, spot: Spot, rule: Rule) -> None:
+        self.unchecked.add((spot.line, rule.name))
+
+    def shows(self, spot: Spot, rule: Rule, claim: "Claim | None" = None) -> bool:
+        """Whether some path runs an instruction such that the claim holds. If none is found, the rule abstains."""
+        is_shown = self._facts.witnesses.bear_out(spot, claim)
+        if not is_shown:
+            self.abstain(spot, rule)
+        return is_shown
+
+    def greatest(self, spot: Spot, rule: Rule, address: AddressNode, blamed: Collection[int]) -> int | None:
+        """The greatest of some blamed values that an address is shown to take."""
+        if not blamed:
+            return None
+        taken = set()
+        for visit in self._facts.witnesses.visits(spot):
+            if (value := address.at(visit)) in blamed:
+                taken.add(value)
+            if value == max(blamed):
+                break
+        if not taken:
+            self.abstain(spot, rule)
+        return max(taken, default=None)

@@ -1,0 +1,206 @@
+"""Which copy writes what the MMAs read, and whether the two take the bytes in the same way."""
+
+import bisect
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from gpudesc.enums import Swizzle
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.tensor import FOUR_ROWS
+from gpudesc.intrinsics.vocabulary import Mode
+from gpudesc.memory.map_enums import Interleave
+from gpudesc.memory.maps.arguments import inner_size
+from gpudesc.memory.maps.limits import shared_bits
+from gpudesc.memory.maps.uses import OPERAND
+from gpudesc.scan.rules.agreement.maps import KnownMap, Maps
+from gpudesc.scan.rules.agreement.tiles import Extent, joined
+from gpudesc.scan.rules.agreement.uses import Copy, Count, Fault
+from gpudesc.scan.values.affine.linear import RINGS, Linear, Role
+from gpudesc.scan.values.affine.placement import SharedLayout
+from gpudesc.scan.values.affine.places import is_stepping, lowest, staged_values, stages_of, variable_of
+
+_ROWS_OF_GATHER = 4
+# What tells apart the threads or CTAs that each copy a part of one stage.
+_PARTS = (Role.LANE, Role.WARP, Role.RANK)
+
+
+class Transfer(NamedTuple):
+    """A copy, with its map if it has one. `addresses` are those of its stages, if it lies in a variable.
+
+    `size` is the bytes that it takes in shared memory, and `reported` those that it tells its mbarrier, where known.
+    """
+
+    copy: Copy
+    tensor_map: KnownMap | None
+    addresses: Sequence[int]
+    size: int | None
+    reported: int | None
+
+    @classmethod
+    def of(cls, copy: Copy, maps: Maps, layout: SharedLayout) -> "Transfer":
+        addresses = staged_values(copy.address) if variable_of(copy.address, layout) else ()
+        if copy.tensor_map is None:
+            size = copy.size and copy.size.value
+            return cls(copy, None, addresses, size, size)
+        known = maps.at(copy.tensor_map)
+        whole = known.whole
+        if not whole or whole.interleave is not Interleave.NONE:
+            return cls(copy, known, addresses, None, None)
+        rows = _ROWS_OF_GATHER if copy.form.get("mode", Mode) in FOUR_ROWS else whole.rows
+        elements = rows * inner_size(whole.window)[1]
+        return cls(copy, known, addresses, elements * shared_bits(whole.type) // 8, elements * whole.type.bits // 8)
+
+    @property
+    def runs_once(self) -> bool:
+        """Whether it is one copy for each phase of its mbarrier, rather than one for each warp, CTA or inner trip."""
+        in_barrier = {unknown.root for unknown, _ in self.copy.barrier.terms} if self.copy.barrier else set()
+        return all(unknown.root in in_barrier or unknown.role in RINGS for unknown, _ in self.copy.address.terms)
+
+    @property
+    def receivers(self) -> Hashable:
+        """What tells the CTAs whose mbarriers it completes on. None stands for the CTA that runs it, or its pair."""
+        copy = self.copy
+        if copy.multicast_mask is not None:
+            return copy.multicast_mask.value
+        return ("remote", copy.spot.number) if copy.is_remote and not copy.is_for_a_pair else None
+
+    @property
+    def part_step(self) -> int | None:
+        """Where each warp or CTA copies a part: how far apart the parts lie, if that is plain."""
+        others = [term for term in self.copy.address.terms if not is_stepping(term[0])]
+        if len(others) != 1 or others[0][0].role not in (Role.WARP, Role.RANK):
+            return None
+        unknown, factor = others[0]
+        return abs(factor) if unknown.table is None or 1 in unknown.table else None
+
+
+class Feed(NamedTuple):
+    """From where a copy writes on, MMAs read `size` bytes of a tile before they come to where another copy writes."""
+
+    extent: Extent
+    # Where the tile begins in that stage.
+    start: int
+    size: int
+    # Whether that other copy goes through another map, and so may belong to another use of the memory.
+    is_cut: bool
+
+    @property
+    def reported(self) -> int:
+        """The padding of narrow types is not counted by an mbarrier."""
+        shape = self.extent.tile.pattern.shape
+        return self.size * shape.element_bits // shape.bits
+
+
+class Feeds:
+    """Kernels reuse memory, so one place may be written through several maps and read in several layouts."""
+
+    def __init__(
+        self, transfers: Sequence[Transfer], extents: Sequence[Extent], barriers: Sequence[Count], layout: SharedLayout
+    ) -> None:
+        self.loads = [each for each in transfers if each.copy.is_load and each.addresses]
+        self._writers: dict[int, dict[object, Transfer]] = {}
+        for load in self.loads:
+            for address in load.addresses:
+                self._writers.setdefault(address, {}).setdefault((load.copy.tensor_map, load.size), load)
+        self._starts = sorted(self._writers)
+        # By map: the first place and the step of each copy whose stages are not all among its `addresses`.
+        self._unlisted: dict[Linear | None, set[tuple[int, int]]] = {}
+        for copy in (each.copy for each in transfers if each.copy.is_load):
+            moves = [term for term in copy.address.terms if term[0].role not in _PARTS]
+            if not all(is_stepping(unknown) and unknown.root.has_few_values for unknown, _ in moves):
+                step = Linear(0, tuple(moves)).step
+                self._unlisted.setdefault(copy.tensor_map, set()).add((copy.address.constant % step, step))
+        self._feeds: dict[int, dict[object, Feed]] = {}
+        placed = [extent for extent in extents if variable_of(extent.start, layout)]
+        self.filled = {extent.tile for extent in placed if lowest(extent.start) in self._writers}
+        for extent in [*placed, *joined(placed)]:
+            self._add(extent)
+        ends = {variable.start + variable.size for variable in layout.variables.values() if variable.size}
+        others = {address for each in transfers for address in each.addresses}
+        self._borders = sorted(ends | others | {lowest(barrier.address) for barrier in barriers})
+
+    def _add(self, extent: Extent) -> None:
+        """A tile is filled by the copies that write its first byte, and by others through the same maps."""
+        for start in staged_values(extent.start):
+            maps = self._maps_at(start)
+            first, end = (bisect.bisect_left(self._starts, address) for address in (start, start + extent.span))
+            for index in range(first, end) if maps else ():
+                address = self._starts[index]
+                read, room = extent.unbroken_from(address - start), self._room(index)
+                if read and maps & self._maps_at(address):
+                    is_cut = read > room and not maps & self._maps_at(address + room)
+                    feed = Feed(extent, start, min(read, room), is_cut)
+                    self._feeds.setdefault(address, {}).setdefault((extent.tile.pattern, feed.size, is_cut), feed)
+
+    def _maps_at(self, address: int) -> set[Linear | None]:
+        return {load.copy.tensor_map for load in self.writers_at(address)}
+
+    def _room(self, index: int) -> int:
+        """How far it is from where a copy writes to the next place where one may."""
+        address = self._starts[index]
+        strides = [each.stride for load in self.writers_at(address) for each in stages_of(load.copy.address)]
+        following = [start - address for start in self._starts[index + 1 : index + 2]]
+        unlisted = [place for each in self._maps_at(address) for place in self._unlisted.get(each, ())]
+        following += [(first - address - 1) % step + 1 for first, step in unlisted]
+        return min((*strides, *following), default=1 << 20)
+
+    def free_bytes(self, load: Transfer) -> int | None:
+        """How far it is from a copy into a tile to the next thing, if the place has no other use."""
+        for address in load.addresses:
+            feeds, following = self.at(address), bisect.bisect_right(self._borders, address)
+            is_plain = feeds and len(self.writers_at(address)) == 1 and not any(feed.is_cut for feed in feeds)
+            if is_plain and following < len(self._borders):
+                return max(self._borders[following] - address, *(feed.size for feed in feeds))
+        return None
+
+    def writers_at(self, address: int) -> list[Transfer]:
+        """One for each map or size."""
+        return list(self._writers.get(address, {}).values())
+
+    def at(self, address: int) -> list[Feed]:
+        return list(self._feeds.get(address, {}).values())
+
+    def of(self, load: Transfer) -> Feed | None:
+        """What is read of what a copy writes: the most in any one layout, in the stage where that is least."""
+        by_stage = [max(feeds, key=_reported) for address in load.addresses if (feeds := self.at(address))]
+        return min(by_stage, key=_reported, default=None)
+
+
+def _reported(feed: Feed) -> int:
+    return feed.reported
+
+
+def feed_faults(feeds: Feeds) -> Iterator[Fault]:
+    """A place is wrong only if no copy that writes it agrees with any MMA that reads it."""
+    for load in feeds.loads:
+        for address in load.addresses:
+            findings = [_disagreement(other, feed) for other in feeds.writers_at(address) for feed in feeds.at(address)]
+            if findings and all(findings) and (finding := _disagreement(load, feeds.at(address)[0])):
+                yield Fault(load.copy.spot, load.copy.name, finding)
+                break
+
+
+def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
+    known, first = load.tensor_map, feed.extent.tile.slices[0]
+    if not (known and known.swizzle):
+        return None
+    footprint = first.pattern.footprint
+    reader = f"operand {first.name} of the MMA {first.spot.place}"
+    if known.swizzle is not footprint.swizzle:
+        message = f"{known.name} writes swizzle {known.swizzle}, but {reader} reads {footprint.swizzle}"
+        return OPERAND.error(message, "Use one for both.")
+    if not (known.whole and load.size):
+        return None
+    name, elements = inner_size(known.whole.window)
+    bits, width = shared_bits(known.whole.type), footprint.atom.width
+    # Without a swizzle, the tensor itself may be stored in the order of the atoms.
+    if footprint.swizzle is not Swizzle.NONE and elements * bits != width * 8:
+        message = f"{known.name} writes rows of {elements * bits // 8} bytes, but {reader} reads rows of {width}"
+        return OPERAND.error(message, f"Set {name} to {width * 8 // bits}.")
+    is_one_of_several = load.copy.multicast_mask is not None or not load.runs_once
+    due = min(feed.size, load.part_step or 0) if is_one_of_several else feed.size
+    if load.size < due:
+        message = f"{known.name} writes {load.size} bytes, but from there {reader} reads {due}"
+        rows = due * 8 // (elements * bits)
+        return OPERAND.warning(message, f"Make the box {rows} rows high, or copy the rest too.")
+    return None

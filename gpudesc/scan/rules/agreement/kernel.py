@@ -1,0 +1,89 @@
+"""Applies every rule of agreement to one function."""
+
+import re
+from collections.abc import Iterator
+
+from gpudesc.findings import RULES
+from gpudesc.scan.ir.program import Function
+from gpudesc.scan.rules.agreement.allocations import Allocations, tmem_faults
+from gpudesc.scan.rules.agreement.anchors import anchored
+from gpudesc.scan.rules.agreement.buffers import alignment_faults, buffer_faults
+from gpudesc.scan.rules.agreement.copies import map_faults, mask_faults
+from gpudesc.scan.rules.agreement.evidence import Evidence
+from gpudesc.scan.rules.agreement.feeds import Feeds, Transfer, feed_faults
+from gpudesc.scan.rules.agreement.lifetimes import lifetime_faults
+from gpudesc.scan.rules.agreement.maps import GivenMaps, Maps
+from gpudesc.scan.rules.agreement.phases import Phases
+from gpudesc.scan.rules.agreement.rewrites import not_rewritten
+from gpudesc.scan.rules.agreement.slices import slice_faults
+from gpudesc.scan.rules.agreement.starts import Starts
+from gpudesc.scan.rules.agreement.tiles import Extent, tiles_of
+from gpudesc.scan.rules.agreement.transactions import transaction_faults, unexpected_faults
+from gpudesc.scan.rules.agreement.uses import Fault, Spot, Uses
+from gpudesc.scan.values.facts import Facts
+
+_NUMBER = re.compile(r"\d[\dxa-f]*")
+# An instruction's number, an operand, and a message without its figures.
+_FaultKey = tuple[int, str, str]
+
+
+class Kernel:
+    """How a function's uses of memory fit together."""
+
+    def __init__(self, function: Function, uses: Uses, facts: Facts, given: GivenMaps) -> None:
+        self._function, self._given = function, given
+        self.uses, self.facts, self.layout = uses, facts, facts.layout
+        self.evidence = Evidence(facts)
+        self.maps = Maps(uses.map_edits, given)
+        self.transfers = [Transfer.of(copy, self.maps, self.layout) for copy in uses.copies]
+        written = {address for each in self.transfers if each.copy.is_load for address in each.addresses}
+        self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, facts))]
+        as_copied = not_rewritten(self.extents, uses, function, facts)
+        self.feeds = Feeds(self.transfers, as_copied, uses.barriers, self.layout)
+        self.phases = Phases(uses, self.transfers)
+        self.allocations = Allocations(uses, facts)
+
+    def faults(self) -> Iterator[Fault]:
+        """The faults of instructions that can run, which remain among the instructions that can run with them.
+
+        A parameter may choose one of several layouts of shared memory. The copies of one say nothing of another's MMAs.
+        """
+        among: dict[frozenset[int], dict[_FaultKey, Fault]] = {}
+        suspected = list(self.suspected_faults())
+        among[frozenset()] = {_key(fault): fault for fault in suspected}
+        for fault in suspected:
+            excluded = self._blocks_excluded_by(fault.spot)
+            if excluded not in among:
+                variant = Kernel(self._function, self.uses.without(excluded), self.facts, self._given)
+                among[excluded] = {_key(each): each for each in variant.suspected_faults()}
+            remaining = among[excluded].get(_key(fault))
+            if remaining and self.evidence.shows(fault.spot, RULES[fault.finding.rule]):
+                yield remaining
+
+    def _blocks_excluded_by(self, spot: Spot) -> frozenset[int]:
+        by_block = {other.block: other for other in self.uses.spots()}
+        can_share_a_cta = self.facts.witnesses.can_share_a_cta
+        return frozenset(block for block, other in by_block.items() if not can_share_a_cta(spot, other))
+
+    def suspected_faults(self) -> Iterator[Fault]:
+        """What the rules find if all the instructions run."""
+        uses, facts, layout, evidence = self.uses, self.facts, self.layout, self.evidence
+        has_unread_mmas = any("mma" in opcode for opcode in uses.unread)
+        sees_every_slice = facts.frame.is_whole and not (uses.has_unknown_slices or has_unread_mmas)
+        starts = Starts(self.extents, self.transfers, layout, evidence)
+        yield from slice_faults(self.extents, starts, self.feeds.filled, evidence, sees_every_slice=sees_every_slice)
+        yield from alignment_faults(self.transfers, facts, evidence)
+        yield from buffer_faults(self.transfers, self.extents, facts, evidence)
+        yield from mask_faults(uses.multicast_masks, self._function.cluster)
+        yield from map_faults(self.transfers, facts.target)
+        yield from feed_faults(self.feeds)
+        # Elsewhere, the caller may expect or bring the rest.
+        if facts.frame.is_whole:
+            yield from transaction_faults(self.phases, uses, self.feeds, layout, evidence)
+            yield from unexpected_faults(self.phases, uses, layout)
+        yield from tmem_faults(uses, self.allocations, facts, evidence)
+        yield from lifetime_faults(uses, self.allocations, facts, evidence)
+
+
+def _key(fault: Fault) -> _FaultKey:
+    return fault.spot.number, fault.operand, _NUMBER.sub("", fault.finding.message)

@@ -1,0 +1,120 @@
+"""What is known of the tensor map that each copy goes through: from the user, or from the kernel's own edits."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gpudesc.enums import Swizzle
+from gpudesc.intrinsics.tensor_map_ops import CODE_NAMES, MapField
+from gpudesc.memory.map_enums import DataType, Interleave
+from gpudesc.memory.maps.arguments import Tiled
+from gpudesc.memory.maps.uses import LegalMap
+from gpudesc.scan.ir.leaves import Parameter, ParameterAddress, Symbol
+from gpudesc.scan.rules.agreement.uses import MapEdit
+from gpudesc.scan.values.affine.linear import Linear, Role
+
+# The index or the name of a parameter or a variable, and an offset into that.
+MapKey = tuple[int | str, int]
+GivenMaps = Mapping[MapKey, LegalMap]
+
+_Fields = dict[tuple[str, int], int | None]
+# A map whose address or sizes are replaced still writes the same boxes.
+_HARMLESS = (MapField.GLOBAL_ADDRESS, MapField.GLOBAL_DIM, MapField.GLOBAL_STRIDE, MapField.FILL_MODE)
+_WITH_ATOMS = {"32B": Swizzle.B128_ATOM32, "32B_flip8B": Swizzle.B128_ATOM32_FLIP8, "64B": Swizzle.B128_ATOM64}
+
+
+class KnownMap(NamedTuple):
+    """Messages call it by `name`. `open_keys` are those by which the user could give it, but has not."""
+
+    name: str
+    whole: LegalMap | None = None
+    swizzle: Swizzle | None = None
+    type: DataType | None = None
+    open_keys: Sequence[MapKey] = ()
+
+
+class Maps:
+    """For the copies of one function. `used` collects the keys of the given maps that some copy goes through."""
+
+    def __init__(self, edits: Sequence[MapEdit], given: GivenMaps) -> None:
+        self._given = given
+        self._built = _built_maps(edits)
+        self.used: set[MapKey] = set()
+
+    def at(self, address: Linear) -> KnownMap:
+        keys = _keys(address)
+        if address in self._built:
+            return self._built[address]
+        if not keys:
+            return KnownMap("its tensor map")
+        name, offset = keys[0]
+        spelled = f"{name}+{offset}" if offset else str(name)
+        for key in keys:
+            if key in self._given:
+                self.used.add(key)
+                given = self._given[key]
+                return KnownMap(f"the map {spelled}", given, given.swizzle, given.type)
+        return KnownMap(f"the map {spelled}", open_keys=keys)
+
+
+def _keys(address: Linear) -> list[MapKey]:
+    """The ways in which a user can name the map at an address. It is passed by value, or by a pointer."""
+    if len(address.terms) != 1:
+        return []
+    unknown, factor = address.terms[0]
+    leaf = unknown.origin.op if unknown.origin and factor == 1 else None
+    if isinstance(leaf, Symbol):
+        return [(leaf.name, address.constant)]
+    match leaf:
+        case ParameterAddress(index, name) | Parameter(int(index), name, 0):
+            return [(name, address.constant), (index, address.constant)]
+    return []
+
+
+def _built_maps(edits: Sequence[MapEdit]) -> dict[Linear, KnownMap]:
+    """A kernel edits a map in place, or edits a draft in shared memory and copies that out, one map after another."""
+    drafts: dict[Linear, _Fields] = {}
+    finished: dict[Linear, _Fields] = {}
+    lines: dict[Linear, int] = {}
+    for edit in edits:
+        if edit.field and edit.field[0] not in _HARMLESS:
+            _settle(drafts.setdefault(edit.address, {}), edit.field, edit.value)
+            lines.setdefault(edit.address, edit.spot.line)
+        elif edit.source:
+            fields = drafts.pop(edit.source, {})
+            lines.setdefault(edit.address, lines.pop(edit.source, edit.spot.line))
+            earlier = finished.setdefault(edit.address, fields)
+            finished[edit.address] = {key: value for key, value in fields.items() if earlier.get(key) == value}
+    built = drafts | finished
+    return {
+        address: _known_map(f"the map that is built from line {lines[address]} on", fields)
+        for address, fields in built.items()
+        if fields and not address.has(Role.CHOICE)
+    }
+
+
+def _settle(fields: _Fields, key: tuple[str, int], value: int | None) -> None:
+    """A field that is set to two values is unknown, since either may be the one that a copy sees."""
+    fields[key] = value if fields.get(key, value) == value else None
+
+
+def _name_of(fields: _Fields, field: MapField) -> str | None:
+    code = fields.get((field, 0))
+    return CODE_NAMES[field][code] if code is not None and code < len(CODE_NAMES[field]) else None
+
+
+def _known_map(name: str, fields: _Fields) -> KnownMap:
+    mode, element = _name_of(fields, MapField.SWIZZLE_MODE), _name_of(fields, MapField.ELEMTYPE)
+    swizzle = Swizzle(mode) if mode and mode != "96B" else None
+    if swizzle is Swizzle.B128 and (MapField.SWIZZLE_ATOMICITY, 0) in fields:
+        atom = _name_of(fields, MapField.SWIZZLE_ATOMICITY)
+        swizzle = _WITH_ATOMS.get(atom, swizzle) if atom else None
+    data_type = DataType(element) if element else None
+    last = fields.get((MapField.RANK, 0))
+    dimensions = range(min(last, len(fields)) + 1) if last is not None else range(0)
+    box = tuple(fields.get((MapField.BOX_DIM, index)) or 0 for index in dimensions)
+    strides = tuple(fields.get((MapField.ELEMENT_STRIDE, index)) or 0 for index in dimensions)
+    is_plain = fields.get((MapField.INTERLEAVE_LAYOUT, 0), 0) == 0
+    if not (swizzle and data_type and box and all(box) and all(strides) and is_plain):
+        return KnownMap(name, None, swizzle, data_type if is_plain else None)
+    whole = LegalMap("TiledMap", data_type, len(box), strides, Interleave.NONE, swizzle, Tiled(box))
+    return KnownMap(name, whole, swizzle, data_type)

@@ -1,0 +1,142 @@
+"""Sorts a kernel's expect_tx and copies into the phases of its mbarriers."""
+
+import itertools
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from gpudesc.scan.rules.agreement.feeds import Transfer
+from gpudesc.scan.rules.agreement.uses import Count, Spot, Uses
+from gpudesc.scan.values.affine.linear import Linear
+from gpudesc.scan.values.affine.operations import WARP_SIZE
+from gpudesc.scan.values.affine.places import lowest, staged_values, stages_of
+
+# Telling apart more copies than this would cost more than it finds.
+MOST_COMPARED = 64
+
+
+class Phase(NamedTuple):
+    """The expect_tx and the copies that belong together. It `is_whole` if no other part of the code adds to it.
+
+    `arrivals` is the count that the mbarrier is set up with, if that is known. If it `is_split`, other warps than those
+    which copy do the expecting.
+    """
+
+    expectations: list[Count]
+    loads: list[Transfer]
+    arrivals: int | None
+    is_whole: bool
+    is_split: bool = False
+
+    @property
+    def barrier(self) -> Linear:
+        return self.expectations[0].address
+
+    @property
+    def is_joined(self) -> bool:
+        """Under cta_group 2, both CTAs' copies may complete on the first one's mbarrier."""
+        return any(load.copy.is_for_a_pair and load.copy.is_remote for load in self.loads)
+
+    @property
+    def senders(self) -> int:
+        """How many CTAs' copies each expect_tx surely counts. Where it names the other CTA, each has its own."""
+        all_joined = all(load.copy.is_for_a_pair and load.copy.is_remote for load in self.loads)
+        return 2 if all_joined and not any(each.is_remote for each in self.expectations) else 1
+
+    @property
+    def most_expected(self) -> int:
+        """The bytes that are expected if each expect_tx runs once."""
+        return sum(each.amount.bounds()[1] for each in self.expectations)
+
+    @property
+    def most_arrivals(self) -> int | None:
+        """An expect_tx that also arrives can run in a phase only as often as the mbarrier awaits."""
+        return self.arrivals if all("arrive" in each.spot.family for each in self.expectations) else None
+
+    @property
+    def most_runs(self) -> int | None:
+        """How many threads can run each expect_tx for one that runs the copies. Each may expect a share."""
+        arrivals, copy = self.most_arrivals, self.loads[0].copy.spot
+        if arrivals and self.is_joined and self.senders == 1:
+            # Both CTAs of the pair arrive, each for its own copies.
+            arrivals = max(arrivals // 2, 1)
+        # In machine code a copy runs once for a warp, and the guard that elects a lane is not seen.
+        may_be_each_lane = copy.offset is not None and (arrivals is None or arrivals >= WARP_SIZE)
+        if arrivals == 1 or self.is_split or may_be_each_lane:
+            return arrivals
+        return 1 if all(each.spot.implies(copy) for each in self.expectations) else arrivals
+
+    @property
+    def is_one_block(self) -> bool:
+        return len({each.spot.block for each in self.expectations} | {load.copy.spot.block for load in self.loads}) == 1
+
+
+class Phases:
+    """What fits no phase is a stray, which may belong to any that it meets."""
+
+    def __init__(self, uses: Uses, transfers: Sequence[Transfer]) -> None:
+        self._arrivals: dict[int, int] = {}
+        for init in uses.barriers:
+            for address in staged_values(init.address):
+                self._arrivals[address] = max(self._arrivals.get(address, 0), init.amount.bounds()[1])
+        events: dict[Linear, list[Count | Transfer]] = {}
+        for expectation in uses.expectations:
+            events.setdefault(expectation.address, []).append(expectation)
+        for transfer in transfers:
+            if transfer.copy.barrier:
+                events.setdefault(transfer.copy.barrier, []).append(transfer)
+        self.phases: list[Phase] = []
+        self.stray_expectations: list[Count] = []
+        self.stray_copies: dict[Linear, list[Transfer]] = {}
+        for barrier, found in events.items():
+            self._sort(barrier, sorted(found, key=lambda event: _spot(event).number))
+        self._pair_strays()
+
+    def _sort(self, barrier: Linear, events: list[Count | Transfer]) -> None:
+        """Either every expect_tx comes before its copies, or every one after them."""
+        runs = [list(run) for _, run in itertools.groupby(events, key=type)]
+        expecting = [[each for each in run if isinstance(each, Count)] for run in runs if isinstance(run[0], Count)]
+        copying = [[each for each in run if isinstance(each, Transfer)] for run in runs if isinstance(run[0], Transfer)]
+        loads = [load for run in copying for load in run]
+        if len(expecting) == 1 and loads:
+            copying = [loads]
+        if len(expecting) != len(copying):
+            self.stray_expectations += [each for run in expecting for each in run]
+            self.stray_copies |= {barrier: loads} if loads else {}
+            return
+        for pair in zip(expecting, copying, strict=True):
+            self.phases.append(Phase(*pair, self._arrivals.get(lowest(barrier)), is_whole=len(copying) == 1))
+
+    def _pair_strays(self) -> None:
+        """Each warp has its own stage counter, so one's expect_tx and another's copies meet only in their shape."""
+        largest: dict[Hashable, Count] = {}
+        for stray in sorted(self.stray_expectations, key=lambda each: each.amount.bounds()[1]):
+            largest[_shape(stray.address)] = stray
+        written: dict[Hashable, set[frozenset[int]]] = {}
+        for barrier, loads in self.stray_copies.items():
+            written.setdefault(_shape(barrier), set()).add(frozenset(lowest(load.copy.address) for load in loads))
+        for barrier, loads in self.stray_copies.items():
+            shape = _shape(barrier)
+            if barrier.terms and shape in largest:
+                # If all copy to the same places, they are the trips of one loop, and not the parts of one phase.
+                arrivals, is_whole = self._arrivals.get(lowest(barrier)), len(written[shape]) == 1
+                self.phases.append(Phase([largest[shape]], loads, arrivals, is_whole, is_split=True))
+
+
+def _shape(barrier: Linear) -> Hashable:
+    return lowest(barrier), tuple(stages_of(barrier))
+
+
+def _spot(event: Count | Transfer) -> Spot:
+    return event.spot if isinstance(event, Count) else event.copy.spot
+
+
+def together(loads: Sequence[Transfer]) -> list[Transfer]:
+    """Copies that can all run in one phase: no two to one place, and none on another's other branch."""
+    by_place: dict[Linear, Transfer] = {}
+    for load in loads:
+        by_place.setdefault(load.copy.address, load)
+    kept: list[Transfer] = []
+    for load in itertools.islice(by_place.values(), MOST_COMPARED):
+        if not any(load.copy.spot.excludes(other.copy.spot) for other in kept):
+            kept.append(load)
+    return kept

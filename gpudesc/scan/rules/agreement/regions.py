@@ -1,0 +1,138 @@
+"""Gathers a kernel's uses of memory into buffers and regions, for a person to read."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from gpudesc.findings import Finding
+from gpudesc.scan.memory_maps import Buffer, Region
+from gpudesc.scan.rules.agreement.kernel import Kernel
+from gpudesc.scan.rules.agreement.tiles import Extent
+from gpudesc.scan.rules.agreement.uses import Spot
+from gpudesc.scan.values.affine.linear import Linear
+from gpudesc.scan.values.affine.places import staged_values, stages_of, variable_of
+
+# The errors and warnings about each operand, by the number of its instruction and its name.
+Marks = Mapping[tuple[int, str], Sequence[Finding]]
+
+_MBARRIER_BYTES = 8
+_MMA_OPERANDS = ("d", "a", "metadata", "scale_a", "scale_b")
+
+
+class _Piece(NamedTuple):
+    """`open_stride` is that of stages whose number is not known, or 0."""
+
+    role: str
+    offset: int
+    size: int
+    open_stride: int
+    line: int
+    faults: tuple[Finding, ...]
+
+
+def _pieces(role: str, start: Linear, size: int, spot: Spot, faults: Iterable[Finding]) -> list[_Piece]:
+    open_stride = next((stages.stride for stages in stages_of(start) if stages.number is None), 0)
+    return [_Piece(role, offset, size, open_stride, spot.line, tuple(faults)) for offset in staged_values(start)]
+
+
+def _stretches(extent: Extent) -> Iterator[tuple[int, int]]:
+    """The offset and the size of each stretch of slices that touch."""
+    span = extent.tile.pattern.span
+    first = last = 0
+    for offset in sorted(extent.offsets):
+        if offset > last + span:
+            yield first, last + span - first
+            first = offset
+        last = offset
+    yield first, last + span - first
+
+
+def _in_shared_memory(kernel: Kernel, marks: Marks) -> Iterator[tuple[Linear, list[_Piece]]]:
+    for extent in kernel.extents:
+        tile = extent.tile
+        faults = [fault for each in tile.slices for fault in marks.get((each.spot.number, each.name), ())]
+        for offset, size in _stretches(extent):
+            yield extent.start, _pieces(tile.name, extent.start.offset(offset), size, tile.slices[0].spot, faults)
+    for transfer in kernel.transfers:
+        copy = transfer.copy
+        faults = [*marks.get((copy.spot.number, copy.name), ()), *marks.get((copy.spot.number, "mbarrier"), ())]
+        if faults or not any(kernel.feeds.at(address) for address in transfer.addresses):
+            yield copy.address, _pieces("copy", copy.address, transfer.size or 0, copy.spot, faults)
+    for count in (*kernel.uses.barriers, *kernel.uses.expectations):
+        faults = list(marks.get((count.spot.number, "mbarrier"), ()))
+        if faults or count.spot.family == "mbarrier.init":
+            yield count.address, _pieces("mbarrier", count.address, _MBARRIER_BYTES, count.spot, faults)
+
+
+def shared_buffers(kernel: Kernel, marks: Marks) -> Iterator[Buffer]:
+    layout = kernel.layout
+    inside: dict[str, list[_Piece]] = {}
+    for start, pieces in _in_shared_memory(kernel, marks):
+        if variable := variable_of(start, layout):
+            moved = (piece._replace(offset=piece.offset - variable.start) for piece in pieces)
+            inside.setdefault(variable.name, []).extend(moved)
+    for name, variable in layout.variables.items():
+        if name in inside:
+            address = variable.start if layout.is_exact else None
+            regions = _regions(inside[name])
+            yield Buffer(space="shared", name=variable.label, address=address, size=variable.size, regions=regions)
+
+
+def tensor_buffers(kernel: Kernel, marks: Marks) -> Iterator[Buffer]:
+    """A constant address is shown in the first allocation."""
+    allocations = list(kernel.allocations.by_slot.values())
+    inside: dict[int, list[_Piece]] = {}
+    for use in kernel.uses.tmem:
+        faults = marks.get((use.spot.number, use.name), ())
+        located = kernel.allocations.locate(use.address) if faults or use.name in _MMA_OPERANDS else None
+        if located:
+            number = allocations.index(located.allocation) if located.allocation else 0
+            role = use.name if use.name in _MMA_OPERANDS else use.spot.family
+            inside.setdefault(number, []).extend(_pieces(role, located.columns, use.extent.columns, use.spot, faults))
+    for number, allocation in enumerate(allocations):
+        name, regions = f"the allocation {allocation.spot.place}", _regions(inside.get(number, []))
+        yield Buffer(space="tensor", name=name, address=None, size=allocation.amount.value, regions=regions)
+    if inside and not allocations:
+        yield Buffer(space="tensor", name="no allocation", address=None, size=None, regions=_regions(inside[0]))
+
+
+def _regions(pieces: Sequence[_Piece]) -> tuple[Region, ...]:
+    """Pieces of one role that overlap become one, and equal ones at equal distances one region."""
+    merged: list[_Piece] = []
+    for piece in sorted(pieces, key=lambda piece: (piece.role, piece.offset, -piece.size)):
+        last = merged[-1] if merged else None
+        if last and last.role == piece.role and piece.offset < last.offset + max(last.size, 1):
+            merged[-1] = last._replace(
+                size=max(last.size, piece.offset + piece.size - last.offset),
+                open_stride=last.open_stride or piece.open_stride,
+                line=min(last.line, piece.line),
+                faults=tuple(dict.fromkeys(last.faults + piece.faults)),
+            )
+        else:
+            merged.append(piece)
+    rows: dict[tuple[str, int], list[list[_Piece]]] = {}
+    for piece in merged:
+        runs = rows.setdefault((piece.role, piece.size), [])
+        if runs and _continues(runs[-1], piece):
+            runs[-1].append(piece)
+        else:
+            runs.append([piece])
+    regions = [_region(run) for runs in rows.values() for run in runs]
+    return tuple(sorted(regions, key=lambda region: region.offset))
+
+
+def _continues(run: Sequence[_Piece], piece: _Piece) -> bool:
+    stride = run[1].offset - run[0].offset if len(run) > 1 else run[0].open_stride
+    return set(piece.faults) == set(run[0].faults) and stride in (0, piece.offset - run[-1].offset)
+
+
+def _region(run: Sequence[_Piece]) -> Region:
+    first = run[0]
+    return Region(
+        role=first.role,
+        offset=first.offset,
+        size=first.size or None,
+        count=None if first.open_stride else len(run),
+        stride=run[1].offset - first.offset if len(run) > 1 else first.open_stride,
+        line=min(piece.line for piece in run),
+        faults=first.faults,
+    )

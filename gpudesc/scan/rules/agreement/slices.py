@@ -1,0 +1,211 @@
+"""The slices of a tile follow each other without overlap or gaps."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+
+from gpudesc.enums import Major
+from gpudesc.findings import Finding, rule
+from gpudesc.geometry.footprint import LBO, SBO, Footprint
+from gpudesc.geometry.pattern import Pattern
+from gpudesc.geometry.storage import CHUNK, SLICE_BYTES
+from gpudesc.scan.rules.agreement.evidence import Evidence
+from gpudesc.scan.rules.agreement.starts import Starts
+from gpudesc.scan.rules.agreement.tiles import Extent, Step, Tile
+from gpudesc.scan.rules.agreement.uses import Fault, Slice
+from gpudesc.scan.values.affine.linear import Linear
+from gpudesc.scan.values.affine.places import variable_of
+from gpudesc.swizzles import ATOMS
+
+STEP = rule("slice.step", "9.7.18.3.3", "The MMAs into one accumulator step through A and B together, without overlap")
+GAP = rule("slice.gap", "9.7.18.3.3", "What lies between the atoms or the slices of a tile is read by some MMA")
+
+# An operand this narrow that stands still is a column of ones, by which kernels sum rows.
+_WIDEST_ONES = 16
+# Fewer products with one operand may be the parts of a split-precision product.
+_SURELY_NO_SPLIT = 4
+_ADDRESS_SPACE = 1 << 18
+
+
+class _Read:
+    """Where the slices of each layout may start, in any stage and any warp."""
+
+    def __init__(self, tiles: Sequence[Tile]) -> None:
+        self._constants: dict[Hashable, dict[int, set[int]]] = {}
+        self._residues: dict[Hashable, set[int]] = {}
+        for tile in tiles:
+            by_step = self._constants.setdefault(_kind(tile.pattern.footprint), {})
+            by_step.setdefault(tile.slices[0].start.step, set()).update(each.start.constant for each in tile.slices)
+
+    def may_start(self, footprint: Footprint, address: Linear) -> bool:
+        kind = _kind(footprint)
+        for step, constants in self._constants[kind].items():
+            modulus = math.gcd(step, address.step) or _ADDRESS_SPACE
+            if (kind, step, modulus) not in self._residues:
+                self._residues[kind, step, modulus] = {constant % modulus for constant in constants}
+            if address.constant % modulus in self._residues[kind, step, modulus]:
+                return True
+        return False
+
+
+def _kind(footprint: Footprint) -> Hashable:
+    return footprint.major, footprint.swizzle, footprint.stride_byte_offset
+
+
+def slice_faults(
+    extents: Sequence[Extent], starts: Starts, copied: set[Tile], evidence: Evidence, *, sees_every_slice: bool
+) -> Iterator[Fault]:
+    """At most one for each tile, since one slip breaks several rules. `copied` are the tiles that TMA fills."""
+    read = _Read([extent.tile for extent in extents])
+    for extent in extents:
+        tile = extent.tile
+        if tile.slices[0].is_faulty:
+            continue
+        # A start that is wrong from the first slice on explains what follows. A later one follows from a step.
+        fault = starts.first_fault(extent)
+        is_placed = variable_of(extent.start, starts.layout) is not None
+        if not fault and sees_every_slice and is_placed:
+            fault = _gap_after_atom(extent, read) or _gap_in_row(extent, read, evidence)
+        if fault := fault or _step_fault(tile, tile in copied, is_placed, evidence) or starts.later_fault(extent):
+            yield fault
+
+
+def _fault(own: Slice, finding: Finding) -> Fault:
+    return Fault(own.spot, own.name, finding)
+
+
+def _gap_after_atom(extent: Extent, read: _Read) -> Fault | None:
+    """However atoms are ordered, one of the tile's follows the first."""
+    first, pattern = extent.tile.slices[0], extent.tile.pattern
+    footprint = pattern.footprint
+    size = footprint.atom.size
+    if not footprint.used_offsets or pattern.reads(size):
+        return None
+    field = min(footprint.used_offsets, key=footprint.offset)
+    stride = footprint.offset(field)
+    # Less than an atom is padding, and with no stride the atoms repeat on purpose.
+    if stride < 2 * size or read.may_start(footprint, first.start.offset(size)):
+        return None
+    message = (
+        f"operand {first.name}: {field} is {stride}, but {footprint.atom.rows} rows take {size} bytes with swizzle"
+        f" {footprint.swizzle}, and no MMA reads the {stride - size} bytes in between"
+    )
+    return _fault(first, GAP.warning(message, _gap_hint(footprint, field)))
+
+
+def _gap_hint(footprint: Footprint, field: str) -> str:
+    size, stride = footprint.atom.size, footprint.offset(field)
+    suited = next((swizzle for swizzle, atom in ATOMS.items() if atom.size == stride), None)
+    if suited:
+        return f"Use swizzle {suited} if the tile has that, or else set {field} to {size}."
+    if stride == size * CHUNK:
+        return f"The offset was not divided by 16: store {size // CHUNK}."
+    return f"Set {field} to {size}. Are the LBO and the SBO swapped?"
+
+
+def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> Fault | None:
+    """Of the slices that lie side by side in a swizzled row, none before the last one is left out."""
+    footprint, k_step = extent.tile.pattern.footprint, extent.tile.pattern.k_step
+    if not (footprint.is_swizzled_k_major and k_step):
+        return None
+    for step in extent.tile.steps:
+        is_skip = k_step < step.size < footprint.atom.width and step.size % k_step == 0
+        is_unread = is_skip and not read.may_start(footprint, step.before.start.offset(k_step))
+        if is_unread and evidence.shows(step.after.spot, GAP, step.is_taken):
+            message = f"{_moves(step)}, but a slice takes {k_step}, and no MMA reads the bytes in between"
+            return _fault(step.after, GAP.warning(message, _use(k_step)))
+    return None
+
+
+def _moves(step: Step) -> str:
+    since = "the trip before" if step.is_next_trip else f"the MMA {step.before.spot.place}"
+    move = f"steps {step.size} bytes" if step.size else "has not moved"
+    return f"operand {step.after.name} {move} since {since}"
+
+
+def _use(k_step: int) -> str:
+    return f"Step by {k_step} bytes: add {k_step // CHUNK} to the descriptor."
+
+
+def _step_fault(tile: Tile, is_copied: bool, is_placed: bool, evidence: Evidence) -> Fault | None:
+    """A loop's next trip counts only for a tile in a variable. Otherwise the loop may be a sketch."""
+    for step in tile.steps:
+        if step.is_next_trip and not is_placed:
+            continue
+        finding = None if step.size == tile.pattern.k_step else _step_finding(tile, step, is_copied)
+        if finding and evidence.shows(step.after.spot, STEP, step.is_taken):
+            return _fault(step.after, finding)
+    return None
+
+
+def _step_finding(tile: Tile, step: Step, is_copied: bool) -> Finding | None:
+    pattern, size, k_step = tile.pattern, step.size, tile.pattern.k_step
+    while_partner = f", while {step.partner}" if step.partner else ""
+    is_left_out = k_step is None or step.before.start.constant + k_step not in tile.uses_of_start
+    if not size:
+        if is_left_out and _should_move(tile, step, is_copied):
+            hint = _use(k_step) if k_step else "Step to the next slice of the tile."
+            return STEP.warning(f"{_moves(step)}{while_partner}, so the same slice is read again", hint)
+        return None
+    if pattern.overlaps_itself(size):
+        return STEP.warning(f"{_moves(step)}, so the two slices overlap", _overlap_hint(pattern, step))
+    if k_step is None:
+        return None
+    if size == k_step * CHUNK and is_left_out and (step.partner or step.has_new_registers):
+        return STEP.warning(f"{_moves(step)}{while_partner}", f"The step was not divided by 16. {_use(k_step)}")
+    if _has_more_k(pattern, step) and (step.partner or (is_left_out and not pattern.footprint.is_swizzled_k_major)):
+        message = f"{_moves(step)}{while_partner}, but its next elements along K lie {k_step} bytes on"
+        return STEP.warning(message, _swap_hint(pattern, size) or _use(k_step))
+    return None
+
+
+def _should_move(tile: Tile, step: Step, is_copied: bool) -> bool:
+    """Whether an operand that stands still leaves the rest of its tile unread, rather than being meant for reuse."""
+    pattern = tile.pattern
+    if step.after.name == "b" and pattern.shape.mn <= _WIDEST_ONES and not is_copied:
+        return False
+    if step.partner:
+        # A split-precision product uses every slice of one operand equally often, and then goes on along K.
+        return not (tile.is_used_evenly and pattern.k_step in tile.step_sizes)
+    stays = tile.step_sizes == {0}
+    has_wider_rows = pattern.footprint.is_swizzled_k_major and pattern.k_step is not None
+    if step.has_new_registers:
+        return stays and (has_wider_rows or len(tile.slices) >= _SURELY_NO_SPLIT)
+    # A benchmark repeats one MMA too, but has no TMA bring it more than it reads.
+    return stays and is_copied and has_wider_rows and len(tile.slices) * SLICE_BYTES == pattern.footprint.atom.width
+
+
+def _has_more_k(pattern: Pattern, step: Step) -> bool:
+    """Whether the tile surely goes on along K, so that a step elsewhere cannot be to another tile."""
+    footprint = pattern.footprint
+    if not footprint.is_swizzled_k_major:
+        return 0 < step.size < pattern.span
+    position = step.before.start.residue(footprint.atom.width)
+    return position is not None and position + 2 * footprint.row_bytes <= footprint.atom.width
+
+
+def _swap_hint(pattern: Pattern, size: int) -> str | None:
+    footprint = pattern.footprint
+    if len(footprint.used_offsets) < 2:
+        return None
+    swapped = pattern._replace(footprint=footprint.with_offsets_swapped())
+    if swapped.k_step != size:
+        return None
+    return f"The LBO and the SBO look swapped: use {LBO} {footprint.offset(SBO)} and {SBO} {footprint.offset(LBO)}."
+
+
+def _overlap_hint(pattern: Pattern, step: Step) -> str:
+    footprint, size, k_step = pattern.footprint, step.size, pattern.k_step
+    transpose = f"transpose_{step.after.name}"
+    if swap := _swap_hint(pattern, size):
+        return swap
+    if footprint.major is Major.MN and size == SLICE_BYTES:
+        return f"That is the step of a K-major tile: should {transpose} be clear?"
+    if footprint.is_swizzled_k_major and size == pattern.shape.k * footprint.atom.width:
+        return f"That is the step of an MN-major tile: should {transpose} be set?"
+    if k_step and size == k_step * CHUNK:
+        return f"The step was not divided by 16. {_use(k_step)}"
+    if k_step and size < k_step:
+        return _use(k_step) + (
+            "" if footprint.is_swizzled_k_major else " If the step is right, an offset is too large."
+        )
+    return "Check the step against the swizzle, the LBO and the SBO: `gpudesc tile` gives them all."

@@ -1,0 +1,140 @@
+"""A slice starts where its tile's rows do.
+
+TMA and the MMAs both swizzle by address bits. So a tile may lie whole lines off its period, as some in CUTLASS do,
+provided that what writes it starts there too.
+"""
+
+import bisect
+from collections.abc import Sequence
+
+from gpudesc.enums import Major, Swizzle
+from gpudesc.findings import Finding, rule
+from gpudesc.geometry.footprint import Footprint
+from gpudesc.geometry.storage import SLICE_BYTES
+from gpudesc.scan.rules.agreement.evidence import Evidence
+from gpudesc.scan.rules.agreement.feeds import Transfer
+from gpudesc.scan.rules.agreement.tiles import Extent
+from gpudesc.scan.rules.agreement.uses import Fault, Slice
+from gpudesc.scan.values.affine.placement import SharedLayout, Variable
+from gpudesc.scan.values.affine.places import lowest, others_keep, staged_values, variable_of
+from gpudesc.swizzles import LINE
+
+START = rule("slice.start", "9.7.18.3.3", "A slice starts in the first row of an atom of its tile, on a whole K slice")
+
+
+class Starts:
+    """Judges the starts of one function's slices against where its copies write and its other tiles lie."""
+
+    def __init__(
+        self, extents: Sequence[Extent], transfers: Sequence[Transfer], layout: SharedLayout, evidence: Evidence
+    ) -> None:
+        self.layout, self._evidence = layout, evidence
+        loads = [each for each in transfers if each.copy.is_load]
+        self._writers = {address: load for load in reversed(loads) for address in load.addresses}
+        self._written = sorted(self._writers)
+        self._first_slices = {address for extent in extents for address in staged_values(extent.start)}
+        # Where a copy cannot be placed, it may lie anywhere.
+        self._knows_every_copy = all(load.addresses for load in loads)
+        self._shifts: dict[tuple[Variable, int], set[int]] = {}
+        self._extents = extents
+
+    def first_fault(self, extent: Extent) -> Fault | None:
+        first = extent.tile.slices[0]
+        finding = self._off_period(first) or self._off_its_copy(extent)
+        return Fault(first.spot, first.name, finding) if finding else None
+
+    def later_fault(self, extent: Extent) -> Fault | None:
+        for own in extent.tile.slices[1:]:
+            if not own.is_faulty and (finding := self._off_period(own, extent.tile.slices[0])):
+                return Fault(own.spot, own.name, finding)
+        return None
+
+    def _shifts_in(self, variable: Variable, period: int) -> set[int]:
+        """How far off the period a tile may lie: as far as a copy does, or else as far as all A and B do."""
+        if (variable, period) not in self._shifts:
+            shifts = {address % period for address in self._written if self.layout.variable_at(address) == variable}
+            tiles = [extent for extent in self._extents if variable_of(extent.start, self.layout) == variable]
+            common = {lowest(extent.start) % period // LINE * LINE for extent in tiles}
+            has_both = {extent.tile.name for extent in tiles} == {"a", "b"}
+            # A variable that is itself off the period shifts whatever threads write into it.
+            shifts |= common if len(common) == 1 and (has_both or variable.start % period in common) else set()
+            self._shifts[variable, period] = {shift for shift in shifts if shift % LINE == 0} | {0}
+        return self._shifts[variable, period]
+
+    def _off_period(self, own: Slice, first: Slice | None = None) -> Finding | None:
+        footprint = own.pattern.footprint
+        period = footprint.atom.size
+        if footprint.swizzle is Swizzle.NONE or own.pattern.has_base_offset or not others_keep(own.start, period):
+            return None
+        addresses = staged_values(own.start)
+        if not any(_misplaced(footprint, address) for address in addresses):
+            return None
+        variable = variable_of(own.start, self.layout)
+        if not (variable and (self.layout.is_exact or variable.alignment >= period)):
+            return None
+        shifts = self._shifts_in(variable, period) if self._knows_every_copy else range(0, period, LINE)
+        for address in addresses:
+            if all(_misplaced(footprint, address - shift) for shift in shifts) and self._takes(own, address):
+                place = f"operand {own.name} starts at {variable.label} + {address - variable.start}"
+                hint = _hint(own, first, variable, address)
+                return START.warning(f"{place}, {_misplaced(footprint, address)}", hint)
+        return None
+
+    def _takes(self, own: Slice, address: int) -> bool:
+        return self._evidence.shows(own.spot, START, lambda visit: own.origin.at(visit) == address)
+
+    def _off_its_copy(self, extent: Extent) -> Finding | None:
+        """A copy that writes a few rows away from where a tile starts, while no tile starts where it writes."""
+        first, address = extent.tile.slices[0], lowest(extent.start)
+        footprint = first.pattern.footprint
+        if address in self._writers or first.pattern.has_base_offset or not variable_of(extent.start, self.layout):
+            return None
+        if not (self._knows_every_copy and others_keep(extent.start, footprint.atom.size)):
+            return None
+        place = bisect.bisect_left(self._written, address)
+        for written in self._written[max(place - 1, 0) : place + 1]:
+            distance, load = address - written, self._writers[written]
+            is_later_slice = footprint.is_swizzled_k_major and 0 < distance < footprint.atom.width
+            is_near = -footprint.atom.size < distance <= LINE and distance < (load.size or first.pattern.span)
+            # The last of a run of small boxes, such as scale factors, ends where the tile begins.
+            ends_there = distance > 0 and written - distance in self._writers
+            if is_near and not (is_later_slice or ends_there) and written not in self._first_slices:
+                if not self._takes(min(extent.tile.slices, key=lambda each: each.start.constant), address):
+                    return None
+                side = "after" if distance > 0 else "before"
+                message = (
+                    f"operand {first.name} starts {abs(distance)} bytes {side} where the copy "
+                    f"{load.copy.spot.place} writes, and no MMA starts there"
+                )
+                return START.warning(message, "Give both the same address.")
+        return None
+
+
+def _misplaced(footprint: Footprint, address: int) -> str | None:
+    atom = footprint.atom
+    row, byte = divmod(address % atom.size, atom.width)
+    if row:
+        return f"{address % atom.size} bytes into the {atom.size}-byte period of swizzle {footprint.swizzle}"
+    if footprint.major is Major.MN:
+        leaves_row = byte + min(footprint.row_bytes, atom.width) > atom.width
+        return f"{byte} bytes into a row of {atom.width}, so its rows leave their atoms" if leaves_row else None
+    if byte % SLICE_BYTES and footprint.row_bytes % SLICE_BYTES == 0:
+        return f"{byte} bytes into a row whose K slices take {SLICE_BYTES}"
+    return None
+
+
+def _hint(own: Slice, first: Slice | None, variable: Variable, address: int) -> str:
+    footprint = own.pattern.footprint
+    period, width = footprint.atom.size, footprint.atom.width
+    if address != lowest(own.start) and not _misplaced(footprint, lowest(own.start)):
+        return f"The first stage or trip is right. Step by a multiple of {period} bytes."
+    if first and footprint.major is Major.K:
+        column = footprint.rows * width
+        return (
+            f"After {width} bytes of K, go to the next column of atoms: {column} bytes on, for {footprint.rows} rows."
+        )
+    if variable.start % period and not _misplaced(footprint, address - variable.start):
+        return f"ptxas puts {variable.label} at {variable.start:#x}. Declare it with an alignment of {period}."
+    if address % LINE:
+        return "Start at the tile's first byte. Was an offset in elements taken for one in bytes?"
+    return f"Align the tile to {period} bytes."

@@ -1,0 +1,225 @@
+"""Follows the MMAs into each accumulator: how their operands step, and the tiles that they thus read."""
+
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import attrs
+
+from gpudesc.geometry.pattern import Pattern
+from gpudesc.geometry.storage import CHUNK
+from gpudesc.scan.rules.agreement.uses import Mma, Slice
+from gpudesc.scan.values.affine.linear import Linear, Role, Unknown
+from gpudesc.scan.values.affine.places import Stages, staged_values, stages_of
+
+if TYPE_CHECKING:
+    from gpudesc.scan.values.witness.search import Visit
+
+# No two places in shared memory are further apart.
+_REACH = 1 << 19
+
+
+class Step(NamedTuple):
+    """From one slice to the next. `partner` tells how the MMA's other operand moves, if that goes on along K."""
+
+    before: Slice
+    after: Slice
+    size: int
+    partner: str | None
+    has_new_registers: bool
+    is_next_trip: bool = False
+
+    def is_taken(self, visit: "Visit") -> bool:
+        """Whether, at a visit to the later MMA, the earlier one has just read the slice that lies `size` back."""
+        earlier = self.before.spot.latest_before(self.after.spot, visit)
+        return earlier is not None and self.after.origin.at(visit) - self.before.origin.at(earlier) == self.size
+
+
+@attrs.define(eq=False, slots=False)
+class Tile:
+    """The slices that successive MMAs into one accumulator read of one operand, at known distances from each other.
+
+    `partner` tells the first MMA's other operand. Tiles with the same one are parts of a tile that is cut along M or N.
+    """
+
+    slices: list[Slice]
+    partner: Hashable
+    steps: list[Step] = attrs.Factory(list)
+
+    @property
+    def name(self) -> str:
+        return self.slices[0].name
+
+    @property
+    def pattern(self) -> Pattern:
+        return self.slices[0].pattern
+
+    @functools.cached_property
+    def uses_of_start(self) -> Mapping[int, int]:
+        """How many slices have each constant."""
+        return Counter(each.start.constant for each in self.slices)
+
+    @functools.cached_property
+    def is_used_evenly(self) -> bool:
+        return len(set(self.uses_of_start.values())) == 1
+
+    @functools.cached_property
+    def step_sizes(self) -> set[int]:
+        return {step.size for step in self.steps}
+
+
+class Extent(NamedTuple):
+    """All that a tile's slices read in one stage: a bit for each chunk from `start` on.
+
+    `offsets` are those of the slices, and `trips` those by which a short loop moves them all.
+    """
+
+    tile: Tile
+    start: Linear
+    offsets: Sequence[int]
+    trips: Sequence[int]
+    chunks: int
+
+    @classmethod
+    def of(cls, tile: Tile) -> "Extent":
+        offsets = list(dict.fromkeys(each.start.constant for each in tile.slices))
+        first, terms = min(offsets), tile.slices[0].start.terms
+        offsets = [offset - first for offset in offsets]
+        # A short loop whose trips interleave walks along K within the tile.
+        span = max(offsets) + tile.pattern.span
+        inner = tuple([term for term in terms if _is_short_loop(term[0]) and 0 < term[1] < span])
+        trips = staged_values(Linear(0, inner))
+        offsets = [trip + offset for trip in trips for offset in offsets]
+        chunks = 0
+        for offset in offsets:
+            chunks |= tile.pattern.chunks << offset // CHUNK
+        return cls(tile, Linear(first, tuple([term for term in terms if term not in inner])), offsets, trips, chunks)
+
+    @property
+    def span(self) -> int:
+        return self.chunks.bit_length() * CHUNK
+
+    @property
+    def stages(self) -> list[Stages]:
+        return stages_of(self.start)
+
+    def unbroken_from(self, offset: int) -> int:
+        """How many bytes are read from an offset on, up to the first that is not."""
+        rest = self.chunks >> offset // CHUNK
+        return ((rest + 1 & ~rest).bit_length() - 1) * CHUNK
+
+
+def joined(extents: Sequence[Extent]) -> list[Extent]:
+    """One extent for those that are parts of one tile. The first part's slices stand for all."""
+    parts: dict[Hashable, list[Extent]] = {}
+    for extent in extents:
+        tile = extent.tile
+        parts.setdefault((tile.name, tile.pattern, extent.start.terms, tile.partner or tile), []).append(extent)
+    wholes = []
+    for same in parts.values():
+        first, chunks = min(same, key=lambda extent: extent.start.constant), 0
+        for extent in same:
+            chunks |= extent.chunks << (extent.start.constant - first.start.constant) // CHUNK
+        wholes.append(first._replace(chunks=chunks))
+    return wholes
+
+
+def _is_short_loop(unknown: Unknown) -> bool:
+    return unknown.role is Role.TRIP and unknown.root.has_few_values
+
+
+def tiles_of(mmas: Sequence[Mma]) -> list[Tile]:
+    tiles: list[Tile] = []
+    for chain in _chains(mmas):
+        tiles += _tiles_in(chain, "a")
+        tiles += _tiles_in(chain, "b")
+    return sorted(tiles, key=lambda tile: tile.slices[0].spot.number)
+
+
+def _chains(mmas: Sequence[Mma]) -> list[list[Mma]]:
+    """The MMAs that follow each other into one accumulator, with operands of the same layouts."""
+    chains: list[list[Mma]] = []
+    latest: dict[Hashable, list[Mma]] = {}
+    for mma in mmas:
+        chain = latest.get(mma.accumulator)
+        if chain is None or mma.overwrites or mma.accumulator is None or _layouts(mma) != _layouts(chain[-1]):
+            chain = latest[mma.accumulator] = []
+            chains.append(chain)
+        chain.append(mma)
+    return chains
+
+
+def _layouts(mma: Mma) -> tuple[Pattern | None, Pattern | None]:
+    return mma.a and mma.a.pattern, mma.b and mma.b.pattern
+
+
+def _slice(mma: Mma, name: str) -> Slice | None:
+    return mma.a if name == "a" else mma.b
+
+
+def _other_operand(mma: Mma, name: str) -> Hashable:
+    if other := mma.b if name == "a" else mma.a:
+        return other.start
+    return mma.a_in_tmem.address if mma.a_in_tmem else mma.a_register
+
+
+def _tiles_in(chain: Sequence[Mma], name: str) -> Iterator[Tile]:
+    tile, first, before = None, chain[0], chain[0]
+    for mma in chain:
+        if not (own := _slice(mma, name)):
+            return
+        if (
+            tile
+            and (step := _step(before, mma, name))
+            and abs(own.start.constant - tile.slices[0].start.constant) < _REACH
+        ):
+            tile.slices.append(own)
+            tile.steps.append(step)
+        else:
+            if tile:
+                yield _with_next_trip(tile, first, before)
+            tile, first = Tile([own], _other_operand(mma, name)), mma
+        before = mma
+    if tile:
+        yield _with_next_trip(tile, first, before)
+
+
+def _step(before: Mma, after: Mma, name: str) -> Step | None:
+    old, new = _slice(before, name), _slice(after, name)
+    if not (old and new) or old.start.terms != new.start.terms:
+        return None
+    has_new_registers = name == "b" and before.a_register is not after.a_register
+    return Step(old, new, new.start.constant - old.start.constant, _partner(before, after, name), has_new_registers)
+
+
+def _partner(before: Mma, after: Mma, name: str) -> str | None:
+    other = "b" if name == "a" else "a"
+    old, new = _slice(before, other), _slice(after, other)
+    if old and new:
+        size = new.start.minus(old.start).value
+        return f"{other} steps {size} bytes along K" if size and size == old.pattern.k_step else None
+    if before.a_in_tmem and after.a_in_tmem:
+        size = after.a_in_tmem.address.minus(before.a_in_tmem.address).value
+        return f"a steps {size} columns along K" if size == before.a_in_tmem.extent.columns else None
+    return None
+
+
+def _with_next_trip(tile: Tile, first: Mma, last: Mma) -> Tile:
+    """In a loop that counts its way along, the last MMA is followed by the first one's next trip."""
+    starts = [each.start for each in (first.a, first.b) if each]
+    counters = {unknown.root for start in starts for unknown, _ in start.terms if unknown.role is Role.TRIP}
+    if len(counters) != 1 or first.overwrites:
+        return tile
+    counter = counters.pop()
+    if isinstance(first.accumulator, Linear) and first.accumulator.at(counter, 0) != first.accumulator.at(counter, 1):
+        return tile
+    if step := _step(_on_trip(last, counter, 0), _on_trip(first, counter, 1), tile.name):
+        tile.steps.append(step._replace(has_new_registers=False, is_next_trip=True))
+    return tile
+
+
+def _on_trip(mma: Mma, counter: Unknown, trip: int) -> Mma:
+    a, b = (each and each._replace(start=each.start.at(counter, trip)) for each in (mma.a, mma.b))
+    a_in_tmem = mma.a_in_tmem and mma.a_in_tmem._replace(address=mma.a_in_tmem.address.at(counter, trip))
+    return mma._replace(a=a, b=b, a_in_tmem=a_in_tmem)

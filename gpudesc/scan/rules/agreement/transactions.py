@@ -1,0 +1,255 @@
+"""An mbarrier expects the bytes that the copies on it bring."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from gpudesc.findings import Finding, rule
+from gpudesc.scan.rules.agreement.evidence import Evidence
+from gpudesc.scan.rules.agreement.feeds import Feed, Feeds, Transfer
+from gpudesc.scan.rules.agreement.phases import MOST_COMPARED, Phase, Phases, together
+from gpudesc.scan.rules.agreement.uses import Fault, Uses, places
+from gpudesc.scan.values.affine.linear import RINGS, Linear, Terms
+from gpudesc.scan.values.affine.placement import SharedLayout
+from gpudesc.scan.values.affine.places import is_stepping, lowest, may_meet, stages_of, variable_of
+
+BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
+OVERLAP = rule(
+    "copy.overlap", "9.7.10.28", "The copies of one phase, and the stages of one copy, write different bytes"
+)
+
+
+def transaction_faults(
+    phases: Phases, uses: Uses, feeds: Feeds, layout: SharedLayout, evidence: Evidence
+) -> Iterator[Fault]:
+    paired = {each.spot.number for phase in phases.phases if phase.most_runs for each in phase.expectations}
+    for expectation in uses.expectations:
+        if expectation.spot.number not in paired and not uses.other_completions:
+            evidence.abstain(expectation.spot, BYTES)
+    sees_every_expect = not any("expect" in opcode for opcode in uses.unread)
+    short = _shortfalls(phases, feeds, layout) if sees_every_expect else []
+    # Which copies go with which expect_tx is guessed from their order. Too few bytes in one phase of an mbarrier and
+    # too many in the next may only show a wrong guess.
+    sides = {phase.barrier: [each for each in phases.phases if each.barrier == phase.barrier] for phase, _ in short}
+    in_doubt = {barrier for barrier, same in sides.items() if len(same) > 1 and _adds_up(same, feeds)}
+    for phase, finding in short:
+        if phase.barrier not in in_doubt:
+            yield Fault(phase.expectations[0].spot, "mbarrier", finding)
+    for phase in phases.phases:
+        excess = None if phase.barrier in in_doubt else _too_many(phase, feeds, uses.other_completions, layout)
+        if excess and (phase.is_split or not _meets(phase.barrier, phases.stray_copies, layout)):
+            yield Fault(phase.expectations[0].spot, "mbarrier", excess)
+        if overlap := _overlap(phase):
+            yield overlap
+
+
+def _adds_up(phases: Sequence[Phase], feeds: Feeds) -> bool:
+    """Whether some phases, taken together, expect all that their copies surely bring."""
+    brought = sum(_surely_brought(together(phase.loads), phase, feeds) for phase in phases)
+    return brought <= sum(phase.most_expected for phase in phases)
+
+
+def _meets(barrier: Linear, others: Iterable[Linear], layout: SharedLayout) -> bool:
+    return any(index >= MOST_COMPARED or may_meet(barrier, other, layout) for index, other in enumerate(others))
+
+
+def _copies(loads: Sequence[Transfer]) -> str:
+    return f"the {'copy' if len(loads) == 1 else 'copies'} {places(load.copy.spot for load in loads)}"
+
+
+# Too few bytes expected
+
+
+def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tuple[Phase, Finding]]:
+    strays = {
+        each.address: each for each in sorted(phases.stray_expectations, key=lambda each: each.amount.bounds()[1])
+    }
+    if len(strays) > MOST_COMPARED:
+        return []
+    short, sound = [], set[tuple[int, Linear | None]]()
+    for phase in phases.phases:
+        meeting = [
+            each for each in strays.values() if not phase.is_split and may_meet(phase.barrier, each.address, layout)
+        ]
+        if finding := _too_few(phase, feeds, sum(each.amount.bounds()[1] for each in meeting)):
+            short.append((phase, finding))
+        else:
+            sound.update((address, load.copy.tensor_map) for load in phase.loads for address in load.addresses)
+    return [pair for pair in short if not any(_is_another_use(load, feeds, sound) for load in pair[0].loads)]
+
+
+def _is_another_use(load: Transfer, feeds: Feeds, sound: set[tuple[int, Linear | None]]) -> bool:
+    """Whether what the MMAs read from a copy's place comes through another map, in a phase that is right."""
+    rivals = ((address, other.copy.tensor_map) for address in load.addresses for other in feeds.writers_at(address))
+    return load.reported is None and any(rival in sound and rival[1] != load.copy.tensor_map for rival in rivals)
+
+
+def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
+    """What a copy surely brings. Where CTAs or warps each copy a part, that is all that the MMAs read."""
+    is_in_parts = load.copy.multicast_mask is not None or (not load.runs_once and phase.most_arrivals == 1)
+    feed = feeds.of(load) if is_in_parts or load.runs_once else None
+    if feed and not load.runs_once and _may_be_shifted(load, feed, phase, feeds):
+        feed = None
+    read = feed.reported if feed else 0
+    if load.reported is None:
+        return read if load.copy.tensor_map else 0
+    return max(load.reported, read) if is_in_parts else load.reported
+
+
+def _may_be_shifted(load: Transfer, feed: Feed, phase: Phase, feeds: Feeds) -> bool:
+    """With an offset such as `warp - 4`, a copy seems to lie before its place, and may meet a tile by chance."""
+    others = phase.loads[:MOST_COMPARED]
+    fills_from_start = any(feed.start in other.addresses for other in others)
+    return not (fills_from_start and all(other.addresses for other in others) and all(map(feeds.at, load.addresses)))
+
+
+def _surely_brought(loads: Sequence[Transfer], phase: Phase, feeds: Feeds) -> int:
+    """The bytes that reach each CTA's mbarrier. Copies that name different CTAs need not reach the same one."""
+    by_receivers = Counter[Hashable]()
+    for load in loads:
+        by_receivers[load.receivers] += least_bytes(load, phase, feeds)
+    return phase.senders * (by_receivers.pop(None, 0) + min(by_receivers.values(), default=0))
+
+
+def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
+    # Sorting out the branches and the threads costs more than the sum.
+    if _surely_brought(phase.loads, phase, feeds) <= phase.most_expected + from_elsewhere or not phase.most_runs:
+        return None
+    loads, expected = together(phase.loads), phase.most_expected
+    if (brought := _surely_brought(loads, phase, feeds)) <= expected * phase.most_runs + from_elsewhere:
+        return None
+    copies = _copies(loads) + (" in the two CTAs" if phase.senders == 2 else "")
+    is_exact = all(load.reported == least_bytes(load, phase, feeds) for load in loads)
+    if is_exact:
+        gets, fix = f"gets {brought}", f"Expect {brought}."
+    else:
+        has_a_size = any(load.reported == least_bytes(load, phase, feeds) for load in loads)
+        gets, fix = f"{'gets at least' if has_a_size else 'the MMAs read'} {brought}", f"Expect at least {brought}."
+    smaller_boxes = _smaller_boxes(loads, feeds, (brought - expected) // phase.senders)
+    report = BYTES.error if is_exact and phase.is_one_block else BYTES.warning
+    message = f"the mbarrier expects {expected} bytes, but {gets} from {copies}"
+    return report(message, smaller_boxes or f"{fix} With less, the wait can end before the data is there.")
+
+
+def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str | None:
+    """The fix, if the count is right for what the MMAs read, and it is the boxes that hold more."""
+    fixes, unread = {}, 0
+    for load in loads:
+        feed, known = feeds.of(load), load.tensor_map
+        if feed and known and known.whole and load.reported and load.reported > feed.reported:
+            unread += load.reported - feed.reported
+            rows = known.whole.rows * feed.reported // load.reported
+            fixes[known.name] = (
+                f"A box of {known.name} has {load.reported} bytes, of which the MMAs read {feed.reported}:"
+                f" make it {rows} rows high."
+            )
+    return " ".join(fixes.values()) if unread == excess else None
+
+
+# Too many
+
+
+def _too_many(
+    phase: Phase, feeds: Feeds, other_completions: Sequence[Linear | None], layout: SharedLayout
+) -> Finding | None:
+    loads = phase.loads
+    has_unseen_bytes = any(not barrier or may_meet(barrier, phase.barrier, layout) for barrier in other_completions)
+    if any(barrier and lowest(barrier) == lowest(phase.barrier) for barrier in other_completions):
+        return None
+    if not (phase.is_whole or phase.is_one_block) or len(loads) > MOST_COMPARED:
+        return None
+    if any(load.copy.is_remote and not load.copy.is_for_a_pair for load in loads):
+        return None
+    # What st.async brings has no map, and goes to no tile that TMA fills.
+    if has_unseen_bytes and not all(feeds.of(load) and load.tensor_map for load in loads):
+        return None
+    sizes = [_exact_bytes(load) or _most_bytes(load, loads, feeds) for load in loads]
+    if not all(sizes):
+        return None
+    # Branches may spell one copy in several ways.
+    by_place = {
+        load.copy.address: size for size, load in sorted(zip(sizes, loads, strict=True), key=lambda pair: pair[0] or 0)
+    }
+    is_exact = all(map(_exact_bytes, loads))
+    brought = sum(filter(None, sizes if is_exact else by_place.values())) * (2 if phase.is_joined else 1)
+    expected = max(each.amount.bounds()[0] for each in phase.expectations)
+    if expected <= brought:
+        return None
+    danger = "With more, the wait never ends."
+    if not is_exact:
+        message = f"the mbarrier expects {expected} bytes, but there is room for only {brought} from {_copies(loads)}"
+        return BYTES.warning(message, f"Expect at most {brought}. {danger}")
+    report = BYTES.error if phase.is_one_block and not has_unseen_bytes else BYTES.warning
+    message = f"the mbarrier expects {expected} bytes, but gets only {brought} from {_copies(loads)}"
+    return report(message, f"Expect {brought}. {danger}")
+
+
+def _exact_bytes(load: Transfer) -> int | None:
+    return load.reported if load.runs_once and load.copy.multicast_mask is None else None
+
+
+def _most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int | None:
+    """The room for a copy, and for the parts that other warps or CTAs add to it."""
+    room = min(filter(None, (_room(load, loads), feeds.free_bytes(load))), default=None)
+    in_barrier = {unknown.root for unknown, _ in load.copy.barrier.terms} if load.copy.barrier else set()
+    parts = [
+        abs(factor)
+        for unknown, factor in load.copy.address.terms
+        if unknown.root not in in_barrier and unknown.role not in RINGS
+    ]
+    return room if room and all(part < room for part in parts) else None
+
+
+def _room(load: Transfer, loads: Sequence[Transfer]) -> int | None:
+    """How far it is to a copy's own next stage, or to another copy of its phase."""
+    address = load.copy.address
+    strides = [each.stride for each in stages_of(address) if each.number]
+    limits = list(strides)
+    for other in loads[:MOST_COMPARED]:
+        if _stepping_terms(other) != _stepping_terms(load) or (address.terms and not other.addresses):
+            continue
+        distance = lowest(other.copy.address) - lowest(address)
+        if distance > 0:
+            limits.append(distance)
+        elif distance and len(strides) == 1 and distance + strides[0] > 0:
+            limits.append(distance + strides[0])
+    return min(limits, default=None)
+
+
+def _stepping_terms(load: Transfer) -> Terms:
+    return tuple([term for term in load.copy.address.terms if is_stepping(term[0])])
+
+
+def _overlap(phase: Phase) -> Fault | None:
+    for load in phase.loads:
+        if load.size and load.part_step and load.size > load.part_step:
+            return _overlap_fault(load, load.size, load.part_step)
+    sized = [load for load in phase.loads[:MOST_COMPARED] if load.size and load.runs_once]
+    if not any(load.size and load.size > (_room(load, sized) or load.size) for load in sized):
+        return None
+    loads = together(sized)
+    for load in loads:
+        room = _room(load, loads)
+        if load.size and room and load.size > room:
+            return _overlap_fault(load, load.size, room)
+    return None
+
+
+def _overlap_fault(load: Transfer, size: int, room: int) -> Fault:
+    message = f"the copy writes {size} bytes, but the next copy or stage begins {room} bytes on"
+    box = f"Is the box of {load.tensor_map.name} too large? " if load.tensor_map else ""
+    return Fault(load.copy.spot, "dst", OVERLAP.warning(message, f"{box}Leave {size} bytes for each."))
+
+
+# None at all
+
+
+def unexpected_faults(phases: Phases, uses: Uses, layout: SharedLayout) -> Iterator[Fault]:
+    """In a whole kernel: the copies on an mbarrier that the kernel sets up, but on which it never expects a byte."""
+    if any("expect" in opcode for opcode in uses.unread) or not uses.barriers:
+        return
+    expecting = {each.address for each in uses.expectations}
+    for barrier, loads in phases.stray_copies.items():
+        if variable_of(barrier, layout) and not _meets(barrier, expecting, layout):
+            message = "the copy completes on an mbarrier that has no expect_tx anywhere in the kernel"
+            finding = BYTES.error(message, "Arrive on it with mbarrier.arrive.expect_tx.")
+            yield from (Fault(load.copy.spot, "mbarrier", finding) for load in loads)

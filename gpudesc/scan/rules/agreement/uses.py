@@ -1,0 +1,223 @@
+"""What a kernel's instructions do with memory, as the rules that compare them need it."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import attrs
+
+from gpudesc.findings import Finding
+from gpudesc.geometry.pattern import Pattern
+from gpudesc.geometry.tmem import TmemExtent
+from gpudesc.intrinsics.model.form import Form
+from gpudesc.phrases import one_of
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.ops import Op
+from gpudesc.scan.ir.predicates import answers_in
+from gpudesc.scan.ir.sites import place_of
+from gpudesc.scan.values.affine.linear import Linear
+
+if TYPE_CHECKING:
+    from gpudesc.scan.values.witness.search import Claim, Visit
+
+_PLACES_NAMED = 4
+
+
+class Spot(NamedTuple):
+    """An instruction. `number` counts the function's sites, and the rest is as in `Site`."""
+
+    number: int
+    line: int
+    source: str | None
+    opcode: str
+    family: str
+    block: int
+    conditions: Callable[[], list[Node]]
+    offset: int | None
+    inlined_at: tuple[str, ...]
+
+    @property
+    def place(self) -> str:
+        return place_of(self.line, self.offset)
+
+    def latest_before(self, later: "Spot", visit: "Visit") -> "Visit | None":
+        """The last time that this instruction ran before a visit to another."""
+        return visit.latest(self, may_share_block=self.number < later.number)
+
+    def follows(self, others: "Iterable[Spot]") -> "Claim":
+        """The claim that a thread has run all of some other instructions before this one."""
+        earlier = list(others)
+        return lambda visit: all(other.latest_before(self, visit) for other in earlier)
+
+    def implies(self, other: "Spot") -> bool:
+        """Whether each thread that runs this instruction meets the conditions of another too."""
+        return set(answers_in(other.conditions())) <= set(answers_in(self.conditions()))
+
+    def excludes(self, other: "Spot") -> bool:
+        """Whether the two lie on branches of which only one is taken."""
+        mine, theirs = dict(answers_in(self.conditions())), dict(answers_in(other.conditions()))
+        if any(theirs.get(question, answer) != answer for question, answer in mine.items()):
+            return True
+        my_cases, their_cases = _cases(mine), _cases(theirs)
+        return any(their_cases.get(chooser, case) is not case for chooser, case in my_cases.items())
+
+
+def places(spots: Iterable[Spot]) -> str:
+    """Such as "on lines 7 and 9"."""
+    first, *others = dict.fromkeys(spot.place for spot in spots)
+    if not others:
+        return first
+    words, _, number = first.rpartition(" ")
+    numbers = [number, *(other.rpartition(" ")[2] for other in others)]
+    if len(numbers) > _PLACES_NAMED:
+        numbers[_PLACES_NAMED:] = [f"{len(numbers) - _PLACES_NAMED} more"]
+    return f"{words}s {one_of(numbers, 'and')}"
+
+
+def _cases(answers: dict[Hashable, bool]) -> dict[Node, Node]:
+    """What each node is known to equal."""
+    tests = (question for question, answer in answers.items() if answer and isinstance(question, tuple))
+    return {test[1]: test[2] for test in tests if test[0] is Op.EQ}
+
+
+class Fault(NamedTuple):
+    """A finding, and the operand whose memory a picture marks for it."""
+
+    spot: Spot
+    operand: str
+    finding: Finding
+
+
+class AddressNode(NamedTuple):
+    """Where an address comes from: the low `bits` of a node, which count units of `unit` bytes or columns."""
+
+    node: Node
+    bits: int
+    unit: int = 1
+
+    def at(self, visit: "Visit") -> int:
+        return visit.value(self.node) % (1 << self.bits) * self.unit
+
+
+class Slice(NamedTuple):
+    """What one MMA reads of A or B. If it `is_faulty`, the descriptor has a finding by itself."""
+
+    spot: Spot
+    name: str
+    start: Linear
+    pattern: Pattern
+    is_faulty: bool
+    origin: AddressNode
+
+
+class TmemUse(NamedTuple):
+    """`lanes` are those at which an MMA's operand may start, and is empty for any other."""
+
+    spot: Spot
+    name: str
+    address: Linear
+    extent: TmemExtent
+    lanes: tuple[int, ...]
+    is_faulty: bool
+    origin: AddressNode
+
+
+class Mma(NamedTuple):
+    """A is a slice, lies in tensor memory, or lies in the registers of which `a_register` is the first."""
+
+    spot: Spot
+    accumulator: Hashable
+    overwrites: bool
+    a: Slice | None
+    b: Slice | None
+    a_in_tmem: TmemUse | None
+    a_register: Hashable
+
+
+class Copy(NamedTuple):
+    """`name` is the operand that lies in shared memory at `address`.
+
+    A copy has a `size` or a `tensor_map`. It `is_remote` if its mbarrier is named by way of another CTA.
+    """
+
+    spot: Spot
+    form: Form
+    name: str
+    address: Linear
+    origin: AddressNode
+    barrier: Linear | None
+    is_remote: bool
+    size: Linear | None
+    tensor_map: Linear | None
+    first_coordinate: Callable[[], Linear] | None
+    multicast_mask: Linear | None
+
+    @property
+    def is_load(self) -> bool:
+        return self.name == "dst"
+
+    @property
+    def is_for_a_pair(self) -> bool:
+        return self.form.number("cta_group") == 2
+
+
+class Count(NamedTuple):
+    """An expect_tx of bytes, an mbarrier's init, or an alloc or dealloc of columns."""
+
+    spot: Spot
+    address: Linear
+    amount: Linear
+    is_remote: bool = False
+    is_exclusive: bool = False
+
+
+class Multicast(NamedTuple):
+    """The mask of CTAs that a copy, a commit or an mbarrier operation goes to."""
+
+    spot: Spot
+    mask: Linear
+
+
+class MapEdit(NamedTuple):
+    """A tensormap.replace of a `field` and its index; or, with a `source`, the copy of a whole map."""
+
+    spot: Spot
+    address: Linear
+    field: tuple[str, int] | None = None
+    value: int | None = None
+    source: Linear | None = None
+
+
+_COMPARED_LISTS = ("mmas", "copies", "expectations", "barriers", "allocations", "deallocations", "tmem", "map_edits")
+
+
+@attrs.define
+class Uses:
+    """Each list is in the order of the text. Addresses in shared memory have no rank."""
+
+    mmas: list[Mma] = attrs.Factory(list)
+    copies: list[Copy] = attrs.Factory(list)
+    expectations: list[Count] = attrs.Factory(list)
+    barriers: list[Count] = attrs.Factory(list)
+    allocations: list[Count] = attrs.Factory(list)
+    deallocations: list[Count] = attrs.Factory(list)
+    tmem: list[TmemUse] = attrs.Factory(list)
+    map_edits: list[MapEdit] = attrs.Factory(list)
+    multicast_masks: list[Multicast] = attrs.Factory(list)
+    relinquishes: list[Spot] = attrs.Factory(list)
+    # The mbarriers on which something other than a copy completes bytes. None stands for one that is not known.
+    other_completions: list[Linear | None] = attrs.Factory(list)
+    # The beginnings of the opcodes that were seen but not understood, where that matters.
+    unread: set[str] = attrs.Factory(set)
+    has_commit: bool = False
+    has_unknown_slices: bool = False
+
+    def spots(self) -> Iterator[Spot]:
+        """The instructions that `without` can leave out."""
+        for name in _COMPARED_LISTS:
+            yield from (use.spot for use in getattr(self, name))
+
+    def without(self, blocks: Collection[int]) -> "Uses":
+        kept: dict[str, Any] = {
+            name: [use for use in getattr(self, name) if use.spot.block not in blocks] for name in _COMPARED_LISTS
+        }
+        return attrs.evolve(self, **kept)

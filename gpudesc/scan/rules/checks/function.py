@@ -1,0 +1,114 @@
+"""Checks the functions of one file."""
+
+import attrs
+
+from gpudesc.findings import Finding, Severity
+from gpudesc.intrinsics.model.judge import ALIGNMENT
+from gpudesc.memory.maps.uses import COPY
+from gpudesc.phrases import one_of
+from gpudesc.scan.ir.program import Function
+from gpudesc.scan.ir.sites import Site
+from gpudesc.scan.memory_maps import MemoryMap
+from gpudesc.scan.results import Instruction
+from gpudesc.scan.rules.agreement.kernel import Kernel
+from gpudesc.scan.rules.agreement.maps import MapKey
+from gpudesc.scan.rules.agreement.recorder import Recorder
+from gpudesc.scan.rules.agreement.summary import memory_map
+from gpudesc.scan.rules.agreement.uses import Fault, Spot
+from gpudesc.scan.rules.checks.instruction import InstructionChecker, settled_site
+from gpudesc.scan.rules.checks.kernel import KernelChecker
+from gpudesc.scan.settings import Settings
+from gpudesc.scan.values.facts import Facts
+from gpudesc.targets import TARGET_NAMES
+
+
+class Checker:
+    """Collects the parts of a report. `matched_maps` are the given ones for which a function has the parameter."""
+
+    def __init__(self, file: str, settings: Settings) -> None:
+        self._file, self._default_target, self._ignored, self._maps = file, *settings
+        self._instruction_checker = InstructionChecker(file, settings.ignored)
+        self.memory: list[MemoryMap] = []
+        self.matched_maps: set[MapKey] = set()
+        self.instructions: list[Instruction] = []
+        self.kernels: list[Instruction] = []
+
+    def check(self, function: Function) -> None:
+        target = TARGET_NAMES.get(function.target) or self._default_target
+        facts, header = Facts(target, function), KernelChecker(function)
+        recorder, by_number, unwitnessed = Recorder(facts), {}, set[tuple[int, str]]()
+        for number, found_site in enumerate(function.sites):
+            site = settled_site(found_site, facts)
+            header.see(site)
+            instruction, verdict = self._instruction_checker.check(site, function, target, facts)
+            recorder.see(number, site, verdict)
+            unwitnessed.update((site.line, rule) for rule in verdict.unwitnessed)
+            if instruction:
+                by_number[number] = instruction
+        kernel = Kernel(function, recorder.uses, facts, self._maps)
+        faults = [fault for fault in kernel.faults() if fault.finding.rule not in self._ignored]
+        kernel.evidence.unchecked = {
+            each for each in kernel.evidence.unchecked | unwitnessed if each[1] not in self._ignored
+        }
+        for fault in faults:
+            self._add(fault, function, by_number)
+        found = [by_number[number] for number in sorted(by_number)]
+        for site, finding in header.findings():
+            if finding.rule not in self._ignored:
+                self._place(finding, site, function, found)
+        self.instructions += found
+        memory = memory_map(function.name, kernel, [*recorder.own_faults, *faults])
+        if memory.buffers or memory.steps or memory.unchecked:
+            self.memory.append(memory)
+        self._note_unused_maps(function, kernel)
+
+    def _note_unused_maps(self, function: Function, kernel: Kernel) -> None:
+        parameters = {*function.parameters, *range(len(function.parameters))}
+        unused = [key for key in self._maps if key[0] in parameters and key not in kernel.maps.used]
+        self.matched_maps.update(unused, kernel.maps.used)
+        spot = next((copy.spot for copy in kernel.uses.copies if copy.tensor_map), None)
+        if spot and unused and COPY.name not in self._ignored:
+            names = one_of((f"{name}+{offset}" if offset else name for name, offset in unused), "and")
+            note = COPY.note(
+                f"no copy is seen to go through the map given for parameter {names}, so it was not compared"
+            )
+            self.kernels.append(self._record(spot, "kernel", function, (note,)))
+
+    def _add(self, fault: Fault, function: Function, by_number: dict[int, Instruction]) -> None:
+        """A misalignment that the instruction shows by itself gives way to this one, which knows the address."""
+        spot, finding = fault.spot, fault.finding
+        instruction = by_number.get(spot.number) or self._record(spot, spot.family, function, ())
+        same = f"{fault.operand} " if finding.rule == ALIGNMENT.name and finding.severity is Severity.ERROR else None
+        kept = [
+            own
+            for own in instruction.findings
+            if not (same and own.rule == finding.rule and own.message.startswith(same))
+        ]
+        by_number[spot.number] = attrs.evolve(instruction, findings=(*kept, finding))
+
+    def _place(self, finding: Finding, site: Site, function: Function, found: list[Instruction]) -> None:
+        """A finding goes on the next listed tcgen05 instruction, or the last, where programs look for it."""
+        related = [index for index, other in enumerate(found) if other.family.startswith("tcgen05")]
+        if related:
+            index = next((index for index in related if found[index].line >= site.line), related[-1])
+            found[index] = attrs.evolve(found[index], findings=(*found[index].findings, finding))
+        else:
+            self.kernels.append(self._record(site, "kernel", function, (finding,)))
+
+    def _record(
+        self, where: Site | Spot, family: str, function: Function, findings: tuple[Finding, ...]
+    ) -> Instruction:
+        return Instruction(
+            file=self._file,
+            line=where.line,
+            function=function.name,
+            source=where.source,
+            opcode=where.opcode,
+            family=family,
+            assumed=False,
+            operands={},
+            unknown={},
+            findings=findings,
+            offset=where.offset,
+            inlined_at=where.inlined_at,
+        )

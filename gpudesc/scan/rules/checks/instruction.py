@@ -1,0 +1,200 @@
+"""Checks one instruction of a kernel."""
+
+import functools
+from collections.abc import Callable, Mapping
+
+from gpudesc import targets
+from gpudesc.findings import Finding
+from gpudesc.intrinsics.dialects.tables.pieces import UNMODELLED
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.model.judge import Judgement, target_findings
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.program import Function
+from gpudesc.scan.ir.sites import Site, listed_family
+from gpudesc.scan.results import Instruction
+from gpudesc.scan.rules.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
+from gpudesc.scan.rules.checks.kernel import header_findings, under_version
+from gpudesc.scan.values.bits.assumptions import Stepped
+from gpudesc.scan.values.bits.fields import WORD, matrix_fields
+from gpudesc.scan.values.bits.value_sets import MARKS, Possibility, ValueSet, collect, merged, plain
+from gpudesc.scan.values.facts import Facts, reaching
+from gpudesc.targets import Feature, Target
+
+_REMEMBERED = 1024
+_NOTHING_JUDGED = Verdict(Judgement({}, ()))
+# What an instruction needs, as far as its family alone tells.
+_FAMILY_FEATURES = {
+    "wgmma": targets.WGMMA,
+    "tcgen05.mma": targets.TCGEN05,
+    "tcgen05.cp": targets.TCGEN05,
+    "tensor-copy": targets.BULK_COPY,
+    "bulk-copy": targets.BULK_COPY,
+}
+_PLACES = ("dst", "src", "mbarrier", "tensor_map")
+_MMAS = ("wgmma", "tcgen05.mma")
+# Keeps those of a node's values that count.
+_Sift = Callable[[Node, ValueSet], ValueSet]
+
+
+def _as_they_are(node: Node, values: ValueSet) -> ValueSet:
+    return values
+
+
+def settled_site(site: Site, facts: Facts) -> Site:
+    """The site with the qualifiers that its text has lost, as far as its operands tell them."""
+    if not site.unsettled:
+        return site
+    ((known, _),) = merged(reaching(facts.values(site.unsettled.node), site.conditions()))
+    return site.unsettled.settle(known)
+
+
+class InstructionChecker:
+    """For the instructions of one file. Kernels repeat themselves, so verdicts are remembered."""
+
+    def __init__(self, file: str, ignored: frozenset[str]) -> None:
+        self._file, self._ignored = file, ignored
+        self._verdicts: dict[object, Verdict] = {}
+        self._with_assumption = functools.lru_cache(_REMEMBERED)(with_assumption)
+
+    def check(
+        self, site: Site, function: Function, target: Target | None, facts: Facts
+    ) -> tuple[Instruction | None, Verdict]:
+        """There is no `Instruction` for one that a report lists only with a finding, if it has none."""
+        draft, nodes, reason = site.lifted.draft, site.lifted.operands, site.lifted.reason
+        family = listed_family(site.opcode)
+        findings: list[Finding] = list(draft.faults) if draft else []
+        features: tuple[Feature, ...] = ()
+        verdict, unknown = _NOTHING_JUDGED, {}
+        if draft and draft.form:
+            features, verdict = draft.features, self._witnessed_verdict(site, draft, target, facts)
+            unknown = {name: facts.why_unknown(nodes[name]) for name in verdict.unknown}
+            if reason:
+                findings.append(UNMODELLED.note(f"checked without a modifier: {reason.message}"))
+        elif family:
+            features = (_FAMILY_FEATURES[family],)
+            findings += target_findings(features, target)
+            if reason:
+                # What is not modelled may be newer than these tables, so it is counted and named but not blamed.
+                findings.append(UNMODELLED.note(f"not checked: {reason.message}"))
+            if family in _MMAS:
+                unknown = {"b": "the instruction could not be read"}
+        findings += [*header_findings(function, features), *under_version(verdict.findings, function.version)]
+        kept = tuple(dict.fromkeys(finding for finding in findings if finding.rule not in self._ignored))
+        if not family and draft and kept:
+            family = draft.family.name
+        if not family:
+            return None, verdict
+        instruction = Instruction(
+            file=self._file,
+            line=site.line,
+            function=function.name,
+            source=site.source,
+            opcode=site.opcode,
+            family=family,
+            assumed=verdict.assumed,
+            operands=verdict.descriptors,
+            unknown=unknown,
+            findings=kept,
+            offset=site.offset,
+            inlined_at=site.inlined_at,
+        )
+        return instruction, verdict
+
+    def _witnessed_verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts) -> Verdict:
+        """A fault that shows in only some of an operand's values stands if a path has one of those."""
+        verdict = self._verdict(site, draft, target, facts, _as_they_are)
+        if not verdict.broken_rules:
+            return verdict
+        witnessed = self._verdict(site, draft, target, facts, functools.partial(facts.witnessed, site))
+        unwitnessed = verdict.broken_rules - witnessed.broken_rules
+        return verdict.without(unwitnessed) if unwitnessed else verdict
+
+    def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts, sift: _Sift) -> Verdict:
+        roles = draft.family.operands
+        settled = {
+            node: facts.plain_values(node, roles[name])
+            for name, node in site.lifted.operands.items()
+            if name in roles and (roles[name].holds or name in _PLACES)
+        }
+
+        def sound_values(node: Node) -> ValueSet:
+            values = settled.get(node) or facts.values(node)
+            return values if len(values) == 1 else sift(node, values) or merged(values)
+
+        sound = self._judged(site, draft, target, sound_values)
+        readings = sound.judgement.readings
+        if not (sound.may_gain or (sound.findings and readings)):
+            return sound
+        formats = {site.lifted.operands[name]: found[0].format for name, found in readings.items()}
+
+        def bounded(node: Node, values: ValueSet) -> ValueSet:
+            if node not in formats:
+                return values
+            return facts.bounded(node, values, is_matrix=STEPPED.get(formats[node]) is Stepped.START_ADDRESS)
+
+        sound = self._judged(site, draft, target, lambda node: bounded(node, sound_values(node)))
+        if not sound.may_gain:
+            return sound
+        stepped = {
+            name: STEPPED[found[0].format] for name, found in sound.descriptors.items() if found[0].format in STEPPED
+        }
+        for name, fields in stepped.items():
+            facts.assume_no_carry(site.lifted.operands[name], fields)
+        assumed_nodes = {site.lifted.operands[name] for name in stepped}
+
+        def values_of(node: Node) -> ValueSet:
+            is_assumed = node in assumed_nodes and not settled.get(node)
+            return bounded(node, (is_assumed and sift(node, facts.assumed_values(node))) or sound_values(node))
+
+        return self._with_assumption(sound, self._judged(site, draft, target, values_of))
+
+    def _judged(
+        self, site: Site, draft: Draft, target: Target | None, values_of: Callable[[Node], ValueSet]
+    ) -> Verdict:
+        values = {name: values_of(node) for name, node in site.lifted.operands.items()}
+        if any(len(found) > 1 for found in values.values()) and (conditions := site.conditions()):
+            values = {name: reaching(found, conditions) for name, found in values.items()}
+        if site.offset is not None:
+            start = matrix_fields(target).start_address
+            values |= {name: _one_for_each_layout(values[name], start) for name in _matrix_operands(draft, values)}
+        values = {name: _without_needless_choices(found) for name, found in values.items()}
+        if any(choices - MARKS for found in values.values() for _, choices in found):
+            # Choices are nodes and blocks of this function, which a remembered verdict would keep in memory.
+            return verdict_on(draft, values, target, self._ignored)
+        key = draft.form, draft.features, target, *values.values()
+        if key not in self._verdicts:
+            if len(self._verdicts) > _REMEMBERED:
+                self._verdicts.clear()
+            self._verdicts[key] = verdict_on(draft, values, target, self._ignored)
+        return self._verdicts[key]
+
+
+def _matrix_operands(draft: Draft, values: Mapping[str, ValueSet]) -> list[str]:
+    """The descriptors of matrices that have several values."""
+    several = (name for name in ("a", "b", "src") if len(values.get(name, ())) > 1)
+    return [name for name in several if draft.family.operands[name].holds and draft.width_of(name) > WORD]
+
+
+def _one_for_each_layout(values: ValueSet, start: int) -> ValueSet:
+    """In machine code start addresses are known, but a set of them may hold some that never occur.
+
+    A ring's counter runs on past its last stage there, and the two counters that ptxas makes of `i % n` pair freely.
+    Such a start may even spill into the next field. So values with the same high word and several starts become one.
+    The linear forms, which keep counters together, check each stage.
+    """
+    groups: dict[tuple[int, int], list[Possibility]] = {}
+    for known, choices in values:
+        groups.setdefault((known.value >> WORD, known.mask >> WORD), []).append((known, choices))
+    found: list[Possibility] = []
+    for group in groups.values():
+        if len({(known.value & start, known.mask & start) for known, _ in group}) == 1:
+            found += group
+        else:
+            ((common, _),) = merged(group)
+            found.append((common, frozenset.intersection(*(choices for _, choices in group))))
+    return collect(found)
+
+
+def _without_needless_choices(values: ValueSet) -> ValueSet:
+    """From here on choices matter only beside a mark, and without them far more instructions are alike."""
+    return values if any(choices & MARKS for _, choices in values) else plain(values)

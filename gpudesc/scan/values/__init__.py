@@ -1,0 +1,1 @@
+"""The analyses that work out an operand's values: known bits, affine forms and witness paths."""

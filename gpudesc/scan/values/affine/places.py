@@ -1,0 +1,77 @@
+"""A linear form read as a place in memory: where it first lies, and how it steps from stage to stage."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpudesc.scan.values.affine.linear import Linear, Role, Unknown
+from gpudesc.scan.values.affine.placement import SharedLayout, Variable
+
+# A term that moves an address further than this is not bounded in any useful way.
+_FARTHEST = 1 << 19
+_MOST_ADDRESSES = 256
+
+
+class Stages(NamedTuple):
+    """`number` is None if the code does not bound it."""
+
+    stride: int
+    number: int | None
+
+
+def is_bounded(unknown: Unknown, factor: int) -> bool:
+    return unknown.least == 0 and abs(factor) * unknown.most < _FARTHEST
+
+
+def is_stepping(unknown: Unknown) -> bool:
+    """Whether a loop runs through its values. Of any other unknown, a kernel may use only some."""
+    return unknown.role in (Role.STAGE, Role.TRIP)
+
+
+def lowest(form: Linear) -> int:
+    """The least value, with each unbounded unknown at 0."""
+    falling = (factor * unknown.most for unknown, factor in form.terms if factor < 0 and is_bounded(unknown, factor))
+    return form.constant + sum(falling)
+
+
+def stages_of(form: Linear) -> list[Stages]:
+    """The widest stride first."""
+    stepping = [term for term in form.terms if is_stepping(term[0])]
+    found = [Stages(abs(factor), unknown.most + 1) for unknown, factor in stepping if unknown.root.has_few_values]
+    # Counters without a bound may cancel each other, as in `i - i / 3 * 3`, so only their common step is sure.
+    if open_stride := math.gcd(*[factor for unknown, factor in stepping if not unknown.root.has_few_values]):
+        found.append(Stages(open_stride, None))
+    return sorted(found, key=lambda stages: -stages.stride)
+
+
+def staged_values(form: Linear) -> Sequence[int]:
+    """The lowest value in each stage and each counted trip, in order."""
+    if not form.terms:
+        return (form.constant,)
+    moves = []
+    for unknown, factor in form.terms:
+        if is_stepping(unknown) and unknown.root.has_few_values and is_bounded(unknown, factor):
+            steps = {factor * value for value in unknown.table or range(unknown.most + 1)}
+            moves.append([step - min(steps) for step in sorted(steps)])
+    first = lowest(form)
+    return sorted({first + sum(steps) for steps in itertools.islice(itertools.product(*moves), _MOST_ADDRESSES)})
+
+
+def variable_of(form: Linear, layout: SharedLayout) -> Variable | None:
+    """The variable in which an address lies, unless it may come from anywhere."""
+    # A count that is taken off without bound undoes another, as in `i - i / n * n`, so the two are never both 0.
+    is_followed = all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)
+    return layout.variable_at(lowest(form)) if is_followed and lowest(form) < _FARTHEST else None
+
+
+def others_keep(form: Linear, alignment: int) -> bool:
+    """Whether all that moves an address, other than its stages, moves it by multiples of an alignment."""
+    return all(factor % alignment == 0 for unknown, factor in form.terms if not is_stepping(unknown))
+
+
+def may_meet(a: Linear, b: Linear, layout: SharedLayout) -> bool:
+    """Whether two addresses may be the same at some time."""
+    if not (variable_of(a, layout) and variable_of(b, layout)):
+        return True
+    return lowest(a) <= b.bounds()[1] and lowest(b) <= a.bounds()[1]

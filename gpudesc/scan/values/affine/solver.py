@@ -1,0 +1,219 @@
+"""The linear form of every node: leaves, joins, and the counters and rings that loops make."""
+
+from collections.abc import Sequence
+
+from gpudesc.bits.arithmetic import ones
+from gpudesc.scan.ir.graph import OFFSET_BITS
+from gpudesc.scan.ir.leaves import Constant, Leaf, SpecialRegister, Symbol
+from gpudesc.scan.ir.nodes import Join, Loop, Merge, Node
+from gpudesc.scan.ir.ops import COPIES, Op
+from gpudesc.scan.values.affine.algebra import Algebra
+from gpudesc.scan.values.affine.covering import Spread, covering
+from gpudesc.scan.values.affine.linear import FEW, RINGS, Linear, Role
+from gpudesc.scan.values.affine.operations import WARP_SIZE, Operations, constant_form
+from gpudesc.scan.values.affine.placement import SharedLayout
+from gpudesc.scan.values.bits.solver import Walk
+from gpudesc.scan.values.bits.trips import trip_count
+
+# No loop is taken to run longer. Otherwise every multiple of a counter might wrap, and no `i % n` could be followed.
+MOST_TRIPS = 1 << 23
+
+_LARGEST_CLUSTER = 16
+_WARPS_IN_CTA = 32
+# A ring gains a stage each round. A large cycle cannot afford that, and is no ring.
+_RING_ROUNDS, _LARGEST_RING = FEW + 2, 400
+_ROUNDS_TO_SETTLE = 12
+_DEEPEST_CONDITION = 8
+_SMALL_STEPS = range(65)
+_STEPS = COPIES | {Op.ADD, Op.SUBTRACT}
+# In a cycle, for a node that no value has reached yet. It is told by identity.
+_UNREACHED = Linear(0)
+
+
+class AddressSolver(Walk[Linear]):
+    """For the nodes of one function. Whatever a node's value, it has the low bits of its form."""
+
+    def __init__(self, layout: SharedLayout) -> None:
+        super().__init__()
+        self.algebra, self._layout = Algebra(), layout
+        self._operations = Operations(self.algebra)
+        self.rank = self.algebra.unknown("rank", _LARGEST_CLUSTER - 1, Role.RANK)
+        self._trips: dict[Loop, Linear] = {}
+
+    def compute(self, node: Node, looping: bool) -> Linear:
+        op = node.op
+        if isinstance(op, Op):
+            args = tuple([self[arg] for arg in node.args])
+            if looping and any(arg is _UNREACHED for arg in args):
+                return _UNREACHED
+            return self._operations.apply(op, node, args)
+        if not isinstance(op, Join):
+            return self._leaf(node)
+        forms = self._arriving(node)
+        if not forms:
+            return _UNREACHED if looping else self.algebra.anything(node, node.width)
+        if isinstance(op, Merge):
+            return covering(self.algebra, forms, node.width, op)
+        # An argument may be a value of the trip before, so only what every one of them has is kept.
+        form = covering(self.algebra, forms, node.width, op if isinstance(op, Loop) else node)
+        return form if isinstance(op, Loop) else self._operations.from_other_lane(form, node)
+
+    def _leaf(self, node: Node) -> Linear:
+        leaf, algebra = node.op, self.algebra
+        if isinstance(leaf, Constant):
+            return constant_form(leaf.value, node.width)
+        if isinstance(leaf, Symbol) and leaf.name in self._layout.variables:
+            return Linear.of(self.rank, 1 << OFFSET_BITS).offset(self._layout.variables[leaf.name].start)
+        if not isinstance(leaf, SpecialRegister):
+            unknown = algebra.unknown(node, ones(node.width))
+            unknown.origin = node
+            return Linear.of(unknown)
+        lane = Linear.of(self._operations.lane)
+        match leaf.name:
+            case "laneid":
+                return lane
+            case "tid.x":
+                return lane.plus(Linear.of(algebra.unknown("warp", _WARPS_IN_CTA - 1, Role.WARP), WARP_SIZE))
+            case "cluster_ctarank":
+                return Linear.of(self.rank)
+            case name if name.startswith("cluster_ctaid."):
+                return Linear.of(algebra.unknown(name, _LARGEST_CLUSTER - 1, Role.RANK))
+            case name if name.startswith(("ctaid.", "clusterid.", "tid.")):
+                return algebra.anything(name, node.width)
+        return algebra.anything(node, node.width)
+
+    def _arriving(self, node: Node) -> list[Linear]:
+        """What the edges into a join bring."""
+        join, forms = node.op, []
+        # Conditions cost lifting, so they are asked for only where they can pick an offset or bound a ring.
+        first = self[node.args[0]]
+        picks_offset = any(self[arg].terms == first.terms and self[arg] != first for arg in node.args)
+        for edge, arg in enumerate(node.args):
+            form = self[arg]
+            if form is _UNREACHED:
+                continue
+            if isinstance(join, Merge) and (picks_offset or form.has(*RINGS)):
+                forms += self.under(form, join.conditions(edge))
+            elif isinstance(join, Loop) and edge == len(node.args) - 1 and form.has(*RINGS):
+                forms += self.under(form, join.conditions())
+            else:
+                forms.append(form)
+        return forms
+
+    def under(self, form: Linear, conditions: Sequence[Node]) -> list[Linear]:
+        """The form; or, if these predicates rule out some of its stages or trips, its value in each of the others.
+
+        It is none at all if they cannot hold.
+        """
+        truths = [truth for condition in conditions if (truth := self._peek(condition, _DEEPEST_CONDITION))]
+        if any(truth.residue(2) == 0 for truth in truths):
+            return []
+        for unknown, _ in form.terms:
+            root = unknown.root
+            if not root.has_few_values:
+                continue
+            values = range(root.most + 1)
+            kept = [value for value in values if all(truth.at(root, value).residue(2) != 0 for truth in truths)]
+            if len(kept) < len(values):
+                return [form.at(root, value) for value in kept]
+        return [form]
+
+    def _peek(self, node: Node, depth: int) -> Linear | None:
+        """The form of a node that may hang on a cycle which is being solved, so that it must not be stored."""
+        if self.is_solved(node):
+            return None if self[node] is _UNREACHED else self[node]
+        node.define()
+        if isinstance(node.op, Leaf):
+            return self._leaf(node)
+        if not (isinstance(node.op, Op) and depth):
+            return None
+        args = [form for arg in node.args if (form := self._peek(arg, depth - 1))]
+        return self._operations.apply(node.op, node, tuple(args)) if len(args) == len(node.args) else None
+
+    def solve_cycle(self, cycle: Sequence[Node]) -> None:
+        """As a counter, else as a ring, else by the low bits that never change."""
+        only_steps = all(node.op in _STEPS or isinstance(node.op, Loop) for node in cycle)
+        if only_steps and self._solve_counter(cycle):
+            return
+        for node in cycle:
+            self[node] = _UNREACHED
+        ring_rounds = 0 if only_steps or len(cycle) > _LARGEST_RING else _RING_ROUNDS
+        unbounded: set[Node] = set()
+        counts_up = self._counts_up(cycle)
+        for round_number in range(ring_rounds + _ROUNDS_TO_SETTLE):
+            if round_number == ring_rounds:
+                unbounded.update(cycle)
+            changed = False
+            for node in cycle:
+                new = self._head(node, unbounded, counts_up) if isinstance(node.op, Loop) else self.compute(node, True)
+                if new != self[node] or (new is _UNREACHED) != (self[node] is _UNREACHED):
+                    self[node], changed = new, True
+            if not changed and all(self[node] is not _UNREACHED for node in cycle):
+                return
+        for node in cycle:
+            self[node] = self.algebra.anything(node, node.width)
+
+    def _counts_up(self, cycle: Sequence[Node]) -> bool:
+        """Whether a cycle only adds small numbers to a small start, as a counter of several loops does."""
+        inside = set(cycle)
+        for node in cycle:
+            if not (node.op is Op.ADD or isinstance(node.op, Loop | Merge)):
+                return False
+            given = [self[arg].value for arg in node.args if arg not in inside]
+            if any(value not in _SMALL_STEPS for value in given) or (node.op is Op.ADD and not given):
+                return False
+        return True
+
+    def _solve_counter(self, cycle: Sequence[Node]) -> bool:
+        """A value that each trip adds a constant to is its first value plus a multiple of the trip's number."""
+        heads = [node for node in cycle if isinstance(node.op, Loop)]
+        head = heads[0] if len(heads) == 1 else None
+        if not (head and isinstance(head.op, Loop)) or len(head.args) != 2 or head.args[0] in cycle:
+            return False
+
+        def after_one_trip(form: Linear) -> Linear:
+            self[head] = form
+            for node in cycle:
+                if node is not head:
+                    self[node] = self.compute(node, False)
+            return self[head.args[1]]
+
+        before = self.algebra.anything(head, head.width)
+        step = after_one_trip(before).minus(before).modulo(head.width).value
+        if step is None:
+            return False
+        steps = self._trip_number(head.op).times(constant_form(step, head.width).constant)
+        after_one_trip(self.algebra.sum(self[head.args[0]], steps))
+        return True
+
+    def _trip_number(self, loop: Loop) -> Linear:
+        if loop not in self._trips:
+            trips = trip_count(loop, FEW) or MOST_TRIPS
+            self._trips[loop] = self.algebra.between(loop, 0, trips - 1, 1, Role.TRIP)
+        return self._trips[loop]
+
+    def _head(self, node: Node, unbounded: set[Node], counts_up: bool) -> Linear:
+        """The value at a loop's head. Once it has too many values for a ring, it stays `unbounded`."""
+        forms = self._arriving(node)
+        if not forms:
+            return _UNREACHED
+        spread = Spread.of([each for form in forms for each in _first_stages(form)])
+        if spread.values > FEW:
+            unbounded.add(node)
+        if node in unbounded and counts_up and spread.step and spread.least == 0:
+            return spread.shared.plus(self.algebra.between(node, 0, MOST_TRIPS, spread.step, Role.TRIP))
+        if node in unbounded:
+            # If a wholly unknown value may arrive, the step is no distance between stages.
+            arriving = (unknown for rest in spread.rests for unknown, _ in rest.terms)
+            is_anything = any(each.role is Role.OTHER and each.most >= ones(node.width) for each in arriving)
+            return spread.unbounded(self.algebra, node, node.width, Role.OTHER if is_anything else Role.TRIP)
+        starts_loose = any(unknown.role is not Role.STAGE for unknown, _ in spread.rests[0].terms)
+        return spread.bounded(self.algebra, node, Role.LOOSE_STAGE if starts_loose else Role.STAGE)
+
+
+def _first_stages(form: Linear) -> list[Linear]:
+    """A ring may begin at the stage that a branch has chosen. Kept apart from the ring, that choice hides its wrap."""
+    least, most = form.bounds()
+    if len(form.terms) != 1 or not form.has(Role.CHOICE) or least < 0 or most >= FEW:
+        return [form]
+    return [Linear(value) for value in range(least, most + 1, form.step)]

@@ -1,0 +1,144 @@
+"""Adds that are assumed not to carry out of the field they step, and where in the graph that is assumed."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
+
+from gpudesc.bits import arithmetic
+from gpudesc.bits.arithmetic import ones, splice
+from gpudesc.bits.known import KnownBits
+from gpudesc.scan.ir.leaves import Constant
+from gpudesc.scan.ir.nodes import Join, Node
+from gpudesc.scan.ir.ops import COPIES, Op
+from gpudesc.scan.values.bits.fields import WORD, lowest_bit, matrix_fields, scale_ids
+from gpudesc.scan.values.bits.known_bits import KnownBitsDomain
+from gpudesc.scan.values.bits.transfer import Transfer, transfer_of
+from gpudesc.targets import Target
+
+_STEPS = frozenset((Op.ADD, Op.SUBTRACT))
+_KEEP_PLACE = _STEPS | {Op.OR, Op.AND, Op.XOR}
+# What each does to an address that is kept in a C int, which is never negative.
+_AS_UNSIGNED = {Op.SIGN_EXTEND: Op.ZERO_EXTEND, Op.SHIFT_RIGHT_SIGNED: Op.SHIFT_RIGHT}
+
+
+class Stepped(Enum):
+    """The fields that kernels step by adding to a whole descriptor."""
+
+    START_ADDRESS = auto()
+    SCALE_IDS = auto()
+
+
+class NoCarryDomain(KnownBitsDomain):
+    """Known bits, but not sound: the adds that `assume` finds stay within their fields."""
+
+    def __init__(self, target: Target | None) -> None:
+        super().__init__(target)
+        self._stepped: dict[Node, Stepped] = {}
+
+    def assume(self, root: Node, stepped: Stepped, is_solved: Callable[[Node], bool]) -> None:
+        """Take it that no add on the way to the descriptor `root` carries out of these fields."""
+        stack = [root]
+        while stack:
+            node = stack.pop()
+            if node not in self._stepped and not is_solved(node):
+                node.define()
+                self._stepped[node] = stepped
+                stack += self._inputs_in_place(node)
+
+    def forget(self, solved: Iterable[Node]) -> None:
+        """Free what was noted for nodes that now have their results."""
+        for node in solved:
+            self._stepped.pop(node, None)
+
+    def transfer(self, op: Op, node: Node, looping: bool) -> Transfer:
+        if op in _STEPS and node in self._stepped:
+            start = matrix_fields(self.target).start_address
+            if node.width > start.bit_length():
+                if self._stepped[node] is Stepped.START_ADDRESS:
+                    return _stepping_start(op, start, looping)
+                if op is Op.ADD:
+                    return _stepping_ids(scale_ids(self.target))
+        if op in _AS_UNSIGNED and self._stepped.get(node) is Stepped.START_ADDRESS:
+            return _not_negative(op, node.args[0].width)
+        return transfer_of(op, node.args[0].width)
+
+    def _inputs_in_place(self, node: Node) -> Sequence[Node]:
+        """The inputs whose bits stay where they are, so that their low bits are the same field as the node's."""
+        op, args = node.op, node.args
+        if op is Op.AND and any(map(self._masks_an_address, args)):
+            return ()
+        if isinstance(op, Join):
+            return args
+        if not isinstance(op, Op):
+            return ()
+        if op in _KEEP_PLACE or op in COPIES:
+            return args
+        if op is Op.SELECT:
+            return args[1:]
+        if op is Op.SHUFFLE:
+            return args[:1]
+        if op is Op.INSERT:
+            part, whole, position, _ = args
+            at_bottom = isinstance(position.op, Constant) and position.op.value == 0
+            return (part, whole) if at_bottom else (whole,)
+        return ()
+
+    def _masks_an_address(self, node: Node) -> bool:
+        """Whether it is a mask that keeps nothing from the LBO up. What that is applied to is no descriptor yet."""
+        if not isinstance(node.op, Constant):
+            return False
+        return node.op.value < lowest_bit(matrix_fields(self.target).leading_byte_offset)
+
+
+@functools.cache
+def _not_negative(op: Op, source_width: int) -> Transfer:
+    """A signed operation in which a sign that is unknown counts as 0."""
+
+    def transfer(width: int, value: KnownBits, *others: KnownBits) -> KnownBits:
+        is_negative = value.value >> source_width - 1
+        return transfer_of(op if is_negative else _AS_UNSIGNED[op], source_width)(width, value, *others)
+
+    return transfer
+
+
+@functools.cache
+def _stepping_start(op: Op, start: int, looping: bool) -> Transfer:
+    """An add or subtract in which nothing carries out of `start`, the mask of the lowest field."""
+    whole = arithmetic.add if op is Op.ADD else arithmetic.subtract
+
+    def stepped(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
+        sound, upper = whole(width, a, b), ones(width) & ~start
+        if sound.covers(upper) and not looping:
+            return sound
+        high_a, high_b = a.replace(start, 0), b.replace(start, 0)
+        if _is_step_of(high_a, high_b, width, upper):
+            high = high_a
+        elif op is Op.ADD and _is_step_of(high_b, high_a, width, upper):
+            high = high_b
+        else:
+            high = whole(width, high_a, high_b)
+        return splice(sound, high, upper)
+
+    return stepped
+
+
+def _is_step_of(base: KnownBits, step: KnownBits, width: int, upper: int) -> bool:
+    """Whether `step` only moves the start of `base`, by what both hold in `upper`, the bits above that field."""
+    is_small_or_negative = step.value in (0, upper)
+    # A descriptor has a 1 in its highest word.
+    highest_word = base.value >> WORD if width > WORD else base.value
+    return is_small_or_negative and (step.covers(upper) or highest_word != 0)
+
+
+@functools.cache
+def _stepping_ids(ids: int) -> Transfer:
+    """An add in which a step that lies within the mask `ids` changes nothing else."""
+
+    def stepped(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
+        sound, rest = arithmetic.add(width, a, b), ones(width) & ~ids
+        for base, step in ((a, b), (b, a)):
+            if step.covers(rest) and not step.value & rest:
+                return splice(sound, base, rest)
+        return sound
+
+    return stepped

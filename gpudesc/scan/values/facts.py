@@ -1,0 +1,135 @@
+"""All that the checks ask about the values of a function."""
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.known import KnownBits
+from gpudesc.geometry.storage import CHUNK
+from gpudesc.intrinsics.model.roles import OperandRole
+from gpudesc.scan.ir.nodes import Node
+from gpudesc.scan.ir.program import Frame, Function
+from gpudesc.scan.ir.sites import Site
+from gpudesc.scan.values.affine.linear import Role
+from gpudesc.scan.values.affine.placement import SharedLayout
+from gpudesc.scan.values.affine.solver import AddressSolver
+from gpudesc.scan.values.bits.assumptions import NoCarryDomain, Stepped
+from gpudesc.scan.values.bits.fields import WORD, matrix_fields
+from gpudesc.scan.values.bits.known_bits import KnownBitsDomain
+from gpudesc.scan.values.bits.reasons import Reasons
+from gpudesc.scan.values.bits.unrolling import UnrollingSolver
+from gpudesc.scan.values.bits.value_sets import ALWAYS, NOTHING_KNOWN, PLACEHOLDER, ValueSet, collect, given, single
+from gpudesc.swizzles import LINE
+from gpudesc.targets import Target
+
+if TYPE_CHECKING:
+    from gpudesc.scan.values.witness.search import Witnesses
+
+_FOLLOWED_FORMATS = frozenset(("smem", "wgmma", "tmem"))
+# The bits of a start address that lie within the longest period of a swizzle. Slices differ in few of them.
+_WITHIN_PERIOD = 0x3F
+
+
+class Facts:
+    """For the nodes of one function. Nothing is lifted or solved until it is asked for."""
+
+    def __init__(self, target: Target | None, function: Function | None = None) -> None:
+        self.target, self.function = target, function or Function("", (), None)
+        self._sound = UnrollingSolver(KnownBitsDomain(target), self._note_reason)
+        self._reasons = Reasons(self._sound.__getitem__)
+        self._no_carry = NoCarryDomain(target)
+        self._assuming = UnrollingSolver(self._no_carry, self._no_carry.forget)
+
+    @functools.cached_property
+    def frame(self) -> Frame:
+        return self.function.frame()
+
+    @functools.cached_property
+    def layout(self) -> SharedLayout:
+        return SharedLayout(self.frame.shared, is_exact=self.frame.is_in_order)
+
+    @functools.cached_property
+    def forms(self) -> AddressSolver:
+        return AddressSolver(self.layout)
+
+    @functools.cached_property
+    def witnesses(self) -> "Witnesses":
+        # Only a finding needs a witness, and most scans have none.
+        from gpudesc.scan.values.witness.search import Witnesses
+
+        return Witnesses(self.layout, self.function.joins())
+
+    def witnessed(self, site: Site, node: Node, values: ValueSet) -> ValueSet:
+        """Those of an operand's values that it has on some path that is found."""
+        unseen = {known for known, _ in values}
+        for visit in self.witnesses.visits(site):
+            value = visit.value(node)
+            unseen = {known for known in unseen if value & known.mask != known.value}
+            if not unseen:
+                break
+        return tuple(pair for pair in values if pair[0] not in unseen)
+
+    def bounded(self, node: Node, values: ValueSet, *, is_matrix: bool) -> ValueSet:
+        """Those of a descriptor's values that its linear form allows, with the bits that the form adds.
+
+        A start address is left as it is, because it hangs on where the variables are put.
+        """
+        bound = self.forms.algebra.known_bits(self.forms.solve(node), node.width)
+        mask = bound.mask & ~matrix_fields(self.target).start_address if is_matrix else bound.mask
+        allowed = [(known, choices) for known, choices in values if not (known.value ^ bound.value) & known.mask & mask]
+        return collect((known.replace(mask, bound.value & mask), choices) for known, choices in allowed) or values
+
+    def plain_values(self, node: Node, role: OperandRole) -> ValueSet | None:
+        """What `values` would tell the judge of an address or a descriptor, if its linear form settles that.
+
+        The checks of a whole kernel need that form anyway, and known bits are slow to follow a ring.
+        """
+        if role.checked or (role.holds and not _FOLLOWED_FORMATS.issuperset(role.holds)):
+            return None
+        form = self.forms.solve(node)
+        # A tensor copy wants more of a source or a destination than its role says.
+        if not role.holds and form.residue(LINE if role.aligned == CHUNK else role.aligned) == 0:
+            return NOTHING_KNOWN
+        low_word = form.modulo(WORD).terms
+        if any(unknown.origin and factor == 1 for unknown, factor in low_word) and len(role.holds) < 2:
+            return NOTHING_KNOWN if role.holds in ((), ("tmem",)) else None
+        if not (role.holds and form.has(Role.STAGE) and self.layout.is_exact):
+            return None
+        known, start = self.forms.algebra.known_bits(form, node.width), matrix_fields(self.target).start_address
+        if node.width < 2 * WORD or not known.covers(ones(node.width) & ~start):
+            return None
+        mask = known.mask & (~start | _WITHIN_PERIOD)
+        return single(KnownBits(known.value & mask, mask), ALWAYS)
+
+    def values(self, node: Node) -> ValueSet:
+        """Every value that the node can take, with its choices and marks."""
+        return self._sound.solve(node) or NOTHING_KNOWN
+
+    def assume_no_carry(self, descriptor: Node, stepped: Stepped) -> None:
+        """Let `assumed_values` take it that no add on the way to this node carries out of these fields.
+
+        Do this for all the operands of an instruction before asking for any, because they may share adds.
+        """
+        self._no_carry.assume(descriptor, stepped, self._assuming.is_solved)
+
+    def assumed_values(self, node: Node) -> ValueSet:
+        """Like `values`, under what `assume_no_carry` has assumed."""
+        return self._assuming.solve(node) or NOTHING_KNOWN
+
+    def why_unknown(self, node: Node) -> str:
+        self._sound.solve(node)
+        return self._reasons.of(node)
+
+    def _note_reason(self, component: list[Node]) -> None:
+        self._reasons.note(component)
+
+
+def reaching(values: ValueSet, conditions: Sequence[Node]) -> ValueSet:
+    """The values that can reach an instruction which runs only under conditions. A 0 is marked as a placeholder."""
+    possible = [pair for pair in values if given((pair,), conditions)] or values
+    found = []
+    for known, choices in possible:
+        is_zero = known.covers(ones(WORD)) and not known.value
+        found.append((known, choices | {PLACEHOLDER} if is_zero else choices))
+    return tuple(found)
