@@ -1,8 +1,7 @@
 """An LLVM IR file as a stream of logical lines."""
 
 import re
-from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
 from gpudesc.syntax.llvm import NAME, strip_comments
@@ -17,11 +16,6 @@ _MARK = re.compile(
     rf"|(?<![^\s{{])(?:{_CALL}|(?:ret|br|store|switch)\s|unreachable\b|[-\w$.]++:(?=\s))"
 )
 _CONTINUES = ("to label ", "unwind ", ",", "[")
-
-
-def line_starts(text: str) -> Sequence[int]:
-    """Where each line begins in the text. The first is line 1, at index 0."""
-    return array("I", (line.start() for line in _LINE.finditer(text)))
 
 
 def logical_lines(text: str, start: int = 0, first_number: int = 1) -> Iterator[tuple[int, str]]:

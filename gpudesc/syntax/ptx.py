@@ -38,16 +38,12 @@ _MORE_MODIFIERS = re.compile(r"(?>(?:\s*+\.[\w:]++){1,99})")
 
 
 class Statement(NamedTuple):
-    """An instruction or directive. Braces, labels and function headers have the opcodes named above.
-
-    A function header has a `start` in the text without comments, from which it can be read again.
-    """
+    """An instruction or directive. Braces, labels and function headers have the opcodes named above."""
 
     line: int
     opcode: str
     operands: str = ""
     guard: str | None = None
-    start: int = 0
 
 
 def _blank(comment: re.Match[str]) -> str:
@@ -68,13 +64,9 @@ def without_comments(text: str) -> str:
     return _COMMENT.sub(_blank, text) if "/" in text else text
 
 
-def statements(text: str, *, fragment: bool = False) -> Iterator[Statement]:
-    """Raises where the text stops making sense. A `fragment` may lack its last semicolon."""
-    yield from statements_from(without_comments(text), 0, 1, fragment=fragment)
-
-
-def statements_from(text: str, position: int, line: int, *, fragment: bool = False) -> Iterator[Statement]:
-    """The statements of a text without comments, from a position that lies on `line`."""
+def statements(text: str, line: int = 1, *, fragment: bool = False) -> Iterator[Statement]:
+    """The statements of a text that begins on `line`. A `fragment` may lack its last semicolon."""
+    text, position = without_comments(text), 0
     counted = position
     while match := _STATEMENT.match(text, position):
         position, kind = match.end(), match.lastgroup or ""
@@ -93,7 +85,7 @@ def statements_from(text: str, position: int, line: int, *, fragment: bool = Fal
         elif kind == "label":
             yield Statement(line, LABEL, match["label"])
         elif kind == "function":
-            yield Statement(line, FUNCTION, match["function"], start=start)
+            yield Statement(line, FUNCTION, match["function"])
         elif kind == "mark":
             yield Statement(line, match["mark"])
     if rest := text[position:].strip():

@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from gpudesc.findings import Severity
+from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.samples.intrinsics import CLASSES
 from gpudesc.scan import scan
 from gpudesc.scan.frontends.ptx.module import PtxModule
 from gpudesc.scan.frontends.sass.module import SassModule
-from gpudesc.scan.values.affine.placement import SharedLayout
 from gpudesc.scan.values.affine.solver import AddressSolver
 from gpudesc.scan.values.facts import Facts
 from tests.oracles.compilers import call, cuda_tool, jit, llvm22_to_ptx, wheel_path

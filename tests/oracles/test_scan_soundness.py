@@ -12,10 +12,10 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan import scan
 from gpudesc.scan.frontends.llvm.module import LlvmModule
 from gpudesc.scan.frontends.ptx.module import PtxModule
-from gpudesc.scan.values.affine.placement import SharedLayout
 from gpudesc.scan.values.affine.solver import AddressSolver
 from tests.oracles.compilers import jit, llvm22_to_ptx
 

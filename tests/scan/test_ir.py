@@ -8,10 +8,11 @@ import pytest
 
 from gpudesc.bits.known import signed
 from gpudesc.findings import InputError
+from gpudesc.ptx.declarations import Space, Variable
 from gpudesc.scan import scan
 from gpudesc.scan.frontends.llvm.module import LlvmModule
 from gpudesc.scan.frontends.ptx.module import PtxModule
-from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Parameter, Space, SpecialRegister, Symbol, Unfollowed
+from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Parameter, SpecialRegister, Symbol, Unfollowed
 from gpudesc.scan.ir.nodes import Node, Unlifted
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.bits.solver import Solver
@@ -59,8 +60,8 @@ class Addresses:
 
 
 COPY = "tcgen05.cp.cta_group::1.128x256b [t], a;"
-SMEM = Symbol("smem", Space.SHARED, 1024, None, is_dynamic=True)
-TILE = Symbol("tile", Space.SHARED, 128, 512)
+SMEM = Symbol(Variable("smem", Space.SHARED, 1024, None, is_dynamic=True))
+TILE = Symbol(Variable("tile", Space.SHARED, 128, 512))
 
 
 def llvm(body):
@@ -74,7 +75,7 @@ ret void
 
 
 def operands(module):
-    return [site.lifted.operands["src"] for site in module.function("k").sites]
+    return [site.lifted.operands["src"] for site in next(module.functions()).sites]
 
 
 def in_ptx(body):
@@ -103,7 +104,7 @@ def address_of(node):
         ("mov.u64 a, smem; L: add.s64 a, a, 16; @q bra L;", "unknown"),
         ("ld.param.u64 a, [w_]; @q add.s64 a, w, 0;", (Parameter(1, "w_"), 0)),
         ("ld.param.v2.u16 {x, y}, [w_+4]; cvt.u64.u16 a, y;", (Parameter(1, "w_", 6), 0)),
-        ("{ .param .b64 retval0; call.uni (retval0), f, (); ld.param.b64 a, [retval0+0]; }", (CallResult("f"), 0)),
+        ("{ .param .b64 retval0; call.uni (retval0), f, (); ld.param.b64 a, [retval0+0]; }", (CallResult(), 0)),
         ("mov.u32 x, %tid.x; cvt.u64.u32 a, x;", (SpecialRegister("tid.x"), 0)),
         ("brev.b64 a, w;", (Unfollowed("brev.b64"), 0)),
     ],
@@ -131,7 +132,7 @@ def test_base_and_offset_from_ptx(body, expected):
         ),
         ("%a = ptrtoint ptr %w to i64", (Parameter(1, "w"), 0)),
         ("%a = add i64 %0, 5", (Parameter(2, "0"), 5)),
-        ("%a = call i64 @f()", (CallResult("f"), 0)),
+        ("%a = call i64 @f()", (CallResult(), 0)),
         ("%a = call i64 @llvm.nvvm.read.ptx.sreg.clock64()", (SpecialRegister("clock64"), 0)),
     ],
 )
@@ -174,25 +175,15 @@ def outline(function):
     return function.name, function.target, sites
 
 
-@pytest.mark.parametrize("language", [PtxModule, LlvmModule])
-def test_a_function_found_by_name_is_the_one_found_in_turn(language):
-    module = language(three_functions(language))
-    in_turn = [outline(function) for function in module.functions() if function.name]
-    assert [outline(module.function(name)) for name in ("f3", "f2", "f1")] == in_turn[::-1]
-    assert len(in_turn) == 3
-    assert module.function("f4") is None
-
-
 def test_a_variable_belongs_to_the_function_that_declares_it():
     module = PtxModule(three_functions(PtxModule))
-    assert [outline(module.function(f"f{n}"))[2][0][1][0].size for n in (1, 2, 3)] == [1, 2, 3]
+    assert [outline(function)[2][0][1][0].variable.size for function in module.functions()] == [1, 2, 3]
 
 
 @pytest.mark.parametrize("language", [PtxModule, LlvmModule])
 def test_functions_before_a_damaged_place_are_found(language):
     text = three_functions(language)[:-3]
     module = language(text)
-    assert (module.function("f2").name, module.function("f3")) == ("f2", None)
     with pytest.raises(InputError, match="ends inside"):
         list(module.functions())
     assert [instruction.function for instruction in scan(text).instructions] == ["f1", "f2"]
@@ -219,7 +210,7 @@ def test_a_stepped_start_address_may_fill_its_field_on_the_target(target, start_
 
 def test_an_analysis_leaves_nothing_that_holds_its_function():
     module = PtxModule(ptx(f"@q bra X; add.s64 a, a, 2; X: add.s64 a, a, 4; {COPY}"))
-    (site,) = module.function("k").sites
+    (site,) = next(module.functions()).sites
     assert len(Facts(None).values(site.lifted.operands["src"])) == 2
     lifter = weakref.ref(site.conditions.func.__self__)
     del site

@@ -98,8 +98,6 @@ def test_cuobjdump_with_several_targets_and_branches_by_offset():
     first, second = scan(text).instructions
     assert (len(first.operands["idesc"]), verdict(first)) == (2, SATURATES)
     assert (second.opcode, second.unknown) == ("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16", {})
-    assert SassModule(text).function("two").target == "sm_90a"
-    assert SassModule(text).function("three") is None
 
 
 def test_a_relocation_is_not_known():

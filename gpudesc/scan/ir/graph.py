@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVarTuple
 
 from gpudesc.bits.arithmetic import ones
+from gpudesc.ptx.declarations import Variable
 from gpudesc.scan.ir.leaves import Constant, Parameter, ParameterAddress, Symbol
 from gpudesc.scan.ir.nodes import Definition, Node, Unlifted
 from gpudesc.scan.ir.ops import SHIFTS, Op
@@ -39,10 +40,10 @@ class Graph:
             node = self._constants[value, width] = self.node(Constant(value), width)
         return node
 
-    def symbol(self, symbol: Symbol) -> Node:
-        if symbol.name not in self._symbols:
-            self._symbols[symbol.name] = self.node(symbol, ADDRESS_WIDTH)
-        return self._symbols[symbol.name]
+    def symbol(self, variable: Variable) -> Node:
+        if variable.name not in self._symbols:
+            self._symbols[variable.name] = self.node(Symbol(variable), ADDRESS_WIDTH)
+        return self._symbols[variable.name]
 
     def parameter(self, parameter: Parameter | ParameterAddress, width: int) -> Node:
         if (parameter, width) not in self._parameters:

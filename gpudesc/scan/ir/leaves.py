@@ -4,18 +4,7 @@ from enum import Enum, auto
 
 import attrs
 
-
-class Space(Enum):
-    """PTX's state spaces."""
-
-    GENERIC = auto()
-    GLOBAL = auto()
-    SHARED = auto()
-    SHARED_CLUSTER = auto()
-    CONST = auto()
-    LOCAL = auto()
-    PARAM = auto()
-    TENSOR = auto()
+from gpudesc.ptx.declarations import Space, Variable
 
 
 class Leaf:
@@ -31,13 +20,9 @@ class Constant(Leaf):
 
 @attrs.frozen
 class Symbol(Leaf):
-    """The address of a variable. `size` is in bytes, and None if the declaration does not settle it."""
+    """The address of a variable."""
 
-    name: str
-    space: Space
-    alignment: int
-    size: int | None
-    is_dynamic: bool = False
+    variable: Variable
 
 
 @attrs.frozen
@@ -66,9 +51,7 @@ class Load(Leaf):
 
 @attrs.frozen
 class CallResult(Leaf):
-    """`callee` is None for a call that is indirect, or that is not in the text."""
-
-    callee: str | None
+    """What a call returns."""
 
 
 @attrs.frozen

@@ -1,10 +1,14 @@
-"""What a front end hands to the checks: a module and its functions."""
+"""What a front end hands to the checks: one function at a time.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+A front end keeps no function that it has lifted, so a long file costs little memory. Each function's nodes are numbered
+from 0, so it needs an analysis of its own. At a damaged place a front end raises `InputError`.
+"""
 
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from gpudesc.ptx.declarations import Variable
 from gpudesc.scan.ir.joins import Joins
-from gpudesc.scan.ir.leaves import Symbol
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Site
 
@@ -20,7 +24,7 @@ class Frame(NamedTuple):
     """
 
     is_whole: bool = False
-    shared: Sequence[Symbol] = ()
+    shared: Sequence[Variable] = ()
     is_in_order: bool = False
 
 
@@ -44,16 +48,3 @@ class Function(NamedTuple):
     frame: Callable[[], Frame] = Frame
     stores: Callable[[range], Iterable[tuple[int, Node]]] = _no_stores
     joins: Callable[[], Joins | None] = lambda: None
-
-
-class Module(Protocol):
-    """A text in one language. It keeps no function that it has lifted, so a long file costs little memory.
-
-    Each lifting makes new nodes, numbered from 0, so it needs an analysis of its own.
-    """
-
-    def functions(self) -> Iterator[Function]:
-        """Each function in turn. At a damaged place it raises `InputError`, after giving those before it."""
-
-    def function(self, name: str) -> Function | None:
-        """The function of this name, if it is defined before any damaged place."""

@@ -37,7 +37,6 @@ _BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *_COMPLETING, *_LIST
 # Whatever a new modifier of these may mean, their descriptors are still descriptors.
 _KEEP_THEIR_DESCRIPTORS = ("wgmma", "tcgen05.cp")
 
-DEEPEST_INLINING = 64
 _PLACES = re.compile(r"\b(?:lines? \d++|offsets? 0x[\da-f]++)(?:(?:, | and )(?:0x[\da-f]++|\d++)(?: more)?)*")
 
 # Gives the node of this width for the text of an operand, at the instruction.

@@ -8,11 +8,11 @@ from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.model.roles import OperandRole
+from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
 from gpudesc.scan.values.affine.linear import Role
-from gpudesc.scan.values.affine.placement import SharedLayout
 from gpudesc.scan.values.affine.solver import AddressSolver
 from gpudesc.scan.values.bits.assumptions import NoCarryDomain, Stepped
 from gpudesc.scan.values.bits.fields import WORD, matrix_fields

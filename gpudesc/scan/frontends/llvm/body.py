@@ -5,8 +5,8 @@ from array import array
 from typing import NamedTuple
 
 from gpudesc.scan.ir.flow import Flow
-from gpudesc.scan.ir.texts import Texts
 from gpudesc.syntax.llvm import NAME, Typed
+from gpudesc.syntax.texts import Texts
 
 _LABEL = re.compile(rf"({NAME}):\s*+")
 _RESULT = re.compile(rf"(%{NAME})\s*+=\s*+")

@@ -5,10 +5,11 @@ import functools
 import re
 
 from gpudesc.findings import InputError
+from gpudesc.ptx.declarations import Space, Variable
 from gpudesc.scan.frontends.llvm.types import bytes_of, space_of, width_of
-from gpudesc.scan.ir.leaves import Parameter, Space, Symbol
-from gpudesc.scan.ir.texts import Texts
+from gpudesc.scan.ir.leaves import Parameter
 from gpudesc.syntax.llvm import NAME, find_call, unescape
+from gpudesc.syntax.texts import Texts
 
 _VARIABLE = re.compile(rf"^[ \t]*+(@{NAME})\s*+=([^\n]*+)", re.M)
 _ALIGNMENT = re.compile(r",\s*+align\s++(\d{1,6})\b")
@@ -26,13 +27,13 @@ class Variables:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._symbols: dict[str, Symbol] = {}
+        self._symbols: dict[str, Variable] = {}
 
     @functools.cached_property
     def _spans(self) -> dict[str, tuple[int, int]]:
         return {match[1]: match.span(2) for match in _VARIABLE.finditer(self._text)}
 
-    def symbol(self, spelled: str) -> Symbol:
+    def symbol(self, spelled: str) -> Variable:
         """Also for a function, or a variable that the text does not define: those have only a name."""
         if spelled not in self._symbols:
             self._symbols[spelled] = self._read(spelled)
@@ -42,22 +43,22 @@ class Variables:
     def _shared_places(self) -> dict[str, int]:
         return {name: start for name, (start, end) in self._spans.items() if "addrspace(3)" in self._text[start:end]}
 
-    def shared_in(self, instructions: Texts) -> list[Symbol]:
+    def shared_in(self, instructions: Texts) -> list[Variable]:
         """The variables in shared memory that some instructions name, in the order of their definitions."""
         places = self._shared_places
         used = [name for name in instructions.names() if name in places] if places else []
         return [self.symbol(name) for name in sorted(used, key=places.__getitem__)]
 
-    def _read(self, spelled: str) -> Symbol:
+    def _read(self, spelled: str) -> Variable:
         if spelled not in self._spans:
-            return Symbol(plain_name(spelled), Space.GENERIC, 1, None)
+            return Variable(plain_name(spelled), Space.GENERIC, 1, None)
         start, end = self._spans[spelled]
         definition = self._text[start:end]
         alignments, kind = _ALIGNMENT.findall(definition), _TYPE.search(definition)
         declared = int(alignments[-1]) if alignments else 1
         size = bytes_of(kind[1]) if kind else None
         # Dynamic shared memory is declared as an array of no elements.
-        return Symbol(plain_name(spelled), space_of(definition), declared & -declared or 1, size or None, size == 0)
+        return Variable(plain_name(spelled), space_of(definition), declared & -declared or 1, size or None, size == 0)
 
 
 def read_parameters(header: str) -> dict[str, tuple[Parameter, int]]:

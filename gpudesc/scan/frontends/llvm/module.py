@@ -1,20 +1,19 @@
 """Cuts an LLVM IR file into functions, and finds their targets and source positions."""
 
-import contextlib
 import functools
 import math
 import re
 from collections.abc import Iterable, Iterator
 
-from gpudesc.findings import InputError, unreadable
+from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
+from gpudesc.ptx.locations import DEEPEST_INLINING
 from gpudesc.scan.frontends.llvm.body import SsaBody
 from gpudesc.scan.frontends.llvm.declarations import Variables, plain_name, read_parameters
 from gpudesc.scan.frontends.llvm.values import SsaValues
 from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
-from gpudesc.scan.ir.sites import DEEPEST_INLINING
 from gpudesc.syntax.llvm import NAME, unescape
-from gpudesc.syntax.llvm_module import line_starts, logical_lines
+from gpudesc.syntax.llvm_module import logical_lines
 
 _CPU = re.compile(r'"target-cpu"="([^"]*+)"')
 _ATTRIBUTES = re.compile(r"^[ \t]*+attributes\s++(#\d++)([^\n]*+)", re.M)
@@ -71,22 +70,6 @@ class LlvmModule:
 
     def functions(self) -> Iterator[Function]:
         return map(self._lift, self._bodies(logical_lines(self._text, 0, self._first_line)))
-
-    def function(self, name: str) -> Function | None:
-        if name not in self._index:
-            return None
-        return self._lift(next(self._bodies(logical_lines(self._text, *self._index[name]))))
-
-    @functools.cached_property
-    def _index(self) -> dict[str, tuple[int, int]]:
-        """The position and the line from which each function can be read again."""
-        index, starts = {}, line_starts(self._text)
-        # Damage is for `functions` to report.
-        with contextlib.suppress(InputError):
-            for body in self._bodies(logical_lines(self._text, 0, self._first_line)):
-                if name := _name_in(body.header):
-                    index[name] = starts[body.line - self._first_line], body.line
-        return index
 
     def _lift(self, body: SsaBody) -> Function:
         attributes = body.header + "".join(self._attributes.get(group, "") for group in _GROUP.findall(body.header))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 
-from gpudesc.scan.frontends.llvm.declarations import plain_name
 from gpudesc.scan.frontends.llvm.types import WIDEST, bytes_of, element_of, is_too_wide, lane_width, space_of, width_of
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
 from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Missing, SpecialRegister, Unfollowed
@@ -93,7 +92,7 @@ class Operations:
                 return graph.node(Op.PERMUTE, 32, a, b, selectors)
         if _SPECIAL_REGISTER in call.callee:
             return graph.node(SpecialRegister(_register_name(call.callee)), width)
-        return graph.node(CallResult(plain_name(call.callee) if call.callee[0] == "@" else None), width)
+        return graph.node(CallResult(), width)
 
     def _instruction(self, opcode: str, parts: list[str], width: int) -> Node | None:
         graph, read = self._graph, self._read

@@ -3,8 +3,8 @@
 import functools
 import re
 
+from gpudesc.ptx.declarations import Space
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH
-from gpudesc.scan.ir.leaves import Space
 
 WIDEST = 128
 

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.findings import InputError
+from gpudesc.ptx.body import Body
 from gpudesc.scan.frontends.llvm.body import SsaBody
 from gpudesc.scan.frontends.llvm.declarations import Variables, plain_name, read_parameters
 from gpudesc.scan.frontends.llvm.operations import Operations
 from gpudesc.scan.frontends.llvm.types import width_of
-from gpudesc.scan.frontends.ptx.body import Body
 from gpudesc.scan.frontends.ptx.registers import Registers
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.joins import Branch, Joins

@@ -1,11 +1,10 @@
 """What `ld` reads: a parameter, the result of a call, or memory."""
 
-import bisect
 import re
 from collections.abc import Mapping
 
-from gpudesc.scan.frontends.ptx.body import Body
-from gpudesc.scan.frontends.ptx.declarations import element_width, space_of
+from gpudesc.ptx.body import Body
+from gpudesc.ptx.declarations import element_width, space_of
 from gpudesc.scan.frontends.ptx.operations import Read
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
 from gpudesc.scan.ir.leaves import CallResult, Load, Parameter
@@ -16,7 +15,6 @@ LOADS = ("ld.", "ldu.")
 
 _ADDRESS = re.compile(r"\[([^\]]*+)")
 _NAME_AND_OFFSET = re.compile(r"([\w$%]*+)\s*+(.*)", re.S)
-_CALLEE = re.compile(r"\)\s*+,\s*+([a-zA-Z_$][\w$]*+)")
 
 
 def lift_load(graph: Graph, body: Body, parameters: Mapping[str, int], index: int, position: int, read: Read) -> Node:
@@ -32,7 +30,7 @@ def lift_load(graph: Graph, body: Body, parameters: Mapping[str, int], index: in
 
     name, offset = _name_and_offset(address)
     if "retval" in operands:
-        return graph.node(CallResult(_callee(body, name, index)), width)
+        return graph.node(CallResult(), width)
     if name in parameters and offset is not None:
         return graph.parameter(Parameter(parameters[name], name, offset + skipped), width)
     return graph.node(Parameter(None, address, skipped), width)
@@ -47,13 +45,3 @@ def _name_and_offset(address: str) -> tuple[str, int | None]:
     if not parts or not parts[2]:
         return address, 0
     return parts[1], evaluate(parts[2])
-
-
-def _callee(body: Body, result: str, index: int) -> str | None:
-    """The function that the last call to write `result` names."""
-    calls = body.writers(result)
-    earlier = bisect.bisect_left(calls, index)
-    if not earlier:
-        return None
-    callee = _CALLEE.search(body.operands[calls[earlier - 1]])
-    return callee[1] if callee else None

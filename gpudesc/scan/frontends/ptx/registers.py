@@ -5,9 +5,10 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from gpudesc.scan.frontends.ptx.body import Body
+from gpudesc.ptx.body import Body
 from gpudesc.scan.frontends.ptx.loads import LOADS, lift_load
 from gpudesc.scan.frontends.ptx.operations import lift_operation, result_width
+from gpudesc.scan.ir.flow import Flow
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.joins import Branch, Joins
 from gpudesc.scan.ir.leaves import Missing, SpecialRegister, Unfollowed
@@ -43,7 +44,7 @@ class Registers:
 
     @functools.cached_property
     def joins(self) -> Joins:
-        return Joins(self._graph, self._body.flow(), self._branch_on)
+        return Joins(self._graph, Flow(self._body.successors()), self._branch_on)
 
     def sites(
         self,

@@ -4,7 +4,7 @@ import bisect
 import functools
 import re
 
-from gpudesc.scan.frontends.ptx.strings import unescaped
+from gpudesc.ptx.locations import unescaped
 from gpudesc.scan.frontends.sass.listing import Listed
 
 # Stands where the offsets show that lines are missing or damaged.

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
+from gpudesc.ptx.declarations import Space, Variable
 from gpudesc.scan.frontends.sass.blocks import Blocks
 from gpudesc.scan.frontends.sass.instructions import GAP, Instructions
 from gpudesc.scan.frontends.sass.listing import Listed, listed_functions
 from gpudesc.scan.frontends.sass.registers import Registers
 from gpudesc.scan.frontends.sass.sites import MAY_HAVE_SITES, Sites
-from gpudesc.scan.ir.leaves import Space, Symbol
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
 
 # Machine code has addresses, but no variables. This one begins where the first would, and has no end.
-_SHARED = Symbol("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
+_SHARED = Variable("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
 _STORES = ("STS", "LDGSTS")
 
 
@@ -34,11 +34,6 @@ class SassModule:
             yield definition.function()
             if definition.is_cut_short():
                 raise unreadable(f"the function {quote(listed.name)} is not complete", "Is the listing truncated?")
-
-    def function(self, name: str) -> Function | None:
-        found = (listed for listed in listed_functions(self._text, self._first_line) if listed.name == name)
-        definition = next(map(_Definition, found), None)
-        return definition.function() if definition and not definition.damaged_line() else None
 
 
 class _Definition:

@@ -166,7 +166,7 @@ class Registers:
             self._results[index] = results_of(opcode, code.operands(index), read, is_spill=is_spill)
         node = self._results[index].get(register)
         if node is None:
-            leaf: Leaf = CallResult(None) if opcode.startswith("CALL") else Unfollowed(opcode)
+            leaf: Leaf = CallResult() if opcode.startswith("CALL") else Unfollowed(opcode)
             node = self._graph.node(leaf, _width_of(register))
         elif code.guards[index] and opcode not in _ALWAYS_HAPPEN:
             node = self._guards.write(self._guard(index), node, functools.partial(self._old, index, register))

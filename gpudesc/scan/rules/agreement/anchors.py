@@ -7,9 +7,9 @@ shuffle to pick, the other lanes hold a 0.
 from collections.abc import Collection, Sequence
 
 from gpudesc.geometry.storage import CHUNK
+from gpudesc.ptx.shared_layout import FIRST_ADDRESS, SharedLayout
 from gpudesc.scan.rules.agreement.uses import Mma, Slice
 from gpudesc.scan.values.affine.linear import Linear, Role, Terms
-from gpudesc.scan.values.affine.placement import FIRST_ADDRESS, SharedLayout
 from gpudesc.scan.values.affine.places import lowest, staged_values
 from gpudesc.scan.values.bits.fields import matrix_fields
 from gpudesc.scan.values.facts import Facts

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.storage import CHUNK, shared_memory
 from gpudesc.intrinsics.model.judge import ALIGNMENT
+from gpudesc.ptx.shared_layout import FIRST_ADDRESS, PlacedVariable
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import AddressNode, Fault, Spot
 from gpudesc.scan.values.affine.linear import Linear, Role
-from gpudesc.scan.values.affine.placement import FIRST_ADDRESS, Variable
 from gpudesc.scan.values.affine.places import lowest, others_keep, staged_values, variable_of
 from gpudesc.scan.values.facts import Facts
 from gpudesc.swizzles import LINE
@@ -44,7 +44,7 @@ def _shows_its_stages(transfer: Transfer, alignment: int, evidence: Evidence) ->
 
 
 def _misalignment(
-    own: Transfer, first: Transfer, variable: Variable, alignment: int, *, is_placed: bool
+    own: Transfer, first: Transfer, variable: PlacedVariable, alignment: int, *, is_placed: bool
 ) -> Finding | None:
     name, address = own.copy.name, own.addresses[0]
     offset = address - variable.start

@@ -12,11 +12,11 @@ from gpudesc.memory.map_enums import Interleave
 from gpudesc.memory.maps.arguments import inner_size
 from gpudesc.memory.maps.limits import shared_bits
 from gpudesc.memory.maps.uses import OPERAND
+from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.rules.agreement.maps import KnownMap, Maps
 from gpudesc.scan.rules.agreement.tiles import Extent, joined
 from gpudesc.scan.rules.agreement.uses import Copy, Count, Fault
 from gpudesc.scan.values.affine.linear import RINGS, Linear, Role
-from gpudesc.scan.values.affine.placement import SharedLayout
 from gpudesc.scan.values.affine.places import is_stepping, lowest, staged_values, stages_of, variable_of
 
 _ROWS_OF_GATHER = 4

@@ -63,7 +63,7 @@ def _keys(address: Linear) -> list[MapKey]:
     unknown, factor = address.terms[0]
     leaf = unknown.origin.op if unknown.origin and factor == 1 else None
     if isinstance(leaf, Symbol):
-        return [(leaf.name, address.constant)]
+        return [(leaf.variable.name, address.constant)]
     match leaf:
         case ParameterAddress(index, name) | Parameter(int(index), name, 0):
             return [(name, address.constant), (index, address.constant)]

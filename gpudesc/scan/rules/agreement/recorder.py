@@ -8,8 +8,9 @@ from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.mma_operands import agreed, first_lanes
 from gpudesc.intrinsics.model.operands import constant
+from gpudesc.ptx.declarations import Space
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, OFFSET_BITS
-from gpudesc.scan.ir.leaves import Load, Space
+from gpudesc.scan.ir.leaves import Load
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import MAP_COPY, NodeOf, Site, completes_bytes
 from gpudesc.scan.rules.agreement.uses import (

@@ -11,11 +11,11 @@ from gpudesc.enums import Major, Swizzle
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.storage import SLICE_BYTES
+from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import Fault, Slice
-from gpudesc.scan.values.affine.placement import SharedLayout, Variable
 from gpudesc.scan.values.affine.places import lowest, others_keep, staged_values, variable_of
 from gpudesc.swizzles import LINE
 
@@ -35,7 +35,7 @@ class Starts:
         self._first_slices = {address for extent in extents for address in staged_values(extent.start)}
         # Where a copy cannot be placed, it may lie anywhere.
         self._knows_every_copy = all(load.addresses for load in loads)
-        self._shifts: dict[tuple[Variable, int], set[int]] = {}
+        self._shifts: dict[tuple[PlacedVariable, int], set[int]] = {}
         self._extents = extents
 
     def first_fault(self, extent: Extent) -> Fault | None:
@@ -49,7 +49,7 @@ class Starts:
                 return Fault(own.spot, own.name, finding)
         return None
 
-    def _shifts_in(self, variable: Variable, period: int) -> set[int]:
+    def _shifts_in(self, variable: PlacedVariable, period: int) -> set[int]:
         """How far off the period a tile may lie: as far as a copy does, or else as far as all A and B do."""
         if (variable, period) not in self._shifts:
             shifts = {address % period for address in self._written if self.layout.variable_at(address) == variable}
@@ -123,7 +123,7 @@ def _misplaced(footprint: Footprint, address: int) -> str | None:
     return None
 
 
-def _hint(own: Slice, first: Slice | None, variable: Variable, address: int) -> str:
+def _hint(own: Slice, first: Slice | None, variable: PlacedVariable, address: int) -> str:
     footprint = own.pattern.footprint
     period, width = footprint.atom.size, footprint.atom.width
     if address != lowest(own.start) and not _misplaced(footprint, lowest(own.start)):

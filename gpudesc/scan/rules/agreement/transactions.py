@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from gpudesc.findings import Finding, rule
+from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Feed, Feeds, Transfer
 from gpudesc.scan.rules.agreement.phases import MOST_COMPARED, Phase, Phases, together
 from gpudesc.scan.rules.agreement.uses import Fault, Uses, places
 from gpudesc.scan.values.affine.linear import RINGS, Linear, Terms
-from gpudesc.scan.values.affine.placement import SharedLayout
 from gpudesc.scan.values.affine.places import is_stepping, lowest, may_meet, stages_of, variable_of
 
 BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")

@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
 from gpudesc.scan.values.affine.linear import Linear, Role, Unknown
-from gpudesc.scan.values.affine.placement import SharedLayout, Variable
 
 # A term that moves an address further than this is not bounded in any useful way.
 _FARTHEST = 1 << 19
@@ -58,7 +58,7 @@ def staged_values(form: Linear) -> Sequence[int]:
     return sorted({first + sum(steps) for steps in itertools.islice(itertools.product(*moves), _MOST_ADDRESSES)})
 
 
-def variable_of(form: Linear, layout: SharedLayout) -> Variable | None:
+def variable_of(form: Linear, layout: SharedLayout) -> PlacedVariable | None:
     """The variable in which an address lies, unless it may come from anywhere."""
     # A count that is taken off without bound undoes another, as in `i - i / n * n`, so the two are never both 0.
     is_followed = all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)

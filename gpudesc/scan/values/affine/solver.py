@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gpudesc.bits.arithmetic import ones
+from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.ir.leaves import Constant, Leaf, SpecialRegister, Symbol
 from gpudesc.scan.ir.nodes import Join, Loop, Merge, Node
@@ -11,7 +12,6 @@ from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.covering import Spread, covering
 from gpudesc.scan.values.affine.linear import FEW, RINGS, Linear, Role
 from gpudesc.scan.values.affine.operations import WARP_SIZE, Operations, constant_form
-from gpudesc.scan.values.affine.placement import SharedLayout
 from gpudesc.scan.values.bits.solver import Walk
 from gpudesc.scan.values.bits.trips import trip_count
 
@@ -62,8 +62,8 @@ class AddressSolver(Walk[Linear]):
         leaf, algebra = node.op, self.algebra
         if isinstance(leaf, Constant):
             return constant_form(leaf.value, node.width)
-        if isinstance(leaf, Symbol) and leaf.name in self._layout.variables:
-            return Linear.of(self.rank, 1 << OFFSET_BITS).offset(self._layout.variables[leaf.name].start)
+        if isinstance(leaf, Symbol) and leaf.variable.name in self._layout.variables:
+            return Linear.of(self.rank, 1 << OFFSET_BITS).offset(self._layout.variables[leaf.variable.name].start)
         if not isinstance(leaf, SpecialRegister):
             unknown = algebra.unknown(node, ones(node.width))
             unknown.origin = node

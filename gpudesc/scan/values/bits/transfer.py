@@ -85,5 +85,5 @@ def bits_of_leaf(node: Node) -> KnownBits:
     if isinstance(node.op, Constant):
         return KnownBits(node.op.value, ones(node.width))
     if isinstance(node.op, Symbol):
-        return KnownBits(0, min(node.op.alignment, _GREATEST_ALIGNMENT) - 1)
+        return KnownBits(0, min(node.op.variable.alignment, _GREATEST_ALIGNMENT) - 1)
     return UNKNOWN

@@ -6,15 +6,16 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from gpudesc.bits.arithmetic import ones
+from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.ir.joins import Joins
-from gpudesc.scan.ir.leaves import Constant, Load, Parameter, ParameterAddress, Space, SpecialRegister, Symbol
+from gpudesc.scan.ir.leaves import Constant, Load, Parameter, ParameterAddress, SpecialRegister, Symbol
 from gpudesc.scan.ir.nodes import AnyOf, Join, Node
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.linear import Linear, Unknown
 from gpudesc.scan.values.affine.operations import COMPARED, WARP_SIZE, Operations, constant_form
-from gpudesc.scan.values.affine.placement import SharedLayout
 
 # The epoch of what is assumed before the path begins. No block has been entered in it.
 BEFORE_START = -1
@@ -239,8 +240,10 @@ class Path:
         match leaf:
             case Constant(value):
                 return constant_form(value, node.width)
-            case Symbol(name) if name in self._layout.variables:
-                return Linear(self._layout.variables[name].start + ((thread.rank if thread else 0) << OFFSET_BITS))
+            case Symbol(variable) if variable.name in self._layout.variables:
+                return Linear(
+                    self._layout.variables[variable.name].start + ((thread.rank if thread else 0) << OFFSET_BITS)
+                )
             case SpecialRegister("laneid") if thread:
                 return Linear(when.lane)
             case SpecialRegister("tid.x") if thread:

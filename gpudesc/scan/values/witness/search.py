@@ -6,11 +6,11 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.joins import Joins
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.values.affine.linear import FEW
 from gpudesc.scan.values.affine.operations import WARP_SIZE
-from gpudesc.scan.values.affine.placement import SharedLayout
 from gpudesc.scan.values.witness.path import BEFORE_START, Entry, Path, Thread
 
 # The search for one block ends after so many paths, or once they have entered so many blocks.

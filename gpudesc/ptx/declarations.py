@@ -2,11 +2,35 @@
 
 import math
 import re
+from enum import Enum, auto
 from typing import NamedTuple
 
 import attrs
 
-from gpudesc.scan.ir.leaves import Space, Symbol
+
+class Space(Enum):
+    """PTX's state spaces."""
+
+    GENERIC = auto()
+    GLOBAL = auto()
+    SHARED = auto()
+    SHARED_CLUSTER = auto()
+    CONST = auto()
+    LOCAL = auto()
+    PARAM = auto()
+    TENSOR = auto()
+
+
+@attrs.frozen
+class Variable:
+    """A declared variable. `size` is in bytes, and None if the declaration does not settle it."""
+
+    name: str
+    space: Space
+    alignment: int
+    size: int | None
+    is_dynamic: bool = False
+
 
 # The words with which the declaration of a variable can begin.
 VARIABLE_DIRECTIVES = (".shared", ".global", ".const", ".local", ".extern", ".visible", ".weak", ".common")
@@ -70,23 +94,23 @@ def element_width(modifiers: str) -> int | None:
     return 2 * int(kind[1]) if kind[2] else int(kind[1])
 
 
-def declare(variables: dict[str, Symbol], directive: str, rest: str) -> Symbol | None:
+def declare(variables: dict[str, Variable], directive: str, rest: str) -> Variable | None:
     """Add the variable that a statement declares, and return it."""
-    variable = _VARIABLE.search(rest[:_LONGEST_DECLARATION])
-    if not variable:
+    match = _VARIABLE.search(rest[:_LONGEST_DECLARATION])
+    if not match:
         return None
-    name, modifiers = variable[1], f"{directive} {rest[: variable.start()]}"
+    name, modifiers = match[1], f"{directive} {rest[: match.start()]}"
     aligned = _ALIGNMENT.search(modifiers)
     declared = int(aligned[1]) if aligned else 1
     alignment = declared & -declared or 1
-    size = _size(modifiers, variable[2])
-    symbol = Symbol(name, space_of(modifiers), alignment, size, is_dynamic=".extern" in modifiers and not size)
+    size = _size(modifiers, match[2])
+    variable = Variable(name, space_of(modifiers), alignment, size, is_dynamic=".extern" in modifiers and not size)
     if earlier := variables.get(name):
         # Scopes within a function are not told apart, so only what holds for both declarations is kept.
-        size = symbol.size if symbol.size == earlier.size else None
-        symbol = attrs.evolve(symbol, alignment=min(alignment, earlier.alignment), size=size)
-    variables[name] = symbol
-    return symbol
+        size = variable.size if variable.size == earlier.size else None
+        variable = attrs.evolve(variable, alignment=min(alignment, earlier.alignment), size=size)
+    variables[name] = variable
+    return variable
 
 
 def _size(modifiers: str, dimensions: str) -> int | None:

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan.ir.flow import Flow
-from gpudesc.scan.ir.texts import Texts
 from gpudesc.syntax.brackets import NESTING_LIMIT
 from gpudesc.syntax.ptx import CLOSE, LABEL, OPEN, Statement
+from gpudesc.syntax.texts import Texts
 
 _WRITTEN = re.compile(r"\{[^}]*+\}?(?:\s*+\|[^,]*+)?|\([^)]*+|[^,\[]*+")
 _NAME = re.compile(r"(?<![\w.$%])[a-zA-Z_$%][\w$]*+")
@@ -62,7 +61,7 @@ class Body:
         if statement.opcode[0].isalpha():
             self._add_instruction(statement)
             return
-        line, opcode, operands, _, _ = statement
+        line, opcode, operands, _ = statement
         index, scope = len(self.opcodes), self._scope
         if opcode == OPEN:
             self.depth, self._opened = self.depth + 1, self._opened + 1
@@ -83,7 +82,7 @@ class Body:
                 scope.declared.setdefault(f"{name}<" if size else sys.intern(name), (index, int(size or 0)))
 
     def _add_instruction(self, statement: Statement) -> None:
-        line, opcode, operands, guard, _ = statement
+        line, opcode, operands, guard = statement
         index = len(self.opcodes)
         self.opcodes.append(sys.intern(opcode))
         self.operands.append(operands)
@@ -179,7 +178,8 @@ class Body:
     def _indexed_labels(self, index: int) -> int | list[str] | None:
         return self._destination(index) if self.opcodes[index].startswith("brx") else None
 
-    def flow(self) -> Flow:
+    def successors(self) -> list[tuple[int, ...]]:
+        """For each basic block, the blocks that can follow it."""
         count = len(self.block_starts)
         successors: list[tuple[int, ...]] = [(block + 1,) for block in range(count - 1)] + [()]
         for block, index in self._jumps.items():
@@ -189,7 +189,7 @@ class Body:
                 targets = [self._label_at(name, index) for name in label] if isinstance(label, list) else [label]
             onward = successors[block] if index in self.guards else ()
             successors[block] = (*onward, *(target for target in targets if isinstance(target, int)))
-        return Flow(successors)
+        return successors
 
 
 def _written(opcode: str, operands: str) -> list[str]:

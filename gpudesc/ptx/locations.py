@@ -6,9 +6,11 @@ import re
 from array import array
 from collections.abc import Mapping
 
-from gpudesc.scan.ir.sites import DEEPEST_INLINING
-from gpudesc.scan.ir.texts import Texts
+from gpudesc.syntax.texts import Texts
 
+DEEPEST_INLINING = 64
+
+_ESCAPE = re.compile(rb"""\\(?:([0-3][0-7]{2})|([\\"']))""")
 _POSITION = re.compile(r"(\d{1,9})\s++(\d{1,9})(?:\s++(\d{1,9}))?")
 
 # A file's number, a line and a column.
@@ -48,3 +50,11 @@ class Locations:
                 earlier = bisect.bisect_left(namers, place)
                 place = namers[earlier - 1] if earlier else -1
         return tuple(sources)
+
+
+def unescaped(text: str) -> str:
+    """A file name as PTX and nvdisasm spell it. As in C, an octal escape stands for one byte."""
+    if "\\" not in text:
+        return text
+    data = _ESCAPE.sub(lambda escape: escape[2] or bytes([int(escape[1], 8)]), text.encode(errors="replace"))
+    return data.decode(errors="backslashreplace")
