@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpudesc.descriptors.instruction_rules import FP4_KINDS
 from gpudesc.enums import Kind
+from gpudesc.geometry.fragments import Index
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.geometry.tmem import CELL_BITS, LANES, WARP_LANES, TmemExtent
 
@@ -21,6 +22,13 @@ class DataPath(NamedTuple):
 
     lanes: int
     folds: int
+
+    def lane_of(self, row: Index, fold: int) -> Index:
+        """The lane that holds a CTA's row of D in one part of N. A in tensor memory has a copy on each of them."""
+        if self.lanes < LANES:
+            half = WARP_LANES // 2
+            return row // half * WARP_LANES + row % half
+        return fold * LANES // self.folds + row
 
 
 # By cta_group, .ws and M, with the ISA's letter for each layout.

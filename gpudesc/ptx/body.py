@@ -13,8 +13,8 @@ from gpudesc.syntax.ptx import CLOSE, LABEL, OPEN, Statement
 from gpudesc.syntax.texts import Texts
 
 _WRITTEN = re.compile(r"\{[^}]*+\}?(?:\s*+\|[^,]*+)?|\([^)]*+|[^,\[]*+")
-_NAME = re.compile(r"(?<![\w.$%])[a-zA-Z_$%][\w$]*+")
-_DECLARED = re.compile(r"(?<![\w.$%])([a-zA-Z_$%][\w$]*+)(?:\s*+<\s*+(\d{1,9})\s*+>)?")
+NAME = re.compile(r"(?<![\w.$%])[a-zA-Z_$%][\w$]*+")
+DECLARED_NAME = re.compile(r"(?<![\w.$%])([a-zA-Z_$%][\w$]*+)(?:\s*+<\s*+(\d{1,9})\s*+>)?")
 # Instructions whose first operand is read. For any other, taking it as written is the safe guess.
 _WRITE_NOTHING = (
     "bar.sync",
@@ -55,6 +55,8 @@ class Body:
         self._scopes: list[_Scope] = []
         self._jumps: dict[int, int] = {}
         self._label = ""
+        # Each .reg and .param statement, after what `register` appends to the names that it declares.
+        self.declarations: list[tuple[str, str]] = []
         self._opened = self.depth = 0
 
     def add(self, statement: Statement) -> None:
@@ -76,9 +78,11 @@ class Body:
             scope.labels[operands] = len(self.block_starts) - 1
         elif opcode == ".branchtargets" and scope.labels:
             scope.labels[self._label] = list(_expanded(operands))
-        elif opcode.startswith(".reg") and scope.parent:
+        elif opcode.startswith((".reg", ".param")):
+            self.declarations.append((f"@{scope.number}" if scope.parent else "", f"{opcode} {operands}"))
+        if opcode.startswith(".reg") and scope.parent:
             scope.declared = scope.declared or {}
-            for name, size in _DECLARED.findall(operands):
+            for name, size in DECLARED_NAME.findall(operands):
                 scope.declared.setdefault(f"{name}<" if size else sys.intern(name), (index, int(size or 0)))
 
     def _add_instruction(self, statement: Statement) -> None:
@@ -116,8 +120,15 @@ class Body:
         names = _written(self.opcodes[index], self.operands[index])
         return max(place for place, name in enumerate(names) if self.register(name, index) == register)
 
+    def written_by(self, index: int) -> list[str]:
+        """The names that a statement writes, as it spells them."""
+        opcode = self.opcodes[index]
+        if opcode.partition(".")[0] in _JUMPS or opcode.startswith(_WRITE_NOTHING):
+            return []
+        return _written(opcode, self.operands[index])
+
     def first_written(self, index: int) -> str | None:
-        name = _NAME.search(self.operands[index])
+        name = NAME.search(self.operands[index])
         return self.register(name[0], index) if name else None
 
     def _note_writes(self, index: int, names: list[str]) -> None:
@@ -178,34 +189,36 @@ class Body:
     def _indexed_labels(self, index: int) -> int | list[str] | None:
         return self._destination(index) if self.opcodes[index].startswith("brx") else None
 
+    def targets_of(self, index: int) -> list[int]:
+        """The block that a `bra` jumps to, or those among which a `brx` chooses."""
+        label = self._destination(index)
+        targets = [self._label_at(name, index) for name in label] if isinstance(label, list) else [label]
+        return [target for target in targets if isinstance(target, int)]
+
     def successors(self) -> list[tuple[int, ...]]:
         """For each basic block, the blocks that can follow it."""
         count = len(self.block_starts)
         successors: list[tuple[int, ...]] = [(block + 1,) for block in range(count - 1)] + [()]
         for block, index in self._jumps.items():
-            targets: list[int | list[str]] = []
-            if self.opcodes[index].startswith("br"):
-                label = self._destination(index)
-                targets = [self._label_at(name, index) for name in label] if isinstance(label, list) else [label]
-            onward = successors[block] if index in self.guards else ()
-            successors[block] = (*onward, *(target for target in targets if isinstance(target, int)))
+            targets = self.targets_of(index) if self.opcodes[index].startswith("br") else []
+            successors[block] = (*(successors[block] if index in self.guards else ()), *targets)
         return successors
 
 
 def _written(opcode: str, operands: str) -> list[str]:
     """The names in a statement's first operand, in order, with `_` for a result that is dropped."""
     if opcode.startswith("tcgen05.ld") and ".red" in opcode:
-        return _NAME.findall(operands.partition("[")[0])
+        return NAME.findall(operands.partition("[")[0])
     first = operands.partition(",")[0]
-    if _NAME.fullmatch(first):  # Nearly always, the operand is one register.
+    if NAME.fullmatch(first):  # Nearly always, the operand is one register.
         return [first]
     bracketed = _WRITTEN.match(operands)
-    return _NAME.findall(bracketed[0]) if bracketed else []
+    return NAME.findall(bracketed[0]) if bracketed else []
 
 
 def _expanded(labels: str) -> Iterator[str]:
     """`L<3>` stands for L0, L1 and L2."""
-    for name, size in _DECLARED.findall(labels):
+    for name, size in DECLARED_NAME.findall(labels):
         if size:
             yield from (f"{name}{number}" for number in range(min(int(size), _MOST_TARGETS)))
         else:

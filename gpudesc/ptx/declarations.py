@@ -30,12 +30,15 @@ class Variable:
     alignment: int
     size: int | None
     is_dynamic: bool = False
+    # Its modifiers, such as ".align 4 .b32", and the text after its equals sign.
+    modifiers: str = attrs.field(default="", eq=False, repr=False)
+    initialiser: str = attrs.field(default="", eq=False, repr=False)
 
 
 # The words with which the declaration of a variable can begin.
 VARIABLE_DIRECTIVES = (".shared", ".global", ".const", ".local", ".extern", ".visible", ".weak", ".common")
 
-_SPACES = {
+SPACES = {
     "global": Space.GLOBAL,
     "shared": Space.SHARED,
     "shared::cta": Space.SHARED,
@@ -43,11 +46,13 @@ _SPACES = {
     "const": Space.CONST,
     "local": Space.LOCAL,
     "param": Space.PARAM,
+    "param::entry": Space.PARAM,
+    "param::func": Space.PARAM,
 }
 _IDENTIFIER = r"(?<![\w.$%:])([a-zA-Z_$%][\w$]*+)"
 _FUNCTION_NAME = re.compile(
-    r"\.\w++\s*+(?:\.attribute\s*+\((?:[^()]++|\([^()]*+\)){0,99}\)\s*+)?(?:\([^)]*+\)\s*+)?([\w$%]++)"
-    r"(?:\s*+\(([^)]*+))?"
+    r"\.\w++\s*+(?:\.attribute\s*+\((?:[^()]++|\([^()]*+\)){0,99}\)\s*+)?(?:\((?P<results>[^)]*+)\)\s*+)?"
+    r"(?P<name>[\w$%]++)(?:\s*+\((?P<parameters>[^)]*+))?"
 )
 _CLUSTER = re.compile(r"\.reqnctapercluster\s++(\d{1,4}(?:\s*+,\s*+\d{1,4}){0,2})")
 _VARIABLE = re.compile(rf"{_IDENTIFIER}\s*+(?=[\[=]|$)((?:\[[^\]]*+\]\s*+)*)")
@@ -67,23 +72,24 @@ class Header(NamedTuple):
     parameters: dict[str, int]
     cluster: int | None
     is_kernel: bool
+    text: str
 
 
 def read_header(text: str) -> Header:
     name, parameters = "", {}
     if function := _FUNCTION_NAME.match(text):
-        name = function[1]
-        for index, declaration in enumerate((function[2] or "").split(",")):
+        name = function["name"]
+        for index, declaration in enumerate((function["parameters"] or "").split(",")):
             if parameter := _VARIABLE.search(declaration):
                 parameters[parameter[1]] = index
     cluster = _CLUSTER.search(text)
     return Header(
-        name, parameters, math.prod(map(int, cluster[1].split(","))) if cluster else None, text.startswith(".entry")
+        name, parameters, math.prod(map(int, cluster[1].split(","))) if cluster else None, text.startswith(".entry"), text
     )
 
 
 def space_of(modifiers: str) -> Space:
-    return next((_SPACES[word] for word in _MODIFIER.findall(modifiers) if word in _SPACES), Space.GENERIC)
+    return next((SPACES[word] for word in _MODIFIER.findall(modifiers) if word in _SPACES), Space.GENERIC)
 
 
 def element_width(modifiers: str) -> int | None:
@@ -94,21 +100,44 @@ def element_width(modifiers: str) -> int | None:
     return 2 * int(kind[1]) if kind[2] else int(kind[1])
 
 
-def declare(variables: dict[str, Variable], directive: str, rest: str) -> Variable | None:
-    """Add the variable that a statement declares, and return it."""
-    match = _VARIABLE.search(rest[:_LONGEST_DECLARATION])
+def read_variable(declaration: str) -> Variable | None:
+    """The variable or parameter that a declaration names. A vector or a scalar is aligned to its size by default."""
+    match = _VARIABLE.search(declaration[:_LONGEST_DECLARATION])
     if not match:
         return None
-    name, modifiers = match[1], f"{directive} {rest[: match.start()]}"
-    aligned = _ALIGNMENT.search(modifiers)
-    declared = int(aligned[1]) if aligned else 1
-    alignment = declared & -declared or 1
+    modifiers = declaration[: match.start()]
+    aligned = _ALIGNMENT.search(modifiers.partition(".ptr")[0])
+    declared = int(aligned[1]) if aligned else _size(modifiers, "") or 1
     size = _size(modifiers, match[2])
-    variable = Variable(name, space_of(modifiers), alignment, size, is_dynamic=".extern" in modifiers and not size)
+    is_dynamic = ".extern" in modifiers and not size
+    initialiser = declaration.partition("=")[2]
+    return Variable(match[1], space_of(modifiers), declared & -declared or 1, size, is_dynamic, modifiers, initialiser)
+
+
+def signature_of(header: Header) -> tuple[list[Variable], list[Variable]]:
+    """What a function returns, and its parameters."""
+    function = _FUNCTION_NAME.match(header.text)
+    lists = (function["results"], function["parameters"]) if function else ("", "")
+    results, parameters = ([*filter(None, map(read_variable, (text or "").split(",")))] for text in lists)
+    return results, parameters
+
+
+def directive_of(header: Header, name: str) -> tuple[int, ...]:
+    """The numbers after a directive such as .reqntid, or none if the header lacks it."""
+    match = re.search(rf"\.{name}\s++(\d{{1,9}}(?:\s*+,\s*+\d{{1,9}}){{0,2}})", header.text)
+    return tuple(map(int, match[1].split(","))) if match else ()
+
+
+def declare(variables: dict[str, Variable], directive: str, rest: str) -> Variable | None:
+    """Add the variable that a statement declares, and return it."""
+    variable = read_variable(f"{directive} {rest}")
+    if not variable:
+        return None
+    name = variable.name
     if earlier := variables.get(name):
         # Scopes within a function are not told apart, so only what holds for both declarations is kept.
         size = variable.size if variable.size == earlier.size else None
-        variable = attrs.evolve(variable, alignment=min(alignment, earlier.alignment), size=size)
+        variable = attrs.evolve(variable, alignment=min(variable.alignment, earlier.alignment), size=size)
     variables[name] = variable
     return variable
 

@@ -1,0 +1,14 @@
+"""Runs a PTX kernel on the CPU, for a whole grid, and says what goes wrong in it."""
+
+try:
+    import ml_dtypes  # noqa: F401
+    import numpy  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        f'gpudesc.run needs NumPy and ml_dtypes. Install the extra: pip install ".[run]" in a clone of gpudesc ({error})'
+    ) from None
+
+from gpudesc.run.launch import run
+from gpudesc.run.results import RunResult
+
+__all__ = ["RunResult", "run"]

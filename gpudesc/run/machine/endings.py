@@ -1,0 +1,157 @@
+"""How a cluster can end badly: in a hang, or with tensor memory that it has not freed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from gpudesc.findings import Finding
+from gpudesc.geometry.fragments import WARP_SIZE
+from gpudesc.geometry.tmem import DEALLOC
+from gpudesc.phrases import count, one_of, runs_of
+from gpudesc.run.machine.barriers import Barrier
+from gpudesc.run.machine.mbarriers import Mbarrier
+from gpudesc.run.machine.threads import Strand, Threads, Wait, threads_of
+from gpudesc.run_rules import ALIGNED, HANG
+
+if TYPE_CHECKING:
+    from gpudesc.run.machine.clusters import Cluster
+    from gpudesc.run.program.kernel import Kernel
+
+_WAITERS_NAMED = 5
+
+
+def leftover_faults(cluster: "Cluster") -> Iterator[tuple[int, Finding]]:
+    for cta in cluster.ctas:
+        for allocation in cta.tensor_memory.allocations if "tensor_memory" in vars(cta) else ():
+            message = f"{cta.name_of()} exits without freeing this allocation"
+            yield allocation.pc, DEALLOC.error(message, "Add a tcgen05.dealloc before it exits.")
+
+
+def warps_in_words(warps: Sequence[int]) -> str:
+    """Such as "warps 0-3 and 8"."""
+    runs = runs_of(sum(1 << warp for warp in set(warps)))
+    spans = [str(low) if low == high else f"{low}-{high}" for low, high in runs]
+    return f"warp{'s' * (len(set(warps)) > 1)} {one_of(spans, 'and')}"
+
+
+def lines_in_words(kernel: "Kernel", pcs: Mapping[int, int] | Sequence[int]) -> str:
+    lines = sorted({kernel.line_of(pc) for pc in pcs})
+    return f"line{'s' * (len(lines) > 1)} {one_of(lines[:6], 'and')}"
+
+
+def too_few_threads(strand: Strand, pc: int) -> Finding:
+    """For an instruction that part of a warp or of a warpgroup has reached alone."""
+    opcode = strand.cta.cluster.grid.kernel.opcode_at(pc)
+    name, threads = ".".join(opcode.split(".")[:2]), strand.threads
+    if partial := threads.with_warp_mates & ~threads.bits:
+        warp = threads_of(partial, threads.width).warps[0]
+        present = threads.only((1 << WARP_SIZE) - 1 << warp * WARP_SIZE).count
+        message = f"{name} needs the whole warp, but only {count(present, 'thread')} of warp {warp} reach it"
+        return ALIGNED.error(message, "Choose the warp, not a thread: test the warp's index, as in tid.x / 32.")
+    message = f"{name} needs a whole warpgroup, but only {warps_in_words(threads.warps)} reach it"
+    return ALIGNED.error(message, "A warpgroup is four warps, of which the first is a multiple of 4.")
+
+
+def hang_of(cluster: "Cluster") -> tuple[Strand, int, Finding]:
+    """One finding for a cluster in which all wait. It stands at the wait that is likeliest to be the cause."""
+    strands = sorted(cluster.strands, key=_innocence)
+    cause, kernel = strands[0], cluster.grid.kernel
+    if cause.wait is Wait.OTHER_THREADS and ".aligned" in kernel.opcode_at(cause.pc):
+        return cause, cause.pc, too_few_threads(cause, cause.pc)
+    reason, fix = _reason(cause)
+    others = list(dict.fromkeys(_waiter(each, cause) for each in strands[1:]))
+    if len(others) > _WAITERS_NAMED:
+        others[_WAITERS_NAMED:] = [f"{len(others) - _WAITERS_NAMED} more wait elsewhere"]
+    hint = f"{fix} Meanwhile {'; '.join(others)}." if others else fix
+    message = f"{_who(cause.threads, cause)} for ever: {reason}"
+    return cause, _waiting_pc(cause), HANG.error(message, hint)
+
+
+def _innocence(strand: Strand) -> tuple[int, int]:
+    """A wait for a phase that is half done says more than one for a phase that nothing has touched."""
+    barrier = strand.subject
+    if strand.wait in (Wait.COLUMNS, Wait.REGISTERS):
+        return 0, 0
+    if strand.wait is Wait.MBARRIER:
+        if not isinstance(barrier, Mbarrier):
+            return 1, 0
+        if barrier.expected_bytes != barrier.completed_bytes:
+            return 1, barrier.phase
+        return 2 if barrier.pending < barrier.arrivals else 4, barrier.phase
+    if strand.wait is Wait.OTHER_THREADS:
+        mates = strand.threads.with_warp_mates & ~strand.threads.bits
+        others = [each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates]
+        return 3 if mates and all(each.wait is Wait.BARRIER for each in others) else 7, 0
+    return 5 if isinstance(barrier, Barrier) and barrier.count else 6, 0
+
+
+def _waiting_pc(strand: Strand) -> int:
+    return strand.pc - (strand.wait is Wait.BARRIER)
+
+
+def _who(threads: Threads, strand: Strand) -> str:
+    """Such as "warps 0-3 wait"."""
+    size = strand.cta.padded_size
+    if threads.count == 1:
+        return f"thread {threads.first % size} waits"
+    warps = [warp % (size // WARP_SIZE) for warp in threads.warps]
+    return f"{warps_in_words(warps)} wait{'s' * (len(set(warps)) == 1)}"
+
+
+def _waiter(strand: Strand, cause: Strand) -> str:
+    subject, line = strand.subject, strand.cta.cluster.grid.kernel.line_of(_waiting_pc(strand))
+    where = "" if strand.cta is cause.cta else f"in {strand.cta.name_of()}, "
+    what = ""
+    if strand.wait is Wait.MBARRIER and isinstance(subject, Mbarrier):
+        what = f" for phase {subject.phase} of {subject.cta.shared.name_of(subject.offset)}"
+    elif strand.wait is Wait.BARRIER and isinstance(subject, Barrier):
+        what = f" at barrier {subject.number}"
+    return f"{where}{_who(strand.threads, strand)} on line {line}{what}"
+
+
+def _reason(strand: Strand) -> tuple[str, str]:
+    """What a strand waits for, and the likely fix."""
+    subject, cta = strand.subject, strand.cta
+    match strand.wait, subject:
+        case Wait.MBARRIER, Mbarrier():
+            return _mbarrier_reason(subject)
+        case Wait.MBARRIER, int():
+            return f"no mbarrier is initialised at {cta.shared.name_of(subject)}", "Check the address and the init."
+        case Wait.BARRIER, Barrier():
+            arrived, awaited = len(subject.warps) * WARP_SIZE, subject.awaited_warps * WARP_SIZE
+            reason = f"barrier {subject.number} awaits {awaited} threads, and has {arrived}"
+            return reason, "Let every warp that is counted reach the barrier, or correct its count."
+        case Wait.CLUSTER_BARRIER, _:
+            absent = next((each for each in cta.cluster.ctas if each.alive & ~each.cluster_arrived), cta)
+            warps = warps_in_words(threads_of(absent.alive & ~absent.cluster_arrived, cta.width).warps or [0])
+            return f"the cluster's barrier lacks {warps} of {absent.name_of()}", "Every thread must arrive on it."
+        case Wait.COLUMNS, int():
+            held = sum(each.columns for each in cta.tensor_memory.allocations)
+            reason = f"it asks for {subject} columns of tensor memory while the CTA holds {held}"
+            return reason, "Let one warp make one allocation, and place the operands in it."
+        case Wait.REGISTERS, str():
+            return subject, "Lower the counts, so that their sum over all warps is within what the CTA was given."
+        case Wait.MEMORY, _:
+            return "this loop polls memory that nothing changes", "Check who should set the flag, and to what."
+    return "the other threads that this instruction names never reach it", "Check the mask and the branches around it."
+
+
+def _mbarrier_reason(barrier: Mbarrier) -> tuple[str, str]:
+    kernel = barrier.cta.cluster.grid.kernel
+    phase = f"phase {barrier.phase} of {barrier.name}"
+    expected, completed = barrier.expected_bytes, barrier.completed_bytes
+    if expected != completed and (expected or not barrier.pending):
+        expects = f"{expected} bytes" + (f" from {lines_in_words(kernel, barrier.expected_from)}" if expected else "")
+        if not completed:
+            return f"{phase} expects {expects}, but no copy completes on it", "Give the copies this mbarrier."
+        brings = f"the copies on {lines_in_words(kernel, barrier.completed_from)} bring {completed}"
+        return f"{phase} expects {expects}, but {brings}", f"Expect {completed} bytes, or check the boxes and sizes."
+    arrived, init = barrier.arrivals - barrier.pending, kernel.line_of(barrier.init_pc)
+    awaits = f"{phase} awaits {count(barrier.arrivals, 'arrival')}, by its init on line {init}"
+    if arrived:
+        reason = f"{awaits}, but gets {arrived}, from {lines_in_words(kernel, barrier.arrived_from)}"
+        return reason, f"Initialise it with {arrived}, or add the missing arrivals."
+    if completed:
+        brings = f"It has {completed} bytes from {lines_in_words(kernel, barrier.completed_from)} that nothing expects."
+        return f"{awaits}, but gets none", f"{brings} Expect all the bytes of a phase, and arrive once they are issued."
+    other = f"If phase {barrier.phase - 1} was meant" if barrier.phase else "If the first wait should pass at once"
+    return f"{awaits}, but gets none", f"{other}, wait with parity {1 - barrier.phase % 2}. Else an arrival is missing."

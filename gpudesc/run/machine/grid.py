@@ -1,0 +1,114 @@
+"""One launch: its clusters, one after another, and its findings."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpudesc.findings import Finding
+from gpudesc.geometry.fragments import WARP_SIZE
+from gpudesc.places import PlacedFinding
+from gpudesc.ptx.shared_layout import FIRST_ADDRESS
+from gpudesc.run.machine.clusters import Cluster
+from gpudesc.run.machine.endings import hang_of, leftover_faults
+from gpudesc.run.machine.memory import Block
+from gpudesc.run.machine.threads import Strand, Wait, in_thread
+from gpudesc.run.program.kernel import Kernel
+from gpudesc.run.program.specials import Shape
+from gpudesc.run.results import RunResult, Stop
+
+# CTAs of a plain kernel run together, up to so many threads and so many bytes of local memory.
+_THREADS_AT_ONCE, _LOCAL_BYTES_AT_ONCE = 1 << 14, 1 << 26
+# So many clusters can be set aside while they poll global memory for one that has not run yet.
+_MOST_RESIDENT = 148
+
+
+def shared_end(kernel: Kernel, dynamic_bytes: int) -> int:
+    """The address after a CTA's last byte of shared memory."""
+    variables = kernel.shared.variables.values()
+    return max((each.start + (each.size or 0) for each in variables), default=FIRST_ADDRESS) + dynamic_bytes
+
+
+class Grid:
+    """`parameters` has the kernel's arguments. `progress` is told how many clusters have begun, and of how many."""
+
+    def __init__(
+        self, kernel: Kernel, shape: Shape, parameters: Block, most_steps: int, progress: Callable[[int, int], None]
+    ) -> None:
+        self.kernel, self.shape, self.parameters, self.memory = kernel, shape, parameters, kernel.module.memory
+        self.most_steps, self._progress = most_steps, progress
+        self.shared_end = shared_end(kernel, shape.shared)
+        self.printed: list[str] = []
+        self._clusters, self._begun = int(np.prod(shape.clusters)), 0
+        self._findings: dict[object, PlacedFinding] = {}
+
+    def run(self) -> RunResult:
+        try:
+            with np.errstate(all="ignore"):
+                self._run_clusters()
+            finished = True
+        except Stop:
+            finished = False
+        placed = tuple(self._findings.values())
+        return RunResult(kernel=self.kernel.name, finished=finished, placed=placed, printed="".join(self.printed))
+
+    def _run_clusters(self) -> None:
+        """A cluster that polls global memory may be waiting for a later one, so it is set aside and tried again."""
+        resident: list[Cluster] = []
+        while self._begun < self._clusters and len(resident) < _MOST_RESIDENT:
+            resident.append(self._next_cluster())
+            while self._any_ends(resident):
+                pass
+            if any(all(strand.wait is not Wait.MEMORY for strand in cluster.strands) for cluster in resident):
+                break
+        if resident:
+            stuck = min(resident, key=lambda cluster: any(strand.wait is Wait.MEMORY for strand in cluster.strands))
+            strand, pc, finding = hang_of(stuck)
+            self.report(finding, strand, pc)
+            raise Stop(finding)
+
+    def _any_ends(self, resident: list[Cluster]) -> bool:
+        """Give each cluster a turn, the latest first, and drop the first that ends."""
+        for cluster in reversed(resident):
+            cluster.run()
+            if not cluster.strands:
+                resident.remove(cluster)
+                for pc, finding in leftover_faults(cluster):
+                    self.report(finding, None, pc)
+                return True
+        return False
+
+    def _next_cluster(self) -> Cluster:
+        count = 1
+        if self.kernel.is_plain and self.shape.cluster == (1, 1, 1):
+            threads = min(_THREADS_AT_ONCE, _LOCAL_BYTES_AT_ONCE // (self.kernel.frame.size + 1))
+            count = min(max(threads // max(int(np.prod(self.shape.block)), WARP_SIZE), 1), self._clusters - self._begun)
+        self._begun += count
+        return Cluster(self, self._begun - count, count)
+
+    def cancel_next_cluster(self) -> int | None:
+        """For launch control: the number of a cluster that has not begun, and now never will."""
+        if self._begun == self._clusters:
+            return None
+        self._begun += 1
+        return self._begun - 1
+
+    def show_progress(self) -> None:
+        self._progress(self._begun, self._clusters)
+
+    def report(self, finding: Finding, strand: Strand | None, pc: int, thread: int | None = None) -> None:
+        """Keep the first finding of each rule at an instruction, with the CTA, the warp and the trip that show it."""
+        key = finding.rule, finding.severity, pc, finding.message.partition(":")[0] * finding.message.startswith("operand")
+        if key in self._findings:
+            return
+        message = finding.message
+        if strand:
+            message += f" ({self.whereabouts(strand, pc, strand.threads.first if thread is None else thread)})"
+        placed = Finding(finding.rule, finding.severity, message, finding.hint)
+        self._findings[key] = PlacedFinding(placed, self.kernel.place_of(pc), finding.message)
+
+    def whereabouts(self, strand: Strand, pc: int, thread: int) -> str:
+        """Such as "CTA 3, warp 1, trip 2". Trips count from 0."""
+        parts = [strand.cta.name_of(thread), f"warp {thread % strand.cta.padded_size // WARP_SIZE}"]
+        if (slot := self.kernel.trip_slot(strand.calls, pc)) is not None:
+            parts.append(f"trip {in_thread(strand.registers[slot], thread)}")
+        return ", ".join(parts)

@@ -1,0 +1,114 @@
+"""From an address in one of PTX's state spaces to the bytes that it names."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpudesc.ptx.declarations import Space
+from gpudesc.run.machine.memory import Block
+from gpudesc.run.machine.threads import Strand
+from gpudesc.run.results import Stop
+from gpudesc.run.values import Array, Value
+from gpudesc.run_rules import ADDRESS
+
+if TYPE_CHECKING:
+    from gpudesc.run.machine.ctas import Cta
+
+# A shared address has the rank of its CTA above this many bits. Kernels rely on that to reach the first of a pair.
+RANK_SHIFT = 24
+OFFSET_MASK = (1 << RANK_SHIFT) - 1
+
+# Where each space lies among the generic addresses: far above any address of the host.
+_WINDOW_SHIFT = 56
+WINDOWS = {Space.SHARED: 1 << _WINDOW_SHIFT, Space.LOCAL: 2 << _WINDOW_SHIFT, Space.PARAM: 3 << _WINDOW_SHIFT}
+WINDOWS |= {Space.SHARED_CLUSTER: WINDOWS[Space.SHARED], Space.GLOBAL: 0, Space.CONST: 0}
+_SPACE_IN_WINDOW = {1: Space.SHARED_CLUSTER, 2: Space.LOCAL, 3: Space.PARAM}
+_IN_WINDOW = (1 << 32) - 1
+
+# A block, which of the threads access it (`...` for all), and their offsets in it.
+Part = tuple[Block, Value, Value]
+
+
+def window_of(address: Value) -> Value:
+    return address >> _WINDOW_SHIFT
+
+
+def shared_place(cta: "Cta", address: int, size: int, space: Space = Space.SHARED_CLUSTER) -> tuple["Cta", int]:
+    """The CTA and the offset that one shared or generic address names."""
+    rank, offset = (address & _IN_WINDOW) >> RANK_SHIFT, address & OFFSET_MASK
+    ctas = cta.cluster.ctas
+    if rank >= len(ctas) or (space is Space.GENERIC and window_of(address) != 1):
+        hint = "Convert a generic pointer with cvta.to.shared or __cvta_generic_to_shared, and only once."
+        raise Stop(ADDRESS.error(f"the address {address:#x} lies in no shared memory of the cluster", hint))
+    owner = cta if space is Space.SHARED else ctas[rank]
+    owner.shared.check_bounds(offset, offset + size)
+    return owner, offset
+
+
+def parts_of(strand: Strand, space: Space, addresses: Value, size: int, *, is_write: bool) -> Iterator[Part]:
+    """Sorts the accesses of a strand's threads by block. `addresses` has an entry for each, or is one for all."""
+    if (addresses & size - 1).any():
+        wrong = int(np.atleast_1d(addresses % size).max())
+        raise Stop(ADDRESS.error(f"the address lies {wrong} past a multiple of {size}, the bytes that it accesses"))
+    if space is not Space.GENERIC:
+        yield from _parts_in(strand, space, addresses, strand.threads.numbers, size, is_write)
+        return
+    for window, which in _groups(window_of(addresses)):
+        inner = _SPACE_IN_WINDOW.get(window, Space.GLOBAL)
+        own = _chosen(addresses, which) if inner is Space.GLOBAL else _chosen(addresses, which) & _IN_WINDOW
+        for block, among, offsets in _parts_in(strand, inner, own, strand.threads.numbers[which], size, is_write):
+            yield block, among if which is ... else np.flatnonzero(which)[among], offsets
+
+
+def _parts_in(
+    strand: Strand, space: Space, addresses: Value, threads: Array, size: int, is_write: bool
+) -> Iterator[Part]:
+    cta = strand.cta
+    if space in (Space.GLOBAL, Space.CONST):
+        yield from cta.cluster.grid.memory.parts(addresses.astype(np.uint64), size, is_write=is_write)
+    elif space in (Space.SHARED, Space.SHARED_CLUSTER):
+        for rank, which in _groups(addresses >> RANK_SHIFT):
+            offsets = _chosen(addresses, which) & OFFSET_MASK
+            least, most = (int(offsets.min()), int(offsets.max())) if offsets.ndim else (int(offsets),) * 2
+            owner, _ = shared_place(cta, rank << RANK_SHIFT | least, most - least + size, space)
+            yield owner.shared, which, offsets
+    else:
+        is_local = space is Space.LOCAL
+        room = cta.frame_size if is_local else len(cta.cluster.grid.parameters.data)
+        if (most := int(addresses.max())) + size > room:
+            name = "a thread's local memory" if is_local else "the kernel's parameters"
+            raise Stop(ADDRESS.error(f"it accesses offset {most} of {name}, which has {room} bytes"))
+        if is_local:
+            yield cta.local, ..., threads * room + addresses.astype(np.int64)
+        elif is_write:
+            raise Stop(ADDRESS.error("it writes to a parameter of the kernel", "Copy the value to a variable first."))
+        else:
+            yield cta.cluster.grid.parameters, ..., addresses
+
+
+def _groups(keys: Value) -> list[tuple[int, Value]]:
+    """Each distinct key, and which entries have it."""
+    if not keys.ndim:
+        return [(int(keys), ...)]
+    if (keys == keys[0]).all():
+        return [(int(keys[0]), ...)]
+    return [(int(key), keys == key) for key in np.unique(keys)]
+
+
+def _chosen(values: Value, which: Value) -> Value:
+    return values if which is ... else values[which]
+
+
+def bytes_at(strand: Strand, address: int, size: int, *, is_write: bool = False) -> Array:
+    """The bytes at one generic address that is not local, as a view."""
+    cta, space = strand.cta, _SPACE_IN_WINDOW.get(window_of(address), Space.GLOBAL)
+    if space is Space.SHARED_CLUSTER:
+        owner, offset = shared_place(cta, address, size)
+        return owner.shared.data[offset : offset + size]
+    own = np.uint64(address if space is Space.GLOBAL else address & _IN_WINDOW)
+    if space is Space.LOCAL:
+        hint = "A tensor map that is passed by value needs `const __grid_constant__`, or it is copied there."
+        raise Stop(ADDRESS.error("the operand lies in a thread's local memory, which this cannot reach", hint))
+    ((block, _, offset),) = _parts_in(strand, space, own, strand.threads.numbers, size, is_write)
+    return block.data[int(offset) : int(offset) + size]

@@ -1,0 +1,145 @@
+"""Sets of a CTA's threads, and strands: the threads that execute an instruction together."""
+
+import enum
+import functools
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpudesc.geometry.fragments import WARP_SIZE
+from gpudesc.run.values import Array, Registers, Value
+
+if TYPE_CHECKING:
+    from gpudesc.run.machine.ctas import Cta
+
+WHOLE_WARP = (1 << WARP_SIZE) - 1
+
+
+class Threads:
+    """Some of the `width` threads of a CTA, with a bit for each. Get one from `threads_of`."""
+
+    def __init__(self, bits: int, width: int) -> None:
+        self.bits, self.width = bits, width
+        self.count = bits.bit_count()
+        self.first = (bits & -bits).bit_length() - 1
+        self.is_all = self.count == width
+
+    @functools.cached_property
+    def flags(self) -> Array:
+        data = np.frombuffer(self.bits.to_bytes(self.width // 8, "little"), np.uint8)
+        return np.unpackbits(data, bitorder="little").view(np.bool_)
+
+    @functools.cached_property
+    def numbers(self) -> Array:
+        return np.flatnonzero(self.flags)
+
+    @functools.cached_property
+    def warps(self) -> list[int]:
+        """The warps that have any of these threads."""
+        return [int(warp) for warp in np.flatnonzero(self.flags.reshape(-1, WARP_SIZE).any(axis=1))]
+
+    @functools.cached_property
+    def with_warp_mates(self) -> int:
+        """The bits of all threads in those warps."""
+        return bits_of(np.repeat(self.flags.reshape(-1, WARP_SIZE).any(axis=1), WARP_SIZE))
+
+    def only(self, bits: int) -> "Threads":
+        return threads_of(self.bits & bits, self.width)
+
+    def joined(self, other: "Threads") -> "Threads":
+        return threads_of(self.bits | other.bits, self.width)
+
+    def where(self, predicate: Value) -> int:
+        """The bits of those threads in which a predicate holds."""
+        if predicate.ndim:
+            return self.bits & bits_of(predicate)
+        return self.bits if predicate else 0
+
+    def pick(self, value: Value) -> Value:
+        """A register's entries for these threads. A scalar stays one."""
+        return value[self.numbers] if value.ndim and not self.is_all else value
+
+    def spread(self, rows: Array) -> Array:
+        """From a column for each of these threads to one for each thread of the CTA."""
+        if self.is_all:
+            return np.ascontiguousarray(rows)
+        whole = np.zeros((len(rows), self.width), rows.dtype)
+        whole[:, self.numbers] = rows
+        return whole
+
+    def collapsed(self, value: Value) -> Value:
+        """A scalar in place of an array, if these threads agree."""
+        if value.ndim and (self.count == 1 or (self.pick(value) == value[self.first]).all()):
+            return value[self.first]
+        return value
+
+
+threads_of = functools.lru_cache(maxsize=256)(Threads)
+
+
+def bits_of(flags: Array) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def in_thread(value: Value, thread: int) -> int:
+    return int(value[thread] if value.ndim else value)
+
+
+class Wait(enum.Enum):
+    """Why a strand cannot go on. All but `BARRIER` stand before their instruction, and try it again when woken."""
+
+    OTHER_THREADS = enum.auto()  # A warp-wide instruction lacks some of its threads.
+    BARRIER = enum.auto()
+    CLUSTER_BARRIER = enum.auto()
+    MBARRIER = enum.auto()
+    MEMORY = enum.auto()  # A loop polls a flag.
+    COLUMNS = enum.auto()
+    REGISTERS = enum.auto()
+
+
+class Strand:
+    """Threads of one CTA that are at the same instruction, with their registers. They may span several warps.
+
+    A branch that they take in different ways splits the strand. Each part has its own list of registers, whose entries
+    for other threads mean nothing, so no write needs a mask. Parts that meet again are merged.
+    """
+
+    __slots__ = ("calls", "cta", "is_woken", "pc", "polls", "registers", "subject", "threads", "wait")
+
+    def __init__(self, cta: "Cta", threads: Threads, registers: Registers, pc: int, calls: tuple[int, ...]) -> None:
+        self.cta, self.threads, self.registers, self.pc = cta, threads, registers, pc
+        # The call instructions that have not returned yet, the outermost first.
+        self.calls = calls
+        self.wait: Wait | None = None
+        # What it waits on, such as an mbarrier.
+        self.subject: object = None
+        self.is_woken = False
+        # By instruction: the address that its last unsuccessful poll tried, and what it saw there.
+        self.polls: dict[int, tuple[Hashable, Hashable]] = {}
+
+    def split_off(self, bits: int, pc: int) -> "Strand":
+        """Hand some threads to a new strand, which goes on at `pc`."""
+        other = Strand(self.cta, self.threads.only(bits), self.registers.copy(), pc, self.calls)
+        self.threads = self.threads.only(~bits)
+        self.cta.cluster.strands.append(other)
+        return other
+
+    def agreed(self, value: Value, pc: int) -> int:
+        """An operand's value in the first thread. Threads with another one are left to run the instruction later."""
+        if not value.ndim:
+            return int(value)
+        first = value[self.threads.first]
+        if self.threads.count > 1 and (others := self.threads.where(value != first)):
+            self.split_off(others, pc)
+        return int(first)
+
+    def waits(self, why: Wait, subject: object = None) -> Wait:
+        self.wait, self.subject = why, subject
+        return why
+
+    def is_spinning(self, pc: int, seen: tuple[Hashable, Hashable]) -> bool:
+        """Whether a poll sees what it saw the last time. The first failure returns to the kernel, which may go on."""
+        is_repeat = self.polls.get(pc) == seen
+        self.polls[pc] = seen
+        return is_repeat

@@ -1,0 +1,128 @@
+"""A kernel and the functions that it calls, as one list of steps. A step's index is its program counter, `pc`."""
+
+import collections
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gpudesc.places import Place
+from gpudesc.ptx.declarations import Variable
+from gpudesc.ptx.module import Definition
+from gpudesc.ptx.shared_layout import SharedLayout
+from gpudesc.run.machine.threads import Strand, Wait
+from gpudesc.run.program.function import Frame, Function
+from gpudesc.run.program.module import Module
+from gpudesc.run.program.specials import SPECIAL_BITS
+from gpudesc.run.values import UNSET, Registers
+from gpudesc.targets import TARGET_NAMES
+
+# Executes one instruction. It gives None to go on, the pc to jump to, or why the strand must wait.
+Step = Callable[[Strand], int | Wait | None]
+# Where a strand jumps when its threads have exited.
+EXITED = -1
+
+_CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
+# A kernel without these has no threads that work together across warps.
+_COOPERATIVE = re.compile(r"bar\.(?!warp)|barrier|mbarrier|cp\.|wgmma|tcgen05|clusterlaunch|setmaxnreg|mapa|tensormap")
+# A loop of no more statements than this, with a wait in it, only spins.
+_LONGEST_SPIN = 12
+
+
+class Position(NamedTuple):
+    """What lies at a pc: a statement, or with an `index` past its last one, the way from a block to the next."""
+
+    function: Function
+    block: int
+    index: int
+
+
+class Kernel:
+    """`steps` begins as stubs. Each builds its real step when it is first reached, by `build(kernel, pc)`."""
+
+    def __init__(self, module: Module, definition: Definition, build: Callable[["Kernel", int], Step]) -> None:
+        self.module, self.definition, self.name = module, definition, definition.header.name
+        self.target = TARGET_NAMES.get(definition.target)
+        self.frame = Frame()
+        self.special_slots = {name: self.frame.new_slot(bits) for name, bits in SPECIAL_BITS.items()}
+        self.functions: dict[str, Function] = {}
+        self.code: list[Position] = []
+        # The first pc of each block that several edges lead to. Only there can strands meet.
+        self.junctions: set[int] = set()
+        waiting = [definition]
+        while waiting:
+            if (each := waiting.pop()).header.name not in self.functions:
+                waiting += self._add(each)
+        self.entry = self.functions[self.name]
+        shared = {v.name: v for each in self.functions.values() for v in each.definition.shared_variables()}
+        self.shared = SharedLayout(list(shared.values()), is_exact=True)
+        self.parameter_offsets, self.parameter_size = _offsets(self.entry.parameters)
+        self.steps: list[Step] = [functools.partial(self._first_step, build, pc) for pc in range(len(self.code))]
+        # By the pc of a call: what hands the callee's results to the caller.
+        self.returns: dict[int, Callable[[Strand], None]] = {}
+        self.live_slots = functools.cache(self._live_slots)
+
+    def _add(self, definition: Definition) -> list[Definition]:
+        """Lay out a function, and return those that it calls."""
+        function = self.functions[definition.header.name] = Function(definition, self.frame)
+        body = definition.body
+        for block in function.order:
+            function.first_pcs[block] = len(self.code)
+            statements = range(body.block_starts[block], body.end_of(block) + 1)
+            self.code += [Position(function, block, index) for index in statements]
+        edges = collections.Counter(following for block in function.order for following in function.successors[block])
+        self.junctions.update(function.first_pcs[block] for block, count in edges.items() if count > 1)
+        calls = (body.operands[index] for index, opcode in enumerate(body.opcodes) if opcode.startswith("call"))
+        names = [callee[1] for callee in map(_CALLEE.match, calls) if callee]
+        return [self.module.definitions[name] for name in names if name in self.module.definitions]
+
+    def _first_step(self, build: Callable[["Kernel", int], Step], pc: int, strand: Strand) -> int | Wait | None:
+        self.steps[pc] = build(self, pc)
+        return self.steps[pc](strand)
+
+    @functools.cached_property
+    def opcodes(self) -> set[str]:
+        return {opcode for function in self.functions.values() for opcode in function.body.opcodes}
+
+    @functools.cached_property
+    def is_plain(self) -> bool:
+        """Whether no warp depends on another through shared memory or a barrier, so that many CTAs can run as one."""
+        return not self.shared.variables and not any(map(_COOPERATIVE.match, self.opcodes))
+
+    def unset_registers(self) -> Registers:
+        return [UNSET[bits] for bits in self.frame.slot_bits]
+
+    def _live_slots(self, calls: tuple[int, ...], pc: int) -> Sequence[int]:
+        """The registers that a strand at `pc` may still read, there or after its calls return."""
+        positions = [self.code[each] for each in (*calls, pc)]
+        return sorted({slot for function, block, index in positions for slot in function.live_before(block, index)})
+
+    def line_of(self, pc: int) -> int:
+        return self.place_of(pc).line
+
+    def opcode_at(self, pc: int) -> str:
+        function, block, index = self.code[pc]
+        return function.body.opcodes[index] if index < function.body.end_of(block) else ""
+
+    def place_of(self, pc: int) -> Place:
+        function, block, index = self.code[pc]
+        index = min(index, function.body.end_of(block) - 1)
+        source, *inlined_at = function.definition.sources_of(index) or [""]
+        line = function.body.lines[index] if function.body.lines else 1
+        return Place(self.module.name, line, self.name, source or None, tuple(inlined_at))
+
+    def trip_slot(self, calls: Sequence[int], pc: int) -> int | None:
+        """The register that counts the trips of the innermost loop around an instruction, other than a spin."""
+        for function, block, _ in (self.code[each] for each in reversed([*calls, pc])):
+            for head in reversed(function.loops[block]):
+                blocks = [each for each, heads in function.loops.items() if head in heads]
+                opcodes = [function.body.opcodes[index] for each in blocks for index in function.statements_of(each)]
+                if len(opcodes) > _LONGEST_SPIN or not any("_wait" in opcode for opcode in opcodes):
+                    return function.trip_slots[head]
+        return None
+
+
+def _offsets(parameters: Sequence[Variable]) -> tuple[dict[str, int], int]:
+    """Where each parameter of a kernel lies, and the bytes that all take."""
+    area = Frame()
+    return {each.name: area.new_bytes(each.size or 0, each.alignment) for each in parameters}, area.size

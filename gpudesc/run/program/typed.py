@@ -1,0 +1,113 @@
+"""An instruction of one of gpudesc's families. It is read and judged as a tuple or a pasted line is."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from gpudesc.bits.known import KnownBits
+from gpudesc.descriptors.reading import Reading
+from gpudesc.findings import Finding, InputError, errors_in
+from gpudesc.geometry.operand_rules import MatrixShape
+from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
+from gpudesc.intrinsics.model.judge import judge
+from gpudesc.run.machine.threads import Strand, in_thread
+from gpudesc.run.program.instruction import Instruction, Reader, by_value
+from gpudesc.run.results import Stop, unmodelled
+from gpudesc.run.values import PRED, TYPES
+from gpudesc.run_rules import UNMODELLED
+
+_REMEMBERED = 4096
+# The verdicts of all instructions, since unrolling repeats one with the same values.
+_VERDICTS: dict[object, "RunVerdict"] = {}
+
+
+class RunVerdict(NamedTuple):
+    """The judge's findings on one execution, each descriptor's reading, and the shape of each matrix behind one."""
+
+    findings: tuple[Finding, ...]
+    readings: Mapping[str, Reading]
+    matrices: Mapping[str, MatrixShape]
+
+    def stop(self, instruction: Instruction) -> Stop:
+        """For descriptors that give no layout. Their error says why, if they have one."""
+        errors = errors_in(self.findings)
+        return Stop(errors[0]) if errors else unmodelled(f"{instruction.opcode} with these descriptors")
+
+
+class Typed:
+    """As with modifiers, a field that the step does not ask for must have its default, or the run stops."""
+
+    def __init__(self, instruction: Instruction) -> None:
+        self.instruction = instruction
+        try:
+            self.draft = read_instruction(instruction.opcode, instruction.operands)
+        except InputError as error:
+            raise Stop(UNMODELLED.error(error.findings[0].message, error.findings[0].hint)) from None
+        if errors := errors_in(self.draft.faults):
+            raise Stop(errors[0])
+        assert self.draft.form
+        self.form = self.draft.form
+        instruction.modifiers.clear()
+        self._unasked = set(self.draft.fields)
+
+    def __getitem__(self, name: str) -> Any:
+        self._unasked.discard(name)
+        return self.draft.fields[name]
+
+    def get(self, name: str) -> Any:
+        """For a field that only some of an operation's families have."""
+        return self[name] if name in self.draft.fields else None
+
+    def accept(self, *names: str) -> None:
+        """These fields change no result, as a cache hint does not."""
+        self._unasked.difference_update(names)
+
+    def refuse_the_rest(self) -> None:
+        for name in sorted(self._unasked):
+            if self.draft.fields[name] != self.draft.family.defaults.get(name):
+                raise unmodelled(f"{self.draft.family.name} with {name}")
+
+    def reader(self, name: str) -> Reader:
+        """An operand that is absent reads as 0."""
+        operand = self.get(name)
+        return self._reader(0 if operand is None else operand, self.draft.family.operands[name].width)
+
+    def readers(self, name: str) -> list[Reader]:
+        """Those of a sequence of operands."""
+        return [self._reader(each, self.draft.family.operands[name].width) for each in self.get(name) or ()]
+
+    def _reader(self, operand: Any, width: int) -> Reader:
+        if not isinstance(operand, str):
+            return self.instruction.source(str(int(operand)), PRED if width == 1 else TYPES[f"b{width}"])
+        return self.instruction.source(operand, PRED) if width == 1 else self.instruction.address(operand)
+
+    @functools.cached_property
+    def _followed(self) -> list[tuple[str, Reader, int]]:
+        """Each operand that a rule is about, and the bits of it that matter. Of an address, only the low ones do."""
+        return [
+            (key, self._reader(operand, role.width), (1 << role.width) - 1 if role.holds or role.checked else 1023)
+            for key, operand, role in self.draft.followed()
+        ]
+
+    def verdict(self, strand: Strand, thread: int) -> RunVerdict:
+        """Judge what one thread executes, and report the findings. A run goes on after an error where it can."""
+        registers, kernel = strand.registers, self.instruction.kernel
+        values = [in_thread(read(registers), thread) & mask for _, read, mask in self._followed]
+        key = self.form, kernel.target, *values
+        if key not in _VERDICTS:
+            if len(_VERDICTS) > _REMEMBERED:
+                _VERDICTS.clear()
+            known = {name: [KnownBits(value, mask)] for (name, _, mask), value in zip(self._followed, values, strict=True)}
+            judgement = judge(self.draft, known, kernel.target)
+            readings = {name: found[0] for name, found in judgement.readings.items()}
+            matrices = self.draft.family.matrices(self.form, judgement.readings)
+            _VERDICTS[key] = RunVerdict(judgement.findings, readings, matrices)
+        for finding in _VERDICTS[key].findings:
+            strand.cta.cluster.grid.report(finding, strand, self.instruction.pc, thread)
+        return _VERDICTS[key]
+
+    def executions(self, strand: Strand, readers: list[Reader]) -> Iterator[tuple[int, tuple[int, ...], RunVerdict]]:
+        """For an instruction that each thread issues by itself: the thread, its operands' values and its verdict."""
+        for values, bits in by_value(strand, readers).items():
+            for thread in strand.threads.only(bits).numbers.tolist():
+                yield thread, values, self.verdict(strand, thread)

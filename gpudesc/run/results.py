@@ -1,0 +1,36 @@
+"""What a run returns, and how its findings are gathered."""
+
+import attrs
+
+from gpudesc.findings import Finding
+from gpudesc.places import PlacedFinding
+from gpudesc.run_rules import UNMODELLED
+
+
+@attrs.frozen(kw_only=True)
+class RunResult:
+    """The outcome of one launch. The kernel's numbers are in the arrays that it was given.
+
+    It has not `finished` if a fault, a limit or an instruction that is not modelled stopped it. `placed` has each
+    finding with its line, and `printed` is what the kernel wrote with printf.
+    """
+
+    kernel: str
+    finished: bool
+    placed: tuple[PlacedFinding, ...]
+    printed: str = ""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(each.finding for each in self.placed)
+
+
+class Stop(Exception):  # noqa: N818
+    """Ends a run with a finding about the instruction that is being executed."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+def unmodelled(what: str) -> Stop:
+    return Stop(UNMODELLED.error(f"{what} is not modelled", "docs/run.md lists what a run can execute."))

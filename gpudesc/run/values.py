@@ -1,0 +1,100 @@
+"""PTX's scalar types, and the values that registers hold.
+
+A register holds its bits as an unsigned NumPy value: an array with an entry for each thread of the CTA, or one scalar
+if all threads agree. Both take the same NumPy operations, and scalars keep loop counters and descriptors cheap. A value
+is never changed in place.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+Value: TypeAlias = Any
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Registers: TypeAlias = list[Value]
+
+UNSIGNED: dict[int, Any] = {1: np.bool_, 8: np.uint8, 16: np.uint16, 32: np.uint32, 64: np.uint64}
+SIGNED: dict[int, Any] = {8: np.int8, 16: np.int16, 32: np.int32, 64: np.int64}
+# What a register of each width holds until it is written. A move hands on the object, so it can be told by identity.
+UNSET = {bits: dtype(0) for bits, dtype in UNSIGNED.items()}
+
+
+class ScalarType(NamedTuple):
+    """A type as an instruction names it. One such as f16x2 packs `count` elements of `dtype` into its `bits`."""
+
+    name: str
+    bits: int
+    dtype: Any
+    count: int = 1
+
+    @property
+    def is_signed(self) -> bool:
+        return self.name[0] == "s"
+
+    @property
+    def is_float(self) -> bool:
+        return self.name.startswith(("f", "bf", "tf", "e", "ue"))
+
+    @property
+    def raw(self) -> "ScalarType":
+        """The unsigned type of the same width."""
+        return TYPES[f"b{self.bits}"] if self.bits > 1 else self
+
+    @property
+    def element(self) -> "ScalarType":
+        return TYPES[self.name.removesuffix(f"x{self.count}")]
+
+
+# Narrow floats take a byte each, except that a pair of e2m1 shares one.
+_FLOATS = {
+    "f64": (64, np.float64),
+    "f32": (32, np.float32),
+    "tf32": (32, np.float32),
+    "f16": (16, np.float16),
+    "bf16": (16, ml_dtypes.bfloat16),
+    "e4m3": (8, ml_dtypes.float8_e4m3fn),
+    "ue4m3": (8, ml_dtypes.float8_e4m3fn),
+    "e5m2": (8, ml_dtypes.float8_e5m2),
+    "ue8m0": (8, ml_dtypes.float8_e8m0fnu),
+    "e2m3": (8, ml_dtypes.float6_e2m3fn),
+    "e3m2": (8, ml_dtypes.float6_e3m2fn),
+    "e2m1": (4, ml_dtypes.float4_e2m1fn),
+}
+_SINGLE = [
+    ScalarType("pred", 1, np.bool_),
+    ScalarType("b128", 128, None),
+    *(ScalarType(f"{kind}{bits}", bits, UNSIGNED[bits]) for kind in "bu" for bits in SIGNED),
+    *(ScalarType(f"s{bits}", bits, dtype) for bits, dtype in SIGNED.items()),
+    *(ScalarType(name, bits, dtype) for name, (bits, dtype) in _FLOATS.items()),
+]
+_PAIRS = [
+    ScalarType(f"{each.name}x2", 2 * each.bits, each.dtype, 2)
+    for each in _SINGLE
+    if each.name in ("u16", "s16") or (each.is_float and each.bits < 64)
+]
+TYPES = {each.name: each for each in (*_SINGLE, *_PAIRS)}
+PRED, U16, U32, S32, U64, F32 = (TYPES[name] for name in ("pred", "u16", "u32", "s32", "u64", "f32"))
+
+
+def select(condition: Value, if_true: Value, if_false: Value) -> Value:
+    """`np.where`, except that a scalar condition hands on one of the values itself."""
+    if condition.ndim:
+        return np.where(condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+def unpacked(value: Value, kind: ScalarType) -> list[Value]:
+    """The elements of a packed value, the lowest first."""
+    bits = kind.bits // kind.count
+    container = UNSIGNED[max(bits, 8)]
+    return [(value >> bits * place & (1 << bits) - 1).astype(container).view(kind.dtype) for place in range(kind.count)]
+
+
+def packed(elements: list[Value], bits: int) -> Value:
+    """One value of `bits` bits from its elements, the lowest first."""
+    whole = UNSIGNED[bits](0)
+    for place, element in enumerate(elements):
+        raw = element.view(UNSIGNED[8 * element.itemsize])
+        whole = whole | raw.astype(UNSIGNED[bits]) << place * bits // len(elements)
+    return whole
