@@ -118,19 +118,19 @@ def eviction_faults(form: Form) -> Iterator[Finding]:
 
 class CopyFamily(Family):
     def derived(self, form: Form) -> Traits:
-        return {"relaxed": form.flag("scope"), "b128": form.flag("scope")}
+        return dict.fromkeys(("relaxed", "b128"), form.shared.flag("scope"))
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
-        if spelled.get("relaxed", bool) not in (None, form.flag("scope")):
+        if spelled.get("relaxed", bool) not in (None, form.flag("relaxed")):
             yield SIGNATURE.error(".relaxed and a scope go together", "Write both, as in .relaxed.cta, or neither.")
-        elif spelled.get("b128", bool) not in (None, form.flag("scope")):
+        elif spelled.get("b128", bool) not in (None, form.flag("b128")):
             yield SIGNATURE.error("a relaxed copy needs .b128, and no other takes it")
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield targets.BULK_COPY
-        if form.flag("scope"):
+        if form.shared.flag("scope"):
             yield targets.RELAXED_COPY
-        if form.flag("evict_last"):
+        if form.shared.flag("evict_last"):
             yield targets.EVICT_LAST
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
@@ -141,7 +141,7 @@ class CopyFamily(Family):
                 yield SIZE.error(f"size is not a multiple of {UNIT} bytes")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {SIZE.name: [{"size": 8}, {"size": LARGEST_COPY + UNIT}]} if form.has("size") else {}
+        return {SIZE.name: [{"size": 8}, {"size": LARGEST_COPY + UNIT}]} if form.shared.has("size") else {}
 
 
 @attrs.frozen(kw_only=True)

@@ -55,20 +55,20 @@ class _MbarrierFamily(Family):
     untraced: ClassVar[tuple[str, ...]] = ("mbarrier",)
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        space, scope = form.get("space", StateSpace), form.get("scope", Scope)
+        space, scope = form.get("space", StateSpace), form.shared.get("scope", Scope)
         if space and space not in self.spaces:
             yield FORM.error(f"space is {space}, must be {one_of(self.spaces)} for {self.name}")
         if scope and scope not in _SCOPES:
             yield FORM.error(f"scope is {scope}, must be {one_of(_SCOPES)}")
-        if form.has("multicast_mask") and space is StateSpace.CTA:
+        if form.shared.has("multicast_mask") and space is StateSpace.CTA:
             yield FORM.error("multicast needs an mbarrier in shared::cluster, not shared::cta")
-        if form.has("state") and space is StateSpace.CLUSTER:
+        if form.shared.has("state") and space is StateSpace.CLUSTER:
             yield FORM.error("an mbarrier in shared::cluster gives no state", "Leave it out; in PTX, write _.")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         if "named_scope" not in spelled.traits:
             return
-        orderings = [spelled.flag("relaxed"), spelled.flag("ordered")]
+        orderings = [spelled.shared.flag("relaxed"), spelled.flag("ordered")]
         if all(orderings):
             yield SIGNATURE.error("the instruction has two orderings", "Keep one.")
         elif any(orderings) != spelled.flag("named_scope"):
@@ -76,7 +76,7 @@ class _MbarrierFamily(Family):
 
     def derived(self, form: Form) -> Traits:
         """PTX leaves out the ordering and the scope if both are the default."""
-        scope, is_relaxed = form.get("scope", Scope), form.flag("relaxed")
+        scope, is_relaxed = form.shared.get("scope", Scope), form.shared.flag("relaxed")
         is_default = scope is Scope.CTA and not is_relaxed
         return {"named_scope": None if is_default else scope, "ordered": not is_default and not is_relaxed}
 
@@ -84,15 +84,15 @@ class _MbarrierFamily(Family):
         yield targets.MBARRIER
         if "size" in self.operands:
             yield targets.EXPECT_TX
-        if form.flag("relaxed"):
+        if form.shared.flag("relaxed"):
             yield targets.RELAXED_MBARRIER
-        if form.get("space", StateSpace) is StateSpace.CLUSTER or form.get("scope", Scope) is Scope.CLUSTER:
+        if form.get("space", StateSpace) is StateSpace.CLUSTER or form.shared.get("scope", Scope) is Scope.CLUSTER:
             yield targets.CLUSTER_MBARRIER
-        if form.has("multicast_mask"):
+        if form.shared.has("multicast_mask"):
             yield targets.MBARRIER_MULTICAST
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
-        most_arrivals = _MOST_ARRIVALS.get(form.number("layout") or 0, _LARGEST)
+        most_arrivals = _MOST_ARRIVALS.get(form.shared.number("layout") or 0, _LARGEST)
         for name, least, most in (("count", 1, most_arrivals), ("size", 0, _LARGEST)):
             for known in values.get(name, ()):
                 is_exact = known.mask.bit_count() == 32
@@ -102,7 +102,7 @@ class _MbarrierFamily(Family):
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         found: dict[str, Sequence[Fields]] = {FORM.name: [{"space": StateSpace.GLOBAL}]}
-        if too_large := [{name: _LARGEST + 1} for name in ("count", "size") if form.has(name)]:
+        if too_large := [{name: _LARGEST + 1} for name in ("count", "size") if form.shared.has(name)]:
             found[COUNT.name] = [dict(change) for change in too_large]
         return found
 
@@ -243,7 +243,7 @@ class _ExpectTxFamily(_MbarrierFamily):
 
     def derived(self, form: Form) -> Traits:
         """It is always relaxed, and LLVM always says so."""
-        return {"named_scope": form.get("scope", Scope), "ordered": True}
+        return {"named_scope": form.shared.get("scope", Scope), "ordered": True}
 
 
 @attrs.frozen(kw_only=True)

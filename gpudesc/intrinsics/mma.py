@@ -105,11 +105,11 @@ class _AnyMmaFamily(Family):
             hint = "Block-scaled kinds need .block_scale (BlockScaledMma), and only they take it."
             yield KIND.error(f"kind is {kind}, must be {one_of(self.kinds)} for {self.name}", hint)
         yield from cta_group_faults(form)
-        if not form.has("lut_table"):
+        if not form.shared.has("lut_table"):
             return
         if kind and kind not in _LUT_KINDS:
             yield QUALIFIERS.error(f"lut::b needs kind {one_of(_LUT_KINDS)}")
-        if form.flag("sparse") or form.flag("ashift"):
+        if form.flag("sparse") or form.shared.flag("ashift"):
             yield QUALIFIERS.error("lut::b has no .sp or .ashift form")
 
     def features(self, form: Form) -> Iterator[Feature]:
@@ -119,7 +119,7 @@ class _AnyMmaFamily(Family):
         uses_collector_b = form.get("collector_b", Collector) not in (Collector.DISCARD, None)
         if uses_collector_b and not self.is_weight_stationary:
             yield targets.COLLECTOR_B
-        if form.has("lut_table"):
+        if form.shared.has("lut_table"):
             yield targets.LUT_B
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
@@ -308,6 +308,7 @@ def _plain_ops(version: int) -> tuple[Mlir, ...]:
 @family_of(Mma)
 class _MmaFamily(_AnyMmaFamily):
     name = "tcgen05.mma"
+    other_traits = ("lane_words",)
     ptx = Ptx(
         "tcgen05.mma",
         (*_HEAD_MODIFIERS, _LUT_MODIFIER, flag("ashift", ".ashift"), *_COLLECTOR_MODIFIERS),
@@ -405,6 +406,7 @@ def _scale_vector(size: str) -> Synonym:
 class _BlockScaledFamily(_AnyMmaFamily):
     name = "tcgen05.mma.block_scale"
     kinds = SCALED_KINDS
+    other_traits = ("scale_vec",)
     ptx = Ptx(
         "tcgen05.mma",
         (*_HEAD_MODIFIERS, ".block_scale", _BLOCK, _LUT_MODIFIER, *_COLLECTOR_MODIFIERS),

@@ -154,7 +154,7 @@ class _TensorFamily(bulk.CopyFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         yield from overrides.faults(form)
-        mode, given, offsets = _mode_of(form), form.length("coordinates") or 0, form.length("offsets")
+        mode, given, offsets = _mode_of(form), form.length("coordinates") or 0, form.shared.length("offsets")
         if mode not in self.modes:
             yield MODE.error(f"mode is {mode}, must be {one_of(self.modes)} for a {self.name}")
         wanted = [_coordinate_count(mode, rank) for rank in _RANKS[mode]]
@@ -179,7 +179,7 @@ class _TensorFamily(bulk.CopyFamily):
         mode = _mode_of(form)
         if mode is Mode.IM2COL_W and self.modes is not READ_MODES:
             yield targets.WIDE_STORE
-        elif mode in (Mode.IM2COL_W, Mode.TILE_GATHER4) and form.get("space", Space) is Space.CTA:
+        elif mode in (Mode.IM2COL_W, Mode.TILE_GATHER4) and form.shared.get("space", Space) is Space.CTA:
             yield targets.CTA_LOAD_MODES
         elif mode not in (Mode.TILE, Mode.IM2COL):
             yield targets.MORE_COPY_MODES
@@ -205,7 +205,7 @@ class _TensorFamily(bulk.CopyFamily):
                 }
                 if "offsets" in self.operands:
                     setting["offsets"] = [
-                        f"%o{i}" for i, _ in enumerate(_offset_limits(Form(setting | {"rank": rank})))
+                        f"%o{i}" for i, _ in enumerate(_offset_limits(self.form(setting | {"rank": rank})))
                     ]
                 yield setting | overrides.NONE
                 # A validity report has no bearing on an override, and would multiply the samples by six.

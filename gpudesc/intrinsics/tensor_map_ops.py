@@ -139,7 +139,7 @@ def _with_code(variant: Variant, field: MapField, code: int) -> Variant:
     """A code is fixed in the instruction's text as a qualifier is, so it belongs to the form."""
     needed = _FEATURE_OF_NAME.get(CODE_NAMES[field][code])
     features = (*variant.features, needed) if needed else variant.features
-    return Variant(Form({**variant.form.traits, "value": code}), variant.faults, features)
+    return Variant(Form({**variant.form.traits, "value": code}, variant.form.names), variant.faults, features)
 
 
 def _replace_intrinsic(field: MapField) -> Llvm:
@@ -187,6 +187,7 @@ def _replace_ops() -> Iterator[Mlir]:
 @family_of(TensorMapReplace)
 class _ReplaceFamily(Family):
     name = "tensormap.replace"
+    other_traits = ("value",)
     ptx = Ptx(
         "tensormap.replace",
         (

@@ -92,7 +92,7 @@ def _extent(form: Form) -> TmemExtent:
     shape = form.get("shape", AccessShape)
     assert shape
     columns = _UNITS[shape].columns * (form.number("repeat") or 0)
-    if form.flag("packed"):
+    if form.shared.flag("packed"):
         columns *= 2
     # The split is added to the address, so only its low half counts columns.
     split = max(form.number("split") or 0, 0) % LANE_STEP
@@ -125,6 +125,8 @@ class AnyAccess(Intrinsic):
 
 
 class _AccessFamily(Tcgen05Family):
+    # Those of the vector type in MLIR.
+    other_traits = ("length", "element")
     # The fields that hold the registers and the address.
     registers: ClassVar[str] = "dst"
     address: ClassVar[str] = "src"

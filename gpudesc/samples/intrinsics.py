@@ -199,7 +199,7 @@ def _number(chooser: Chooser, role: OperandRole, width: int) -> int:
 def _descriptors(chooser: Chooser, sample: Sample, target: Target) -> Iterator[Fields]:
     """An instruction descriptor that suits the form, and matrix descriptors that suit that."""
     idesc: MmaDescriptor | None = None
-    if kind := sample.form.get("kind", Kind):
+    if kind := sample.form.shared.get("kind", Kind):
         idesc = _instruction_descriptors(kind, target, tuple(idesc_qualifiers(sample.form).items())).legal(chooser)
         yield {"idesc": idesc}
     for name, role in sample.family.operands.items():

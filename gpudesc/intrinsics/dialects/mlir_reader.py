@@ -12,7 +12,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, REQUIRED, Mlir, P
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.intrinsics.model.draft import Draft, read_draft
 from gpudesc.intrinsics.model.family import Family, Fields
-from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.form import Traits
 from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.mlir import OpSyntax, Setting, is_spelled_out, spelled_entry
@@ -70,7 +70,7 @@ def _read(syntax: OpSyntax, candidate: _Candidate) -> tuple[Draft, str | None]:
     declared = declared_types(syntax, names)
     types = {field: kind for field, kind in (*declared, *given) if is_spelled_out(kind)}
     traits = {**spelled, **op.from_types(types), **_traits(syntax, op, faults)}
-    traits |= op.combined(Form(traits))
+    traits |= op.combined(family.form(traits))
     for value in values:
         if len(value.types) > 1 and names.get(value.field) and value.field not in types:
             hint = "Paste the op up to its end, with its types spelled out."
@@ -85,7 +85,7 @@ def _read(syntax: OpSyntax, candidate: _Candidate) -> tuple[Draft, str | None]:
     if draft.form and draft.is_well_formed:
         # The op has a result if it gives a type for one, whether or not the text names it.
         present = {f"{field}?": True for field, _ in given} | {f"{PREDICATE}?": bool(predicate)}
-        refusals += _refusals(op, Form({**draft.form.traits, **present}))
+        refusals += _refusals(op, {**draft.form.traits, **present})
     return draft._replace(faults=(*refusals, *draft.faults)), predicate
 
 
@@ -108,12 +108,12 @@ def _operand_fields(syntax: OpSyntax, names: Mapping[str, Sequence[str]], family
     return fields
 
 
-def _refusals(op: Mlir, form: Form) -> Iterator[Finding]:
+def _refusals(op: Mlir, traits: Traits) -> Iterator[Finding]:
     """What the ISA allows together, and MLIR's verifier does not."""
     for field, limits in op.limits.items():
         hint = "Branch around the op." if field == PREDICATE else None
-        for trait, allowed in limits.items() if form.has(field) or form.flag(field) else ():
-            value = form.traits[trait]
+        for trait, allowed in limits.items() if traits.get(f"{field}?") or traits.get(field) else ():
+            value = traits[trait]
             if value not in allowed:
                 what = trait.removesuffix("?") if value is True else f"{trait} {value}"
                 yield SIGNATURE.error(f"MLIR takes no {what} with a {field}", hint)

@@ -38,7 +38,7 @@ def read_instruction(opcode_text: str, operands: Sequence[str], known: Mapping[s
     try:
         reader.read(opcode.family.ptx.operands, operands)
     except _Mismatch as mismatch:
-        expected = _described(opcode.family.ptx.operands, Form(opcode.traits)) or "no operands"
+        expected = _described(opcode.family.ptx.operands, opcode.family.form(opcode.traits)) or "no operands"
         faults = [*reader.findings, SIGNATURE.error(str(mismatch), f"Expected: {expected}")]
         return partial_draft(opcode.family, reader.fields, reader.traits, faults)
     draft = read_draft(opcode.family, reader.fields, reader.traits, reader.findings)
@@ -69,7 +69,7 @@ class _OperandReader:
         self.findings: list[Finding] = list(opcode.findings)
 
     def read(self, slots: Sequence[Slot | Either], texts: Sequence[str]) -> None:
-        rest, form = list(texts), Form(self.traits)
+        rest, form = list(texts), self._family.form(self.traits)
         for place, entry in enumerate(slots, 1):
             slot = self._chosen(entry, rest)
             is_expected = self.traits.get(f"{slot.field}?", not slot.optional or self._fits(slot, rest, slots[place:]))

@@ -27,7 +27,7 @@ class Signature:
 
     def __init__(self, family: Family, row: Llvm, spelled: Traits) -> None:
         self.family, self.row, self.spelled = family, row, spelled
-        form = Form(spelled)
+        form = family.form(spelled)
         self.name = PREFIX + Speller("LLVM", family.name, form).text(*row.name, *row.suffix)
         self.places: list[Place] = []
         for param in row.params:

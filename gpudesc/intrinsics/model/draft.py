@@ -30,7 +30,7 @@ class Draft(NamedTuple):
         return self.form is not None and not errors_in(self.faults)
 
     def width_of(self, operand: str) -> int:
-        return self.family.width_of(self.form or Form({}), operand)
+        return self.family.width_of(self.form or self.family.form({}), operand)
 
     def followed(self) -> Iterator[tuple[str, object, OperandRole]]:
         """The key in `OperandValues`, the name or constant, and the role of each operand that some rule needs."""
@@ -85,7 +85,7 @@ def read_draft(family: Family, operands: Mapping[str, object], spelled: Traits, 
         if type(operand) is int and name in family.operands and family.operands[name].vector:
             fields[name] = (operand,)
     draft = draft_of(family, fields, is_read=True)
-    disagreements = family.spelling_faults(draft.form, Form(spelled)) if draft.form else ()
+    disagreements = family.spelling_faults(draft.form, family.form(spelled)) if draft.form else ()
     return draft._replace(faults=(*faults, *disagreements, *draft.faults))
 
 

@@ -52,6 +52,8 @@ class Family:
     untraced: ClassVar[tuple[str, ...]] = ()
     # The derived traits that `parse` reports beside the fields.
     shown: ClassVar[tuple[str, ...]] = ()
+    # The traits that are neither fields nor derived, such as those that only a text spells out.
+    other_traits: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, cls: type[attrs.AttrsInstance]) -> None:
         declared = attrs.fields(cls)
@@ -68,12 +70,19 @@ class Family:
             for field in declared
             if field.name in self.qualifiers and field.type in plain_types
         }
+        given = {*self.qualifiers, *(f"{name}?" for name in self.operands)}
+        given |= {f"{name}#" for name, role in self.operands.items() if role.many}
+        self.trait_names = frozenset((*given, *self.derived(Form({}, given)), *self.other_traits))
         self._shaping = tuple(name for name, role in self.operands.items() if role.many or name in self.optional)
         self._qualifier_values = _picker(tuple(self.qualifiers))
         self._variant = functools.lru_cache(_FORMS_REMEMBERED)(self._new_variant)
 
     def fields_of(self, instance: object) -> Fields:
         return {name: getattr(instance, name) for name in self.roles}
+
+    def form(self, traits: Traits) -> Form:
+        """A form with these traits, which may be only those that a text has spelled so far."""
+        return Form(traits, self.trait_names)
 
     def variant(self, fields: Fields) -> Variant:
         """For fields in their stored form."""
@@ -86,7 +95,7 @@ class Family:
         for name, shape in zip(self._shaping, shapes, strict=True):
             traits[f"{name}?"] = shape != _ABSENT
             traits[f"{name}#"] = shape if shape >= 0 else None
-        form = Form(traits | dict(self.derived(Form(traits))))
+        form = self.form(traits | dict(self.derived(self.form(traits))))
         return Variant(form, tuple(self.faults(form)), tuple(dict.fromkeys(self.features(form))))
 
     # Rules

@@ -48,9 +48,9 @@ def major_of(transposed: bool | None) -> Major | None:
 
 def idesc_qualifiers(form: Form) -> Qualifiers:
     """What the instruction says that its descriptor does not. An illegal qualifier has its own finding."""
-    given: dict[str, object] = {name: form.flag(name) for name in ("ws", "sparse", "a_in_tmem", "ashift")}
-    given["lut_b"] = form.has("lut_table")
-    kind, group, size = form.get("kind", Kind), form.number("cta_group"), form.number("block_size")
+    given: dict[str, object] = {name: form.flag(name) for name in ("ws", "sparse", "a_in_tmem")}
+    given |= {"ashift": form.shared.flag("ashift"), "lut_b": form.shared.has("lut_table")}
+    kind, group, size = form.get("kind", Kind), form.number("cta_group"), form.shared.number("block_size")
     if form.flag("ws"):
         given["cta_group"] = 1
     elif group in (1, 2):
@@ -83,7 +83,7 @@ def _matrices(
         "major": major,
         "element_bits": element and element.bits,
         "transposed": any(agreed(idescs, flag, bool) for flag in ("transpose_a", "transpose_b")),
-        "lut_b": name == "b" and form.has("lut_table"),
+        "lut_b": name == "b" and form.shared.has("lut_table"),
     }
     readings = [read("smem", known, None, target, use) for known in values]
     shape = matrix_shape(name, form, idescs)
@@ -94,7 +94,7 @@ def matrix_shape(name: str, form: Form, idescs: Sequence[Reading]) -> MatrixShap
     """What each CTA holds of A or B in shared memory, at the least M or N that is possible."""
     element, major = agreed(idescs, f"{name}_type", ElementType), major_of(agreed(idescs, f"transpose_{name}", bool))
     k, extent = agreed(idescs, "k", int), _least(idescs, "m" if name == "a" else "n")
-    is_elsewhere = form.flag("a_in_tmem") if name == "a" else form.has("lut_table")
+    is_elsewhere = form.flag("a_in_tmem") if name == "a" else form.shared.has("lut_table")
     if not (element and major and k and extent) or is_elsewhere:
         return None
     dense_k = k // 2 if form.flag("sparse") else k
@@ -128,7 +128,7 @@ def _shapes(form: Form, kind: Kind, idesc: Reading | None) -> Iterator[tuple[Mma
                 n=max(least.get("n", 0), 1) * _N_UNIT,
                 k=fields.get("k") or 0,
                 a_bits=element.bits if element else 0,
-                block_size=16 if form.number("block_size") == 16 else 32,
+                block_size=16 if form.shared.number("block_size") == 16 else 32,
                 a_scale_lanes=fields.get("a_scale_lanes") or LANES,
                 sparsity_version=fields.get("sparsity_version") or 0,
             )

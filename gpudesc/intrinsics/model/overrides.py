@@ -100,7 +100,7 @@ def faults(form: Form) -> Iterator[Finding]:
     elif has_upper != bool(strides):
         hint = "Give 0 if every stride is below 64 GiB." if strides else None
         yield OVERRIDE.error("override_lower_strides and override_upper_strides go together", hint)
-    if form.has("multicast_mask") and form.number("multicast_bits") != 32:
+    if form.shared.has("multicast_mask") and form.number("multicast_bits") != 32:
         yield OVERRIDE.error("multicast_bits is 16, must be 32 with overriding sizes")
 
 

@@ -38,8 +38,8 @@ def _map_findings(transfer: Transfer, target: Target | None) -> Iterator[Finding
     known, copy = transfer.tensor_map, transfer.copy
     if not known:
         return
-    mode = copy.form.get("mode", Mode)
-    rank = 2 if mode in FOUR_ROWS else copy.form.length("coordinates")
+    mode = copy.form.shared.get("mode", Mode)
+    rank = 2 if mode in FOUR_ROWS else copy.form.shared.length("coordinates")
     if known.whole and mode:
         if rank != known.whole.rank:
             yield COPY.error(f"the copy is {rank}d, but {known.name} has rank {known.whole.rank}")

@@ -46,7 +46,7 @@ class Transfer(NamedTuple):
         whole = known.whole
         if not whole or whole.interleave is not Interleave.NONE:
             return cls(copy, known, addresses, None, None)
-        rows = _ROWS_OF_GATHER if copy.form.get("mode", Mode) in FOUR_ROWS else whole.rows
+        rows = _ROWS_OF_GATHER if copy.form.shared.get("mode", Mode) in FOUR_ROWS else whole.rows
         elements = rows * inner_size(whole.window)[1]
         return cls(copy, known, addresses, elements * shared_bits(whole.type) // 8, elements * whole.type.bits // 8)
 

@@ -95,7 +95,7 @@ class Recorder:
     def _record(self, operands: "_Operands", spot: Spot, form: Form, verdict: Verdict) -> None:
         uses, family = self.uses, spot.family
         in_tmem = self._record_tmem(operands, spot, form, verdict)
-        if form.has("multicast_mask"):
+        if form.shared.has("multicast_mask"):
             uses.multicast_masks.append(Multicast(spot, operands.mask(form)))
         if family == "wgmma" or family.startswith("tcgen05.mma"):
             self._record_mma(operands, spot, verdict, in_tmem)
@@ -198,11 +198,11 @@ class _Operands:
         return self.facts.forms.algebra.low_bits(self.form(name), bits)
 
     def mask(self, form: Form) -> Linear:
-        return self.number("multicast_mask", form.number("multicast_bits") or WORD)
+        return self.number("multicast_mask", form.shared.number("multicast_bits") or WORD)
 
 
 def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
-    has_barrier = form.has("mbarrier")
+    has_barrier = form.shared.has("mbarrier")
     name = "dst" if has_barrier else _SHARED_OPERAND[spot.family]
     coordinates, first_coordinate = operands.draft.fields.get("coordinates"), None
     if isinstance(coordinates, tuple) and coordinates:
@@ -215,10 +215,10 @@ def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
         origin=AddressNode(operands.node(name), OFFSET_BITS),
         barrier=operands.offset("mbarrier") if has_barrier else None,
         is_remote=has_barrier and operands.is_remote("mbarrier"),
-        size=operands.number("size") if form.has("size") else None,
-        tensor_map=operands.form("tensor_map").modulo(WORD) if form.has("tensor_map") else None,
+        size=operands.number("size") if form.shared.has("size") else None,
+        tensor_map=operands.form("tensor_map").modulo(WORD) if form.shared.has("tensor_map") else None,
         first_coordinate=first_coordinate,
-        multicast_mask=operands.mask(form) if form.has("multicast_mask") else None,
+        multicast_mask=operands.mask(form) if form.shared.has("multicast_mask") else None,
     )
 
 

@@ -157,7 +157,7 @@ class Copy(NamedTuple):
 
     @property
     def is_for_a_pair(self) -> bool:
-        return self.form.number("cta_group") == 2
+        return self.form.shared.number("cta_group") == 2
 
 
 class Count(NamedTuple):

@@ -59,7 +59,7 @@ class KernelChecker:
         if "tcgen05" not in site.opcode:
             return
         draft, spelled = site.lifted.draft, _SPELLED_GROUP.search(site.opcode)
-        group = draft.form.number("cta_group") if draft and draft.form else None
+        group = draft.form.shared.number("cta_group") if draft and draft.form else None
         if not group and spelled:
             group = int(spelled[1])
         if group == 1 or group == 2:
