@@ -14,6 +14,18 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import (
+    Commits,
+    Completes,
+    Copies,
+    Drains,
+    Enqueues,
+    Memory,
+    Multicasts,
+    Queue,
+    Reads,
+    Writes,
+)
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
@@ -240,6 +252,14 @@ def _loads_24(*scope: Param) -> tuple[Llvm, ...]:
 @family_of(BulkLoad)
 class _BulkLoadFamily(LoadFamily):
     name = "bulk-load"
+    listed_as = "bulk-copy"
+    effects = (
+        Copies("src", "dst", size="size"),
+        Reads("src", Memory.GLOBAL),
+        Writes("dst", Memory.SHARED),
+        Completes("mbarrier"),
+        Multicasts("multicast_mask"),
+    )
     ptx = Ptx(
         "cp.async.bulk",
         (*RELAXED, *TO_SHARED, SIGNAL, VALIDITY, *MULTICAST, HINTED, flag("ignore_oob?", ".ignore_oob"), _ATOMS),
@@ -320,6 +340,13 @@ class BulkStore(Copy):
 @family_of(BulkStore)
 class _BulkStoreFamily(CopyFamily):
     name = "bulk-store"
+    listed_as = "bulk-copy"
+    effects = (
+        Copies("src", "dst", size="size"),
+        Reads("src", Memory.SHARED),
+        Writes("dst", Memory.GLOBAL),
+        Enqueues(Queue.BULK_COPIES),
+    )
     ptx = Ptx(
         "cp.async.bulk",
         (*RELAXED, ".global", ".shared::cta", ".bulk_group", HINTED, flag("byte_mask?", ".cp_mask"), _ATOMS),
@@ -362,6 +389,13 @@ class BulkClusterCopy(Copy):
 @family_of(BulkClusterCopy)
 class _BulkClusterCopyFamily(CopyFamily):
     name = "bulk-cluster-copy"
+    listed_as = "bulk-copy"
+    effects = (
+        Copies("src", "dst", size="size"),
+        Reads("src", Memory.SHARED),
+        Writes("dst", Memory.SHARED),
+        Completes("mbarrier"),
+    )
     ptx = Ptx(
         "cp.async.bulk",
         (*RELAXED, ".shared::cluster", ".shared::cta", SIGNAL, _ATOMS),
@@ -400,6 +434,7 @@ _PREFETCH_WITH_PRIORITY = Llvm(
 @family_of(BulkPrefetch)
 class _BulkPrefetchFamily(CopyFamily):
     name = "bulk-prefetch"
+    listed_as = "bulk-copy"
     ptx = Ptx("cp.async.bulk.prefetch", (".L2.global", HINTED, EVICTION), (bracketed("src"), Slot("size"), HINT_SLOT))
     llvm: ClassVar = {22: (_PREFETCH,), 24: (_PREFETCH_WITH_PRIORITY, _PREFETCH)}
     mlir = mlir.in_every_version(
@@ -418,6 +453,7 @@ class CommitGroup(Copy):
 @family_of(CommitGroup)
 class _CommitGroupFamily(CopyFamily):
     name = "commit-group"
+    effects = (Commits(Queue.BULK_COPIES),)
     ptx = Ptx("cp.async.bulk.commit_group")
     llvm = llvm.in_every_version(Llvm(("cp.async.bulk.commit.group",)))
     mlir = mlir.in_every_version(Mlir(("cp.async.bulk.commit.group",)))
@@ -434,6 +470,7 @@ class WaitGroup(Copy):
 @family_of(WaitGroup)
 class _WaitGroupFamily(CopyFamily):
     name = "wait-group"
+    effects = (Drains(Queue.BULK_COPIES, pending="count"),)
     ptx = Ptx("cp.async.bulk.wait_group", (flag("read", ".read"),), (Slot("count"),))
     llvm = llvm.in_every_version(
         Llvm(("cp.async.bulk.wait.group", flag("read", ".read")), (Param("count", "i32", Passed.IMMEDIATE),))

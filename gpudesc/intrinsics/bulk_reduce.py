@@ -13,6 +13,7 @@ from gpudesc.intrinsics.base import family_of
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, If, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand
@@ -88,6 +89,13 @@ class BulkReduce(bulk.Copy):
 @family_of(BulkReduce)
 class _BulkReduceFamily(bulk.CopyFamily):
     name = "bulk-reduce"
+    listed_as = "bulk-copy"
+    effects = (
+        Copies("src", "dst", size="size", reduction="reduction"),
+        Reads("src", Memory.SHARED),
+        If("mbarrier?", Writes("dst", Memory.SHARED), Writes("dst", Memory.GLOBAL)),
+        If("mbarrier?", Completes("mbarrier"), Enqueues(Queue.BULK_COPIES)),
+    )
     ptx = Ptx(
         "cp.reduce.async.bulk",
         (

@@ -14,6 +14,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, V
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Part, Piece, each, flag, unmodelled
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Arrives, Expects, Inits, Multicasts, Waits
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, constant
@@ -182,6 +183,7 @@ _INIT_22 = Llvm(("mbarrier.init", _OLD_SPACE), (_OWN_POINTER, Param("count", "i3
 @family_of(MbarrierInit)
 class _InitFamily(_MbarrierFamily):
     name = "mbarrier.init"
+    effects = (Inits("mbarrier", "count"),)
     spaces = _OWN_SPACES
     untraced = ()
     ptx = Ptx(
@@ -229,6 +231,7 @@ class MbarrierExpectTx(MbarrierOperation):
 @family_of(MbarrierExpectTx)
 class _ExpectTxFamily(_MbarrierFamily):
     name = "mbarrier.expect_tx"
+    effects = (Expects("mbarrier", "size"), Multicasts("multicast_mask"))
     ptx = Ptx(
         "mbarrier.expect_tx",
         (flag("ordered", ".relaxed"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
@@ -289,6 +292,7 @@ class MbarrierArrive(Arrival):
 @family_of(MbarrierArrive)
 class _ArriveFamily(_ArrivalFamily):
     name = "mbarrier.arrive"
+    effects = (Arrives("mbarrier", "count"), Multicasts("multicast_mask"))
     ptx = _arrival_ptx("mbarrier.arrive", Slot("count", optional=True))
     llvm = _in_both_spaces(("mbarrier.arrive", _IS_RELAXED), "count", _STATE)
     upgraded = dict.fromkeys(llvm, (Llvm(("mbarrier.arrive", _OLD_SPACE), (_OWN_POINTER,), results=_STATE),))
@@ -305,6 +309,7 @@ class MbarrierArriveExpectTx(Arrival):
 @family_of(MbarrierArriveExpectTx)
 class _ArriveExpectTxFamily(_ArrivalFamily):
     name = "mbarrier.arrive.expect_tx"
+    effects = (Expects("mbarrier", "size"), Arrives("mbarrier"), Multicasts("multicast_mask"))
     ptx = _arrival_ptx("mbarrier.arrive.expect_tx", Slot("size"))
     llvm = _in_both_spaces(("mbarrier.arrive.expect.tx", _IS_RELAXED), "size", _STATE)
     mlir = mlir.in_every_version(_arrival_op(name, Value("size"), _GUARD))
@@ -324,6 +329,7 @@ class MbarrierTryWait(MbarrierOperation):
 @family_of(MbarrierTryWait)
 class _TryWaitFamily(_MbarrierFamily):
     name = "mbarrier.try_wait"
+    effects = (Waits("mbarrier", "parity", "done"),)
     spaces = _OWN_SPACES
     ptx = Ptx(
         "mbarrier.try_wait.parity",

@@ -21,6 +21,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
 from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, Shape, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Enqueues, If, Lanes, Memory, Multiplies, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.mma_operands import least_extents, matrix_shape, read_operands
@@ -84,6 +85,7 @@ class AnyMma(Intrinsic):
 
 
 class _AnyMmaFamily(Family):
+    listed_as = "tcgen05.mma"
     shown = ("sparse",)
     kinds: ClassVar[Sequence[Kind]] = PLAIN_KINDS
     is_weight_stationary: ClassVar[bool] = False
@@ -145,6 +147,15 @@ class _AnyMmaFamily(Family):
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {CTA_GROUP.name: [{"cta_group": 0}, {"cta_group": 3}]}
 
+
+_EFFECTS = (
+    Multiplies("d", "a", "b", accumulates="enable_input_d"),
+    Writes("d", Memory.TENSOR, Lanes.MMA),
+    If("a_in_tmem", Reads("a", Memory.TENSOR, Lanes.MMA), Reads("a", Memory.SHARED)),
+    Reads("b", Memory.SHARED),
+    Reads("metadata", Memory.TENSOR, Lanes.MMA),
+    Enqueues(Queue.TCGEN05),
+)
 
 # What their spellings share in PTX.
 
@@ -308,6 +319,7 @@ def _plain_ops(version: int) -> tuple[Mlir, ...]:
 @family_of(Mma)
 class _MmaFamily(_AnyMmaFamily):
     name = "tcgen05.mma"
+    effects = (*_EFFECTS, Reads("lut_table", Memory.TENSOR), If("ashift", Writes("a", Memory.TENSOR, Lanes.MMA)))
     other_traits = ("lane_words",)
     ptx = Ptx(
         "tcgen05.mma",
@@ -405,6 +417,12 @@ def _scale_vector(size: str) -> Synonym:
 @family_of(BlockScaledMma)
 class _BlockScaledFamily(_AnyMmaFamily):
     name = "tcgen05.mma.block_scale"
+    effects = (
+        *_EFFECTS,
+        Reads("scale_a", Memory.TENSOR),
+        Reads("scale_b", Memory.TENSOR),
+        Reads("lut_table", Memory.TENSOR),
+    )
     kinds = SCALED_KINDS
     other_traits = ("scale_vec",)
     ptx = Ptx(
@@ -479,6 +497,7 @@ def _ws_ops(version: int) -> tuple[Mlir, ...]:
 @family_of(WeightStationaryMma)
 class _WeightStationaryFamily(_AnyMmaFamily):
     name = "tcgen05.mma.ws"
+    effects = _EFFECTS
     is_weight_stationary = True
     ptx = Ptx(
         "tcgen05.mma.ws",

@@ -17,6 +17,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, V
 from gpudesc.intrinsics.dialects.tables.pieces import Piece, each
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
 from gpudesc.intrinsics.model import overrides, roles
+from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, Memory, Multicasts, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields, OperandValues
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import ALIGNMENT, misalignment
@@ -141,6 +142,7 @@ class TensorCopy(Copy):
 
 
 class _TensorFamily(bulk.CopyFamily):
+    listed_as = "tensor-copy"
     shown = ("rank",)
     modes: ClassVar[Sequence[Mode]] = READ_MODES
 
@@ -264,6 +266,13 @@ def _loads_24() -> Iterator[Llvm]:
 @family_of(TensorLoad)
 class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
     name = "tensor-load"
+    effects = (
+        Copies("tensor_map", "dst", coordinates="coordinates"),
+        Reads("tensor_map", Memory.GLOBAL),
+        Writes("dst", Memory.SHARED),
+        Completes("mbarrier"),
+        Multicasts("multicast_mask"),
+    )
     ptx = Ptx(
         "cp.async.bulk.tensor",
         (
@@ -394,6 +403,7 @@ class TensorWrite(TensorCopy):
     override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
 
+_WRITE_EFFECTS = Reads("src", Memory.SHARED), Writes("tensor_map", Memory.GLOBAL), Enqueues(Queue.BULK_COPIES)
 _WRITE_SLOTS = _BOX_SLOT, bracketed("src"), HINT_SLOT
 _WRITE_VALUES = *mlir.positional("tensor_map src"), _BOX_VALUE, HINT_VALUE
 
@@ -439,6 +449,7 @@ class TensorStore(TensorWrite):
 @family_of(TensorStore)
 class _TensorStoreFamily(_WriteFamily):
     name = "tensor-store"
+    effects = (Copies("src", "tensor_map", coordinates="coordinates"), *_WRITE_EFFECTS)
     modes = STORE_MODES
     ptx = Ptx(
         "cp.async.bulk.tensor",
@@ -480,6 +491,7 @@ _REDUCTION_PARAM = llvm.choice("reduction", Reduction)
 @family_of(TensorReduce)
 class _TensorReduceFamily(_WriteFamily):
     name = "tensor-reduce"
+    effects = (Copies("src", "tensor_map", coordinates="coordinates", reduction="reduction"), *_WRITE_EFFECTS)
     modes = REDUCE_MODES
     ptx = Ptx(
         "cp.reduce.async.bulk.tensor",

@@ -17,6 +17,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, V
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import EditsMap
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Variant
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
@@ -187,6 +188,7 @@ def _replace_ops() -> Iterator[Mlir]:
 @family_of(TensorMapReplace)
 class _ReplaceFamily(Family):
     name = "tensormap.replace"
+    effects = (EditsMap("tensor_map", "field", "index", "value"),)
     other_traits = ("value",)
     ptx = Ptx(
         "tensormap.replace",

@@ -17,6 +17,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir
 from gpudesc.intrinsics.dialects.tables.pieces import Numbers, Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable
@@ -251,6 +252,7 @@ class TmemLoad(AnyAccess):
 @family_of(TmemLoad)
 class _TmemLoadFamily(_AccessFamily):
     name = "tcgen05.ld"
+    effects = (Reads("src", Memory.TENSOR, Lanes.ONE_WARP), Enqueues(Queue.TMEM_LOADS))
     ptx = Ptx(
         "tcgen05.ld", (*_PTX_SHAPE, flag("packed", ".pack::16b"), ".b32"), (_DST_SLOT, bracketed("src"), _SPLIT_SLOT)
     )
@@ -304,6 +306,7 @@ def _reducing_traits(form: Form) -> Traits:
 @family_of(TmemLoadReduce)
 class _TmemLoadReduceFamily(_AccessFamily):
     name = "tcgen05.ld.red"
+    effects = (Reads("src", Memory.TENSOR, Lanes.ONE_WARP), Enqueues(Queue.TMEM_LOADS))
     shapes = (AccessShape.S32X32B, _SPLIT_SHAPE)
     repeats = _REPEATS[1:]
     ptx = Ptx(
@@ -375,6 +378,7 @@ class TmemStore(AnyAccess):
 @family_of(TmemStore)
 class _TmemStoreFamily(_AccessFamily):
     name = "tcgen05.st"
+    effects = (Writes("dst", Memory.TENSOR, Lanes.ONE_WARP), Enqueues(Queue.TMEM_STORES))
     registers, address = "src", "dst"
     ptx = Ptx(
         "tcgen05.st",

@@ -16,6 +16,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
 from gpudesc.intrinsics.dialects.tables.pieces import Piece, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Allocates, Frees, Relinquishes
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.operands import Operand, comparable
@@ -104,6 +105,7 @@ class TmemAlloc(Intrinsic):
 @family_of(TmemAlloc)
 class _TmemAllocFamily(_AllocationFamily):
     name = "tcgen05.alloc"
+    effects = (Allocates("dst", "columns", "exclusive"),)
     ptx = Ptx(
         "tcgen05.alloc",
         (*_MODIFIERS, Piece("generic", {False: ".shared::cta", True: ""}), ".b32"),
@@ -147,6 +149,7 @@ class TmemDealloc(Intrinsic):
 @family_of(TmemDealloc)
 class _TmemDeallocFamily(_AllocationFamily):
     name = "tcgen05.dealloc"
+    effects = (Frees("address", "columns", "exclusive"),)
     ptx = Ptx("tcgen05.dealloc", (*_MODIFIERS, ".b32"), (Slot("address"), Slot("columns")))
     llvm: ClassVar = {
         22: (Llvm(("tcgen05.dealloc", GROUP_IN_LLVM), (Param("address", TENSOR), _COUNT)),),
@@ -175,6 +178,7 @@ class TmemRelinquish(Intrinsic):
 @family_of(TmemRelinquish)
 class _TmemRelinquishFamily(GroupFamily):
     name = "tcgen05.relinquish_alloc_permit"
+    effects = (Relinquishes(),)
     ptx = Ptx("tcgen05.relinquish_alloc_permit", (GROUP_IN_PTX, ".sync.aligned"))
     llvm = llvm.in_every_version(Llvm(("tcgen05.relinq.alloc.permit", GROUP_IN_LLVM)))
     mlir = mlir.in_every_version(Mlir(("tcgen05.relinquish_alloc_permit",), (), (GROUP_IN_MLIR,)))

@@ -17,6 +17,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, comparable
@@ -120,6 +121,8 @@ _IR_MULTICAST = Piece("multicast", {key: f"_{word}" for key, word in _IR_WORDS.i
 @family_of(TmemCopy)
 class _TmemCopyFamily(GroupFamily):
     name = "tcgen05.cp"
+    listed_as = "tcgen05.cp"
+    effects = (Reads("src", Memory.SHARED), Writes("dst", Memory.TENSOR), Enqueues(Queue.TCGEN05))
     ptx = Ptx(
         "tcgen05.cp",
         (
@@ -203,6 +206,11 @@ class TmemShift(Intrinsic):
 @family_of(TmemShift)
 class _TmemShiftFamily(GroupFamily):
     name = "tcgen05.shift"
+    effects = (
+        Reads("address", Memory.TENSOR, Lanes.ONE_WARP),
+        Writes("address", Memory.TENSOR, Lanes.ONE_WARP),
+        Enqueues(Queue.TCGEN05),
+    )
     ptx = Ptx("tcgen05.shift", (GROUP_IN_PTX, ".down"), (bracketed("address"),))
     llvm = llvm.in_every_version(Llvm(("tcgen05.shift.down", GROUP_IN_LLVM), (Param("address", TENSOR),)))
     mlir = mlir.in_every_version(Mlir(("tcgen05.shift",), mlir.positional("address"), (GROUP_IN_MLIR,)))

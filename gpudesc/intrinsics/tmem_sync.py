@@ -17,6 +17,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
 from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Arrives, Drains, If, Multicasts, Queue
 from gpudesc.intrinsics.model.family import Fields
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand
@@ -101,6 +102,7 @@ def _commit_op(*properties: Property) -> Mlir:
 @family_of(TmemCommit)
 class _TmemCommitFamily(GroupFamily):
     name = "tcgen05.commit"
+    effects = (Arrives("mbarrier", after=Queue.TCGEN05), Multicasts("multicast_mask"))
     ptx = Ptx(
         "tcgen05.commit",
         (
@@ -189,6 +191,7 @@ class TmemWait(Intrinsic):
 @family_of(TmemWait)
 class _TmemWaitFamily(Tcgen05Family):
     name = "tcgen05.wait"
+    effects = (If("access", Drains(Queue.TMEM_LOADS), Drains(Queue.TMEM_STORES), equals=Access.LOAD),)
     ptx = Ptx(
         "tcgen05",
         (Piece("access", {access: f".wait::{word}" for access, word in _ACCESS_WORDS.items()}), ".sync.aligned"),

@@ -16,6 +16,7 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables.pieces import Numbers, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, Shape, Slot
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Enqueues, Memory, Multiplies, Queue, Reads
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, Operands, comparable
@@ -129,6 +130,14 @@ def _option(name: str, codes: Mapping[int, object]) -> Slot:
 @family_of(Wgmma)
 class _WgmmaFamily(Family):
     name = "wgmma"
+    listed_as = "wgmma"
+    effects = (
+        Multiplies("d", "a", "b", accumulates="enable_input_d"),
+        Multiplies("d", "a_registers", "b", accumulates="enable_input_d"),
+        Reads("a", Memory.SHARED),
+        Reads("b", Memory.SHARED),
+        Enqueues(Queue.WGMMAS),
+    )
     shown = ("m", "k", "sparse")
     updated: ClassVar = {"d": "result"}
     ptx = Ptx(

@@ -12,6 +12,7 @@ from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Commits, Drains, Queue
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.wgmma import FORM
@@ -47,6 +48,7 @@ class WgmmaCommit(Intrinsic):
 @family_of(WgmmaCommit)
 class _CommitFamily(_GroupFamily):
     name = "wgmma.commit"
+    effects = (Commits(Queue.WGMMAS),)
     ptx = Ptx("wgmma.commit_group", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.commit_group.sync.aligned",)))
     mlir = mlir.in_every_version(Mlir(("wgmma.commit.group.sync.aligned",)))
@@ -62,6 +64,7 @@ class WgmmaWait(Intrinsic):
 @family_of(WgmmaWait)
 class _WaitFamily(_GroupFamily):
     name = "wgmma.wait"
+    effects = (Drains(Queue.WGMMAS, pending="count"),)
     ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.wait_group.sync.aligned",), (Param("count", "i64", Passed.IMMEDIATE),)))
     mlir = mlir.in_every_version(Mlir(("wgmma.wait.group.sync.aligned",), (), (Property("count", "group = {} : i64"),)))

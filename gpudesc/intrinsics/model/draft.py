@@ -6,7 +6,8 @@ from typing import NamedTuple
 from gpudesc.arguments import to_flag, to_integer
 from gpudesc.bits.known import KnownBits
 from gpudesc.findings import DescriptorError, Finding, errors_in
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.effects import Effect
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, effects_of
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import constant, stored_form
 from gpudesc.intrinsics.model.roles import OperandRole
@@ -28,6 +29,11 @@ class Draft(NamedTuple):
     @property
     def is_well_formed(self) -> bool:
         return self.form is not None and not errors_in(self.faults)
+
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        """What the instruction does. There are none without a form."""
+        return effects_of(self.family, self.form) if self.form else ()
 
     def width_of(self, operand: str) -> int:
         return self.family.width_of(self.form or self.family.form({}), operand)

@@ -15,6 +15,7 @@ from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.dialects.tables.llvm import Llvm
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx
+from gpudesc.intrinsics.model.effects import Effect, If, effects_in
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.roles import KEY, OperandRole, Qualifier, Role
 from gpudesc.targets import Feature, Target
@@ -40,6 +41,9 @@ class Family:
     """Subclasses set the class variables and override the methods under "Rules" and "Samples"."""
 
     name: ClassVar[str]
+    # The group under which a report of `scan` lists every such instruction. Others are listed only with a finding.
+    listed_as: ClassVar[str | None] = None
+    effects: ClassVar[Sequence[Effect | If]] = ()
     ptx: ClassVar[Ptx]
     # By LLVM version. A family with no intrinsic is written as inline assembly.
     llvm: ClassVar[Mapping[int, Sequence[Llvm]]] = {}
@@ -157,6 +161,11 @@ class Family:
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         """By rule: changes to a legal instruction of this form that break that rule and no other."""
         return {}
+
+
+@functools.lru_cache(_FORMS_REMEMBERED)
+def effects_of(family: Family, form: Form) -> tuple[Effect, ...]:
+    return tuple(effects_in(family.effects, form))
 
 
 _ABSENT, _ONE_NAME = -2, -1
