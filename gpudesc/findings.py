@@ -27,6 +27,16 @@ class Finding:
     severity: Severity
     message: str
     hint: str | None = None
+    # Set by `about` and read by `operand_of`.
+    _operand: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False, alias="operand")
+
+    def __getstate__(self) -> dict[str, object]:
+        return attrs.asdict(self, recurse=False)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A pickle from before a finding knew its operand lacks it."""
+        for name, value in {"_operand": None, **state}.items():
+            object.__setattr__(self, name, value)
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.message} [{self.rule}]" + (f"\n  {self.hint}" if self.hint else "")
@@ -108,6 +118,16 @@ def bad_argument(message: str, hint: str | None = None) -> InputError:
 
 def unreadable(message: str, hint: str | None = None) -> InputError:
     return InputError([SYNTAX.error(message, hint)])
+
+
+def about(operand: str, finding: Finding) -> Finding:
+    """The finding, marked as being about the operand of an instruction that has this field's name."""
+    return attrs.evolve(finding, operand=operand)
+
+
+def operand_of(finding: Finding) -> str | None:
+    """The operand whose value a finding is about, if it is about one."""
+    return finding._operand  # noqa: SLF001
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:

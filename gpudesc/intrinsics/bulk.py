@@ -26,7 +26,7 @@ from gpudesc.intrinsics.model.effects import (
     Reads,
     Writes,
 )
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
 from gpudesc.intrinsics.model.operands import Operand, Operands, constant
@@ -145,12 +145,12 @@ class CopyFamily(Family):
         if form.shared.flag("evict_last"):
             yield targets.EVICT_LAST
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for size in values.get("size", ()):
             if size.mask.bit_count() == self.operands["size"].width:
-                yield from size_findings(size.value)
+                yield from (("size", finding) for finding in size_findings(size.value))
             elif misalignment({"size": [size]}, "size", UNIT):
-                yield SIZE.error(f"size is not a multiple of {UNIT} bytes")
+                yield "size", SIZE.error(f"size is not a multiple of {UNIT} bytes")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {SIZE.name: [{"size": 8}, {"size": LARGEST_COPY + UNIT}]} if form.shared.has("size") else {}
@@ -309,11 +309,11 @@ class _BulkLoadFamily(LoadFamily):
         if form.flag("scope") and form.get("space", Space) is Space.CLUSTER:
             yield targets.RELAXED_CLUSTER_LOAD
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from super().value_faults(form, values, target)
         for name in ("ignore_oob[0]", "ignore_oob[1]"):
             if any(count.value > _MOST_IGNORED for count in values.get(name, ())):
-                yield FORM.error(f"{name} is above {_MOST_IGNORED}, must be 0 to {_MOST_IGNORED}")
+                yield "ignore_oob", FORM.error(f"{name} is above {_MOST_IGNORED}, must be 0 to {_MOST_IGNORED}")
 
     def sample_settings(self) -> Iterator[Fields]:
         for ignored in (None, ("%left", "%right")):

@@ -15,7 +15,7 @@ from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Part, Piece, ea
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Arrives, Expects, Inits, Multicasts, Waits
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, constant
 from gpudesc.intrinsics.vocabulary import Scope, StateSpace, to_scope, to_state_space
@@ -92,14 +92,14 @@ class _MbarrierFamily(Family):
         if form.shared.has("multicast_mask"):
             yield targets.MBARRIER_MULTICAST
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         most_arrivals = _MOST_ARRIVALS.get(form.shared.number("layout") or 0, _LARGEST)
         for name, least, most in (("count", 1, most_arrivals), ("size", 0, _LARGEST)):
             for known in values.get(name, ()):
                 is_exact = known.mask.bit_count() == 32
                 if known.value > most or (is_exact and known.value < least):
                     shown = known.value if is_exact else f"at least {known.value}"
-                    yield COUNT.error(f"{name} is {shown}, must be {least} to {most}")
+                    yield name, COUNT.error(f"{name} is {shown}, must be {least} to {most}")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         found: dict[str, Sequence[Fields]] = {FORM.name: [{"space": StateSpace.GLOBAL}]}

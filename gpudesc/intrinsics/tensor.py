@@ -18,7 +18,7 @@ from gpudesc.intrinsics.dialects.tables.pieces import Piece, each
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
 from gpudesc.intrinsics.model import overrides, roles
 from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, Memory, Multicasts, Queue, Reads, Writes
-from gpudesc.intrinsics.model.family import Fields, OperandValues
+from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import ALIGNMENT, misalignment
 from gpudesc.intrinsics.model.operands import Operand, Operands
@@ -186,17 +186,18 @@ class _TensorFamily(bulk.CopyFamily):
         elif mode not in (Mode.TILE, Mode.IM2COL):
             yield targets.MORE_COPY_MODES
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from overrides.value_faults(form, values)
         for name in ("dst", "src"):
             if misalignment(values, name, _SHARED_ALIGNMENT) and not misalignment(values, name, bulk.UNIT):
-                yield ALIGNMENT.warning(f"{name} should be a multiple of {_SHARED_ALIGNMENT} bytes for a tensor copy")
+                message = f"{name} should be a multiple of {_SHARED_ALIGNMENT} bytes for a tensor copy"
+                yield name, ALIGNMENT.warning(message)
         for index, limit in enumerate(_offset_limits(form)):
             for offset in values.get(f"offsets[{index}]", ()):
                 if offset.value >= limit:
                     least = offset.value if offset.mask.bit_count() == 16 else f"at least {offset.value}"
                     where = f"{form.number('rank')}d {_mode_of(form)}"
-                    yield OFFSET.error(f"offsets[{index}] is {least}, must be below {limit} for {where}")
+                    yield "offsets", OFFSET.error(f"offsets[{index}] is {least}, must be below {limit} for {where}")
 
     def sample_settings(self) -> Iterator[Fields]:
         for mode in self.modes:
@@ -423,7 +424,7 @@ def _write_ops(plain: Mlir) -> Mapping[int, Sequence[Mlir]]:
 
 
 class _WriteFamily(_TensorFamily):
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from super().value_faults(form, values, target)
         if _mode_of(form) is Mode.TILE_SCATTER4 and target in targets.WIDE_STORE:
             return
@@ -431,7 +432,8 @@ class _WriteFamily(_TensorFamily):
             for coordinate in values.get(f"coordinates[{index}]", ()):
                 if (number := signed(coordinate.value, 32)) < 0:
                     shown = number if coordinate.mask.bit_count() == 32 else "negative"
-                    yield COORDINATE.error(f"coordinates[{index}] is {shown}; only loads may start below 0")
+                    message = f"coordinates[{index}] is {shown}; only loads may start below 0"
+                    yield "coordinates", COORDINATE.error(message)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         found = dict(super().mistakes(form))

@@ -18,7 +18,7 @@ from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import EditsMap
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Variant
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault, Variant
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
 from gpudesc.intrinsics.model.operands import OPERAND, Operand, constant
@@ -251,12 +251,12 @@ class _ReplaceFamily(Family):
         if form.get("field", MapField) is MapField.SWIZZLE_ATOMICITY:
             yield targets.REPLACE_ATOMICITY
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         field, mask = form.get("field", MapField), (1 << self.width_of(form, "value")) - 1
         if field is MapField.GLOBAL_ADDRESS and misalignment(values, "value", _GLOBAL_UNIT):
-            yield VALUE.error(f"global_address is not a multiple of {_GLOBAL_UNIT} bytes")
+            yield "value", VALUE.error(f"global_address is not a multiple of {_GLOBAL_UNIT} bytes")
         if field is MapField.GLOBAL_STRIDE and misalignment(values, "value", _GLOBAL_UNIT):
-            yield UNALIGNED_STRIDE
+            yield "value", UNALIGNED_STRIDE
         if field not in _RANGES:
             return
         allowed = _RANGES[field]
@@ -264,9 +264,9 @@ class _ReplaceFamily(Family):
             least, is_exact = known.value & mask, known.mask & mask == mask
             problem = f"{field} is {least if is_exact else f'at least {least}'}, must be {allowed[0]} to {allowed[-1]}"
             if least > allowed[-1]:
-                yield VALUE.error(problem, "Give the rank less 1." if field is MapField.RANK else None)
+                yield "value", VALUE.error(problem, "Give the rank less 1." if field is MapField.RANK else None)
             elif is_exact and least < allowed[0]:
-                yield VALUE.warning(problem, "It does no harm only in a dimension beyond the rank.")
+                yield "value", VALUE.warning(problem, "It does no harm only in a dimension beyond the rank.")
 
     def meanings(self, form: Form) -> Mapping[str, str]:
         field, code = form.get("field", MapField), form.number("value")

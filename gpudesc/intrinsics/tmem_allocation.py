@@ -17,7 +17,7 @@ from gpudesc.intrinsics.dialects.tables.pieces import Piece, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Allocates, Frees, Relinquishes
-from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings, ValueFault
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.operands import Operand, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_address
@@ -81,10 +81,10 @@ class _AllocationFamily(GroupFamily):
         if form.flag("exclusive"):
             yield targets.EXCLUSIVE_ALLOCATION
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for known in values.get("columns", ()):
             if not any(count & known.mask == known.value for count in _legal_counts(form, target)):
-                yield _count_finding(known, form, target)
+                yield "columns", _count_finding(known, form, target)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         counts: list[Fields] = [{"columns": 16}, {"columns": 1024}, {"columns": 96, "exclusive": False}]

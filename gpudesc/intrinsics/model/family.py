@@ -25,6 +25,8 @@ Fields = dict[str, object]
 OperandValues = Mapping[str, Sequence[KnownBits]]
 # A reading for each possible value of each descriptor.
 Readings = Mapping[str, Sequence[Reading]]
+# The field of an operand, and a finding about its value.
+ValueFault = tuple[str, Finding]
 
 _FORMS_REMEMBERED = 8192
 
@@ -136,7 +138,7 @@ class Family:
         """The least that each operand in tensor memory takes."""
         return {}
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[ValueFault]:
         """What is wrong with the other operands. Each of their values is sure to occur."""
         return ()
 

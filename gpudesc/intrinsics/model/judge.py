@@ -10,7 +10,7 @@ from typing import NamedTuple
 import attrs
 
 from gpudesc.descriptors.reading import Reading
-from gpudesc.findings import Finding, errors_in, rule
+from gpudesc.findings import Finding, about, errors_in, rule
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.family import OperandValues, Readings
 from gpudesc.phrases import one_of
@@ -36,7 +36,7 @@ class Judgement(NamedTuple):
     @property
     def findings(self) -> tuple[Finding, ...]:
         named = [
-            attrs.evolve(finding, message=f"operand {name}: {finding.message}")
+            attrs.evolve(finding, message=f"operand {name}: {finding.message}", operand=name)
             for name, possible in self.readings.items()
             for finding in dict.fromkeys(finding for reading in possible for finding in reading.findings)
         ]
@@ -92,11 +92,12 @@ def _judge_on(draft: Draft, values: OperandValues, target: Target, weigh: Weigh 
     if weigh:
         readings = {name: weigh(name, possible) for name, possible in readings.items()}
     misaligned = [
-        ALIGNMENT.error(f"{name} is not a multiple of {role.aligned} bytes")
+        about(name, ALIGNMENT.error(f"{name} is not a multiple of {role.aligned} bytes"))
         for name, role in draft.family.operands.items()
         if misalignment(values, name, role.aligned)
     ]
-    return Judgement(readings, (*misaligned, *draft.family.value_faults(draft.form, values, target)))
+    faults = (about(name, finding) for name, finding in draft.family.value_faults(draft.form, values, target))
+    return Judgement(readings, (*misaligned, *faults))
 
 
 def _best(judgements: Iterable[Judgement]) -> Judgement:

@@ -8,7 +8,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import Value
 from gpudesc.intrinsics.dialects.tables.pieces import each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Shape, Slot
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Fields, OperandValues
+from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import constant
 from gpudesc.intrinsics.vocabulary import Mode
@@ -104,14 +104,15 @@ def faults(form: Form) -> Iterator[Finding]:
         yield OVERRIDE.error("multicast_bits is 16, must be 32 with overriding sizes")
 
 
-def value_faults(form: Form, values: OperandValues) -> Iterator[Finding]:
+def value_faults(form: Form, values: OperandValues) -> Iterator[ValueFault]:
     dims = form.length("override_dims") or 0
     for name in (f"override_dims[{index}]" for index in range(dims)):
         if any(known.value > _LARGEST_DIM for known in values.get(name, ())):
-            yield OVERRIDE.error(f"{name} is above {_LARGEST_DIM}, must fit 8 bits")
+            yield "override_dims", OVERRIDE.error(f"{name} is above {_LARGEST_DIM}, must fit 8 bits")
     bits = _NIBBLE * (form.length("override_lower_strides") or 0)
     if any(known.value >> bits for known in values.get("override_upper_strides", ())):
-        yield OVERRIDE.error(f"override_upper_strides does not fit {bits} bits, which is 4 for each stride")
+        name = "override_upper_strides"
+        yield name, OVERRIDE.error(f"{name} does not fit {bits} bits, which is 4 for each stride")
 
 
 def samples(rank: int) -> Iterator[Fields]:

@@ -2,7 +2,7 @@
 
 import attrs
 
-from gpudesc.findings import Finding, Severity
+from gpudesc.findings import Finding, Severity, operand_of
 from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.memory.maps.uses import COPY
 from gpudesc.phrases import one_of
@@ -78,11 +78,11 @@ class Checker:
         """A misalignment that the instruction shows by itself gives way to this one, which knows the address."""
         spot, finding = fault.spot, fault.finding
         instruction = by_number.get(spot.number) or self._record(spot, spot.family, function, ())
-        same = f"{fault.operand} " if finding.rule == ALIGNMENT.name and finding.severity is Severity.ERROR else None
+        replaces = finding.rule == ALIGNMENT.name and finding.severity is Severity.ERROR
         kept = [
             own
             for own in instruction.findings
-            if not (same and own.rule == finding.rule and own.message.startswith(same))
+            if not (replaces and own.rule == finding.rule and operand_of(own) == fault.operand)
         ]
         by_number[spot.number] = attrs.evolve(instruction, findings=(*kept, finding))
 
