@@ -57,8 +57,8 @@ DESTINATION = roles.address("destination address", aligned=UNIT)
 MBARRIER = roles.address("mbarrier to signal", aligned=8)
 CACHE_HINT = roles.value("L2 cache policy", 64, named=dict(CacheHint.__members__))
 BYTES = roles.value("bytes to copy", 32, checked=True)
-SCOPE = roles.qualifier("makes the copy relaxed, for these threads", (None, *Scope))
-EVICT_LAST = roles.switch("keep the data in L2 for as long as can be")
+SCOPE = roles.qualifier("makes the copy relaxed, for these threads", (None, *Scope), needs=targets.RELAXED_COPY)
+EVICT_LAST = roles.switch("keep the data in L2 for as long as can be", needs=targets.EVICT_LAST)
 
 # Their spellings in PTX.
 
@@ -129,6 +129,8 @@ def eviction_faults(form: Form) -> Iterator[Finding]:
 
 
 class CopyFamily(Family):
+    needs = (targets.BULK_COPY,)
+
     def derived(self, form: Form) -> Traits:
         return dict.fromkeys(("relaxed", "b128"), form.shared.flag("scope"))
 
@@ -137,13 +139,6 @@ class CopyFamily(Family):
             yield SIGNATURE.error(".relaxed and a scope go together", "Write both, as in .relaxed.cta, or neither.")
         elif spelled.get("b128", bool) not in (None, form.flag("b128")):
             yield SIGNATURE.error("a relaxed copy needs .b128, and no other takes it")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.BULK_COPY
-        if form.shared.flag("scope"):
-            yield targets.RELAXED_COPY
-        if form.shared.flag("evict_last"):
-            yield targets.EVICT_LAST
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for size in values.get("size", ()):
@@ -163,17 +158,22 @@ class Load(Copy):
     dst: Operand = attrs.field(metadata=DESTINATION)
     mbarrier: Operand = attrs.field(metadata=MBARRIER)
     space: Space = attrs.field(
-        default=Space.CLUSTER, converter=to_space, metadata=roles.qualifier("shared memory written", Space)
+        default=Space.CLUSTER,
+        converter=to_space,
+        metadata=roles.qualifier("shared memory written", Space, needs={Space.CTA: targets.CTA_LOAD}),
     )
     multicast_mask: Operand | None = attrs.field(
         default=None, metadata=roles.value("a 1 for each CTA that receives", 32)
     )
-    multicast_bits: int = attrs.field(default=16, metadata=roles.qualifier("width of the multicast mask", (16, 32)))
+    multicast_bits: int = attrs.field(
+        default=16,
+        metadata=roles.qualifier("width of the multicast mask", (16, 32), needs={32: targets.WIDE_MULTICAST}),
+    )
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
     valid_pattern: ValidPattern = attrs.field(
         default=ValidPattern.DISABLED,
         converter=to_valid_pattern,
-        metadata=roles.qualifier("pattern that the mbarrier reports", ValidPattern),
+        metadata=roles.qualifier("pattern that the mbarrier reports", ValidPattern, needs=targets.VALIDITY_REPORT),
     )
 
 
@@ -206,15 +206,6 @@ class LoadFamily(CopyFamily):
         if form.has("multicast_mask") and form.get("space", Space) is Space.CTA:
             yield FORM.error("multicast needs a shared::cluster destination, not shared::cta")
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.get("space", Space) is Space.CTA:
-            yield targets.CTA_LOAD
-        if form.number("multicast_bits") == 32:
-            yield targets.WIDE_MULTICAST
-        if has_report(form):
-            yield targets.VALIDITY_REPORT
-
     def width_of(self, form: Form, operand: str) -> int:
         if operand == "multicast_mask":
             return form.number("multicast_bits") or 16
@@ -228,7 +219,7 @@ class BulkLoad(Load):
     src: Operand = attrs.field(metadata=SOURCE)
     size: Operand = attrs.field(metadata=BYTES)
     ignore_oob: Operands | None = attrs.field(
-        default=None, metadata=roles.values("bytes to ignore at each end", 32, checked=True)
+        default=None, metadata=roles.values("bytes to ignore at each end", 32, checked=True, needs=targets.IGNORE_OOB)
     )
     scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=SCOPE)
 
@@ -304,8 +295,6 @@ class _BulkLoadFamily(LoadFamily):
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
-        if form.has("ignore_oob"):
-            yield targets.IGNORE_OOB
         if form.flag("scope") and form.get("space", Space) is Space.CLUSTER:
             yield targets.RELAXED_CLUSTER_LOAD
 
@@ -333,7 +322,9 @@ class BulkStore(Copy):
     src: Operand = attrs.field(metadata=SOURCE)
     size: Operand = attrs.field(metadata=BYTES)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
-    byte_mask: Operand | None = attrs.field(default=None, metadata=roles.value("a 1 for each byte of 16 to write", 16))
+    byte_mask: Operand | None = attrs.field(
+        default=None, metadata=roles.value("a 1 for each byte of 16 to write", 16, needs=targets.BYTE_MASK)
+    )
     scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=SCOPE)
 
 
@@ -368,11 +359,6 @@ class _BulkStoreFamily(CopyFamily):
             typed=("dst", "src"),
         )
     )
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.has("byte_mask"):
-            yield targets.BYTE_MASK
 
 
 @attrs.frozen(kw_only=True)

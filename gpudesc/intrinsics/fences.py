@@ -166,9 +166,7 @@ class MbarrierInitFence(Intrinsic):
 @family_of(MbarrierInitFence)
 class _InitFenceFamily(Family):
     name = "fence.mbarrier_init"
+    needs = (targets.INIT_FENCE,)
     ptx = Ptx("fence", (".mbarrier_init.release.cluster",), marks=("mbarrier_init",))
     llvm = llvm.in_every_version(Llvm(("fence.mbarrier_init.release.cluster",)))
     mlir = mlir.in_every_version(Mlir(("fence.mbarrier.init",)))
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.INIT_FENCE

@@ -20,7 +20,7 @@ from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, constant
 from gpudesc.intrinsics.vocabulary import Scope, StateSpace, to_scope, to_state_space
 from gpudesc.phrases import one_of, quote
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
 FORM = rule("mbarrier.form", "9.7.15.16", "The space, scope, layout, multicast and result suit the mbarrier operation")
 COUNT = rule("mbarrier.count", "9.7.15.16", "Arrivals and bytes fit 20 bits; with layout 1, arrivals fit 9")
@@ -34,10 +34,10 @@ _ALL_SPACES = (*_OWN_SPACES, StateSpace.CLUSTER)
 # What PTX writes for a result that is dropped.
 _SINK = "_"
 
-_SCOPE = roles.qualifier("threads that see the operation", _SCOPES)
-_RELAXED = roles.switch("order no other memory accesses")
-_BYTES = roles.value("bytes that copies will bring", 32, checked=True)
-_MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32)
+_SCOPE = roles.qualifier("threads that see the operation", _SCOPES, needs={Scope.CLUSTER: targets.CLUSTER_MBARRIER})
+_RELAXED = roles.switch("order no other memory accesses", needs=targets.RELAXED_MBARRIER)
+_BYTES = roles.value("bytes that copies will bring", 32, checked=True, needs=targets.EXPECT_TX)
+_MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32, needs=targets.MBARRIER_MULTICAST)
 
 
 @attrs.frozen(kw_only=True)
@@ -46,11 +46,14 @@ class MbarrierOperation(Intrinsic):
 
     mbarrier: Operand = attrs.field(metadata=roles.address("address of the mbarrier", aligned=8))
     space: StateSpace = attrs.field(
-        default=StateSpace.CTA, converter=to_state_space, metadata=roles.qualifier("where it lies", _ALL_SPACES)
+        default=StateSpace.CTA,
+        converter=to_state_space,
+        metadata=roles.qualifier("where it lies", _ALL_SPACES, needs={StateSpace.CLUSTER: targets.CLUSTER_MBARRIER}),
     )
 
 
 class _MbarrierFamily(Family):
+    needs = (targets.MBARRIER,)
     spaces: ClassVar[Sequence[StateSpace]] = _ALL_SPACES
     # A misaligned mbarrier shows at its init.
     untraced: ClassVar[tuple[str, ...]] = ("mbarrier",)
@@ -80,17 +83,6 @@ class _MbarrierFamily(Family):
         scope, is_relaxed = form.shared.get("scope", Scope), form.shared.flag("relaxed")
         is_default = scope is Scope.CTA and not is_relaxed
         return {"named_scope": None if is_default else scope, "ordered": not is_default and not is_relaxed}
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.MBARRIER
-        if "size" in self.operands:
-            yield targets.EXPECT_TX
-        if form.shared.flag("relaxed"):
-            yield targets.RELAXED_MBARRIER
-        if form.get("space", StateSpace) is StateSpace.CLUSTER or form.shared.get("scope", Scope) is Scope.CLUSTER:
-            yield targets.CLUSTER_MBARRIER
-        if form.shared.has("multicast_mask"):
-            yield targets.MBARRIER_MULTICAST
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         most_arrivals = _MOST_ARRIVALS.get(form.shared.number("layout") or 0, _LARGEST)
@@ -174,7 +166,10 @@ class MbarrierInit(MbarrierOperation):
     """mbarrier.init. A copy with a validity report needs `layout` 1."""
 
     count: Operand = attrs.field(metadata=roles.value("arrivals that complete a phase", 32, checked=True))
-    layout: int = attrs.field(default=0, metadata=roles.qualifier("version of the mbarrier's layout", _MOST_ARRIVALS))
+    layout: int = attrs.field(
+        default=0,
+        metadata=roles.qualifier("version of the mbarrier's layout", _MOST_ARRIVALS, needs=targets.MBARRIER_LAYOUT),
+    )
 
 
 _INIT_22 = Llvm(("mbarrier.init", _OLD_SPACE), (_OWN_POINTER, Param("count", "i32")))
@@ -212,11 +207,6 @@ class _InitFamily(_MbarrierFamily):
         yield from super().faults(form)
         if (layout := form.number("layout")) not in (*_MOST_ARRIVALS, None):
             yield FORM.error(f"layout is {quote(layout)}, must be {one_of(_MOST_ARRIVALS)}")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.number("layout"):
-            yield targets.MBARRIER_LAYOUT
 
 
 @attrs.frozen(kw_only=True)

@@ -49,7 +49,7 @@ _SCALE_VECTORS = {Kind.MXF8F6F4: ("1X",), Kind.MXF4: ("2X",), Kind.MXF4NVF4: ("2
 _BLOCK_OF_VECTOR = {"1X": 32, "2X": 32, "4X": 16}
 
 _COLLECTOR_A = roles.qualifier("use of A's collector buffer", Collector)
-_LUT_TABLE = roles.tmem_address("table through which lut::b decompresses B")
+_LUT_TABLE = roles.tmem_address("table through which lut::b decompresses B", needs=targets.LUT_B)
 
 
 def cta_group_faults(form: Form) -> Iterator[Finding]:
@@ -62,7 +62,9 @@ def cta_group_faults(form: Form) -> Iterator[Finding]:
 class AnyMma(Intrinsic):
     """What the three families share. Giving `metadata` makes the MMA sparse."""
 
-    kind: Kind = attrs.field(converter=to_kind, metadata=roles.qualifier("family of element types", Kind))
+    kind: Kind = attrs.field(
+        converter=to_kind, metadata=roles.qualifier("family of element types", Kind, needs=targets.KIND_FEATURES)
+    )
     d: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("accumulator, in tensor memory"))
     a: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("A: descriptor or address", 64, "smem", "tmem"))
     b: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("B: shared-memory descriptor", 64, "smem"))
@@ -86,6 +88,7 @@ class AnyMma(Intrinsic):
 
 class _AnyMmaFamily(Family):
     listed_as = "tcgen05.mma"
+    needs = (targets.TCGEN05,)
     shown = ("sparse",)
     kinds: ClassVar[Sequence[Kind]] = PLAIN_KINDS
     is_weight_stationary: ClassVar[bool] = False
@@ -115,14 +118,10 @@ class _AnyMmaFamily(Family):
             yield QUALIFIERS.error("lut::b has no .sp or .ashift form")
 
     def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.TCGEN05
-        if (kind := form.get("kind", Kind)) and kind in targets.KIND_FEATURES:
-            yield targets.KIND_FEATURES[kind]
+        yield from super().features(form)
         uses_collector_b = form.get("collector_b", Collector) not in (Collector.DISCARD, None)
         if uses_collector_b and not self.is_weight_stationary:
             yield targets.COLLECTOR_B
-        if form.shared.has("lut_table"):
-            yield targets.LUT_B
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         kind = form.get("kind", Kind)
@@ -253,7 +252,9 @@ class Mma(AnyMma):
     ashift: bool = attrs.field(default=False, metadata=roles.switch("shift A's rows down by one"))
     scale_input_d: int | None = attrs.field(
         default=None,
-        metadata=roles.qualifier("D is first multiplied by 2 to minus this", (None, 0), most=_LARGEST_SCALE),
+        metadata=roles.qualifier(
+            "D is first multiplied by 2 to minus this", (None, 0), most=_LARGEST_SCALE, needs=targets.SCALE_INPUT_D
+        ),
     )
     disable_output_lane: Operands | None = attrs.field(
         default=None, metadata=roles.vector("a 1 for each lane of D to leave alone", 32)
@@ -356,11 +357,6 @@ class _MmaFamily(_AnyMmaFamily):
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         return _lane_mask_faults(form, spelled.number("lane_words"))
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.has("scale_input_d"):
-            yield targets.SCALE_INPUT_D
-
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {
             **super().mistakes(form),
@@ -377,7 +373,8 @@ class BlockScaledMma(AnyMma):
     scale_a: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("A's scale factors, in tensor memory"))
     scale_b: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("B's scale factors, in tensor memory"))
     block_size: int | None = attrs.field(
-        default=None, metadata=roles.qualifier("elements that share a scale factor", (None, 16, 32))
+        default=None,
+        metadata=roles.qualifier("elements that share a scale factor", (None, 16, 32), needs=targets.BLOCK_SPELLING),
     )
     collector_a: Collector = attrs.field(default=Collector.DISCARD, converter=to_collector, metadata=_COLLECTOR_A)
     lut_table: Operand | None = attrs.field(default=None, eq=comparable, metadata=_LUT_TABLE)
@@ -459,8 +456,6 @@ class _BlockScaledFamily(_AnyMmaFamily):
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
-        if form.number("block_size"):
-            yield targets.BLOCK_SPELLING
         if form.flag("sparse") and form.get("kind", Kind) in FP4_KINDS:
             yield targets.SPARSE_FP4
 

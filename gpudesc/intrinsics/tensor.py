@@ -176,8 +176,6 @@ class _TensorFamily(bulk.CopyFamily):
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
-        if form.has("override_address"):
-            yield targets.OVERRIDES
         mode = _mode_of(form)
         if mode is Mode.IM2COL_W and self.modes is not READ_MODES:
             yield targets.WIDE_STORE
@@ -234,7 +232,8 @@ class TensorLoad(Load, TensorCopy):
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
     cta_group: int | None = attrs.field(
-        default=None, metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2))
+        default=None,
+        metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2), needs=targets.LOAD_CTA_GROUP),
     )
     override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
     override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
@@ -335,11 +334,6 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
         yield from super().faults(form)
         if (group := form.number("cta_group")) not in (None, 1, 2):
             yield FORM.error(f"cta_group is {quote(group)}, must be 1, 2 or left out")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.number("cta_group"):
-            yield targets.LOAD_CTA_GROUP
 
 
 @attrs.frozen(kw_only=True)

@@ -24,7 +24,7 @@ from gpudesc.intrinsics.model.judge import misalignment
 from gpudesc.intrinsics.model.operands import OPERAND, Operand, constant
 from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, StateSpace, space_piece, to_state_space
 from gpudesc.phrases import one_of, quote
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
 SPACE = rule("tensormap.space", "9.7.10.29, 9.7.10.16", "The instruction can reach a tensor map in this state space")
 INDEX = rule("replace.index", "9.7.10.29", "A field that each dimension has takes an index from 0 to 4; no other does")
@@ -111,7 +111,12 @@ class TensorMapReplace(Intrinsic):
     """
 
     tensor_map: Operand = attrs.field(metadata=_MAP)
-    field: MapField = attrs.field(converter=_to_field, metadata=roles.qualifier("what is replaced", MapField))
+    field: MapField = attrs.field(
+        converter=_to_field,
+        metadata=roles.qualifier(
+            "what is replaced", MapField, needs={MapField.SWIZZLE_ATOMICITY: targets.REPLACE_ATOMICITY}
+        ),
+    )
     value: Operand = attrs.field(converter=_to_value, metadata=roles.value("new value", 64, checked=True))
     index: int | None = attrs.field(
         default=None, metadata=roles.qualifier("dimension, innermost first", (None, *_INDEXES))
@@ -188,6 +193,7 @@ def _replace_ops() -> Iterator[Mlir]:
 @family_of(TensorMapReplace)
 class _ReplaceFamily(Family):
     name = "tensormap.replace"
+    needs = (targets.REPLACE,)
     effects = (EditsMap("tensor_map", "field", "index", "value"),)
     other_traits = ("value",)
     ptx = Ptx(
@@ -245,11 +251,6 @@ class _ReplaceFamily(Family):
         field, bits = form.get("field", MapField), spelled.number("bits")
         if field and bits not in (None, _bits(field)):
             yield SIGNATURE.error(f"the type is .b{bits}, must be .b{_bits(field)} for {field}")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.REPLACE
-        if form.get("field", MapField) is MapField.SWIZZLE_ATOMICITY:
-            yield targets.REPLACE_ATOMICITY
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         field, mask = form.get("field", MapField), (1 << self.width_of(form, "value")) - 1
@@ -316,6 +317,7 @@ _OF_A_MAP, _GUARD = mlir.unit("is_map", "tensormap"), Value(PREDICATE, PREDICATE
 @family_of(TensorMapPrefetch)
 class _PrefetchFamily(Family):
     name = "prefetch.tensormap"
+    needs = (targets.MAP_PREFETCH,)
     ptx = Ptx(
         "prefetch", (space_piece(_PREFETCH_SPACES), ".tensormap"), (bracketed("tensor_map"),), marks=("tensormap",)
     )
@@ -355,9 +357,6 @@ class _PrefetchFamily(Family):
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         if spelled.get("is_map", bool) is False:
             yield SIGNATURE.error("the op needs `tensormap` or a cache level")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.MAP_PREFETCH
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {SPACE.name: [{"space": StateSpace.GLOBAL}]}

@@ -18,11 +18,10 @@ from gpudesc.intrinsics.dialects.tables.pieces import Numbers, Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
-from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_warp_address
-from gpudesc.intrinsics.tmem_common import Tcgen05Family
 from gpudesc.intrinsics.vocabulary import Reduction, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
@@ -125,7 +124,8 @@ class AnyAccess(Intrinsic):
         return _extent(self._draft.form)
 
 
-class _AccessFamily(Tcgen05Family):
+class _AccessFamily(Family):
+    needs: ClassVar[Sequence[Feature]] = (targets.TCGEN05,)
     # Those of the vector type in MLIR.
     other_traits = ("length", "element")
     # The fields that hold the registers and the address.
@@ -306,6 +306,7 @@ def _reducing_traits(form: Form) -> Traits:
 @family_of(TmemLoadReduce)
 class _TmemLoadReduceFamily(_AccessFamily):
     name = "tcgen05.ld.red"
+    needs = (targets.TCGEN05, targets.TMEM_LOAD_REDUCE)
     effects = (Reads("src", Memory.TENSOR, Lanes.ONE_WARP), Enqueues(Queue.TMEM_LOADS))
     shapes = (AccessShape.S32X32B, _SPLIT_SHAPE)
     repeats = _REPEATS[1:]
@@ -354,10 +355,6 @@ class _TmemLoadReduceFamily(_AccessFamily):
         type, flags = form.get("type", RegisterType), [name for name in ("abs", "nan") if form.flag(name)]
         if flags and type not in (RegisterType.F32, None):
             yield REDUCTION.error(f"type is {type}, must be f32 with {one_of(flags, 'and')}")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        yield targets.TMEM_LOAD_REDUCE
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {

@@ -33,7 +33,7 @@ from gpudesc.intrinsics.tmem_common import (
     pointer_traits,
 )
 from gpudesc.phrases import number_list
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
 COLUMNS = rule(
     "tmem.columns", "9.7.18.7.1", "An allocation is a power of two from 32 to 512 columns, or 32 times any if exclusive"
@@ -44,7 +44,7 @@ _COLUMNS_BITS = 32
 
 _COLUMNS = roles.value("columns of tensor memory", _COLUMNS_BITS, checked=True)
 _GROUP = roles.qualifier("CTAs that allocate together", (1, 2))
-_EXCLUSIVE = roles.switch("no other allocation may exist beside this one")
+_EXCLUSIVE = roles.switch("no other allocation may exist beside this one", needs=targets.EXCLUSIVE_ALLOCATION)
 
 _MODIFIERS = flag("exclusive", ".exclusive"), GROUP_IN_PTX, ".sync.aligned"
 _COUNT = Param("columns", "i32")
@@ -76,11 +76,6 @@ def _count_finding(known: KnownBits, form: Form, target: Target) -> Finding:
 
 
 class _AllocationFamily(GroupFamily):
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.flag("exclusive"):
-            yield targets.EXCLUSIVE_ALLOCATION
-
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for known in values.get("columns", ()):
             if not any(count & known.mask == known.value for count in _legal_counts(form, target)):

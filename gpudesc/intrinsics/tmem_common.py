@@ -1,6 +1,7 @@
 """What the tcgen05 instructions beside the MMA share: a cta_group, and its spellings."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
 
 from gpudesc import targets
 from gpudesc.findings import Finding
@@ -27,13 +28,10 @@ def pointer_traits(mlir_type: str | None) -> Traits:
     return {"generic": mlir_type == "!llvm.ptr"}
 
 
-class Tcgen05Family(Family):
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.TCGEN05
-
-
-class GroupFamily(Tcgen05Family):
+class GroupFamily(Family):
     """For an instruction that has a cta_group."""
+
+    needs: ClassVar[Sequence[Feature]] = (targets.TCGEN05,)
 
     def faults(self, form: Form) -> Iterator[Finding]:
         return cta_group_faults(form)

@@ -24,7 +24,7 @@ from gpudesc.intrinsics.model.operands import Operand, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_address, read_warp_address
 from gpudesc.intrinsics.tmem_common import GROUP_IN_LLVM, GROUP_IN_MLIR, GROUP_IN_PTX, GroupFamily
 from gpudesc.phrases import one_of
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
 MULTICAST = rule("tmem.copy-multicast", "9.7.18.9.2", "A tcgen05.cp has the multicast that its shape demands")
 
@@ -206,6 +206,7 @@ class TmemShift(Intrinsic):
 @family_of(TmemShift)
 class _TmemShiftFamily(GroupFamily):
     name = "tcgen05.shift"
+    needs = (targets.TCGEN05, targets.TMEM_SHIFT)
     effects = (
         Reads("address", Memory.TENSOR, Lanes.ONE_WARP),
         Writes("address", Memory.TENSOR, Lanes.ONE_WARP),
@@ -214,10 +215,6 @@ class _TmemShiftFamily(GroupFamily):
     ptx = Ptx("tcgen05.shift", (GROUP_IN_PTX, ".down"), (bracketed("address"),))
     llvm = llvm.in_every_version(Llvm(("tcgen05.shift.down", GROUP_IN_LLVM), (Param("address", TENSOR),)))
     mlir = mlir.in_every_version(Mlir(("tcgen05.shift",), mlir.positional("address"), (GROUP_IN_MLIR,)))
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        yield targets.TMEM_SHIFT
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         found = [read_warp_address(known, target, _SHIFTED) for known in values.get("address", ())]

@@ -18,7 +18,7 @@ from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Arrives, Drains, If, Multicasts, Queue
-from gpudesc.intrinsics.model.family import Fields
+from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand
 from gpudesc.intrinsics.tmem_common import (
@@ -30,11 +30,9 @@ from gpudesc.intrinsics.tmem_common import (
     POINTER_IN_24,
     POINTER_TYPES,
     GroupFamily,
-    Tcgen05Family,
     pointer_traits,
 )
 from gpudesc.phrases import quote
-from gpudesc.targets import Feature
 
 
 class FenceSide(enum.StrEnum):
@@ -73,8 +71,14 @@ class TmemCommit(Intrinsic):
     multicast_mask: Operand | None = attrs.field(
         default=None, metadata=roles.value("a 1 for each CTA whose mbarrier is signalled", 32)
     )
-    multicast_bits: int = attrs.field(default=16, metadata=roles.qualifier("width of the multicast mask", (16, 32)))
-    a_read: bool = attrs.field(default=False, metadata=roles.switch("signal as soon as A is read from shared memory"))
+    multicast_bits: int = attrs.field(
+        default=16,
+        metadata=roles.qualifier("width of the multicast mask", (16, 32), needs={32: targets.WIDE_MULTICAST}),
+    )
+    a_read: bool = attrs.field(
+        default=False,
+        metadata=roles.switch("signal as soon as A is read from shared memory", needs=targets.COMMIT_OF_A_READ),
+    )
     generic: bool = attrs.field(default=False, metadata=roles.switch("mbarrier is a generic address"))
 
 
@@ -142,13 +146,6 @@ class _TmemCommitFamily(GroupFamily):
         if (bits := form.number("multicast_bits")) not in (16, 32):
             yield FORM.error(f"multicast_bits is {quote(bits)}, must be 16 or 32")
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.number("multicast_bits") == 32:
-            yield targets.WIDE_MULTICAST
-        if form.flag("a_read"):
-            yield targets.COMMIT_OF_A_READ
-
     def width_of(self, form: Form, operand: str) -> int:
         if operand == "multicast_mask":
             return form.number("multicast_bits") or 16
@@ -168,8 +165,9 @@ class TmemFence(Intrinsic):
 
 
 @family_of(TmemFence)
-class _TmemFenceFamily(Tcgen05Family):
+class _TmemFenceFamily(Family):
     name = "tcgen05.fence"
+    needs = (targets.TCGEN05,)
     ptx = Ptx(
         "tcgen05",
         (each("side", ".fence::{}_thread_sync", FenceSide),),
@@ -189,8 +187,9 @@ class TmemWait(Intrinsic):
 
 
 @family_of(TmemWait)
-class _TmemWaitFamily(Tcgen05Family):
+class _TmemWaitFamily(Family):
     name = "tcgen05.wait"
+    needs = (targets.TCGEN05,)
     effects = (If("access", Drains(Queue.TMEM_LOADS), Drains(Queue.TMEM_STORES), equals=Access.LOAD),)
     ptx = Ptx(
         "tcgen05",

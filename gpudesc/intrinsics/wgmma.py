@@ -95,7 +95,9 @@ class Wgmma(Intrinsic):
     a_registers: Operands | None = attrs.field(default=None, metadata=roles.vector("A, in registers", 32))
     b: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("B: descriptor", 64, "wgmma"))
     enable_input_d: Operand = attrs.field(metadata=roles.value("add to D if true, overwrite it if false", 1))
-    metadata: Operand | None = attrs.field(default=None, metadata=roles.value("sparsity metadata", 32))
+    metadata: Operand | None = attrs.field(
+        default=None, metadata=roles.value("sparsity metadata", 32, needs=targets.SPARSE_WGMMA)
+    )
     selector: int = attrs.field(default=0, metadata=roles.qualifier("which threads' metadata is read", (0, 1)))
     negate_a: bool = attrs.field(default=False, metadata=roles.switch("negate A"))
     negate_b: bool = attrs.field(default=False, metadata=roles.switch("negate B"))
@@ -130,6 +132,7 @@ def _option(name: str, codes: Mapping[int, object]) -> Slot:
 @family_of(Wgmma)
 class _WgmmaFamily(Family):
     name = "wgmma"
+    needs = (targets.WGMMA,)
     listed_as = "wgmma"
     effects = (
         Multiplies("d", "a", "b", accumulates="enable_input_d"),
@@ -201,9 +204,7 @@ class _WgmmaFamily(Family):
             yield FORM.error("b1 needs .and.popc, and no other type takes it")
 
     def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.WGMMA
-        if form.flag("sparse"):
-            yield targets.SPARSE_WGMMA
+        yield from super().features(form)
         if {form.get("a_type", T), form.get("b_type", T)} == {T.S8, T.U8}:
             yield targets.MIXED_SIGNS_WGMMA
 

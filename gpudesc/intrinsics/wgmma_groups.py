@@ -17,14 +17,8 @@ from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.wgmma import FORM
 from gpudesc.phrases import quote
-from gpudesc.targets import Feature
 
 _MOST_PENDING = (1 << 31) - 1
-
-
-class _GroupFamily(Family):
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.WGMMA
 
 
 @attrs.frozen(kw_only=True)
@@ -33,8 +27,9 @@ class WgmmaFence(Intrinsic):
 
 
 @family_of(WgmmaFence)
-class _FenceFamily(_GroupFamily):
+class _FenceFamily(Family):
     name = "wgmma.fence"
+    needs = (targets.WGMMA,)
     ptx = Ptx("wgmma.fence", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.fence.sync.aligned",)))
     mlir = mlir.in_every_version(Mlir(("wgmma.fence.aligned",)))
@@ -46,8 +41,9 @@ class WgmmaCommit(Intrinsic):
 
 
 @family_of(WgmmaCommit)
-class _CommitFamily(_GroupFamily):
+class _CommitFamily(Family):
     name = "wgmma.commit"
+    needs = (targets.WGMMA,)
     effects = (Commits(Queue.WGMMAS),)
     ptx = Ptx("wgmma.commit_group", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.commit_group.sync.aligned",)))
@@ -62,8 +58,9 @@ class WgmmaWait(Intrinsic):
 
 
 @family_of(WgmmaWait)
-class _WaitFamily(_GroupFamily):
+class _WaitFamily(Family):
     name = "wgmma.wait"
+    needs = (targets.WGMMA,)
     effects = (Drains(Queue.WGMMAS, pending="count"),)
     ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.wait_group.sync.aligned",), (Param("count", "i64", Passed.IMMEDIATE),)))

@@ -55,3 +55,10 @@ def test_each_name_that_the_source_asks_for_exists():
     assert len(asked) > 100
     for is_shared, method, name in asked:
         assert name + {"has": "?", "length": "#"}.get(method, "") in (SHARED_TRAITS if is_shared else known)
+
+
+def test_a_qualifier_that_needs_a_feature_by_value_names_values_that_it_can_have():
+    for family in every_family():
+        for name, role in family.roles.items():
+            if isinstance(role.needs, dict):
+                assert role.needs.keys() <= set(family.qualifiers[name].samples), (family.name, name)

@@ -45,6 +45,8 @@ class Family:
     name: ClassVar[str]
     # The group under which a report of `scan` lists every such instruction. Others are listed only with a finding.
     listed_as: ClassVar[str | None] = None
+    # What a target must have for every such instruction, the most basic first. A field's role says what that needs.
+    needs: ClassVar[Sequence[Feature]] = ()
     effects: ClassVar[Sequence[Effect | If]] = ()
     ptx: ClassVar[Ptx]
     # By LLVM version. A family with no intrinsic is written as inline assembly.
@@ -123,8 +125,19 @@ class Family:
         return ()
 
     def features(self, form: Form) -> Iterable[Feature]:
-        """What a target must have. The first is the instruction itself."""
-        raise NotImplementedError
+        """What a target must have. A family overrides this only for what a combination of fields needs."""
+        yield from self.needs
+        for name, role in self.roles.items():
+            if isinstance(role.needs, Feature):
+                if self._is_given(form, name):
+                    yield role.needs
+            elif role.needs and form.traits[name] in role.needs:
+                yield role.needs[form.traits[name]]
+
+    def _is_given(self, form: Form, field: str) -> bool:
+        if field in self.operands:
+            return form.has(field)
+        return form.traits[field] not in (None, self.defaults.get(field))
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         """The descriptors, read against the instruction and against each other."""

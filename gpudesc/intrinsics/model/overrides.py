@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpudesc import targets
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.dialects.tables.llvm import GLOBAL, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Value
@@ -20,7 +21,7 @@ OVERRIDE = rule(
     "Overriding sizes fit 8 bits, and come with an address and strides for a tile at 0",
 )
 
-ADDRESS = roles.address("replaces the tensor's address", aligned=16)
+ADDRESS = roles.address("replaces the tensor's address", aligned=16, needs=targets.OVERRIDES)
 DIMS = roles.values("replace the tensor's sizes", 16, checked=True)
 LOWER_STRIDES = roles.values("bits 4 to 35 of each stride in bytes", 32)
 UPPER_STRIDES = roles.value("bits 36 to 39 of each stride, a nibble each", 16, checked=True)

@@ -1,10 +1,16 @@
 """How a family declares its fields. Checks, samples and the operands that `scan` follows all come from this."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import attrs
 
+from gpudesc.targets import Feature
+
 KEY = "role"
+
+# What a target must have for a field: one feature if it is given and is not at its default, or one for each value.
+Needs = Feature | Mapping[Any, Feature] | None
 
 
 @attrs.frozen
@@ -17,6 +23,7 @@ class Qualifier:
     about: str
     samples: tuple[object, ...]
     most: int = 0
+    needs: Needs = None
 
 
 @attrs.frozen(kw_only=True)
@@ -39,6 +46,7 @@ class OperandRole:
     is_result: bool = False
     # Constants that go by a name.
     named: dict[str, int] = attrs.field(factory=dict, hash=False)
+    needs: Needs = None
 
     @property
     def is_followed(self) -> bool:
@@ -50,36 +58,38 @@ Role = Qualifier | OperandRole
 Metadata = dict[str, Role]
 
 
-def qualifier(about: str, samples: Iterable[object], *, most: int = 0) -> Metadata:
-    return {KEY: Qualifier(about, tuple(samples), most)}
+def qualifier(about: str, samples: Iterable[object], *, most: int = 0, needs: Needs = None) -> Metadata:
+    return {KEY: Qualifier(about, tuple(samples), most, needs)}
 
 
-def switch(about: str) -> Metadata:
-    return qualifier(about, (False, True))
+def switch(about: str, *, needs: Needs = None) -> Metadata:
+    return qualifier(about, (False, True), needs=needs)
 
 
-def value(about: str, width: int, *, checked: bool = False, named: dict[str, int] | None = None) -> Metadata:
-    return {KEY: OperandRole(about=about, width=width, checked=checked, named=named or {})}
+def value(
+    about: str, width: int, *, checked: bool = False, named: dict[str, int] | None = None, needs: Needs = None
+) -> Metadata:
+    return {KEY: OperandRole(about=about, width=width, checked=checked, named=named or {}, needs=needs)}
 
 
-def values(about: str, width: int, *, checked: bool = False, signed: bool = False) -> Metadata:
-    return {KEY: OperandRole(about=about, width=width, many=True, checked=checked, signed=signed)}
+def values(about: str, width: int, *, checked: bool = False, signed: bool = False, needs: Needs = None) -> Metadata:
+    return {KEY: OperandRole(about=about, width=width, many=True, checked=checked, signed=signed, needs=needs)}
 
 
 def vector(about: str, width: int, *, is_result: bool = False) -> Metadata:
     return {KEY: OperandRole(about=about, width=width, many=True, vector=True, is_result=is_result)}
 
 
-def address(about: str, *, aligned: int) -> Metadata:
-    return {KEY: OperandRole(about=about, width=64, aligned=aligned)}
+def address(about: str, *, aligned: int, needs: Needs = None) -> Metadata:
+    return {KEY: OperandRole(about=about, width=64, aligned=aligned, needs=needs)}
 
 
 def descriptor(about: str, width: int, *formats: str) -> Metadata:
     return {KEY: OperandRole(about=about, width=width, holds=formats)}
 
 
-def tmem_address(about: str) -> Metadata:
-    return descriptor(about, 32, "tmem")
+def tmem_address(about: str, *, needs: Needs = None) -> Metadata:
+    return {KEY: OperandRole(about=about, width=32, holds=("tmem",), needs=needs)}
 
 
 def result(about: str, width: int) -> Metadata:
