@@ -14,7 +14,7 @@ from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
 from gpudesc.intrinsics.llvm import Call
 from gpudesc.intrinsics.model.draft import Draft, draft_of
 from gpudesc.intrinsics.model.family import FAMILIES, Family
-from gpudesc.intrinsics.model.judge import judge, targets_of
+from gpudesc.intrinsics.model.judge import findings_of, targets_of
 from gpudesc.phrases import quote
 from gpudesc.targets import Target, to_target
 
@@ -32,8 +32,7 @@ class Intrinsic:
         cls.__setstate__ = cls._restore  # type: ignore[attr-defined]
 
     def __attrs_post_init__(self) -> None:
-        draft = self._settle()
-        if findings := (*draft.faults, *judge(draft, draft.constants(), None).findings):
+        if findings := findings_of(self._settle()):
             raise_errors(findings)
 
     def _settle(self) -> Draft:
@@ -58,8 +57,7 @@ class Intrinsic:
 
     def check(self, target: Target | str | None = None) -> tuple[Finding, ...]:
         """Warnings, and with a target also the errors that arise there."""
-        draft = self._draft
-        return (*draft.faults, *judge(draft, draft.constants(), None if target is None else to_target(target)).findings)
+        return findings_of(self._draft, None if target is None else to_target(target))
 
     def targets(self) -> dict[Target, str]:
         """The targets that take this instruction and its constant descriptors, each with its first PTX version."""
@@ -122,7 +120,7 @@ def to_guard(guard: str | None) -> str | None:
 def tuple_of(draft: Draft) -> Intrinsic:
     """Raises `DescriptorError` with every error that the draft has."""
     if not draft.is_well_formed:
-        raise_errors((*draft.faults, *judge(draft, draft.constants(), None).findings))
+        raise_errors(findings_of(draft))
     made = draft.family.cls(**draft.fields)
     assert isinstance(made, Intrinsic)
     return made

@@ -1,6 +1,6 @@
 """Plain bulk copies and their completion groups."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import attrs
@@ -11,7 +11,7 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import CLUSTER, GLOBAL, SHARED, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each, flag
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import (
@@ -30,6 +30,17 @@ from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Value
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
 from gpudesc.intrinsics.model.operands import Operand, Operands, constant
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_BITS,
+    MASK_MODIFIERS,
+    MASK_SLOT,
+    MASK_SUFFIX,
+    MASK_SYNONYMS,
+    MASK_TYPE,
+    MASK_VALUE,
+    MASK_WIDTHS,
+    pending_count_faults,
+)
 from gpudesc.intrinsics.vocabulary import (
     CacheHint,
     Scope,
@@ -39,7 +50,7 @@ from gpudesc.intrinsics.vocabulary import (
     to_space,
     to_valid_pattern,
 )
-from gpudesc.phrases import quote
+from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Feature, Target
 
 SIZE = rule("copy.size", "9.7.10.28", "A bulk copy moves a multiple of 16 bytes; ptxas allows at most 1,048,560")
@@ -48,13 +59,12 @@ FORM = rule("copy.form", "9.7.10.28", "Multicast, .ignore_oob, cta_group and cou
 UNIT = 16
 LARGEST_COPY = (1 << 20) - UNIT
 _MOST_IGNORED = 15
-_MOST_PENDING = (1 << 31) - 1
 
 # Fields that several copies have.
 
 SOURCE = roles.address("source address", aligned=UNIT)
 DESTINATION = roles.address("destination address", aligned=UNIT)
-MBARRIER = roles.address("mbarrier to signal", aligned=8)
+MBARRIER = roles.mbarrier("mbarrier to signal")
 CACHE_HINT = roles.value("L2 cache policy", 64, named=dict(CacheHint.__members__))
 BYTES = roles.value("bytes to copy", 32, checked=True)
 SCOPE = roles.qualifier("makes the copy relaxed, for these threads", (None, *Scope), needs=targets.RELAXED_COPY)
@@ -65,18 +75,15 @@ EVICT_LAST = roles.switch("keep the data in L2 for as long as can be", needs=tar
 SIGNAL = ".mbarrier::complete_tx::bytes"
 TO_SHARED = each("space", ".shared::{}", Space), ".global"
 VALIDITY = each("valid_pattern", ".mbarrier::report::validity::{}", ValidPattern, [ValidPattern.DISABLED])
-MULTICAST = flag("multicast_mask?", ".multicast::cluster"), Piece("multicast_bits", {16: "", 32: "::32b"})
 HINTED = flag("cache_hint?", ".L2::cache_hint")
 RELAXED = flag("relaxed", ".relaxed"), each("scope", ".{}", Scope, [None])
 EVICTION = flag("evict_last", ".L2::evict_last")
 _ATOMS = flag("b128", ".b128")
 _WEAK = Synonym(".weak", {"relaxed": False}, needs=targets.RELAXED_COPY)
 LOAD_SYNONYMS = (
-    Synonym(".multicast::cluster::16b", {"multicast_mask?": True}, needs=targets.SPELLED_16B),
-    Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
+    *MASK_SYNONYMS,
     Synonym(".mbarrier::report::disabled", {"valid_pattern": ValidPattern.DISABLED}, needs=targets.VALIDITY_REPORT),
 )
-MASK_SLOT = Slot("multicast_mask", optional=True, immediates=range(1 << 32))
 HINT_SLOT = Slot("cache_hint", optional=True)
 _DST_SRC_SIZE = bracketed("dst"), bracketed("src"), Slot("size")
 
@@ -88,19 +95,15 @@ TO_CTA = Param("dst", SHARED), Param("mbarrier", SHARED)
 HINT, USE_HINT = Param("cache_hint", "i64", Passed.PADDED), Param("cache_hint", "i1", Passed.FLAG)
 PATTERN = llvm.choice("valid_pattern", ValidPattern)
 PRIORITY = llvm.choice("evict_last", (False, True))
-MASK_SUFFIX = each("multicast_bits", ".i{}", (16, 32))
 _USE_MASK = Param("multicast_mask", "i1", Passed.FLAG)
 MASK_AND_HINT_22 = Param("multicast_mask", "i16", Passed.PADDED), HINT, _USE_MASK, USE_HINT
-MASK_AND_HINT_24 = (
-    Param("multicast_mask", each("multicast_bits", "i{}", (16, 32)), Passed.PADDED),
-    *MASK_AND_HINT_22[1:],
-)
+MASK_AND_HINT_24 = Param("multicast_mask", MASK_TYPE, Passed.PADDED), HINT, _USE_MASK, USE_HINT
 _FROM_GLOBAL = Param("src", GLOBAL), Param("size", "i32")
 _FROM_SHARED = Param("src", SHARED), Param("size", "i32")
 
 # In MLIR.
 
-MASK_VALUE, HINT_VALUE = Value("multicast_mask", "multicast_mask"), Value("cache_hint", "l2_cache_hint")
+HINT_VALUE = Value("cache_hint", "l2_cache_hint")
 
 
 def size_findings(size: int, rounding_hint: str | None = None) -> Iterator[Finding]:
@@ -165,10 +168,7 @@ class Load(Copy):
     multicast_mask: Operand | None = attrs.field(
         default=None, metadata=roles.value("a 1 for each CTA that receives", 32)
     )
-    multicast_bits: int = attrs.field(
-        default=16,
-        metadata=roles.qualifier("width of the multicast mask", (16, 32), needs={32: targets.WIDE_MULTICAST}),
-    )
+    multicast_bits: int = attrs.field(default=16, metadata=MASK_BITS)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
     valid_pattern: ValidPattern = attrs.field(
         default=ValidPattern.DISABLED,
@@ -177,39 +177,44 @@ class Load(Copy):
     )
 
 
-def settle_multicast(fields: Fields) -> Iterator[Finding]:
-    """The field holds 32 bits, of which a 16-bit mask uses the lower half."""
-    mask, half = constant(fields["multicast_mask"]), 1 << 16
-    if fields["multicast_mask"] is None and fields["multicast_bits"] == 32:
-        fields["multicast_bits"] = 16
-    if mask is None or fields["multicast_bits"] != 16:
-        return
-    if mask >= (1 << 32) - half // 2:
-        # A negative 16-bit mask, as LLVM prints one.
-        fields["multicast_mask"] = mask % half
-    elif mask >= half:
-        yield FORM.error("multicast_mask does not fit 16 bits", "sm_107 takes multicast_bits=32.")
-
-
-def has_report(form: Form) -> bool:
+def _has_report(form: Form) -> bool:
     return form.get("valid_pattern", ValidPattern) not in (ValidPattern.DISABLED, None)
 
 
-class LoadFamily(CopyFamily):
-    def settle(self, fields: Fields) -> Iterable[Finding]:
-        return settle_multicast(fields)
+class MulticastFamily(Family):
+    """For an instruction whose `multicast_mask` has the 16 or 32 bits that `multicast_bits` says."""
+
+    def settle(self, fields: Fields) -> Iterator[Finding]:
+        """The field holds 32 bits, of which a 16-bit mask uses the lower half."""
+        mask, half = constant(fields["multicast_mask"]), 1 << 16
+        if fields["multicast_mask"] is None and fields["multicast_bits"] == 32:
+            fields["multicast_bits"] = 16
+        if mask is None or fields["multicast_bits"] != 16:
+            return
+        if mask >= (1 << 32) - half // 2:
+            # A negative 16-bit mask, as LLVM prints one.
+            fields["multicast_mask"] = mask % half
+        elif mask >= half:
+            yield FORM.error("multicast_mask does not fit 16 bits", "sm_107 takes multicast_bits=32.")
 
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
-        if (bits := form.number("multicast_bits")) not in (16, 32):
-            yield FORM.error(f"multicast_bits is {quote(bits)}, must be 16 or 32")
-        if form.has("multicast_mask") and form.get("space", Space) is Space.CTA:
-            yield FORM.error("multicast needs a shared::cluster destination, not shared::cta")
+        if (bits := form.number("multicast_bits")) not in MASK_WIDTHS:
+            yield FORM.error(f"multicast_bits is {quote(bits)}, must be {one_of(MASK_WIDTHS)}")
 
     def width_of(self, form: Form, operand: str) -> int:
         if operand == "multicast_mask":
             return form.number("multicast_bits") or 16
         return super().width_of(form, operand)
+
+
+class LoadFamily(MulticastFamily, CopyFamily):
+    """The rules that plain and tensor loads share."""
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        if form.has("multicast_mask") and form.get("space", Space) is Space.CTA:
+            yield FORM.error("multicast needs a shared::cluster destination, not shared::cta")
 
 
 @attrs.frozen(kw_only=True)
@@ -253,7 +258,7 @@ class _BulkLoadFamily(LoadFamily):
     )
     ptx = Ptx(
         "cp.async.bulk",
-        (*RELAXED, *TO_SHARED, SIGNAL, VALIDITY, *MULTICAST, HINTED, flag("ignore_oob?", ".ignore_oob"), _ATOMS),
+        (*RELAXED, *TO_SHARED, SIGNAL, VALIDITY, *MASK_MODIFIERS, HINTED, flag("ignore_oob?", ".ignore_oob"), _ATOMS),
         (
             *_DST_SRC_SIZE,
             Slot("ignore_oob", optional=True, length=lambda form: 2),
@@ -288,7 +293,7 @@ class _BulkLoadFamily(LoadFamily):
             return
         if form.get("space", Space) is not Space.CTA:
             yield FORM.error(".ignore_oob needs a shared::cta destination")
-        if has_report(form):
+        if _has_report(form):
             yield FORM.error(".ignore_oob cannot be combined with a validity report", "Drop one of the two.")
         if form.length("ignore_oob") != 2:
             yield FORM.error(f"ignore_oob has {form.length('ignore_oob')} counts, must have 2: left and right")
@@ -466,5 +471,4 @@ class _WaitGroupFamily(CopyFamily):
     )
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        if not 0 <= (count := form.number("count") or 0) <= _MOST_PENDING:
-            yield FORM.error(f"count is {quote(count)}, must be 0 to {_MOST_PENDING}")
+        return pending_count_faults(form, FORM)

@@ -58,7 +58,7 @@ class ProxyFence(Intrinsic):
     scope: Scope | None = attrs.field(
         default=None, converter=to_optional_scope, metadata=roles.qualifier("threads that take part", (None, *Scope))
     )
-    tensor_map: Operand | None = attrs.field(default=None, metadata=roles.address("tensor map to acquire", aligned=64))
+    tensor_map: Operand | None = attrs.field(default=None, metadata=roles.tensor_map("tensor map to acquire"))
     size: int = attrs.field(default=_MAP_BYTES, metadata=roles.qualifier("bytes to acquire", [_MAP_BYTES]))
 
 

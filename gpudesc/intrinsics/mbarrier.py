@@ -18,6 +18,9 @@ from gpudesc.intrinsics.model.effects import Arrives, Expects, Inits, Multicasts
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, constant
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_SLOT,
+)
 from gpudesc.intrinsics.vocabulary import Scope, StateSpace, to_scope, to_state_space
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Target
@@ -44,7 +47,7 @@ _MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32, needs=targ
 class MbarrierOperation(Intrinsic):
     """What all share."""
 
-    mbarrier: Operand = attrs.field(metadata=roles.address("address of the mbarrier", aligned=8))
+    mbarrier: Operand = attrs.field(metadata=roles.mbarrier("address of the mbarrier"))
     space: StateSpace = attrs.field(
         default=StateSpace.CTA,
         converter=to_state_space,
@@ -108,7 +111,6 @@ _NAMED_SCOPE = each("named_scope", ".{}", _SCOPES, [None])
 _SYNONYMS = _IN_CTA, *(Synonym(f".{scope}", {"named_scope": scope, "scope": scope}) for scope in _SCOPES)
 _IS_RELAXED = flag("relaxed", ".relaxed")
 _MULTICAST = flag("multicast_mask?", ".multicast::cluster::32b")
-_MASK_SLOT = Slot("multicast_mask", optional=True, immediates=range(1 << 32))
 _SLIPS = {
     **dict.fromkeys(("gpu", "sys"), "The scope is .cta or .cluster."),
     "global": "An mbarrier lies in shared memory.",
@@ -225,7 +227,7 @@ class _ExpectTxFamily(_MbarrierFamily):
     ptx = Ptx(
         "mbarrier.expect_tx",
         (flag("ordered", ".relaxed"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
-        (bracketed("mbarrier"), Slot("size"), _MASK_SLOT),
+        (bracketed("mbarrier"), Slot("size"), MASK_SLOT),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
@@ -260,7 +262,7 @@ def _arrival_ptx(name: str, amount: Slot) -> Ptx:
     return Ptx(
         name,
         (_IS_RELAXED, flag("ordered", ".release"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
-        (Slot("state", absent=_SINK), bracketed("mbarrier"), amount, _MASK_SLOT),
+        (Slot("state", absent=_SINK), bracketed("mbarrier"), amount, MASK_SLOT),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )

@@ -10,13 +10,13 @@ from gpudesc.intrinsics import fortran
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.dialects import descriptor_op, wgmma_op
 from gpudesc.intrinsics.dialects.assembly import write_llvm
-from gpudesc.intrinsics.dialects.lines import Line, call_in, code_in, read_ir, read_ptx
+from gpudesc.intrinsics.dialects.lines import Line, call_in, code_in, is_llvm, read_llvm, read_mlir, read_ptx
 from gpudesc.intrinsics.dialects.llvm import match_signature
 from gpudesc.intrinsics.dialects.tables.llvm import Param, Passed
 from gpudesc.intrinsics.dialects.tables.pieces import DIALECT
 from gpudesc.intrinsics.llvm import Call
 from gpudesc.intrinsics.model.draft import read_draft
-from gpudesc.intrinsics.model.judge import judge, targets_of
+from gpudesc.intrinsics.model.judge import findings_of, targets_of
 from gpudesc.intrinsics.parsed import LLVM_DIALECTS, Parsed
 from gpudesc.pastes.code import is_transcript_line
 from gpudesc.phrases import printable, quote
@@ -46,7 +46,9 @@ def _read(text: str, target: Target | None) -> Line | Parsed:
         return descriptor_op.parse_op(op, target)
     if wgmma_op.OP_NAME in uncommented:
         return Line(wgmma_op.read_wgmma_op(uncommented), ("mlir",))
-    return read_ir(code) or fortran.parse(code) or read_ptx(code)
+    if line := read_mlir(uncommented):
+        return line
+    return read_llvm(code) if is_llvm(uncommented) else fortran.parse(code) or read_ptx(code)
 
 
 def _guard_note(guard: str) -> Finding:
@@ -56,7 +58,7 @@ def _guard_note(guard: str) -> Finding:
 
 def _judged(line: Line, target: Target | None) -> Parsed:
     draft = line.draft
-    findings = [*draft.faults, *judge(draft, draft.constants(), target).findings]
+    findings = list(findings_of(draft, target))
     if line.other_statement:
         findings.append(LOST.note(f"the line also holds {quote(line.other_statement)}, which is no part of the tuple"))
     for name in line.discarded:

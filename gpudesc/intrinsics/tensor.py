@@ -22,6 +22,13 @@ from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import ALIGNMENT, misalignment
 from gpudesc.intrinsics.model.operands import Operand, Operands
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_MODIFIERS,
+    MASK_SLOT,
+    MASK_SUFFIX,
+    MASK_VALUE,
+    MASK_WIDTHS,
+)
 from gpudesc.intrinsics.vocabulary import Mode, Reduction, Space, ValidPattern, to_mode, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
@@ -71,7 +78,6 @@ def _offset_limits(form: Form) -> Sequence[int]:
 
 # Fields that all tensor copies have.
 
-_MAP = roles.address("address of the tensor map", aligned=64)
 _ANY_COORDINATES = roles.values("start, innermost first", 32, signed=True)
 _CHECKED_COORDINATES = roles.values("start, innermost first", 32, signed=True, checked=True)
 _OFFSETS = roles.values("im2col offsets, or wHalo and wOffset", 16, checked=True)
@@ -227,7 +233,7 @@ class _TensorFamily(bulk.CopyFamily):
 class TensorLoad(Load, TensorCopy):
     """cp.async.bulk.tensor from global to shared memory."""
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
@@ -251,13 +257,13 @@ def _older_load(destination: Sequence[Param], *group: Param) -> Llvm:
 
 def _loads_24() -> Iterator[Llvm]:
     params = *bulk.TO_CLUSTER, *_READ_PARAMS, *bulk.MASK_AND_HINT_24, _LOAD_GROUP, bulk.PATTERN
-    for row in _with_overrides(Llvm(_name("g2s", READ_MODES), params, bulk.IN_CLUSTER, suffix=(bulk.MASK_SUFFIX,))):
+    for row in _with_overrides(Llvm(_name("g2s", READ_MODES), params, bulk.IN_CLUSTER, suffix=(MASK_SUFFIX,))):
         if row.when["override"] in (None, overrides.ADDRESS_ONLY):
             yield row
             continue
         # With sizes the mask has 32 bits even if it is absent, so the name has no suffix.
         wide = tuple(attrs.evolve(p, type="i32") if p is bulk.MASK_AND_HINT_24[0] else p for p in row.params)
-        for bits in (16, 32):
+        for bits in MASK_WIDTHS:
             yield Llvm(row.name, wide, {**row.when, "multicast_bits": bits})
     to_cta = *bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT, bulk.PATTERN
     yield from _with_overrides(Llvm(_name("g2s.cta", READ_MODES), to_cta, bulk.IN_CTA))
@@ -282,11 +288,11 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
             bulk.SIGNAL,
             bulk.VALIDITY,
             each("cta_group", ".cta_group::{}", (1, 2), [None]),
-            *bulk.MULTICAST,
+            *MASK_MODIFIERS,
             HINTED,
             *overrides.MODIFIERS,
         ),
-        (bracketed("dst"), _BOX_SLOT, bracketed("mbarrier"), _OFFSETS_SLOT, bulk.MASK_SLOT, HINT_SLOT),
+        (bracketed("dst"), _BOX_SLOT, bracketed("mbarrier"), _OFFSETS_SLOT, MASK_SLOT, HINT_SLOT),
         synonyms=bulk.LOAD_SYNONYMS,
         may_omit=("mode",),
     )
@@ -312,7 +318,7 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
                 _BOX_VALUE,
                 Value("mbarrier"),
                 _OFFSETS_VALUE,
-                bulk.MASK_VALUE,
+                MASK_VALUE,
                 HINT_VALUE,
                 _PREDICATE_VALUE,
             ),
@@ -340,7 +346,7 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
 class TensorPrefetch(TensorCopy):
     """cp.async.bulk.prefetch.tensor into L2."""
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
@@ -388,7 +394,7 @@ class TensorWrite(TensorCopy):
     """What store and reduce share."""
 
     src: Operand = attrs.field(metadata=SOURCE)
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_CHECKED_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)

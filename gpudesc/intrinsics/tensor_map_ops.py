@@ -85,7 +85,6 @@ UNALIGNED_STRIDE = VALUE.warning(
 
 _REPLACE_SPACES = (StateSpace.GLOBAL, StateSpace.CTA, StateSpace.GENERIC)
 _PREFETCH_SPACES = (StateSpace.GENERIC, StateSpace.PARAM, StateSpace.CONST)
-_MAP = roles.address("address of the tensor map", aligned=64)
 _FIELDS = Names(MapField, "tensor-map field")
 
 
@@ -110,7 +109,7 @@ class TensorMapReplace(Intrinsic):
     The five coded fields take PTX's code or a name, such as "bf16" or "128B", and store the code.
     """
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     field: MapField = attrs.field(
         converter=_to_field,
         metadata=roles.qualifier(
@@ -297,7 +296,7 @@ class _ReplaceFamily(Family):
 class TensorMapPrefetch(Intrinsic):
     """prefetch.tensormap, which fetches the map itself. `TensorPrefetch` fetches a box of the tensor."""
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     space: StateSpace = attrs.field(
         default=StateSpace.GENERIC,
         converter=to_state_space,

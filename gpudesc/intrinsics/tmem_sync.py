@@ -1,26 +1,34 @@
 """tcgen05.commit, fence and wait: what orders the work on tensor memory."""
 
 import enum
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import attrs
 
 from gpudesc import targets
 from gpudesc.arguments import Names
-from gpudesc.findings import Finding
 from gpudesc.intrinsics.base import Intrinsic, family_of
-from gpudesc.intrinsics.bulk import FORM, MASK_SLOT, MASK_SUFFIX, MASK_VALUE, MBARRIER, MULTICAST, settle_multicast
+from gpudesc.intrinsics.bulk import FORM, MBARRIER, MulticastFamily
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
 from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Synonym, bracketed
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Arrives, Drains, If, Multicasts, Queue
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_BITS,
+    MASK_MODIFIERS,
+    MASK_SLOT,
+    MASK_SUFFIX,
+    MASK_SYNONYMS,
+    MASK_TYPE,
+    MASK_VALUE,
+)
 from gpudesc.intrinsics.tmem_common import (
     GROUP_IN_LLVM,
     GROUP_IN_MLIR,
@@ -32,7 +40,6 @@ from gpudesc.intrinsics.tmem_common import (
     GroupFamily,
     pointer_traits,
 )
-from gpudesc.phrases import quote
 
 
 class FenceSide(enum.StrEnum):
@@ -71,10 +78,7 @@ class TmemCommit(Intrinsic):
     multicast_mask: Operand | None = attrs.field(
         default=None, metadata=roles.value("a 1 for each CTA whose mbarrier is signalled", 32)
     )
-    multicast_bits: int = attrs.field(
-        default=16,
-        metadata=roles.qualifier("width of the multicast mask", (16, 32), needs={32: targets.WIDE_MULTICAST}),
-    )
+    multicast_bits: int = attrs.field(default=16, metadata=MASK_BITS)
     a_read: bool = attrs.field(
         default=False,
         metadata=roles.switch("signal as soon as A is read from shared memory", needs=targets.COMMIT_OF_A_READ),
@@ -104,7 +108,7 @@ def _commit_op(*properties: Property) -> Mlir:
 
 
 @family_of(TmemCommit)
-class _TmemCommitFamily(GroupFamily):
+class _TmemCommitFamily(MulticastFamily, GroupFamily):
     name = "tcgen05.commit"
     effects = (Arrives("mbarrier", after=Queue.TCGEN05), Multicasts("multicast_mask"))
     ptx = Ptx(
@@ -114,14 +118,11 @@ class _TmemCommitFamily(GroupFamily):
             ".mbarrier::arrive::one",
             flag("a_read", ".sync_restrict::shared::read::mma::a"),
             Piece("generic", {False: ".shared::cluster", True: ""}),
-            *MULTICAST,
+            *MASK_MODIFIERS,
             ".b64",
         ),
         (bracketed("mbarrier"), MASK_SLOT),
-        synonyms=(
-            Synonym(".multicast::cluster::16b", {"multicast_mask?": True}, needs=targets.SPELLED_16B),
-            Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
-        ),
+        synonyms=MASK_SYNONYMS,
         slips=dict.fromkeys(["shared", "shared::cta"], "Write .shared::cluster, which includes this CTA's memory."),
     )
     llvm: ClassVar = {
@@ -130,26 +131,13 @@ class _TmemCommitFamily(GroupFamily):
             Llvm(_NAME_IN_24, (_MBARRIER,), {"multicast_mask?": False}, suffix=(POINTER_IN_24,)),
             Llvm(
                 _NAME_IN_24,
-                (_MBARRIER, Param("multicast_mask", each("multicast_bits", "i{}", (16, 32)))),
+                (_MBARRIER, Param("multicast_mask", MASK_TYPE)),
                 {"multicast_mask?": True},
                 suffix=(POINTER_IN_24, MASK_SUFFIX),
             ),
         ),
     }
     mlir: ClassVar = {22: (_commit_op(GROUP_IN_MLIR),), 24: (_commit_op(GROUP_IN_MLIR, _A_READ),)}
-
-    def settle(self, fields: Fields) -> Iterable[Finding]:
-        return settle_multicast(fields)
-
-    def faults(self, form: Form) -> Iterator[Finding]:
-        yield from super().faults(form)
-        if (bits := form.number("multicast_bits")) not in (16, 32):
-            yield FORM.error(f"multicast_bits is {quote(bits)}, must be 16 or 32")
-
-    def width_of(self, form: Form, operand: str) -> int:
-        if operand == "multicast_mask":
-            return form.number("multicast_bits") or 16
-        return super().width_of(form, operand)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {**super().mistakes(form), FORM.name: [{"multicast_mask": 1 << 16, "multicast_bits": 16}]}

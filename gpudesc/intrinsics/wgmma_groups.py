@@ -15,10 +15,10 @@ from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Commits, Drains, Queue
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
+from gpudesc.intrinsics.model.shared_fields import (
+    pending_count_faults,
+)
 from gpudesc.intrinsics.wgmma import FORM
-from gpudesc.phrases import quote
-
-_MOST_PENDING = (1 << 31) - 1
 
 
 @attrs.frozen(kw_only=True)
@@ -67,8 +67,7 @@ class _WaitFamily(Family):
     mlir = mlir.in_every_version(Mlir(("wgmma.wait.group.sync.aligned",), (), (Property("count", "group = {} : i64"),)))
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        if not 0 <= (count := form.number("count") or 0) <= _MOST_PENDING:
-            yield FORM.error(f"count is {quote(count)}, must be 0 to {_MOST_PENDING}")
+        return pending_count_faults(form, FORM)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {FORM.name: [{"count": -1}]}

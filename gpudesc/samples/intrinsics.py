@@ -16,7 +16,7 @@ from gpudesc.intrinsics import Intrinsic
 from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.model.judge import ALIGNMENT, judge, supporting
+from gpudesc.intrinsics.model.judge import ALIGNMENT, findings_of, judge, supporting
 from gpudesc.intrinsics.model.mma_operands import idesc_qualifiers
 from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.intrinsics.model.roles import OperandRole, Qualifier
@@ -163,8 +163,7 @@ class Intrinsics:
 
 
 def _broken_rules(family: Family, fields: Fields) -> set[str]:
-    draft = draft_of(family, dict(fields))
-    return {finding.rule for finding in errors_in((*draft.faults, *judge(draft, draft.constants(), None).findings))}
+    return {finding.rule for finding in errors_in(findings_of(draft_of(family, dict(fields))))}
 
 
 def _constants(chooser: Chooser, sample: Sample, target: Target) -> Iterator[Fields]:

@@ -19,7 +19,7 @@ from gpudesc.phrases import count, printable, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 from gpudesc.syntax.llvm import NAME, CallSyntax, find_call, strip_comments, typed
-from gpudesc.syntax.mlir import find_op, without_comments
+from gpudesc.syntax.mlir import find_op
 from gpudesc.syntax.mlir_assembly import find_inline_assembly
 from gpudesc.syntax.ptx import Statement, statements
 from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long
@@ -53,16 +53,19 @@ def code_in(text: object) -> str:
     return text if _CUDA.match(text) else "\n".join(pieces_of_code(text))
 
 
-def read_ir(code: str) -> Line | None:
-    """An MLIR op or an LLVM call; None if the code is neither."""
-    uncommented = without_comments(code)
+def read_mlir(uncommented: str) -> Line | None:
+    """The nvvm op or the inline assembly in MLIR without comments; None if there is neither."""
     if assembly := find_inline_assembly(uncommented):
         line = _read_assembly(assembly.call, assembly.results)
         return line._replace(guard=ptx_text(assembly.predicate, "guard")) if assembly.predicate else line
     if syntax := find_op(uncommented):
         op = read_op(syntax)
         return Line(op.draft, ("mlir",), op.predicate, discarded=op.discarded)
-    return read_llvm(code) if _LLVM.search(uncommented[:2000]) else None
+    return None
+
+
+def is_llvm(code: str) -> bool:
+    return bool(_LLVM.search(code[:2000]))
 
 
 def read_ptx(code: str, names: Mapping[str, object] | None = None) -> Line:

@@ -67,6 +67,11 @@ def judge(draft: Draft, values: OperandValues, target: Target | None, weigh: Wei
     return Judgement(best.readings, (*target_faults, *best.others))
 
 
+def findings_of(draft: Draft, target: Target | None = None) -> tuple[Finding, ...]:
+    """Everything that is wrong with a tuple or a pasted line, whose only known values are its constants."""
+    return (*draft.faults, *judge(draft, draft.constants(), target).findings)
+
+
 def target_findings(features: tuple[Feature, ...], target: Target | None) -> Iterator[Finding]:
     if not supporting(features):
         yield TARGET.error(f"no target has all of: {one_of((feature.name for feature in features[1:]), 'and')}")

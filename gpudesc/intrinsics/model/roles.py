@@ -84,6 +84,14 @@ def address(about: str, *, aligned: int, needs: Needs = None) -> Metadata:
     return {KEY: OperandRole(about=about, width=64, aligned=aligned, needs=needs)}
 
 
+def mbarrier(about: str) -> Metadata:
+    return address(about, aligned=8)
+
+
+def tensor_map(about: str = "address of the tensor map") -> Metadata:
+    return address(about, aligned=64)
+
+
 def descriptor(about: str, width: int, *formats: str) -> Metadata:
     return {KEY: OperandRole(about=about, width=width, holds=formats)}
 
