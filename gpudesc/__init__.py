@@ -51,7 +51,8 @@ if TYPE_CHECKING:
     from gpudesc.decoding.values import Decoded, decode, decode_lines
 else:
     _name, __dir__ = lazy_names(
-        __name__, {"decoding.differences": "Change diff", "decoding.values": "Decoded decode decode_lines"}
+        __name__,
+        {"gpudesc.decoding.differences": "Change diff", "gpudesc.decoding.values": "Decoded decode decode_lines"},
     )
 
     def __getattr__(name: str) -> object:

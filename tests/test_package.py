@@ -47,7 +47,9 @@ def imported_names(node):
 
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_text())
-    for path in (ROOT / "gpudesc").rglob("*.py")
+    # A stub comes last, and so stands for its lazy package.
+    for pattern in ("*.py", "*.pyi")
+    for path in (ROOT / "gpudesc").rglob(pattern)
 }
 IMPORTS = {
     module: {name if name in SOURCES else name.rpartition(".")[0] for name in imported_names(tree)} - {module}
@@ -117,6 +119,10 @@ def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
         files = {path.relative_to(source).as_posix() for path in (source / "gpudesc").rglob("*.*")}
         assert "gpudesc/py.typed" in files <= set(wheel.namelist())
     assert "128B" in call([sys.executable, "-m", "gpudesc", "decode", "0x4000404000010040"], cwd=tmp_path / "site")
+    zipped = (
+        f"import sys; sys.path.insert(0, {wheel.filename!r}); import gpudesc.memory as m; m.Tile; print(m.__file__)"
+    )
+    assert ".whl" in call([sys.executable, "-c", zipped], cwd=tmp_path)
 
 
 def test_public_modules_load_on_first_use():
@@ -127,7 +133,7 @@ def test_public_modules_load_on_first_use():
 def test_a_lazy_package_gives_the_names_that_type_checkers_see(package):
     module = getattr(gpudesc, package)
     declared = dict(name.rsplit(".", 1)[::-1] for name in imported_names(SOURCES[module.__name__]))
-    assert set(module.__all__) == declared.keys() - {"lazy_names"} <= set(dir(module))
+    assert set(module.__all__) == declared.keys() <= set(dir(module))
     for name in module.__all__:
         assert getattr(module, name) is getattr(sys.modules[declared[name]], name)
 

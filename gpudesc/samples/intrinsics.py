@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import attrs
 
-from gpudesc import intrinsics
 from gpudesc.descriptors.instruction import MmaDescriptor, class_for
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Kind, Swizzle
@@ -25,13 +24,8 @@ from gpudesc.samples.choices import Chooser, Illegal, listed
 from gpudesc.samples.descriptors import Descriptors
 from gpudesc.targets import Target, to_target
 
-# In the order of the public names, so that a new family does not change which one is the simplest.
-_PUBLIC = {
-    cls: family
-    for name in intrinsics.__all__
-    for cls, family in ((family.cls, family) for family in every_family())
-    if cls.__name__ == name
-}
+# In the order of their names, so that a new family does not change which one is the simplest.
+_PUBLIC = {family.cls: family for family in sorted(every_family(), key=lambda family: family.cls.__name__)}
 CLASSES = tuple(_PUBLIC)
 _PLAIN_SWIZZLES = (Swizzle.NONE, Swizzle.B32, Swizzle.B64, Swizzle.B128)
 
