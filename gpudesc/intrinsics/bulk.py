@@ -1,6 +1,6 @@
 """Plain bulk copies and their completion groups."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import attrs
@@ -11,13 +11,36 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import CLUSTER, GLOBAL, SHARED, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each, flag
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.effects import (
+    Commits,
+    Completes,
+    Copies,
+    Drains,
+    Enqueues,
+    Memory,
+    Multicasts,
+    Queue,
+    Reads,
+    Writes,
+)
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
 from gpudesc.intrinsics.model.operands import Operand, Operands, constant
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_BITS,
+    MASK_MODIFIERS,
+    MASK_SLOT,
+    MASK_SUFFIX,
+    MASK_SYNONYMS,
+    MASK_TYPE,
+    MASK_VALUE,
+    MASK_WIDTHS,
+    pending_count_faults,
+)
 from gpudesc.intrinsics.vocabulary import (
     CacheHint,
     Scope,
@@ -27,7 +50,7 @@ from gpudesc.intrinsics.vocabulary import (
     to_space,
     to_valid_pattern,
 )
-from gpudesc.phrases import quote
+from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Feature, Target
 
 SIZE = rule("copy.size", "9.7.10.28", "A bulk copy moves a multiple of 16 bytes; ptxas allows at most 1,048,560")
@@ -36,35 +59,31 @@ FORM = rule("copy.form", "9.7.10.28", "Multicast, .ignore_oob, cta_group and cou
 UNIT = 16
 LARGEST_COPY = (1 << 20) - UNIT
 _MOST_IGNORED = 15
-_MOST_PENDING = (1 << 31) - 1
 
 # Fields that several copies have.
 
 SOURCE = roles.address("source address", aligned=UNIT)
 DESTINATION = roles.address("destination address", aligned=UNIT)
-MBARRIER = roles.address("mbarrier to signal", aligned=8)
+MBARRIER = roles.mbarrier("mbarrier to signal")
 CACHE_HINT = roles.value("L2 cache policy", 64, named=dict(CacheHint.__members__))
 BYTES = roles.value("bytes to copy", 32, checked=True)
-SCOPE = roles.qualifier("makes the copy relaxed, for these threads", (None, *Scope))
-EVICT_LAST = roles.switch("keep the data in L2 for as long as can be")
+SCOPE = roles.qualifier("makes the copy relaxed, for these threads", (None, *Scope), needs=targets.RELAXED_COPY)
+EVICT_LAST = roles.switch("keep the data in L2 for as long as can be", needs=targets.EVICT_LAST)
 
 # Their spellings in PTX.
 
 SIGNAL = ".mbarrier::complete_tx::bytes"
 TO_SHARED = each("space", ".shared::{}", Space), ".global"
 VALIDITY = each("valid_pattern", ".mbarrier::report::validity::{}", ValidPattern, [ValidPattern.DISABLED])
-MULTICAST = flag("multicast_mask?", ".multicast::cluster"), Piece("multicast_bits", {16: "", 32: "::32b"})
 HINTED = flag("cache_hint?", ".L2::cache_hint")
 RELAXED = flag("relaxed", ".relaxed"), each("scope", ".{}", Scope, [None])
 EVICTION = flag("evict_last", ".L2::evict_last")
 _ATOMS = flag("b128", ".b128")
 _WEAK = Synonym(".weak", {"relaxed": False}, needs=targets.RELAXED_COPY)
 LOAD_SYNONYMS = (
-    Synonym(".multicast::cluster::16b", {"multicast_mask?": True}, needs=targets.SPELLED_16B),
-    Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
+    *MASK_SYNONYMS,
     Synonym(".mbarrier::report::disabled", {"valid_pattern": ValidPattern.DISABLED}, needs=targets.VALIDITY_REPORT),
 )
-MASK_SLOT = Slot("multicast_mask", optional=True, immediates=range(1 << 32))
 HINT_SLOT = Slot("cache_hint", optional=True)
 _DST_SRC_SIZE = bracketed("dst"), bracketed("src"), Slot("size")
 
@@ -76,19 +95,15 @@ TO_CTA = Param("dst", SHARED), Param("mbarrier", SHARED)
 HINT, USE_HINT = Param("cache_hint", "i64", Passed.PADDED), Param("cache_hint", "i1", Passed.FLAG)
 PATTERN = llvm.choice("valid_pattern", ValidPattern)
 PRIORITY = llvm.choice("evict_last", (False, True))
-MASK_SUFFIX = each("multicast_bits", ".i{}", (16, 32))
 _USE_MASK = Param("multicast_mask", "i1", Passed.FLAG)
 MASK_AND_HINT_22 = Param("multicast_mask", "i16", Passed.PADDED), HINT, _USE_MASK, USE_HINT
-MASK_AND_HINT_24 = (
-    Param("multicast_mask", each("multicast_bits", "i{}", (16, 32)), Passed.PADDED),
-    *MASK_AND_HINT_22[1:],
-)
+MASK_AND_HINT_24 = Param("multicast_mask", MASK_TYPE, Passed.PADDED), HINT, _USE_MASK, USE_HINT
 _FROM_GLOBAL = Param("src", GLOBAL), Param("size", "i32")
 _FROM_SHARED = Param("src", SHARED), Param("size", "i32")
 
 # In MLIR.
 
-MASK_VALUE, HINT_VALUE = Value("multicast_mask", "multicast_mask"), Value("cache_hint", "l2_cache_hint")
+HINT_VALUE = Value("cache_hint", "l2_cache_hint")
 
 
 def size_findings(size: int, rounding_hint: str | None = None) -> Iterator[Finding]:
@@ -117,31 +132,26 @@ def eviction_faults(form: Form) -> Iterator[Finding]:
 
 
 class CopyFamily(Family):
+    needs = (targets.BULK_COPY,)
+
     def derived(self, form: Form) -> Traits:
-        return {"relaxed": form.flag("scope"), "b128": form.flag("scope")}
+        return dict.fromkeys(("relaxed", "b128"), form.shared.flag("scope"))
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
-        if spelled.get("relaxed", bool) not in (None, form.flag("scope")):
+        if spelled.get("relaxed", bool) not in (None, form.flag("relaxed")):
             yield SIGNATURE.error(".relaxed and a scope go together", "Write both, as in .relaxed.cta, or neither.")
-        elif spelled.get("b128", bool) not in (None, form.flag("scope")):
+        elif spelled.get("b128", bool) not in (None, form.flag("b128")):
             yield SIGNATURE.error("a relaxed copy needs .b128, and no other takes it")
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.BULK_COPY
-        if form.flag("scope"):
-            yield targets.RELAXED_COPY
-        if form.flag("evict_last"):
-            yield targets.EVICT_LAST
-
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for size in values.get("size", ()):
             if size.mask.bit_count() == self.operands["size"].width:
-                yield from size_findings(size.value)
+                yield from (("size", finding) for finding in size_findings(size.value))
             elif misalignment({"size": [size]}, "size", UNIT):
-                yield SIZE.error(f"size is not a multiple of {UNIT} bytes")
+                yield "size", SIZE.error(f"size is not a multiple of {UNIT} bytes")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {SIZE.name: [{"size": 8}, {"size": LARGEST_COPY + UNIT}]} if form.has("size") else {}
+        return {SIZE.name: [{"size": 8}, {"size": LARGEST_COPY + UNIT}]} if form.shared.has("size") else {}
 
 
 @attrs.frozen(kw_only=True)
@@ -151,62 +161,60 @@ class Load(Copy):
     dst: Operand = attrs.field(metadata=DESTINATION)
     mbarrier: Operand = attrs.field(metadata=MBARRIER)
     space: Space = attrs.field(
-        default=Space.CLUSTER, converter=to_space, metadata=roles.qualifier("shared memory written", Space)
+        default=Space.CLUSTER,
+        converter=to_space,
+        metadata=roles.qualifier("shared memory written", Space, needs={Space.CTA: targets.CTA_LOAD}),
     )
     multicast_mask: Operand | None = attrs.field(
         default=None, metadata=roles.value("a 1 for each CTA that receives", 32)
     )
-    multicast_bits: int = attrs.field(default=16, metadata=roles.qualifier("width of the multicast mask", (16, 32)))
+    multicast_bits: int = attrs.field(default=16, metadata=MASK_BITS)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
     valid_pattern: ValidPattern = attrs.field(
         default=ValidPattern.DISABLED,
         converter=to_valid_pattern,
-        metadata=roles.qualifier("pattern that the mbarrier reports", ValidPattern),
+        metadata=roles.qualifier("pattern that the mbarrier reports", ValidPattern, needs=targets.VALIDITY_REPORT),
     )
 
 
-def settle_multicast(fields: Fields) -> Iterator[Finding]:
-    """The field holds 32 bits, of which a 16-bit mask uses the lower half."""
-    mask, half = constant(fields["multicast_mask"]), 1 << 16
-    if fields["multicast_mask"] is None and fields["multicast_bits"] == 32:
-        fields["multicast_bits"] = 16
-    if mask is None or fields["multicast_bits"] != 16:
-        return
-    if mask >= (1 << 32) - half // 2:
-        # A negative 16-bit mask, as LLVM prints one.
-        fields["multicast_mask"] = mask % half
-    elif mask >= half:
-        yield FORM.error("multicast_mask does not fit 16 bits", "sm_107 takes multicast_bits=32.")
-
-
-def has_report(form: Form) -> bool:
+def _has_report(form: Form) -> bool:
     return form.get("valid_pattern", ValidPattern) not in (ValidPattern.DISABLED, None)
 
 
-class LoadFamily(CopyFamily):
-    def settle(self, fields: Fields) -> Iterable[Finding]:
-        return settle_multicast(fields)
+class MulticastFamily(Family):
+    """For an instruction whose `multicast_mask` has the 16 or 32 bits that `multicast_bits` says."""
+
+    def settle(self, fields: Fields) -> Iterator[Finding]:
+        """The field holds 32 bits, of which a 16-bit mask uses the lower half."""
+        mask, half = constant(fields["multicast_mask"]), 1 << 16
+        if fields["multicast_mask"] is None and fields["multicast_bits"] == 32:
+            fields["multicast_bits"] = 16
+        if mask is None or fields["multicast_bits"] != 16:
+            return
+        if mask >= (1 << 32) - half // 2:
+            # A negative 16-bit mask, as LLVM prints one.
+            fields["multicast_mask"] = mask % half
+        elif mask >= half:
+            yield FORM.error("multicast_mask does not fit 16 bits", "sm_107 takes multicast_bits=32.")
 
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
-        if (bits := form.number("multicast_bits")) not in (16, 32):
-            yield FORM.error(f"multicast_bits is {quote(bits)}, must be 16 or 32")
-        if form.has("multicast_mask") and form.get("space", Space) is Space.CTA:
-            yield FORM.error("multicast needs a shared::cluster destination, not shared::cta")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.get("space", Space) is Space.CTA:
-            yield targets.CTA_LOAD
-        if form.number("multicast_bits") == 32:
-            yield targets.WIDE_MULTICAST
-        if has_report(form):
-            yield targets.VALIDITY_REPORT
+        if (bits := form.number("multicast_bits")) not in MASK_WIDTHS:
+            yield FORM.error(f"multicast_bits is {quote(bits)}, must be {one_of(MASK_WIDTHS)}")
 
     def width_of(self, form: Form, operand: str) -> int:
         if operand == "multicast_mask":
             return form.number("multicast_bits") or 16
         return super().width_of(form, operand)
+
+
+class LoadFamily(MulticastFamily, CopyFamily):
+    """The rules that plain and tensor loads share."""
+
+    def faults(self, form: Form) -> Iterator[Finding]:
+        yield from super().faults(form)
+        if form.has("multicast_mask") and form.get("space", Space) is Space.CTA:
+            yield FORM.error("multicast needs a shared::cluster destination, not shared::cta")
 
 
 @attrs.frozen(kw_only=True)
@@ -216,7 +224,7 @@ class BulkLoad(Load):
     src: Operand = attrs.field(metadata=SOURCE)
     size: Operand = attrs.field(metadata=BYTES)
     ignore_oob: Operands | None = attrs.field(
-        default=None, metadata=roles.values("bytes to ignore at each end", 32, checked=True)
+        default=None, metadata=roles.values("bytes to ignore at each end", 32, checked=True, needs=targets.IGNORE_OOB)
     )
     scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=SCOPE)
 
@@ -240,9 +248,17 @@ def _loads_24(*scope: Param) -> tuple[Llvm, ...]:
 @family_of(BulkLoad)
 class _BulkLoadFamily(LoadFamily):
     name = "bulk-load"
+    listed_as = "bulk-copy"
+    effects = (
+        Copies("src", "dst", size="size"),
+        Reads("src", Memory.GLOBAL),
+        Writes("dst", Memory.SHARED),
+        Completes("mbarrier"),
+        Multicasts("multicast_mask"),
+    )
     ptx = Ptx(
         "cp.async.bulk",
-        (*RELAXED, *TO_SHARED, SIGNAL, VALIDITY, *MULTICAST, HINTED, flag("ignore_oob?", ".ignore_oob"), _ATOMS),
+        (*RELAXED, *TO_SHARED, SIGNAL, VALIDITY, *MASK_MODIFIERS, HINTED, flag("ignore_oob?", ".ignore_oob"), _ATOMS),
         (
             *_DST_SRC_SIZE,
             Slot("ignore_oob", optional=True, length=lambda form: 2),
@@ -277,23 +293,21 @@ class _BulkLoadFamily(LoadFamily):
             return
         if form.get("space", Space) is not Space.CTA:
             yield FORM.error(".ignore_oob needs a shared::cta destination")
-        if has_report(form):
+        if _has_report(form):
             yield FORM.error(".ignore_oob cannot be combined with a validity report", "Drop one of the two.")
         if form.length("ignore_oob") != 2:
             yield FORM.error(f"ignore_oob has {form.length('ignore_oob')} counts, must have 2: left and right")
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
-        if form.has("ignore_oob"):
-            yield targets.IGNORE_OOB
         if form.flag("scope") and form.get("space", Space) is Space.CLUSTER:
             yield targets.RELAXED_CLUSTER_LOAD
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from super().value_faults(form, values, target)
         for name in ("ignore_oob[0]", "ignore_oob[1]"):
             if any(count.value > _MOST_IGNORED for count in values.get(name, ())):
-                yield FORM.error(f"{name} is above {_MOST_IGNORED}, must be 0 to {_MOST_IGNORED}")
+                yield "ignore_oob", FORM.error(f"{name} is above {_MOST_IGNORED}, must be 0 to {_MOST_IGNORED}")
 
     def sample_settings(self) -> Iterator[Fields]:
         for ignored in (None, ("%left", "%right")):
@@ -313,13 +327,22 @@ class BulkStore(Copy):
     src: Operand = attrs.field(metadata=SOURCE)
     size: Operand = attrs.field(metadata=BYTES)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
-    byte_mask: Operand | None = attrs.field(default=None, metadata=roles.value("a 1 for each byte of 16 to write", 16))
+    byte_mask: Operand | None = attrs.field(
+        default=None, metadata=roles.value("a 1 for each byte of 16 to write", 16, needs=targets.BYTE_MASK)
+    )
     scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=SCOPE)
 
 
 @family_of(BulkStore)
 class _BulkStoreFamily(CopyFamily):
     name = "bulk-store"
+    listed_as = "bulk-copy"
+    effects = (
+        Copies("src", "dst", size="size"),
+        Reads("src", Memory.SHARED),
+        Writes("dst", Memory.GLOBAL),
+        Enqueues(Queue.BULK_COPIES),
+    )
     ptx = Ptx(
         "cp.async.bulk",
         (*RELAXED, ".global", ".shared::cta", ".bulk_group", HINTED, flag("byte_mask?", ".cp_mask"), _ATOMS),
@@ -342,11 +365,6 @@ class _BulkStoreFamily(CopyFamily):
         )
     )
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.has("byte_mask"):
-            yield targets.BYTE_MASK
-
 
 @attrs.frozen(kw_only=True)
 class BulkClusterCopy(Copy):
@@ -362,6 +380,13 @@ class BulkClusterCopy(Copy):
 @family_of(BulkClusterCopy)
 class _BulkClusterCopyFamily(CopyFamily):
     name = "bulk-cluster-copy"
+    listed_as = "bulk-copy"
+    effects = (
+        Copies("src", "dst", size="size"),
+        Reads("src", Memory.SHARED),
+        Writes("dst", Memory.SHARED),
+        Completes("mbarrier"),
+    )
     ptx = Ptx(
         "cp.async.bulk",
         (*RELAXED, ".shared::cluster", ".shared::cta", SIGNAL, _ATOMS),
@@ -400,6 +425,7 @@ _PREFETCH_WITH_PRIORITY = Llvm(
 @family_of(BulkPrefetch)
 class _BulkPrefetchFamily(CopyFamily):
     name = "bulk-prefetch"
+    listed_as = "bulk-copy"
     ptx = Ptx("cp.async.bulk.prefetch", (".L2.global", HINTED, EVICTION), (bracketed("src"), Slot("size"), HINT_SLOT))
     llvm: ClassVar = {22: (_PREFETCH,), 24: (_PREFETCH_WITH_PRIORITY, _PREFETCH)}
     mlir = mlir.in_every_version(
@@ -418,6 +444,7 @@ class CommitGroup(Copy):
 @family_of(CommitGroup)
 class _CommitGroupFamily(CopyFamily):
     name = "commit-group"
+    effects = (Commits(Queue.BULK_COPIES),)
     ptx = Ptx("cp.async.bulk.commit_group")
     llvm = llvm.in_every_version(Llvm(("cp.async.bulk.commit.group",)))
     mlir = mlir.in_every_version(Mlir(("cp.async.bulk.commit.group",)))
@@ -434,6 +461,7 @@ class WaitGroup(Copy):
 @family_of(WaitGroup)
 class _WaitGroupFamily(CopyFamily):
     name = "wait-group"
+    effects = (Drains(Queue.BULK_COPIES, pending="count"),)
     ptx = Ptx("cp.async.bulk.wait_group", (flag("read", ".read"),), (Slot("count"),))
     llvm = llvm.in_every_version(
         Llvm(("cp.async.bulk.wait.group", flag("read", ".read")), (Param("count", "i32", Passed.IMMEDIATE),))
@@ -443,5 +471,4 @@ class _WaitGroupFamily(CopyFamily):
     )
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        if not 0 <= (count := form.number("count") or 0) <= _MOST_PENDING:
-            yield FORM.error(f"count is {quote(count)}, must be 0 to {_MOST_PENDING}")
+        return pending_count_faults(form, FORM)

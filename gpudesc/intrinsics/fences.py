@@ -58,7 +58,7 @@ class ProxyFence(Intrinsic):
     scope: Scope | None = attrs.field(
         default=None, converter=to_optional_scope, metadata=roles.qualifier("threads that take part", (None, *Scope))
     )
-    tensor_map: Operand | None = attrs.field(default=None, metadata=roles.address("tensor map to acquire", aligned=64))
+    tensor_map: Operand | None = attrs.field(default=None, metadata=roles.tensor_map("tensor map to acquire"))
     size: int = attrs.field(default=_MAP_BYTES, metadata=roles.qualifier("bytes to acquire", [_MAP_BYTES]))
 
 
@@ -166,9 +166,7 @@ class MbarrierInitFence(Intrinsic):
 @family_of(MbarrierInitFence)
 class _InitFenceFamily(Family):
     name = "fence.mbarrier_init"
+    needs = (targets.INIT_FENCE,)
     ptx = Ptx("fence", (".mbarrier_init.release.cluster",), marks=("mbarrier_init",))
     llvm = llvm.in_every_version(Llvm(("fence.mbarrier_init.release.cluster",)))
     mlir = mlir.in_every_version(Mlir(("fence.mbarrier.init",)))
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.INIT_FENCE

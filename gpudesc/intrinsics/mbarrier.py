@@ -14,12 +14,16 @@ from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, V
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Part, Piece, each, flag, unmodelled
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.effects import Arrives, Expects, Inits, Multicasts, Waits
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, constant
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_SLOT,
+)
 from gpudesc.intrinsics.vocabulary import Scope, StateSpace, to_scope, to_state_space
 from gpudesc.phrases import one_of, quote
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
 FORM = rule("mbarrier.form", "9.7.15.16", "The space, scope, layout, multicast and result suit the mbarrier operation")
 COUNT = rule("mbarrier.count", "9.7.15.16", "Arrivals and bytes fit 20 bits; with layout 1, arrivals fit 9")
@@ -33,42 +37,45 @@ _ALL_SPACES = (*_OWN_SPACES, StateSpace.CLUSTER)
 # What PTX writes for a result that is dropped.
 _SINK = "_"
 
-_SCOPE = roles.qualifier("threads that see the operation", _SCOPES)
-_RELAXED = roles.switch("order no other memory accesses")
-_BYTES = roles.value("bytes that copies will bring", 32, checked=True)
-_MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32)
+_SCOPE = roles.qualifier("threads that see the operation", _SCOPES, needs={Scope.CLUSTER: targets.CLUSTER_MBARRIER})
+_RELAXED = roles.switch("order no other memory accesses", needs=targets.RELAXED_MBARRIER)
+_BYTES = roles.value("bytes that copies will bring", 32, checked=True, needs=targets.EXPECT_TX)
+_MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32, needs=targets.MBARRIER_MULTICAST)
 
 
 @attrs.frozen(kw_only=True)
 class MbarrierOperation(Intrinsic):
     """What all share."""
 
-    mbarrier: Operand = attrs.field(metadata=roles.address("address of the mbarrier", aligned=8))
+    mbarrier: Operand = attrs.field(metadata=roles.mbarrier("address of the mbarrier"))
     space: StateSpace = attrs.field(
-        default=StateSpace.CTA, converter=to_state_space, metadata=roles.qualifier("where it lies", _ALL_SPACES)
+        default=StateSpace.CTA,
+        converter=to_state_space,
+        metadata=roles.qualifier("where it lies", _ALL_SPACES, needs={StateSpace.CLUSTER: targets.CLUSTER_MBARRIER}),
     )
 
 
 class _MbarrierFamily(Family):
+    needs = (targets.MBARRIER,)
     spaces: ClassVar[Sequence[StateSpace]] = _ALL_SPACES
     # A misaligned mbarrier shows at its init.
     untraced: ClassVar[tuple[str, ...]] = ("mbarrier",)
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        space, scope = form.get("space", StateSpace), form.get("scope", Scope)
+        space, scope = form.get("space", StateSpace), form.shared.get("scope", Scope)
         if space and space not in self.spaces:
             yield FORM.error(f"space is {space}, must be {one_of(self.spaces)} for {self.name}")
         if scope and scope not in _SCOPES:
             yield FORM.error(f"scope is {scope}, must be {one_of(_SCOPES)}")
-        if form.has("multicast_mask") and space is StateSpace.CTA:
+        if form.shared.has("multicast_mask") and space is StateSpace.CTA:
             yield FORM.error("multicast needs an mbarrier in shared::cluster, not shared::cta")
-        if form.has("state") and space is StateSpace.CLUSTER:
+        if form.shared.has("state") and space is StateSpace.CLUSTER:
             yield FORM.error("an mbarrier in shared::cluster gives no state", "Leave it out; in PTX, write _.")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         if "named_scope" not in spelled.traits:
             return
-        orderings = [spelled.flag("relaxed"), spelled.flag("ordered")]
+        orderings = [spelled.shared.flag("relaxed"), spelled.flag("ordered")]
         if all(orderings):
             yield SIGNATURE.error("the instruction has two orderings", "Keep one.")
         elif any(orderings) != spelled.flag("named_scope"):
@@ -76,33 +83,22 @@ class _MbarrierFamily(Family):
 
     def derived(self, form: Form) -> Traits:
         """PTX leaves out the ordering and the scope if both are the default."""
-        scope, is_relaxed = form.get("scope", Scope), form.flag("relaxed")
+        scope, is_relaxed = form.shared.get("scope", Scope), form.shared.flag("relaxed")
         is_default = scope is Scope.CTA and not is_relaxed
         return {"named_scope": None if is_default else scope, "ordered": not is_default and not is_relaxed}
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.MBARRIER
-        if "size" in self.operands:
-            yield targets.EXPECT_TX
-        if form.flag("relaxed"):
-            yield targets.RELAXED_MBARRIER
-        if form.get("space", StateSpace) is StateSpace.CLUSTER or form.get("scope", Scope) is Scope.CLUSTER:
-            yield targets.CLUSTER_MBARRIER
-        if form.has("multicast_mask"):
-            yield targets.MBARRIER_MULTICAST
-
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
-        most_arrivals = _MOST_ARRIVALS.get(form.number("layout") or 0, _LARGEST)
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
+        most_arrivals = _MOST_ARRIVALS.get(form.shared.number("layout") or 0, _LARGEST)
         for name, least, most in (("count", 1, most_arrivals), ("size", 0, _LARGEST)):
             for known in values.get(name, ()):
                 is_exact = known.mask.bit_count() == 32
                 if known.value > most or (is_exact and known.value < least):
                     shown = known.value if is_exact else f"at least {known.value}"
-                    yield COUNT.error(f"{name} is {shown}, must be {least} to {most}")
+                    yield name, COUNT.error(f"{name} is {shown}, must be {least} to {most}")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         found: dict[str, Sequence[Fields]] = {FORM.name: [{"space": StateSpace.GLOBAL}]}
-        if too_large := [{name: _LARGEST + 1} for name in ("count", "size") if form.has(name)]:
+        if too_large := [{name: _LARGEST + 1} for name in ("count", "size") if form.shared.has(name)]:
             found[COUNT.name] = [dict(change) for change in too_large]
         return found
 
@@ -115,7 +111,6 @@ _NAMED_SCOPE = each("named_scope", ".{}", _SCOPES, [None])
 _SYNONYMS = _IN_CTA, *(Synonym(f".{scope}", {"named_scope": scope, "scope": scope}) for scope in _SCOPES)
 _IS_RELAXED = flag("relaxed", ".relaxed")
 _MULTICAST = flag("multicast_mask?", ".multicast::cluster::32b")
-_MASK_SLOT = Slot("multicast_mask", optional=True, immediates=range(1 << 32))
 _SLIPS = {
     **dict.fromkeys(("gpu", "sys"), "The scope is .cta or .cluster."),
     "global": "An mbarrier lies in shared memory.",
@@ -173,7 +168,10 @@ class MbarrierInit(MbarrierOperation):
     """mbarrier.init. A copy with a validity report needs `layout` 1."""
 
     count: Operand = attrs.field(metadata=roles.value("arrivals that complete a phase", 32, checked=True))
-    layout: int = attrs.field(default=0, metadata=roles.qualifier("version of the mbarrier's layout", _MOST_ARRIVALS))
+    layout: int = attrs.field(
+        default=0,
+        metadata=roles.qualifier("version of the mbarrier's layout", _MOST_ARRIVALS, needs=targets.MBARRIER_LAYOUT),
+    )
 
 
 _INIT_22 = Llvm(("mbarrier.init", _OLD_SPACE), (_OWN_POINTER, Param("count", "i32")))
@@ -182,6 +180,7 @@ _INIT_22 = Llvm(("mbarrier.init", _OLD_SPACE), (_OWN_POINTER, Param("count", "i3
 @family_of(MbarrierInit)
 class _InitFamily(_MbarrierFamily):
     name = "mbarrier.init"
+    effects = (Inits("mbarrier", "count"),)
     spaces = _OWN_SPACES
     untraced = ()
     ptx = Ptx(
@@ -211,11 +210,6 @@ class _InitFamily(_MbarrierFamily):
         if (layout := form.number("layout")) not in (*_MOST_ARRIVALS, None):
             yield FORM.error(f"layout is {quote(layout)}, must be {one_of(_MOST_ARRIVALS)}")
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.number("layout"):
-            yield targets.MBARRIER_LAYOUT
-
 
 @attrs.frozen(kw_only=True)
 class MbarrierExpectTx(MbarrierOperation):
@@ -229,10 +223,11 @@ class MbarrierExpectTx(MbarrierOperation):
 @family_of(MbarrierExpectTx)
 class _ExpectTxFamily(_MbarrierFamily):
     name = "mbarrier.expect_tx"
+    effects = (Expects("mbarrier", "size"), Multicasts("multicast_mask"))
     ptx = Ptx(
         "mbarrier.expect_tx",
         (flag("ordered", ".relaxed"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
-        (bracketed("mbarrier"), Slot("size"), _MASK_SLOT),
+        (bracketed("mbarrier"), Slot("size"), MASK_SLOT),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
@@ -243,7 +238,7 @@ class _ExpectTxFamily(_MbarrierFamily):
 
     def derived(self, form: Form) -> Traits:
         """It is always relaxed, and LLVM always says so."""
-        return {"named_scope": form.get("scope", Scope), "ordered": True}
+        return {"named_scope": form.shared.get("scope", Scope), "ordered": True}
 
 
 @attrs.frozen(kw_only=True)
@@ -267,7 +262,7 @@ def _arrival_ptx(name: str, amount: Slot) -> Ptx:
     return Ptx(
         name,
         (_IS_RELAXED, flag("ordered", ".release"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
-        (Slot("state", absent=_SINK), bracketed("mbarrier"), amount, _MASK_SLOT),
+        (Slot("state", absent=_SINK), bracketed("mbarrier"), amount, MASK_SLOT),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
@@ -289,6 +284,7 @@ class MbarrierArrive(Arrival):
 @family_of(MbarrierArrive)
 class _ArriveFamily(_ArrivalFamily):
     name = "mbarrier.arrive"
+    effects = (Arrives("mbarrier", "count"), Multicasts("multicast_mask"))
     ptx = _arrival_ptx("mbarrier.arrive", Slot("count", optional=True))
     llvm = _in_both_spaces(("mbarrier.arrive", _IS_RELAXED), "count", _STATE)
     upgraded = dict.fromkeys(llvm, (Llvm(("mbarrier.arrive", _OLD_SPACE), (_OWN_POINTER,), results=_STATE),))
@@ -305,6 +301,7 @@ class MbarrierArriveExpectTx(Arrival):
 @family_of(MbarrierArriveExpectTx)
 class _ArriveExpectTxFamily(_ArrivalFamily):
     name = "mbarrier.arrive.expect_tx"
+    effects = (Expects("mbarrier", "size"), Arrives("mbarrier"), Multicasts("multicast_mask"))
     ptx = _arrival_ptx("mbarrier.arrive.expect_tx", Slot("size"))
     llvm = _in_both_spaces(("mbarrier.arrive.expect.tx", _IS_RELAXED), "size", _STATE)
     mlir = mlir.in_every_version(_arrival_op(name, Value("size"), _GUARD))
@@ -324,6 +321,7 @@ class MbarrierTryWait(MbarrierOperation):
 @family_of(MbarrierTryWait)
 class _TryWaitFamily(_MbarrierFamily):
     name = "mbarrier.try_wait"
+    effects = (Waits("mbarrier", "parity", "done"),)
     spaces = _OWN_SPACES
     ptx = Ptx(
         "mbarrier.try_wait.parity",

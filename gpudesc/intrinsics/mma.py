@@ -21,6 +21,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
 from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, Shape, Slot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Enqueues, If, Lanes, Memory, Multiplies, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.mma_operands import least_extents, matrix_shape, read_operands
@@ -48,7 +49,7 @@ _SCALE_VECTORS = {Kind.MXF8F6F4: ("1X",), Kind.MXF4: ("2X",), Kind.MXF4NVF4: ("2
 _BLOCK_OF_VECTOR = {"1X": 32, "2X": 32, "4X": 16}
 
 _COLLECTOR_A = roles.qualifier("use of A's collector buffer", Collector)
-_LUT_TABLE = roles.tmem_address("table through which lut::b decompresses B")
+_LUT_TABLE = roles.tmem_address("table through which lut::b decompresses B", needs=targets.LUT_B)
 
 
 def cta_group_faults(form: Form) -> Iterator[Finding]:
@@ -61,7 +62,9 @@ def cta_group_faults(form: Form) -> Iterator[Finding]:
 class AnyMma(Intrinsic):
     """What the three families share. Giving `metadata` makes the MMA sparse."""
 
-    kind: Kind = attrs.field(converter=to_kind, metadata=roles.qualifier("family of element types", Kind))
+    kind: Kind = attrs.field(
+        converter=to_kind, metadata=roles.qualifier("family of element types", Kind, needs=targets.KIND_FEATURES)
+    )
     d: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("accumulator, in tensor memory"))
     a: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("A: descriptor or address", 64, "smem", "tmem"))
     b: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("B: shared-memory descriptor", 64, "smem"))
@@ -84,6 +87,8 @@ class AnyMma(Intrinsic):
 
 
 class _AnyMmaFamily(Family):
+    listed_as = "tcgen05.mma"
+    needs = (targets.TCGEN05,)
     shown = ("sparse",)
     kinds: ClassVar[Sequence[Kind]] = PLAIN_KINDS
     is_weight_stationary: ClassVar[bool] = False
@@ -105,22 +110,18 @@ class _AnyMmaFamily(Family):
             hint = "Block-scaled kinds need .block_scale (BlockScaledMma), and only they take it."
             yield KIND.error(f"kind is {kind}, must be {one_of(self.kinds)} for {self.name}", hint)
         yield from cta_group_faults(form)
-        if not form.has("lut_table"):
+        if not form.shared.has("lut_table"):
             return
         if kind and kind not in _LUT_KINDS:
             yield QUALIFIERS.error(f"lut::b needs kind {one_of(_LUT_KINDS)}")
-        if form.flag("sparse") or form.flag("ashift"):
+        if form.flag("sparse") or form.shared.flag("ashift"):
             yield QUALIFIERS.error("lut::b has no .sp or .ashift form")
 
     def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.TCGEN05
-        if (kind := form.get("kind", Kind)) and kind in targets.KIND_FEATURES:
-            yield targets.KIND_FEATURES[kind]
+        yield from super().features(form)
         uses_collector_b = form.get("collector_b", Collector) not in (Collector.DISCARD, None)
         if uses_collector_b and not self.is_weight_stationary:
             yield targets.COLLECTOR_B
-        if form.has("lut_table"):
-            yield targets.LUT_B
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         kind = form.get("kind", Kind)
@@ -145,6 +146,15 @@ class _AnyMmaFamily(Family):
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {CTA_GROUP.name: [{"cta_group": 0}, {"cta_group": 3}]}
 
+
+_EFFECTS = (
+    Multiplies("d", "a", "b", accumulates="enable_input_d"),
+    Writes("d", Memory.TENSOR, Lanes.MMA),
+    If("a_in_tmem", Reads("a", Memory.TENSOR, Lanes.MMA), Reads("a", Memory.SHARED)),
+    Reads("b", Memory.SHARED),
+    Reads("metadata", Memory.TENSOR, Lanes.MMA),
+    Enqueues(Queue.TCGEN05),
+)
 
 # What their spellings share in PTX.
 
@@ -242,7 +252,9 @@ class Mma(AnyMma):
     ashift: bool = attrs.field(default=False, metadata=roles.switch("shift A's rows down by one"))
     scale_input_d: int | None = attrs.field(
         default=None,
-        metadata=roles.qualifier("D is first multiplied by 2 to minus this", (None, 0), most=_LARGEST_SCALE),
+        metadata=roles.qualifier(
+            "D is first multiplied by 2 to minus this", (None, 0), most=_LARGEST_SCALE, needs=targets.SCALE_INPUT_D
+        ),
     )
     disable_output_lane: Operands | None = attrs.field(
         default=None, metadata=roles.vector("a 1 for each lane of D to leave alone", 32)
@@ -308,6 +320,8 @@ def _plain_ops(version: int) -> tuple[Mlir, ...]:
 @family_of(Mma)
 class _MmaFamily(_AnyMmaFamily):
     name = "tcgen05.mma"
+    effects = (*_EFFECTS, Reads("lut_table", Memory.TENSOR), If("ashift", Writes("a", Memory.TENSOR, Lanes.MMA)))
+    other_traits = ("lane_words",)
     ptx = Ptx(
         "tcgen05.mma",
         (*_HEAD_MODIFIERS, _LUT_MODIFIER, flag("ashift", ".ashift"), *_COLLECTOR_MODIFIERS),
@@ -343,11 +357,6 @@ class _MmaFamily(_AnyMmaFamily):
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         return _lane_mask_faults(form, spelled.number("lane_words"))
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.has("scale_input_d"):
-            yield targets.SCALE_INPUT_D
-
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {
             **super().mistakes(form),
@@ -364,7 +373,8 @@ class BlockScaledMma(AnyMma):
     scale_a: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("A's scale factors, in tensor memory"))
     scale_b: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("B's scale factors, in tensor memory"))
     block_size: int | None = attrs.field(
-        default=None, metadata=roles.qualifier("elements that share a scale factor", (None, 16, 32))
+        default=None,
+        metadata=roles.qualifier("elements that share a scale factor", (None, 16, 32), needs=targets.BLOCK_SPELLING),
     )
     collector_a: Collector = attrs.field(default=Collector.DISCARD, converter=to_collector, metadata=_COLLECTOR_A)
     lut_table: Operand | None = attrs.field(default=None, eq=comparable, metadata=_LUT_TABLE)
@@ -404,7 +414,14 @@ def _scale_vector(size: str) -> Synonym:
 @family_of(BlockScaledMma)
 class _BlockScaledFamily(_AnyMmaFamily):
     name = "tcgen05.mma.block_scale"
+    effects = (
+        *_EFFECTS,
+        Reads("scale_a", Memory.TENSOR),
+        Reads("scale_b", Memory.TENSOR),
+        Reads("lut_table", Memory.TENSOR),
+    )
     kinds = SCALED_KINDS
+    other_traits = ("scale_vec",)
     ptx = Ptx(
         "tcgen05.mma",
         (*_HEAD_MODIFIERS, ".block_scale", _BLOCK, _LUT_MODIFIER, *_COLLECTOR_MODIFIERS),
@@ -439,8 +456,6 @@ class _BlockScaledFamily(_AnyMmaFamily):
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
-        if form.number("block_size"):
-            yield targets.BLOCK_SPELLING
         if form.flag("sparse") and form.get("kind", Kind) in FP4_KINDS:
             yield targets.SPARSE_FP4
 
@@ -477,6 +492,7 @@ def _ws_ops(version: int) -> tuple[Mlir, ...]:
 @family_of(WeightStationaryMma)
 class _WeightStationaryFamily(_AnyMmaFamily):
     name = "tcgen05.mma.ws"
+    effects = _EFFECTS
     is_weight_stationary = True
     ptx = Ptx(
         "tcgen05.mma.ws",

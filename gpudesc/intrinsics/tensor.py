@@ -17,10 +17,18 @@ from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, V
 from gpudesc.intrinsics.dialects.tables.pieces import Piece, each
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
 from gpudesc.intrinsics.model import overrides, roles
-from gpudesc.intrinsics.model.family import Fields, OperandValues
+from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, Memory, Multicasts, Queue, Reads, Writes
+from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import ALIGNMENT, misalignment
 from gpudesc.intrinsics.model.operands import Operand, Operands
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_MODIFIERS,
+    MASK_SLOT,
+    MASK_SUFFIX,
+    MASK_VALUE,
+    MASK_WIDTHS,
+)
 from gpudesc.intrinsics.vocabulary import Mode, Reduction, Space, ValidPattern, to_mode, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
@@ -70,7 +78,6 @@ def _offset_limits(form: Form) -> Sequence[int]:
 
 # Fields that all tensor copies have.
 
-_MAP = roles.address("address of the tensor map", aligned=64)
 _ANY_COORDINATES = roles.values("start, innermost first", 32, signed=True)
 _CHECKED_COORDINATES = roles.values("start, innermost first", 32, signed=True, checked=True)
 _OFFSETS = roles.values("im2col offsets, or wHalo and wOffset", 16, checked=True)
@@ -141,6 +148,7 @@ class TensorCopy(Copy):
 
 
 class _TensorFamily(bulk.CopyFamily):
+    listed_as = "tensor-copy"
     shown = ("rank",)
     modes: ClassVar[Sequence[Mode]] = READ_MODES
 
@@ -154,7 +162,7 @@ class _TensorFamily(bulk.CopyFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         yield from overrides.faults(form)
-        mode, given, offsets = _mode_of(form), form.length("coordinates") or 0, form.length("offsets")
+        mode, given, offsets = _mode_of(form), form.length("coordinates") or 0, form.shared.length("offsets")
         if mode not in self.modes:
             yield MODE.error(f"mode is {mode}, must be {one_of(self.modes)} for a {self.name}")
         wanted = [_coordinate_count(mode, rank) for rank in _RANKS[mode]]
@@ -174,27 +182,26 @@ class _TensorFamily(bulk.CopyFamily):
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
-        if form.has("override_address"):
-            yield targets.OVERRIDES
         mode = _mode_of(form)
         if mode is Mode.IM2COL_W and self.modes is not READ_MODES:
             yield targets.WIDE_STORE
-        elif mode in (Mode.IM2COL_W, Mode.TILE_GATHER4) and form.get("space", Space) is Space.CTA:
+        elif mode in (Mode.IM2COL_W, Mode.TILE_GATHER4) and form.shared.get("space", Space) is Space.CTA:
             yield targets.CTA_LOAD_MODES
         elif mode not in (Mode.TILE, Mode.IM2COL):
             yield targets.MORE_COPY_MODES
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from overrides.value_faults(form, values)
         for name in ("dst", "src"):
             if misalignment(values, name, _SHARED_ALIGNMENT) and not misalignment(values, name, bulk.UNIT):
-                yield ALIGNMENT.warning(f"{name} should be a multiple of {_SHARED_ALIGNMENT} bytes for a tensor copy")
+                message = f"{name} should be a multiple of {_SHARED_ALIGNMENT} bytes for a tensor copy"
+                yield name, ALIGNMENT.warning(message)
         for index, limit in enumerate(_offset_limits(form)):
             for offset in values.get(f"offsets[{index}]", ()):
                 if offset.value >= limit:
                     least = offset.value if offset.mask.bit_count() == 16 else f"at least {offset.value}"
                     where = f"{form.number('rank')}d {_mode_of(form)}"
-                    yield OFFSET.error(f"offsets[{index}] is {least}, must be below {limit} for {where}")
+                    yield "offsets", OFFSET.error(f"offsets[{index}] is {least}, must be below {limit} for {where}")
 
     def sample_settings(self) -> Iterator[Fields]:
         for mode in self.modes:
@@ -205,7 +212,7 @@ class _TensorFamily(bulk.CopyFamily):
                 }
                 if "offsets" in self.operands:
                     setting["offsets"] = [
-                        f"%o{i}" for i, _ in enumerate(_offset_limits(Form(setting | {"rank": rank})))
+                        f"%o{i}" for i, _ in enumerate(_offset_limits(self.form(setting | {"rank": rank})))
                     ]
                 yield setting | overrides.NONE
                 # A validity report has no bearing on an override, and would multiply the samples by six.
@@ -226,12 +233,13 @@ class _TensorFamily(bulk.CopyFamily):
 class TensorLoad(Load, TensorCopy):
     """cp.async.bulk.tensor from global to shared memory."""
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
     cta_group: int | None = attrs.field(
-        default=None, metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2))
+        default=None,
+        metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2), needs=targets.LOAD_CTA_GROUP),
     )
     override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
     override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
@@ -249,13 +257,13 @@ def _older_load(destination: Sequence[Param], *group: Param) -> Llvm:
 
 def _loads_24() -> Iterator[Llvm]:
     params = *bulk.TO_CLUSTER, *_READ_PARAMS, *bulk.MASK_AND_HINT_24, _LOAD_GROUP, bulk.PATTERN
-    for row in _with_overrides(Llvm(_name("g2s", READ_MODES), params, bulk.IN_CLUSTER, suffix=(bulk.MASK_SUFFIX,))):
+    for row in _with_overrides(Llvm(_name("g2s", READ_MODES), params, bulk.IN_CLUSTER, suffix=(MASK_SUFFIX,))):
         if row.when["override"] in (None, overrides.ADDRESS_ONLY):
             yield row
             continue
         # With sizes the mask has 32 bits even if it is absent, so the name has no suffix.
         wide = tuple(attrs.evolve(p, type="i32") if p is bulk.MASK_AND_HINT_24[0] else p for p in row.params)
-        for bits in (16, 32):
+        for bits in MASK_WIDTHS:
             yield Llvm(row.name, wide, {**row.when, "multicast_bits": bits})
     to_cta = *bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT, bulk.PATTERN
     yield from _with_overrides(Llvm(_name("g2s.cta", READ_MODES), to_cta, bulk.IN_CTA))
@@ -264,6 +272,13 @@ def _loads_24() -> Iterator[Llvm]:
 @family_of(TensorLoad)
 class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
     name = "tensor-load"
+    effects = (
+        Copies("tensor_map", "dst", coordinates="coordinates"),
+        Reads("tensor_map", Memory.GLOBAL),
+        Writes("dst", Memory.SHARED),
+        Completes("mbarrier"),
+        Multicasts("multicast_mask"),
+    )
     ptx = Ptx(
         "cp.async.bulk.tensor",
         (
@@ -273,11 +288,11 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
             bulk.SIGNAL,
             bulk.VALIDITY,
             each("cta_group", ".cta_group::{}", (1, 2), [None]),
-            *bulk.MULTICAST,
+            *MASK_MODIFIERS,
             HINTED,
             *overrides.MODIFIERS,
         ),
-        (bracketed("dst"), _BOX_SLOT, bracketed("mbarrier"), _OFFSETS_SLOT, bulk.MASK_SLOT, HINT_SLOT),
+        (bracketed("dst"), _BOX_SLOT, bracketed("mbarrier"), _OFFSETS_SLOT, MASK_SLOT, HINT_SLOT),
         synonyms=bulk.LOAD_SYNONYMS,
         may_omit=("mode",),
     )
@@ -303,7 +318,7 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
                 _BOX_VALUE,
                 Value("mbarrier"),
                 _OFFSETS_VALUE,
-                bulk.MASK_VALUE,
+                MASK_VALUE,
                 HINT_VALUE,
                 _PREDICATE_VALUE,
             ),
@@ -326,17 +341,12 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
         if (group := form.number("cta_group")) not in (None, 1, 2):
             yield FORM.error(f"cta_group is {quote(group)}, must be 1, 2 or left out")
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.number("cta_group"):
-            yield targets.LOAD_CTA_GROUP
-
 
 @attrs.frozen(kw_only=True)
 class TensorPrefetch(TensorCopy):
     """cp.async.bulk.prefetch.tensor into L2."""
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
@@ -384,7 +394,7 @@ class TensorWrite(TensorCopy):
     """What store and reduce share."""
 
     src: Operand = attrs.field(metadata=SOURCE)
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_CHECKED_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
@@ -394,6 +404,7 @@ class TensorWrite(TensorCopy):
     override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
 
+_WRITE_EFFECTS = Reads("src", Memory.SHARED), Writes("tensor_map", Memory.GLOBAL), Enqueues(Queue.BULK_COPIES)
 _WRITE_SLOTS = _BOX_SLOT, bracketed("src"), HINT_SLOT
 _WRITE_VALUES = *mlir.positional("tensor_map src"), _BOX_VALUE, HINT_VALUE
 
@@ -413,7 +424,7 @@ def _write_ops(plain: Mlir) -> Mapping[int, Sequence[Mlir]]:
 
 
 class _WriteFamily(_TensorFamily):
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from super().value_faults(form, values, target)
         if _mode_of(form) is Mode.TILE_SCATTER4 and target in targets.WIDE_STORE:
             return
@@ -421,7 +432,8 @@ class _WriteFamily(_TensorFamily):
             for coordinate in values.get(f"coordinates[{index}]", ()):
                 if (number := signed(coordinate.value, 32)) < 0:
                     shown = number if coordinate.mask.bit_count() == 32 else "negative"
-                    yield COORDINATE.error(f"coordinates[{index}] is {shown}; only loads may start below 0")
+                    message = f"coordinates[{index}] is {shown}; only loads may start below 0"
+                    yield "coordinates", COORDINATE.error(message)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         found = dict(super().mistakes(form))
@@ -439,6 +451,7 @@ class TensorStore(TensorWrite):
 @family_of(TensorStore)
 class _TensorStoreFamily(_WriteFamily):
     name = "tensor-store"
+    effects = (Copies("src", "tensor_map", coordinates="coordinates"), *_WRITE_EFFECTS)
     modes = STORE_MODES
     ptx = Ptx(
         "cp.async.bulk.tensor",
@@ -480,6 +493,7 @@ _REDUCTION_PARAM = llvm.choice("reduction", Reduction)
 @family_of(TensorReduce)
 class _TensorReduceFamily(_WriteFamily):
     name = "tensor-reduce"
+    effects = (Copies("src", "tensor_map", coordinates="coordinates", reduction="reduction"), *_WRITE_EFFECTS)
     modes = REDUCE_MODES
     ptx = Ptx(
         "cp.reduce.async.bulk.tensor",

@@ -17,13 +17,14 @@ from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, V
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Variant
+from gpudesc.intrinsics.model.effects import EditsMap
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault, Variant
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
 from gpudesc.intrinsics.model.operands import OPERAND, Operand, constant
 from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, StateSpace, space_piece, to_state_space
 from gpudesc.phrases import one_of, quote
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
 SPACE = rule("tensormap.space", "9.7.10.29, 9.7.10.16", "The instruction can reach a tensor map in this state space")
 INDEX = rule("replace.index", "9.7.10.29", "A field that each dimension has takes an index from 0 to 4; no other does")
@@ -84,7 +85,6 @@ UNALIGNED_STRIDE = VALUE.warning(
 
 _REPLACE_SPACES = (StateSpace.GLOBAL, StateSpace.CTA, StateSpace.GENERIC)
 _PREFETCH_SPACES = (StateSpace.GENERIC, StateSpace.PARAM, StateSpace.CONST)
-_MAP = roles.address("address of the tensor map", aligned=64)
 _FIELDS = Names(MapField, "tensor-map field")
 
 
@@ -109,8 +109,13 @@ class TensorMapReplace(Intrinsic):
     The five coded fields take PTX's code or a name, such as "bf16" or "128B", and store the code.
     """
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
-    field: MapField = attrs.field(converter=_to_field, metadata=roles.qualifier("what is replaced", MapField))
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
+    field: MapField = attrs.field(
+        converter=_to_field,
+        metadata=roles.qualifier(
+            "what is replaced", MapField, needs={MapField.SWIZZLE_ATOMICITY: targets.REPLACE_ATOMICITY}
+        ),
+    )
     value: Operand = attrs.field(converter=_to_value, metadata=roles.value("new value", 64, checked=True))
     index: int | None = attrs.field(
         default=None, metadata=roles.qualifier("dimension, innermost first", (None, *_INDEXES))
@@ -139,7 +144,7 @@ def _with_code(variant: Variant, field: MapField, code: int) -> Variant:
     """A code is fixed in the instruction's text as a qualifier is, so it belongs to the form."""
     needed = _FEATURE_OF_NAME.get(CODE_NAMES[field][code])
     features = (*variant.features, needed) if needed else variant.features
-    return Variant(Form({**variant.form.traits, "value": code}), variant.faults, features)
+    return Variant(Form({**variant.form.traits, "value": code}, variant.form.names), variant.faults, features)
 
 
 def _replace_intrinsic(field: MapField) -> Llvm:
@@ -187,6 +192,9 @@ def _replace_ops() -> Iterator[Mlir]:
 @family_of(TensorMapReplace)
 class _ReplaceFamily(Family):
     name = "tensormap.replace"
+    needs = (targets.REPLACE,)
+    effects = (EditsMap("tensor_map", "field", "index", "value"),)
+    other_traits = ("value",)
     ptx = Ptx(
         "tensormap.replace",
         (
@@ -243,17 +251,12 @@ class _ReplaceFamily(Family):
         if field and bits not in (None, _bits(field)):
             yield SIGNATURE.error(f"the type is .b{bits}, must be .b{_bits(field)} for {field}")
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.REPLACE
-        if form.get("field", MapField) is MapField.SWIZZLE_ATOMICITY:
-            yield targets.REPLACE_ATOMICITY
-
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         field, mask = form.get("field", MapField), (1 << self.width_of(form, "value")) - 1
         if field is MapField.GLOBAL_ADDRESS and misalignment(values, "value", _GLOBAL_UNIT):
-            yield VALUE.error(f"global_address is not a multiple of {_GLOBAL_UNIT} bytes")
+            yield "value", VALUE.error(f"global_address is not a multiple of {_GLOBAL_UNIT} bytes")
         if field is MapField.GLOBAL_STRIDE and misalignment(values, "value", _GLOBAL_UNIT):
-            yield UNALIGNED_STRIDE
+            yield "value", UNALIGNED_STRIDE
         if field not in _RANGES:
             return
         allowed = _RANGES[field]
@@ -261,9 +264,9 @@ class _ReplaceFamily(Family):
             least, is_exact = known.value & mask, known.mask & mask == mask
             problem = f"{field} is {least if is_exact else f'at least {least}'}, must be {allowed[0]} to {allowed[-1]}"
             if least > allowed[-1]:
-                yield VALUE.error(problem, "Give the rank less 1." if field is MapField.RANK else None)
+                yield "value", VALUE.error(problem, "Give the rank less 1." if field is MapField.RANK else None)
             elif is_exact and least < allowed[0]:
-                yield VALUE.warning(problem, "It does no harm only in a dimension beyond the rank.")
+                yield "value", VALUE.warning(problem, "It does no harm only in a dimension beyond the rank.")
 
     def meanings(self, form: Form) -> Mapping[str, str]:
         field, code = form.get("field", MapField), form.number("value")
@@ -293,7 +296,7 @@ class _ReplaceFamily(Family):
 class TensorMapPrefetch(Intrinsic):
     """prefetch.tensormap, which fetches the map itself. `TensorPrefetch` fetches a box of the tensor."""
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     space: StateSpace = attrs.field(
         default=StateSpace.GENERIC,
         converter=to_state_space,
@@ -313,6 +316,7 @@ _OF_A_MAP, _GUARD = mlir.unit("is_map", "tensormap"), Value(PREDICATE, PREDICATE
 @family_of(TensorMapPrefetch)
 class _PrefetchFamily(Family):
     name = "prefetch.tensormap"
+    needs = (targets.MAP_PREFETCH,)
     ptx = Ptx(
         "prefetch", (space_piece(_PREFETCH_SPACES), ".tensormap"), (bracketed("tensor_map"),), marks=("tensormap",)
     )
@@ -352,9 +356,6 @@ class _PrefetchFamily(Family):
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         if spelled.get("is_map", bool) is False:
             yield SIGNATURE.error("the op needs `tensormap` or a cache level")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.MAP_PREFETCH
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {SPACE.name: [{"space": StateSpace.GLOBAL}]}

@@ -17,11 +17,11 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir
 from gpudesc.intrinsics.dialects.tables.pieces import Numbers, Piece, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_warp_address
-from gpudesc.intrinsics.tmem_common import Tcgen05Family
 from gpudesc.intrinsics.vocabulary import Reduction, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
@@ -92,7 +92,7 @@ def _extent(form: Form) -> TmemExtent:
     shape = form.get("shape", AccessShape)
     assert shape
     columns = _UNITS[shape].columns * (form.number("repeat") or 0)
-    if form.flag("packed"):
+    if form.shared.flag("packed"):
         columns *= 2
     # The split is added to the address, so only its low half counts columns.
     split = max(form.number("split") or 0, 0) % LANE_STEP
@@ -124,7 +124,10 @@ class AnyAccess(Intrinsic):
         return _extent(self._draft.form)
 
 
-class _AccessFamily(Tcgen05Family):
+class _AccessFamily(Family):
+    needs: ClassVar[Sequence[Feature]] = (targets.TCGEN05,)
+    # Those of the vector type in MLIR.
+    other_traits = ("length", "element")
     # The fields that hold the registers and the address.
     registers: ClassVar[str] = "dst"
     address: ClassVar[str] = "src"
@@ -249,6 +252,7 @@ class TmemLoad(AnyAccess):
 @family_of(TmemLoad)
 class _TmemLoadFamily(_AccessFamily):
     name = "tcgen05.ld"
+    effects = (Reads("src", Memory.TENSOR, Lanes.ONE_WARP), Enqueues(Queue.TMEM_LOADS))
     ptx = Ptx(
         "tcgen05.ld", (*_PTX_SHAPE, flag("packed", ".pack::16b"), ".b32"), (_DST_SLOT, bracketed("src"), _SPLIT_SLOT)
     )
@@ -302,6 +306,8 @@ def _reducing_traits(form: Form) -> Traits:
 @family_of(TmemLoadReduce)
 class _TmemLoadReduceFamily(_AccessFamily):
     name = "tcgen05.ld.red"
+    needs = (targets.TCGEN05, targets.TMEM_LOAD_REDUCE)
+    effects = (Reads("src", Memory.TENSOR, Lanes.ONE_WARP), Enqueues(Queue.TMEM_LOADS))
     shapes = (AccessShape.S32X32B, _SPLIT_SHAPE)
     repeats = _REPEATS[1:]
     ptx = Ptx(
@@ -350,10 +356,6 @@ class _TmemLoadReduceFamily(_AccessFamily):
         if flags and type not in (RegisterType.F32, None):
             yield REDUCTION.error(f"type is {type}, must be f32 with {one_of(flags, 'and')}")
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        yield targets.TMEM_LOAD_REDUCE
-
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {
             SHAPE.name: [*super().mistakes(form)[SHAPE.name], {"repeat": 1}],
@@ -373,6 +375,7 @@ class TmemStore(AnyAccess):
 @family_of(TmemStore)
 class _TmemStoreFamily(_AccessFamily):
     name = "tcgen05.st"
+    effects = (Writes("dst", Memory.TENSOR, Lanes.ONE_WARP), Enqueues(Queue.TMEM_STORES))
     registers, address = "src", "dst"
     ptx = Ptx(
         "tcgen05.st",

@@ -16,7 +16,8 @@ from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
 from gpudesc.intrinsics.dialects.tables.pieces import Piece, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.effects import Allocates, Frees, Relinquishes
+from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings, ValueFault
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.operands import Operand, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_address
@@ -32,7 +33,7 @@ from gpudesc.intrinsics.tmem_common import (
     pointer_traits,
 )
 from gpudesc.phrases import number_list
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
 COLUMNS = rule(
     "tmem.columns", "9.7.18.7.1", "An allocation is a power of two from 32 to 512 columns, or 32 times any if exclusive"
@@ -43,7 +44,7 @@ _COLUMNS_BITS = 32
 
 _COLUMNS = roles.value("columns of tensor memory", _COLUMNS_BITS, checked=True)
 _GROUP = roles.qualifier("CTAs that allocate together", (1, 2))
-_EXCLUSIVE = roles.switch("no other allocation may exist beside this one")
+_EXCLUSIVE = roles.switch("no other allocation may exist beside this one", needs=targets.EXCLUSIVE_ALLOCATION)
 
 _MODIFIERS = flag("exclusive", ".exclusive"), GROUP_IN_PTX, ".sync.aligned"
 _COUNT = Param("columns", "i32")
@@ -75,15 +76,10 @@ def _count_finding(known: KnownBits, form: Form, target: Target) -> Finding:
 
 
 class _AllocationFamily(GroupFamily):
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.flag("exclusive"):
-            yield targets.EXCLUSIVE_ALLOCATION
-
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for known in values.get("columns", ()):
             if not any(count & known.mask == known.value for count in _legal_counts(form, target)):
-                yield _count_finding(known, form, target)
+                yield "columns", _count_finding(known, form, target)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         counts: list[Fields] = [{"columns": 16}, {"columns": 1024}, {"columns": 96, "exclusive": False}]
@@ -104,6 +100,7 @@ class TmemAlloc(Intrinsic):
 @family_of(TmemAlloc)
 class _TmemAllocFamily(_AllocationFamily):
     name = "tcgen05.alloc"
+    effects = (Allocates("dst", "columns", "exclusive"),)
     ptx = Ptx(
         "tcgen05.alloc",
         (*_MODIFIERS, Piece("generic", {False: ".shared::cta", True: ""}), ".b32"),
@@ -147,6 +144,7 @@ class TmemDealloc(Intrinsic):
 @family_of(TmemDealloc)
 class _TmemDeallocFamily(_AllocationFamily):
     name = "tcgen05.dealloc"
+    effects = (Frees("address", "columns", "exclusive"),)
     ptx = Ptx("tcgen05.dealloc", (*_MODIFIERS, ".b32"), (Slot("address"), Slot("columns")))
     llvm: ClassVar = {
         22: (Llvm(("tcgen05.dealloc", GROUP_IN_LLVM), (Param("address", TENSOR), _COUNT)),),
@@ -175,6 +173,7 @@ class TmemRelinquish(Intrinsic):
 @family_of(TmemRelinquish)
 class _TmemRelinquishFamily(GroupFamily):
     name = "tcgen05.relinquish_alloc_permit"
+    effects = (Relinquishes(),)
     ptx = Ptx("tcgen05.relinquish_alloc_permit", (GROUP_IN_PTX, ".sync.aligned"))
     llvm = llvm.in_every_version(Llvm(("tcgen05.relinq.alloc.permit", GROUP_IN_LLVM)))
     mlir = mlir.in_every_version(Mlir(("tcgen05.relinquish_alloc_permit",), (), (GROUP_IN_MLIR,)))

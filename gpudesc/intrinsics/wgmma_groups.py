@@ -12,18 +12,13 @@ from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Commits, Drains, Queue
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
+from gpudesc.intrinsics.model.shared_fields import (
+    pending_count_faults,
+)
 from gpudesc.intrinsics.wgmma import FORM
-from gpudesc.phrases import quote
-from gpudesc.targets import Feature
-
-_MOST_PENDING = (1 << 31) - 1
-
-
-class _GroupFamily(Family):
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.WGMMA
 
 
 @attrs.frozen(kw_only=True)
@@ -32,8 +27,9 @@ class WgmmaFence(Intrinsic):
 
 
 @family_of(WgmmaFence)
-class _FenceFamily(_GroupFamily):
+class _FenceFamily(Family):
     name = "wgmma.fence"
+    needs = (targets.WGMMA,)
     ptx = Ptx("wgmma.fence", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.fence.sync.aligned",)))
     mlir = mlir.in_every_version(Mlir(("wgmma.fence.aligned",)))
@@ -45,8 +41,10 @@ class WgmmaCommit(Intrinsic):
 
 
 @family_of(WgmmaCommit)
-class _CommitFamily(_GroupFamily):
+class _CommitFamily(Family):
     name = "wgmma.commit"
+    needs = (targets.WGMMA,)
+    effects = (Commits(Queue.WGMMAS),)
     ptx = Ptx("wgmma.commit_group", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.commit_group.sync.aligned",)))
     mlir = mlir.in_every_version(Mlir(("wgmma.commit.group.sync.aligned",)))
@@ -60,15 +58,16 @@ class WgmmaWait(Intrinsic):
 
 
 @family_of(WgmmaWait)
-class _WaitFamily(_GroupFamily):
+class _WaitFamily(Family):
     name = "wgmma.wait"
+    needs = (targets.WGMMA,)
+    effects = (Drains(Queue.WGMMAS, pending="count"),)
     ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.wait_group.sync.aligned",), (Param("count", "i64", Passed.IMMEDIATE),)))
     mlir = mlir.in_every_version(Mlir(("wgmma.wait.group.sync.aligned",), (), (Property("count", "group = {} : i64"),)))
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        if not 0 <= (count := form.number("count") or 0) <= _MOST_PENDING:
-            yield FORM.error(f"count is {quote(count)}, must be 0 to {_MOST_PENDING}")
+        return pending_count_faults(form, FORM)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {FORM.name: [{"count": -1}]}

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import attrs
 
-from gpudesc import intrinsics
 from gpudesc.descriptors.instruction import MmaDescriptor, class_for
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Kind, Swizzle
@@ -16,7 +15,7 @@ from gpudesc.intrinsics import Intrinsic
 from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.model.judge import ALIGNMENT, judge, supporting
+from gpudesc.intrinsics.model.judge import ALIGNMENT, findings_of, judge, supporting
 from gpudesc.intrinsics.model.mma_operands import idesc_qualifiers
 from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.intrinsics.model.roles import OperandRole, Qualifier
@@ -25,13 +24,8 @@ from gpudesc.samples.choices import Chooser, Illegal, listed
 from gpudesc.samples.descriptors import Descriptors
 from gpudesc.targets import Target, to_target
 
-# In the order of the public names, so that a new family does not change which one is the simplest.
-_PUBLIC = {
-    cls: family
-    for name in intrinsics.__all__
-    for cls, family in ((family.cls, family) for family in every_family())
-    if cls.__name__ == name
-}
+# In the order of their names, so that a new family does not change which one is the simplest.
+_PUBLIC = {family.cls: family for family in sorted(every_family(), key=lambda family: family.cls.__name__)}
 CLASSES = tuple(_PUBLIC)
 _PLAIN_SWIZZLES = (Swizzle.NONE, Swizzle.B32, Swizzle.B64, Swizzle.B128)
 
@@ -163,8 +157,7 @@ class Intrinsics:
 
 
 def _broken_rules(family: Family, fields: Fields) -> set[str]:
-    draft = draft_of(family, dict(fields))
-    return {finding.rule for finding in errors_in((*draft.faults, *judge(draft, draft.constants(), None).findings))}
+    return {finding.rule for finding in errors_in(findings_of(draft_of(family, dict(fields))))}
 
 
 def _constants(chooser: Chooser, sample: Sample, target: Target) -> Iterator[Fields]:
@@ -199,7 +192,7 @@ def _number(chooser: Chooser, role: OperandRole, width: int) -> int:
 def _descriptors(chooser: Chooser, sample: Sample, target: Target) -> Iterator[Fields]:
     """An instruction descriptor that suits the form, and matrix descriptors that suit that."""
     idesc: MmaDescriptor | None = None
-    if kind := sample.form.get("kind", Kind):
+    if kind := sample.form.shared.get("kind", Kind):
         idesc = _instruction_descriptors(kind, target, tuple(idesc_qualifiers(sample.form).items())).legal(chooser)
         yield {"idesc": idesc}
     for name, role in sample.family.operands.items():

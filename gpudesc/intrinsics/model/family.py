@@ -15,6 +15,7 @@ from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.dialects.tables.llvm import Llvm
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx
+from gpudesc.intrinsics.model.effects import Effect, If, effects_in
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.roles import KEY, OperandRole, Qualifier, Role
 from gpudesc.targets import Feature, Target
@@ -24,6 +25,8 @@ Fields = dict[str, object]
 OperandValues = Mapping[str, Sequence[KnownBits]]
 # A reading for each possible value of each descriptor.
 Readings = Mapping[str, Sequence[Reading]]
+# The field of an operand, and a finding about its value.
+ValueFault = tuple[str, Finding]
 
 _FORMS_REMEMBERED = 8192
 
@@ -40,6 +43,11 @@ class Family:
     """Subclasses set the class variables and override the methods under "Rules" and "Samples"."""
 
     name: ClassVar[str]
+    # The group under which a report of `scan` lists every such instruction. Others are listed only with a finding.
+    listed_as: ClassVar[str | None] = None
+    # What a target must have for every such instruction, the most basic first. A field's role says what that needs.
+    needs: ClassVar[Sequence[Feature]] = ()
+    effects: ClassVar[Sequence[Effect | If]] = ()
     ptx: ClassVar[Ptx]
     # By LLVM version. A family with no intrinsic is written as inline assembly.
     llvm: ClassVar[Mapping[int, Sequence[Llvm]]] = {}
@@ -52,6 +60,8 @@ class Family:
     untraced: ClassVar[tuple[str, ...]] = ()
     # The derived traits that `parse` reports beside the fields.
     shown: ClassVar[tuple[str, ...]] = ()
+    # The traits that are neither fields nor derived, such as those that only a text spells out.
+    other_traits: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, cls: type[attrs.AttrsInstance]) -> None:
         declared = attrs.fields(cls)
@@ -68,12 +78,19 @@ class Family:
             for field in declared
             if field.name in self.qualifiers and field.type in plain_types
         }
+        given = {*self.qualifiers, *(f"{name}?" for name in self.operands)}
+        given |= {f"{name}#" for name, role in self.operands.items() if role.many}
+        self.trait_names = frozenset((*given, *self.derived(Form({}, given)), *self.other_traits))
         self._shaping = tuple(name for name, role in self.operands.items() if role.many or name in self.optional)
         self._qualifier_values = _picker(tuple(self.qualifiers))
         self._variant = functools.lru_cache(_FORMS_REMEMBERED)(self._new_variant)
 
     def fields_of(self, instance: object) -> Fields:
         return {name: getattr(instance, name) for name in self.roles}
+
+    def form(self, traits: Traits) -> Form:
+        """A form with these traits, which may be only those that a text has spelled so far."""
+        return Form(traits, self.trait_names)
 
     def variant(self, fields: Fields) -> Variant:
         """For fields in their stored form."""
@@ -86,7 +103,7 @@ class Family:
         for name, shape in zip(self._shaping, shapes, strict=True):
             traits[f"{name}?"] = shape != _ABSENT
             traits[f"{name}#"] = shape if shape >= 0 else None
-        form = Form(traits | dict(self.derived(Form(traits))))
+        form = self.form(traits | dict(self.derived(self.form(traits))))
         return Variant(form, tuple(self.faults(form)), tuple(dict.fromkeys(self.features(form))))
 
     # Rules
@@ -108,8 +125,19 @@ class Family:
         return ()
 
     def features(self, form: Form) -> Iterable[Feature]:
-        """What a target must have. The first is the instruction itself."""
-        raise NotImplementedError
+        """What a target must have. A family overrides this only for what a combination of fields needs."""
+        yield from self.needs
+        for name, role in self.roles.items():
+            if isinstance(role.needs, Feature):
+                if self._is_given(form, name):
+                    yield role.needs
+            elif role.needs and form.traits[name] in role.needs:
+                yield role.needs[form.traits[name]]
+
+    def _is_given(self, form: Form, field: str) -> bool:
+        if field in self.operands:
+            return form.has(field)
+        return form.traits[field] not in (None, self.defaults.get(field))
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         """The descriptors, read against the instruction and against each other."""
@@ -123,7 +151,7 @@ class Family:
         """The least that each operand in tensor memory takes."""
         return {}
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[ValueFault]:
         """What is wrong with the other operands. Each of their values is sure to occur."""
         return ()
 
@@ -148,6 +176,11 @@ class Family:
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         """By rule: changes to a legal instruction of this form that break that rule and no other."""
         return {}
+
+
+@functools.lru_cache(_FORMS_REMEMBERED)
+def effects_of(family: Family, form: Form) -> tuple[Effect, ...]:
+    return tuple(effects_in(family.effects, form))
 
 
 _ABSENT, _ONE_NAME = -2, -1
