@@ -77,7 +77,7 @@ def rule(name: str, source: str, summary: str) -> Rule:
 @functools.cache
 def _declare_every_rule() -> None:
     """Rules are declared beside the code that applies them, so listing them means importing that code."""
-    for part in ("descriptors", "decoding.notes", "intrinsics", "memory", "scan"):
+    for part in ("descriptors", "decoding.notes", "intrinsics", "memory", "scan", "run_rules"):
         load_whole(f"gpudesc.{part}")
 
 

@@ -33,6 +33,9 @@ ATOMS = {
     Swizzle.B128_ATOM32: Atom(128, 4, 3, 5),
 }
 
+# TMA has two more, which no MMA reads. The first also exchanges the halves of each chunk in every other line.
+COPY_ATOMS = ATOMS | {Swizzle.B128_ATOM32_FLIP8: ATOMS[Swizzle.B128_ATOM32], Swizzle.B128_ATOM64: Atom(128, 2, 1, 6)}
+
 TENSOR_MAP_SWIZZLES = {
     0: Swizzle.NONE,
     1: Swizzle.B32,

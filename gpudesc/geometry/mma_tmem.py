@@ -84,14 +84,15 @@ class MmaShape(NamedTuple):
         return TmemExtent(self.path.lanes, bits // CELL_BITS)
 
     @property
-    def metadata(self) -> TmemExtent:
-        """Each group of elements along K has one index."""
-        group = 4
+    def sparsity_group(self) -> int:
+        """The elements along K that share one index of the metadata."""
         if self.kind is Kind.TF32:
-            group = 2
-        elif self.kind in FP4_KINDS and not self.sparsity_version:
-            group = 8
-        return TmemExtent(self.path.lanes, max(self.k // group * _INDEX_BITS // CELL_BITS, 1))
+            return 2
+        return 8 if self.kind in FP4_KINDS and not self.sparsity_version else 4
+
+    @property
+    def metadata(self) -> TmemExtent:
+        return TmemExtent(self.path.lanes, max(self.k // self.sparsity_group * _INDEX_BITS // CELL_BITS, 1))
 
     def scale_a(self, scale_id: int = 0) -> TmemExtent:
         return self._scale_extent(math.ceil(self.m // self.cta_group / self.a_scale_lanes), scale_id)

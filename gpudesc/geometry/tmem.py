@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.tmem import TMEM
-from gpudesc.findings import Finding
+from gpudesc.findings import Finding, rule
 from gpudesc.targets import MORE_TENSOR_MEMORY, Target
 
 RANGE = TMEM.rules["range"]
+EXTENT = rule("tmem.allocation", "9.7.18.1.2", "Every use of tensor memory lies inside what the kernel has allocated")
+EXCLUSIVE = rule("tmem.exclusive", "9.7.18.7.1", "An exclusive allocation is the only live one, and is freed as such")
+PERMIT = rule("tmem.permit", "9.7.18.7.1", "No tcgen05.alloc follows tcgen05.relinquish_alloc_permit")
+DEALLOC = rule("tmem.dealloc", "9.7.18.7.1", "A kernel frees each allocation, by its address and its size")
 
 LANES = 128
 # Each warp of a warpgroup reaches this many lanes, and no others.

@@ -84,12 +84,16 @@ def read_header(text: str) -> Header:
                 parameters[parameter[1]] = index
     cluster = _CLUSTER.search(text)
     return Header(
-        name, parameters, math.prod(map(int, cluster[1].split(","))) if cluster else None, text.startswith(".entry"), text
+        name,
+        parameters,
+        math.prod(map(int, cluster[1].split(","))) if cluster else None,
+        text.startswith(".entry"),
+        text,
     )
 
 
 def space_of(modifiers: str) -> Space:
-    return next((SPACES[word] for word in _MODIFIER.findall(modifiers) if word in _SPACES), Space.GENERIC)
+    return next((SPACES[word] for word in _MODIFIER.findall(modifiers) if word in SPACES), Space.GENERIC)
 
 
 def element_width(modifiers: str) -> int | None:

@@ -5,6 +5,7 @@ if all threads agree. Both take the same NumPy operations, and scalars keep loop
 is never changed in place.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import ml_dtypes
@@ -82,6 +83,26 @@ def select(condition: Value, if_true: Value, if_false: Value) -> Value:
     if condition.ndim:
         return np.where(condition, if_true, if_false)
     return if_true if condition else if_false
+
+
+def stacked(values: Sequence[Value], length: int) -> Array:
+    """A row of `length` entries for each value."""
+    rows = np.empty((len(values), length), values[0].dtype)
+    for place, value in enumerate(values):
+        rows[place] = value
+    return rows
+
+
+def per_element(function: Callable[..., Value], kind: ScalarType) -> Callable[..., Value]:
+    """A function of elements as one of packed values, such as f16x2."""
+    if kind.count == 1:
+        return function
+
+    def on_packed(*values: Value) -> Value:
+        result = function(*[value.reshape(-1, 1).view(kind.dtype) for value in values]).view(UNSIGNED[kind.bits])[:, 0]
+        return result if len(result) > 1 else result[0]
+
+    return on_packed
 
 
 def unpacked(value: Value, kind: ScalarType) -> list[Value]:

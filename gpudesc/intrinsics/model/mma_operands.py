@@ -135,6 +135,13 @@ def _shapes(form: Form, kind: Kind, idesc: Reading | None) -> Iterator[tuple[Mma
             yield shape, least.get("a_scale_id", 0), least.get("b_scale_id", 0)
 
 
+def shape_of(form: Form, idesc: Reading) -> MmaShape:
+    """For a legal descriptor that is wholly known."""
+    assert idesc.kind
+    shape, _, _ = next(_shapes(form, idesc.kind, idesc))
+    return shape
+
+
 def _least_codes(reading: Reading) -> dict[str, int]:
     return {name: field.extract(reading.value) for name, field in layout_of(reading).fields.items()}
 

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.program.kernel import EXITED
 from gpudesc.run.results import Stop
-from gpudesc.run_rules import LIMIT
+from gpudesc.run_rules import ADDRESS, LIMIT
 
 if TYPE_CHECKING:
     from gpudesc.run.machine.grid import Grid
@@ -31,7 +32,7 @@ class Cluster:
         self.grid, self.number = grid, number
         self.ctas = [Cta(self, rank, count) for rank in range(int(np.prod(grid.shape.cluster)))]
         self.strands = [cta.first_strand() for cta in self.ctas]
-        self.steps = 0
+        self.steps, self._most_steps = 0, grid.most_steps
         self._turns_of_grace = _TURNS_OF_GRACE
 
     def run(self) -> None:
@@ -40,7 +41,7 @@ class Cluster:
         while strand := self._next_strand() or self._after_a_stall():
             try:
                 self._execute(strand)
-                if self.steps > self.grid.most_steps:
+                if self.steps > self._most_steps:
                     hint = "If this is no endless loop, raise `steps` or use a smaller problem."
                     raise Stop(LIMIT.error(f"the cluster is still running after {self.grid.most_steps:,} steps", hint))
             except Stop as stop:
@@ -83,7 +84,7 @@ class Cluster:
 
     def _priority(self, strand: Strand) -> tuple[int, ...]:
         """One that was just woken goes first, so that it misses no phase. Threads stay behind others of their warp."""
-        mates = strand.threads.with_warp_mates & ~strand.threads.bits
+        mates = strand.threads.group_mates(WARP_SIZE)
         is_ahead = mates and any(
             other.wait in _POLLING and other.cta is strand.cta and other.threads.bits & mates for other in self.strands
         )
@@ -118,6 +119,24 @@ class Cluster:
         self.settle_barrier()
         self._turns_of_grace = _TURNS_OF_GRACE
 
+    def ctas_in(self, mask: int) -> list[Cta]:
+        """Those that a multicast reaches."""
+        if mask >> len(self.ctas):
+            message = f"the mask {mask:#b} names CTA {mask.bit_length() - 1}, but the cluster has {len(self.ctas)}"
+            raise Stop(ADDRESS.error(message, "Launch a larger cluster, or correct the mask."))
+        return [cta for cta in self.ctas if mask >> cta.rank & 1]
+
+    def take_over_another(self) -> int | None:
+        """For launch control: the number of a cluster whose work this one is to do, with that one's steps."""
+        number = self.grid.cancel_next_cluster()
+        self._most_steps += self.grid.most_steps * (number is not None)
+        return number
+
+    @property
+    def polled(self) -> list[tuple[int, object]]:
+        """Where each strand that polls memory stands, and what it has seen there."""
+        return [(strand.pc, strand.subject) for strand in self.strands if strand.wait is Wait.MEMORY]
+
     def settle_barrier(self) -> None:
         """The cluster's barrier completes once every thread that is alive has arrived."""
         if all(not cta.alive & ~cta.cluster_arrived for cta in self.ctas):
@@ -134,7 +153,9 @@ class Cluster:
         self._wake(
             strand
             for strand in self.strands
-            if strand.wait in _POLLING and strand.cta is cta and any(seen[0] == offset for seen in strand.polls.values())
+            if strand.wait in _POLLING
+            and strand.cta is cta
+            and any(seen[0] == offset for seen in strand.polls.values())
         )
 
     def _wake(self, strands: Iterable[Strand]) -> None:

@@ -10,38 +10,16 @@ from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.machine.barriers import Barrier
 from gpudesc.run.machine.mbarriers import Mbarrier
 from gpudesc.run.machine.memory import Block
+from gpudesc.run.machine.shared_memory import SharedMemory
 from gpudesc.run.machine.tensor_memory import TensorMemory
-from gpudesc.run.machine.threads import Strand, bits_of, threads_of
+from gpudesc.run.machine.threads import Strand, Threads, bits_of, threads_of
 from gpudesc.run.program.specials import special_values
 from gpudesc.run.results import Stop
+from gpudesc.run.values import Array
 from gpudesc.run_rules import ADDRESS
 
 if TYPE_CHECKING:
     from gpudesc.run.machine.clusters import Cluster
-
-
-class SharedMemory(Block):
-    """A CTA's shared memory. Offsets are addresses, so the first 1,024 bytes, which the system keeps, lie unused."""
-
-    def __init__(self, cta: "Cta") -> None:
-        self.cta, self.end = cta, cta.cluster.grid.shared_end
-        super().__init__(Block.zeros(self.end).data)
-
-    def check_bounds(self, start: int, end: int) -> None:
-        if start < FIRST_ADDRESS:
-            message = f"it accesses shared memory at {start:#x}, before its first variable at {FIRST_ADDRESS:#x}"
-            raise Stop(ADDRESS.error(message, "Was the variable's address left out, or divided by 16 twice?"))
-        if end > self.end:
-            dynamic = self.cta.cluster.grid.shape.shared
-            message = f"it accesses shared memory up to {self.name_of(end)}, which is {end - self.end} bytes too far"
-            hint = f"The launch gives {dynamic} dynamic bytes. Give it {dynamic + end - self.end} or more, or check the offsets."
-            raise Stop(ADDRESS.error(message, hint))
-
-    def name_of(self, offset: int) -> str:
-        """Such as "tiles + 1024"."""
-        variables = self.cta.cluster.grid.kernel.shared.variables.values()
-        variable = next((each for each in reversed(variables) if each.start <= offset), None)
-        return f"{variable.label} + {offset - variable.start}" if variable else f"{offset:#x}"
 
 
 class Cta:
@@ -75,6 +53,18 @@ class Cta:
     def local(self) -> Block:
         """A frame for each thread, one after another."""
         return Block.zeros(self.width * self.frame_size)
+
+    @functools.cached_property
+    def frames(self) -> Array:
+        """The same bytes, with a row for each thread."""
+        return self.local.data[: self.width * self.frame_size].reshape(self.width, -1)
+
+    def threads(self, bits: int) -> Threads:
+        return threads_of(bits, self.width)
+
+    def group(self, cta_group: int) -> list["Cta"]:
+        """The CTAs on which a tcgen05 instruction acts, the even one first."""
+        return [self] if cta_group == 1 else sorted((self, self.peer), key=lambda cta: cta.rank)
 
     @property
     def peer(self) -> "Cta":

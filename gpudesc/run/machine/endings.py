@@ -42,7 +42,7 @@ def too_few_threads(strand: Strand, pc: int) -> Finding:
     """For an instruction that part of a warp or of a warpgroup has reached alone."""
     opcode = strand.cta.cluster.grid.kernel.opcode_at(pc)
     name, threads = ".".join(opcode.split(".")[:2]), strand.threads
-    if partial := threads.with_warp_mates & ~threads.bits:
+    if partial := threads.group_mates(WARP_SIZE):
         warp = threads_of(partial, threads.width).warps[0]
         present = threads.only((1 << WARP_SIZE) - 1 << warp * WARP_SIZE).count
         message = f"{name} needs the whole warp, but only {count(present, 'thread')} of warp {warp} reach it"
@@ -78,14 +78,14 @@ def _innocence(strand: Strand) -> tuple[int, int]:
             return 1, barrier.phase
         return 2 if barrier.pending < barrier.arrivals else 4, barrier.phase
     if strand.wait is Wait.OTHER_THREADS:
-        mates = strand.threads.with_warp_mates & ~strand.threads.bits
+        mates = strand.threads.group_mates(WARP_SIZE)
         others = [each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates]
         return 3 if mates and all(each.wait is Wait.BARRIER for each in others) else 7, 0
     return 5 if isinstance(barrier, Barrier) and barrier.count else 6, 0
 
 
 def _waiting_pc(strand: Strand) -> int:
-    return strand.pc - (strand.wait is Wait.BARRIER)
+    return strand.pc - (strand.wait in (Wait.BARRIER, Wait.MEMORY))
 
 
 def _who(threads: Threads, strand: Strand) -> str:

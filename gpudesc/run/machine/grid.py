@@ -1,5 +1,6 @@
 """One launch: its clusters, one after another, and its findings."""
 
+import io
 from collections.abc import Callable
 
 import numpy as np
@@ -11,7 +12,7 @@ from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.machine.clusters import Cluster
 from gpudesc.run.machine.endings import hang_of, leftover_faults
 from gpudesc.run.machine.memory import Block
-from gpudesc.run.machine.threads import Strand, Wait, in_thread
+from gpudesc.run.machine.threads import Strand, in_thread
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.program.specials import Shape
 from gpudesc.run.results import RunResult, Stop
@@ -20,6 +21,8 @@ from gpudesc.run.results import RunResult, Stop
 _THREADS_AT_ONCE, _LOCAL_BYTES_AT_ONCE = 1 << 14, 1 << 26
 # So many clusters can be set aside while they poll global memory for one that has not run yet.
 _MOST_RESIDENT = 148
+# As on a GPU, printf has a buffer. What comes after so many characters is dropped.
+_MOST_PRINTED = 1 << 20
 
 
 def shared_end(kernel: Kernel, dynamic_bytes: int) -> int:
@@ -37,7 +40,7 @@ class Grid:
         self.kernel, self.shape, self.parameters, self.memory = kernel, shape, parameters, kernel.module.memory
         self.most_steps, self._progress = most_steps, progress
         self.shared_end = shared_end(kernel, shape.shared)
-        self.printed: list[str] = []
+        self.printed = io.StringIO()
         self._clusters, self._begun = int(np.prod(shape.clusters)), 0
         self._findings: dict[object, PlacedFinding] = {}
 
@@ -49,31 +52,34 @@ class Grid:
         except Stop:
             finished = False
         placed = tuple(self._findings.values())
-        return RunResult(kernel=self.kernel.name, finished=finished, placed=placed, printed="".join(self.printed))
+        return RunResult(kernel=self.kernel.name, finished=finished, placed=placed, printed=self.printed.getvalue())
 
     def _run_clusters(self) -> None:
         """A cluster that polls global memory may be waiting for a later one, so it is set aside and tried again."""
         resident: list[Cluster] = []
         while self._begun < self._clusters and len(resident) < _MOST_RESIDENT:
             resident.append(self._next_cluster())
-            while self._any_ends(resident):
+            while self._any_moves_on(resident):
                 pass
-            if any(all(strand.wait is not Wait.MEMORY for strand in cluster.strands) for cluster in resident):
+            if not all(cluster.polled for cluster in resident):
                 break
         if resident:
-            stuck = min(resident, key=lambda cluster: any(strand.wait is Wait.MEMORY for strand in cluster.strands))
+            stuck = min(resident, key=lambda cluster: bool(cluster.polled))
             strand, pc, finding = hang_of(stuck)
             self.report(finding, strand, pc)
             raise Stop(finding)
 
-    def _any_ends(self, resident: list[Cluster]) -> bool:
-        """Give each cluster a turn, the latest first, and drop the first that ends."""
+    def _any_moves_on(self, resident: list[Cluster]) -> bool:
+        """Give each cluster a turn, the latest first, until one ends or sees another value where it polls."""
         for cluster in reversed(resident):
+            before = cluster.polled
             cluster.run()
             if not cluster.strands:
                 resident.remove(cluster)
                 for pc, finding in leftover_faults(cluster):
                     self.report(finding, None, pc)
+                return True
+            if cluster.polled != before:
                 return True
         return False
 
@@ -92,12 +98,21 @@ class Grid:
         self._begun += 1
         return self._begun - 1
 
+    @property
+    def can_print(self) -> bool:
+        return self.printed.tell() < _MOST_PRINTED
+
     def show_progress(self) -> None:
         self._progress(self._begun, self._clusters)
 
     def report(self, finding: Finding, strand: Strand | None, pc: int, thread: int | None = None) -> None:
         """Keep the first finding of each rule at an instruction, with the CTA, the warp and the trip that show it."""
-        key = finding.rule, finding.severity, pc, finding.message.partition(":")[0] * finding.message.startswith("operand")
+        key = (
+            finding.rule,
+            finding.severity,
+            pc,
+            finding.message.partition(":")[0] * finding.message.startswith("operand"),
+        )
         if key in self._findings:
             return
         message = finding.message

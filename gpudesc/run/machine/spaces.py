@@ -46,11 +46,23 @@ def shared_place(cta: "Cta", address: int, size: int, space: Space = Space.SHARE
     return owner, offset
 
 
+def _check_alignment(addresses: Value, size: int) -> None:
+    if (np.bitwise_or.reduce(addresses, axis=None) if addresses.ndim else addresses) & size - 1:
+        wrong = int(np.max(addresses % size))
+        raise Stop(ADDRESS.error(f"the address lies {wrong} past a multiple of {size}, the bytes that it accesses"))
+
+
+def own_offsets(strand: Strand, space: Space, addresses: Array, size: int) -> Array:
+    """The offsets of accesses that reach only the CTA's own shared memory."""
+    _check_alignment(addresses, size)
+    for address in (int(addresses.min()), int(addresses.max())):
+        shared_place(strand.cta, address, size, space)
+    return (addresses & OFFSET_MASK).astype(np.intp)
+
+
 def parts_of(strand: Strand, space: Space, addresses: Value, size: int, *, is_write: bool) -> Iterator[Part]:
     """Sorts the accesses of a strand's threads by block. `addresses` has an entry for each, or is one for all."""
-    if (addresses & size - 1).any():
-        wrong = int(np.atleast_1d(addresses % size).max())
-        raise Stop(ADDRESS.error(f"the address lies {wrong} past a multiple of {size}, the bytes that it accesses"))
+    _check_alignment(addresses, size)
     if space is not Space.GENERIC:
         yield from _parts_in(strand, space, addresses, strand.threads.numbers, size, is_write)
         return
@@ -98,6 +110,14 @@ def _groups(keys: Value) -> list[tuple[int, Value]]:
 
 def _chosen(values: Value, which: Value) -> Value:
     return values if which is ... else values[which]
+
+
+def global_bytes(strand: Strand, address: int, size: int, *, is_write: bool = False) -> Array:
+    """The bytes at one address of global memory, as a view."""
+    if not size:
+        return np.empty(0, np.uint8)
+    ((region, _, offset),) = strand.cta.cluster.grid.memory.parts(np.uint64(address), size, is_write=is_write)
+    return region.data[int(offset) : int(offset) + size]
 
 
 def bytes_at(strand: Strand, address: int, size: int, *, is_write: bool = False) -> Array:

@@ -49,16 +49,26 @@ class TensorMemory:
                 return column
         return None
 
+    def free(self, column: int, columns: int, pc: int) -> None:
+        units = self.units_of(column, columns)
+        self.units[units], self.freed_at = [None] * len(self.units[units]), pc
+
+    def holdings(self, column: int) -> str:
+        """What is allocated near a column, as the end of a message."""
+        line_of = self.cta.cluster.grid.kernel.line_of
+        if not self.allocations:
+            return (
+                "nothing is allocated yet" if self.freed_at is None else f"line {line_of(self.freed_at)} has freed all"
+            )
+        held = max(self.allocations, key=lambda each: (each.first_column <= column, each.first_column))
+        return f"the allocation on line {line_of(held.pc)} has {held.columns} from column {held.first_column} on"
+
     def check_columns(self, operand: str, column: int, columns: int) -> None:
         if column + columns <= len(self.cells) and all(self.units[self.units_of(column, columns)]):
             return
-        line_of, takes = self.cta.cluster.grid.kernel.line_of, f"takes columns {column} to {column + columns - 1}"
-        if self.allocations:
-            held = max(self.allocations, key=lambda each: (each.first_column <= column, each.first_column))
-            has = f"the allocation on line {line_of(held.pc)} has {held.columns} from column {held.first_column} on"
-            raise Stop(EXTENT.error(f"operand {operand} {takes}, but {has}", "Allocate more, or check the offsets."))
-        if self.freed_at is None:
-            message = f"operand {operand} {takes} of tensor memory, but nothing is allocated yet"
-            raise Stop(EXTENT.error(message, "Run tcgen05.alloc, and a barrier, before this."))
-        message = f"operand {operand} {takes} of tensor memory, which line {line_of(self.freed_at)} has freed"
-        raise Stop(EXTENT.error(message, "Put a barrier between the last use and the dealloc."))
+        hint = "Allocate more, or check the offsets."
+        if not self.allocations:
+            order = "the alloc and this" if self.freed_at is None else "the last use and the dealloc"
+            hint = f"Put a barrier between {order}."
+        message = f"operand {operand} takes columns {column} to {column + columns - 1}, but {self.holdings(column)}"
+        raise Stop(EXTENT.error(message, hint))

@@ -24,6 +24,8 @@ class Threads:
         self.count = bits.bit_count()
         self.first = (bits & -bits).bit_length() - 1
         self.is_all = self.count == width
+        self._groups: dict[int, list[Threads]] = {}
+        self._mates: dict[int, int] = {}
 
     @functools.cached_property
     def flags(self) -> Array:
@@ -39,10 +41,23 @@ class Threads:
         """The warps that have any of these threads."""
         return [int(warp) for warp in np.flatnonzero(self.flags.reshape(-1, WARP_SIZE).any(axis=1))]
 
-    @functools.cached_property
-    def with_warp_mates(self) -> int:
-        """The bits of all threads in those warps."""
-        return bits_of(np.repeat(self.flags.reshape(-1, WARP_SIZE).any(axis=1), WARP_SIZE))
+    def by_group(self, size: int) -> list["Threads"]:
+        """These threads, sorted into warps or warpgroups."""
+        if size not in self._groups:
+            firsts = dict.fromkeys(warp * WARP_SIZE // size * size for warp in self.warps)
+            self._groups[size] = [self.only((1 << size) - 1 << first) for first in firsts]
+        return self._groups[size]
+
+    def group_mates(self, size: int) -> int:
+        """The bits of the other threads in these threads' warps or warpgroups."""
+        if size not in self._mates:
+            whole = sum((1 << size) - 1 << group.first // size * size for group in self.by_group(size))
+            self._mates[size] = whole & ~self.bits
+        return self._mates[size]
+
+    def in_incomplete_groups(self, size: int) -> int:
+        """The bits of those threads whose warp or warpgroup is not wholly among these."""
+        return self.group_mates(size) and sum(group.bits for group in self.by_group(size) if group.count < size)
 
     def only(self, bits: int) -> "Threads":
         return threads_of(self.bits & bits, self.width)
@@ -60,6 +75,11 @@ class Threads:
         """A register's entries for these threads. A scalar stays one."""
         return value[self.numbers] if value.ndim and not self.is_all else value
 
+    def each(self, value: Value) -> Array:
+        """As `pick`, but always an array."""
+        entries: Array = self.pick(value) if value.ndim else np.full(self.count, value)
+        return entries
+
     def spread(self, rows: Array) -> Array:
         """From a column for each of these threads to one for each thread of the CTA."""
         if self.is_all:
@@ -75,7 +95,7 @@ class Threads:
         return value
 
 
-threads_of = functools.lru_cache(maxsize=256)(Threads)
+threads_of = functools.lru_cache(maxsize=1024)(Threads)
 
 
 def bits_of(flags: Array) -> int:
@@ -87,7 +107,7 @@ def in_thread(value: Value, thread: int) -> int:
 
 
 class Wait(enum.Enum):
-    """Why a strand cannot go on. All but `BARRIER` stand before their instruction, and try it again when woken."""
+    """Why a strand cannot go on. Except for `BARRIER` and `MEMORY`, it tries its instruction again when woken."""
 
     OTHER_THREADS = enum.auto()  # A warp-wide instruction lacks some of its threads.
     BARRIER = enum.auto()

@@ -10,6 +10,7 @@ from gpudesc.ptx.module import Definition
 
 # These read their first operand too.
 _ACCUMULATING = ("wgmma.mma",)
+_WRITES_MEMORY = re.compile(r"st\.(?!local)|stmatrix|atom|red\.|cp\.|call|wgmma|tcgen05")
 _STEM = re.compile(r"(.*?)(\d*)(@\d+)?")
 
 
@@ -97,6 +98,24 @@ class Function:
 
     def statements_of(self, block: int) -> range:
         return range(self.body.block_starts[block], self.body.end_of(block))
+
+    def statements_in_loop(self, head: int) -> list[int]:
+        return [index for block in self.order if head in self.loops[block] for index in self.statements_of(block)]
+
+    def is_polled(self, index: int) -> bool:
+        """Whether what a statement reads decides a branch in its loop, and that loop writes no memory."""
+        loops = self.loops[self.body.block_of(index)]
+        statements = self.statements_in_loop(loops[-1]) if loops else []
+        if any(_WRITES_MEMORY.match(self.body.opcodes[each]) for each in statements if each != index):
+            return False
+        affected = set(self.uses_and_writes[index][1])
+        for each in statements * 2:
+            uses, writes = self.uses_and_writes[each]
+            if affected.intersection(uses):
+                if self.body.opcodes[each].startswith("bra"):
+                    return True
+                affected.update(writes)
+        return False
 
     def live_before(self, block: int, index: int) -> list[int]:
         """The slots whose values may still be read from a statement on."""

@@ -35,8 +35,10 @@ class Instruction:
         self.guard = body.guards.get(self.index)
         # The slots that the step writes.
         self.written: list[int] = []
-        # Whether the step can wait or jump, and whether it needs every thread of a warp.
-        self.may_leave = self.is_aligned = False
+        # Whether the step can wait or jump.
+        self.may_leave = False
+        # Of an .aligned instruction: the threads that execute it together, which are a warp or a warpgroup.
+        self.group_size = 0
 
     # Modifiers
 
@@ -103,11 +105,28 @@ class Instruction:
         if kind is PRED and text.startswith("!"):
             read = self.source(text[1:].strip(), PRED)
             return lambda registers: ~read(registers)
-        if (bits := literal_bits(text, kind)) is not None:
+        if (bits := self.literal(text, kind)) is not None:
             constant = UNSIGNED[kind.bits](bits).view(dtype)
             return lambda registers: constant
         address, raw = self.address(text), UNSIGNED[kind.bits]
         return lambda registers: address(registers).astype(raw).view(dtype)
+
+    def literal(self, text: str, kind: ScalarType) -> int | None:
+        return None if self.slots(text) else literal_bits(text, kind)
+
+    def bits_source(self, text: str, kind: ScalarType) -> Reader:
+        """Reads an operand's bits. The type only says how a constant is stored."""
+        bits = self.literal(text, kind)
+        return self.source(text if bits is None else str(bits), kind.raw)
+
+    def part_sources(self, text: str, kind: ScalarType) -> list[Reader]:
+        """As `bits_source`, but a register of 128 bits gives its two halves."""
+        slots = self.slots(text)
+        return [self.slot_reader(slot, U64) for slot in slots] if len(slots) > 1 else [self.bits_source(text, kind)]
+
+    def part_results(self, text: str, kind: ScalarType) -> list[Writer]:
+        slots = self.slots(text)
+        return [self.slot_writer(slot, U64) for slot in slots] if len(slots) > 1 else [self.result(text, kind)]
 
     def slot_reader(self, slot: int, kind: ScalarType) -> Reader:
         raw = UNSIGNED[max(kind.bits, 8) if kind.bits > 1 else 1]

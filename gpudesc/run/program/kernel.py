@@ -13,7 +13,7 @@ from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.program.function import Frame, Function
 from gpudesc.run.program.module import Module
-from gpudesc.run.program.specials import SPECIAL_BITS
+from gpudesc.run.program.specials import CARRY, SPECIAL_BITS
 from gpudesc.run.values import UNSET, Registers
 from gpudesc.targets import TARGET_NAMES
 
@@ -59,7 +59,7 @@ class Kernel:
         self.parameter_offsets, self.parameter_size = _offsets(self.entry.parameters)
         self.steps: list[Step] = [functools.partial(self._first_step, build, pc) for pc in range(len(self.code))]
         # By the pc of a call: what hands the callee's results to the caller.
-        self.returns: dict[int, Callable[[Strand], None]] = {}
+        self.returns: dict[int, Callable[[Strand], object]] = {}
         self.live_slots = functools.cache(self._live_slots)
 
     def _add(self, definition: Definition) -> list[Definition]:
@@ -95,7 +95,8 @@ class Kernel:
     def _live_slots(self, calls: tuple[int, ...], pc: int) -> Sequence[int]:
         """The registers that a strand at `pc` may still read, there or after its calls return."""
         positions = [self.code[each] for each in (*calls, pc)]
-        return sorted({slot for function, block, index in positions for slot in function.live_before(block, index)})
+        live = {slot for function, block, index in positions for slot in function.live_before(block, index)}
+        return [*sorted(live), self.special_slots[CARRY]]
 
     def line_of(self, pc: int) -> int:
         return self.place_of(pc).line
@@ -115,8 +116,7 @@ class Kernel:
         """The register that counts the trips of the innermost loop around an instruction, other than a spin."""
         for function, block, _ in (self.code[each] for each in reversed([*calls, pc])):
             for head in reversed(function.loops[block]):
-                blocks = [each for each, heads in function.loops.items() if head in heads]
-                opcodes = [function.body.opcodes[index] for each in blocks for index in function.statements_of(each)]
+                opcodes = [function.body.opcodes[index] for index in function.statements_in_loop(head)]
                 if len(opcodes) > _LONGEST_SPIN or not any("_wait" in opcode for opcode in opcodes):
                     return function.trip_slots[head]
         return None

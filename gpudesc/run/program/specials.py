@@ -14,6 +14,8 @@ Dims = tuple[int, int, int]
 SM_COUNT = 16
 # No register of PTX: what the CTA adds to an offset in its shared memory to get an address.
 SHARED_BASE = "shared base"
+# Nor is this: the flag that add.cc writes and addc reads.
+CARRY = "carry flag"
 
 _VECTORS = ("tid", "ntid", "ctaid", "nctaid", "clusterid", "nclusterid", "cluster_ctaid", "cluster_nctaid")
 _LANE_MASKS = ("eq", "lt", "le", "gt", "ge")
@@ -27,6 +29,7 @@ SPECIAL_BITS = {
     "%is_explicit_cluster": 1,
     "%gridid": 64,
     SHARED_BASE: 32,
+    CARRY: 1,
 }
 
 
@@ -69,7 +72,9 @@ def special_values(shape: Shape, cluster: Value, rank: int, thread: Value, stati
         "cluster_ctaid": unravelled(rank, shape.cluster),
         "cluster_nctaid": shape.cluster,
     }
-    values = {f"%{name}.{axis}": part for name, parts in vectors.items() for axis, part in zip("xyz", parts, strict=True)}
+    values = {
+        f"%{name}.{axis}": part for name, parts in vectors.items() for axis, part in zip("xyz", parts, strict=True)
+    }
     values |= {
         "%laneid": lane,
         "%warpid": thread // WARP_SIZE,

@@ -11,6 +11,7 @@ from gpudesc.geometry.operand_rules import MatrixShape
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
 from gpudesc.intrinsics.model.judge import judge
 from gpudesc.run.machine.threads import Strand, in_thread
+from gpudesc.run.matrices import SharedOperand
 from gpudesc.run.program.instruction import Instruction, Reader, by_value
 from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run.values import PRED, TYPES
@@ -22,11 +23,16 @@ _VERDICTS: dict[object, "RunVerdict"] = {}
 
 
 class RunVerdict(NamedTuple):
-    """The judge's findings on one execution, each descriptor's reading, and the shape of each matrix behind one."""
+    """The judge's findings on one execution, each descriptor's reading, and the bytes that each one locates."""
 
     findings: tuple[Finding, ...]
     readings: Mapping[str, Reading]
-    matrices: Mapping[str, MatrixShape]
+    operands: Mapping[str, SharedOperand | None]
+
+    def operand(self, name: str, instruction: Instruction) -> SharedOperand:
+        if operand := self.operands.get(name):
+            return operand
+        raise self.stop(instruction)
 
     def stop(self, instruction: Instruction) -> Stop:
         """For descriptors that give no layout. Their error says why, if they have one."""
@@ -47,7 +53,8 @@ class Typed:
             raise Stop(errors[0])
         assert self.draft.form
         self.form = self.draft.form
-        instruction.modifiers.clear()
+        # The matrices behind descriptors whose shapes the family does not give.
+        self.shapes: dict[str, MatrixShape] = {}
         self._unasked = set(self.draft.fields)
 
     def __getitem__(self, name: str) -> Any:
@@ -70,7 +77,7 @@ class Typed:
     def reader(self, name: str) -> Reader:
         """An operand that is absent reads as 0."""
         operand = self.get(name)
-        return self._reader(0 if operand is None else operand, self.draft.family.operands[name].width)
+        return self._reader(0 if operand is None else operand, 64 if operand is None else self.draft.width_of(name))
 
     def readers(self, name: str) -> list[Reader]:
         """Those of a sequence of operands."""
@@ -97,11 +104,14 @@ class Typed:
         if key not in _VERDICTS:
             if len(_VERDICTS) > _REMEMBERED:
                 _VERDICTS.clear()
-            known = {name: [KnownBits(value, mask)] for (name, _, mask), value in zip(self._followed, values, strict=True)}
+            known = {
+                name: [KnownBits(value, mask)] for (name, _, mask), value in zip(self._followed, values, strict=True)
+            }
             judgement = judge(self.draft, known, kernel.target)
             readings = {name: found[0] for name, found in judgement.readings.items()}
-            matrices = self.draft.family.matrices(self.form, judgement.readings)
-            _VERDICTS[key] = RunVerdict(judgement.findings, readings, matrices)
+            shapes = {**self.draft.family.matrices(self.form, judgement.readings), **self.shapes}
+            operands = {name: SharedOperand.of(shape, readings[name]) for name, shape in shapes.items()}
+            _VERDICTS[key] = RunVerdict(judgement.findings, readings, operands)
         for finding in _VERDICTS[key].findings:
             strand.cta.cluster.grid.report(finding, strand, self.instruction.pc, thread)
         return _VERDICTS[key]

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpudesc.bits.known import signed
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding
 from gpudesc.geometry.tmem import (
     COLUMN_BITS,
+    EXTENT,
     LANE_STEP,
     LANES,
     USUAL_COLUMNS,
@@ -22,8 +23,6 @@ from gpudesc.scan.rules.agreement.uses import Count, Fault, TmemUse, Uses
 from gpudesc.scan.values.affine.linear import Linear, Role, Unknown
 from gpudesc.scan.values.affine.places import is_bounded, is_stepping, lowest, staged_values
 from gpudesc.scan.values.facts import Facts
-
-EXTENT = rule("tmem.allocation", "9.7.18.1.2", "Every use of tensor memory lies inside what the kernel has allocated")
 
 _WITHIN_A_WARP = ("tcgen05.ld", "tcgen05.ld.red", "tcgen05.st", "tcgen05.shift")
 

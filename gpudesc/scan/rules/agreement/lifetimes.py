@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpudesc.findings import RULES, Finding, rule
-from gpudesc.geometry.tmem import USUAL_COLUMNS, columns_on
+from gpudesc.geometry.tmem import DEALLOC, EXCLUSIVE, PERMIT, USUAL_COLUMNS, columns_on
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.rules.agreement.allocations import Allocations, is_complete
 from gpudesc.scan.rules.agreement.evidence import Evidence
@@ -12,9 +12,6 @@ from gpudesc.scan.values.affine.linear import Role
 from gpudesc.scan.values.facts import Facts
 
 TOTAL = rule("tmem.total", "9.7.18.7.1", "The allocations that a kernel holds at one time fit tensor memory")
-EXCLUSIVE = rule("tmem.exclusive", "9.7.18.7.1", "An exclusive allocation is the only live one, and is freed as such")
-PERMIT = rule("tmem.permit", "9.7.18.7.1", "No tcgen05.alloc follows tcgen05.relinquish_alloc_permit")
-DEALLOC = rule("tmem.dealloc", "9.7.18.7.1", "A kernel frees each allocation, by its address and its size")
 
 _MOST_COMPARED = 32
 

@@ -1,0 +1,137 @@
+"""`run`, and the checks on a launch that the driver would make."""
+
+import math
+import os
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import SupportsIndex
+
+from gpudesc.arguments import is_sequence, to_integer
+from gpudesc.findings import bad_argument
+from gpudesc.geometry.storage import shared_memory
+from gpudesc.phrases import quote
+from gpudesc.ptx.declarations import directive_of
+from gpudesc.ptx.shared_layout import FIRST_ADDRESS
+from gpudesc.run.arguments import as_array, parameter_block
+from gpudesc.run.machine.grid import Grid, shared_end
+from gpudesc.run.machine.memory import GlobalMemory
+from gpudesc.run.ops.building import build
+from gpudesc.run.program.kernel import Kernel
+from gpudesc.run.program.module import Module
+from gpudesc.run.program.specials import Dims, Shape
+from gpudesc.run.results import RunResult
+from gpudesc.syntax.text import to_text
+
+Sizes = SupportsIndex | Sequence[SupportsIndex]
+
+STEP_LIMIT = 5_000_000
+_MOST_THREADS, _MOST_CTAS_IN_CLUSTER = 1024, 16
+_LARGEST = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64), "cluster": (16, 16, 16)}
+_SECONDS_BEFORE_PROGRESS = 2
+
+
+def run(
+    ptx: str | os.PathLike[str],
+    args: Sequence[object] = (),
+    *,
+    grid: Sizes = 1,
+    block: Sizes | None = None,
+    shared: SupportsIndex = 0,
+    cluster: Sizes | None = None,
+    kernel: str | None = None,
+    memory: Iterable[object] | Mapping[str, object] = (),
+    steps: SupportsIndex = STEP_LIMIT,
+) -> RunResult:
+    """Run one launch of a kernel on the CPU. `ptx` is the text of a module, or a `Path` to one.
+
+    `args` has a value for each parameter: an array, which stands for a pointer and is changed in place, a number, a
+    `TensorMap`, or `bytes` for a struct. `memory` has the arrays that only maps and structs point to. If it is a
+    mapping, findings call them by its keys. `block` and `cluster` default to what the kernel declares, and `kernel` to
+    the only one. `shared` is the dynamic shared memory in bytes. A cluster may take at most `steps` steps.
+    """
+    if not is_sequence(args) or hasattr(args, "shape"):
+        raise bad_argument(f"args is {quote(args)}, must be a list with a value for each parameter")
+    module = Module(*_text_and_name(ptx), GlobalMemory())
+    program = Kernel(module, module.kernel(kernel), build)
+    shape = shape_of(program, grid, block, cluster, shared)
+    named = memory if isinstance(memory, Mapping) else {f"memory[{place}]": each for place, each in enumerate(memory)}
+    parameters = parameter_block(program, list(args), module.memory)
+    for name, value in named.items():
+        if (array := as_array(value, name)) is None:
+            raise bad_argument(f"{name} is {quote(value)}, must be an array")
+        module.memory.add(array, name)
+    with Progress(program.name) as progress:
+        return Grid(program, shape, parameters, to_integer(steps, "steps"), progress).run()
+
+
+def _text_and_name(ptx: object) -> tuple[str, str]:
+    if isinstance(ptx, os.PathLike):
+        return to_text(Path(ptx).read_bytes()), str(ptx)
+    if not isinstance(ptx, str):
+        raise bad_argument(f"ptx is {quote(ptx)}, must be the text of a module or a Path")
+    if ptx.endswith(".ptx") and "\n" not in ptx:
+        raise bad_argument(f"ptx is the name {quote(ptx)}, not a module's text", "Pass a pathlib.Path.")
+    return to_text(ptx), "<ptx>"
+
+
+def _dims(given: Sizes, name: str) -> Dims:
+    sizes = [to_integer(size, name) for size in (given if is_sequence(given) else [given])]  # type: ignore[union-attr]
+    if not 1 <= len(sizes) <= 3 or not all(
+        1 <= size <= most for size, most in zip(sizes, _LARGEST[name], strict=False)
+    ):
+        raise bad_argument(f"{name} is {quote(given)}, must be up to three sizes from 1 to {_LARGEST[name]}")
+    x, y, z, *_ = *sizes, 1, 1
+    return x, y, z
+
+
+def shape_of(kernel: Kernel, grid: Sizes, block: Sizes | None, cluster: Sizes | None, shared: SupportsIndex) -> Shape:
+    """Refuses a launch that the driver would."""
+    header = kernel.definition.header
+    required, bound, clustered = (directive_of(header, name) for name in ("reqntid", "maxntid", "reqnctapercluster"))
+    if block is None and not (required or bound):
+        raise bad_argument("the kernel does not declare its threads", "Give them as `block`.")
+    shape = Shape(
+        _dims(grid, "grid"),
+        _dims(required or bound if block is None else block, "block"),
+        _dims(clustered or 1 if cluster is None else cluster, "cluster"),
+        to_integer(shared, "shared"),
+    )
+    for name, given, declared in (("block", shape.block, required), ("cluster", shape.cluster, clustered)):
+        if declared and given != _dims(declared, name):
+            raise bad_argument(
+                f"{name} is {given}, but the kernel requires {_dims(declared, name)}", f"Leave `{name}` out."
+            )
+    if (threads := math.prod(shape.block)) > (most := min(math.prod(bound) if bound else threads, _MOST_THREADS)):
+        raise bad_argument(f"block has {threads} threads, but this kernel can have at most {most}")
+    if math.prod(shape.cluster) > _MOST_CTAS_IN_CLUSTER:
+        raise bad_argument(f"cluster has {math.prod(shape.cluster)} CTAs, but can have at most {_MOST_CTAS_IN_CLUSTER}")
+    if any(ctas % size for ctas, size in zip(shape.grid, shape.cluster, strict=True)):
+        raise bad_argument(f"grid {shape.grid} is no multiple of cluster {shape.cluster}", "The grid counts CTAs.")
+    room = shared_memory(kernel.target) - shared_end(kernel, 0)
+    if not 0 <= shape.shared <= room:
+        static = shared_end(kernel, 0) - FIRST_ADDRESS
+        raise bad_argument(
+            f"shared is {quote(shape.shared)}, must be 0 to {room} beside the kernel's {static} static bytes"
+        )
+    return shape
+
+
+class Progress:
+    """On a terminal, one line that says how far a long run has come. It is wiped when the run ends."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._next, self._is_shown = quote(name), time.monotonic() + _SECONDS_BEFORE_PROGRESS, False
+
+    def __call__(self, begun: int, clusters: int) -> None:
+        if time.monotonic() > self._next and sys.stderr and sys.stderr.isatty():
+            self._next, self._is_shown = time.monotonic() + 0.25, True
+            print(f"\rrunning {self._name}: cluster {begun:,} of {clusters:,}", end="", file=sys.stderr, flush=True)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""What each instruction does, in files by subject. `building.build` turns a statement into its step."""

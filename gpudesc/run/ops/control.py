@@ -1,0 +1,171 @@
+"""Branches, calls, and the ways in which a thread ends."""
+
+from collections.abc import Callable
+
+from gpudesc.ptx.declarations import Variable
+from gpudesc.run.machine.threads import Strand
+from gpudesc.run.ops.printing import SYSTEM_CALLS
+from gpudesc.run.ops.registry import nothing, operation
+from gpudesc.run.program.function import Function
+from gpudesc.run.program.instruction import Instruction, items_of
+from gpudesc.run.program.kernel import EXITED, Kernel, Step
+from gpudesc.run.results import Stop, unmodelled
+from gpudesc.run.values import PRED, TYPES, U32, Value
+from gpudesc.run_rules import TRAP
+
+Jump = Callable[[Strand], int]
+
+_FIRST_TRIP = U32.dtype(0)
+
+
+def _jump(function: Function, source: int, target: int) -> Jump:
+    """From one block to another. A jump to the head of a loop counts the trip."""
+    pc, slot = function.first_pcs[target], function.trip_slots.get(target)
+    if slot is None:
+        return lambda strand: pc
+    is_next_trip = target in function.loops[source]
+
+    def to_loop_head(strand: Strand) -> int:
+        strand.registers[slot] = strand.registers[slot] + 1 if is_next_trip else _FIRST_TRIP
+        return pc
+
+    return to_loop_head
+
+
+def way_on(kernel: Kernel, pc: int) -> Step:
+    """The step after a block's last statement. The last block of a function returns."""
+    function, block, _ = kernel.code[pc]
+    return _jump(function, block, block + 1) if block + 1 in function.successors[block] else _returning(kernel)
+
+
+@operation("bra")
+def branch(instruction: Instruction) -> Step:
+    instruction.take("uni")
+    function, pc = instruction.function, instruction.pc
+    jump = _jump(function, instruction.block, function.body.targets_of(instruction.index)[0])
+    if not instruction.guard:
+        return jump
+    condition, instruction.guard = instruction.source(instruction.guard, PRED), None
+
+    def conditional(strand: Strand) -> int | None:
+        taken = strand.threads.where(condition(strand.registers))
+        if taken == strand.threads.bits:
+            return jump(strand)
+        if taken:
+            other = strand.split_off(taken, pc)
+            other.pc = jump(other)
+        return None
+
+    return conditional
+
+
+@operation("brx.idx")
+def indexed_branch(instruction: Instruction) -> Step:
+    instruction.take("uni")
+    instruction.may_leave = True
+    function, read_case = instruction.function, instruction.source(instruction.operands[0], U32)
+    jumps = [_jump(function, instruction.block, target) for target in function.body.targets_of(instruction.index)]
+
+    def step(strand: Strand) -> int:
+        case = strand.agreed(read_case(strand.registers), instruction.pc)
+        if case >= len(jumps):
+            raise Stop(TRAP.error(f"the index is {case}, but there are only {len(jumps)} labels"))
+        return jumps[case](strand)
+
+    return step
+
+
+@operation("ret")
+def return_(instruction: Instruction) -> Step:
+    instruction.take("uni")
+    instruction.may_leave = True
+    return _returning(instruction.kernel)
+
+
+def _returning(kernel: Kernel) -> Step:
+    def step(strand: Strand) -> int:
+        if not strand.calls:
+            return EXITED
+        call, strand.calls = strand.calls[-1], strand.calls[:-1]
+        kernel.returns[call](strand)
+        return call + 1
+
+    return step
+
+
+@operation("exit")
+def exit_(instruction: Instruction) -> Step:
+    instruction.may_leave = True
+    return lambda strand: EXITED
+
+
+@operation("trap", "brkpt")
+def trap(instruction: Instruction) -> Step:
+    def step(strand: Strand) -> None:
+        raise Stop(TRAP.error(f"the kernel runs into {instruction.name}", "See which test leads here."))
+
+    return step
+
+
+@operation("call")
+def call(instruction: Instruction) -> Step:
+    instruction.take("uni")
+    kernel, pc, operands = instruction.kernel, instruction.pc, list(instruction.operands)
+    results = items_of(operands.pop(0)) if operands[0].startswith("(") else []
+    name, arguments = operands[0], items_of(operands[1]) if operands[1:] else []
+    if name in SYSTEM_CALLS and name not in kernel.functions:
+        return SYSTEM_CALLS[name](instruction, arguments)
+    callee = kernel.functions.get(name)
+    if not callee or len(arguments) != len(callee.parameters):
+        raise unmodelled("a call through a pointer" if instruction.slots(name) else f"the external function {name}")
+    passes = [_passing(instruction, callee, *pair, is_result=False) for pair in zip(arguments, callee.parameters)]
+    returns = [_passing(instruction, callee, *pair, is_result=True) for pair in zip(results, callee.results)]
+    kernel.returns[pc] = lambda strand: [hand_over(strand) for hand_over in returns]
+    kernel.junctions.add(pc + 1)
+    instruction.may_leave = True
+
+    def step(strand: Strand) -> int:
+        if any(kernel.code[each].function is callee for each in (*strand.calls, pc)):
+            raise unmodelled(f"the recursive call of {name}")
+        for hand_over in passes:
+            hand_over(strand)
+        strand.calls = (*strand.calls, pc)
+        return callee.first_pcs[0]
+
+    return step
+
+
+def _passing(instruction: Instruction, callee: Function, text: str, formal: Variable, *, is_result: bool) -> Step:
+    """Copies an argument to the callee, or a result back. Each side has it in a register or in its frame."""
+    size, own = formal.size or 0, instruction.function.locals.get(text)
+    if own and formal.name in callee.locals:
+        source, target = (own[0], callee.locals[formal.name][0])[:: -1 if is_result else 1]
+
+        def between_frames(strand: Strand) -> None:
+            frames, threads = strand.cta.frames, strand.threads.numbers
+            frames[threads, target : target + size] = frames[threads, source : source + size]
+
+        return between_frames
+    slots = callee.slots_of(formal.name)
+    if own or len(slots) != 1:
+        raise unmodelled(f"passing {text} between a register and a .param variable")
+    kind = TYPES.get(f"b{instruction.bits_of(slots[0])}", PRED)
+    read = instruction.slot_reader(slots[0], kind) if is_result else instruction.source(text, kind)
+    write = instruction.result(text, kind) if is_result else instruction.slot_writer(slots[0], kind)
+    return lambda strand: write(strand.registers, read(strand.registers))
+
+
+@operation("nanosleep", "pmevent", "griddepcontrol", "prefetch", "prefetchu", "applypriority")
+def hint(instruction: Instruction) -> Step:
+    """These only change when things happen. An earlier launch has always ended before a run begins."""
+    instruction.modifiers.clear()
+    return nothing
+
+
+@operation("createpolicy")
+def cache_policy(instruction: Instruction) -> Step:
+    """A policy is opaque, and changes no value."""
+    instruction.modifiers.clear()
+    policy: Value = TYPES["b64"].dtype(0)
+    write = instruction.result(instruction.operands[0], TYPES["b64"])
+    return lambda strand: write(strand.registers, policy)

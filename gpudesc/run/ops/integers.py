@@ -1,0 +1,146 @@
+"""Integer arithmetic. NumPy wraps as PTX does, so most operations are one operator."""
+
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from gpudesc.run.machine.threads import Strand
+from gpudesc.run.ops.registry import operation
+from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.kernel import Step
+from gpudesc.run.program.specials import CARRY
+from gpudesc.run.values import S32, TYPES, U32, UNSIGNED, ScalarType, Value, per_element, select, unpacked
+
+_LOW_HALF = (1 << 32) - 1
+
+
+def _integer_type(instruction: Instruction) -> ScalarType:
+    kind = instruction.take_type()
+    if kind.is_float or kind.bits not in (16, 32, 64):
+        raise instruction.unmodelled()
+    return kind
+
+
+def _saturated(wide: Value) -> Value:
+    return np.clip(wide, -(1 << 31), (1 << 31) - 1).astype(np.int32)
+
+
+@operation("add", "sub", "addc", "subc")
+def add_or_subtract(instruction: Instruction) -> Step:
+    kind = _integer_type(instruction)
+    combine = operator.add if instruction.name.startswith("add") else operator.sub
+    if instruction.name.endswith("c") or "cc" in instruction.modifiers:
+        return _with_carry(instruction, kind, lambda a: a, combine)
+    if kind is S32 and instruction.take("sat"):
+        return instruction.computes(lambda a, b: _saturated(combine(a.astype(np.int64), b)), kind, kind, kind)
+    kind = kind.raw if kind.count == 1 else kind
+    return instruction.computes(per_element(combine, kind), kind, kind, kind)
+
+
+def _with_carry(
+    instruction: Instruction, kind: ScalarType, first_term: Callable[..., Value], combine: Callable[..., Value]
+) -> Step:
+    """The forms that read or write the carry flag. `first_term` is a function of all sources but the last."""
+    reads_carry, writes_carry = instruction.name.endswith("c"), instruction.take("cc")
+    slot, raw = instruction.kernel.special_slots[CARRY], kind.raw.dtype
+    instruction.written.append(slot)
+    write = instruction.result(instruction.operands[0], kind.raw)
+    *first, last = (instruction.source(text, kind) for text in instruction.operands[1:])
+    wraps = operator.lt if combine is operator.add else operator.gt
+
+    def step(strand: Strand) -> None:
+        registers = strand.registers
+        start = first_term(*(read(registers) for read in first)).view(raw)
+        partial = combine(start, last(registers).view(raw))
+        total = combine(partial, registers[slot].astype(raw)) if reads_carry else partial
+        write(registers, total)
+        if writes_carry:
+            registers[slot] = wraps(partial, start) | wraps(total, partial)
+
+    return step
+
+
+def _high_product(a: Value, b: Value) -> Value:
+    bits = 8 * a.itemsize
+    if bits < 64:
+        return (a.astype(np.int64) * b >> bits).astype(a.dtype)
+    x, y = a.view(np.uint64), b.view(np.uint64)
+    cross = (x >> 32) * (y & _LOW_HALF) + ((x & _LOW_HALF) * (y & _LOW_HALF) >> 32)
+    other = (x & _LOW_HALF) * (y >> 32) + (cross & _LOW_HALF)
+    high = ((x >> 32) * (y >> 32) + (cross >> 32) + (other >> 32)).view(a.dtype)
+    # The unsigned product takes a negative factor as 2 ** 64 too large.
+    return high - (a < 0) * b - (b < 0) * a
+
+
+def _product_of_24_bits(a: Value, b: Value, shift: int) -> Value:
+    return ((a << 8 >> 8).astype(np.int64) * (b << 8 >> 8) >> shift).astype(a.dtype)
+
+
+@operation("mul", "mad", "madc", "mul24", "mad24")
+def multiply(instruction: Instruction) -> Step:
+    part = instruction.need("lo", "hi", "wide")
+    result = kind = _integer_type(instruction)
+    product: Callable[[Value, Value], Value]
+    if instruction.name.endswith("24"):
+        product = lambda a, b: _product_of_24_bits(a, b, 16 * (part == "hi"))
+    elif part == "wide":
+        result = TYPES[f"{kind.name[0]}{2 * kind.bits}"]
+        product = lambda a, b: a.astype(result.dtype) * b
+    elif part == "hi":
+        product = _high_product
+    else:
+        result = kind = kind.raw
+        product = operator.mul
+    if instruction.name.startswith("mul"):
+        return instruction.computes(product, result, kind, kind)
+    if instruction.name == "madc" or "cc" in instruction.modifiers:
+        return _with_carry(instruction, kind, product, operator.add)
+    if result is S32 and instruction.take("sat"):
+        return instruction.computes(lambda a, b, c: _saturated(product(a, b) + c.astype(np.int64)), *[S32] * 4)
+    return instruction.computes(lambda a, b, c: product(a, b) + c, result, kind, kind, result)
+
+
+@operation("div", "rem")
+def divide(instruction: Instruction) -> Step:
+    """The quotient is rounded towards zero. PTX leaves a division by zero open: here both results are 0."""
+    kind = _integer_type(instruction)
+    if instruction.name == "rem":
+        return instruction.computes(np.fmod, kind, kind, kind)
+    quotient = (lambda a, b: (a - np.fmod(a, b)) // b) if kind.is_signed else operator.floordiv
+    return instruction.computes(quotient, kind, kind, kind)
+
+
+@operation("abs", "neg")
+def absolute_or_negated(instruction: Instruction) -> Step:
+    kind = _integer_type(instruction)
+    return instruction.computes(per_element(abs if instruction.name == "abs" else operator.neg, kind), kind, kind)
+
+
+@operation("min", "max")
+def extreme(instruction: Instruction) -> Step:
+    kind = _integer_type(instruction)
+    choose = np.minimum if instruction.name == "min" else np.maximum
+    function = (lambda a, b: np.maximum(choose(a, b), 0)) if instruction.take("relu") else choose
+    return instruction.computes(per_element(function, kind), kind, kind, kind)
+
+
+@operation("sad")
+def sum_of_absolute_difference(instruction: Instruction) -> Step:
+    kind = _integer_type(instruction)
+    return instruction.computes(lambda a, b, c: c + select(a < b, b - a, a - b), kind, kind, kind, kind)
+
+
+@operation("dp4a", "dp2a")
+def dot_product(instruction: Instruction) -> Step:
+    count = int(instruction.name[2])
+    first_byte = 2 * (count == 2 and instruction.need("lo", "hi") == "hi")
+    a_sign, b_sign = instruction.take_type().name[0], instruction.take_type().name[0]
+    of_a = ScalarType("", 32, TYPES[f"{a_sign}{32 // count}"].dtype, count)
+    of_b = ScalarType("", 32, TYPES[f"{b_sign}8"].dtype, 4)
+
+    def function(a: Value, b: Value, c: Value) -> Value:
+        pairs = zip(unpacked(a, of_a), unpacked(b, of_b)[first_byte:], strict=False)
+        return sum(((x.astype(np.int64) * y).astype(UNSIGNED[32]) for x, y in pairs), c)
+
+    return instruction.computes(function, U32, U32, U32, U32)

@@ -1,0 +1,132 @@
+"""ld and st, in every state space."""
+
+import numpy as np
+
+from gpudesc.ptx.declarations import Space
+from gpudesc.run.machine.spaces import parts_of
+from gpudesc.run.machine.threads import Strand, Wait
+from gpudesc.run.ops.registry import operation
+from gpudesc.run.program.instruction import Instruction, Reader, Writer, items_of
+from gpudesc.run.program.kernel import Step
+from gpudesc.run.values import U64, Array, ScalarType, Value, stacked
+
+SCOPES = ("cta", "cluster", "gpu", "sys")
+_STRONG = ("volatile", "relaxed", "acquire", "release", "acq_rel")
+_CACHING = ("ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak", "mmio")
+
+
+class Access:
+    """What loads, stores and atomics share: a space, an address, and a vector of `count` elements.
+
+    An element of 128 bits counts as two of 64.
+    """
+
+    def __init__(self, instruction: Instruction, address: str) -> None:
+        self.instruction = instruction
+        # Memory is sequentially consistent here, so only the checks ask for the ordering.
+        self.ordering = instruction.take(*_STRONG)
+        while instruction.take(*SCOPES, *_CACHING):
+            pass
+        instruction.take_hints("L1::", "L2::")
+        self.space = instruction.take_space()
+        if named := instruction.variable_space(address):
+            self.space = named if self.space in (Space.GENERIC, Space.PARAM) else self.space
+        self.read_address = instruction.address(address)
+        vector = instruction.take("v2", "v4", "v8")
+        self.kind: ScalarType = instruction.take_type()
+        self.count = int(vector[1]) if vector else 1
+        self.size = self.count * self.kind.bits // 8
+        if self.kind.bits == 128:
+            self.kind, self.count = U64, 2 * self.count
+
+    def sources(self, operand: str) -> list[Reader]:
+        parts = [read for text in items_of(operand) for read in self.instruction.part_sources(text, self.kind)]
+        if len(parts) != self.count:
+            raise self.instruction.unmodelled()
+        return parts
+
+    def results(self, operand: str) -> list[Writer]:
+        """They take bits. A signed value fills a wider register with its sign."""
+        kind = self.kind if self.kind.is_signed else self.kind.raw
+        parts = [write for text in items_of(operand) for write in self.instruction.part_results(text, kind)]
+        if len(parts) != self.count:
+            raise self.instruction.unmodelled()
+        return parts
+
+    def addresses(self, strand: Strand) -> Value:
+        return strand.threads.pick(self.read_address(strand.registers))
+
+    def load(self, strand: Strand, addresses: Value) -> Array:
+        """A row for each thread, or one row for all."""
+        dtype = self.kind.dtype if self.kind.is_signed else self.kind.raw.dtype
+        rows = None
+        for block, which, offsets in parts_of(strand, self.space, addresses, self.size, is_write=False):
+            found: Array = block.vectors(dtype, self.count).take(offsets // self.size, axis=0)
+            if which is ...:
+                return found
+            rows = np.empty((strand.threads.count, self.count), dtype) if rows is None else rows
+            rows[which] = found
+        assert rows is not None
+        return rows
+
+    def store(self, strand: Strand, addresses: Value, rows: Array) -> None:
+        """Of several threads that write to one address, the last wins."""
+        for block, which, offsets in parts_of(strand, self.space, addresses, self.size, is_write=True):
+            own = rows[which] if offsets.ndim else rows[-1]
+            block.vectors(self.kind.raw.dtype, self.count)[offsets // self.size] = own
+
+    def rows_of(self, strand: Strand, readers: list[Reader]) -> Array:
+        """The values of a vector operand, as a row for each thread."""
+        threads = strand.threads
+        return stacked([threads.pick(read(strand.registers)) for read in readers], threads.count).T
+
+
+def write_rows(strand: Strand, writers: list[Writer], rows: Array) -> None:
+    for write, value in zip(writers, strand.threads.spread(rows.T) if rows.ndim > 1 else rows, strict=True):
+        write(strand.registers, value)
+
+
+def polling(access: Access, step: Step) -> Step:
+    """In a loop that only waits for a flag, a strand that reads the same value again lets the others run."""
+    instruction = access.instruction
+    if not instruction.function.is_polled(instruction.index):
+        return step
+    pc, written, instruction.may_leave = instruction.pc, instruction.written, True
+
+    def poll(strand: Strand) -> int | None:
+        addresses = access.addresses(strand).tobytes()
+        step(strand)
+        seen = b"".join(strand.threads.pick(strand.registers[slot]).tobytes() for slot in written)
+        if not strand.is_spinning(pc, (addresses, seen)):
+            return None
+        strand.waits(Wait.MEMORY, seen)
+        return pc + 1
+
+    return poll
+
+
+@operation("ld", "ldu")
+def load(instruction: Instruction) -> Step:
+    target, address, *_ = instruction.expect_operands(2, 3)
+    access = Access(instruction, address)
+    writers = access.results(target)
+
+    def step(strand: Strand) -> None:
+        write_rows(strand, writers, access.load(strand, access.addresses(strand)))
+
+    return polling(access, step) if access.ordering else step
+
+
+@operation("st")
+def store(instruction: Instruction) -> Step:
+    address, source, *_ = instruction.expect_operands(2, 3)
+    access = Access(instruction, address)
+    readers = access.sources(source)
+    return lambda strand: access.store(strand, access.addresses(strand), access.rows_of(strand, readers))
+
+
+@operation("fence", "membar")
+def fence(instruction: Instruction) -> Step:
+    """Every access takes effect at once, so a fence changes no value."""
+    instruction.modifiers.clear()
+    return lambda strand: None

@@ -1,0 +1,169 @@
+"""Blackwell's tcgen05.mma, which one thread issues into tensor memory, and tcgen05.commit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gpudesc.enums import ElementType
+from gpudesc.findings import errors_in
+from gpudesc.geometry.fragments import tmem_metadata
+from gpudesc.geometry.mma_tmem import SCALES_IN_CELL, MmaShape
+from gpudesc.geometry.tmem import LANE_STEP, LANES, WARP_LANES
+from gpudesc.intrinsics.model.mma_operands import shape_of
+from gpudesc.ptx.declarations import Space
+from gpudesc.run.machine.ctas import Cta
+from gpudesc.run.machine.mbarriers import mbarrier_at
+from gpudesc.run.machine.threads import Strand
+from gpudesc.run.matrices import STEPS_OF_AN_MMA, accumulated, codes_in, expanded, values_of
+from gpudesc.run.ops.mbarriers import mbarrier_place
+from gpudesc.run.ops.registry import family_operation
+from gpudesc.run.ops.tensor_memory import E2M1_SHIFT
+from gpudesc.run.program.kernel import Step
+from gpudesc.run.program.typed import RunVerdict, Typed
+from gpudesc.run.results import unmodelled
+from gpudesc.run.values import Array
+
+_ADDRESSES = ("d", "a", "metadata", "scale_a", "scale_b")
+_MASKS_OF_A_CTA = LANES // 32
+
+
+class _Execution:
+    """One MMA with the values of its operands. The collector buffers are only a cache, so they play no part."""
+
+    def __init__(self, typed: Typed, verdict: RunVerdict, addresses: Mapping[str, int]) -> None:
+        self.typed, self.verdict, self.addresses = typed, verdict, addresses
+        if errors_in(
+            [finding for name in verdict.readings.keys() - {"a", "b"} for finding in verdict.readings[name].findings]
+        ):
+            raise verdict.stop(typed.instruction)
+        self.idesc: Mapping[str, Any] = verdict.readings["idesc"].fields
+        self.shape: MmaShape = shape_of(typed.form, verdict.readings["idesc"])
+        self.rows = self.shape.m // self.shape.cta_group
+
+    def cells(self, cta: Cta, operand: str, columns: int, first: int | None = None) -> Array:
+        """A view of the columns that an operand takes."""
+        first = self.addresses[operand] % LANE_STEP if first is None else first
+        cta.tensor_memory.check_columns(operand, first, columns)
+        return cta.tensor_memory.cells[first : first + columns]
+
+    def lanes(self, fold: int) -> Array:
+        """Those of a CTA's rows of D, and of its A and metadata."""
+        return np.asarray(self.shape.path.lane_of(np.arange(self.rows), fold) + self.addresses["d"] // LANE_STEP)
+
+    def a(self, cta: Cta, fold: int) -> Array:
+        element = self.idesc["a_type"]
+        if self.typed["a_in_tmem"]:
+            a = values_of(self._codes_in_tmem(cta, fold, element), element)
+        else:
+            a = self.verdict.operand("a", self.typed.instruction).matrix_in(cta.shared, element)
+        if self.shape.sparse:
+            a = expanded(a, self._nibbles(cta, fold), element)
+        if self.typed.get("scale_a") is not None:
+            a = a * self._scales(cta, "a", np.arange(self.rows), self.lanes(fold))
+        return -a if self.idesc.get("negate_a") else a
+
+    def _codes_in_tmem(self, cta: Cta, fold: int, element: ElementType) -> Array:
+        """A narrow element has a byte to itself, unless that leaves no room for all of K."""
+        rows = np.ascontiguousarray(self.cells(cta, "a", self.shape.a.columns)[:, self.lanes(fold)].T).view(np.uint8)
+        if element.bits < 8 and rows.shape[1] == self.shape.stored_k:
+            return rows >> E2M1_SHIFT * (element.bits == 4) & (1 << element.bits) - 1
+        return codes_in(rows, element.bits)
+
+    def _nibbles(self, cta: Cta, fold: int) -> Array:
+        if self.idesc.get("sparsity_version"):
+            raise unmodelled("the second version of sparsity")
+        groups = np.arange(self.shape.k // self.shape.sparsity_group)
+        lane, column, nibble = tmem_metadata(self.lanes(fold)[:, None], groups, self.idesc["a_type"].bits)
+        first = self.addresses["metadata"] % LANE_STEP + (self.idesc.get("sparsity_selector") or 0)
+        return np.asarray(
+            self.cells(cta, "metadata", self.shape.metadata.columns, first)[column, lane] >> 4 * nibble & 0xF
+        )
+
+    def b(self, ctas: list[Cta]) -> Array:
+        """Each CTA of a pair holds half of B, and both use all of it."""
+        operand = self.verdict.operand("b", self.typed.instruction)
+        parts = [operand.matrix_in(cta.shared, self.idesc["b_type"]) for cta in ctas]
+        b = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        if mask := self.verdict.readings.get("zero_column_mask"):
+            if mask.fields["column_shift"]:
+                raise unmodelled("a zero-column mask with a column shift")
+            zeroed = mask.to_descriptor().expand(self.shape.m, self.shape.n)  # type: ignore[attr-defined]
+            b[[column for column in range(self.shape.n) if zeroed >> column & 1]] = 0
+        return -b if self.idesc.get("negate_b") else b
+
+    def _scales(self, cta: Cta, matrix: str, mn: Array, lanes_of_d: Array) -> Array:
+        """A factor for each element. Each warp's lanes have a copy of them, and its rows of D use that copy."""
+        count, first_byte = self.shape.scales, self.idesc[f"{matrix}_scale_id"]
+        if first_byte + count > SCALES_IN_CELL or self.shape.a_scale_lanes != WARP_LANES:
+            raise unmodelled("this layout of scale factors")
+        cells = self.cells(cta, f"scale_{matrix}", int(mn[-1]) // WARP_LANES + 1)
+        words = cells[mn // WARP_LANES, lanes_of_d // WARP_LANES * WARP_LANES + mn % WARP_LANES]
+        codes = words[:, None].view(np.uint8)[:, first_byte : first_byte + count]
+        return np.repeat(values_of(codes, self.idesc["scale_type"]), self.shape.k // count, axis=1)
+
+    def product(self, cta: Cta, b: Array, fold: int) -> Array:
+        """One part of a CTA's A x B, with a row for each column of tensor memory."""
+        columns, a = self.shape.d.columns, self.a(cta, fold)
+        part = b[fold * columns : (fold + 1) * columns]
+        if self.typed.get("scale_b") is None:
+            return np.asarray(part @ a.T)
+        lanes, starts = self.lanes(fold), range(0, self.rows, WARP_LANES)
+        scales = [self._scales(cta, "b", np.arange(columns), lanes[start]) for start in starts]
+        if all(np.array_equal(each, scales[0]) for each in scales[1:]):
+            return np.asarray(part * scales[0] @ a.T)
+        return np.hstack(
+            [part * each @ a[start : start + WARP_LANES].T for start, each in zip(starts, scales, strict=True)]
+        )
+
+    def accumulate(self, cta: Cta, product: Array, fold: int, masks: tuple[int, ...], *, adds: bool) -> None:
+        """Each cell holds one element of D. A lane whose bit is set in the masks keeps what it has."""
+        d_type, lanes = self.idesc.get("d_type") or ElementType.F32, self.lanes(fold)
+        if any(masks):
+            is_written = np.array(masks)[lanes // 32] >> lanes % 32 & 1 == 0
+            lanes, product = lanes[is_written], product[:, is_written]
+        cells, where = self.cells(cta, "d", len(product)), slice(None) if len(lanes) == LANES else lanes
+        old = cells[:, where].astype(f"u{d_type.bits // 8}", copy=False) if adds else None
+        scale, saturates = 2.0 ** -(self.typed.get("scale_input_d") or 0), bool(self.idesc.get("saturate"))
+        cells[:, where] = accumulated(product, old, d_type, saturates=saturates, scale=scale)
+
+
+@family_operation("tcgen05.mma", "tcgen05.mma.block_scale", "tcgen05.mma.ws")
+def tensor_core_mma(typed: Typed) -> Step:
+    typed.accept("kind", "a_in_tmem", "block_size", "scale_input_d", "collector_a", "collector_b", "buffer")
+    typed.accept("b", "idesc", "zero_column_mask")
+    readers = [*map(typed.reader, (*_ADDRESSES, "enable_input_d")), *typed.readers("disable_output_lane")]
+    cta_group = typed["cta_group"]
+
+    def step(strand: Strand) -> None:
+        for _, values, verdict in typed.executions(strand, readers):
+            addresses, (adds, *masks) = values[: len(_ADDRESSES)], values[len(_ADDRESSES) :]
+            execution = _Execution(typed, verdict, dict(zip(_ADDRESSES, addresses, strict=True)))
+            ctas = strand.cta.group(cta_group)
+            b = execution.b(ctas)
+            for place, cta in enumerate(ctas):
+                own_masks = tuple(masks[place * _MASKS_OF_A_CTA : (place + 1) * _MASKS_OF_A_CTA])
+                for fold in range(execution.shape.path.folds):
+                    execution.accumulate(cta, execution.product(cta, b, fold), fold, own_masks, adds=bool(adds))
+            strand.cta.cluster.steps += STEPS_OF_AN_MMA
+
+    return step
+
+
+@family_operation("tcgen05.commit")
+def commit(typed: Typed) -> Step:
+    """One arrival once the thread's earlier MMAs and copies are done, which here they are."""
+    typed.accept("cta_group", "multicast_bits", "a_read")
+    is_generic = typed["generic"] and not typed.instruction.variable_space(str(typed["mbarrier"]))
+    readers, is_multicast = (
+        [typed.reader("mbarrier"), typed.reader("multicast_mask")],
+        typed["multicast_mask"] is not None,
+    )
+
+    def step(strand: Strand) -> None:
+        for _, (address, mask), _ in typed.executions(strand, readers):
+            owner, offset = mbarrier_place(strand.cta, address, Space.GENERIC if is_generic else Space.SHARED_CLUSTER)
+            for cta in owner.cluster.ctas_in(mask) if is_multicast else (owner,):
+                mbarrier_at(cta, offset).arrive(1, typed.instruction.pc)
+
+    return step

@@ -1,0 +1,82 @@
+"""The asynchronous copies in which each thread moves a few bytes: cp.async, st.async and red.async."""
+
+import numpy as np
+
+from gpudesc.ptx.declarations import Space
+from gpudesc.run.machine.mbarriers import mbarrier_at
+from gpudesc.run.machine.spaces import own_offsets
+from gpudesc.run.machine.threads import Strand
+from gpudesc.run.ops.atomics import REDUCTIONS, reduction, update
+from gpudesc.run.ops.loads_and_stores import Access
+from gpudesc.run.ops.mbarriers import mbarrier_place
+from gpudesc.run.ops.registry import nothing, operation
+from gpudesc.run.program.instruction import Instruction, by_value
+from gpudesc.run.program.kernel import Step
+from gpudesc.run.results import Stop
+from gpudesc.run.values import PRED, U32, U64, Array
+from gpudesc.run_rules import ADDRESS
+
+COMPLETES_BYTES = "mbarrier::complete_tx::bytes"
+
+
+def _fetched(strand: Strand, addresses: Array, lengths: Array, size: int) -> Array:
+    """`size` bytes for each thread, of which the first of its `lengths` come from global memory and the rest are 0."""
+    rows = np.zeros((len(addresses), size), np.uint8)
+    if (addresses[lengths > 0] % size).any() or lengths.max() > size:
+        raise Stop(ADDRESS.error(f"the source is not aligned to the {size} bytes of the copy, or has more"))
+    for length in set(lengths.tolist()) - {0}:
+        chosen = np.flatnonzero(lengths == length)
+        for region, which, offsets in strand.cta.cluster.grid.memory.parts(addresses[chosen], length, is_write=False):
+            rows[chosen[which], :length] = region.rows(length)[offsets]
+    return rows
+
+
+@operation("cp.async.ca", "cp.async.cg")
+def copy_to_shared(instruction: Instruction) -> Step:
+    """A fourth operand gives the bytes to read, or is a predicate that says to read none."""
+    instruction.need("shared", "shared::cta")
+    instruction.need("global")
+    operands = instruction.operands[: -1 if instruction.take("L2::cache_hint") else None]
+    instruction.take_hints("L2::")
+    read_target, read_source = instruction.address(operands[0]), instruction.address(operands[1])
+    size, limit = instruction.constant(operands[2]), operands[-1]
+    is_predicate = any(instruction.bits_of(slot) == 1 for slot in instruction.slots(limit.lstrip("!")))
+    read_limit = instruction.source(limit, PRED if is_predicate else U32)
+
+    def step(strand: Strand) -> None:
+        registers, threads = strand.registers, strand.threads
+        lengths = ~read_limit(registers) * size if is_predicate else read_limit(registers)
+        sources = threads.each(read_source(registers).astype(U64.dtype))
+        offsets = own_offsets(strand, Space.SHARED, threads.each(read_target(registers)), size)
+        strand.cta.shared.vectors(np.uint8, size)[offsets // size] = _fetched(
+            strand, sources, threads.each(lengths), size
+        )
+
+    return step
+
+
+@operation("cp.async.commit_group", "cp.async.wait_group", "cp.async.wait_all")
+def group(instruction: Instruction) -> Step:
+    return nothing
+
+
+@operation("st.async", "red.async")
+def store_to_cluster(instruction: Instruction) -> Step:
+    """A store or a reduction in another CTA's shared memory, whose bytes count on an mbarrier there."""
+    address, source, mbarrier = instruction.expect_operands(3)
+    instruction.need(COMPLETES_BYTES)
+    name = instruction.need(*REDUCTIONS) if instruction.name == "red.async" else "exch"
+    access = Access(instruction, address)
+    readers, read_mbarrier, combine = (
+        access.sources(source),
+        instruction.address(mbarrier),
+        reduction(name, access.kind),
+    )
+
+    def step(strand: Strand) -> None:
+        update(strand, access, (combine, combine), access.rows_of(strand, readers))
+        for (at,), bits in by_value(strand, [read_mbarrier]).items():
+            barrier = mbarrier_at(*mbarrier_place(strand.cta, at, access.space))
+            barrier.complete(bits.bit_count() * access.size, instruction.pc)
+
+    return step

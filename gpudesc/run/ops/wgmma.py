@@ -1,0 +1,89 @@
+"""Hopper's wgmma, in which a warpgroup multiplies into its registers."""
+
+import numpy as np
+
+from gpudesc.enums import ElementType
+from gpudesc.geometry.fragments import WARP_SIZE, WARPGROUP_SIZE, a_element, accumulator_element, wgmma_metadata
+from gpudesc.run.machine.threads import Strand, Threads, in_thread
+from gpudesc.run.matrices import STEPS_OF_AN_MMA, accumulated, codes_in, expanded, values_of
+from gpudesc.run.ops.registry import family_operation, nothing
+from gpudesc.run.ops.warp_matrices import register_rows
+from gpudesc.run.program.kernel import Step
+from gpudesc.run.program.typed import Typed
+from gpudesc.run.values import U32, Array, stacked
+
+_M = 64
+_THREADS = np.arange(WARPGROUP_SIZE)[:, None]
+
+
+class _Wgmma:
+    """Each warp computes 16 rows. It reads them through its own descriptor, which is nearly always the warpgroup's."""
+
+    def __init__(self, typed: Typed) -> None:
+        self.typed, instruction = typed, typed.instruction
+        instruction.group_size = WARPGROUP_SIZE
+        self.a_type, self.b_type, self.d_type = typed["a_type"], typed["b_type"], typed["d_type"]
+        self.n, self.k, self.selector = typed["n"], typed.form.number("k") or 0, typed["selector"]
+        self.is_negated, self.saturates = typed["negate_a"] != typed["negate_b"], typed["saturate"]
+        self.d_slots = [instruction.slot(text) for text in typed["d"]]
+        instruction.written += self.d_slots
+        self.a_registers = [instruction.source(text, U32) for text in typed["a_registers"] or ()]
+        self.metadata = None if typed["metadata"] is None else typed.reader("metadata")
+        self.uniform = [typed.reader(name) for name in ("a", "b", "enable_input_d")]
+        typed.accept("transpose_a", "transpose_b")
+        # For each register, thread and element in that register: its place in the flattened product.
+        per_register = 32 // self.d_type.bits
+        elements = np.arange(self.n // 2).reshape(-1, 1, per_register)
+        row, column = accumulator_element(_THREADS, elements)
+        self.d_places = (row * self.n + column).reshape(len(self.d_slots), -1)
+
+    def step(self, strand: Strand) -> None:
+        registers = strand.registers
+        d = stacked([registers[slot] for slot in self.d_slots], strand.threads.width)
+        for group in strand.threads.by_group(WARPGROUP_SIZE):
+            is_uniform = not any(group.collapsed(read(registers)).ndim for read in self.uniform)
+            for threads in (group,) if is_uniform else group.by_group(WARP_SIZE):
+                self._multiply(strand, group, threads, d[:, threads.first : threads.first + threads.count])
+        for slot, value in zip(self.d_slots, d, strict=True):
+            registers[slot] = value
+
+    def _multiply(self, strand: Strand, group: Threads, threads: Threads, d: Array) -> None:
+        """Update `d`, which has a row for each register and a column for each of `threads`."""
+        verdict, shared = self.typed.verdict(strand, threads.first), strand.cta.shared
+        if self.a_registers:
+            a = self._a_in_registers(strand, group)
+        else:
+            a = verdict.operand("a", self.typed.instruction).matrix_in(shared, self.a_type)
+        if self.metadata:
+            thread, nibble = wgmma_metadata(
+                np.arange(_M)[:, None], np.arange(self._groups), self.a_type.bits, self.selector
+            )
+            a = expanded(a, group.each(self.metadata(strand.registers))[thread] >> 4 * nibble & 0xF, self.a_type)
+        b = verdict.operand("b", self.typed.instruction).matrix_in(shared, self.b_type)
+        codes, first = d.view(f"u{self.d_type.bits // 8}"), threads.first % WARPGROUP_SIZE * 32 // self.d_type.bits
+        product = ((-a if self.is_negated else a) @ b.T).take(self.d_places[:, first : first + codes.shape[1]])
+        adds = in_thread(self.uniform[-1](strand.registers), threads.first)
+        codes[...] = accumulated(product, codes if adds else None, self.d_type, saturates=self.saturates)
+        strand.cta.cluster.steps += STEPS_OF_AN_MMA
+
+    @property
+    def _groups(self) -> int:
+        return self.k // (2 if self.a_type is ElementType.TF32 else 4)
+
+    def _a_in_registers(self, strand: Strand, group: Threads) -> Array:
+        codes = codes_in(register_rows(strand.registers, group, self.a_registers), self.a_type.bits)
+        a = np.empty((_M, codes.size // _M))
+        a[a_element(_THREADS, np.arange(codes.shape[1]), 32 // self.a_type.bits)] = values_of(codes, self.a_type)
+        return a
+
+
+@family_operation("wgmma")
+def warpgroup_mma(typed: Typed) -> Step:
+    return _Wgmma(typed).step
+
+
+@family_operation("wgmma.fence", "wgmma.commit", "wgmma.wait")
+def group(typed: Typed) -> Step:
+    typed.accept("count")
+    typed.instruction.group_size = WARP_SIZE
+    return nothing
