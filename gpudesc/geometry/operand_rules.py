@@ -10,6 +10,7 @@ from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.enums import LeadingMode, Major, Swizzle
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.footprint import LBO, SBO, Footprint, Place
+from gpudesc.geometry.mistakes import swapped_hint, undivided_hint
 from gpudesc.geometry.storage import CHUNK, capacity_findings, shared_memory
 from gpudesc.targets import Target
 
@@ -55,10 +56,7 @@ def swap_hint(footprint: Footprint, target: Target) -> str | None:
     fits = swapped.least_end <= shared_memory(target)
     if footprint.is_absolute or not fits or swapped.first_overlap():
         return None
-    return (
-        "The LBO and the SBO look swapped:"
-        f" use {LBO} {swapped.leading_byte_offset} and {SBO} {swapped.stride_byte_offset}."
-    )
+    return swapped_hint(footprint)
 
 
 def operand_findings(reading: Reading, shape: MatrixShape) -> Iterator[Finding]:
@@ -83,7 +81,7 @@ def _capacity(footprint: Footprint, shape: tuple[int, int], target: Target) -> I
     offset, hint = footprint.offset(field), None
     if offset >= _LEAST_UNDIVIDED:
         meant = offset // CHUNK
-        hint = f"If {field} is meant to be {meant} bytes, it was not divided by 16: store {meant // CHUNK}."
+        hint = undivided_hint(f"If {field} is meant to be {meant} bytes, it", meant)
     what = f"with {field} {offset}, its {shape[0]} x {shape[1]} elements reach at least byte"
     return capacity_findings(footprint.least_end, target, what, hint)
 

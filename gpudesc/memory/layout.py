@@ -14,6 +14,7 @@ from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import ElementType, LeadingMode, Major, Swizzle, to_element_type, to_major
 from gpudesc.findings import DescriptorError, Finding, bad_argument, rule
 from gpudesc.geometry.footprint import Footprint
+from gpudesc.geometry.mistakes import rows_off_period
 from gpudesc.geometry.operand import Operand
 from gpudesc.geometry.operand_rules import OVERLAP, ROW, swap_hint
 from gpudesc.geometry.storage import CHUNK, capacity_findings
@@ -172,7 +173,7 @@ def _doubts(operand: Operand) -> Iterator[Finding]:
             " the ISA defines no address there"
         )
         yield ROW.warning(message, "The LBO is taken as the step, as Triton does. One MMA usually reads 32 bytes.")
-    if is_swizzled and not footprint.base_offset and footprint.start_address % atom.size >= atom.width:
+    if is_swizzled and not footprint.base_offset and rows_off_period(footprint.swizzle, footprint.start_address):
         message = f"the start lies some rows into the swizzle's {atom.size}-byte period"
         yield ROW.note(message, "That suits a slice of an aligned tile. A tile that begins here is misaligned.")
     inferred = []

@@ -6,6 +6,7 @@ from gpudesc.descriptors.matrix import SMEM_SWIZZLES, WGMMA_SWIZZLES, SmemDescri
 from gpudesc.enums import Major, Swizzle
 from gpudesc.findings import errors_in
 from gpudesc.geometry.footprint import LBO, SBO
+from gpudesc.geometry.mistakes import is_undivided, offset_slip, rows_off_period, undivided_hint
 from gpudesc.geometry.storage import CHUNK, SLICE_BYTES
 from gpudesc.memory.tiles.rules import tiling_findings
 from gpudesc.memory.tiles.tiling import Position, Tiling
@@ -27,19 +28,6 @@ def swizzle_hint(tiling: Tiling, descriptor: SmemDescriptor | WgmmaDescriptor) -
         if numbering.get(given) is tiling.swizzle:
             return f"Code {given} means {tiling.swizzle} to {owner}, but this descriptor needs code {wanted}."
     return f"Use code {wanted}, or write the tile with the descriptor's swizzle."
-
-
-def offset_slip(given: int, wanted: int) -> str | None:
-    """What the ratio of two offsets suggests."""
-    if given == wanted * CHUNK:
-        return f"It was not divided by 16: the field counts 16-byte units, and must hold {wanted // CHUNK}."
-    if given * CHUNK == wanted:
-        return f"It was divided by 16 twice: the field must hold {wanted // CHUNK}."
-    if given * 2 == wanted:
-        return "It is halved: does it count 16-bit elements, or suit a tile of half the size?"
-    if given == wanted * 2:
-        return "It is doubled: does it suit wider elements, or a tile of twice the size?"
-    return None
 
 
 def offset_hint(
@@ -101,7 +89,7 @@ def _k_step_hint(tiling: Tiling, start: int) -> str | None:
             wanted = tiling.start_of(mn, k)
             if start == first + tiling.storage.byte_of(k):
                 slip = _along_the_row(tiling)
-            elif start == first + (wanted - first) * CHUNK:
+            elif is_undivided(start - first, wanted - first):
                 slip = f"the step of {wanted - first} bytes was not divided by 16"
             else:
                 continue
@@ -120,20 +108,18 @@ def _joined(*hints: str | None) -> str | None:
 
 
 def _undivided_address_hint(tiling: Tiling, start: int) -> str | None:
-    if not tiling.address or start != tiling.address * CHUNK:
+    if not tiling.address or not is_undivided(start, tiling.address):
         return None
-    code = tiling.address // CHUNK
-    return f"If the first slice was meant, the address was not divided by 16: the field must hold {code}."
+    return undivided_hint("If the first slice was meant, the address", tiling.address)
 
 
 def _period_hint(tiling: Tiling, start: int) -> str | None:
-    atom = tiling.atom
-    rows = start % atom.size // atom.width
+    rows = rows_off_period(tiling.swizzle, start)
     if not rows or tiling.swizzle is Swizzle.NONE:
         return None
     return (
         f"The start is {count(rows, 'row')} off the swizzle's period:"
-        f" if the tile begins there, align it to {atom.size} bytes."
+        f" if the tile begins there, align it to {tiling.atom.size} bytes."
     )
 
 

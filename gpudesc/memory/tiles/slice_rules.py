@@ -9,9 +9,10 @@ from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import LeadingMode, Major
 from gpudesc.findings import Finding, errors_in, rule
 from gpudesc.geometry.footprint import LBO
+from gpudesc.geometry.mistakes import offset_slip
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.memory.tiles.rules import tiling_findings
-from gpudesc.memory.tiles.slice_mistakes import USUAL_MN_STEP, offset_hint, offset_slip, start_hint, swizzle_hint
+from gpudesc.memory.tiles.slice_mistakes import USUAL_MN_STEP, offset_hint, start_hint, swizzle_hint
 from gpudesc.memory.tiles.tiling import Position, Tiling
 from gpudesc.phrases import count
 from gpudesc.targets import Target

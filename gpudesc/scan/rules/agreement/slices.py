@@ -5,9 +5,10 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from gpudesc.enums import Major
 from gpudesc.findings import Finding, rule
-from gpudesc.geometry.footprint import LBO, SBO, Footprint
+from gpudesc.geometry.footprint import Footprint
+from gpudesc.geometry.mistakes import is_undivided, step_hint, swapped_hint, undivided_hint
 from gpudesc.geometry.pattern import Pattern
-from gpudesc.geometry.storage import CHUNK, SLICE_BYTES
+from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.starts import Starts
 from gpudesc.scan.rules.agreement.tiles import Extent, Step, Tile
@@ -97,8 +98,8 @@ def _gap_hint(footprint: Footprint, field: str) -> str:
     suited = next((swizzle for swizzle, atom in ATOMS.items() if atom.size == stride), None)
     if suited:
         return f"Use swizzle {suited} if the tile has that, or else set {field} to {size}."
-    if stride == size * CHUNK:
-        return f"The offset was not divided by 16: store {size // CHUNK}."
+    if is_undivided(stride, size):
+        return undivided_hint("The offset", size)
     return f"Set {field} to {size}. Are the LBO and the SBO swapped?"
 
 
@@ -112,7 +113,7 @@ def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> Fault | None
         is_unread = is_skip and not read.may_start(footprint, step.before.start.offset(k_step))
         if is_unread and evidence.shows(step.after.spot, GAP, step.is_taken):
             message = f"{_moves(step)}, but a slice takes {k_step}, and no MMA reads the bytes in between"
-            return _fault(step.after, GAP.warning(message, _use(k_step)))
+            return _fault(step.after, GAP.warning(message, step_hint(step.size, k_step)))
     return None
 
 
@@ -120,10 +121,6 @@ def _moves(step: Step) -> str:
     since = "the trip before" if step.is_next_trip else f"the MMA {step.before.spot.place}"
     move = f"steps {step.size} bytes" if step.size else "has not moved"
     return f"operand {step.after.name} {move} since {since}"
-
-
-def _use(k_step: int) -> str:
-    return f"Step by {k_step} bytes: add {k_step // CHUNK} to the descriptor."
 
 
 def _step_fault(tile: Tile, is_copied: bool, is_placed: bool, evidence: Evidence) -> Fault | None:
@@ -143,18 +140,18 @@ def _step_finding(tile: Tile, step: Step, is_copied: bool) -> Finding | None:
     is_left_out = k_step is None or step.before.start.constant + k_step not in tile.uses_of_start
     if not size:
         if is_left_out and _should_move(tile, step, is_copied):
-            hint = _use(k_step) if k_step else "Step to the next slice of the tile."
+            hint = step_hint(size, k_step) if k_step else "Step to the next slice of the tile."
             return STEP.warning(f"{_moves(step)}{while_partner}, so the same slice is read again", hint)
         return None
     if pattern.overlaps_itself(size):
         return STEP.warning(f"{_moves(step)}, so the two slices overlap", _overlap_hint(pattern, step))
     if k_step is None:
         return None
-    if size == k_step * CHUNK and is_left_out and (step.partner or step.has_new_registers):
-        return STEP.warning(f"{_moves(step)}{while_partner}", f"The step was not divided by 16. {_use(k_step)}")
+    if is_undivided(size, k_step) and is_left_out and (step.partner or step.has_new_registers):
+        return STEP.warning(f"{_moves(step)}{while_partner}", step_hint(size, k_step))
     if _has_more_k(pattern, step) and (step.partner or (is_left_out and not pattern.footprint.is_swizzled_k_major)):
         message = f"{_moves(step)}{while_partner}, but its next elements along K lie {k_step} bytes on"
-        return STEP.warning(message, _swap_hint(pattern, size) or _use(k_step))
+        return STEP.warning(message, _swap_hint(pattern, size) or step_hint(size, k_step))
     return None
 
 
@@ -188,9 +185,7 @@ def _swap_hint(pattern: Pattern, size: int) -> str | None:
     if len(footprint.used_offsets) < 2:
         return None
     swapped = pattern._replace(footprint=footprint.with_offsets_swapped())
-    if swapped.k_step != size:
-        return None
-    return f"The LBO and the SBO look swapped: use {LBO} {footprint.offset(SBO)} and {SBO} {footprint.offset(LBO)}."
+    return swapped_hint(footprint) if swapped.k_step == size else None
 
 
 def _overlap_hint(pattern: Pattern, step: Step) -> str:
@@ -202,10 +197,10 @@ def _overlap_hint(pattern: Pattern, step: Step) -> str:
         return f"That is the step of a K-major tile: should {transpose} be clear?"
     if footprint.is_swizzled_k_major and size == pattern.shape.k * footprint.atom.width:
         return f"That is the step of an MN-major tile: should {transpose} be set?"
-    if k_step and size == k_step * CHUNK:
-        return f"The step was not divided by 16. {_use(k_step)}"
+    if k_step and is_undivided(size, k_step):
+        return step_hint(size, k_step)
     if k_step and size < k_step:
-        return _use(k_step) + (
+        return step_hint(size, k_step) + (
             "" if footprint.is_swizzled_k_major else " If the step is right, an offset is too large."
         )
     return "Check the step against the swizzle, the LBO and the SBO: `gpudesc tile` gives them all."

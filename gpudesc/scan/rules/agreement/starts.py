@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from gpudesc.enums import Major, Swizzle
 from gpudesc.findings import Finding, rule
 from gpudesc.geometry.footprint import Footprint
+from gpudesc.geometry.mistakes import rows_off_period
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
@@ -112,8 +113,8 @@ class Starts:
 
 def _misplaced(footprint: Footprint, address: int) -> str | None:
     atom = footprint.atom
-    row, byte = divmod(address % atom.size, atom.width)
-    if row:
+    byte = address % atom.width
+    if rows_off_period(footprint.swizzle, address):
         return f"{address % atom.size} bytes into the {atom.size}-byte period of swizzle {footprint.swizzle}"
     if footprint.major is Major.MN:
         leaves_row = byte + min(footprint.row_bytes, atom.width) > atom.width
