@@ -9,14 +9,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeAlias
 import attrs
 
 from gpudesc.arguments import Dtype, to_flag
+from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.base import Packed
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding, bad_argument, errors_in, raise_errors
 from gpudesc.intrinsics import Intrinsic, TensorMapReplace
+from gpudesc.intrinsics.model.draft import draft_of
+from gpudesc.intrinsics.model.family import FAMILIES
+from gpudesc.intrinsics.model.operands import constant
+from gpudesc.intrinsics.tensor import TensorCopy
 from gpudesc.memory.layout import to_matrix_descriptor
 from gpudesc.memory.map_enums import DRIVER_ENUMS, DataType, Interleave, L2Promotion, OobFill, WideMode
-from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, Window, inner_size
-from gpudesc.memory.maps.byte_rules import stored_findings, wide_copy_findings
+from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, Window
+from gpudesc.memory.maps.byte_rules import may_be_wide, stored_findings
 from gpudesc.memory.maps.calls import (
     ENCODE_IM2COL,
     ENCODE_IM2COL_WIDE,
@@ -28,10 +33,16 @@ from gpudesc.memory.maps.calls import (
 )
 from gpudesc.memory.maps.codec import Stored, encode, to_map_bytes
 from gpudesc.memory.maps.format import SIZE
-from gpudesc.memory.maps.plain import plain_fields
 from gpudesc.memory.maps.replace import replaced
 from gpudesc.memory.maps.rules import argument_findings
-from gpudesc.memory.maps.uses import LegalMap, MappedCopy, copy_findings, descriptor_findings, tile_findings
+from gpudesc.memory.maps.uses import (
+    COORDINATE_BITS,
+    KnownMap,
+    LegalMap,
+    copy_findings,
+    descriptor_findings,
+    tile_findings,
+)
 from gpudesc.memory.tile import Tile, tiling_of
 from gpudesc.targets import Target, to_target
 
@@ -139,11 +150,10 @@ class TensorMap(_Origin):
 
         Elements outside the tensor count, and the padding of the padded types does not.
         """
-        if self.interleave is not Interleave.NONE:
+        elements = legal_map(self).box_elements()
+        if elements is None:
             raise bad_argument("the bytes that a copy through an interleaved map moves are not modelled")
-        legal = legal_map(self)
-        _, elements_in_row = inner_size(legal.window)
-        return legal.rows * elements_in_row * self.type.bits // 8
+        return elements * self.type.bits // 8
 
     def pack(self) -> tuple[Any, ...]:
         """The driver's arguments after the output pointer: in its order, with its enum numbers."""
@@ -228,9 +238,8 @@ class TensorMap(_Origin):
         legal = legal_map(self)
         if isinstance(use, Tile):
             findings += tile_findings(legal, tiling_of(use))
-        elif isinstance(use, MappedCopy):
-            doubts = wide_copy_findings(Stored(self._read_from), use.mode) if self._read_from else []
-            findings += doubts or copy_findings(legal, use, chosen)
+        elif isinstance(use, TensorCopy):
+            findings += _tuple_findings(legal, use, chosen)
         elif isinstance(use, Intrinsic):
             raise bad_argument(f"a {use.family} uses no tensor map")
         elif use is not None:
@@ -261,13 +270,6 @@ class TiledMap(TensorMap):  # type: ignore[override]
         oob_fill: OobFill | Choice = OobFill.NONE,
         box: Integers,
     ) -> None:
-        plain = plain_fields(
-            type, dims, strides, address, element_strides, interleave, swizzle, l2_promotion, oob_fill, box
-        )
-        if plain:
-            for store, value in zip(_TILED_SETTERS, plain, strict=True):
-                store(self, value)
-            return
         super().__init__(
             type=type,
             dims=dims,
@@ -280,10 +282,6 @@ class TiledMap(TensorMap):  # type: ignore[override]
             oob_fill=oob_fill,
             box=box,
         )
-
-
-# Each slot's own setter, which goes round the frozen class's.
-_TILED_SETTERS = [getattr(TiledMap, field.name).__set__ for field in attrs.fields(TiledMap)]
 
 
 @attrs.frozen(kw_only=True, init=False)
@@ -404,6 +402,7 @@ def arguments_of(m: TensorMap) -> MapArguments:
 
 
 def legal_map(m: TensorMap) -> LegalMap:
+    data = m._read_from  # noqa: SLF001
     return LegalMap(
         class_name=type(m).__name__,
         type=m.type,
@@ -413,7 +412,17 @@ def legal_map(m: TensorMap) -> LegalMap:
         swizzle=m.swizzle,
         window=_window_of(m),
         inner_dim=m.dims[0],
+        may_be_wide=data is not None and may_be_wide(Stored(data)),
     )
+
+
+def _tuple_findings(legal: LegalMap, copy: TensorCopy, target: Target | None) -> Iterable[Finding]:
+    family = FAMILIES[copy.family]
+    draft = draft_of(family, dict(family.fields_of(copy)))
+    first = constant(next(iter(copy.coordinates)))
+    coordinate = KnownBits(0, 0) if first is None else KnownBits.exactly(first, COORDINATE_BITS)
+    address = constant(draft.fields.get("dst", draft.fields.get("src")))
+    return copy_findings(KnownMap.of(legal), draft, coordinate, target, address)
 
 
 @attrs.frozen

@@ -30,19 +30,8 @@ def encoding_row(rank):
     return slower(f"Check and encode a tiled map of rank {rank}", mine, "unchecked, by hand", other)
 
 
-def packed_row():
-    """A packed type goes through all the rules, as an interleaved map does."""
-    scope = {"TiledMap": TiledMap, "pack": pack_tiled_map}
-    checked = "TiledMap(type='b4x16', dims=(4096, 1024), strides=(2048,), box=(128, 128)).to_bytes()"
-    unchecked = "pack(11, 0, (4096, 1024), (2048,), 0, (128, 128), (1, 1), 0, 0, 0, 0, 0)"
-    assert eval(checked, scope) == eval(unchecked, scope)
-    mine, other = typical_pair(checked, unchecked, scope)
-    return slower("The same for a packed type, rank 2", mine, "unchecked, by hand", other)
-
-
 def rows():
     yield from map(encoding_row, (1, 2, 5))
-    yield packed_row()
     assert ours() == theirs()
     mine, other = best_times(ours, theirs)
     yield faster("All addresses of a 256x64 tile", mine, "tensor-layouts", other)

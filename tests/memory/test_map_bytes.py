@@ -3,7 +3,6 @@
 import copy
 import pickle
 import re
-from unittest import mock
 from xml.etree import ElementTree
 
 import attrs
@@ -12,7 +11,6 @@ from bitstring import Bits
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpudesc import DescriptorError
 from gpudesc.intrinsics import TensorMapReplace, parse
 from gpudesc.memory import Im2colMap, Im2colWideMap, TensorMap, TiledMap
 from tests.memory.maps import EXAMPLE, EXAMPLE_BYTES, im2col_maps, tiled_maps
@@ -75,39 +73,6 @@ def test_whatever_a_producer_adds_is_kept(m, version, is_large, tail):
 @given(st.binary(min_size=128, max_size=128))
 def test_any_bytes_are_reviewed(data):
     assert TensorMap.review_bytes(data).to_json()["bytes"] == data.hex()
-
-
-ODD_VALUES = {
-    "type": ["u8", "f64", "b4x16", "b6x16_p32", "BF16", 9, "nothing", []],
-    "address": [None, 0, 8, 16, -16, 2**64, 2**64 - 16, True, 16.0],
-    "interleave": ["none", "16B", "32B", 0],
-    "swizzle": ["none", "32B", "64B", "96B", "128B", "128B_atom64B"],
-    "l2_promotion": ["256B", "32B"],
-    "oob_fill": ["nan", "zero"],
-}
-ODD_ENTRIES = [0, 1, 8, 9, 16, 24, 256, 257, 2**32, 2**32 + 1, 2**40 - 16, 2**40, -16, True, 16.0]
-
-
-@settings(quick, max_examples=40)
-@given(tiled_maps())
-def test_the_quick_constructor_agrees_with_the_rules(m):
-    def outcome(arguments):
-        try:
-            return repr(TiledMap(**arguments))
-        except DescriptorError:
-            return "None"
-
-    fields = attrs.asdict(m, recurse=False)
-    changes = [(name, value) for name, values in ODD_VALUES.items() for value in values]
-    for name in ("dims", "strides", "box", "element_strides"):
-        entries = fields[name]
-        changes += [(name, value) for value in (None, list(entries), entries[1:], (*entries, 16))]
-        changes += [(name, value) for odd in ODD_ENTRIES for value in ((odd, *entries[1:]), (*entries[:-1], odd))]
-    for name, value in changes:
-        changed = fields | {name: value}
-        with mock.patch("gpudesc.memory.tensor_map.plain_fields", return_value=None):
-            by_the_rules = outcome(changed)
-        assert outcome(changed) == by_the_rules, changed
 
 
 def test_what_has_no_known_bytes_says_so():

@@ -1,18 +1,22 @@
-"""A constructed tuple, a pasted line and an instruction in a kernel get the same findings."""
+"""A constructed tuple, a pasted line and an instruction in a kernel get the same findings, with a map too."""
+
+import re
 
 import attrs
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from gpudesc import DescriptorError, Target, testing
-from gpudesc.intrinsics import parse
+from gpudesc import DescriptorError, SmemDescriptor, Target, testing
+from gpudesc.intrinsics import TensorLoad, TensorPrefetch, TensorReduce, TensorStore, parse
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
 from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import FAMILIES
+from gpudesc.memory import Im2colWideMap, TensorMap, TiledMap
 from gpudesc.scan import scan
 from tests.intrinsics.variants import can
+from tests.scan.pipelines import gemm
 
 # Near the edges of the rules: alignments, limits, signs, and descriptors with one thing wrong.
 SMALL = [
@@ -74,6 +78,73 @@ def test_parse_and_scan_agree_on_constant_operands(draft, target):
         assert set(error.findings) == {finding for finding in parse(line).findings if finding.severity == "error"}
     else:
         assert set(constructed) == expected
+
+
+TENSOR_COPIES = st.one_of(*map(testing.intrinsics, [TensorLoad, TensorPrefetch, TensorStore, TensorReduce]))
+TENSOR_MAPS = st.deferred(testing.tensor_maps)
+
+
+@st.composite
+def maps_and_copies(draw):
+    """A legal map and a legal copy, which mostly have one rank but need not suit each other."""
+    copy = draw(TENSOR_COPIES)
+    candidates = draw(st.lists(TENSOR_MAPS, min_size=3, max_size=3))
+    tensor_map = min(candidates, key=lambda each: len(each.dims) != copy.rank)
+    if not isinstance(tensor_map, Im2colWideMap) and draw(st.booleans()) and can(tensor_map.to_bytes):
+        tensor_map = TensorMap.from_bytes(tensor_map.to_bytes())
+    first = draw(st.sampled_from(["%x", 0, 1, 8, 64, 128, min(tensor_map.dims[0], 2**30) // 16 * 16]))
+    changes = {"tensor_map": "%map", "coordinates": (0 if copy.override_dims else first, *copy.coordinates[1:])}
+    for name in {"dst", "src"} & attrs.fields_dict(type(copy)).keys():
+        changes[name] = draw(st.sampled_from(["%tile", 1024, 1040, 1152]))
+    return tensor_map, attrs.evolve(copy, **changes)
+
+
+def about_maps(findings):
+    """Without the name that a kernel has for its map."""
+    return {re.sub(r"the map (m|map_b)\b", "the map", str(each)) for each in findings if "tensormap." in each.rule}
+
+
+def in_a_kernel(copy, tensor_map, target="sm_100a"):
+    head = f".version 9.4\n.target {target}\n.func k(.param .u64 m) {{ ld.param.u64 %map, [m];"
+    return about_maps(scan(f"{head}\n{copy.to_ptx()}\n}}", maps={0: tensor_map}).findings)
+
+
+@settings(max_examples=max(300, settings().max_examples), phases=[Phase.generate])
+@given(maps_and_copies(), st.sampled_from(["sm_90a", "sm_100a", "sm_103a", "sm_120a"]))
+def test_a_map_and_scan_agree_on_a_copy(pair, target):
+    tensor_map, copy = pair
+    expected = about_maps(tensor_map.check(copy, target=target)) - about_maps(tensor_map.check(target=target))
+    assert in_a_kernel(copy, tensor_map, target) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "reduction", "words"),
+    [
+        ({"type": "f32", "box": (32, 8)}, "inc", "error: reduction inc needs type u32"),
+        ({"type": "b4x16_p64"}, None, "error: type b4x16_p64 can only be loaded"),
+        ({"swizzle": "128B_atom32B_flip8B"}, None, "error: swizzle 128B_atom32B_flip8B can only be loaded"),
+        ({"dims": (21, 8), "strides": (32,)}, None, "note: a row of the tensor ends after 21 bytes"),
+    ],
+)
+def test_scan_holds_a_write_to_its_map(fields, reduction, words):
+    operands = {"src": "%tile", "tensor_map": "%map", "coordinates": (0, 0)}
+    copy = TensorReduce(reduction=reduction, **operands) if reduction else TensorStore(**operands)
+    (finding,) = in_a_kernel(copy, TiledMap(**{"type": "u8", "dims": (256, 8), "box": (128, 8)} | fields))
+    assert finding.startswith(words)
+
+
+@pytest.mark.parametrize(("reads", "sbo"), [("none", 128), ("32B", 256), ("64B", 512), ("128B", 1024)])
+@pytest.mark.parametrize(
+    ("writes", "row"), [("none", 8), ("none", 16), ("none", 64), ("32B", 16), ("64B", 16), ("64B", 32), ("128B", 64)]
+)
+def test_a_map_and_scan_agree_on_an_operand(reads, sbo, writes, row):
+    tensor_map = TiledMap(type="f16", dims=(4096, 4096), box=(row, 256), swizzle=writes)
+    descriptor = SmemDescriptor(swizzle=reads, leading_byte_offset=4096, stride_byte_offset=sbo)
+    code = gemm(b_swizzle=reads, b_lbo=4096, b_sbo=sbo, a_steps=(0,), b_steps=(0,))
+    found = about_maps(scan(code, maps={1: tensor_map}).findings)
+    renamed = {re.sub(r"operand b of the MMA on line \d+", "the descriptor", each) for each in found}
+    # Only a kernel tells how high the box must be.
+    assert {each for each in renamed if "from there" not in each} == about_maps(tensor_map.check(descriptor))
 
 
 def test_a_kernel_with_no_listed_instruction_has_findings_of_its_own(run):

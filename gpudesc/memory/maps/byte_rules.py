@@ -6,7 +6,6 @@ import gpudesc.memory.maps.limits as limits
 from gpudesc.bits.field import ones
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics import Mode
 from gpudesc.memory.map_enums import Interleave
 from gpudesc.memory.maps.codec import DRIVER_VERSION, INTERLEAVE_BYTES, LARGE_ALLOCATION, TF32_BASES, Stored
 from gpudesc.memory.maps.format import BYTES, CORNER_BITS, HALF_SIZE
@@ -40,21 +39,14 @@ def stored_findings(stored: Stored, target: Target | None = None) -> Iterator[Fi
     if unknown := unknown_bits(stored):
         hint = "Check that these are a tensor map's bytes, from its start."
         yield BYTES.note(f"the meaning of {bit_names(unknown)} is unknown: no known producer sets any", hint)
-    if _may_be_wide(stored) and stored.rank > limits.IMAGE_RANKS[0]:
+    if may_be_wide(stored) and stored.rank > limits.IMAGE_RANKS[0]:
         yield BYTES.note("this is read as plain im2col; if the map is a wide one, its corners may be others")
 
 
-def _may_be_wide(stored: Stored) -> bool:
+def may_be_wide(stored: Stored) -> bool:
     """Whether this is an im2col map that suits the wide modes too, whose bytes are unknown."""
     m = stored.arguments
     return stored.is_im2col and m.swizzle in limits.WIDE_SWIZZLES and m.interleave is Interleave.NONE
-
-
-def wide_copy_findings(stored: Stored, mode: Mode) -> list[Finding]:
-    """A note, if a copy of this mode cannot be held to these bytes."""
-    if mode in (Mode.IM2COL_W, Mode.IM2COL_W_128) and _may_be_wide(stored):
-        return [BYTES.note(f"the copy was not compared: what marks the bytes of a map for mode {mode} is unknown")]
-    return []
 
 
 def driver_findings(data: bytes) -> Iterator[Finding]:

@@ -1,15 +1,20 @@
-"""Whether a tensor map agrees with what uses it: an MMA operand, a tile, or a copy instruction."""
+"""The one judge of whether a tensor map suits a copy instruction, an MMA operand or a tile.
+
+`TensorMap.check` and `scan` both call it. They differ only in how much they know of the map and of the operands.
+"""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
+from gpudesc.bits.known import KnownBits, signed
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding, errors_in, rule
+from gpudesc.findings import Finding, rule
+from gpudesc.geometry.mistakes import rows_off_period
 from gpudesc.geometry.storage import CHUNK, Storage
-from gpudesc.intrinsics import Mode, Reduction, Space, TensorLoad, TensorPrefetch, TensorReduce
-from gpudesc.intrinsics.model.operands import constant
-from gpudesc.intrinsics.tensor import FOUR_ROWS, TensorWrite
+from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.tensor import FOUR_ROWS
+from gpudesc.intrinsics.vocabulary import Mode, Reduction, Space
 from gpudesc.memory.map_enums import PACKED, PADDED, DataType, Interleave, WideMode
 from gpudesc.memory.maps.arguments import Im2col, Im2colWide, Tiled, Window, corners, inner_size
 from gpudesc.memory.maps.limits import PADDED_INNER_SIZE, ROW_UNIT, box_rows, shared_bits
@@ -23,11 +28,13 @@ OPERAND = rule(
 )
 COPY = rule("tensormap.copy", "9.7.10.28.5", "A copy's rank, mode, direction and coordinates suit its map")
 
-MappedCopy: TypeAlias = TensorLoad | TensorPrefetch | TensorWrite
+COORDINATE_BITS = 32
 
 # The swizzles that move pieces larger than a chunk, and the bytes in a piece.
 _PIECE_BYTES = {Swizzle.B128_ATOM32: 32, Swizzle.B128_ATOM32_FLIP8: 32, Swizzle.B128_ATOM64: 64}
 _PIXELS_OF_W128 = 128
+_ROWS_OF_GATHER = 4
+_WIDE_MODES = (Mode.IM2COL_W, Mode.IM2COL_W_128)
 # sm_103a may start a store of 6-bit elements halfway through a padded row.
 _HALF_ROW = PADDED_INNER_SIZE // 2
 
@@ -45,7 +52,7 @@ _REDUCIBLE = {
 
 
 class LegalMap(NamedTuple):
-    """As much of a map without errors as its uses depend on. Messages call it by `class_name`."""
+    """The arguments of a legal tensor map on which its uses depend. `class_name` is that of its public class."""
 
     class_name: str
     type: DataType
@@ -56,6 +63,8 @@ class LegalMap(NamedTuple):
     window: Window
     # The tensor's size in dimension 0, if it is known.
     inner_dim: int | None = None
+    # Whether it was read from bytes as plain im2col, but could be a wide map, whose bytes are unknown.
+    may_be_wide: bool = False
 
     @property
     def rows(self) -> int:
@@ -68,35 +77,67 @@ class LegalMap(NamedTuple):
             case _:
                 return self.window.pixels_per_column
 
+    def box_elements(self, mode: object = Mode.TILE) -> int | None:
+        """The elements that one copy in this mode moves, or None if that is not modelled."""
+        if self.interleave is not Interleave.NONE or (self.may_be_wide and mode in _WIDE_MODES):
+            return None
+        return (_ROWS_OF_GATHER if mode in FOUR_ROWS else self.rows) * inner_size(self.window)[1]
 
-def _row_findings(m: LegalMap, swizzle: Swizzle, reader: str) -> Iterator[Finding]:
-    """Whether the map writes rows as a reader with this swizzle takes them."""
-    if m.swizzle is not swizzle:
-        message = f"the map writes swizzle {m.swizzle}, but the {reader} reads {swizzle}"
+
+class KnownMap(NamedTuple):
+    """What is known of a tensor map, with the `name` by which messages call it.
+
+    A kernel that edits a map with tensormap.replace may reveal only its type or its swizzle. Then `whole` is None.
+    """
+
+    name: str
+    whole: LegalMap | None = None
+    swizzle: Swizzle | None = None
+    type: DataType | None = None
+
+    @classmethod
+    def of(cls, whole: LegalMap, name: str = "the map") -> "KnownMap":
+        return cls(name, whole, whole.swizzle, whole.type)
+
+
+# A map and what reads its boxes
+
+
+def layout_findings(known: KnownMap, swizzle: Swizzle, reader: str, *, is_tile: bool = False) -> Iterator[Finding]:
+    """Whether a map writes the swizzle and the row width that `reader`, which has this `swizzle`, expects."""
+    if known.swizzle and known.swizzle is not swizzle:
+        message = f"{known.name} writes swizzle {known.swizzle}, but {reader} reads {swizzle}"
         yield OPERAND.error(message, "Use one for both.")
-    if m.interleave is not Interleave.NONE:
-        yield OPERAND.warning("the map is interleaved, so its layout was not compared")
         return
-    name, size = inner_size(m.window)
-    width, bits = ATOMS[swizzle].width, shared_bits(m.type)
-    if size * bits != width * 8:
-        message = f"{name} is {size * bits // 8} bytes, but the {reader} reads rows of exactly {width}"
-        yield OPERAND.error(message, f"Set {name} to {width * 8 // bits}.")
+    if not known.whole:
+        return
+    if known.whole.interleave is not Interleave.NONE:
+        yield OPERAND.note(f"{known.name} is interleaved, so its layout was not compared")
+        return
+    name, elements = inner_size(known.whole.window)
+    atom, bits = ATOMS[swizzle], shared_bits(known.whole.type)
+    if (row_bytes := elements * bits // 8) != atom.width:
+        message = f"{known.name} writes rows of {row_bytes} bytes, but {reader} reads rows of {atom.width}"
+        fix = f"Set {name} to {atom.width * 8 // bits}"
+        if swizzle is Swizzle.NONE and row_bytes % atom.size == 0 and not is_tile:
+            yield OPERAND.warning(message, f"{fix}, unless the tensor itself is stored in blocks of 8 x 16 bytes.")
+        else:
+            yield OPERAND.error(message, f"{fix}.")
 
 
 def descriptor_findings(m: LegalMap, descriptor: SmemDescriptor | WgmmaDescriptor) -> Iterator[Finding]:
-    mismatches = list(_row_findings(m, descriptor.swizzle, "descriptor"))
+    """`layout_findings`, and checks that assume one box is one aligned tile. `scan` sees the real addresses."""
+    mismatches = list(layout_findings(KnownMap.of(m), descriptor.swizzle, "the descriptor"))
     yield from mismatches
     # Until the rows agree, nothing says which strides and alignment are right.
-    if errors_in(mismatches):
+    if mismatches:
         return
     atom, rows = ATOMS[descriptor.swizzle], m.rows
     if rows > atom.rows:
         yield from _offset_findings(descriptor)
     if rows > 1 and rows % atom.rows:
         yield OPERAND.warning(f"the box has {rows} rows, but an MMA reads them {atom.rows} at a time")
-    # The start may step along a row, or by whole atoms, but a step of whole rows means a misplaced tile.
-    if not descriptor.base_offset and descriptor.start_address % atom.size >= atom.width:
+    if not descriptor.base_offset and rows_off_period(descriptor.swizzle, descriptor.start_address):
         message = f"the descriptor starts at {descriptor.start_address}, off the {atom.size}-byte period of its swizzle"
         yield OPERAND.error(message, f"Align the tile to {atom.size} bytes.")
 
@@ -118,7 +159,7 @@ def _offset_findings(descriptor: SmemDescriptor | WgmmaDescriptor) -> Iterator[F
 
 
 def tile_findings(m: LegalMap, tiling: Tiling) -> Iterator[Finding]:
-    yield from _row_findings(m, tiling.swizzle, "tile")
+    yield from layout_findings(KnownMap.of(m), tiling.swizzle, "the tile", is_tile=True)
     if Storage(m.type.bits, padded=m.type in PADDED) != tiling.storage:
         held = f"padded {tiling.type}" if tiling.storage.padded else tiling.type
         yield OPERAND.warning(f"the map moves {m.type} elements, but the tile holds {held}")
@@ -136,15 +177,39 @@ def _fills_whole_atoms(m: LegalMap, tiling: Tiling) -> bool:
     return m.rank > 2 and spare_rows == 0 and tiling.atom_columns % columns_in_box == 0
 
 
-def copy_findings(m: LegalMap, copy: MappedCopy, target: Target | None) -> Iterator[Finding]:
-    if copy.rank != m.rank:
-        yield COPY.error(f"the copy is {copy.rank}d, but the map has rank {m.rank}")
-    yield from mode_findings(m, copy.mode)
-    yield from _start_findings(m, copy, target)
-    if isinstance(copy, TensorLoad):
-        yield from _load_findings(m, copy, target)
-    elif isinstance(copy, TensorWrite):
-        yield from _write_findings(m, copy)
+# A map and a copy through it
+
+
+def copy_findings(
+    known: KnownMap, copy: Draft, first_coordinate: KnownBits, target: Target | None, shared_address: int | None = None
+) -> Iterator[Finding]:
+    """Whether a tensor load, prefetch, store or reduce suits its map. Whatever is not known passes.
+
+    A `shared_address` off the swizzle's period earns a warning, since an MMA may read the box. Leave it out if you can
+    see the MMAs: a tile may lie off the period, and several copies may fill one atom.
+    """
+    fields, whole = copy.fields, known.whole
+    mode, is_write = fields["mode"], "src" in fields
+    if whole and whole.may_be_wide and mode in _WIDE_MODES:
+        # Most scans have no map from bytes, and need not declare that format.
+        from gpudesc.memory.maps.format import BYTES
+
+        yield BYTES.note(f"the copy was not compared: what marks the bytes of a map for mode {mode} is unknown")
+        return
+    if whole and copy.form and isinstance(mode, Mode):
+        if (rank := copy.form.number("rank")) != whole.rank:
+            yield COPY.error(f"the copy is {rank}d, but {known.name} has rank {whole.rank}")
+        yield from _mode_findings(whole, mode)
+    if known.type and not (whole and whole.interleave is not Interleave.NONE):
+        yield from _start_findings(known.name, known.type, first_coordinate, target, is_write=is_write)
+    if known.swizzle and shared_address is not None:
+        yield from _address_findings(known.swizzle, shared_address)
+    if "dst" in fields:
+        yield from _load_findings(known, fields["space"], target)
+    if is_write:
+        yield from _write_findings(known, fields.get("reduction"))
+    if is_write and whole:
+        yield from _tail_findings(whole, first_coordinate)
 
 
 def _modes(window: Window) -> tuple[Mode, ...]:
@@ -159,7 +224,7 @@ def _modes(window: Window) -> tuple[Mode, ...]:
             return (Mode.IM2COL_W,)
 
 
-def mode_findings(m: LegalMap, mode: Mode) -> Iterator[Finding]:
+def _mode_findings(m: LegalMap, mode: Mode) -> Iterator[Finding]:
     modes = _modes(m.window)
     if mode not in modes:
         yield COPY.error(f"the copy's mode is {mode}, but a {m.class_name} like this needs {one_of(modes)}")
@@ -167,7 +232,7 @@ def mode_findings(m: LegalMap, mode: Mode) -> Iterator[Finding]:
         yield COPY.error(f"mode {mode} needs a box of 1 in dimension 1", "Set box[1] to 1.")
 
 
-def start_multiple(type: DataType, target: Target | None, *, is_write: bool) -> tuple[int, str]:
+def _start_multiple(type: DataType, target: Target | None, *, is_write: bool) -> tuple[int, str]:
     """What a copy's first coordinate must be a multiple of, and why."""
     if type is D.B6X16_P32 and is_write and target in (Target.SM_103A, None):
         return _HALF_ROW, f"for type {type}"
@@ -176,19 +241,22 @@ def start_multiple(type: DataType, target: Target | None, *, is_write: bool) -> 
     return ROW_UNIT * 8 // type.bits, f"so that the box starts on {ROW_UNIT} bytes"
 
 
-def _start_findings(m: LegalMap, copy: MappedCopy, target: Target | None) -> Iterator[Finding]:
-    first = constant(next(iter(copy.coordinates)))
-    if first is None or m.interleave is not Interleave.NONE:
-        return
-    multiple, why = start_multiple(m.type, target, is_write=isinstance(copy, TensorWrite))
-    if excess := first % multiple:
-        hint = f"Use {first - excess} or {first - excess + multiple}."
-        yield COPY.error(f"coordinates[0] is {first}, must be a multiple of {multiple} {why}", hint)
+def _exactly(coordinate: KnownBits) -> int | None:
+    return signed(coordinate.value, COORDINATE_BITS) if coordinate.mask.bit_count() == COORDINATE_BITS else None
 
 
-def _address_findings(swizzle: Swizzle, address: int | None) -> Iterator[Finding]:
-    if address is None:
-        return
+def _start_findings(
+    name: str, type: DataType, coordinate: KnownBits, target: Target | None, *, is_write: bool
+) -> Iterator[Finding]:
+    multiple, why = _start_multiple(type, target, is_write=is_write)
+    if coordinate.covers(multiple - 1) and (excess := coordinate.value % multiple):
+        first, hint = _exactly(coordinate), f"The elements of {name} are {type}."
+        value = f"{excess} past a multiple of {multiple}" if first is None else first
+        fix = "" if first is None else f" Use {first - excess} or {first - excess + multiple}."
+        yield COPY.error(f"coordinates[0] is {value}, must be a multiple of {multiple} {why}", hint + fix)
+
+
+def _address_findings(swizzle: Swizzle, address: int) -> Iterator[Finding]:
     piece = _PIECE_BYTES.get(swizzle, CHUNK)
     if address % piece:
         yield COPY.error(f"the shared-memory address is {address}, must be a multiple of {piece} for swizzle {swizzle}")
@@ -197,37 +265,32 @@ def _address_findings(swizzle: Swizzle, address: int | None) -> Iterator[Finding
         yield COPY.warning(message, f"Align it to {period} if an MMA reads the tile.")
 
 
-def _load_findings(m: LegalMap, load: TensorLoad, target: Target | None) -> Iterator[Finding]:
-    yield from _address_findings(m.swizzle, constant(load.dst))
-    if target is Target.SM_120A and load.space is Space.CLUSTER and (m.type in PACKED or m.swizzle in _PIECE_BYTES):
+def _load_findings(m: KnownMap, space: object, target: Target | None) -> Iterator[Finding]:
+    if target is Target.SM_120A and space is Space.CLUSTER and (m.type in PACKED or m.swizzle in _PIECE_BYTES):
         yield COPY.error("sm_120a loads packed types and swizzle atoms into shared::cta only")
     if m.type is D.B6X16_P32 and m.swizzle is Swizzle.B128_ATOM64:
         yield COPY.error(f"type {m.type} with swizzle {m.swizzle} can only be stored")
 
 
-def _write_findings(m: LegalMap, write: TensorWrite) -> Iterator[Finding]:
-    yield from _address_findings(m.swizzle, constant(write.src))
+def _write_findings(m: KnownMap, reduction: object) -> Iterator[Finding]:
     if m.type is D.B4X16_P64:
         yield COPY.error(f"type {m.type} can only be loaded")
     if m.swizzle is Swizzle.B128_ATOM32_FLIP8:
         yield COPY.error(f"swizzle {m.swizzle} can only be loaded")
-    if not isinstance(m.window, Tiled):
-        lowers, uppers = corners(m.window)
+    if m.whole and not isinstance(m.whole.window, Tiled):
+        lowers, uppers = corners(m.whole.window)
         if min(lowers) < 0 or max(uppers) > 0:
             yield COPY.error("a store needs a lower corner of at least 0 and an upper corner of at most 0")
-    yield from _tail_findings(m, write)
-    if isinstance(write, TensorReduce):
-        types = _REDUCIBLE[write.reduction]
-        if m.type not in types:
-            yield COPY.error(f"reduction {write.reduction} needs type {one_of(types)}, not {m.type}")
+    if m.type and isinstance(reduction, Reduction) and m.type not in (types := _REDUCIBLE[reduction]):
+        yield COPY.error(f"reduction {reduction} needs type {one_of(types)}, not {m.type}")
 
 
-def _tail_findings(m: LegalMap, write: TensorWrite) -> Iterator[Finding]:
+def _tail_findings(m: LegalMap, coordinate: KnownBits) -> Iterator[Finding]:
     """A store is clipped to the tensor only in whole units of 16 bytes, as Triton's users report of an H100."""
     if m.inner_dim is None or m.interleave is not Interleave.NONE:
         return
     row_bytes = m.inner_dim * m.type.bits // 8
-    first, (_, width) = constant(next(iter(write.coordinates))), inner_size(m.window)
+    first, (_, width) = _exactly(coordinate), inner_size(m.window)
     if row_bytes % ROW_UNIT and (first is None or first < m.inner_dim < first + width):
         padding = -row_bytes % ROW_UNIT
         message = f"a row of the tensor ends after {row_bytes} bytes, which is no multiple of {ROW_UNIT}"

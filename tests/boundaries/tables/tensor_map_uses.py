@@ -146,10 +146,12 @@ descriptors.limit(OPERAND, "swizzle", ["128B"], ["none", *WITH_ATOMS])
 descriptors.limit(OPERAND, "inner", [64], [56], type="f16")
 descriptors.limit(OPERAND, "inner", [256], [128], type="b4x16")
 descriptors.expect(LEGAL, type=PADDED)
-descriptors.expect(DOUBT, interleave="16B", inner=[16, 128])
+descriptors.expect(note("tensormap.operand"), interleave="16B", inner=[16, 128])
 
 UNSWIZZLED = {"reads": "none", "swizzle": "none"}
 descriptors.limit(OPERAND, "inner", [16], [32], sbo=128, **UNSWIZZLED)
+# Rows of whole atoms suit a tensor that is stored atom by atom.
+descriptors.expect(DOUBT, inner=[128, 256], sbo=128, **UNSWIZZLED)
 descriptors.limit(DOUBT, "lbo", [128], [256], sbo=256, inner=16, **UNSWIZZLED)
 descriptors.limit(DOUBT, "rows", [8], [16], sbo=256, inner=16, **UNSWIZZLED)
 
@@ -169,6 +171,7 @@ def tiles(holds="e4m3", mn=32, k=256, major="k", packing=None, reads="128B", swi
 
 tiles.limit(OPERAND, "swizzle", ["128B"], ["none", "128B_atom32B"])
 tiles.limit(OPERAND, "inner", [128], [64])
+tiles.limit(OPERAND, "inner", [16], [32, 128], **UNSWIZZLED)
 tiles.limit(DOUBT, "holds", ["e4m3", "s8"], ["f16", "e2m1", "e2m3"])
 tiles.limit(DOUBT, "packing", ["padded"], ["dense"], holds="e2m1", type="b4x16_p64")
 tiles.limit(DOUBT, "packing", ["dense"], ["padded"], holds="e2m1", type="b4x16", inner=256)

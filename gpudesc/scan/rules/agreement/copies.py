@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpudesc.bits.known import signed
-from gpudesc.findings import Finding, rule
-from gpudesc.intrinsics.tensor import FOUR_ROWS
-from gpudesc.intrinsics.vocabulary import Mode
-from gpudesc.memory.maps.uses import COPY, mode_findings, start_multiple
-from gpudesc.scan.rules.agreement.feeds import Transfer
-from gpudesc.scan.rules.agreement.uses import Fault, Multicast
-from gpudesc.scan.values.affine.places import lowest
+from gpudesc.findings import rule
+from gpudesc.memory.maps.uses import copy_findings
+from gpudesc.scan.rules.agreement.maps import Maps
+from gpudesc.scan.rules.agreement.uses import Fault, MapUse, Multicast
+from gpudesc.scan.values.affine.places import lowest, variable_of
 from gpudesc.scan.values.bits.fields import WORD
-from gpudesc.targets import Target
+from gpudesc.scan.values.facts import Facts
 
 MULTICAST = rule("kernel.multicast", "9.7.10.28.5.2", "A multicast mask names only CTAs that the cluster has")
 
@@ -28,26 +25,13 @@ def mask_faults(masks: Sequence[Multicast], cluster: int | None) -> Iterator[Fau
             )
 
 
-def map_faults(transfers: Sequence[Transfer], target: Target | None) -> Iterator[Fault]:
-    for transfer in transfers:
-        for finding in _map_findings(transfer, target):
-            yield Fault(transfer.copy.spot, transfer.copy.name, finding)
-
-
-def _map_findings(transfer: Transfer, target: Target | None) -> Iterator[Finding]:
-    known, copy = transfer.tensor_map, transfer.copy
-    if not known:
-        return
-    mode = copy.form.get("mode", Mode)
-    rank = 2 if mode in FOUR_ROWS else copy.form.length("coordinates")
-    if known.whole and mode:
-        if rank != known.whole.rank:
-            yield COPY.error(f"the copy is {rank}d, but {known.name} has rank {known.whole.rank}")
-        yield from mode_findings(known.whole, mode)
-    if known.type and copy.first_coordinate:
-        multiple, why = start_multiple(known.type, target, is_write=not copy.is_load)
-        first = copy.first_coordinate().modulo(WORD)
-        if excess := first.residue(multiple):
-            value = signed(first.constant, WORD) if not first.terms else f"{excess} past a multiple of {multiple}"
-            message = f"coordinates[0] is {value}, must be a multiple of {multiple} {why}"
-            yield COPY.error(message, f"The elements of {known.name} are {known.type}.")
+def map_faults(uses: Sequence[MapUse], maps: Maps, facts: Facts) -> Iterator[Fault]:
+    for use in uses:
+        known = maps.at(use.tensor_map)
+        if not (known.type or known.swizzle):
+            continue
+        first = facts.forms.algebra.known_bits(use.first_coordinate().modulo(WORD), WORD)
+        # An address in a variable is compared with its alignment and with the MMAs, which say more.
+        address = use.address.value if use.address and not variable_of(use.address, facts.layout) else None
+        for finding in copy_findings(known, use.draft, first, facts.target, address):
+            yield Fault(use.spot, use.name, finding)

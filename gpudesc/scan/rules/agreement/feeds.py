@@ -4,22 +4,18 @@ import bisect
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding
-from gpudesc.intrinsics.tensor import FOUR_ROWS
+from gpudesc.findings import Finding, Severity
 from gpudesc.intrinsics.vocabulary import Mode
-from gpudesc.memory.map_enums import Interleave
 from gpudesc.memory.maps.arguments import inner_size
 from gpudesc.memory.maps.limits import shared_bits
-from gpudesc.memory.maps.uses import OPERAND
+from gpudesc.memory.maps.uses import OPERAND, KnownMap, layout_findings
 from gpudesc.ptx.shared_layout import SharedLayout
-from gpudesc.scan.rules.agreement.maps import KnownMap, Maps
+from gpudesc.scan.rules.agreement.maps import Maps
 from gpudesc.scan.rules.agreement.tiles import Extent, joined
 from gpudesc.scan.rules.agreement.uses import Copy, Count, Fault
 from gpudesc.scan.values.affine.linear import RINGS, Linear, Role
 from gpudesc.scan.values.affine.places import is_stepping, lowest, staged_values, stages_of, variable_of
 
-_ROWS_OF_GATHER = 4
 # What tells apart the threads or CTAs that each copy a part of one stage.
 _PARTS = (Role.LANE, Role.WARP, Role.RANK)
 
@@ -44,10 +40,9 @@ class Transfer(NamedTuple):
             return cls(copy, None, addresses, size, size)
         known = maps.at(copy.tensor_map)
         whole = known.whole
-        if not whole or whole.interleave is not Interleave.NONE:
+        elements = whole.box_elements(copy.form.get("mode", Mode)) if whole else None
+        if not whole or elements is None:
             return cls(copy, known, addresses, None, None)
-        rows = _ROWS_OF_GATHER if copy.form.get("mode", Mode) in FOUR_ROWS else whole.rows
-        elements = rows * inner_size(whole.window)[1]
         return cls(copy, known, addresses, elements * shared_bits(whole.type) // 8, elements * whole.type.bits // 8)
 
     @property
@@ -175,32 +170,26 @@ def feed_faults(feeds: Feeds) -> Iterator[Fault]:
     for load in feeds.loads:
         for address in load.addresses:
             findings = [_disagreement(other, feed) for other in feeds.writers_at(address) for feed in feeds.at(address)]
-            if findings and all(findings) and (finding := _disagreement(load, feeds.at(address)[0])):
+            finding = _disagreement(load, feeds.at(address)[0]) if findings else None
+            is_proved = all(each and each.severity is not Severity.NOTE for each in findings)
+            if finding and (is_proved or finding.severity is Severity.NOTE):
                 yield Fault(load.copy.spot, load.copy.name, finding)
                 break
 
 
 def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
     known, first = load.tensor_map, feed.extent.tile.slices[0]
-    if not (known and known.swizzle):
+    if not known:
         return None
-    footprint = first.pattern.footprint
     reader = f"operand {first.name} of the MMA {first.spot.place}"
-    if known.swizzle is not footprint.swizzle:
-        message = f"{known.name} writes swizzle {known.swizzle}, but {reader} reads {footprint.swizzle}"
-        return OPERAND.error(message, "Use one for both.")
+    if mismatch := next(layout_findings(known, first.pattern.footprint.swizzle, reader), None):
+        return mismatch
     if not (known.whole and load.size):
         return None
-    name, elements = inner_size(known.whole.window)
-    bits, width = shared_bits(known.whole.type), footprint.atom.width
-    # Without a swizzle, the tensor itself may be stored in the order of the atoms.
-    if footprint.swizzle is not Swizzle.NONE and elements * bits != width * 8:
-        message = f"{known.name} writes rows of {elements * bits // 8} bytes, but {reader} reads rows of {width}"
-        return OPERAND.error(message, f"Set {name} to {width * 8 // bits}.")
     is_one_of_several = load.copy.multicast_mask is not None or not load.runs_once
     due = min(feed.size, load.part_step or 0) if is_one_of_several else feed.size
     if load.size < due:
         message = f"{known.name} writes {load.size} bytes, but from there {reader} reads {due}"
-        rows = due * 8 // (elements * bits)
+        rows = due * 8 // (inner_size(known.whole.window)[1] * shared_bits(known.whole.type))
         return OPERAND.warning(message, f"Make the box {rows} rows high, or copy the rest too.")
     return None

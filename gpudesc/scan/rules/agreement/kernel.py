@@ -75,7 +75,7 @@ class Kernel:
         yield from alignment_faults(self.transfers, facts, evidence)
         yield from buffer_faults(self.transfers, self.extents, facts, evidence)
         yield from mask_faults(uses.multicast_masks, self._function.cluster)
-        yield from map_faults(self.transfers, facts.target)
+        yield from map_faults(uses.map_uses, self.maps, facts)
         yield from feed_faults(self.feeds)
         # Elsewhere, the caller may expect or bring the rest.
         if facts.frame.is_whole:

@@ -1,13 +1,12 @@
 """What is known of the tensor map that each copy goes through: from the user, or from the kernel's own edits."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from gpudesc.enums import Swizzle
 from gpudesc.intrinsics.tensor_map_ops import CODE_NAMES, MapField
 from gpudesc.memory.map_enums import DataType, Interleave
 from gpudesc.memory.maps.arguments import Tiled
-from gpudesc.memory.maps.uses import LegalMap
+from gpudesc.memory.maps.uses import KnownMap, LegalMap
 from gpudesc.scan.ir.leaves import Parameter, ParameterAddress, Symbol
 from gpudesc.scan.rules.agreement.uses import MapEdit
 from gpudesc.scan.values.affine.linear import Linear, Role
@@ -22,16 +21,6 @@ _HARMLESS = (MapField.GLOBAL_ADDRESS, MapField.GLOBAL_DIM, MapField.GLOBAL_STRID
 _WITH_ATOMS = {"32B": Swizzle.B128_ATOM32, "32B_flip8B": Swizzle.B128_ATOM32_FLIP8, "64B": Swizzle.B128_ATOM64}
 
 
-class KnownMap(NamedTuple):
-    """Messages call it by `name`. `open_keys` are those by which the user could give it, but has not."""
-
-    name: str
-    whole: LegalMap | None = None
-    swizzle: Swizzle | None = None
-    type: DataType | None = None
-    open_keys: Sequence[MapKey] = ()
-
-
 class Maps:
     """For the copies of one function. `used` collects the keys of the given maps that some copy goes through."""
 
@@ -41,19 +30,27 @@ class Maps:
         self.used: set[MapKey] = set()
 
     def at(self, address: Linear) -> KnownMap:
-        keys = _keys(address)
         if address in self._built:
             return self._built[address]
+        keys = _keys(address)
         if not keys:
             return KnownMap("its tensor map")
-        name, offset = keys[0]
-        spelled = f"{name}+{offset}" if offset else str(name)
+        name = f"the map {spelled_key(keys[0])}"
         for key in keys:
             if key in self._given:
                 self.used.add(key)
-                given = self._given[key]
-                return KnownMap(f"the map {spelled}", given, given.swizzle, given.type)
-        return KnownMap(f"the map {spelled}", open_keys=keys)
+                return KnownMap.of(self._given[key], name)
+        return KnownMap(name)
+
+    def open_keys(self, address: Linear) -> list[MapKey]:
+        """The keys by which the user could give the map at an address, unless it is known already."""
+        keys = _keys(address)
+        return [] if address in self._built or any(key in self._given for key in keys) else keys
+
+
+def spelled_key(key: MapKey) -> str:
+    name, offset = key
+    return f"{name}+{offset}" if offset else str(name)
 
 
 def _keys(address: Linear) -> list[MapKey]:
@@ -117,4 +114,4 @@ def _known_map(name: str, fields: _Fields) -> KnownMap:
     if not (swizzle and data_type and box and all(box) and all(strides) and is_plain):
         return KnownMap(name, None, swizzle, data_type if is_plain else None)
     whole = LegalMap("TiledMap", data_type, len(box), strides, Interleave.NONE, swizzle, Tiled(box))
-    return KnownMap(name, whole, swizzle, data_type)
+    return KnownMap.of(whole, name)

@@ -19,6 +19,7 @@ from gpudesc.scan.rules.agreement.uses import (
     Count,
     Fault,
     MapEdit,
+    MapUse,
     Mma,
     Multicast,
     Slice,
@@ -97,6 +98,12 @@ class Recorder:
         in_tmem = self._record_tmem(operands, spot, form, verdict)
         if form.has("multicast_mask"):
             uses.multicast_masks.append(Multicast(spot, operands.mask(form)))
+        coordinates = operands.draft.fields.get("coordinates")
+        if isinstance(coordinates, tuple) and coordinates:
+            name = _SHARED_OPERAND.get(family, "")
+            first = functools.partial(_form_of, self._facts, operands.node_of, str(coordinates[0]))
+            tensor_map, address = operands.form("tensor_map").modulo(WORD), operands.offset(name) if name else None
+            uses.map_uses.append(MapUse(spot, operands.draft, tensor_map, first, name, address))
         if family == "wgmma" or family.startswith("tcgen05.mma"):
             self._record_mma(operands, spot, verdict, in_tmem)
         elif family in _SHARED_OPERAND:
@@ -204,9 +211,6 @@ class _Operands:
 def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
     has_barrier = form.has("mbarrier")
     name = "dst" if has_barrier else _SHARED_OPERAND[spot.family]
-    coordinates, first_coordinate = operands.draft.fields.get("coordinates"), None
-    if isinstance(coordinates, tuple) and coordinates:
-        first_coordinate = functools.partial(_form_of, operands.facts, operands.node_of, str(coordinates[0]))
     return Copy(
         spot=spot,
         form=form,
@@ -217,7 +221,6 @@ def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
         is_remote=has_barrier and operands.is_remote("mbarrier"),
         size=operands.number("size") if form.has("size") else None,
         tensor_map=operands.form("tensor_map").modulo(WORD) if form.has("tensor_map") else None,
-        first_coordinate=first_coordinate,
         multicast_mask=operands.mask(form) if form.has("multicast_mask") else None,
     )
 

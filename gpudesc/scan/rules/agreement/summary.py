@@ -65,9 +65,10 @@ def _map_needs(kernel: Kernel, marks: Marks) -> Iterator[MapNeed]:
     faulty = {tile for tile in tiles if any((each.spot.number, each.name) in marks for each in tile.slices)}
     for load in kernel.feeds.loads:
         feed = kernel.feeds.of(load)
-        if not (feed and load.tensor_map and load.tensor_map.open_keys) or feed.extent.tile in faulty:
+        keys = kernel.maps.open_keys(load.copy.tensor_map) if load.copy.tensor_map else []
+        if not (feed and keys) or feed.extent.tile in faulty:
             continue
-        (name, offset), *by_index = load.tensor_map.open_keys
+        (name, offset), *by_index = keys
         footprint, size = feed.extent.tile.pattern.footprint, exact.get(load.copy.spot.number)
         is_whole_box = load.runs_once and load.copy.multicast_mask is None
         need = MapNeed(

@@ -8,6 +8,7 @@ import attrs
 from gpudesc.findings import Finding
 from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.tmem import TmemExtent
+from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.phrases import one_of
 from gpudesc.scan.ir.nodes import Node
@@ -148,7 +149,6 @@ class Copy(NamedTuple):
     is_remote: bool
     size: Linear | None
     tensor_map: Linear | None
-    first_coordinate: Callable[[], Linear] | None
     multicast_mask: Linear | None
 
     @property
@@ -158,6 +158,17 @@ class Copy(NamedTuple):
     @property
     def is_for_a_pair(self) -> bool:
         return self.form.number("cta_group") == 2
+
+
+class MapUse(NamedTuple):
+    """A load, prefetch, store or reduce through a tensor map. Its operand `name`, if any, lies at `address`."""
+
+    spot: Spot
+    draft: Draft
+    tensor_map: Linear
+    first_coordinate: Callable[[], Linear]
+    name: str
+    address: Linear | None
 
 
 class Count(NamedTuple):
@@ -187,7 +198,10 @@ class MapEdit(NamedTuple):
     source: Linear | None = None
 
 
-_COMPARED_LISTS = ("mmas", "copies", "expectations", "barriers", "allocations", "deallocations", "tmem", "map_edits")
+_COMPARED_LISTS = (
+    *("mmas", "copies", "expectations", "barriers", "allocations", "deallocations"),
+    *("tmem", "map_edits", "map_uses"),
+)
 
 
 @attrs.define
@@ -202,6 +216,7 @@ class Uses:
     deallocations: list[Count] = attrs.Factory(list)
     tmem: list[TmemUse] = attrs.Factory(list)
     map_edits: list[MapEdit] = attrs.Factory(list)
+    map_uses: list[MapUse] = attrs.Factory(list)
     multicast_masks: list[Multicast] = attrs.Factory(list)
     relinquishes: list[Spot] = attrs.Factory(list)
     # The mbarriers on which something other than a copy completes bytes. None stands for one that is not known.

@@ -11,7 +11,7 @@ from gpudesc.scan.ir.sites import Site
 from gpudesc.scan.memory_maps import MemoryMap
 from gpudesc.scan.results import Instruction
 from gpudesc.scan.rules.agreement.kernel import Kernel
-from gpudesc.scan.rules.agreement.maps import MapKey
+from gpudesc.scan.rules.agreement.maps import MapKey, spelled_key
 from gpudesc.scan.rules.agreement.recorder import Recorder
 from gpudesc.scan.rules.agreement.summary import memory_map
 from gpudesc.scan.rules.agreement.uses import Fault, Spot
@@ -68,7 +68,7 @@ class Checker:
         self.matched_maps.update(unused, kernel.maps.used)
         spot = next((copy.spot for copy in kernel.uses.copies if copy.tensor_map), None)
         if spot and unused and COPY.name not in self._ignored:
-            names = one_of((f"{name}+{offset}" if offset else name for name, offset in unused), "and")
+            names = one_of(map(spelled_key, unused), "and")
             note = COPY.note(
                 f"no copy is seen to go through the map given for parameter {names}, so it was not compared"
             )
