@@ -62,7 +62,6 @@ _TYPE = re.compile(r"\.(?:[busf]|bf)(8|16|32|64|128)(x2)?\b")
 _VECTOR = re.compile(r"\.v([248])\b")
 _DIMENSION = re.compile(r"\[\s*+([^\]\s]*+)")
 # An initialiser can be megabytes long, and all that matters comes before it.
-_LONGEST_DECLARATION = 1000
 
 
 class Header(NamedTuple):
@@ -106,7 +105,7 @@ def element_width(modifiers: str) -> int | None:
 
 def read_variable(declaration: str) -> Variable | None:
     """The variable or parameter that a declaration names. A vector or a scalar is aligned to its size by default."""
-    match = _VARIABLE.search(declaration[:_LONGEST_DECLARATION])
+    match = _VARIABLE.search(declaration.partition("=")[0])
     if not match:
         return None
     modifiers = declaration[: match.start()]

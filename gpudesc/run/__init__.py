@@ -5,7 +5,7 @@ try:
     import numpy  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        f'gpudesc.run needs NumPy and ml_dtypes. Install the extra: pip install ".[run]" in a clone of gpudesc ({error})'
+        f'{error}. A run needs NumPy and ml_dtypes: in a clone of gpudesc, run pip install ".[run]"'
     ) from None
 
 from gpudesc.run.launch import run

@@ -27,7 +27,7 @@ def _table(element: ElementType) -> Array:
     """The value of each code."""
     if element not in TYPES:
         raise unmodelled(f"an MMA on {element}")
-    codes = np.arange(1 << element.bits, dtype=np.uint8 if element.bits <= 8 else np.uint16)
+    codes: Array = np.arange(1 << element.bits, dtype=np.uint8 if element.bits <= 8 else np.uint16)
     # The top bit of a ue4m3 is padding.
     return (codes & 0x7F if element is ElementType.UE4M3 else codes).view(TYPES[element].dtype).astype(np.float64)
 
@@ -54,7 +54,7 @@ def codes_in(rows: Array, bits: int, *, is_padded: bool = False) -> Array:
 
 @attrs.frozen(eq=False)
 class SharedOperand:
-    """What one descriptor reads. `chunks` has a row for each row of the footprint: the numbers of its 16-byte chunks."""
+    """What one descriptor reads. `chunks` numbers the 16-byte chunks of each row of the footprint."""
 
     shape: MatrixShape
     reading: Reading
@@ -95,7 +95,9 @@ def expanded(stored: Array, nibbles: Array, element: ElementType) -> Array:
     rows, groups = nibbles.shape
     first, second = nibbles & 3, nibbles >> 2
     is_tf32 = element is ElementType.TF32
-    if (is_wrong := ~np.isin(nibbles, _TF32_METADATA) if is_tf32 else first == second).any():
+    is_wrong = ~np.isin(nibbles, _TF32_METADATA) if is_tf32 else first == second
+    # Libraries leave the metadata of zeros at 0, as where TMA fills both past the tensor's end.
+    if is_wrong.any() and (is_wrong := is_wrong & stored.reshape(rows, groups, -1).any(axis=2)).any():
         row, group = np.argwhere(is_wrong)[0]
         allowed = "0b0100 or 0b1110" if is_tf32 else "two different indexes, such as 0b0100"
         message = f"the metadata of row {row}, group {group}, is {nibbles[row, group]:#06b}, must be {allowed}"

@@ -25,7 +25,7 @@ class RunResult:
         return tuple(each.finding for each in self.placed)
 
 
-class Stop(Exception):  # noqa: N818
+class Stop(Exception):
     """Ends a run with a finding about the instruction that is being executed."""
 
     def __init__(self, finding: Finding) -> None:

@@ -10,10 +10,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
-from gpudesc.run.values import ScalarType, Value
+from gpudesc.run.values import ScalarType, Value, float_limits, select
 
 MODES = ("rn", "rz", "rm", "rp")
 TO_INTEGER: dict[str, Callable[[Value], Value]] = {
@@ -38,7 +37,7 @@ class _Format(NamedTuple):
 
 @functools.cache
 def _format_of(kind: ScalarType) -> _Format:
-    info = ml_dtypes.finfo(kind.dtype)
+    info = float_limits(kind.dtype)
     if kind.name == "tf32":
         return _Format(_TF32_FRACTION_BITS, int(info.minexp), math.ldexp(2 - 2.0**-_TF32_FRACTION_BITS, 127))
     return _Format(int(info.nmant), int(info.minexp), float(info.max))
@@ -61,7 +60,7 @@ def rounded(value: Value, kind: ScalarType, mode: str, *, saturate: bool = False
 
 def flushed(value: Value) -> Value:
     """With each subnormal number replaced by a zero of its sign, as .ftz does."""
-    is_subnormal = abs(value) < ml_dtypes.finfo(value.dtype).smallest_normal
+    is_subnormal = abs(value) < float_limits(value.dtype).smallest_normal
     return np.where(is_subnormal, value * value.dtype.type(0), value)[()]
 
 
@@ -78,7 +77,7 @@ def odd_sum(a: Value, b: Value, mode: str = "rn") -> Value:
         return -odd_sum(-a, -b)
     total, error = _sum_and_error(a, b)
     is_even_and_inexact = (total.view(np.uint64) & 1 == 0) & (abs(error) > 0)
-    return np.where(is_even_and_inexact, np.nextafter(total, np.copysign(np.inf, error)), total)[()]
+    return select(is_even_and_inexact, np.nextafter(total, np.copysign(np.inf, error)), total)
 
 
 def fma_of_doubles(a: Value, b: Value, c: Value) -> Value:
@@ -118,7 +117,7 @@ def exactly(function: Callable[..., Value], mode: str, *doubles: Value) -> Value
             exact = 0
         if exact == 0:
             plain = float(function(*map(np.float64, numbers)))
-            return plain if plain == 0 or not math.isfinite(plain) and len(numbers) < 3 else 0.0
+            return plain if plain == 0 or (not math.isfinite(plain) and len(numbers) < 3) else 0.0
         return _rounded_fraction(exact, mode)
 
     return np.vectorize(one, otypes=[np.float64])(*doubles)[()]

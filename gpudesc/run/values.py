@@ -12,7 +12,8 @@ import ml_dtypes
 import numpy as np
 
 Value: TypeAlias = Any
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+# A value that is known to be an array. NumPy's own annotations lose track of views, so both are left open.
+Array: TypeAlias = Any
 Registers: TypeAlias = list[Value]
 
 UNSIGNED: dict[int, Any] = {1: np.bool_, 8: np.uint8, 16: np.uint16, 32: np.uint32, 64: np.uint64}
@@ -22,12 +23,12 @@ UNSET = {bits: dtype(0) for bits, dtype in UNSIGNED.items()}
 
 
 class ScalarType(NamedTuple):
-    """A type as an instruction names it. One such as f16x2 packs `count` elements of `dtype` into its `bits`."""
+    """A type as an instruction names it. One such as f16x2 packs two `elements` of `dtype` into its `bits`."""
 
     name: str
     bits: int
     dtype: Any
-    count: int = 1
+    elements: int = 1
 
     @property
     def is_signed(self) -> bool:
@@ -44,7 +45,7 @@ class ScalarType(NamedTuple):
 
     @property
     def element(self) -> "ScalarType":
-        return TYPES[self.name.removesuffix(f"x{self.count}")]
+        return TYPES[self.name.removesuffix(f"x{self.elements}")]
 
 
 # Narrow floats take a byte each, except that a pair of e2m1 shares one.
@@ -78,6 +79,11 @@ TYPES = {each.name: each for each in (*_SINGLE, *_PAIRS)}
 PRED, U16, U32, S32, U64, F32 = (TYPES[name] for name in ("pred", "u16", "u32", "s32", "u64", "f32"))
 
 
+def float_limits(dtype: object) -> Any:
+    """`np.finfo`, for the narrow floats too."""
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
 def select(condition: Value, if_true: Value, if_false: Value) -> Value:
     """`np.where`, except that a scalar condition hands on one of the values itself."""
     if condition.ndim:
@@ -95,7 +101,7 @@ def stacked(values: Sequence[Value], length: int) -> Array:
 
 def per_element(function: Callable[..., Value], kind: ScalarType) -> Callable[..., Value]:
     """A function of elements as one of packed values, such as f16x2."""
-    if kind.count == 1:
+    if kind.elements == 1:
         return function
 
     def on_packed(*values: Value) -> Value:
@@ -107,9 +113,11 @@ def per_element(function: Callable[..., Value], kind: ScalarType) -> Callable[..
 
 def unpacked(value: Value, kind: ScalarType) -> list[Value]:
     """The elements of a packed value, the lowest first."""
-    bits = kind.bits // kind.count
+    bits = kind.bits // kind.elements
     container = UNSIGNED[max(bits, 8)]
-    return [(value >> bits * place & (1 << bits) - 1).astype(container).view(kind.dtype) for place in range(kind.count)]
+    return [
+        (value >> bits * place & (1 << bits) - 1).astype(container).view(kind.dtype) for place in range(kind.elements)
+    ]
 
 
 def packed(elements: list[Value], bits: int) -> Value:

@@ -1,5 +1,7 @@
 """A cluster of CTAs, and the scheduler that runs its strands."""
 
+import functools
+import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 _TURNS_OF_GRACE = 40
 _POLLING = (Wait.MBARRIER, Wait.MEMORY)
 _STEPS_BETWEEN_REPORTS = 20_000
+# What choosing a strand counts as against the limit on steps.
+_STEPS_OF_A_TURN = 5
 
 
 class Cluster:
@@ -55,6 +59,7 @@ class Cluster:
         steps, junctions = self.grid.kernel.steps, self.grid.kernel.junctions
         pc = strand.pc
         strand.is_woken = False
+        self.steps += _STEPS_OF_A_TURN
         try:
             while True:
                 start = pc
@@ -105,7 +110,6 @@ class Cluster:
                 if mine is not value and (mine.ndim or value.ndim or mine != value):
                     own[slot] = np.where(flags, value, mine)
             strand.threads = strand.threads.joined(other.threads)
-            strand.polls = {}
             self.strands.remove(other)
         return bool(others)
 
@@ -150,13 +154,12 @@ class Cluster:
     def wake_pollers_of(self, cta: Cta, offset: int) -> None:
         """An mbarrier has changed. A loop may poll several in turn, so a strand wakes for any that it has tried."""
         self._turns_of_grace = _TURNS_OF_GRACE
-        self._wake(
-            strand
-            for strand in self.strands
-            if strand.wait in _POLLING
-            and strand.cta is cta
-            and any(seen[0] == offset for seen in strand.polls.values())
-        )
+        if pollers := functools.reduce(operator.or_, cta.failed_waits.pop(offset, {}).values(), 0):
+            self._wake(
+                each
+                for each in self.strands
+                if each.wait in _POLLING and each.cta is cta and each.threads.bits & pollers
+            )
 
     def _wake(self, strands: Iterable[Strand]) -> None:
         for strand in strands:
@@ -168,5 +171,6 @@ class Cluster:
             return None
         self._turns_of_grace -= 1
         for strand in pollers:
-            strand.wait, strand.polls = None, {}
+            strand.wait, strand.cta.last_polls = None, {}
+            strand.cta.failed_waits.clear()
         return self._next_strand()

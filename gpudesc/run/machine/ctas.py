@@ -36,6 +36,10 @@ class Cta:
         self.launched = self.alive = bits_of(np.arange(self.width) % self.padded_size < size)
         self.barriers: dict[int, Barrier] = {}
         self.mbarriers: dict[int, Mbarrier] = {}
+        # The threads whose wait has failed in an mbarrier's present phase, by its offset and by their instruction.
+        self.failed_waits: dict[int, dict[int, int]] = {}
+        # What a loop that polls memory read the last time, by the instruction and the first thread.
+        self.last_polls: dict[tuple[int, int], bytes] = {}
         # The threads that have arrived at the cluster's barrier, and those whose wait there would pass.
         self.cluster_arrived = self.cluster_passed = 0
         # By warp: the registers that setmaxnreg has given each of its threads.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpudesc.findings import Finding
+from gpudesc.findings import Finding, Severity
 from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.places import PlacedFinding
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
@@ -107,12 +107,14 @@ class Grid:
 
     def report(self, finding: Finding, strand: Strand | None, pc: int, thread: int | None = None) -> None:
         """Keep the first finding of each rule at an instruction, with the CTA, the warp and the trip that show it."""
-        key = (
+        key: object = (
             finding.rule,
             finding.severity,
             pc,
             finding.message.partition(":")[0] * finding.message.startswith("operand"),
         )
+        if finding.severity is Severity.NOTE:
+            key = finding.rule, finding.hint
         if key in self._findings:
             return
         message = finding.message

@@ -32,7 +32,7 @@ class Block:
         """The bytes as rows of `count` elements."""
         view = self._views.get((dtype, count))
         if view is None:
-            view = self._views[dtype, count] = self.data.view(dtype).reshape(-1, count)  # type: ignore[call-overload]
+            view = self._views[dtype, count] = self.data.view(dtype).reshape(-1, count)
         return view
 
     def rows(self, length: int) -> Array:
@@ -55,7 +55,7 @@ class Region(Block):
         self.start, self.end = np.lib.array_utils.byte_bounds(array)
         self.base = self.start - self.start % WIDEST_ACCESS
         size = self.end - self.base + -self.end % WIDEST_ACCESS
-        super().__init__(np.frombuffer((ctypes.c_ubyte * size).from_address(self.base), np.uint8))
+        super().__init__(np.ctypeslib.as_array((ctypes.c_ubyte * size).from_address(self.base)))
         # Which bytes belong to a strided view.
         self._is_own: Array | None = None
         if array.nbytes < self.end - self.start:

@@ -2,7 +2,6 @@
 
 import enum
 import functools
-from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -125,7 +124,7 @@ class Strand:
     for other threads mean nothing, so no write needs a mask. Parts that meet again are merged.
     """
 
-    __slots__ = ("calls", "cta", "is_woken", "pc", "polls", "registers", "subject", "threads", "wait")
+    __slots__ = ("calls", "cta", "is_woken", "pc", "registers", "subject", "threads", "wait")
 
     def __init__(self, cta: "Cta", threads: Threads, registers: Registers, pc: int, calls: tuple[int, ...]) -> None:
         self.cta, self.threads, self.registers, self.pc = cta, threads, registers, pc
@@ -135,8 +134,6 @@ class Strand:
         # What it waits on, such as an mbarrier.
         self.subject: object = None
         self.is_woken = False
-        # By instruction: the address that its last unsuccessful poll tried, and what it saw there.
-        self.polls: dict[int, tuple[Hashable, Hashable]] = {}
 
     def split_off(self, bits: int, pc: int) -> "Strand":
         """Hand some threads to a new strand, which goes on at `pc`."""
@@ -157,9 +154,3 @@ class Strand:
     def waits(self, why: Wait, subject: object = None) -> Wait:
         self.wait, self.subject = why, subject
         return why
-
-    def is_spinning(self, pc: int, seen: tuple[Hashable, Hashable]) -> bool:
-        """Whether a poll sees what it saw the last time. The first failure returns to the kernel, which may go on."""
-        is_repeat = self.polls.get(pc) == seen
-        self.polls[pc] = seen
-        return is_repeat

@@ -35,13 +35,13 @@ REDUCTIONS: dict[str, Combine] = {
 
 def reduction(name: str, kind: ScalarType, *, flushes: bool = False) -> Combine:
     """For arrays of any element type, whose bytes are taken as elements of `kind`."""
-    combine = REDUCTIONS[name]
-    if kind.is_float and name in ("min", "max"):
-        combine = lambda old, new: extreme_of(old, new, is_least=name == "min", keeps_nan=False)
-    elif kind.is_float and kind.element.bits == 16 and name == "add":
-        combine = lambda old, new: rounded(old.astype(np.float64) + new.astype(np.float64), kind.element, "rn")
-    elif flushes:
-        combine = lambda old, new: flushed(flushed(old) + flushed(new))
+
+    def combine(old: Array, new: Array) -> Value:
+        if kind.is_float and name in ("min", "max"):
+            return extreme_of(old, new, is_least=name == "min", keeps_nan=False)
+        if kind.is_float and kind.element.bits == 16:
+            return rounded(old.astype(np.float64) + new.astype(np.float64), kind.element, "rn")
+        return flushed(flushed(old) + flushed(new)) if flushes else REDUCTIONS[name](old, new)
 
     def on_bytes(old: Array, new: Array) -> Value:
         return combine(old.view(kind.dtype), np.ascontiguousarray(new).view(kind.dtype)).view(old.dtype)
@@ -57,7 +57,7 @@ def _turns(indexes: Array) -> Iterator[Array]:
 
 
 def update(strand: Strand, access: Access, combines: tuple[Combine, Combine], operands: Array) -> Array:
-    """Combine each thread's row with memory, by one function outside shared memory and one in it. Gives the old rows."""
+    """Combine each thread's row with memory, and give the old rows. The second function is for shared memory."""
     addresses = np.broadcast_to(access.addresses(strand), strand.threads.count)
     olds = np.empty((strand.threads.count, access.count), access.kind.raw.dtype)
     for block, which, offsets in parts_of(strand, access.space, addresses, access.size, is_write=True):

@@ -92,12 +92,15 @@ def _first_register_count(instruction: Instruction) -> int | None:
 
 @operation("setmaxnreg")
 def set_register_count(instruction: Instruction) -> Step:
-    """A warp that asks for more waits until other warps of its CTA have given that many back."""
+    """A warp that asks for more waits until other warps of its CTA have given that many back.
+
+    The count belongs to the warp, and libraries also set it from one elected thread.
+    """
     asks_for_more = instruction.need("inc", "dec") == "inc"
     for word in ("sync", "aligned", "u32"):
         instruction.need(word)
     wanted, first = instruction.constant(instruction.operands[0]), _first_register_count(instruction)
-    instruction.group_size = WARP_SIZE
+    instruction.may_leave = True
 
     def step(strand: Strand) -> Wait | None:
         if first is None:

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from gpudesc.run.machine.threads import Strand
@@ -11,7 +10,7 @@ from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import Instruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.rounding import flushed
-from gpudesc.run.values import PRED, ScalarType, Value, packed, select, unpacked
+from gpudesc.run.values import PRED, ScalarType, Value, float_limits, packed, select, unpacked
 
 Test = Callable[[Value, Value], Value]
 
@@ -47,7 +46,9 @@ def _outcomes(instruction: Instruction, kind: ScalarType, test: Test) -> Callabl
     def outcomes(strand: Strand) -> list[Value]:
         a, b = read_a(strand.registers), read_b(strand.registers)
         pair = (
-            list(map(test, unpacked(a, kind), unpacked(b, kind))) if kind.count > 1 else [holds := test(a, b), ~holds]
+            list(map(test, unpacked(a, kind), unpacked(b, kind)))
+            if kind.elements > 1
+            else [holds := test(a, b), ~holds]
         )
         return [combine(each, read_c[0](strand.registers)) for each in pair] if combine else pair
 
@@ -58,7 +59,7 @@ def _outcomes(instruction: Instruction, kind: ScalarType, test: Test) -> Callabl
 def set_predicate(instruction: Instruction) -> Step:
     kind = instruction.take_type()
     test, results = _test(instruction, kind), instruction.operands[0].split("|")
-    if len(results) == 1 and len(instruction.operands) == 3 and kind.count == 1:
+    if len(results) == 1 and len(instruction.operands) == 3 and kind.elements == 1:
         return instruction.computes(test, PRED, kind, kind)
     outcomes, writers = _outcomes(instruction, kind, test), [instruction.result(text.strip(), PRED) for text in results]
 
@@ -74,11 +75,11 @@ def set_value(instruction: Instruction) -> Step:
     """True is 1.0 in a float, and all ones in an integer."""
     result, kind = instruction.take_type(), instruction.take_type()
     outcomes = _outcomes(instruction, kind, _test(instruction, kind))
-    write, bits = instruction.result(instruction.operands[0], result.raw), result.bits // kind.count
+    write, bits = instruction.result(instruction.operands[0], result.raw), result.bits // kind.elements
     true = result.dtype(1) if result.is_float else np.dtype(f"u{bits // 8}").type((1 << bits) - 1)
 
     def step(strand: Strand) -> None:
-        elements = [select(holds, true, type(true)(0)) for holds in outcomes(strand)[: kind.count]]
+        elements = [select(holds, true, type(true)(0)) for holds in outcomes(strand)[: kind.elements]]
         write(strand.registers, packed(elements, result.bits))
 
     return step
@@ -98,7 +99,7 @@ def select_by_sign(instruction: Instruction) -> Step:
 
 
 def _is_subnormal(a: Value) -> Value:
-    return (a != 0) & (abs(a) < ml_dtypes.finfo(a.dtype).smallest_normal)
+    return (a != 0) & (abs(a) < float_limits(a.dtype).smallest_normal)
 
 
 _CLASSES: dict[str, Callable[[Value], Value]] = {

@@ -118,8 +118,12 @@ def call(instruction: Instruction) -> Step:
     callee = kernel.functions.get(name)
     if not callee or len(arguments) != len(callee.parameters):
         raise unmodelled("a call through a pointer" if instruction.slots(name) else f"the external function {name}")
-    passes = [_passing(instruction, callee, *pair, is_result=False) for pair in zip(arguments, callee.parameters)]
-    returns = [_passing(instruction, callee, *pair, is_result=True) for pair in zip(results, callee.results)]
+    passes = [
+        _passing(instruction, callee, *pair, is_result=False) for pair in zip(arguments, callee.parameters, strict=True)
+    ]
+    returns = [
+        _passing(instruction, callee, *pair, is_result=True) for pair in zip(results, callee.results, strict=False)
+    ]
     kernel.returns[pc] = lambda strand: [hand_over(strand) for hand_over in returns]
     kernel.junctions.add(pc + 1)
     instruction.may_leave = True

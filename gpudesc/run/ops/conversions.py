@@ -24,12 +24,12 @@ _UE8M0_BIAS, _UE8M0_NAN = 127, 255
 def convert(instruction: Instruction) -> Step:
     """Of two sources, the first goes into the high half of the result."""
     result, source = instruction.take_type(), instruction.take_type()
-    if result.count < source.count or 128 in (result.bits, source.bits):
+    if result.elements < source.elements or 128 in (result.bits, source.bits):
         raise instruction.unmodelled()
     conversion = _conversion(instruction, result.element, source.element)
-    if result.count == 1:
+    if result.elements == 1:
         return instruction.computes(conversion, result, source)
-    if source.count == 1:
+    if source.elements == 1:
         return instruction.computes(
             lambda a, b: packed([conversion(b), conversion(a)], result.bits), result, source, source
         )
@@ -129,7 +129,7 @@ def pack_integers(instruction: Instruction) -> Step:
     bits = int(name[1:])
     least = -(1 << bits - 1) if name[0] == "s" else 0
 
-    def function(a: Value, b: Value, rest: Value = U32.dtype(0)) -> Value:
+    def function(a: Value, b: Value, rest: Value = 0) -> Value:
         high, low = (
             _clamped(each, least, least + (1 << bits) - 1).view(np.uint32) & (1 << bits) - 1 for each in (a, b)
         )

@@ -1,5 +1,6 @@
 """Integer arithmetic. NumPy wraps as PTX does, so most operations are one operator."""
 
+import functools
 import operator
 from collections.abc import Callable
 
@@ -34,7 +35,7 @@ def add_or_subtract(instruction: Instruction) -> Step:
         return _with_carry(instruction, kind, lambda a: a, combine)
     if kind is S32 and instruction.take("sat"):
         return instruction.computes(lambda a, b: _saturated(combine(a.astype(np.int64), b)), kind, kind, kind)
-    kind = kind.raw if kind.count == 1 else kind
+    kind = kind.raw if kind.elements == 1 else kind
     return instruction.computes(per_element(combine, kind), kind, kind, kind)
 
 
@@ -83,10 +84,10 @@ def multiply(instruction: Instruction) -> Step:
     result = kind = _integer_type(instruction)
     product: Callable[[Value, Value], Value]
     if instruction.name.endswith("24"):
-        product = lambda a, b: _product_of_24_bits(a, b, 16 * (part == "hi"))
+        product = functools.partial(_product_of_24_bits, shift=16 * (part == "hi"))
     elif part == "wide":
         result = TYPES[f"{kind.name[0]}{2 * kind.bits}"]
-        product = lambda a, b: a.astype(result.dtype) * b
+        product = functools.partial(np.multiply, dtype=result.dtype)
     elif part == "hi":
         product = _high_product
     else:

@@ -97,7 +97,9 @@ def polling(access: Access, step: Step) -> Step:
         addresses = access.addresses(strand).tobytes()
         step(strand)
         seen = b"".join(strand.threads.pick(strand.registers[slot]).tobytes() for slot in written)
-        if not strand.is_spinning(pc, (addresses, seen)):
+        last_polls, key = strand.cta.last_polls, (pc, strand.threads.first)
+        if last_polls.get(key) != addresses + seen:
+            last_polls[key] = addresses + seen
             return None
         strand.waits(Wait.MEMORY, seen)
         return pc + 1

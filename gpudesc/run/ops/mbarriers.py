@@ -1,11 +1,10 @@
 """The instructions on mbarriers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from gpudesc.geometry.fragments import WARP_SIZE
-from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
 from gpudesc.ptx.declarations import Space
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.mbarriers import MBARRIER_BYTES, Mbarrier, mbarrier_at
@@ -35,7 +34,7 @@ class _Operands:
 
     def __init__(self, instruction: Instruction, address: str, *others: str) -> None:
         self.instruction = instruction
-        self.typed = Typed(instruction) if family_of_opcode(instruction.opcode) else None
+        self.typed = Typed.if_known(instruction)
         self.is_relaxed = instruction.take("relaxed", "release", "acquire") == "relaxed"
         instruction.take(*SCOPES)
         instruction.need("b64")
@@ -142,20 +141,19 @@ def wait(instruction: Instruction) -> Step:
     target, address, phase, *_ = instruction.expect_operands(3, 4)
     operands, write = _Operands(instruction, address, phase), instruction.result(target, PRED)
     pc, instruction.may_leave = instruction.pc, True
-    give: Callable[[Strand, bool], None] = lambda strand, has_passed: write(strand.registers, PRED.dtype(has_passed))
 
     def step(strand: Strand) -> Wait | None:
         for read in operands.readers[:2]:
             strand.agreed(read(strand.registers), pc)
-        ((_, cta, offset, parity),) = operands.groups(strand)
+        ((threads, cta, offset, parity),) = operands.groups(strand)
         barrier = cta.mbarriers.get(offset)
-        if barrier and barrier.has_passed(parity):
-            strand.polls.pop(pc, None)
-            give(strand, True)
-        elif strand.is_spinning(pc, (offset, barrier and barrier.phase)):
-            return strand.waits(Wait.MBARRIER, barrier or offset)
-        else:
-            give(strand, False)
+        has_passed = barrier and barrier.has_passed(parity)
+        if not has_passed:
+            failed = strand.cta.failed_waits.setdefault(offset, {})
+            if not threads.bits & ~failed.get(pc, 0):
+                return strand.waits(Wait.MBARRIER, barrier or offset)
+            failed[pc] = failed.get(pc, 0) | threads.bits
+        write(strand.registers, np.True_ if has_passed else np.False_)
         return None
 
     return step

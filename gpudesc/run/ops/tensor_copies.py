@@ -45,7 +45,7 @@ def _read_map(data: bytes, target: Target | None) -> tuple[TensorMap | None, tup
         report = TensorMap.review_bytes(data.ljust(MAP_BYTES, b"\0"), target=target)
     except DescriptorError as error:
         return None, error.findings
-    return report.tensor_map, errors_in(report.findings)
+    return report.tensor_map, tuple(errors_in(report.findings))
 
 
 class _BoxCopy:

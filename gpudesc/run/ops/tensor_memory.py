@@ -117,6 +117,7 @@ class _CellAccess:
         self.typed, self.operand, self.read_address = typed, address, typed.reader(address)
         typed.instruction.group_size, self.is_packed = WARP_SIZE, typed["packed"]
         typed.accept("repeat")
+        typed.ignored_bits[address] = LANES * LANE_STEP
         threads = np.arange(WARP_SIZE)
         lane, column = np.broadcast_arrays(*tmem_cell(typed["shape"], threads, np.arange(registers)[:, None]))
         if self.is_packed:
@@ -140,7 +141,7 @@ class _CellAccess:
         strand.cta.tensor_memory.check_columns(self.operand, column, self.columns)
         own = warp.first % WARPGROUP_SIZE
         if lane // WARP_LANES * WARP_LANES != own:
-            report = WARP.note if lane < WARP_LANES else WARP.error
+            report = WARP.note if lane % LANES // WARP_LANES * WARP_LANES in (0, own) else WARP.error
             message = f"the address names lane {lane}, but this warp reaches only lanes {own} to {own + WARP_LANES - 1}"
             hint = "The run used the warp's own lanes. Add (32 * (warp % 4)) << 16 to the allocation's address."
             strand.cta.cluster.grid.report(report(message, hint), strand, self.typed.instruction.pc, warp.first)

@@ -178,7 +178,7 @@ def _with_mates(strand: Strand, masks: Value, value: Value) -> tuple[Array, Arra
 
 @operation("redux")
 def reduce_across_warp(instruction: Instruction) -> Step:
-    functions = {"add": np.add, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+    functions: dict[str, np.ufunc] = {"add": np.add, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
     keeps_nan, takes_magnitudes = instruction.take("NaN"), instruction.take("abs")
     functions |= {"min": np.minimum, "max": np.maximum} if keeps_nan else {"min": np.fmin, "max": np.fmax}
     name, kind = instruction.need(*functions), instruction.take_type()

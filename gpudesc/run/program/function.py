@@ -11,6 +11,7 @@ from gpudesc.ptx.module import Definition
 # These read their first operand too.
 _ACCUMULATING = ("wgmma.mma",)
 _WRITES_MEMORY = re.compile(r"st\.(?!local)|stmatrix|atom|red\.|cp\.|call|wgmma|tcgen05")
+_VECTOR = re.compile(r"\.v([248])\b")
 _STEM = re.compile(r"(.*?)(\d*)(@\d+)?")
 
 
@@ -41,7 +42,8 @@ class Function:
     def __init__(self, definition: Definition, frame: Frame) -> None:
         self.definition, self.body, self._frame = definition, definition.body, frame
         self.results, self.parameters = signature_of(definition.header)
-        self._register_bits: dict[str, int] = {}
+        # The widths of a register's slots. A vector has one for each element, and 128 bits take two.
+        self._widths: dict[str, list[int]] = {}
         self.locals: dict[str, tuple[int, Variable]] = {}
         self._declare()
         self.slots: dict[str, tuple[int, ...]] = {}
@@ -59,33 +61,32 @@ class Function:
         for suffix, text in self.body.declarations:
             if text.startswith(".param") and (variable := read_variable(text)):
                 own.append(variable)
-            elif ".v" not in text:
+            else:
                 for name, size in DECLARED_NAME.findall(text):
-                    self._register_bits[f"{name}{'<' * bool(size)}{suffix}"] = element_width(text) or 1
+                    self._widths[f"{name}{'<' * bool(size)}{suffix}"] = _widths_of(text)
         own += [variable for variable in self.definition.variables.values() if variable.space is Space.LOCAL]
         # Each call declares its parameters again, under the same names. The largest of each name serves all.
         for variable in sorted(own, key=lambda variable: -(variable.size or 0)):
             if ".reg" in variable.modifiers:
-                self._register_bits[variable.name] = element_width(variable.modifiers) or 1
+                self._widths[variable.name] = _widths_of(variable.modifiers)
             elif variable.name not in self.locals:
                 offset = self._frame.new_bytes(variable.size or 0, max(variable.alignment, 16))
                 self.locals[variable.name] = offset, variable
 
     def slots_of(self, register: str) -> tuple[int, ...]:
-        """None for a name that is no register, and two for one of 128 bits. The name is made unique by the body."""
+        """There are none for a name that is no register. The name is made unique by the body."""
         slots = self.slots.get(register)
         if slots is None:
-            bits = self._register_bits.get(register) or self._bits_in_a_range(register)
-            widths = [64, 64] if bits == 128 else [bits] * bool(bits)
+            widths = self._widths.get(register) or self._widths_in_a_range(register)
             slots = self.slots[register] = tuple(map(self._frame.new_slot, widths))
         return slots
 
-    def _bits_in_a_range(self, register: str) -> int:
+    def _widths_in_a_range(self, register: str) -> list[int]:
         """%r<8> declares %r0 to %r7, and its stem may itself end in digits."""
         match = _STEM.fullmatch(register)
         stem, digits, scope = match.groups("") if match else ("", "", "")
         keys = (f"{stem}{digits[:kept]}<{scope}" for kept in range(len(digits)))
-        return next((self._register_bits[key] for key in keys if key in self._register_bits), 0)
+        return next((self._widths[key] for key in keys if key in self._widths), [])
 
     def _uses_and_writes(self, index: int) -> tuple[list[int], list[int]]:
         body = self.body
@@ -93,7 +94,7 @@ class Function:
         names, written = NAME.findall(f"{body.operands[index]} {guard}"), body.written_by(index)
         slots = [self.slots_of(body.register(name, index)) for name in names]
         writes = [slot for each in slots[: len(written)] for slot in each]
-        keeps_old_values = guard or body.opcodes[index].startswith(_ACCUMULATING)
+        keeps_old_values = guard or len(writes) > len(written) or body.opcodes[index].startswith(_ACCUMULATING)
         return [slot for each in slots[0 if keeps_old_values else len(written) :] for slot in each], writes
 
     def statements_of(self, block: int) -> range:
@@ -148,6 +149,11 @@ class Function:
                 has_changed |= len(found) != len(live[block])
                 live[block] = found
         return live
+
+
+def _widths_of(declaration: str) -> list[int]:
+    bits, vector = element_width(declaration) or 1, _VECTOR.search(declaration)
+    return [64, 64] if bits == 128 else [bits] * (int(vector[1]) if vector else 1)
 
 
 def _ordered(successors: Sequence[Sequence[int]]) -> tuple[list[int], dict[int, list[int]]]:

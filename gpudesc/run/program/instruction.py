@@ -19,6 +19,7 @@ Reader = Callable[[Registers], Value]
 Writer = Callable[[Registers, Value], None]
 
 SINK = "_"
+_ELEMENTS = {letter: place % 4 for place, letter in enumerate("xyzwrgba")}
 _NAME_AND_OFFSET = re.compile(r"([a-zA-Z_$%][\w$]*+(?:\.[xyz])?)\s*+([-+].*)?", re.S)
 
 
@@ -79,7 +80,9 @@ class Instruction:
         """Those of a register, and none for anything else."""
         if text in self.kernel.special_slots:
             return (self.kernel.special_slots[text],)
-        return self.function.slots.get(self.function.body.register(text, self.index), ())
+        name, _, element = text.partition(".")
+        slots = self.function.slots.get(self.function.body.register(name, self.index), ())
+        return slots[_ELEMENTS.get(element, len(slots)) :][:1] if element else slots
 
     def slot(self, text: str) -> int:
         slots = self.slots(text)
@@ -98,7 +101,7 @@ class Instruction:
 
     def source(self, text: str, kind: ScalarType) -> Reader:
         """Reads an operand as a type. A packed type comes as its bits. A wider register gives its low bits."""
-        dtype = UNSIGNED[kind.bits] if kind.count > 1 else kind.dtype
+        dtype = UNSIGNED[kind.bits] if kind.elements > 1 else kind.dtype
         slots = self.slots(text)
         if len(slots) == 1:
             return self.slot_reader(slots[0], kind)
@@ -120,17 +123,19 @@ class Instruction:
         return self.source(text if bits is None else str(bits), kind.raw)
 
     def part_sources(self, text: str, kind: ScalarType) -> list[Reader]:
-        """As `bits_source`, but a register of 128 bits gives its two halves."""
+        """As `bits_source`, but a vector register gives its elements, and one of 128 bits its halves."""
         slots = self.slots(text)
-        return [self.slot_reader(slot, U64) for slot in slots] if len(slots) > 1 else [self.bits_source(text, kind)]
+        return (
+            [self.slot_reader(slot, kind.raw) for slot in slots] if len(slots) > 1 else [self.bits_source(text, kind)]
+        )
 
     def part_results(self, text: str, kind: ScalarType) -> list[Writer]:
         slots = self.slots(text)
-        return [self.slot_writer(slot, U64) for slot in slots] if len(slots) > 1 else [self.result(text, kind)]
+        return [self.slot_writer(slot, kind) for slot in slots] if len(slots) > 1 else [self.result(text, kind)]
 
     def slot_reader(self, slot: int, kind: ScalarType) -> Reader:
         raw = UNSIGNED[max(kind.bits, 8) if kind.bits > 1 else 1]
-        dtype = raw if kind.count > 1 else kind.dtype
+        dtype = raw if kind.elements > 1 else kind.dtype
         if UNSIGNED[self.bits_of(slot)] is not raw:
             return lambda registers: registers[slot].astype(raw).view(dtype)
         return operator.itemgetter(slot) if dtype is raw else lambda registers: registers[slot].view(dtype)
@@ -152,11 +157,11 @@ class Instruction:
             registers[slot] = value.view(raw)
 
         def widened(registers: Registers, value: Value) -> None:
-            registers[slot] = (value if kind.is_signed and kind.count == 1 else value.view(raw)).astype(own)
+            registers[slot] = (value if kind.is_signed and kind.elements == 1 else value.view(raw)).astype(own)
 
         if own is not raw:
             return widened
-        return as_it_is if kind.dtype is raw or kind.count > 1 else as_bits
+        return as_it_is if kind.dtype is raw or kind.elements > 1 else as_bits
 
     def address(self, text: str) -> Reader:
         """Reads a register or a variable's address, plus an offset. It has 32 bits in a 32-bit register, or else 64."""

@@ -30,11 +30,11 @@ _LONGEST_SPIN = 12
 
 
 class Position(NamedTuple):
-    """What lies at a pc: a statement, or with an `index` past its last one, the way from a block to the next."""
+    """What lies at a pc: a statement, or with a `statement` past its last one, the way from a block to the next."""
 
     function: Function
     block: int
-    index: int
+    statement: int
 
 
 class Kernel:

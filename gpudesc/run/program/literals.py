@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from gpudesc.run.values import UNSIGNED, ScalarType
+from gpudesc.run.values import UNSIGNED, ScalarType, Value
 from gpudesc.syntax.expressions import evaluate
 
 _HEX_FLOAT = re.compile(r"(-?)0(?:[fF]([\da-fA-F]{8})|[dD]([\da-fA-F]{16}))")
@@ -34,5 +34,5 @@ def literal_bits(text: str, kind: ScalarType) -> int | None:
 
 
 def _float_bits(number: float, kind: ScalarType) -> int | None:
-    dtype = kind.dtype if kind.is_float else {32: np.float32, 64: np.float64}.get(kind.bits)
-    return int(dtype(number).view(UNSIGNED[kind.bits])) if dtype and kind.count == 1 else None
+    dtype: Value = kind.dtype if kind.is_float else {32: np.float32, 64: np.float64}.get(kind.bits)
+    return int(dtype(number).view(UNSIGNED[kind.bits])) if dtype and kind.elements == 1 else None

@@ -8,6 +8,7 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding, InputError, errors_in
 from gpudesc.geometry.operand_rules import MatrixShape
+from gpudesc.intrinsics.dialects.ptx_opcodes import read_opcode
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
 from gpudesc.intrinsics.model.judge import judge
 from gpudesc.run.machine.threads import Strand, in_thread
@@ -18,6 +19,7 @@ from gpudesc.run.values import PRED, TYPES
 from gpudesc.run_rules import UNMODELLED
 
 _REMEMBERED = 4096
+_ALIGNMENT_BITS = 1023
 # The verdicts of all instructions, since unrolling repeats one with the same values.
 _VERDICTS: dict[object, "RunVerdict"] = {}
 
@@ -55,7 +57,18 @@ class Typed:
         self.form = self.draft.form
         # The matrices behind descriptors whose shapes the family does not give.
         self.shapes: dict[str, MatrixShape] = {}
+        # By operand: the bits that the hardware is known to ignore.
+        self.ignored_bits: dict[str, int] = {}
         self._unasked = set(self.draft.fields)
+
+    @classmethod
+    def if_known(cls, instruction: Instruction) -> "Typed | None":
+        """For an operation of which the families have only some forms."""
+        try:
+            read_opcode(instruction.opcode)
+        except InputError:
+            return None
+        return cls(instruction)
 
     def __getitem__(self, name: str) -> Any:
         self._unasked.discard(name)
@@ -91,10 +104,11 @@ class Typed:
     @functools.cached_property
     def _followed(self) -> list[tuple[str, Reader, int]]:
         """Each operand that a rule is about, and the bits of it that matter. Of an address, only the low ones do."""
-        return [
-            (key, self._reader(operand, role.width), (1 << role.width) - 1 if role.holds or role.checked else 1023)
-            for key, operand, role in self.draft.followed()
-        ]
+        followed = []
+        for key, operand, role in self.draft.followed():
+            mask = (1 << role.width) - 1 if role.holds or role.checked else _ALIGNMENT_BITS
+            followed.append((key, self._reader(operand, role.width), mask & ~self.ignored_bits.get(key, 0)))
+        return followed
 
     def verdict(self, strand: Strand, thread: int) -> RunVerdict:
         """Judge what one thread executes, and report the findings. A run goes on after an error where it can."""
