@@ -41,7 +41,7 @@ class _Thread:
     def read(self, address: int, size: int) -> bytes:
         ((block, _, offsets),) = parts_of(self._alone, Space.GENERIC, np.uint64(address), size, is_write=False)
         start = int(np.ravel(offsets)[0])
-        return block.data[start : start + size].tobytes()
+        return bytes(block.data[start : start + size])
 
     def string(self, address: int) -> str:
         data = bytearray()

@@ -162,7 +162,7 @@ def load(typed: Typed) -> Step:
         writers.append(instruction.result(typed["result"], U32))
 
     def step(strand: Strand) -> None:
-        values = strand.cta.tensor_memory.cells.take(access.cells(strand))
+        values: Array = strand.cta.tensor_memory.cells.take(access.cells(strand))
         if access.is_packed:
             values = values[::2] & 0xFFFF | values[1::2] << _HALF_CELL
         if reduction:

@@ -65,7 +65,7 @@ def move_matrices(instruction: Instruction) -> Step:
 
 
 @functools.cache
-def _fragment_places(k: int, a_bits: int) -> tuple[tuple[Array, Array], ...]:
+def _fragment_places(k: int, a_bits: int) -> tuple[tuple[Array, ...], ...]:
     """The row and column of each element of each lane, for A, B and D."""
     per_register = 32 // a_bits
     return (
