@@ -43,6 +43,7 @@ def run(
     kernel: str | None = None,
     memory: Iterable[object] | Mapping[str, object] = (),
     steps: SupportsIndex = STEP_LIMIT,
+    checks: bool = True,
 ) -> RunResult:
     """Run one launch of a kernel on the CPU. `ptx` is the text of a module, or a `Path` to one.
 
@@ -50,6 +51,7 @@ def run(
     `TensorMap`, or `bytes` for a struct. `memory` has the arrays that only maps and structs point to. If it is a
     mapping, findings call them by its keys. `block` and `cluster` default to what the kernel declares, and `kernel` to
     the only one. `shared` is the dynamic shared memory in bytes. A cluster may take at most `steps` steps.
+    Without `checks`, nothing looks for races, layout faults or reads of what was never written.
     """
     if not is_sequence(args) or hasattr(args, "shape"):
         raise bad_argument(f"args is {quote(args)}, must be a list with a value for each parameter")
@@ -63,7 +65,7 @@ def run(
             raise bad_argument(f"{name} is {quote(value)}, must be an array")
         module.memory.add(array, name)
     with Progress(program.name) as progress:
-        return Grid(program, shape, parameters, to_integer(steps, "steps"), progress).run()
+        return Grid(program, shape, parameters, to_integer(steps, "steps"), progress, checks=checks).run()
 
 
 def _text_and_name(ptx: object) -> tuple[str, str]:

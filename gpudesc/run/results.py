@@ -4,6 +4,7 @@ import attrs
 
 from gpudesc.findings import Finding
 from gpudesc.places import PlacedFinding
+from gpudesc.run.pictures import Picture
 from gpudesc.run_rules import UNMODELLED
 
 
@@ -12,13 +13,17 @@ class RunResult:
     """The outcome of one launch. The kernel's numbers are in the arrays that it was given.
 
     It has not `finished` if a fault, a limit or an instruction that is not modelled stopped it. `placed` has each
-    finding with its line, and `printed` is what the kernel wrote with printf.
+    finding with its line, and `printed` is what the kernel wrote with printf. Of the kernel's `reachable` MMAs and
+    copies, the run has `reached` so many.
     """
 
     kernel: str
     finished: bool
     placed: tuple[PlacedFinding, ...]
     printed: str = ""
+    reached: int = 0
+    reachable: int = 0
+    pictures: tuple[Picture, ...] = attrs.field(default=(), repr=False)
 
     @property
     def findings(self) -> tuple[Finding, ...]:

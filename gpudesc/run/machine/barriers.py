@@ -32,6 +32,8 @@ class Barrier:
 
     def arrive(self, strand: Strand, count: int | None, *, waits: bool) -> None:
         self.count = count
+        if strand.watch:
+            strand.watch.sync.arrive(self, strand, strand.pc - 1)
         self._gathering |= strand.threads.bits
         if waits:
             self._waiting |= strand.threads.bits
@@ -52,6 +54,8 @@ class Barrier:
     def _release(self, warps: list[tuple[int, bool]]) -> None:
         bits = sum({WHOLE_WARP << warp * WARP_SIZE for warp, waits in warps if waits}) & self.cta.alive
         trues, self.votes, self._waiting = (self.votes & bits).bit_count(), self.votes & ~bits, self._waiting & ~bits
+        if watch := self.cta.cluster.watch:
+            watch.sync.pass_barrier(self, self.cta, self.cta.threads(bits))
         for strand in list(self.cta.cluster.strands):
             if strand.wait is Wait.BARRIER and strand.subject is self and strand.threads.bits & bits:
                 released = strand.split_off(bits, strand.pc) if strand.threads.bits & ~bits else strand

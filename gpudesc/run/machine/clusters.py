@@ -35,6 +35,7 @@ class Cluster:
     def __init__(self, grid: "Grid", number: int, count: int = 1) -> None:
         self.grid, self.number = grid, number
         self.ctas = [Cta(self, rank, count) for rank in range(int(np.prod(grid.shape.cluster)))]
+        self.watch = grid.new_watch(self)
         self.strands = [cta.first_strand() for cta in self.ctas]
         self.steps, self._most_steps = 0, grid.most_steps
         self._turns_of_grace = _TURNS_OF_GRACE
@@ -49,7 +50,7 @@ class Cluster:
                     hint = "If this is no endless loop, raise `steps` or use a smaller problem."
                     raise Stop(LIMIT.error(f"the cluster is still running after {self.grid.most_steps:,} steps", hint))
             except Stop as stop:
-                self.grid.report(stop.finding, strand, strand.pc)
+                self.grid.reports.add(stop.finding, strand, strand.pc)
                 raise
             if self.steps > next_report:
                 next_report = self.steps + _STEPS_BETWEEN_REPORTS
@@ -146,6 +147,8 @@ class Cluster:
         if all(not cta.alive & ~cta.cluster_arrived for cta in self.ctas):
             for cta in self.ctas:
                 cta.cluster_passed, cta.cluster_arrived = cta.cluster_passed | cta.cluster_arrived, 0
+            if self.watch:
+                self.watch.sync.complete_cluster_barrier(self)
             self.wake(Wait.CLUSTER_BARRIER)
 
     def wake(self, *waits: Wait) -> None:

@@ -7,9 +7,11 @@ from gpudesc.findings import Finding
 from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.geometry.tmem import DEALLOC
 from gpudesc.phrases import count, one_of, runs_of
+from gpudesc.run.checks.timeline import WAITS, Event
 from gpudesc.run.machine.barriers import Barrier
 from gpudesc.run.machine.mbarriers import Mbarrier
 from gpudesc.run.machine.threads import Strand, Threads, Wait, threads_of
+from gpudesc.run.pictures import Timeline
 from gpudesc.run_rules import ALIGNED, HANG
 
 if TYPE_CHECKING:
@@ -40,8 +42,7 @@ def lines_in_words(kernel: "Kernel", pcs: Mapping[int, int] | Sequence[int]) -> 
 
 def too_few_threads(strand: Strand, pc: int) -> Finding:
     """For an instruction that part of a warp or of a warpgroup has reached alone."""
-    opcode = strand.cta.cluster.grid.kernel.opcode_at(pc)
-    name, threads = ".".join(opcode.split(".")[:2]), strand.threads
+    name, threads = strand.cta.cluster.grid.kernel.name_at(pc), strand.threads
     if partial := threads.group_mates(WARP_SIZE):
         warp = threads_of(partial, threads.width).warps[0]
         present = threads.only((1 << WARP_SIZE) - 1 << warp * WARP_SIZE).count
@@ -64,6 +65,18 @@ def hang_of(cluster: "Cluster") -> tuple[Strand, int, Finding]:
     hint = f"{fix} Meanwhile {'; '.join(others)}." if others else fix
     message = f"{_who(cause.threads, cause)} for ever: {reason}"
     return cause, _waiting_pc(cause), HANG.error(message, hint)
+
+
+def timeline_of(cluster: "Cluster") -> Timeline | None:
+    """What led to a hang, and where each strand stands."""
+    if not cluster.watch:
+        return None
+    waits = []
+    for strand in cluster.strands:
+        barrier = strand.subject if strand.wait is Wait.MBARRIER else None
+        mbarrier = (barrier.cta, barrier.offset, barrier.phase) if isinstance(barrier, Mbarrier) else None
+        waits.append((Event(strand.cta, strand.threads, _waiting_pc(strand), mbarrier), WAITS))
+    return cluster.watch.ordering.history.timeline("A hang", waits)
 
 
 def _innocence(strand: Strand) -> tuple[int, int]:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpudesc.findings import Finding, Severity
 from gpudesc.geometry.fragments import WARP_SIZE
-from gpudesc.places import PlacedFinding
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
+from gpudesc.run.checks.operands import Tally
+from gpudesc.run.checks.watch import Watch
 from gpudesc.run.machine.clusters import Cluster
-from gpudesc.run.machine.endings import hang_of, leftover_faults
+from gpudesc.run.machine.endings import hang_of, leftover_faults, timeline_of
 from gpudesc.run.machine.memory import Block
-from gpudesc.run.machine.threads import Strand, in_thread
+from gpudesc.run.machine.reports import Reports
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.program.specials import Shape
 from gpudesc.run.results import RunResult, Stop
@@ -35,24 +35,41 @@ class Grid:
     """`parameters` has the kernel's arguments. `progress` is told how many clusters have begun, and of how many."""
 
     def __init__(
-        self, kernel: Kernel, shape: Shape, parameters: Block, most_steps: int, progress: Callable[[int, int], None]
+        self,
+        kernel: Kernel,
+        shape: Shape,
+        parameters: Block,
+        most_steps: int,
+        progress: Callable[[int, int], None],
+        *,
+        checks: bool = True,
     ) -> None:
         self.kernel, self.shape, self.parameters, self.memory = kernel, shape, parameters, kernel.module.memory
         self.most_steps, self._progress = most_steps, progress
         self.shared_end = shared_end(kernel, shape.shared)
         self.printed = io.StringIO()
         self._clusters, self._begun = int(np.prod(shape.clusters)), 0
-        self._findings: dict[object, PlacedFinding] = {}
+        self.reports, self.tally, self._has_checks = Reports(kernel), Tally(), checks and not kernel.is_plain
 
     def run(self) -> RunResult:
         try:
             with np.errstate(all="ignore"):
                 self._run_clusters()
+            for pc, finding in self.tally.findings():
+                self.reports.add_at(finding, pc)
             finished = True
         except Stop:
             finished = False
-        placed = tuple(self._findings.values())
-        return RunResult(kernel=self.kernel.name, finished=finished, placed=placed, printed=self.printed.getvalue())
+        causes = self.reports.causes()
+        return RunResult(
+            kernel=self.kernel.name,
+            finished=finished,
+            placed=tuple(placed for placed, _ in causes),
+            pictures=tuple(picture for _, picture in causes if picture),
+            reached=len(self.kernel.reached),
+            reachable=self.kernel.mmas_and_copies,
+            printed=self.printed.getvalue(),
+        )
 
     def _run_clusters(self) -> None:
         """A cluster that polls global memory may be waiting for a later one, so it is set aside and tried again."""
@@ -66,7 +83,7 @@ class Grid:
         if resident:
             stuck = min(resident, key=lambda cluster: bool(cluster.polled))
             strand, pc, finding = hang_of(stuck)
-            self.report(finding, strand, pc)
+            self.reports.add(finding, strand, pc, picture=timeline_of(stuck))
             raise Stop(finding)
 
     def _any_moves_on(self, resident: list[Cluster]) -> bool:
@@ -77,7 +94,9 @@ class Grid:
             if not cluster.strands:
                 resident.remove(cluster)
                 for pc, finding in leftover_faults(cluster):
-                    self.report(finding, None, pc)
+                    self.reports.add_at(finding, pc)
+                if cluster.watch:
+                    cluster.watch.check_end()
                 return True
             if cluster.polled != before:
                 return True
@@ -90,6 +109,9 @@ class Grid:
             count = min(max(threads // max(int(np.prod(self.shape.block)), WARP_SIZE), 1), self._clusters - self._begun)
         self._begun += count
         return Cluster(self, self._begun - count, count)
+
+    def new_watch(self, cluster: Cluster) -> Watch | None:
+        return Watch(cluster) if self._has_checks else None
 
     def cancel_next_cluster(self) -> int | None:
         """For launch control: the number of a cluster that has not begun, and now never will."""
@@ -104,28 +126,3 @@ class Grid:
 
     def show_progress(self) -> None:
         self._progress(self._begun, self._clusters)
-
-    def report(self, finding: Finding, strand: Strand | None, pc: int, thread: int | None = None) -> None:
-        """Keep the first finding of each rule at an instruction, with the CTA, the warp and the trip that show it."""
-        key: object = (
-            finding.rule,
-            finding.severity,
-            pc,
-            finding.message.partition(":")[0] * finding.message.startswith("operand"),
-        )
-        if finding.severity is Severity.NOTE:
-            key = finding.rule, finding.hint
-        if key in self._findings:
-            return
-        message = finding.message
-        if strand:
-            message += f" ({self.whereabouts(strand, pc, strand.threads.first if thread is None else thread)})"
-        placed = Finding(finding.rule, finding.severity, message, finding.hint)
-        self._findings[key] = PlacedFinding(placed, self.kernel.place_of(pc), finding.message)
-
-    def whereabouts(self, strand: Strand, pc: int, thread: int) -> str:
-        """Such as "CTA 3, warp 1, trip 2". Trips count from 0."""
-        parts = [strand.cta.name_of(thread), f"warp {thread % strand.cta.padded_size // WARP_SIZE}"]
-        if (slot := self.kernel.trip_slot(strand.calls, pc)) is not None:
-            parts.append(f"trip {in_thread(strand.registers[slot], thread)}")
-        return ", ".join(parts)

@@ -51,6 +51,8 @@ class Mbarrier:
     def settle(self) -> None:
         if self.pending == 0 and self.expected_bytes == self.completed_bytes:
             self.phase += 1
+            if watch := self.cta.cluster.watch:
+                watch.sync.complete_phase(self)
             self.pending, self.expected_bytes, self.completed_bytes = self.arrivals, 0, 0
             self.arrived_from, self.expected_from, self.completed_from = {}, {}, {}
             self.cta.cluster.wake_pollers_of(self.cta, self.offset)

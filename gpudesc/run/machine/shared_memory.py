@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.machine.memory import Block
 from gpudesc.run.results import Stop
@@ -12,11 +14,14 @@ if TYPE_CHECKING:
 
 
 class SharedMemory(Block):
-    """Offsets are addresses, so the first 1,024 bytes, which the system keeps, lie unused."""
+    """Offsets are addresses, so the first 1,024 bytes, which the system keeps, lie unused.
+
+    It starts with every bit set, which is a NaN, so that no result passes on zeros that nothing wrote.
+    """
 
     def __init__(self, cta: "Cta") -> None:
         self.cta, self.end = cta, cta.cluster.grid.shared_end
-        super().__init__(Block.zeros(self.end + -self.end % FIRST_ADDRESS).data)
+        super().__init__(np.full(self.end + -self.end % FIRST_ADDRESS, 0xFF, np.uint8))
 
     def check_bounds(self, start: int, end: int) -> None:
         if start < FIRST_ADDRESS:

@@ -21,11 +21,11 @@ class Allocated(NamedTuple):
 
 
 class TensorMemory:
-    """`cells` has a row for each column and an entry in it for each lane."""
+    """`cells` has a row for each column and an entry in it for each lane. As in shared memory, all start as NaN."""
 
     def __init__(self, cta: "Cta") -> None:
         self.cta, target = cta, cta.cluster.grid.kernel.target
-        self.cells = np.zeros((columns_on(target) if target else USUAL_COLUMNS, LANES), np.uint32)
+        self.cells = np.full((columns_on(target) if target else USUAL_COLUMNS, LANES), 0xFFFFFFFF, np.uint32)
         self.units: list[Allocated | None] = [None] * (len(self.cells) // ALLOCATION_UNIT)
         # The instructions that gave up the permit to allocate, and that last freed columns.
         self.relinquished_at: int | None = None

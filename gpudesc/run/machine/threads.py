@@ -2,7 +2,7 @@
 
 import enum
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -40,6 +40,11 @@ class Threads:
         """The warps that have any of these threads."""
         return [int(warp) for warp in np.flatnonzero(self.flags.reshape(-1, WARP_SIZE).any(axis=1))]
 
+    @functools.cached_property
+    def warp_ranks(self) -> Array:
+        """For each thread, the place of its warp in `warps`."""
+        return np.searchsorted(self.warps, self.numbers // WARP_SIZE)
+
     def by_group(self, size: int) -> list["Threads"]:
         """These threads, sorted into warps or warpgroups."""
         if size not in self._groups:
@@ -60,6 +65,10 @@ class Threads:
 
     def only(self, bits: int) -> "Threads":
         return threads_of(self.bits & bits, self.width)
+
+    def among(self, which: Value) -> "Threads":
+        """Those that `which` picks from a list of these threads."""
+        return self if which is ... else self.only(sum(1 << number for number in self.numbers[which].tolist()))
 
     def joined(self, other: "Threads") -> "Threads":
         return threads_of(self.bits | other.bits, self.width)
@@ -124,7 +133,7 @@ class Strand:
     for other threads mean nothing, so no write needs a mask. Parts that meet again are merged.
     """
 
-    __slots__ = ("calls", "cta", "is_woken", "pc", "registers", "subject", "threads", "wait")
+    __slots__ = ("calls", "cta", "is_woken", "origins", "pc", "registers", "subject", "threads", "wait", "watch")
 
     def __init__(self, cta: "Cta", threads: Threads, registers: Registers, pc: int, calls: tuple[int, ...]) -> None:
         self.cta, self.threads, self.registers, self.pc = cta, threads, registers, pc
@@ -134,11 +143,14 @@ class Strand:
         # What it waits on, such as an mbarrier.
         self.subject: object = None
         self.is_woken = False
+        # The cluster's checks, unless they are off, and what those know of the registers' values.
+        self.watch = cta.cluster.watch
+        self.origins: dict[int, tuple[Value, Any]] = {}
 
     def split_off(self, bits: int, pc: int) -> "Strand":
         """Hand some threads to a new strand, which goes on at `pc`."""
         other = Strand(self.cta, self.threads.only(bits), self.registers.copy(), pc, self.calls)
-        self.threads = self.threads.only(~bits)
+        self.threads, other.origins = self.threads.only(~bits), self.origins.copy()
         self.cta.cluster.strands.append(other)
         return other
 

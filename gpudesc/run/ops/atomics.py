@@ -10,7 +10,7 @@ from gpudesc.run.machine.shared_memory import SharedMemory
 from gpudesc.run.machine.spaces import parts_of
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.floats import extreme_of
-from gpudesc.run.ops.loads_and_stores import Access, polling, write_rows
+from gpudesc.run.ops.loads_and_stores import Access, as_flag, polling, write_rows
 from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import Instruction
 from gpudesc.run.program.kernel import Step
@@ -56,13 +56,19 @@ def _turns(indexes: Array) -> Iterator[Array]:
     yield from np.split(order[np.argsort(turn, kind="stable")], np.cumsum(np.bincount(turn))[:-1])
 
 
-def update(strand: Strand, access: Access, combines: tuple[Combine, Combine], operands: Array) -> Array:
+def update(
+    strand: Strand, access: Access, combines: tuple[Combine, Combine], operands: Array, *, is_watched: bool = True
+) -> Array:
     """Combine each thread's row with memory, and give the old rows. The second function is for shared memory."""
     addresses = np.broadcast_to(access.addresses(strand), strand.threads.count)
     olds = np.empty((strand.threads.count, access.count), access.kind.raw.dtype)
     for block, which, offsets in parts_of(strand, access.space, addresses, access.size, is_write=True):
         vectors, indexes = block.vectors(olds.dtype, access.count), offsets // access.size
         positions, combine = np.arange(len(olds))[which], combines[isinstance(block, SharedMemory)]
+        if is_watched and strand.watch and isinstance(block, SharedMemory):
+            strand.watch.update(
+                strand, strand.threads.among(which), access.instruction.pc, block.cta, access.size, indexes
+            )
         for turn in _turns(indexes):
             old = olds[positions[turn]] = vectors[indexes[turn]]
             vectors[indexes[turn]] = combine(old, operands[positions[turn]])
@@ -94,4 +100,6 @@ def atomic(instruction: Instruction) -> Step:
         if writers:
             write_rows(strand, writers, olds.view(access.kind.dtype) if access.kind.is_signed else olds)
 
-    return polling(access, step)
+    return polling(
+        access, as_flag(access, step, acquires=bool(writers) or access.space is not Space.GLOBAL, releases=True)
+    )

@@ -58,6 +58,8 @@ def arrive_at_cluster(instruction: Instruction) -> Step:
     instruction.take("aligned")
 
     def step(strand: Strand) -> None:
+        if strand.watch:
+            strand.watch.sync.arrive(strand.cta.cluster, strand, instruction.pc)
         strand.cta.cluster_arrived |= strand.threads.bits
         strand.cta.cluster.settle_barrier()
 
@@ -74,6 +76,8 @@ def wait_for_cluster(instruction: Instruction) -> Step:
         if strand.threads.bits & ~strand.cta.cluster_passed:
             return strand.waits(Wait.CLUSTER_BARRIER)
         strand.cta.cluster_passed &= ~strand.threads.bits
+        if strand.watch:
+            strand.watch.sync.pass_cluster_barrier(strand)
         return None
 
     return step

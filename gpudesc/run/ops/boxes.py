@@ -48,6 +48,14 @@ class Box(NamedTuple):
     def shared_size(self) -> int:
         return self.size * shared_bits(self.map.type) // self.map.type.bits
 
+    def chunk_origins(self) -> Array:
+        """For each row, the address that each of its chunks in shared memory comes from, or 0 outside the tensor."""
+        step = CHUNK * self.size // self.shared_size
+        origins = np.zeros((self.rows, self.row_bytes // step), np.int64)
+        first, end = self.inside.start // step, max(-(-self.inside.stop // step), 0)
+        origins[self.present, first:end] = self.addresses.view(np.int64)[:, None] + np.arange(end - first) * step
+        return origins
+
     def load(self, memory: GlobalMemory) -> Array:
         """The box as shared memory has it, before the swizzle."""
         image = np.zeros((self.rows, self.row_bytes), np.uint8)

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
+from gpudesc.run.checks.register_origins import with_origins
+from gpudesc.run.checks.async_registers import with_register_checks
 from gpudesc.run.machine.endings import too_few_threads
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.ops.control import way_on
 from gpudesc.run.ops.registry import FAMILY_OPERATIONS, FLOAT_OPERATIONS, OPERATIONS
 from gpudesc.run.program.instruction import Instruction
-from gpudesc.run.program.kernel import Kernel, Step
+from gpudesc.run.program.kernel import MMA_OR_COPY, Kernel, Step
 from gpudesc.run.program.typed import Typed
 from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run.values import PRED, TYPES
@@ -30,6 +32,10 @@ def build(kernel: Kernel, pc: int) -> Step:
     step = _operation(instruction)
     if instruction.modifiers:
         raise unmodelled(f"the modifier .{instruction.modifiers[0]} of {instruction.opcode}")
+    if kernel.has_mma:
+        step = with_register_checks(instruction, with_origins(instruction, step))
+    if MMA_OR_COPY.match(instruction.opcode):
+        step = _counted(kernel, pc, step)
     if instruction.group_size:
         step = _with_whole_groups(instruction, step)
     return _guarded(instruction, step) if instruction.guard else step
@@ -51,6 +57,14 @@ def _operation(instruction: Instruction) -> Step:
     step = FAMILY_OPERATIONS[family.name](typed)
     typed.refuse_the_rest()
     return step
+
+
+def _counted(kernel: Kernel, pc: int, step: Step) -> Step:
+    def counted(strand: Strand) -> int | Wait | None:
+        kernel.reached.add(pc)
+        return step(strand)
+
+    return counted
 
 
 def _with_whole_groups(instruction: Instruction, step: Step) -> Step:

@@ -6,12 +6,14 @@ import numpy as np
 
 from gpudesc.intrinsics.vocabulary import Space as Destination
 from gpudesc.ptx.declarations import Space
+from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.mbarriers import Mbarrier, mbarrier_at
-from gpudesc.run.machine.spaces import global_bytes, shared_place
+from gpudesc.run.machine.spaces import OFFSET_MASK, global_bytes, shared_place
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.atomics import Combine, reduction
 from gpudesc.run.ops.mbarriers import mbarrier_place
+from gpudesc.run.ops.queues import committing, waiting
 from gpudesc.run.ops.registry import family_operation, nothing, operation
 from gpudesc.run.ops.thread_copies import COMPLETES_BYTES
 from gpudesc.run.program.instruction import Instruction, by_value, items_of
@@ -54,6 +56,11 @@ def _own_shared(cta: Cta, address: int, size: int) -> Array:
     return cta.shared.data[offset : offset + size]
 
 
+def _chunks(address: int, size: int) -> Array:
+    first = (address & OFFSET_MASK) // _CHUNK
+    return np.arange(first, first + size // _CHUNK)
+
+
 def _combination(typed: Typed) -> Combine:
     if not typed.get("reduction"):
         return lambda old, new: new
@@ -73,10 +80,16 @@ def _to_shared(typed: Typed, combine: Combine) -> Step:
     readers = [typed.reader("src"), typed.reader("size"), *delivery.readers]
 
     def step(strand: Strand) -> None:
-        for _, (src, size, *where), _ in typed.executions(strand, readers):
+        for thread, (src, size, *where), _ in typed.executions(strand, readers):
             ends = list(delivery.ends(strand.cta, size, *where))
             data = global_bytes(strand, src, size) if is_from_global else _own_shared(strand.cta, src, size)
             for receiver, offset, barrier in ends:
+                if strand.watch and size:
+                    party = strand.watch.deliver(
+                        barrier, strand, thread, delivery.pc, receiver, _CHUNK, _chunks(offset, size)
+                    )
+                    if not is_from_global:
+                        strand.watch.copy_out(party, strand.cta, _chunks(src, size))
                 target = receiver.shared.data[offset : offset + size]
                 target[:] = combine(target, data)
                 barrier.complete(size, delivery.pc)
@@ -93,16 +106,33 @@ def _to_global(typed: Typed, combine: Combine) -> Step:
     )
 
     def step(strand: Strand) -> None:
-        for _, (dst, src, size, mask), _ in typed.executions(strand, readers):
+        for thread, (dst, src, size, mask), _ in typed.executions(strand, readers):
             data, target = _own_shared(strand.cta, src, size), global_bytes(strand, dst, size, is_write=True)
+            if (watch := strand.watch) and size:
+                party = watch.sync.issue(
+                    Work.BULK_GROUP, strand, strand.threads.only(1 << thread), typed.instruction.pc
+                )
+                watch.copy_out(party, strand.cta, _chunks(src, size))
             is_stored = mask >> np.arange(size) % _CHUNK & 1 == 1 if is_masked else True
             np.copyto(target, combine(target, data), where=is_stored)
 
     return step
 
 
-@family_operation("bulk-prefetch", "tensor-prefetch", "commit-group", "wait-group")
-def no_data(typed: Typed) -> Step:
+@family_operation("commit-group")
+def commit(typed: Typed) -> Step:
+    return committing(Work.BULK_GROUP)
+
+
+@family_operation("wait-group")
+def wait(typed: Typed) -> Step:
+    """With .read it waits only until shared memory has been read, which is all that the checks follow."""
+    typed.accept("read")
+    return waiting(Work.BULK_GROUP, typed.instruction.pc, typed["count"])
+
+
+@family_operation("bulk-prefetch", "tensor-prefetch")
+def prefetch(typed: Typed) -> Step:
     typed.accept(*typed.draft.fields)
     return nothing
 
@@ -114,8 +144,14 @@ def zero_shared(instruction: Instruction) -> Step:
     readers = [instruction.address(instruction.operands[0]), instruction.source(instruction.operands[1], U64)]
 
     def step(strand: Strand) -> None:
-        for address, size in by_value(strand, readers):
-            _own_shared(strand.cta, address, size)[:] = 0
+        for (address, size), bits in by_value(strand, readers).items():
+            own = _own_shared(strand.cta, address, size)
+            if strand.watch and size:
+                offsets, first = np.arange(0, size, 8) + (address & OFFSET_MASK), strand.threads.only(bits & -bits)
+                strand.watch.store(
+                    strand, first, instruction.pc, strand.cta, offsets, np.zeros((len(offsets), 8), np.uint8), None
+                )
+            own[:] = 0
 
     return step
 
@@ -140,6 +176,9 @@ def cancel_cluster(instruction: Instruction) -> Step:
                 for receiver in cluster.ctas if is_multicast else (cta,):
                     _own_shared(receiver, address, _ANSWER_BYTES)[:] = answer.view(np.uint8)
                     barrier = mbarrier_at(*mbarrier_place(receiver, mbarrier, Space.SHARED))
+                    if strand.watch:
+                        chunks, thread = _chunks(address, _ANSWER_BYTES), strand.threads.only(bits).first
+                        strand.watch.deliver(barrier, strand, thread, instruction.pc, receiver, _CHUNK, chunks)
                     barrier.complete(_ANSWER_BYTES, instruction.pc)
 
     return step

@@ -1,8 +1,13 @@
 """ld and st, in every state space."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpudesc.ptx.declarations import Space
+from gpudesc.run.checks.register_origins import is_followed, note_loaded, origins_in, source_slots
+from gpudesc.run.machine.memory import Region
+from gpudesc.run.machine.shared_memory import SharedMemory
 from gpudesc.run.machine.spaces import parts_of
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.ops.registry import operation
@@ -61,6 +66,10 @@ class Access:
         dtype = self.kind.dtype if self.kind.is_signed else self.kind.raw.dtype
         rows = None
         for block, which, offsets in parts_of(strand, self.space, addresses, self.size, is_write=False):
+            if strand.watch and isinstance(block, SharedMemory):
+                strand.watch.load(
+                    strand, strand.threads.among(which), self.instruction.pc, block.cta, self.size, offsets
+                )
             found: Array = block.vectors(dtype, self.count).take(offsets // self.size, axis=0)
             if which is ...:
                 return found
@@ -69,9 +78,25 @@ class Access:
         assert rows is not None
         return rows
 
-    def store(self, strand: Strand, addresses: Value, rows: Array) -> None:
-        """Of several threads that write to one address, the last wins."""
+    def origins(self, strand: Strand, addresses: Array) -> Array:
+        """Those of what a load reads, with a row for each thread."""
+        block, which, offsets = next(parts_of(strand, self.space, addresses, self.size, is_write=False))
+        if strand.watch and isinstance(block, SharedMemory) and which is ...:
+            return strand.watch.operands.of(block.cta).origins.read(self.size, offsets.astype(np.intp) // self.size)
+        return addresses.astype(np.int64)[:, None] * (isinstance(block, Region) and which is ...)
+
+    def store(self, strand: Strand, addresses: Value, rows: Array, slots: Sequence[int | None]) -> None:
+        """The `rows` come from these slots. Of several threads that write to one address, the last wins."""
         for block, which, offsets in parts_of(strand, self.space, addresses, self.size, is_write=True):
+            if strand.watch and isinstance(block, SharedMemory):
+                threads = strand.threads.among(which)
+                origins = (
+                    origins_in(strand, threads, slots, self.kind.bits // 8)
+                    if strand.origins and len(slots) == self.count
+                    else None
+                )
+                each = np.broadcast_to(offsets, threads.count)
+                strand.watch.store(strand, threads, self.instruction.pc, block.cta, each, rows[which], origins)
             own = rows[which] if offsets.ndim else rows[-1]
             block.vectors(self.kind.raw.dtype, self.count)[offsets // self.size] = own
 
@@ -84,6 +109,19 @@ class Access:
 def write_rows(strand: Strand, writers: list[Writer], rows: Array) -> None:
     for write, value in zip(writers, strand.threads.spread(rows.T) if rows.ndim > 1 else rows, strict=True):
         write(strand.registers, value)
+
+
+def as_flag(access: Access, step: Step, *, acquires: bool, releases: bool = False) -> Step:
+    """For the checks, an atomic or volatile access may be how warps synchronise, and never races with another."""
+
+    def flag(strand: Strand) -> None:
+        if strand.watch and acquires:
+            strand.watch.sync.pass_barrier(None, strand.cta, strand.threads)
+        step(strand)
+        if strand.watch and (releases or access.space is not Space.GLOBAL):
+            strand.watch.sync.arrive(None, strand, access.instruction.pc)
+
+    return flag
 
 
 def polling(access: Access, step: Step) -> Step:
@@ -111,24 +149,40 @@ def polling(access: Access, step: Step) -> Step:
 def load(instruction: Instruction) -> Step:
     target, address, *_ = instruction.expect_operands(2, 3)
     access = Access(instruction, address)
-    writers = access.results(target)
+    writers, slots = access.results(target), instruction.written
+    keeps_origins = len(slots) == access.count and is_followed(instruction)
 
     def step(strand: Strand) -> None:
-        write_rows(strand, writers, access.load(strand, access.addresses(strand)))
+        addresses = access.addresses(strand)
+        write_rows(strand, writers, access.load(strand, addresses))
+        if keeps_origins and strand.watch and addresses.ndim:
+            note_loaded(strand, slots, access.size, access.origins(strand, addresses))
 
-    return polling(access, step) if access.ordering else step
+    return polling(access, as_flag(access, step, acquires=True)) if access.ordering else step
 
 
 @operation("st")
 def store(instruction: Instruction) -> Step:
     address, source, *_ = instruction.expect_operands(2, 3)
     access = Access(instruction, address)
-    readers = access.sources(source)
-    return lambda strand: access.store(strand, access.addresses(strand), access.rows_of(strand, readers))
+    readers, slots = access.sources(source), source_slots(instruction, source)
+
+    def step(strand: Strand) -> None:
+        access.store(strand, access.addresses(strand), access.rows_of(strand, readers), slots)
+
+    return as_flag(access, step, acquires=access.space is not Space.GLOBAL, releases=True) if access.ordering else step
 
 
 @operation("fence", "membar")
 def fence(instruction: Instruction) -> Step:
     """Every access takes effect at once, so a fence changes no value."""
+    is_proxy_fence = (
+        any(word.startswith("async") for word in instruction.modifiers) and "global" not in instruction.modifiers
+    )
     instruction.modifiers.clear()
-    return lambda strand: None
+
+    def step(strand: Strand) -> None:
+        if is_proxy_fence and strand.watch:
+            strand.watch.sync.fence(strand)
+
+    return step

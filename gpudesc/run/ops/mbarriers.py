@@ -6,6 +6,7 @@ import numpy as np
 
 from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.ptx.declarations import Space
+from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.mbarriers import MBARRIER_BYTES, Mbarrier, mbarrier_at
 from gpudesc.run.machine.spaces import shared_place
@@ -27,6 +28,14 @@ def mbarrier_place(cta: Cta, address: int, space: Space = Space.SHARED_CLUSTER) 
     if address % MBARRIER_BYTES:
         raise Stop(ADDRESS.error(f"the mbarrier's address {address:#x} is not a multiple of {MBARRIER_BYTES}"))
     return shared_place(cta, address, MBARRIER_BYTES, space)
+
+
+def signalled(strand: Strand, threads: Threads, pc: int, cta: Cta, offset: int, after: Work | None = None) -> Mbarrier:
+    """The mbarrier on which some threads are about to arrive, at once or `after` their work in a queue."""
+    barrier = mbarrier_at(cta, offset)
+    if strand.watch:
+        strand.watch.sync.signal(barrier, strand, threads, pc, after)
+    return barrier
 
 
 class _Operands:
@@ -62,11 +71,13 @@ def initialise(instruction: Instruction) -> Step:
     operands = _Operands(instruction, *instruction.operands)
 
     def step(strand: Strand) -> None:
-        for _, cta, offset, arrivals in operands.groups(strand):
+        for threads, cta, offset, arrivals in operands.groups(strand):
             if instruction.name == "mbarrier.inval":
                 cta.mbarriers.pop(offset, None)
             else:
                 cta.mbarriers[offset] = Mbarrier(cta, offset, arrivals, instruction.pc)
+                if strand.watch:
+                    strand.watch.sync.initialise(cta.mbarriers[offset], strand, threads)
                 cta.cluster.wake_pollers_of(cta, offset)
 
     return step
@@ -79,7 +90,7 @@ def count_bytes(instruction: Instruction) -> Step:
 
     def step(strand: Strand) -> None:
         for threads, cta, offset, size in operands.groups(strand):
-            barrier = mbarrier_at(cta, offset)
+            barrier = signalled(strand, threads, instruction.pc, cta, offset)
             count(barrier, size * threads.count, instruction.pc)
             barrier.settle()
 
@@ -98,8 +109,8 @@ def arrive(instruction: Instruction) -> Step:
     def step(strand: Strand) -> None:
         states = np.zeros(strand.threads.width, np.uint64) if wants_state else None
         for threads, cta, offset, number in operands.groups(strand):
-            barrier = mbarrier_at(cta, offset)
             for warp in threads.by_group(WARP_SIZE):
+                barrier = signalled(strand, warp, pc, cta, offset)
                 if states is not None:
                     states[warp.numbers] = barrier.pending << _PENDING_SHIFT | barrier.phase
                 if expects:
@@ -127,9 +138,10 @@ def arrive_after_copies(instruction: Instruction) -> Step:
 
     def step(strand: Strand) -> None:
         for threads, cta, offset, _ in operands.groups(strand):
-            barrier = mbarrier_at(cta, offset)
-            for warp in threads.by_group(WARP_SIZE) if counts else ():
-                barrier.arrive(warp.count, instruction.pc)
+            for warp in threads.by_group(WARP_SIZE):
+                barrier = signalled(strand, warp, instruction.pc, cta, offset, after=Work.THREAD_COPIES)
+                if counts:
+                    barrier.arrive(warp.count, instruction.pc)
 
     return step
 
@@ -148,6 +160,8 @@ def wait(instruction: Instruction) -> Step:
         ((threads, cta, offset, parity),) = operands.groups(strand)
         barrier = cta.mbarriers.get(offset)
         has_passed = barrier and barrier.has_passed(parity)
+        if barrier and has_passed and strand.watch:
+            strand.watch.sync.pass_mbarrier(barrier, strand, pc)
         if not has_passed:
             failed = strand.cta.failed_waits.setdefault(offset, {})
             if not threads.bits & ~failed.get(pc, 0):

@@ -12,11 +12,13 @@ from gpudesc.geometry.mma_tmem import SCALES_IN_CELL, MmaShape
 from gpudesc.geometry.tmem import LANE_STEP, LANES, WARP_LANES
 from gpudesc.intrinsics.model.mma_operands import shape_of
 from gpudesc.ptx.declarations import Space
+from gpudesc.run.checks.clocks import Party, Work
+from gpudesc.run.checks.ordering import units_of
+from gpudesc.run.checks.watch import Watch
 from gpudesc.run.machine.ctas import Cta
-from gpudesc.run.machine.mbarriers import mbarrier_at
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.matrices import STEPS_OF_AN_MMA, accumulated, codes_in, expanded, values_of
-from gpudesc.run.ops.mbarriers import mbarrier_place
+from gpudesc.run.ops.mbarriers import mbarrier_place, signalled
 from gpudesc.run.ops.registry import family_operation
 from gpudesc.run.ops.tensor_memory import E2M1_SHIFT
 from gpudesc.run.program.kernel import Step
@@ -40,11 +42,15 @@ class _Execution:
         self.idesc: Mapping[str, Any] = verdict.readings["idesc"].fields
         self.shape: MmaShape = shape_of(typed.form, verdict.readings["idesc"])
         self.rows = self.shape.m // self.shape.cta_group
+        # By operand other than D: the first column and the columns that it has read of tensor memory.
+        self._read: dict[str, tuple[int, int]] = {}
 
     def cells(self, cta: Cta, operand: str, columns: int, first: int | None = None) -> Array:
         """A view of the columns that an operand takes."""
         first = self.addresses[operand] % LANE_STEP if first is None else first
         cta.tensor_memory.check_columns(operand, first, columns)
+        if operand != "d":
+            self._read[operand] = first, columns
         return cta.tensor_memory.cells[first : first + columns]
 
     def lanes(self, fold: int) -> Array:
@@ -127,6 +133,30 @@ class _Execution:
         scale, saturates = 2.0 ** -(self.typed.get("scale_input_d") or 0), bool(self.idesc.get("saturate"))
         cells[:, where] = accumulated(product, old, d_type, saturates=saturates, scale=scale)
 
+    def watch(self, watch: Watch, party: Party, ctas: list[Cta], *, adds: bool) -> None:
+        """Tell the checks what the MMA has read and written."""
+        lanes = np.concatenate([self.lanes(fold) for fold in range(self.shape.path.folds)])
+        operands, checks_layout = watch.operands, watch.operands.wants_layouts(party.pc)
+        for cta in ctas:
+            slices = {
+                name: operands.read(
+                    party, cta, name.upper(), operand, self.idesc[f"{name}_type"], checks_layout=checks_layout
+                )
+                for name, operand in self.verdict.operands.items()
+                if operand
+            }
+            key = cta.rank, self.addresses["d"]
+            before = operands.last_slices.get(key) if adds else None
+            operands.last_slices[key] = operands.check_k(party, slices.get("a"), slices["b"], before)
+            for name, (first, columns) in self._read.items():
+                watch.read_tensor(party, cta, units_of(first, columns, lanes))
+                if name == "a" and checks_layout:
+                    origins = operands.of(cta).cell_origins[first : first + columns, self.lanes(0)].T
+                    operands.check_matrix(party, "A in tensor memory", origins, self.shape.stored_k // columns)
+            watch.accumulate(
+                party, cta, units_of(self.addresses["d"] % LANE_STEP, self.shape.d.columns, lanes), adds=adds
+            )
+
 
 @family_operation("tcgen05.mma", "tcgen05.mma.block_scale", "tcgen05.mma.ws")
 def tensor_core_mma(typed: Typed) -> Step:
@@ -136,7 +166,7 @@ def tensor_core_mma(typed: Typed) -> Step:
     cta_group = typed["cta_group"]
 
     def step(strand: Strand) -> None:
-        for _, values, verdict in typed.executions(strand, readers):
+        for thread, values, verdict in typed.executions(strand, readers):
             addresses, (adds, *masks) = values[: len(_ADDRESSES)], values[len(_ADDRESSES) :]
             execution = _Execution(typed, verdict, dict(zip(_ADDRESSES, addresses, strict=True)))
             ctas = strand.cta.group(cta_group)
@@ -145,6 +175,9 @@ def tensor_core_mma(typed: Typed) -> Step:
                 own_masks = tuple(masks[place * _MASKS_OF_A_CTA : (place + 1) * _MASKS_OF_A_CTA])
                 for fold in range(execution.shape.path.folds):
                     execution.accumulate(cta, execution.product(cta, b, fold), fold, own_masks, adds=bool(adds))
+            if watch := strand.watch:
+                party = watch.sync.issue(Work.TCGEN05, strand, strand.threads.only(1 << thread), typed.instruction.pc)
+                execution.watch(watch, party, ctas, adds=bool(adds))
             strand.cta.cluster.steps += STEPS_OF_AN_MMA
 
     return step
@@ -154,6 +187,7 @@ def tensor_core_mma(typed: Typed) -> Step:
 def commit(typed: Typed) -> Step:
     """One arrival once the thread's earlier MMAs and copies are done, which here they are."""
     typed.accept("cta_group", "multicast_bits", "a_read")
+    pc = typed.instruction.pc
     is_generic = typed["generic"] and not typed.instruction.variable_space(str(typed["mbarrier"]))
     readers, is_multicast = (
         [typed.reader("mbarrier"), typed.reader("multicast_mask")],
@@ -161,9 +195,9 @@ def commit(typed: Typed) -> Step:
     )
 
     def step(strand: Strand) -> None:
-        for _, (address, mask), _ in typed.executions(strand, readers):
+        for thread, (address, mask), _ in typed.executions(strand, readers):
             owner, offset = mbarrier_place(strand.cta, address, Space.GENERIC if is_generic else Space.SHARED_CLUSTER)
             for cta in owner.cluster.ctas_in(mask) if is_multicast else (owner,):
-                mbarrier_at(cta, offset).arrive(1, typed.instruction.pc)
+                signalled(strand, strand.threads.only(1 << thread), pc, cta, offset, after=Work.TCGEN05).arrive(1, pc)
 
     return step

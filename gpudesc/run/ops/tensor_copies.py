@@ -8,6 +8,7 @@ import numpy as np
 from gpudesc.bits.known import KnownBits, signed
 from gpudesc.findings import DescriptorError, Finding, errors_in
 from gpudesc.geometry.fragments import WARP_SIZE
+from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.tensor_map_ops import STRIDES_IN_BYTES, MapField, TensorMapReplace
 from gpudesc.intrinsics.vocabulary import Mode, StateSpace
 from gpudesc.memory.map_enums import Interleave
@@ -16,6 +17,7 @@ from gpudesc.memory.maps.replace import replaced
 from gpudesc.memory.maps.uses import COORDINATE_BITS, KnownMap, copy_findings
 from gpudesc.memory.tensor_map import TensorMap, legal_map
 from gpudesc.ptx.declarations import Space
+from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.spaces import WINDOWS, bytes_at, shared_place
 from gpudesc.run.machine.threads import Strand
@@ -71,7 +73,7 @@ class _BoxCopy:
             if errors := errors_in(findings):
                 raise Stop(errors[0])
             for finding in findings:
-                strand.cta.cluster.grid.report(finding, strand, self.typed.instruction.pc, thread)
+                strand.cta.cluster.grid.reports.add(finding, strand, self.typed.instruction.pc, thread)
             strand.cta.cluster.steps += _STEPS_OF_A_COPY
             assert m
             yield thread, box_of(m, self.mode, coordinates, numbers[self._rank :]), values[: self._others]
@@ -100,11 +102,18 @@ def load_box(typed: Typed) -> Step:
     copy = _BoxCopy(typed, delivery.readers)
 
     def step(strand: Strand) -> None:
-        for _, box, where in copy.boxes(strand):
+        for thread, box, where in copy.boxes(strand):
             image = box.load(strand.cta.cluster.grid.memory)
             for receiver, offset, barrier in delivery.ends(strand.cta, box.shared_size, *where):
                 pieces, indexes = _pieces(receiver, box, offset)
                 pieces[indexes] = image.reshape(len(indexes), -1)
+                if strand.watch:
+                    # im2col steps through a filter as well as along K, and a flip cuts the chunks in two.
+                    is_followed = copy.mode is not Mode.IM2COL and pieces.shape[1] == CHUNK
+                    origins = box.chunk_origins().reshape(-1, 1) if is_followed else None
+                    strand.watch.deliver(
+                        barrier, strand, thread, delivery.pc, receiver, pieces.shape[1], indexes, origins, box.map.type
+                    )
                 barrier.complete(box.size, delivery.pc)
 
     return step
@@ -115,9 +124,16 @@ def store_box(typed: Typed) -> Step:
     copy, name = _BoxCopy(typed, [typed.reader("src")]), typed.get("reduction")
 
     def step(strand: Strand) -> None:
-        for _, box, (address,) in copy.boxes(strand):
+        for thread, box, (address,) in copy.boxes(strand):
             cta, offset = shared_place(strand.cta, address, box.shared_size, Space.SHARED)
             pieces, indexes = _pieces(cta, box, offset)
+            if watch := strand.watch:
+                party = watch.sync.issue(
+                    Work.BULK_GROUP, strand, strand.threads.only(1 << thread), typed.instruction.pc
+                )
+                chunks = indexes.reshape(box.rows, -1)
+                watch.copy_out(party, cta, chunks[box.chunk_origins() != 0])
+                watch.operands.check_stored_box(party, cta, chunks, box.map.swizzle, box.map.type.bits)
             element, _, flushes = box.map.type.partition(".")
             combine = reduction(name, TYPES[element], flushes=bool(flushes)) if name else None
             box.store(cta.cluster.grid.memory, pieces.take(indexes, axis=0), combine)

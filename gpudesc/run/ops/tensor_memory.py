@@ -11,12 +11,18 @@ from gpudesc.geometry.operand_rules import MatrixShape
 from gpudesc.geometry.tmem import DEALLOC, EXCLUSIVE, LANE_STEP, LANES, PERMIT, WARP_LANES
 from gpudesc.intrinsics.model.tmem_operands import WARP
 from gpudesc.intrinsics.tmem_copy import CopyMulticast, CopyShape, CopySource
+from gpudesc.intrinsics.tmem_sync import Access
 from gpudesc.ptx.declarations import Space
+from gpudesc.run.checks.clocks import Work
+from gpudesc.run.checks.ordering import UNIT_LANES, units_of
+from gpudesc.run.checks.origins import accumulator_origin
+from gpudesc.run.checks.register_origins import is_followed, note_results, origins_in
 from gpudesc.run.machine.spaces import shared_place
 from gpudesc.run.machine.threads import Strand, Threads, Wait, in_thread
 from gpudesc.run.matrices import codes_in
 from gpudesc.run.ops.floats import extreme_of
 from gpudesc.run.ops.loads_and_stores import write_rows
+from gpudesc.run.ops.queues import waiting
 from gpudesc.run.ops.registry import family_operation, nothing
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import Typed
@@ -67,6 +73,10 @@ def allocate(typed: Typed) -> Step:
         if first is None:
             return strand.waits(Wait.COLUMNS, columns)
         cta, offset = shared_place(strand.cta, in_thread(read_slot(strand.registers), thread), 4, space)
+        if strand.watch:
+            strand.watch.store(
+                strand, strand.threads, instruction.pc, cta, np.array([offset]), np.array([[first]], np.uint32), None
+            )
         cta.shared.vectors(np.uint32, 1)[offset // 4] = first
         return None
 
@@ -93,6 +103,8 @@ def free(typed: Typed) -> Step:
             if held[0].is_exclusive != is_exclusive:
                 message = f"this and the alloc on line {instruction.kernel.line_of(held[0].pc)} differ in .exclusive"
                 raise Stop(EXCLUSIVE.error(message, "Give both the modifier, or neither."))
+            if strand.watch:
+                strand.watch.free_tensor(strand, warp, instruction.pc, column, columns)
             memory.free(column, columns, instruction.pc)
         strand.cta.cluster.wake(Wait.COLUMNS)
 
@@ -124,10 +136,23 @@ class _CellAccess:
             lane, column = np.repeat(lane, 2, axis=0), np.stack([2 * column, 2 * column + 1], 1).reshape(-1, WARP_SIZE)
         column = column + (typed["split"] or 0) * (threads >= WARP_SIZE // 2)
         self.columns, self._cells = int(column.max()) + 1, column * LANES + lane
+        self._units = np.unique(self._cells // UNIT_LANES).reshape(len(np.unique(column)), -1)
+
+    def origin_steps(self) -> list[int]:
+        """For each byte of a thread's registers: how far its origin lies from that of the first."""
+        origins = accumulator_origin(self._cells[:, 0] % LANES, self._cells[:, 0] // LANES)
+        return [int(origin - origins[0]) + byte for origin in origins for byte in range(2 if self.is_packed else 4)]
 
     def cells(self, strand: Strand) -> Array:
         """Flat indexes, with a row for each register or half of one, and a column for each thread."""
         firsts = [self._first_cell(strand, warp) for warp in strand.threads.by_group(WARP_SIZE)]
+        if watch := strand.watch:
+            is_load, units = self.operand == "src", self._units + np.array(firsts)[:, None, None] // UNIT_LANES
+            party = watch.sync.issue(
+                Work.TMEM_LOADS if is_load else Work.TMEM_STORES, strand, strand.threads, self.typed.instruction.pc
+            )
+            (watch.read_tensor if is_load else watch.write_tensor)(party, strand.cta, units)
+            watch.operands.last_slices.clear()
         return (self._cells[:, None, :] + np.array(firsts)[:, None]).reshape(len(self._cells), -1)
 
     def _first_cell(self, strand: Strand, warp: Threads) -> int:
@@ -144,7 +169,7 @@ class _CellAccess:
             report = WARP.note if lane % LANES // WARP_LANES * WARP_LANES in (0, own) else WARP.error
             message = f"the address names lane {lane}, but this warp reaches only lanes {own} to {own + WARP_LANES - 1}"
             hint = "The run used the warp's own lanes. Add (32 * (warp % 4)) << 16 to the allocation's address."
-            strand.cta.cluster.grid.report(report(message, hint), strand, self.typed.instruction.pc, warp.first)
+            strand.cta.cluster.grid.reports.add(report(message, hint), strand, self.typed.instruction.pc, warp.first)
         return column * LANES + own + lane % WARP_LANES
 
 
@@ -160,15 +185,22 @@ def load(typed: Typed) -> Step:
         kind, takes_magnitudes = TYPES[typed["type"]], typed["abs"]
         choose = functools.partial(extreme_of, is_least=reduction == "min", keeps_nan=typed["nan"])
         writers.append(instruction.result(typed["result"], U32))
+    keeps_origins, steps = is_followed(instruction), access.origin_steps()
 
     def step(strand: Strand) -> None:
-        values: Array = strand.cta.tensor_memory.cells.take(access.cells(strand))
+        cells = access.cells(strand)
+        values: Array = strand.cta.tensor_memory.cells.take(cells)
         if access.is_packed:
             values = values[::2] & 0xFFFF | values[1::2] << _HALF_CELL
         if reduction:
             compared = abs(values.view(kind.dtype)) if takes_magnitudes else values.view(kind.dtype)
             values = np.vstack([values, functools.reduce(choose, compared).view(np.uint32)])
         write_rows(strand, writers, values.T)
+        if strand.watch and keeps_origins:
+            first = strand.threads.spread(accumulator_origin(cells[:1] % LANES, cells[:1] // LANES))[0]
+            note_results(
+                strand, instruction.written[: len(typed["dst"])], tuple([(first, step, True) for step in steps])
+            )
 
     return step
 
@@ -177,12 +209,19 @@ def load(typed: Typed) -> Step:
 def store(typed: Typed) -> Step:
     access = _CellAccess(typed, "dst", len(typed["src"]))
     readers = [typed.instruction.source(str(text), U32) for text in typed["src"]]
+    slots = [next(iter(typed.instruction.slots(str(text))), None) for text in typed["src"]]
+    reads_a_from_there = typed.instruction.kernel.has_mma
 
     def step(strand: Strand) -> None:
         values = stacked([strand.threads.pick(read(strand.registers)) for read in readers], strand.threads.count)
         if access.is_packed:
             values = np.stack([values & 0xFFFF, values >> _HALF_CELL], 1).reshape(-1, values.shape[1])
-        strand.cta.tensor_memory.cells.put(access.cells(strand), values)
+        cells = access.cells(strand)
+        strand.cta.tensor_memory.cells.put(cells, values)
+        if strand.watch and reads_a_from_there:
+            origins = None if access.is_packed else origins_in(strand, strand.threads, slots, 4, largest_part=4)
+            firsts = 0 if origins is None else origins[:, :: origins.shape[1] // len(slots)].T
+            strand.watch.operands.of(strand.cta).cell_origins.put(cells, firsts)
 
     return step
 
@@ -202,16 +241,30 @@ def copy_from_shared(typed: Typed) -> Step:
         for thread, (address, _), verdict in typed.executions(strand, readers):
             _judge(typed, strand, thread)
             operand, column = verdict.operand("src", typed.instruction), address % LANE_STEP
+            watch = strand.watch
+            party = watch and watch.sync.issue(
+                Work.TCGEN05, strand, strand.threads.only(1 << thread), typed.instruction.pc
+            )
             for cta in strand.cta.group(cta_group):
                 codes = codes_in(operand.bytes_in(cta.shared), element_bits, is_padded=True)
                 cells = (codes << E2M1_SHIFT * (element_bits == 4))[row_of_lane].view(np.uint32).T
                 cta.tensor_memory.check_columns("dst", column, len(cells))
                 cta.tensor_memory.cells[column : column + len(cells)] = cells
+                if watch and party:
+                    watch.copy_out(party, cta, operand.chunks.ravel())
+                    watch.write_tensor(party, cta, units_of(column, len(cells), np.arange(LANES)))
+                    watch.operands.of(cta).cell_origins[column : column + len(cells)] = 0
 
     return step
 
 
-@family_operation("tcgen05.fence", "tcgen05.wait")
-def order(typed: Typed) -> Step:
-    typed.accept("side", "access")
+@family_operation("tcgen05.wait")
+def wait(typed: Typed) -> Step:
+    return waiting(Work.TMEM_LOADS if typed["access"] is Access.LOAD else Work.TMEM_STORES, typed.instruction.pc, None)
+
+
+@family_operation("tcgen05.fence")
+def fence(typed: Typed) -> Step:
+    """The checks do not ask for one: most libraries leave it out."""
+    typed.accept("side")
     return nothing

@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.ptx.declarations import Space
+from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.mbarriers import mbarrier_at
-from gpudesc.run.machine.spaces import own_offsets
+from gpudesc.run.machine.spaces import OFFSET_MASK, own_offsets
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.atomics import REDUCTIONS, reduction, update
 from gpudesc.run.ops.loads_and_stores import Access
 from gpudesc.run.ops.mbarriers import mbarrier_place
-from gpudesc.run.ops.registry import nothing, operation
+from gpudesc.run.ops.queues import committing, waiting
+from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import Instruction, by_value
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.results import Stop
@@ -48,16 +51,30 @@ def copy_to_shared(instruction: Instruction) -> Step:
         lengths = ~read_limit(registers) * size if is_predicate else read_limit(registers)
         sources = threads.each(read_source(registers).astype(U64.dtype))
         offsets = own_offsets(strand, Space.SHARED, threads.each(read_target(registers)), size)
-        strand.cta.shared.vectors(np.uint8, size)[offsets // size] = _fetched(
-            strand, sources, threads.each(lengths), size
-        )
+        lengths, indexes = threads.each(lengths), offsets // size
+        if watch := strand.watch:
+            origins = (sources.astype(np.int64) * (lengths == size))[:, None]
+            watch.copy_in(
+                watch.sync.issue(Work.THREAD_COPIES, strand, threads, instruction.pc),
+                strand.cta,
+                size,
+                indexes,
+                origins,
+            )
+        strand.cta.shared.vectors(np.uint8, size)[indexes] = _fetched(strand, sources, lengths, size)
 
     return step
 
 
-@operation("cp.async.commit_group", "cp.async.wait_group", "cp.async.wait_all")
-def group(instruction: Instruction) -> Step:
-    return nothing
+@operation("cp.async.commit_group")
+def commit(instruction: Instruction) -> Step:
+    return committing(Work.THREAD_COPIES)
+
+
+@operation("cp.async.wait_group", "cp.async.wait_all")
+def wait(instruction: Instruction) -> Step:
+    pending = None if instruction.name.endswith("all") else instruction.constant(instruction.expect_operands(1)[0])
+    return waiting(Work.THREAD_COPIES, instruction.pc, pending)
 
 
 @operation("st.async", "red.async")
@@ -74,9 +91,15 @@ def store_to_cluster(instruction: Instruction) -> Step:
     )
 
     def step(strand: Strand) -> None:
-        update(strand, access, (combine, combine), access.rows_of(strand, readers))
+        update(strand, access, (combine, combine), access.rows_of(strand, readers), is_watched=False)
         for (at,), bits in by_value(strand, [read_mbarrier]).items():
             barrier = mbarrier_at(*mbarrier_place(strand.cta, at, access.space))
-            barrier.complete(bits.bit_count() * access.size, instruction.pc)
+            for warp in strand.threads.only(bits).by_group(WARP_SIZE):
+                if strand.watch:
+                    indexes = (warp.each(access.read_address(strand.registers)) & OFFSET_MASK).astype(
+                        np.intp
+                    ) // access.size
+                    strand.watch.deliver(barrier, strand, warp.first, instruction.pc, barrier.cta, access.size, indexes)
+                barrier.complete(warp.count * access.size, instruction.pc)
 
     return step

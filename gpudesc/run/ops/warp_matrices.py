@@ -8,6 +8,7 @@ from gpudesc.enums import ElementType
 from gpudesc.geometry.fragments import WARP_SIZE, a_element, accumulator_element, b_element, matrix_byte
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.ptx.declarations import Space
+from gpudesc.run.checks.register_origins import is_followed, note_loaded, origins_in, source_slots
 from gpudesc.run.machine.spaces import own_offsets
 from gpudesc.run.machine.threads import Strand, Threads
 from gpudesc.run.matrices import accumulated, codes_in, values_of
@@ -51,15 +52,34 @@ def move_matrices(instruction: Instruction) -> Step:
     writers = [instruction.result(text, U32) for text in texts if is_load]
     readers = [instruction.source(text, U32) for text in texts if not is_load]
 
+    slots, keeps_origins, pc = source_slots(instruction, vector), is_followed(instruction), instruction.pc
+    element = 2 if shapes[shape] == "b16" else 1
+
+    def load(strand: Strand, offsets: Array, places: Array) -> None:
+        write_rows(strand, writers, strand.cta.shared.data.take(places).view(np.uint32))
+        if watch := strand.watch:
+            watch.load(strand, strand.threads, pc, strand.cta, CHUNK, offsets)
+            if keeps_origins:
+                origins = watch.operands.of(strand.cta).origins.read(element, places[:, ::element] // element)
+                note_loaded(strand, instruction.written, places.shape[1], origins[..., 0])
+
+    def store(strand: Strand, offsets: Array, places: Array) -> None:
+        rows = register_rows(strand.registers, strand.threads, readers)
+        if watch := strand.watch:
+            # Neighbours in a register stay together, unless the matrix is transposed.
+            size = element if is_transposed else 4
+            origins = origins_in(strand, strand.threads, slots, 4, largest_part=size)
+            origins = None if origins is None else origins.reshape(places.size // size, -1)
+            watch.store(
+                strand, strand.threads, pc, strand.cta, places[:, ::size].ravel(), rows.reshape(-1, size), origins
+            )
+        strand.cta.shared.data[places] = rows
+
     def step(strand: Strand) -> None:
-        threads, data = strand.threads, strand.cta.shared.data
-        addresses = threads.each(read_address(strand.registers)).reshape(-1, WARP_SIZE)[:, : 8 * len(texts)]
+        addresses = strand.threads.each(read_address(strand.registers)).reshape(-1, WARP_SIZE)[:, : 8 * len(texts)]
         offsets = own_offsets(strand, space, addresses, CHUNK)
-        places = (offsets.take(row, axis=1) + within).reshape(threads.count, -1)
-        if is_load:
-            write_rows(strand, writers, data.take(places).view(np.uint32))
-        else:
-            data[places] = register_rows(strand.registers, threads, readers)
+        places = (offsets.take(row, axis=1) + within).reshape(strand.threads.count, -1)
+        (load if is_load else store)(strand, offsets, places)
 
     return step
 

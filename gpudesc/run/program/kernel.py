@@ -25,6 +25,13 @@ EXITED = -1
 _CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
 # A kernel without these has no threads that work together across warps.
 _COOPERATIVE = re.compile(r"bar\.(?!warp)|barrier|mbarrier|cp\.|wgmma|tcgen05|clusterlaunch|setmaxnreg|mapa|tensormap")
+MMA_OR_COPY = re.compile(
+    r"(?:wgmma\.mma|tcgen05\.(?:mma|cp)|mma\.|cp\.(?:reduce\.)?async\.(?:ca|cg|bulk(?!\.(?:pref|comm|wait))))"
+)
+# The modifiers that say what an instruction does, rather than how.
+_NAMING = re.compile(
+    r"async|bulk|tensor|reduce|mma\w*|ld|st|cp|(?:de)?alloc|commit\w*|\w*wait.*|arrive\w*|init|\w+_tx|cluster|replace|proxy|try_cancel"
+)
 # A loop of no more statements than this, with a wait in it, only spins.
 _LONGEST_SPIN = 12
 
@@ -60,6 +67,8 @@ class Kernel:
         self.steps: list[Step] = [functools.partial(self._first_step, build, pc) for pc in range(len(self.code))]
         # By the pc of a call: what hands the callee's results to the caller.
         self.returns: dict[int, Callable[[Strand], object]] = {}
+        # The MMAs and copies that some thread has executed.
+        self.reached: set[int] = set()
         self.live_slots = functools.cache(self._live_slots)
 
     def _add(self, definition: Definition) -> list[Definition]:
@@ -89,6 +98,14 @@ class Kernel:
         """Whether no warp depends on another through shared memory or a barrier, so that many CTAs can run as one."""
         return not self.shared.variables and not any(map(_COOPERATIVE.match, self.opcodes))
 
+    @functools.cached_property
+    def has_mma(self) -> bool:
+        return any(opcode.startswith(("wgmma.mma", "tcgen05.mma")) for opcode in self.opcodes)
+
+    @property
+    def mmas_and_copies(self) -> int:
+        return sum(bool(MMA_OR_COPY.match(self.opcode_at(pc))) for pc in range(len(self.code)))
+
     def unset_registers(self) -> Registers:
         return [UNSET[bits] for bits in self.frame.slot_bits]
 
@@ -104,6 +121,12 @@ class Kernel:
     def opcode_at(self, pc: int) -> str:
         function, block, index = self.code[pc]
         return function.body.opcodes[index] if index < function.body.end_of(block) else ""
+
+    def name_at(self, pc: int) -> str:
+        """An instruction's name in messages, such as "st.shared" or "cp.async.bulk.tensor"."""
+        words = self.opcode_at(pc).split(".")
+        name = ".".join([words[0], *filter(_NAMING.fullmatch, words[1:])])
+        return f"{name}.shared" if name in ("ld", "st", "atom", "red") and ".shared" in self.opcode_at(pc) else name
 
     def place_of(self, pc: int) -> Place:
         function, block, index = self.code[pc]

@@ -127,7 +127,7 @@ class Typed:
             operands = {name: SharedOperand.of(shape, readings[name]) for name, shape in shapes.items()}
             _VERDICTS[key] = RunVerdict(judgement.findings, readings, operands)
         for finding in _VERDICTS[key].findings:
-            strand.cta.cluster.grid.report(finding, strand, self.instruction.pc, thread)
+            strand.cta.cluster.grid.reports.add(finding, strand, self.instruction.pc, thread)
         return _VERDICTS[key]
 
     def executions(self, strand: Strand, readers: list[Reader]) -> Iterator[tuple[int, tuple[int, ...], RunVerdict]]:

@@ -1,0 +1,113 @@
+"""What to say of two accesses that nothing orders: both lines, and what would order them."""
+
+from typing import NamedTuple
+
+from gpudesc.findings import Finding
+from gpudesc.run.checks.clocks import EPOCH_SHIFT, Agent, Clocks, Work, pc_of
+from gpudesc.run.checks.timeline import History
+from gpudesc.run.machine.ctas import Cta
+from gpudesc.run.values import Array
+from gpudesc.run_rules import RACE
+
+# For each queue: what closes a group of its work, and what waits for that.
+_COMMITS = {
+    Work.THREAD_COPIES: "cp.async.commit_group",
+    Work.BULK_GROUP: "cp.async.bulk.commit_group",
+    Work.WGMMA: "wgmma.commit_group",
+}
+_WAITS = {
+    Work.THREAD_COPIES: "cp.async.wait_group",
+    Work.BULK_GROUP: "cp.async.bulk.wait_group.read",
+    Work.WGMMA: "wgmma.wait_group",
+    Work.TMEM_LOADS: "tcgen05.wait::ld",
+    Work.TMEM_STORES: "tcgen05.wait::st",
+}
+_CHECK_THE_WAIT = "If there is such a wait, check its mbarrier and its parity."
+
+
+class Side(NamedTuple):
+    """One of the two accesses."""
+
+    agent: Agent
+    stamp: int
+    is_write: bool
+
+    @property
+    def pc(self) -> int:
+        return pc_of(self.stamp)
+
+
+class Race(NamedTuple):
+    """The `later` access, by a `warp` of a `cta` with this `clock`, may come before the `earlier` one ends."""
+
+    earlier: Side
+    later: Side
+    place: str
+    cta: Cta
+    warp: int
+    clock: Array
+
+    def finding(self, clocks: Clocks, history: History) -> Finding:
+        kernel, earlier = self.cta.cluster.grid.kernel, self.earlier
+        name = kernel.name_at(self.later.pc)
+        does = "frees" if name == "tcgen05.dealloc" else "writes" if self.later.is_write else "reads"
+        other = f"{kernel.name_at(earlier.pc)} on line {kernel.line_of(earlier.pc)}"
+        if earlier.agent.work is not Work.MBARRIER_COPIES:
+            other += f", in {self._warp_of(earlier.agent)},"
+        message = f"{name} {does} {self.place} while {other} may still be {'writing' if earlier.is_write else 'reading'} there"
+        return RACE.error(message, self._hint(clocks, history))
+
+    def _warp_of(self, agent: Agent) -> str:
+        return f"warp {agent.owner}" + f" of {agent.cta.name_of()}" * (agent.cta is not self.cta)
+
+    def _hint(self, clocks: Clocks, history: History) -> str:
+        agent = self.earlier.agent
+        if agent.work is Work.MBARRIER_COPIES:
+            return self._hint_for_copy(history)
+        if agent.work is Work.WARP:
+            barrier = "bar.sync" if agent.cta is self.cta else "barrier.cluster"
+            return f"Put a {barrier} between the two, or an arrival on an mbarrier there and a wait here. {_CHECK_THE_WAIT}"
+        is_committed = agent.committed >> EPOCH_SHIFT >= self.earlier.stamp >> EPOCH_SHIFT
+        if agent.work is Work.TCGEN05:
+            if is_committed:
+                return f"Wait here on the mbarrier of the tcgen05.commit that follows it. {_CHECK_THE_WAIT}"
+            return "Follow it with a tcgen05.commit, and wait here on that mbarrier. A barrier or a plain arrival does not wait for it."
+        wait = _WAITS[agent.work]
+        if agent.work in _COMMITS:
+            wait = f"{wait} with a count that covers it" if is_committed else f"{_COMMITS[agent.work]} and {wait}"
+        if agent.cta is self.cta and self.warp in range(
+            agent.owner, agent.owner + (4 if agent.work is Work.WGMMA else 1)
+        ):
+            return f"It is asynchronous. Put {wait} before this."
+        if self._knows_of_issue(clocks):
+            return f"That warp signals before the work is done. Put {wait} before its barrier or arrival."
+        return (
+            f"After {wait}, let that warp signal by a barrier or an mbarrier, and wait for that here. {_CHECK_THE_WAIT}"
+        )
+
+    def _knows_of_issue(self, clocks: Clocks) -> bool:
+        agent = self.earlier.agent
+        since = (agent.epoch >> EPOCH_SHIFT) - (self.earlier.stamp >> EPOCH_SHIFT)
+        issuer = clocks.agent(Work.WARP, agent.cta, agent.owner)
+        return since >= len(agent.issues) or bool(self.clock[issuer.column] >= agent.issues[-1 - since])
+
+    def _hint_for_copy(self, history: History) -> str:
+        agent, kernel = self.earlier.agent, self.cta.cluster.grid.kernel
+        barrier = agent.cta.mbarriers.get(agent.owner)
+        phase = (
+            (barrier.phase if barrier else 0) - (agent.epoch >> EPOCH_SHIFT) + (self.earlier.stamp >> EPOCH_SHIFT) - 1
+        )
+        counts = f"Its bytes count in phase {phase} of the mbarrier at {agent.cta.shared.name_of(agent.owner)}"
+        if agent.cta is not self.cta:
+            return (
+                f"{counts} in {agent.cta.name_of()}. Let that CTA wait and then signal this one, or use cta_group::2."
+            )
+        if barrier and barrier.phase == phase and barrier.completed_bytes > barrier.expected_bytes:
+            return f"{counts}, where nothing expects them. Expect the bytes of all copies of a stage."
+        wait = history.last_wait(self.cta, self.warp, (agent.cta, agent.owner))
+        if not (wait and wait.mbarrier):
+            return f"{counts}. Wait on that, with parity {phase % 2}, before this."
+        passed = f"phase {wait.mbarrier[2]}" if wait.mbarrier[2] >= 0 else "no phase at all"
+        return (
+            f"{counts}, but the wait on line {kernel.line_of(wait.pc)} covered {passed}. Wait with parity {phase % 2}."
+        )
