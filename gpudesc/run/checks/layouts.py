@@ -59,9 +59,9 @@ class TileRead(NamedTuple):
     element_bits: int
     reading: Reading | None = None
 
-    def fault(self, origins: Origins, misfit: Misfit, writer: str) -> tuple[Finding, LayoutFault]:
+    def fault(self, origins: Origins, misfit: Misfit, part_size: int, writer: str) -> tuple[Finding, LayoutFault]:
         """`writer` is such as "line 40"."""
-        byte, memory = misfit.part * origins.grain, self.cta.cluster.grid.memory
+        byte, memory = misfit.part * part_size, self.cta.cluster.grid.memory
         element = f"Element {byte * 8 // self.element_bits} of row {misfit.row}"
         found, expected = origin_name(misfit.origin, memory), origin_name(misfit.expected, memory)
         example = f"{element} is {found}, where {expected} belongs."

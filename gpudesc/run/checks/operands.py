@@ -98,10 +98,13 @@ class Operands:
         if not checks_layout:
             return None
         is_k_major = operand.shape.major is Major.K
+        is_padded = operand.shape.bits > element.bits
+        if is_padded:
+            writers = writers[:, :: writers.shape[1] // chunks.shape[1]]
         if not writers.all():
             self._report_unwritten(party, cta, name, operand, writers != 0)
         self._check_type(party, name, pc_of(int(writers[0, 0])), element)
-        origins = contents.origins.read(CHUNK, chunks).reshape(len(chunks), -1)
+        origins = contents.origins.read(CHUNK, chunks)[..., : 1 if is_padded else None].reshape(len(chunks), -1)
         footprint = operand.footprint
         tile = TileRead(
             cta, name, chunks, footprint.start_address, footprint.swizzle, operand.shape.bits, operand.reading
@@ -120,18 +123,14 @@ class Operands:
     def _is_strided(self, party: Party, tile: TileRead, origins: Array) -> bool:
         if not (misfit := first_misfit(origins)):
             return True
-        all_origins = self.of(tile.cta).origins
-        chunk = tile.chunks[misfit.row, misfit.part * all_origins.grain // CHUNK]
+        in_chunk = origins.shape[1] // tile.chunks.shape[1]
+        chunk, firsts = tile.chunks[misfit.row, misfit.part // in_chunk], origins[:, ::in_chunk]
         stamp = int(self.ordering.shadow(tile.cta, CHUNK).writers.get(CHUNK, chunk).max())
         # Threads that copy bytes in the order of global memory may be moving a tile that is swizzled there already.
-        offsets = (origins[:, :: CHUNK // all_origins.grain] - tile.chunks * CHUNK)[
-            origins[:, :: CHUNK // all_origins.grain] > 0
-        ]
-        is_verbatim = (
-            pc_of(stamp) not in self._map_types and (offsets == offsets[:1]).all() and origins.max() < ACCUMULATOR
-        )
+        shifts = (firsts - tile.chunks * CHUNK)[(firsts > 0) & (firsts < ACCUMULATOR)]
+        is_verbatim = pc_of(stamp) not in self._map_types and len(np.unique(shifts)) == 1
         if self.reports.is_first(LAYOUT.name, (tile.name, is_verbatim)):
-            finding, picture = tile.fault(all_origins, misfit, f"line {self.kernel.line_of(pc_of(stamp))}")
+            finding, picture = tile.fault(self.of(tile.cta).origins, misfit, CHUNK // in_chunk, f"line {self.kernel.line_of(pc_of(stamp))}")
             if is_verbatim:
                 finding = LAYOUT.note(
                     finding.message, f"That is right only if the array itself is swizzled. {finding.hint}"

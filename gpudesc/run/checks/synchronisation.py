@@ -83,6 +83,9 @@ class Synchronisation:
         self.clocks.wait(work, strand.cta, strand.threads, pending or 0)
 
     def check_end(self) -> None:
+        """Libraries that wait for their stores leave the last ones in flight on purpose, so there it is a note."""
+        ever_waits = any(opcode.startswith("cp.async.bulk.wait") for opcode in self.ordering.kernel.opcodes)
+        report = IN_FLIGHT.note if ever_waits else IN_FLIGHT.warning
         for queue, pc in self._last_stores.items():
             if self.clocks.known[:, queue.column].max() < queue.epoch and self.reports.is_first(
                 IN_FLIGHT.name, queue.work
@@ -90,7 +93,7 @@ class Synchronisation:
                 message = f"{queue.cta.name_of()} exits while this copy may still be reading its shared memory"
                 steps = "cp.async.bulk.commit_group and " * (queue.committed < queue.epoch)
                 hint = f"Let the thread that issued it run {steps}cp.async.bulk.wait_group.read 0 before it exits."
-                self.reports.add_at(IN_FLIGHT.warning(message, hint), pc, f"warp {queue.owner}")
+                self.reports.add_at(report(message, hint), pc, f"warp {queue.owner}")
 
     # Mbarriers
 

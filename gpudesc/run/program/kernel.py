@@ -123,10 +123,10 @@ class Kernel:
         return function.body.opcodes[index] if index < function.body.end_of(block) else ""
 
     def name_at(self, pc: int) -> str:
-        """An instruction's name in messages, such as "st.shared" or "cp.async.bulk.tensor"."""
+        """An instruction's name in messages, such as "st.shared" or "cp.async.bulk.tensor". No check is about other spaces."""
         words = self.opcode_at(pc).split(".")
         name = ".".join([words[0], *filter(_NAMING.fullmatch, words[1:])])
-        return f"{name}.shared" if name in ("ld", "st", "atom", "red") and ".shared" in self.opcode_at(pc) else name
+        return f"{name}.shared" if name in ("ld", "st", "atom", "red") else name
 
     def place_of(self, pc: int) -> Place:
         function, block, index = self.code[pc]
