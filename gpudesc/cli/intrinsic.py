@@ -4,9 +4,8 @@ import click
 
 from gpudesc.cli.common import Command, Console, input_lines, json_option, strict_option, target_option
 from gpudesc.findings import DescriptorError, unreadable
-from gpudesc.intrinsics.dialects.listing import Listing
 from gpudesc.intrinsics.parsed import DIALECTS
-from gpudesc.intrinsics.parsing import instruction_lines, parse, translation
+from gpudesc.intrinsics.parsing import MlirDefinitions, instruction_lines, parse, translation
 from gpudesc.phrases import printable
 from gpudesc.render.intrinsics import screen
 from gpudesc.targets import to_target
@@ -49,7 +48,7 @@ def command(console: Console, words: tuple[str, ...], to: str | None, target: st
     if words and words != ("-",):
         handle(" ".join(words), "", 1)
         return
-    number, listing = 0, Listing()
+    number, listing = 0, MlirDefinitions()
     for line_number, line in input_lines(console):
         where = f"line {line_number}"
         # A line without an instruction is a blank line of a translation.

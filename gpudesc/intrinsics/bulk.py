@@ -9,10 +9,10 @@ from gpudesc import targets
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
-from gpudesc.intrinsics.dialects.tables.llvm import CLUSTER, GLOBAL, SHARED, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.llvm import GLOBAL, SHARED, SHARED_CLUSTER, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import (
     Commits,
@@ -54,7 +54,7 @@ from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Feature, Target
 
 SIZE = rule("copy.size", "9.7.10.28", "A bulk copy moves a multiple of 16 bytes; ptxas allows at most 1,048,560")
-FORM = rule("copy.form", "9.7.10.28", "Multicast, .ignore_oob, cta_group and counts suit the copy")
+COPY_FORM = rule("copy.form", "9.7.10.28", "Multicast, .ignore_oob, cta_group and counts suit the copy")
 
 UNIT = 16
 LARGEST_COPY = (1 << 20) - UNIT
@@ -64,11 +64,11 @@ _MOST_IGNORED = 15
 
 SOURCE = roles.address("source address", aligned=UNIT)
 DESTINATION = roles.address("destination address", aligned=UNIT)
-MBARRIER = roles.mbarrier("mbarrier to signal")
+SIGNALLED_MBARRIER = roles.mbarrier("mbarrier to signal")
 CACHE_HINT = roles.value("L2 cache policy", 64, named=dict(CacheHint.__members__))
-BYTES = roles.value("bytes to copy", 32, checked=True)
+COPY_SIZE = roles.value("bytes to copy", 32, checked=True)
 SCOPE = roles.qualifier("makes the copy relaxed, for these threads", (None, *Scope), needs=targets.RELAXED_COPY)
-EVICT_LAST = roles.switch("keep the data in L2 for as long as can be", needs=targets.EVICT_LAST)
+KEEP_IN_L2 = roles.switch("keep the data in L2 for as long as can be", needs=targets.EVICT_LAST)
 
 # Their spellings in PTX.
 
@@ -78,19 +78,19 @@ VALIDITY = each("valid_pattern", ".mbarrier::report::validity::{}", ValidPattern
 HINTED = flag("cache_hint?", ".L2::cache_hint")
 RELAXED = flag("relaxed", ".relaxed"), each("scope", ".{}", Scope, [None])
 EVICTION = flag("evict_last", ".L2::evict_last")
-_ATOMS = flag("b128", ".b128")
+_B128 = flag("b128", ".b128")
 _WEAK = Synonym(".weak", {"relaxed": False}, needs=targets.RELAXED_COPY)
 LOAD_SYNONYMS = (
     *MASK_SYNONYMS,
     Synonym(".mbarrier::report::disabled", {"valid_pattern": ValidPattern.DISABLED}, needs=targets.VALIDITY_REPORT),
 )
-HINT_SLOT = Slot("cache_hint", optional=True)
-_DST_SRC_SIZE = bracketed("dst"), bracketed("src"), Slot("size")
+HINT_SLOT = PtxSlot("cache_hint", optional=True)
+_DST_SRC_SIZE = bracketed("dst"), bracketed("src"), PtxSlot("size")
 
 # In LLVM IR.
 
 IN_CLUSTER, IN_CTA = {"space": Space.CLUSTER}, {"space": Space.CTA}
-TO_CLUSTER = Param("dst", CLUSTER), Param("mbarrier", SHARED)
+TO_CLUSTER = Param("dst", SHARED_CLUSTER), Param("mbarrier", SHARED)
 TO_CTA = Param("dst", SHARED), Param("mbarrier", SHARED)
 HINT, USE_HINT = Param("cache_hint", "i64", Passed.PADDED), Param("cache_hint", "i1", Passed.FLAG)
 PATTERN = llvm.choice("valid_pattern", ValidPattern)
@@ -115,7 +115,7 @@ def size_findings(size: int, rounding_hint: str | None = None) -> Iterator[Findi
         yield SIZE.error(f"size is {size} bytes, must be a multiple of {UNIT}", hint)
 
 
-class Copy(Intrinsic):
+class AnyCopy(Intrinsic):
     """Any copy."""
 
     __slots__ = ()
@@ -123,12 +123,12 @@ class Copy(Intrinsic):
 
 def cluster_scope_faults(form: Form) -> Iterator[Finding]:
     if (scope := form.get("scope", Scope)) in (Scope.GPU, Scope.SYS):
-        yield FORM.error(f"scope is {scope}, must be cta or cluster for a copy between CTAs")
+        yield COPY_FORM.error(f"scope is {scope}, must be cta or cluster for a copy between CTAs")
 
 
 def eviction_faults(form: Form) -> Iterator[Finding]:
     if form.flag("evict_last") and form.has("cache_hint"):
-        yield FORM.error("evict_last cannot be combined with a cache hint", "Drop one of the two.")
+        yield COPY_FORM.error("evict_last cannot be combined with a cache hint", "Drop one of the two.")
 
 
 class CopyFamily(Family):
@@ -155,11 +155,11 @@ class CopyFamily(Family):
 
 
 @attrs.frozen(kw_only=True)
-class Load(Copy):
+class AnyLoad(AnyCopy):
     """What the plain and the tensor load share."""
 
     dst: Operand = attrs.field(metadata=DESTINATION)
-    mbarrier: Operand = attrs.field(metadata=MBARRIER)
+    mbarrier: Operand = attrs.field(metadata=SIGNALLED_MBARRIER)
     space: Space = attrs.field(
         default=Space.CLUSTER,
         converter=to_space,
@@ -195,12 +195,12 @@ class MulticastFamily(Family):
             # A negative 16-bit mask, as LLVM prints one.
             fields["multicast_mask"] = mask % half
         elif mask >= half:
-            yield FORM.error("multicast_mask does not fit 16 bits", "sm_107 takes multicast_bits=32.")
+            yield COPY_FORM.error("multicast_mask does not fit 16 bits", "sm_107 takes multicast_bits=32.")
 
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         if (bits := form.number("multicast_bits")) not in MASK_WIDTHS:
-            yield FORM.error(f"multicast_bits is {quote(bits)}, must be {one_of(MASK_WIDTHS)}")
+            yield COPY_FORM.error(f"multicast_bits is {quote(bits)}, must be {one_of(MASK_WIDTHS)}")
 
     def width_of(self, form: Form, operand: str) -> int:
         if operand == "multicast_mask":
@@ -214,15 +214,15 @@ class LoadFamily(MulticastFamily, CopyFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         if form.has("multicast_mask") and form.get("space", Space) is Space.CTA:
-            yield FORM.error("multicast needs a shared::cluster destination, not shared::cta")
+            yield COPY_FORM.error("multicast needs a shared::cluster destination, not shared::cta")
 
 
 @attrs.frozen(kw_only=True)
-class BulkLoad(Load):
+class BulkLoad(AnyLoad):
     """cp.async.bulk from global to shared memory. `ignore_oob` is the pair of byte counts, left and right."""
 
     src: Operand = attrs.field(metadata=SOURCE)
-    size: Operand = attrs.field(metadata=BYTES)
+    size: Operand = attrs.field(metadata=COPY_SIZE)
     ignore_oob: Operands | None = attrs.field(
         default=None, metadata=roles.values("bytes to ignore at each end", 32, checked=True, needs=targets.IGNORE_OOB)
     )
@@ -258,10 +258,10 @@ class _BulkLoadFamily(LoadFamily):
     )
     ptx = Ptx(
         "cp.async.bulk",
-        (*RELAXED, *TO_SHARED, SIGNAL, VALIDITY, *MASK_MODIFIERS, HINTED, flag("ignore_oob?", ".ignore_oob"), _ATOMS),
+        (*RELAXED, *TO_SHARED, SIGNAL, VALIDITY, *MASK_MODIFIERS, HINTED, flag("ignore_oob?", ".ignore_oob"), _B128),
         (
             *_DST_SRC_SIZE,
-            Slot("ignore_oob", optional=True, length=lambda form: 2),
+            PtxSlot("ignore_oob", optional=True, length=lambda form: 2),
             bracketed("mbarrier"),
             MASK_SLOT,
             HINT_SLOT,
@@ -279,7 +279,12 @@ class _BulkLoadFamily(LoadFamily):
     mlir = mlir.in_every_version(
         Mlir(
             ("cp.async.bulk.shared.cluster.global",),
-            (Value("dst", types=(CLUSTER, SHARED)), *mlir.positional("src mbarrier size"), MASK_VALUE, HINT_VALUE),
+            (
+                Value("dst", types=(SHARED_CLUSTER, SHARED)),
+                *mlir.positional("src mbarrier size"),
+                MASK_VALUE,
+                HINT_VALUE,
+            ),
             has_segments=True,
             typed=("dst", "src"),
             from_types=lambda types: IN_CTA if types.get("dst") == "!llvm.ptr<3>" else IN_CLUSTER,
@@ -292,11 +297,11 @@ class _BulkLoadFamily(LoadFamily):
         if not form.has("ignore_oob"):
             return
         if form.get("space", Space) is not Space.CTA:
-            yield FORM.error(".ignore_oob needs a shared::cta destination")
+            yield COPY_FORM.error(".ignore_oob needs a shared::cta destination")
         if _has_report(form):
-            yield FORM.error(".ignore_oob cannot be combined with a validity report", "Drop one of the two.")
+            yield COPY_FORM.error(".ignore_oob cannot be combined with a validity report", "Drop one of the two.")
         if form.length("ignore_oob") != 2:
-            yield FORM.error(f"ignore_oob has {form.length('ignore_oob')} counts, must have 2: left and right")
+            yield COPY_FORM.error(f"ignore_oob has {form.length('ignore_oob')} counts, must have 2: left and right")
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
@@ -307,7 +312,7 @@ class _BulkLoadFamily(LoadFamily):
         yield from super().value_faults(form, values, target)
         for name in ("ignore_oob[0]", "ignore_oob[1]"):
             if any(count.value > _MOST_IGNORED for count in values.get(name, ())):
-                yield "ignore_oob", FORM.error(f"{name} is above {_MOST_IGNORED}, must be 0 to {_MOST_IGNORED}")
+                yield "ignore_oob", COPY_FORM.error(f"{name} is above {_MOST_IGNORED}, must be 0 to {_MOST_IGNORED}")
 
     def sample_settings(self) -> Iterator[Fields]:
         for ignored in (None, ("%left", "%right")):
@@ -316,16 +321,16 @@ class _BulkLoadFamily(LoadFamily):
         yield {"ignore_oob": None, "scope": Scope.GPU, "valid_pattern": ValidPattern.PER_ELEMENT_FF}
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {**super().mistakes(form), FORM.name: [{"space": Space.CTA, "multicast_mask": 3}]}
+        return {**super().mistakes(form), COPY_FORM.name: [{"space": Space.CTA, "multicast_mask": 3}]}
 
 
 @attrs.frozen(kw_only=True)
-class BulkStore(Copy):
+class BulkStore(AnyCopy):
     """cp.async.bulk from shared to global memory."""
 
     dst: Operand = attrs.field(metadata=DESTINATION)
     src: Operand = attrs.field(metadata=SOURCE)
-    size: Operand = attrs.field(metadata=BYTES)
+    size: Operand = attrs.field(metadata=COPY_SIZE)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
     byte_mask: Operand | None = attrs.field(
         default=None, metadata=roles.value("a 1 for each byte of 16 to write", 16, needs=targets.BYTE_MASK)
@@ -345,8 +350,8 @@ class _BulkStoreFamily(CopyFamily):
     )
     ptx = Ptx(
         "cp.async.bulk",
-        (*RELAXED, ".global", ".shared::cta", ".bulk_group", HINTED, flag("byte_mask?", ".cp_mask"), _ATOMS),
-        (*_DST_SRC_SIZE, HINT_SLOT, Slot("byte_mask", optional=True)),
+        (*RELAXED, ".global", ".shared::cta", ".bulk_group", HINTED, flag("byte_mask?", ".cp_mask"), _B128),
+        (*_DST_SRC_SIZE, HINT_SLOT, PtxSlot("byte_mask", optional=True)),
         marks=("bulk_group", "global shared::cta"),
         synonyms=(_WEAK,),
     )
@@ -367,13 +372,13 @@ class _BulkStoreFamily(CopyFamily):
 
 
 @attrs.frozen(kw_only=True)
-class BulkClusterCopy(Copy):
+class BulkClusterCopy(AnyCopy):
     """cp.async.bulk from this CTA's shared memory to another's in the cluster."""
 
     dst: Operand = attrs.field(metadata=DESTINATION)
     src: Operand = attrs.field(metadata=SOURCE)
-    size: Operand = attrs.field(metadata=BYTES)
-    mbarrier: Operand = attrs.field(metadata=MBARRIER)
+    size: Operand = attrs.field(metadata=COPY_SIZE)
+    mbarrier: Operand = attrs.field(metadata=SIGNALLED_MBARRIER)
     scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=SCOPE)
 
 
@@ -389,7 +394,7 @@ class _BulkClusterCopyFamily(CopyFamily):
     )
     ptx = Ptx(
         "cp.async.bulk",
-        (*RELAXED, ".shared::cluster", ".shared::cta", SIGNAL, _ATOMS),
+        (*RELAXED, ".shared::cluster", ".shared::cta", SIGNAL, _B128),
         (*_DST_SRC_SIZE, bracketed("mbarrier")),
         marks=("shared::cluster shared::cta", "shared::cta shared::cluster"),
         synonyms=(_WEAK,),
@@ -407,13 +412,13 @@ class _BulkClusterCopyFamily(CopyFamily):
 
 
 @attrs.frozen(kw_only=True)
-class BulkPrefetch(Copy):
+class BulkPrefetch(AnyCopy):
     """cp.async.bulk.prefetch into L2."""
 
     src: Operand = attrs.field(metadata=SOURCE)
-    size: Operand = attrs.field(metadata=BYTES)
+    size: Operand = attrs.field(metadata=COPY_SIZE)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
-    evict_last: bool = attrs.field(default=False, metadata=EVICT_LAST)
+    evict_last: bool = attrs.field(default=False, metadata=KEEP_IN_L2)
 
 
 _PREFETCH = Llvm(("cp.async.bulk.prefetch.L2",), (*_FROM_GLOBAL, HINT, USE_HINT))
@@ -426,7 +431,9 @@ _PREFETCH_WITH_PRIORITY = Llvm(
 class _BulkPrefetchFamily(CopyFamily):
     name = "bulk-prefetch"
     listed_as = "bulk-copy"
-    ptx = Ptx("cp.async.bulk.prefetch", (".L2.global", HINTED, EVICTION), (bracketed("src"), Slot("size"), HINT_SLOT))
+    ptx = Ptx(
+        "cp.async.bulk.prefetch", (".L2.global", HINTED, EVICTION), (bracketed("src"), PtxSlot("size"), HINT_SLOT)
+    )
     llvm: ClassVar = {22: (_PREFETCH,), 24: (_PREFETCH_WITH_PRIORITY, _PREFETCH)}
     mlir = mlir.in_every_version(
         Mlir(("cp.async.bulk.prefetch",), (*mlir.positional("src size"), HINT_VALUE), typed=("src",))
@@ -437,7 +444,7 @@ class _BulkPrefetchFamily(CopyFamily):
 
 
 @attrs.frozen(kw_only=True)
-class CommitGroup(Copy):
+class CommitGroup(AnyCopy):
     """cp.async.bulk.commit_group."""
 
 
@@ -451,7 +458,7 @@ class _CommitGroupFamily(CopyFamily):
 
 
 @attrs.frozen(kw_only=True)
-class WaitGroup(Copy):
+class WaitGroup(AnyCopy):
     """cp.async.bulk.wait_group."""
 
     count: int = attrs.field(default=0, metadata=roles.qualifier("groups that may stay pending", [0], most=63))
@@ -462,7 +469,7 @@ class WaitGroup(Copy):
 class _WaitGroupFamily(CopyFamily):
     name = "wait-group"
     effects = (Drains(Queue.BULK_COPIES, pending="count"),)
-    ptx = Ptx("cp.async.bulk.wait_group", (flag("read", ".read"),), (Slot("count"),))
+    ptx = Ptx("cp.async.bulk.wait_group", (flag("read", ".read"),), (PtxSlot("count"),))
     llvm = llvm.in_every_version(
         Llvm(("cp.async.bulk.wait.group", flag("read", ".read")), (Param("count", "i32", Passed.IMMEDIATE),))
     )
@@ -471,4 +478,4 @@ class _WaitGroupFamily(CopyFamily):
     )
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        return pending_count_faults(form, FORM)
+        return pending_count_faults(form, COPY_FORM)

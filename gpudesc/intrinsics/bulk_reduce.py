@@ -11,7 +11,7 @@ from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics import bulk
 from gpudesc.intrinsics.base import family_of
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, If, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields
@@ -21,7 +21,9 @@ from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, Reduction, Scope, to_opt
 from gpudesc.phrases import one_of
 from gpudesc.targets import Feature
 
-TYPE = rule("copy.reduce-type", "9.7.10.28.4.2", "The type of a bulk reduce suits its operation and its destination")
+REDUCE_TYPE = rule(
+    "copy.reduce-type", "9.7.10.28.4.2", "The type of a bulk reduce suits its operation and its destination"
+)
 
 
 class ReduceType(enum.StrEnum):
@@ -54,8 +56,8 @@ _TYPES = {
     for destination, types in ((_GLOBAL, in_global), (_CLUSTER, in_cluster))
 }
 _COMPLETIONS = {_GLOBAL: ".bulk_group", _CLUSTER: bulk.SIGNAL}
-_HALVES = (ReduceType.F16, ReduceType.BF16)
-_NAMES = Names(
+_HALF_FLOATS = (ReduceType.F16, ReduceType.BF16)
+_REDUCE_TYPES = Names(
     ReduceType,
     "type",
     {alias: member for alias, name in TYPE_ALIASES.items() for member in ReduceType if member == name},
@@ -63,11 +65,11 @@ _NAMES = Names(
 
 
 def _to_type(value: ReduceType | str | Dtype) -> ReduceType:
-    return _NAMES(dtype_name(value))
+    return _REDUCE_TYPES(dtype_name(value))
 
 
 @attrs.frozen(kw_only=True)
-class BulkReduce(bulk.Copy):
+class BulkReduce(bulk.AnyCopy):
     """cp.reduce.async.bulk from shared into global memory or, with an `mbarrier`, into a CTA of the cluster.
 
     An add of f16 or bf16 always has `noftz`.
@@ -75,12 +77,12 @@ class BulkReduce(bulk.Copy):
 
     dst: Operand = attrs.field(metadata=bulk.DESTINATION)
     src: Operand = attrs.field(metadata=bulk.SOURCE)
-    size: Operand = attrs.field(metadata=bulk.BYTES)
+    size: Operand = attrs.field(metadata=bulk.COPY_SIZE)
     reduction: Reduction = attrs.field(
         converter=to_reduction, metadata=roles.qualifier("how it combines with the destination", Reduction)
     )
     type: ReduceType = attrs.field(converter=_to_type, metadata=roles.qualifier("type of the elements", ReduceType))
-    mbarrier: Operand | None = attrs.field(default=None, metadata=bulk.MBARRIER)
+    mbarrier: Operand | None = attrs.field(default=None, metadata=bulk.SIGNALLED_MBARRIER)
     cache_hint: Operand | None = attrs.field(default=None, metadata=bulk.CACHE_HINT)
     noftz: bool = attrs.field(default=False, metadata=roles.switch("keep subnormal numbers"))
     scope: Scope | None = attrs.field(default=None, converter=to_optional_scope, metadata=bulk.SCOPE)
@@ -108,11 +110,11 @@ class _BulkReduceFamily(bulk.CopyFamily):
             flag("noftz", ".noftz"),
             each("type", ".{}", ReduceType),
         ),
-        (bracketed("dst"), bracketed("src"), Slot("size"), bracketed("mbarrier", optional=True), bulk.HINT_SLOT),
+        (bracketed("dst"), bracketed("src"), PtxSlot("size"), bracketed("mbarrier", optional=True), bulk.HINT_SLOT),
     )
 
     def settle(self, fields: Fields) -> tuple[Finding, ...]:
-        if fields["reduction"] is Reduction.ADD and fields["type"] in _HALVES:
+        if fields["reduction"] is Reduction.ADD and fields["type"] in _HALF_FLOATS:
             fields["noftz"] = True
         return ()
 
@@ -125,14 +127,14 @@ class _BulkReduceFamily(bulk.CopyFamily):
         if form.has("mbarrier"):
             yield from bulk.cluster_scope_faults(form)
             if form.has("cache_hint"):
-                yield bulk.FORM.error("a cache hint needs a destination in global memory")
+                yield bulk.COPY_FORM.error("a cache hint needs a destination in global memory")
         if not (reduction and element):
             return
         destination = str(form.traits["destination"])
         if element not in (types := _TYPES[reduction, destination]):
-            yield TYPE.error(f"type is {element}, must be {one_of(types)} for {reduction} into {destination}")
-        elif form.flag("noftz") and not (reduction is Reduction.ADD and element in (*_HALVES, ReduceType.F32)):
-            yield TYPE.error(f"noftz needs an add of f16, bf16 or f32, not {reduction} of {element}")
+            yield REDUCE_TYPE.error(f"type is {element}, must be {one_of(types)} for {reduction} into {destination}")
+        elif form.flag("noftz") and not (reduction is Reduction.ADD and element in (*_HALF_FLOATS, ReduceType.F32)):
+            yield REDUCE_TYPE.error(f"noftz needs an add of f16, bf16 or f32, not {reduction} of {element}")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         yield from super().spelling_faults(form, spelled)
@@ -148,4 +150,4 @@ class _BulkReduceFamily(bulk.CopyFamily):
             yield targets.NOFTZ_F32
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {**super().mistakes(form), TYPE.name: [{"reduction": Reduction.INC, "type": ReduceType.S32}]}
+        return {**super().mistakes(form), REDUCE_TYPE.name: [{"reduction": Reduction.INC, "type": ReduceType.S32}]}

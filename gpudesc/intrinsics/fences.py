@@ -12,8 +12,8 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, TraitText, each
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
@@ -22,7 +22,9 @@ from gpudesc.intrinsics.vocabulary import Scope, StateSpace, space_piece, to_opt
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Feature
 
-FORM = rule("fence.form", "9.7.15.4", "An async fence may have a space; a tensormap fence has a scope, and 128 bytes")
+FENCE_FORM = rule(
+    "fence.form", "9.7.15.4", "An async fence may have a space; a tensormap fence has a scope, and 128 bytes"
+)
 
 
 class Proxy(enum.StrEnum):
@@ -68,7 +70,9 @@ def _acquires(form: Form) -> bool:
 
 _ASYNC = {"proxy": Proxy.ASYNC}
 _RELEASE, _ACQUIRE = ({"proxy": Proxy.TENSORMAP, "ordering": ordering} for ordering in ("release", "acquire"))
-_IR_SPACE = Piece("space", {space: text.replace("::", "_") for space, text in space_piece(_SPACES).spellings.items()})
+_IR_SPACE = TraitText(
+    "space", {space: text.replace("::", "_") for space, text in space_piece(_SPACES).spellings.items()}
+)
 _IR_SCOPE = each("scope", ".{}", Scope)
 
 _KIND = "kind = #nvvm.proxy_kind<{}>"
@@ -85,12 +89,12 @@ class _ProxyFenceFamily(Family):
     ptx = Ptx(
         "fence.proxy",
         (
-            Piece("proxy", {Proxy.ASYNC: ".async", Proxy.TENSORMAP: ".tensormap::generic"}),
+            TraitText("proxy", {Proxy.ASYNC: ".async", Proxy.TENSORMAP: ".tensormap::generic"}),
             space_piece(_SPACES),
             each("ordering", ".{}", ("release", "acquire"), [None]),
             each("scope", ".{}", Scope, [None]),
         ),
-        (attrs.evolve(bracketed("tensor_map"), when=_acquires), Slot("size", when=_acquires)),
+        (attrs.evolve(bracketed("tensor_map"), when=_acquires), PtxSlot("size", when=_acquires)),
         slips={"shared": "Write .shared::cta."},
     )
     llvm = llvm.in_every_version(
@@ -136,15 +140,17 @@ class _ProxyFenceFamily(Family):
     def faults(self, form: Form) -> Iterator[Finding]:
         proxy, space, scope = form.get("proxy", Proxy), form.get("space", StateSpace), form.get("scope", Scope)
         if space not in _SPACES:
-            yield FORM.error(f"space is {space}, must be {one_of(_SPACES)}")
+            yield FENCE_FORM.error(f"space is {space}, must be {one_of(_SPACES)}")
         if proxy is Proxy.ASYNC and (scope or form.has("tensor_map")):
-            yield FORM.error("the async fence takes no scope and no tensor map", "The tensormap proxy takes those.")
+            yield FENCE_FORM.error(
+                "the async fence takes no scope and no tensor map", "The tensormap proxy takes those."
+            )
         if proxy is Proxy.TENSORMAP and not scope:
-            yield FORM.error(f"the tensormap fence needs a scope: {one_of(Scope)}", "Libraries use gpu.")
+            yield FENCE_FORM.error(f"the tensormap fence needs a scope: {one_of(Scope)}", "Libraries use gpu.")
         if proxy is Proxy.TENSORMAP and space is not StateSpace.GENERIC:
-            yield FORM.error(f"space is {space}, but the tensormap fence takes none")
+            yield FENCE_FORM.error(f"space is {space}, but the tensormap fence takes none")
         if (size := form.number("size")) not in (_MAP_BYTES, None):
-            yield FORM.error(f"size is {quote(size)}, must be {_MAP_BYTES}")
+            yield FENCE_FORM.error(f"size is {quote(size)}, must be {_MAP_BYTES}")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         ordering = form.get("ordering", str)
@@ -155,7 +161,7 @@ class _ProxyFenceFamily(Family):
         yield targets.MAP_FENCE if form.get("proxy", Proxy) is Proxy.TENSORMAP else targets.ASYNC_FENCE
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {FORM.name: [{"proxy": Proxy.TENSORMAP, "scope": None}, {"size": 64}]}
+        return {FENCE_FORM.name: [{"proxy": Proxy.TENSORMAP, "scope": None}, {"size": 64}]}
 
 
 @attrs.frozen(kw_only=True)

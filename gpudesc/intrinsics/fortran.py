@@ -20,7 +20,7 @@ from gpudesc.phrases import count, did_you_mean, one_of, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.targets import BULK_COPY
 
-COUNT = rule(
+FORTRAN_COUNT = rule(
     "fortran.count", "flang 22", "A count is not negative, and its bytes fit the 32-bit multiply that flang emits"
 )
 
@@ -38,9 +38,9 @@ def _to_type(value: str | None) -> str | None:
 def _count_findings(number: int, code: str | None) -> Iterator[Finding]:
     size = ELEMENT_BYTES.get(code or "", 1)
     if number < 0:
-        yield COUNT.error(f"count is {quote(number)}, must not be negative")
+        yield FORTRAN_COUNT.error(f"count is {quote(number)}, must not be negative")
     elif number * size >= 1 << 31:
-        yield COUNT.error(f"{quote(number)} elements of {count(size, 'byte')} overflow a 32-bit byte count")
+        yield FORTRAN_COUNT.error(f"{quote(number)} elements of {count(size, 'byte')} overflow a 32-bit byte count")
     else:
         advice = f"The count of {code} elements must be a multiple of {16 // size}." if code else None
         yield from size_findings(number * size, advice)
@@ -162,4 +162,4 @@ def _check_count(entries: tuple[FortranIntrinsic, ...], number: int, fields: dic
         fields["byte_count"] = number * ELEMENT_BYTES.get(codes[0] or "", 1)
     if len(bad) == len(codes):
         return faults[bad[0]]
-    return [COUNT.note(f"a count of {number} is illegal if the arrays are {one_of(bad)}")] if bad else []
+    return [FORTRAN_COUNT.note(f"a count of {number} is illegal if the arrays are {one_of(bad)}")] if bad else []

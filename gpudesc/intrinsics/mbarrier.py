@@ -9,10 +9,10 @@ from gpudesc import targets
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
-from gpudesc.intrinsics.dialects.tables.llvm import CLUSTER, GENERIC, SHARED, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, SHARED, SHARED_CLUSTER, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Part, Piece, each, flag, unmodelled
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Part, TraitText, each, flag, unmodelled
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Arrives, Expects, Inits, Multicasts, Waits
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault
@@ -25,8 +25,10 @@ from gpudesc.intrinsics.vocabulary import Scope, StateSpace, to_scope, to_state_
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Target
 
-FORM = rule("mbarrier.form", "9.7.15.16", "The space, scope, layout, multicast and result suit the mbarrier operation")
-COUNT = rule("mbarrier.count", "9.7.15.16", "Arrivals and bytes fit 20 bits; with layout 1, arrivals fit 9")
+MBARRIER_FORM = rule(
+    "mbarrier.form", "9.7.15.16", "The space, scope, layout, multicast and result suit the mbarrier operation"
+)
+MBARRIER_COUNT = rule("mbarrier.count", "9.7.15.16", "Arrivals and bytes fit 20 bits; with layout 1, arrivals fit 9")
 PARITY = rule("mbarrier.parity", "9.7.15.16.19", "The parity of a phase is 0 or 1")
 
 _LARGEST = (1 << 20) - 1
@@ -64,13 +66,13 @@ class _MbarrierFamily(Family):
     def faults(self, form: Form) -> Iterator[Finding]:
         space, scope = form.get("space", StateSpace), form.shared.get("scope", Scope)
         if space and space not in self.spaces:
-            yield FORM.error(f"space is {space}, must be {one_of(self.spaces)} for {self.name}")
+            yield MBARRIER_FORM.error(f"space is {space}, must be {one_of(self.spaces)} for {self.name}")
         if scope and scope not in _SCOPES:
-            yield FORM.error(f"scope is {scope}, must be {one_of(_SCOPES)}")
+            yield MBARRIER_FORM.error(f"scope is {scope}, must be {one_of(_SCOPES)}")
         if form.shared.has("multicast_mask") and space is StateSpace.CTA:
-            yield FORM.error("multicast needs an mbarrier in shared::cluster, not shared::cta")
+            yield MBARRIER_FORM.error("multicast needs an mbarrier in shared::cluster, not shared::cta")
         if form.shared.has("state") and space is StateSpace.CLUSTER:
-            yield FORM.error("an mbarrier in shared::cluster gives no state", "Leave it out; in PTX, write _.")
+            yield MBARRIER_FORM.error("an mbarrier in shared::cluster gives no state", "Leave it out; in PTX, write _.")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         if "named_scope" not in spelled.traits:
@@ -94,18 +96,18 @@ class _MbarrierFamily(Family):
                 is_exact = known.mask.bit_count() == 32
                 if known.value > most or (is_exact and known.value < least):
                     shown = known.value if is_exact else f"at least {known.value}"
-                    yield name, COUNT.error(f"{name} is {shown}, must be {least} to {most}")
+                    yield name, MBARRIER_COUNT.error(f"{name} is {shown}, must be {least} to {most}")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        found: dict[str, Sequence[Fields]] = {FORM.name: [{"space": StateSpace.GLOBAL}]}
+        found: dict[str, Sequence[Fields]] = {MBARRIER_FORM.name: [{"space": StateSpace.GLOBAL}]}
         if too_large := [{name: _LARGEST + 1} for name in ("count", "size") if form.shared.has(name)]:
-            found[COUNT.name] = [dict(change) for change in too_large]
+            found[MBARRIER_COUNT.name] = [dict(change) for change in too_large]
         return found
 
 
 # What their spellings share in PTX. As LLVM does, this writes .shared, which means .shared::cta.
 
-_SPACE = Piece("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared", StateSpace.CLUSTER: ".shared::cluster"})
+_SPACE = TraitText("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared", StateSpace.CLUSTER: ".shared::cluster"})
 _IN_CTA = Synonym(".shared::cta", {"space": StateSpace.CTA})
 _NAMED_SCOPE = each("named_scope", ".{}", _SCOPES, [None])
 _SYNONYMS = _IN_CTA, *(Synonym(f".{scope}", {"named_scope": scope, "scope": scope}) for scope in _SCOPES)
@@ -120,8 +122,8 @@ _SLIPS = {
 
 _OWN, _REMOTE = {"space": StateSpace.CTA}, {"space": StateSpace.CLUSTER}
 _SCOPE_NAME = each("scope", ".scope.{}", _SCOPES)
-_OWN_POINTER = Param("mbarrier", Piece("space", {StateSpace.GENERIC: GENERIC, StateSpace.CTA: SHARED}))
-_OLD_SPACE = Piece("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared"})
+_OWN_POINTER = Param("mbarrier", TraitText("space", {StateSpace.GENERIC: GENERIC, StateSpace.CTA: SHARED}))
+_OLD_SPACE = TraitText("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared"})
 _MASK_PARAMS = {22: (), 24: (Param("multicast_mask", "i32", Passed.PADDED), Param("multicast_mask", "i1", Passed.FLAG))}
 _STATE = (Param("state", "i64"),)
 
@@ -130,7 +132,10 @@ def _in_both_spaces(name: tuple[Part, ...], amount: str, results: tuple[Param, .
     own = Llvm(
         (*name, _SCOPE_NAME, ".space.cta"), (Param("mbarrier", SHARED), Param(amount, "i32")), _OWN, results=results
     )
-    remote_name, remote = (*name, _SCOPE_NAME, ".space.cluster"), (Param("mbarrier", CLUSTER), Param(amount, "i32"))
+    remote_name, remote = (
+        (*name, _SCOPE_NAME, ".space.cluster"),
+        (Param("mbarrier", SHARED_CLUSTER), Param(amount, "i32")),
+    )
     return {version: (own, Llvm(remote_name, (*remote, *mask), _REMOTE)) for version, mask in _MASK_PARAMS.items()}
 
 
@@ -185,8 +190,8 @@ class _InitFamily(_MbarrierFamily):
     untraced = ()
     ptx = Ptx(
         "mbarrier.init",
-        (Piece("layout", {0: "", 1: ".layout::v1"}), _SPACE, ".b64"),
-        (bracketed("mbarrier"), Slot("count")),
+        (TraitText("layout", {0: "", 1: ".layout::v1"}), _SPACE, ".b64"),
+        (bracketed("mbarrier"), PtxSlot("count")),
         synonyms=(_IN_CTA, Synonym(".layout::v0", {"layout": 0}, needs=targets.MBARRIER_LAYOUT)),
         slips=_SLIPS,
     )
@@ -196,7 +201,7 @@ class _InitFamily(_MbarrierFamily):
             Llvm(
                 ("mbarrier.init",),
                 (*_INIT_22.params, llvm.choice("layout", _MOST_ARRIVALS)),
-                suffix=(Piece("space", {StateSpace.GENERIC: ".p0", StateSpace.CTA: ".p3"}),),
+                suffix=(TraitText("space", {StateSpace.GENERIC: ".p0", StateSpace.CTA: ".p3"}),),
             ),
         ),
     }
@@ -208,7 +213,7 @@ class _InitFamily(_MbarrierFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         if (layout := form.number("layout")) not in (*_MOST_ARRIVALS, None):
-            yield FORM.error(f"layout is {quote(layout)}, must be {one_of(_MOST_ARRIVALS)}")
+            yield MBARRIER_FORM.error(f"layout is {quote(layout)}, must be {one_of(_MOST_ARRIVALS)}")
 
 
 @attrs.frozen(kw_only=True)
@@ -227,13 +232,13 @@ class _ExpectTxFamily(_MbarrierFamily):
     ptx = Ptx(
         "mbarrier.expect_tx",
         (flag("ordered", ".relaxed"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
-        (bracketed("mbarrier"), Slot("size"), MASK_SLOT),
+        (bracketed("mbarrier"), PtxSlot("size"), MASK_SLOT),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
     llvm = _in_both_spaces(("mbarrier.expect.tx",), "size")
     mlir = mlir.in_every_version(
-        _op("mbarrier.expect_tx", [Value("size")], _SCOPE_PROPERTY, pointers=(SHARED, CLUSTER))
+        _op("mbarrier.expect_tx", [Value("size")], _SCOPE_PROPERTY, pointers=(SHARED, SHARED_CLUSTER))
     )
 
     def derived(self, form: Form) -> Traits:
@@ -258,18 +263,18 @@ class _ArrivalFamily(_MbarrierFamily):
         return ()
 
 
-def _arrival_ptx(name: str, amount: Slot) -> Ptx:
+def _arrival_ptx(name: str, amount: PtxSlot) -> Ptx:
     return Ptx(
         name,
         (_IS_RELAXED, flag("ordered", ".release"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
-        (Slot("state", absent=_SINK), bracketed("mbarrier"), amount, MASK_SLOT),
+        (PtxSlot("state", absent=_SINK), bracketed("mbarrier"), amount, MASK_SLOT),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
 
 
 def _arrival_op(name: str, *operands: Value) -> Mlir:
-    pointers = SHARED, GENERIC, CLUSTER
+    pointers = SHARED, GENERIC, SHARED_CLUSTER
     op = _op(name, operands, _SCOPE_PROPERTY, _RELAXED_PROPERTY, pointers=pointers, results=("state",))
     return attrs.evolve(op, limits=_ARRIVAL_LIMITS)
 
@@ -285,7 +290,7 @@ class MbarrierArrive(Arrival):
 class _ArriveFamily(_ArrivalFamily):
     name = "mbarrier.arrive"
     effects = (Arrives("mbarrier", "count"), Multicasts("multicast_mask"))
-    ptx = _arrival_ptx("mbarrier.arrive", Slot("count", optional=True))
+    ptx = _arrival_ptx("mbarrier.arrive", PtxSlot("count", optional=True))
     llvm = _in_both_spaces(("mbarrier.arrive", _IS_RELAXED), "count", _STATE)
     upgraded = dict.fromkeys(llvm, (Llvm(("mbarrier.arrive", _OLD_SPACE), (_OWN_POINTER,), results=_STATE),))
     mlir = mlir.in_every_version(attrs.evolve(_arrival_op(name, Value("count")), typed=("mbarrier",)))
@@ -302,7 +307,7 @@ class MbarrierArriveExpectTx(Arrival):
 class _ArriveExpectTxFamily(_ArrivalFamily):
     name = "mbarrier.arrive.expect_tx"
     effects = (Expects("mbarrier", "size"), Arrives("mbarrier"), Multicasts("multicast_mask"))
-    ptx = _arrival_ptx("mbarrier.arrive.expect_tx", Slot("size"))
+    ptx = _arrival_ptx("mbarrier.arrive.expect_tx", PtxSlot("size"))
     llvm = _in_both_spaces(("mbarrier.arrive.expect.tx", _IS_RELAXED), "size", _STATE)
     mlir = mlir.in_every_version(_arrival_op(name, Value("size"), _GUARD))
 
@@ -326,7 +331,7 @@ class _TryWaitFamily(_MbarrierFamily):
     ptx = Ptx(
         "mbarrier.try_wait.parity",
         (_IS_RELAXED, flag("ordered", ".acquire"), _NAMED_SCOPE, _SPACE, ".b64"),
-        (Slot("done"), bracketed("mbarrier"), Slot("parity"), Slot("time_hint", optional=True)),
+        (PtxSlot("done"), bracketed("mbarrier"), PtxSlot("parity"), PtxSlot("time_hint", optional=True)),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
@@ -344,7 +349,7 @@ class _TryWaitFamily(_MbarrierFamily):
 
     def settle(self, fields: Fields) -> Iterator[Finding]:
         if fields["done"] == _SINK:
-            yield FORM.error("done is _, but must be a predicate: the wait may give up")
+            yield MBARRIER_FORM.error("done is _, but must be a predicate: the wait may give up")
         # Only a literal is judged, as by ptxas: working kernels pass a whole counter in a register.
         if (parity := constant(fields["parity"])) not in (0, 1, None):
             yield PARITY.error(f"parity is {parity}, must be 0 or 1", "Pass the phase's number modulo 2.")

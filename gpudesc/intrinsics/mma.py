@@ -18,25 +18,25 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, Shape, Slot, Synonym, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, PtxSlot, Shape, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, If, Lanes, Memory, Multiplies, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.mma_operands import least_extents, matrix_shape, read_operands
-from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable, constant
+from gpudesc.intrinsics.model.operands import OPERAND_FITS, Operand, Operands, comparable, constant
 from gpudesc.intrinsics.vocabulary import Collector, to_collector
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
 
-KIND = rule("mma.kind", "9.7.18.10.10", "The kind suits the form of the MMA and its instruction descriptor")
-CTA_GROUP = rule("mma.cta-group", "9.7.18.10.10", "cta_group is 1 or 2, and 1 with .ws")
+MMA_KIND = rule("mma.kind", "9.7.18.10.10", "The kind suits the form of the MMA and its instruction descriptor")
+MMA_CTA_GROUP = rule("mma.cta-group", "9.7.18.10.10", "cta_group is 1 or 2, and 1 with .ws")
 ASHIFT = rule("mma.ashift", "9.7.18.10.10.1", ".ashift needs A in tensor memory, and no collector fill or use")
 SCALE = rule("mma.scale-input-d", "9.7.18.10.10.1", "scale-input-d is a constant from 0 to 15, for kinds f16 and tf32")
 LANE_MASK = rule("mma.lane-mask", "9.7.18.10.10.1", "disable-output-lane has 4 words for each CTA of the group")
 BLOCK_SIZE = rule("mma.block-size", "9.7.18.10.7.1", "The block size suits the kind, and mxf4nvf4 states it")
-BUFFER = rule("mma.buffer", "9.7.18.10.10", "The collector buffer of .ws is 0 to 3")
+COLLECTOR_BUFFER = rule("mma.buffer", "9.7.18.10.10", "The collector buffer of .ws is 0 to 3")
 
 _SCALABLE_KINDS = (Kind.F16, Kind.TF32)
 _LUT_KINDS = (Kind.F8F6F4, Kind.MXF8F6F4)
@@ -55,7 +55,7 @@ _LUT_TABLE = roles.tmem_address("table through which lut::b decompresses B", nee
 def cta_group_faults(form: Form) -> Iterator[Finding]:
     """For any tcgen05 instruction."""
     if (group := form.number("cta_group")) not in (1, 2, None):
-        yield CTA_GROUP.error(f"cta_group is {quote(group)}, must be 1 or 2")
+        yield MMA_CTA_GROUP.error(f"cta_group is {quote(group)}, must be 1 or 2")
 
 
 @attrs.frozen(kw_only=True)
@@ -96,11 +96,11 @@ class _AnyMmaFamily(Family):
     def settle(self, fields: Fields) -> Iterator[Finding]:
         a, idesc, kind = fields["a"], fields["idesc"], fields["kind"]
         if isinstance(idesc, MmaDescriptor) and idesc.kind is not kind:
-            yield KIND.error(f"idesc was built for kind {idesc.kind}, but the instruction has kind {kind}")
+            yield MMA_KIND.error(f"idesc was built for kind {idesc.kind}, but the instruction has kind {kind}")
         if isinstance(a, TmemAddress):
             fields["a_in_tmem"] = True
         elif fields["a_in_tmem"] and (isinstance(a, Descriptor) or (constant(a) or 0) >> _ADDRESS_BITS):
-            yield OPERAND.error("a is a shared-memory descriptor, but the instruction takes A from tensor memory")
+            yield OPERAND_FITS.error("a is a shared-memory descriptor, but the instruction takes A from tensor memory")
 
     def derived(self, form: Form) -> Traits:
         return {"sparse": form.has("metadata"), "ws": self.is_weight_stationary}
@@ -108,7 +108,7 @@ class _AnyMmaFamily(Family):
     def faults(self, form: Form) -> Iterator[Finding]:
         if (kind := form.get("kind", Kind)) and kind not in self.kinds:
             hint = "Block-scaled kinds need .block_scale (BlockScaledMma), and only they take it."
-            yield KIND.error(f"kind is {kind}, must be {one_of(self.kinds)} for {self.name}", hint)
+            yield MMA_KIND.error(f"kind is {kind}, must be {one_of(self.kinds)} for {self.name}", hint)
         yield from cta_group_faults(form)
         if not form.shared.has("lut_table"):
             return
@@ -144,7 +144,7 @@ class _AnyMmaFamily(Family):
         return _ADDRESS_BITS if operand == "a" and form.flag("a_in_tmem") else super().width_of(form, operand)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {CTA_GROUP.name: [{"cta_group": 0}, {"cta_group": 3}]}
+        return {MMA_CTA_GROUP.name: [{"cta_group": 0}, {"cta_group": 3}]}
 
 
 _EFFECTS = (
@@ -168,18 +168,18 @@ _COLLECTOR_MODIFIERS = (
 _DISCARD_B = Synonym(".collector::b::discard", {"collector_b": Collector.DISCARD}, needs=targets.COLLECTOR_B)
 _MATRIX_SLOTS = (
     bracketed("d"),
-    Either("a_in_tmem", Slot("a"), bracketed("a")),
-    Slot("b"),
+    Either("a_in_tmem", PtxSlot("a"), bracketed("a")),
+    PtxSlot("b"),
     bracketed("metadata", optional=True),
 )
-_HEAD_SLOTS = *_MATRIX_SLOTS, bracketed("lut_table", optional=True), Slot("idesc")
+_HEAD_SLOTS = *_MATRIX_SLOTS, bracketed("lut_table", optional=True), PtxSlot("idesc")
 
 # In LLVM IR. Version 24 adds the kind ti16, and B's collector as a last argument.
 
-_SPACE = Piece("a_in_tmem", {False: ".shared", True: ".tensor"})
+_SPACE = TraitText("a_in_tmem", {False: ".shared", True: ".tensor"})
 _HEAD_PARAMS = (
     Param("d", TENSOR),
-    Param("a", Piece("a_in_tmem", {False: "i64", True: TENSOR})),
+    Param("a", TraitText("a_in_tmem", {False: "i64", True: TENSOR})),
     Param("b", "i64"),
     Param("idesc", "i32"),
     Param("enable_input_d", "i1"),
@@ -223,7 +223,7 @@ def _told_by_types(types: Mapping[str, str]) -> Traits:
     return {"a_in_tmem": types.get("a", "").startswith("!llvm.ptr"), "lane_words": mask.get("length")}
 
 
-def _op(name: Iterable[str | Piece], more: Iterable[Value], *properties: Property, segments: bool = False) -> Mlir:
+def _op(name: Iterable[str | TraitText], more: Iterable[Value], *properties: Property, segments: bool = False) -> Mlir:
     return Mlir(
         tuple(name),
         (*_HEAD_VALUES, *more),
@@ -327,9 +327,9 @@ class _MmaFamily(_AnyMmaFamily):
         (*_HEAD_MODIFIERS, _LUT_MODIFIER, flag("ashift", ".ashift"), *_COLLECTOR_MODIFIERS),
         (
             *_HEAD_SLOTS,
-            Slot("disable_output_lane", Shape.VECTOR, optional=True, length=_lane_words, needs_register=True),
-            Slot("enable_input_d"),
-            Slot("scale_input_d", optional=True),
+            PtxSlot("disable_output_lane", Shape.VECTOR, optional=True, length=_lane_words, needs_register=True),
+            PtxSlot("enable_input_d"),
+            PtxSlot("scale_input_d", optional=True),
         ),
         synonyms=(_DISCARD_B,),
         may_omit=("collector_a",),
@@ -425,7 +425,7 @@ class _BlockScaledFamily(_AnyMmaFamily):
     ptx = Ptx(
         "tcgen05.mma",
         (*_HEAD_MODIFIERS, ".block_scale", _BLOCK, _LUT_MODIFIER, *_COLLECTOR_MODIFIERS),
-        (*_HEAD_SLOTS, bracketed("scale_a"), bracketed("scale_b"), Slot("enable_input_d")),
+        (*_HEAD_SLOTS, bracketed("scale_a"), bracketed("scale_b"), PtxSlot("enable_input_d")),
         marks=("block_scale", *(f"kind::{kind}" for kind in SCALED_KINDS)),
         synonyms=(_DISCARD_B, *map(_scale_vector, _BLOCK_OF_VECTOR)),
         may_omit=("collector_a",),
@@ -497,7 +497,7 @@ class _WeightStationaryFamily(_AnyMmaFamily):
     ptx = Ptx(
         "tcgen05.mma.ws",
         (*_HEAD_MODIFIERS, each("buffer", ".collector::b{}", _BUFFERS), each("collector_b", "::{}", Collector)),
-        (*_MATRIX_SLOTS, Slot("idesc"), Slot("enable_input_d"), Slot("zero_column_mask", optional=True)),
+        (*_MATRIX_SLOTS, PtxSlot("idesc"), PtxSlot("enable_input_d"), PtxSlot("zero_column_mask", optional=True)),
         synonyms=tuple(
             Synonym(f".collector::b{buffer}::{use}", {"buffer": buffer, "collector_b": use})
             for buffer in _BUFFERS
@@ -511,13 +511,13 @@ class _WeightStationaryFamily(_AnyMmaFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         if form.number("cta_group") == 2:
-            yield CTA_GROUP.error("cta_group is 2, must be 1 with .ws")
+            yield MMA_CTA_GROUP.error("cta_group is 2, must be 1 with .ws")
         if (buffer := form.number("buffer")) is not None and buffer not in _BUFFERS:
-            yield BUFFER.error(f"buffer is {quote(buffer)}, must be 0 to 3")
+            yield COLLECTOR_BUFFER.error(f"buffer is {quote(buffer)}, must be 0 to 3")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {
-            KIND.name: [{"kind": Kind.MXF4}, {"kind": Kind.MXF8F6F4}],
-            CTA_GROUP.name: [{"cta_group": group} for group in (0, 2, 3)],
-            BUFFER.name: [{"buffer": 4}, {"buffer": -1}],
+            MMA_KIND.name: [{"kind": Kind.MXF4}, {"kind": Kind.MXF8F6F4}],
+            MMA_CTA_GROUP.name: [{"cta_group": group} for group in (0, 2, 3)],
+            COLLECTOR_BUFFER.name: [{"buffer": 4}, {"buffer": -1}],
         }

@@ -1,5 +1,6 @@
 """Reads a pasted line: an LLVM call, a PTX instruction, an MLIR op or a Fortran name."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,15 @@ from gpudesc.intrinsics import fortran
 from gpudesc.intrinsics.base import Intrinsic
 from gpudesc.intrinsics.dialects import descriptor_op, wgmma_op
 from gpudesc.intrinsics.dialects.assembly import write_llvm
-from gpudesc.intrinsics.dialects.lines import Line, call_in, code_in, is_llvm, read_llvm, read_mlir, read_ptx
+from gpudesc.intrinsics.dialects.lines import (
+    PastedInstruction,
+    call_in,
+    code_in,
+    is_llvm,
+    read_llvm,
+    read_mlir,
+    read_ptx,
+)
 from gpudesc.intrinsics.dialects.llvm import match_signature
 from gpudesc.intrinsics.dialects.tables.llvm import Param, Passed
 from gpudesc.intrinsics.dialects.tables.pieces import DIALECT
@@ -20,12 +29,19 @@ from gpudesc.intrinsics.model.judge import findings_of, targets_of
 from gpudesc.intrinsics.parsed import LLVM_DIALECTS, Parsed
 from gpudesc.pastes.code import is_transcript_line
 from gpudesc.phrases import printable, quote
-from gpudesc.syntax.mlir import find_op, without_comments
+from gpudesc.syntax.mlir import OP_NAME, VALUE, find_op, without_comments
 from gpudesc.syntax.text import clean
 from gpudesc.targets import Target, to_target
 
 LOST = rule("intrinsic.lost", "gpudesc", "Says that a predicate or another statement is no part of the tuple")
 DISCARDED = rule("intrinsic.discarded", "MLIR 22 and 24", "Says that MLIR ignores an attribute that its op lacks")
+
+_DEFINITION = re.compile(rf"\s*+({VALUE})\s*+=\s*+(?:(?:llvm\.mlir|llvm|arith)\.)?(\w*+)")
+_ARGUMENT = re.compile(rf"[(,]\s*+({VALUE}):\s")
+# The ops that build a constant operand, and the one that takes a result apart.
+_SUPPORTING = ("constant", "inttoptr", "insertelement", "extractvalue")
+# No instruction has an operand that takes more ops to build.
+_MOST_OPS = 300
 
 
 def parse(text: str, target: Target | str | None = None) -> Parsed:
@@ -38,14 +54,14 @@ def parse(text: str, target: Target | str | None = None) -> Parsed:
     return found if isinstance(found, Parsed) else _judged(found, chosen)
 
 
-def _read(text: str, target: Target | None) -> Line | Parsed:
+def _read(text: str, target: Target | None) -> PastedInstruction | Parsed:
     """A `Parsed` for what stands for several instructions, and so has no draft."""
     code = code_in(text)
     uncommented = without_comments(code)
-    if descriptor_op.OP_NAME in code and (op := find_op(uncommented)) and op.name == descriptor_op.OP_NAME:
+    if descriptor_op.DESCRIPTOR_OP in code and (op := find_op(uncommented)) and op.name == descriptor_op.DESCRIPTOR_OP:
         return descriptor_op.parse_op(op, target)
-    if wgmma_op.OP_NAME in uncommented:
-        return Line(wgmma_op.read_wgmma_op(uncommented), ("mlir",))
+    if wgmma_op.WGMMA_OP in uncommented:
+        return PastedInstruction(wgmma_op.read_wgmma_op(uncommented), ("mlir",))
     if line := read_mlir(uncommented):
         return line
     return read_llvm(code) if is_llvm(uncommented) else fortran.parse(code) or read_ptx(code)
@@ -56,7 +72,7 @@ def _guard_note(guard: str) -> Finding:
     return LOST.note(f"the instruction runs only under the predicate {quote(guard)}", hint)
 
 
-def _judged(line: Line, target: Target | None) -> Parsed:
+def _judged(line: PastedInstruction, target: Target | None) -> Parsed:
     draft = line.draft
     findings = list(findings_of(draft, target))
     if line.other_statement:
@@ -86,6 +102,31 @@ def instruction_lines(line: str) -> list[str]:
     return [code for code in lines if code.strip() and not code.lstrip().startswith(("//", ";", "!", "# "))]
 
 
+class MlirDefinitions:
+    """Remembers the ops that define constants in a listing, so that a later op can be read with its operands."""
+
+    def __init__(self) -> None:
+        # For each value, the lines that build it, in order.
+        self._definitions: dict[str, list[str]] = {}
+
+    def complete(self, line: str) -> str:
+        """The line after the definitions that it uses; or nothing, if it only supports an instruction."""
+        definition = _DEFINITION.match(line)
+        if definition:
+            self._definitions.pop(definition[1], None)
+        for argument in _ARGUMENT.findall(line):
+            self._definitions.pop(argument, None)
+        used = (self._definitions.get(name, []) for name in dict.fromkeys(re.findall(VALUE, line)))
+        lines = list(dict.fromkeys(earlier for lines in used for earlier in lines))[-_MOST_OPS:]
+        is_op = bool(OP_NAME.search(line)) or "llvm.inline_asm" in line
+        if definition and definition[2] in _SUPPORTING and not is_op:
+            if definition[2] != "extractvalue":
+                self._definitions[definition[1]] = [*lines, line]
+            return ""
+        is_mlir = is_op and "@llvm.nvvm." not in line
+        return "\n".join([*lines, line]) if is_mlir else line
+
+
 def unpack(call: Call | str, arguments: Iterable[tuple[str, Any]] | None = None) -> Intrinsic:
     """The tuple for a `Call`, a line of LLVM IR, or a name and (type, value) pairs. The signature tells the version."""
     return Intrinsic.unpack(call, arguments)
@@ -104,7 +145,7 @@ def translation(text: str, dialect: str, target: Target | None, prefix: str | No
     found = _read(text, target)
     parsed = found if isinstance(found, Parsed) else _judged(found, target)
     findings = list(parsed.findings)
-    if isinstance(found, Line) and found.guard and found.dialects == (dialect,) == ("ptx",):
+    if isinstance(found, PastedInstruction) and found.guard and found.dialects == (dialect,) == ("ptx",):
         findings.remove(_guard_note(found.guard))
     findings = [attrs.evolve(f, severity=Severity.WARNING) if f.rule == LOST.name else f for f in findings]
     return parsed.translate(dialect, prefix=prefix), findings

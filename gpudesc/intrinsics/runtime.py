@@ -17,7 +17,7 @@ from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.base import to_guard
 from gpudesc.intrinsics.dialects.names import llvm_text, mlir_text, mlir_type, ptx_text
 from gpudesc.intrinsics.dialects.ptx_writer import guard_prefix
-from gpudesc.intrinsics.model.operands import OPERAND, constant, stored_form
+from gpudesc.intrinsics.model.operands import OPERAND_FITS, constant, stored_form
 from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.phrases import hex_value, quote
 from gpudesc.syntax.brackets import split_list
@@ -32,7 +32,7 @@ _PTX_OPCODES = {"add": "add.u32", "and": "and.b32", "mul": "mul.lo.u32"}
 _C_OPERATIONS = {"add": "+ {}u", "lshr": ">> {}", "and": "& {:#x}u", "mul": "* {:#x}u"}
 
 
-class _Op(NamedTuple):
+class _IntegerOp(NamedTuple):
     """One integer operation on the value so far. A cast has no `operand`, and `to` is the type of its result."""
 
     name: str
@@ -41,7 +41,7 @@ class _Op(NamedTuple):
     to: str = ""
 
 
-def _chain(source: str, ops: list[_Op], result: str) -> list[tuple[str, _Op, str]]:
+def _chain(source: str, ops: list[_IntegerOp], result: str) -> list[tuple[str, _IntegerOp, str]]:
     """Each op with the names of its result and its input. Those between are named after the last."""
     between: list[str] = []
     for index, op in enumerate(ops[:-1]):
@@ -51,7 +51,7 @@ def _chain(source: str, ops: list[_Op], result: str) -> list[tuple[str, _Op, str
     return list(zip(names[1:], ops, names, strict=False))
 
 
-def _in_llvm(source: str, ops: list[_Op], result: str) -> str:
+def _in_llvm(source: str, ops: list[_IntegerOp], result: str) -> str:
     lines = []
     for name, op, value in _chain(source, ops, result):
         tail = f" to {op.to}" if op.operand is None else f", {llvm_text(op.type, op.operand, 'operand')}"
@@ -59,7 +59,7 @@ def _in_llvm(source: str, ops: list[_Op], result: str) -> str:
     return "\n".join(lines)
 
 
-def _in_mlir(source: str, ops: list[_Op], result: str) -> str:
+def _in_mlir(source: str, ops: list[_IntegerOp], result: str) -> str:
     lines = []
     # A name that is a number takes no ending in MLIR.
     stem = f"%_{result.lstrip('%')}" if result.lstrip("%").isdecimal() else result
@@ -149,12 +149,12 @@ class DescriptorAt:
         to_units = [("lshr", _UNIT_SHIFT), ("and", self._start_mask)]
         return [*to_units, ("mul", 1 | 1 << lbo.low), ("add", self.descriptor.low_word & both), ("and", both)]
 
-    def _ops(self) -> list[_Op]:
+    def _ops(self) -> list[_IntegerOp]:
         return [
-            *([_Op("ptrtoint", _SHARED_POINTER, to="i32")] if self.is_pointer else []),
-            *(_Op(name, "i32", number) for name, number in self._address_steps() if number),
-            _Op("zext", "i32", to="i64"),
-            _Op("or", "i64", self._other_fields.pack()),
+            *([_IntegerOp("ptrtoint", _SHARED_POINTER, to="i32")] if self.is_pointer else []),
+            *(_IntegerOp(name, "i32", number) for name, number in self._address_steps() if number),
+            _IntegerOp("zext", "i32", to="i64"),
+            _IntegerOp("or", "i64", self._other_fields.pack()),
         ]
 
     def to_ptx(self, *, guard: str | None = None) -> str:
@@ -192,7 +192,7 @@ def _to_byte_count(value: str | SupportsIndex) -> str | int:
         return str(stored)
     if number % CHUNK:
         hint = f"If {number} is already divided by {CHUNK}, pass {number * CHUNK}."
-        raise DescriptorError([OPERAND.error(f"byte_count is {number}, must be a multiple of {CHUNK}", hint)])
+        raise DescriptorError([OPERAND_FITS.error(f"byte_count is {number}, must be a multiple of {CHUNK}", hint)])
     return number
 
 
@@ -207,11 +207,11 @@ class DescriptorStep:
     descriptor: str = attrs.field(converter=_to_name)
     byte_count: str | int = attrs.field(converter=_to_byte_count)
 
-    def _ops(self) -> tuple[str, list[_Op]]:
+    def _ops(self) -> tuple[str, list[_IntegerOp]]:
         if isinstance(self.byte_count, int):
-            return self.descriptor, [_Op("add", "i64", self.byte_count // CHUNK)]
-        to_units = [_Op("ashr", "i32", _UNIT_SHIFT), _Op("sext", "i32", to="i64")]
-        return self.byte_count, [*to_units, _Op("add", "i64", self.descriptor)]
+            return self.descriptor, [_IntegerOp("add", "i64", self.byte_count // CHUNK)]
+        to_units = [_IntegerOp("ashr", "i32", _UNIT_SHIFT), _IntegerOp("sext", "i32", to="i64")]
+        return self.byte_count, [*to_units, _IntegerOp("add", "i64", self.descriptor)]
 
     def to_ptx(self, *, guard: str | None = None) -> str:
         """One line. `result` is set only if the predicate `guard` holds."""

@@ -10,12 +10,23 @@ from gpudesc.bits.known import signed
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics import bulk
 from gpudesc.intrinsics.base import family_of
-from gpudesc.intrinsics.bulk import CACHE_HINT, FORM, HINT, HINT_SLOT, HINT_VALUE, HINTED, SOURCE, USE_HINT, Copy, Load
+from gpudesc.intrinsics.bulk import (
+    CACHE_HINT,
+    COPY_FORM,
+    HINT,
+    HINT_SLOT,
+    HINT_VALUE,
+    HINTED,
+    SOURCE,
+    USE_HINT,
+    AnyCopy,
+    AnyLoad,
+)
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, SHARED, Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import Piece, each
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText, each
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Shape, bracketed
 from gpudesc.intrinsics.model import overrides, roles
 from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, Memory, Multicasts, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
@@ -34,7 +45,7 @@ from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
 
 MODE = rule("copy.mode", "9.7.10.28.5", "The mode exists for this direction of copy")
-RANK = rule("copy.rank", "9.7.10.28.5", "The numbers of coordinates and offsets suit the mode and rank")
+COPY_RANK = rule("copy.rank", "9.7.10.28.5", "The numbers of coordinates and offsets suit the mode and rank")
 OFFSET = rule("copy.offset", "5.5.4, 5.5.5", "im2col offsets, wHalo and wOffset are in range")
 COORDINATE = rule("copy.coordinate", "9.7.10.28.5.1", "A store or reduce starts at non-negative coordinates")
 
@@ -86,13 +97,13 @@ _MODE = roles.qualifier("how the box walks the tensor", Mode)
 # Their spellings in PTX.
 
 _RANK = each("rank", ".{}d", range(1, 6))
-_READ_MODE = Piece("mode", {mode: f".{mode}".replace("_", "::") for mode in Mode})
-_WRITE_MODE = Piece(
+_READ_MODE = TraitText("mode", {mode: f".{mode}".replace("_", "::") for mode in Mode})
+_WRITE_MODE = TraitText(
     "mode", {**_READ_MODE.spellings, Mode.IM2COL: ".im2col_no_offs", Mode.IM2COL_W: ".im2col_no_offs::w"}
 )
 _NO_OFFSETS = dict.fromkeys(("im2col", "im2col::w"), "Stores and reduces spell it .im2col_no_offs.")
-_BOX_SLOT = bracketed("tensor_map", *overrides.SLOTS, Slot("coordinates", Shape.VECTOR))
-_OFFSETS_SLOT = Slot("offsets", Shape.VECTOR, optional=True)
+_BOX_SLOT = bracketed("tensor_map", *overrides.PTX_SLOTS, PtxSlot("coordinates", Shape.VECTOR))
+_OFFSETS_SLOT = PtxSlot("offsets", Shape.VECTOR, optional=True)
 
 # In LLVM IR.
 
@@ -104,8 +115,8 @@ _READ_PARAMS = (_MAP_PARAM, _COORDINATES_PARAM, Param("offsets", "i16", length=l
 _WRITE_PARAMS = (_SOURCE_PARAM, _MAP_PARAM, _COORDINATES_PARAM)
 
 
-def _name(direction: str, modes: Sequence[Mode], *between: Piece) -> tuple[str | Piece, ...]:
-    mode = Piece("mode", {mode: f".{mode}".replace("_", ".") for mode in modes})
+def _name(direction: str, modes: Sequence[Mode], *between: TraitText) -> tuple[str | TraitText, ...]:
+    mode = TraitText("mode", {mode: f".{mode}".replace("_", ".") for mode in modes})
     return f"cp.async.bulk.tensor.{direction}", *between, mode, _RANK
 
 
@@ -131,7 +142,7 @@ _LOAD_MODE = mlir.named("mode", "mode", "tma_load_mode<{}>", READ_MODES, default
 _STORE_MODE = mlir.named("mode", "mode", "tma_store_mode<{}>", Mode, default=Mode.TILE)
 
 
-class TensorCopy(Copy):
+class TensorCopy(AnyCopy):
     """Any copy through a tensor map. Gather and scatter take one column and then four rows as coordinates."""
 
     __slots__ = ()
@@ -167,18 +178,18 @@ class _TensorFamily(bulk.CopyFamily):
             yield MODE.error(f"mode is {mode}, must be {one_of(self.modes)} for a {self.name}")
         wanted = [_coordinate_count(mode, rank) for rank in _RANKS[mode]]
         if given not in wanted:
-            yield RANK.error(f"{count(given, 'coordinate')} given, mode {mode} needs {one_of(wanted)}")
+            yield COPY_RANK.error(f"{count(given, 'coordinate')} given, mode {mode} needs {one_of(wanted)}")
         elif offsets is not None and offsets != (needed := len(_offset_limits(form))):
-            yield RANK.error(f"{count(offsets, 'offset')} given, {form.number('rank')}d {mode} needs {needed}")
+            yield COPY_RANK.error(f"{count(offsets, 'offset')} given, {form.number('rank')}d {mode} needs {needed}")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         mode, rank, given = _mode_of(form), spelled.number("rank"), form.length("coordinates")
         if rank is None:
             return
         if given != (needed := _coordinate_count(mode, rank)):
-            yield RANK.error(f"{rank}d {mode} needs {count(needed, 'coordinate')}, not {given}")
+            yield COPY_RANK.error(f"{rank}d {mode} needs {count(needed, 'coordinate')}, not {given}")
         elif rank != form.number("rank"):
-            yield RANK.error(f"mode {mode} is {form.number('rank')}d, not {rank}d")
+            yield COPY_RANK.error(f"mode {mode} is {form.number('rank')}d, not {rank}d")
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
@@ -221,7 +232,7 @@ class _TensorFamily(bulk.CopyFamily):
                 yield from (setting | override for override in overrides.samples(rank))
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        found: dict[str, Sequence[Fields]] = {RANK.name: [{"coordinates": ()}, {"coordinates": (0,) * 6}]}
+        found: dict[str, Sequence[Fields]] = {COPY_RANK.name: [{"coordinates": ()}, {"coordinates": (0,) * 6}]}
         found[overrides.OVERRIDE.name] = [{"override_address": None, "override_dims": (1,)}]
         limits = _offset_limits(form) if "offsets" in self.operands else ()
         if limits and limits[0] < 1 << 16:
@@ -230,7 +241,7 @@ class _TensorFamily(bulk.CopyFamily):
 
 
 @attrs.frozen(kw_only=True)
-class TensorLoad(Load, TensorCopy):
+class TensorLoad(AnyLoad, TensorCopy):
     """cp.async.bulk.tensor from global to shared memory."""
 
     tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
@@ -241,8 +252,8 @@ class TensorLoad(Load, TensorCopy):
         default=None,
         metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2), needs=targets.LOAD_CTA_GROUP),
     )
-    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
-    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.GLOBAL_ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.GLOBAL_DIMS)
     override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
     override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
@@ -339,7 +350,7 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         if (group := form.number("cta_group")) not in (None, 1, 2):
-            yield FORM.error(f"cta_group is {quote(group)}, must be 1, 2 or left out")
+            yield COPY_FORM.error(f"cta_group is {quote(group)}, must be 1, 2 or left out")
 
 
 @attrs.frozen(kw_only=True)
@@ -351,9 +362,9 @@ class TensorPrefetch(TensorCopy):
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
-    evict_last: bool = attrs.field(default=False, metadata=bulk.EVICT_LAST)
-    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
-    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    evict_last: bool = attrs.field(default=False, metadata=bulk.KEEP_IN_L2)
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.GLOBAL_ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.GLOBAL_DIMS)
     override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
     override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
@@ -398,8 +409,8 @@ class TensorWrite(TensorCopy):
     coordinates: Operands = attrs.field(metadata=_CHECKED_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
-    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
-    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.GLOBAL_ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.GLOBAL_DIMS)
     override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
     override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 

@@ -14,21 +14,23 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, TraitText, each
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import EditsMap
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault, Variant
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
-from gpudesc.intrinsics.model.operands import OPERAND, Operand, constant
+from gpudesc.intrinsics.model.operands import OPERAND_FITS, Operand, constant
 from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, StateSpace, space_piece, to_state_space
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Target
 
 SPACE = rule("tensormap.space", "9.7.10.29, 9.7.10.16", "The instruction can reach a tensor map in this state space")
 INDEX = rule("replace.index", "9.7.10.29", "A field that each dimension has takes an index from 0 to 4; no other does")
-VALUE = rule("replace.value", "9.7.10.29; cuda.h for the limits", "The new value is one that the field can hold")
+REPLACE_VALUE = rule(
+    "replace.value", "9.7.10.29; cuda.h for the limits", "The new value is one that the field can hold"
+)
 
 
 class MapField(enum.StrEnum):
@@ -74,11 +76,11 @@ _RANGES: Mapping[MapField | None, range] = {
     MapField.GLOBAL_STRIDE: range(1 << 40),
 }
 _GLOBAL_UNIT = 16
-_WORD = 1 << 32
+_WORD_VALUES = 1 << 32
 # Before this PTX version, which is that of CUDA 12.5, a new stride counted units of 16 bytes.
 STRIDES_IN_BYTES = "8.5"
 # An instruction by itself does not tell its version.
-UNALIGNED_STRIDE = VALUE.warning(
+UNALIGNED_STRIDE = REPLACE_VALUE.warning(
     f"global_stride is not a multiple of {_GLOBAL_UNIT} bytes",
     "Pad each row of the tensor. Only toolkits before CUDA 12.5 took the stride in units of 16 bytes.",
 )
@@ -149,11 +151,11 @@ def _with_code(variant: Variant, field: MapField, code: int) -> Variant:
 
 def _replace_intrinsic(field: MapField) -> Llvm:
     spaces: Mapping[object, int] = {StateSpace.GLOBAL: 1, StateSpace.CTA: 3}
-    params = [Param("tensor_map", Piece("space", {space: f"ptr addrspace({n})" for space, n in spaces.items()}))]
+    params = [Param("tensor_map", TraitText("space", {space: f"ptr addrspace({n})" for space, n in spaces.items()}))]
     if field in _INDEXED:
         params.append(Param("index", "i32", Passed.IMMEDIATE))
     params.append(Param("value", f"i{_bits(field)}"))
-    suffix = Piece("space", {space: f".p{number}" for space, number in spaces.items()})
+    suffix = TraitText("space", {space: f".p{number}" for space, number in spaces.items()})
     return Llvm((f"tensormap.replace.{field}".replace("_", "."),), tuple(params), {"field": field}, suffix=(suffix,))
 
 
@@ -204,7 +206,11 @@ class _ReplaceFamily(Family):
             ".b1024",
             each("bits", ".b{}", (32, 64)),
         ),
-        (bracketed("tensor_map"), Slot("index", when=lambda form: form.traits["field"] in _INDEXED), Slot("value")),
+        (
+            bracketed("tensor_map"),
+            PtxSlot("index", when=lambda form: form.traits["field"] in _INDEXED),
+            PtxSlot("value"),
+        ),
         slips={"shared": "Write .shared::cta."},
     )
     llvm = llvm.in_every_version(*map(_replace_intrinsic, MapField))
@@ -219,13 +225,13 @@ class _ReplaceFamily(Family):
             fields["value"] = value if code is None else code
             if code is None:
                 wanted = one_of(f"{code} ({name})" for code, name in enumerate(CODE_NAMES[field]))
-                yield VALUE.error(f"{field} is {quote(value)}, must be one of the constants {wanted}")
+                yield REPLACE_VALUE.error(f"{field} is {quote(value)}, must be one of the constants {wanted}")
         elif number is not None and field not in _WIDE:
-            if number >= (1 << 64) - _WORD // 2:
+            if number >= (1 << 64) - _WORD_VALUES // 2:
                 # A negative 32-bit value, as LLVM prints one.
-                fields["value"] = number % _WORD
-            elif number >= _WORD:
-                yield OPERAND.error(f"value is {number}, which does not fit the 32 bits of {field}")
+                fields["value"] = number % _WORD_VALUES
+            elif number >= _WORD_VALUES:
+                yield OPERAND_FITS.error(f"value is {number}, which does not fit the 32 bits of {field}")
 
     def variant(self, fields: Fields) -> Variant:
         variant, field = super().variant(fields), fields["field"]
@@ -254,7 +260,7 @@ class _ReplaceFamily(Family):
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         field, mask = form.get("field", MapField), (1 << self.width_of(form, "value")) - 1
         if field is MapField.GLOBAL_ADDRESS and misalignment(values, "value", _GLOBAL_UNIT):
-            yield "value", VALUE.error(f"global_address is not a multiple of {_GLOBAL_UNIT} bytes")
+            yield "value", REPLACE_VALUE.error(f"global_address is not a multiple of {_GLOBAL_UNIT} bytes")
         if field is MapField.GLOBAL_STRIDE and misalignment(values, "value", _GLOBAL_UNIT):
             yield "value", UNALIGNED_STRIDE
         if field not in _RANGES:
@@ -264,9 +270,9 @@ class _ReplaceFamily(Family):
             least, is_exact = known.value & mask, known.mask & mask == mask
             problem = f"{field} is {least if is_exact else f'at least {least}'}, must be {allowed[0]} to {allowed[-1]}"
             if least > allowed[-1]:
-                yield "value", VALUE.error(problem, "Give the rank less 1." if field is MapField.RANK else None)
+                yield "value", REPLACE_VALUE.error(problem, "Give the rank less 1." if field is MapField.RANK else None)
             elif is_exact and least < allowed[0]:
-                yield "value", VALUE.warning(problem, "It does no harm only in a dimension beyond the rank.")
+                yield "value", REPLACE_VALUE.warning(problem, "It does no harm only in a dimension beyond the rank.")
 
     def meanings(self, form: Form) -> Mapping[str, str]:
         field, code = form.get("field", MapField), form.number("value")
@@ -288,7 +294,7 @@ class _ReplaceFamily(Family):
         return {
             SPACE.name: [{"space": StateSpace.CLUSTER}],
             INDEX.name: [{"index": len(_INDEXES)}],
-            VALUE.name: [{"field": MapField.RANK, "index": None, "value": 5}],
+            REPLACE_VALUE.name: [{"field": MapField.RANK, "index": None, "value": 5}],
         }
 
 
@@ -323,8 +329,8 @@ class _PrefetchFamily(Family):
     llvm = llvm.in_every_version(
         Llvm(
             ("prefetch.tensormap",),
-            (Param("tensor_map", Piece("space", _POINTERS)),),
-            suffix=(Piece("space", _SUFFIXES),),
+            (Param("tensor_map", TraitText("space", _POINTERS)),),
+            suffix=(TraitText("space", _SUFFIXES),),
         )
     )
     mlir = mlir.in_every_version(

@@ -14,19 +14,19 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir
-from gpudesc.intrinsics.dialects.tables.pieces import Numbers, Piece, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import Numbers, TraitText, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Shape, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable
+from gpudesc.intrinsics.model.operands import OPERAND_FITS, Operand, Operands, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_warp_address
 from gpudesc.intrinsics.vocabulary import Reduction, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
 
-SHAPE = rule("tmem.shape", "9.7.18.8.3, 9.7.18.8.4", "The repeat, the registers and the split suit the shape")
+ACCESS_SHAPE = rule("tmem.shape", "9.7.18.8.3, 9.7.18.8.4", "The repeat, the registers and the split suit the shape")
 REDUCTION = rule("tmem.reduction", "9.7.18.8.3", "A load reduces by min or max, with .abs and .NaN for f32 only")
 
 
@@ -141,9 +141,9 @@ class _AccessFamily(Family):
         written = (*registers, fields.get("result"))
         if len(set(written)) < len(written):
             twice = next(name for name in written if written.count(name) > 1)
-            yield OPERAND.error(f"the load writes {quote(twice)} twice", "Give each result a name of its own.")
+            yield OPERAND_FITS.error(f"the load writes {quote(twice)} twice", "Give each result a name of its own.")
         if "_" in written:
-            yield OPERAND.error("the load cannot discard a result with _", "Give each result a name of its own.")
+            yield OPERAND_FITS.error("the load cannot discard a result with _", "Give each result a name of its own.")
 
     def derived(self, form: Form) -> Traits:
         return {"split?": form.number("split") is not None}
@@ -159,20 +159,22 @@ class _AccessFamily(Family):
         if not shape or repeat is None:
             return
         if shape not in self.shapes:
-            yield SHAPE.error(f"shape is {shape}, must be {one_of(self.shapes)} for {self.name}")
+            yield ACCESS_SHAPE.error(f"shape is {shape}, must be {one_of(self.shapes)} for {self.name}")
         repeats = [times for times in self.repeats if times * _UNITS[shape].registers <= _MOST_REGISTERS]
         if repeat not in repeats:
-            yield SHAPE.error(f"repeat is {quote(repeat)}, must be {one_of(repeats)} for shape {shape}")
+            yield ACCESS_SHAPE.error(f"repeat is {quote(repeat)}, must be {one_of(repeats)} for shape {shape}")
         elif (given := form.length(self.registers)) not in (None, _register_count(form)):
             wanted = f"{_register_count(form)} for {shape} with repeat {repeat}"
-            yield SHAPE.error(f"{self.registers} has {count(given or 0, 'register')}, must have {wanted}")
+            yield ACCESS_SHAPE.error(f"{self.registers} has {count(given or 0, 'register')}, must have {wanted}")
         if split is None:
             if shape is _SPLIT_SHAPE:
-                yield SHAPE.error(f"shape {shape} needs a split", f"{_extent(form).columns} makes the halves adjacent.")
+                yield ACCESS_SHAPE.error(
+                    f"shape {shape} needs a split", f"{_extent(form).columns} makes the halves adjacent."
+                )
         elif shape is not _SPLIT_SHAPE:
-            yield SHAPE.error(f"shape {shape} takes no split", f"Only {_SPLIT_SHAPE} has two halves.")
+            yield ACCESS_SHAPE.error(f"shape {shape} takes no split", f"Only {_SPLIT_SHAPE} has two halves.")
         elif split not in _SPLITS:
-            yield SHAPE.error(f"split is {quote(split)}, which does not fit 32 bits")
+            yield ACCESS_SHAPE.error(f"split is {quote(split)}, which does not fit 32 bits")
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         extent = self.tmem_extents(form, {}).get(self.address)
@@ -184,22 +186,22 @@ class _AccessFamily(Family):
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         split = None if form.has("split") else 8
-        return {SHAPE.name: [{"repeat": 3}, {"repeat": 256}, {"split": split}]}
+        return {ACCESS_SHAPE.name: [{"repeat": 3}, {"repeat": 256}, {"split": split}]}
 
 
 # Their spellings.
 
 _SHAPE = each("shape", ".{}", AccessShape)
 _PTX_SHAPE = ".sync.aligned", _SHAPE, Numbers(".x{repeat}")
-_SPLIT_SLOT = Slot("split", optional=True)
-_DST_SLOT = Slot("dst", Shape.VECTOR, length=_register_count)
+_SPLIT_SLOT = PtxSlot("split", optional=True)
+_DST_SLOT = PtxSlot("dst", Shape.VECTOR, length=_register_count)
 
 _SPLIT_PARAM = Param("split", "i64", Passed.IMMEDIATE)
 _SHAPE_PROPERTY = mlir.named("shape", "shape", "tcgen05_ldst_shape<shape_{}>", AccessShape)
 
 
 def _intrinsics(
-    name: str, params: tuple[Param, ...], results: tuple[Param, ...] = (), last: Sequence[Piece] = ()
+    name: str, params: tuple[Param, ...], results: tuple[Param, ...] = (), last: Sequence[TraitText] = ()
 ) -> tuple[Llvm, ...]:
     """The name tells whether there is a split, by its shape."""
     shapes = {False: [shape for shape in AccessShape if shape is not _SPLIT_SHAPE], True: [_SPLIT_SHAPE]}
@@ -293,7 +295,7 @@ class TmemLoadReduce(AnyAccess):
 def _reducing_intrinsics(type: RegisterType, element: str, *flags: Param) -> tuple[Llvm, ...]:
     params = Param("src", TENSOR), _SPLIT_PARAM, llvm.choice("reduction", _REDUCTIONS), *flags
     results = Param("dst", _vector_in(24, element)), Param("result", element)
-    last = Piece("type", {type: ".f32" if type is RegisterType.F32 else ".i32"})
+    last = TraitText("type", {type: ".f32" if type is RegisterType.F32 else ".i32"})
     rows = _intrinsics("tcgen05.ld.red", params, results, [last])
     return tuple(attrs.evolve(row, when={"type": type, **row.when}) for row in rows)
 
@@ -319,7 +321,7 @@ class _TmemLoadReduceFamily(_AccessFamily):
             flag("nan", ".NaN"),
             each("type", ".{}", RegisterType),
         ),
-        (_DST_SLOT, Slot("result", may_be_braced=True), bracketed("src"), _SPLIT_SLOT),
+        (_DST_SLOT, PtxSlot("result", may_be_braced=True), bracketed("src"), _SPLIT_SLOT),
     )
     # LLVM's integers are compared as unsigned, so it has no form for s32.
     llvm: ClassVar = {
@@ -358,7 +360,7 @@ class _TmemLoadReduceFamily(_AccessFamily):
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {
-            SHAPE.name: [*super().mistakes(form)[SHAPE.name], {"repeat": 1}],
+            ACCESS_SHAPE.name: [*super().mistakes(form)[ACCESS_SHAPE.name], {"repeat": 1}],
             REDUCTION.name: [{"reduction": Reduction.ADD}, {"type": RegisterType.U32, "abs": True}],
         }
 
@@ -380,7 +382,7 @@ class _TmemStoreFamily(_AccessFamily):
     ptx = Ptx(
         "tcgen05.st",
         (*_PTX_SHAPE, flag("packed", ".unpack::16b"), ".b32"),
-        (bracketed("dst"), _SPLIT_SLOT, Slot("src", Shape.VECTOR, length=_register_count, needs_register=True)),
+        (bracketed("dst"), _SPLIT_SLOT, PtxSlot("src", Shape.VECTOR, length=_register_count, needs_register=True)),
     )
     llvm: ClassVar = {
         version: _intrinsics(

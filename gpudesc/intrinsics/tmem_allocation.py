@@ -13,8 +13,8 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.dialects.tables.pieces import Piece, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Allocates, Frees, Relinquishes
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings, ValueFault
@@ -29,7 +29,7 @@ from gpudesc.intrinsics.tmem_common import (
     POINTER_IN_22,
     POINTER_IN_24,
     POINTER_TYPES,
-    GroupFamily,
+    CtaGroupFamily,
     pointer_traits,
 )
 from gpudesc.phrases import number_list
@@ -75,7 +75,7 @@ def _count_finding(known: KnownBits, form: Form, target: Target) -> Finding:
     return COLUMNS.error(f"columns is {known.value}, must be {wanted}", hint)
 
 
-class _AllocationFamily(GroupFamily):
+class _AllocationFamily(CtaGroupFamily):
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for known in values.get("columns", ()):
             if not any(count & known.mask == known.value for count in _legal_counts(form, target)):
@@ -103,8 +103,8 @@ class _TmemAllocFamily(_AllocationFamily):
     effects = (Allocates("dst", "columns", "exclusive"),)
     ptx = Ptx(
         "tcgen05.alloc",
-        (*_MODIFIERS, Piece("generic", {False: ".shared::cta", True: ""}), ".b32"),
-        (bracketed("dst"), Slot("columns")),
+        (*_MODIFIERS, TraitText("generic", {False: ".shared::cta", True: ""}), ".b32"),
+        (bracketed("dst"), PtxSlot("columns")),
         slips=dict.fromkeys(["shared", "shared::cluster"], "Write .shared::cta."),
     )
     llvm: ClassVar = {
@@ -145,7 +145,7 @@ class TmemDealloc(Intrinsic):
 class _TmemDeallocFamily(_AllocationFamily):
     name = "tcgen05.dealloc"
     effects = (Frees("address", "columns", "exclusive"),)
-    ptx = Ptx("tcgen05.dealloc", (*_MODIFIERS, ".b32"), (Slot("address"), Slot("columns")))
+    ptx = Ptx("tcgen05.dealloc", (*_MODIFIERS, ".b32"), (PtxSlot("address"), PtxSlot("columns")))
     llvm: ClassVar = {
         22: (Llvm(("tcgen05.dealloc", GROUP_IN_LLVM), (Param("address", TENSOR), _COUNT)),),
         24: (Llvm(("tcgen05.dealloc", GROUP_IN_LLVM), (Param("address", TENSOR), _COUNT, llvm.boolean("exclusive"))),),
@@ -171,7 +171,7 @@ class TmemRelinquish(Intrinsic):
 
 
 @family_of(TmemRelinquish)
-class _TmemRelinquishFamily(GroupFamily):
+class _TmemRelinquishFamily(CtaGroupFamily):
     name = "tcgen05.relinquish_alloc_permit"
     effects = (Relinquishes(),)
     ptx = Ptx("tcgen05.relinquish_alloc_permit", (GROUP_IN_PTX, ".sync.aligned"))

@@ -14,19 +14,19 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, TraitText, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_address, read_warp_address
-from gpudesc.intrinsics.tmem_common import GROUP_IN_LLVM, GROUP_IN_MLIR, GROUP_IN_PTX, GroupFamily
+from gpudesc.intrinsics.tmem_common import GROUP_IN_LLVM, GROUP_IN_MLIR, GROUP_IN_PTX, CtaGroupFamily
 from gpudesc.phrases import one_of
 from gpudesc.targets import Target
 
-MULTICAST = rule("tmem.copy-multicast", "9.7.18.9.2", "A tcgen05.cp has the multicast that its shape demands")
+COPY_MULTICAST = rule("tmem.copy-multicast", "9.7.18.9.2", "A tcgen05.cp has the multicast that its shape demands")
 
 
 class CopyShape(enum.StrEnum):
@@ -115,11 +115,11 @@ class TmemCopy(Intrinsic):
 _SHAPE = each("shape", ".{}", CopyShape)
 _SOURCE = each("source_format", ".{}", CopySource, [CopySource.PLAIN])
 _IR_WORDS: Mapping[object, str] = {multicast: multicast.replace("::", "_") for multicast in CopyMulticast}
-_IR_MULTICAST = Piece("multicast", {key: f"_{word}" for key, word in _IR_WORDS.items()} | {CopyMulticast.NONE: ""})
+_IR_MULTICAST = TraitText("multicast", {key: f"_{word}" for key, word in _IR_WORDS.items()} | {CopyMulticast.NONE: ""})
 
 
 @family_of(TmemCopy)
-class _TmemCopyFamily(GroupFamily):
+class _TmemCopyFamily(CtaGroupFamily):
     name = "tcgen05.cp"
     listed_as = "tcgen05.cp"
     effects = (Reads("src", Memory.SHARED), Writes("dst", Memory.TENSOR), Enqueues(Queue.TCGEN05))
@@ -132,7 +132,7 @@ class _TmemCopyFamily(GroupFamily):
             flag("widens", ".b8x16"),
             _SOURCE,
         ),
-        (bracketed("dst"), Slot("src")),
+        (bracketed("dst"), PtxSlot("src")),
         follows={"source_format": "b8x16"},
     )
     llvm = llvm.in_every_version(
@@ -168,7 +168,7 @@ class _TmemCopyFamily(GroupFamily):
         yield from super().faults(form)
         shape, multicast = form.get("shape", CopyShape), form.get("multicast", CopyMulticast)
         if shape and multicast not in _MULTICASTS_OF[shape]:
-            yield MULTICAST.error(
+            yield COPY_MULTICAST.error(
                 f"multicast is {multicast}, must be {one_of(_MULTICASTS_OF[shape])} for shape {shape}"
             )
 
@@ -192,7 +192,7 @@ class _TmemCopyFamily(GroupFamily):
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         unicast: Fields = {"shape": CopyShape.S32X128B, "multicast": CopyMulticast.NONE}
-        return {**super().mistakes(form), MULTICAST.name: [unicast]}
+        return {**super().mistakes(form), COPY_MULTICAST.name: [unicast]}
 
 
 @attrs.frozen(kw_only=True)
@@ -204,7 +204,7 @@ class TmemShift(Intrinsic):
 
 
 @family_of(TmemShift)
-class _TmemShiftFamily(GroupFamily):
+class _TmemShiftFamily(CtaGroupFamily):
     name = "tcgen05.shift"
     needs = (targets.TCGEN05, targets.TMEM_SHIFT)
     effects = (

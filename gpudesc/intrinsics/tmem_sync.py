@@ -9,11 +9,11 @@ import attrs
 from gpudesc import targets
 from gpudesc.arguments import Names
 from gpudesc.intrinsics.base import Intrinsic, family_of
-from gpudesc.intrinsics.bulk import FORM, MBARRIER, MulticastFamily
+from gpudesc.intrinsics.bulk import COPY_FORM, SIGNALLED_MBARRIER, MulticastFamily
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText, each, flag
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Arrives, Drains, If, Multicasts, Queue
@@ -37,7 +37,7 @@ from gpudesc.intrinsics.tmem_common import (
     POINTER_IN_22,
     POINTER_IN_24,
     POINTER_TYPES,
-    GroupFamily,
+    CtaGroupFamily,
     pointer_traits,
 )
 
@@ -73,7 +73,7 @@ def _to_access(value: Access | str) -> Access:
 class TmemCommit(Intrinsic):
     """tcgen05.commit: `mbarrier` gets one arrival when this thread's earlier MMAs, copies and shifts are done."""
 
-    mbarrier: Operand = attrs.field(metadata=MBARRIER)
+    mbarrier: Operand = attrs.field(metadata=SIGNALLED_MBARRIER)
     cta_group: int = attrs.field(default=1, metadata=roles.qualifier("cta_group of the work waited for", (1, 2)))
     multicast_mask: Operand | None = attrs.field(
         default=None, metadata=roles.value("a 1 for each CTA whose mbarrier is signalled", 32)
@@ -108,7 +108,7 @@ def _commit_op(*properties: Property) -> Mlir:
 
 
 @family_of(TmemCommit)
-class _TmemCommitFamily(MulticastFamily, GroupFamily):
+class _TmemCommitFamily(MulticastFamily, CtaGroupFamily):
     name = "tcgen05.commit"
     effects = (Arrives("mbarrier", after=Queue.TCGEN05), Multicasts("multicast_mask"))
     ptx = Ptx(
@@ -117,7 +117,7 @@ class _TmemCommitFamily(MulticastFamily, GroupFamily):
             GROUP_IN_PTX,
             ".mbarrier::arrive::one",
             flag("a_read", ".sync_restrict::shared::read::mma::a"),
-            Piece("generic", {False: ".shared::cluster", True: ""}),
+            TraitText("generic", {False: ".shared::cluster", True: ""}),
             *MASK_MODIFIERS,
             ".b64",
         ),
@@ -140,7 +140,7 @@ class _TmemCommitFamily(MulticastFamily, GroupFamily):
     mlir: ClassVar = {22: (_commit_op(GROUP_IN_MLIR),), 24: (_commit_op(GROUP_IN_MLIR, _A_READ),)}
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {**super().mistakes(form), FORM.name: [{"multicast_mask": 1 << 16, "multicast_bits": 16}]}
+        return {**super().mistakes(form), COPY_FORM.name: [{"multicast_mask": 1 << 16, "multicast_bits": 16}]}
 
 
 @attrs.frozen(kw_only=True)
@@ -181,12 +181,12 @@ class _TmemWaitFamily(Family):
     effects = (If("access", Drains(Queue.TMEM_LOADS), Drains(Queue.TMEM_STORES), equals=Access.LOAD),)
     ptx = Ptx(
         "tcgen05",
-        (Piece("access", {access: f".wait::{word}" for access, word in _ACCESS_WORDS.items()}), ".sync.aligned"),
+        (TraitText("access", {access: f".wait::{word}" for access, word in _ACCESS_WORDS.items()}), ".sync.aligned"),
         marks=("wait::ld", "wait::st"),
         follows={"access": "tcgen05"},
     )
     llvm = llvm.in_every_version(
-        Llvm(("tcgen05.wait", Piece("access", {access: f".{word}" for access, word in _ACCESS_WORDS.items()})))
+        Llvm(("tcgen05.wait", TraitText("access", {access: f".{word}" for access, word in _ACCESS_WORDS.items()})))
     )
     mlir = mlir.in_every_version(
         Mlir(("tcgen05.wait",), (), (mlir.named("access", "kind", "tcgen05_wait<{}>", Access),))

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable
 
 from gpudesc.arguments import Names
-from gpudesc.intrinsics.dialects.tables.pieces import Piece
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText
 
 
 class Collector(enum.StrEnum):
@@ -133,10 +133,10 @@ def to_optional_scope(value: Scope | str | None) -> Scope | None:
     return None if value is None else _SCOPES(value)
 
 
-def space_piece(spaces: Iterable[StateSpace]) -> Piece:
+def space_piece(spaces: Iterable[StateSpace]) -> TraitText:
     """PTX's modifier for each of these spaces."""
     special = {StateSpace.GENERIC: ""} | {space: f".{word}" for word, space in _SHARED_SPACES.items()}
-    return Piece("space", {space: special.get(space, f".{space}") for space in spaces})
+    return TraitText("space", {space: special.get(space, f".{space}") for space in spaces})
 
 
 # PTX's names for those of NumPy and PyTorch.

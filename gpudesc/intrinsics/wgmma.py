@@ -14,7 +14,7 @@ from gpudesc.geometry.operand_rules import MatrixShape, operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables.pieces import Numbers, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, Shape, Slot
+from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, PtxSlot, Shape
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, Memory, Multiplies, Queue, Reads
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
@@ -23,14 +23,14 @@ from gpudesc.intrinsics.model.operands import Operand, Operands, comparable
 from gpudesc.phrases import number_list, one_of, quote
 from gpudesc.targets import Feature, Target
 
-FORM = rule("wgmma.form", "9.7.17.5.2, 9.7.17.6.3", "The shape, types and operands of a wgmma belong together")
+WGMMA_FORM = rule("wgmma.form", "9.7.17.5.2, 9.7.17.6.3", "The shape, types and operands of a wgmma belong together")
 
 T = ElementType
 M = 64
 _A_REGISTERS = 4
 
 
-class _Row(NamedTuple):
+class _TypeGroup(NamedTuple):
     """What goes with one group of input types. With no `selectors` it has no sparse form."""
 
     inputs: tuple[ElementType, ...]
@@ -41,24 +41,24 @@ class _Row(NamedTuple):
 
 
 _NEGATIONS, _TRANSPOSES = ("negate_a", "negate_b"), ("transpose_a", "transpose_b")
-_ROWS = (
-    _Row((T.F16,), (T.F32, T.F16), steps(8), (0, 1), (*_NEGATIONS, *_TRANSPOSES)),
-    _Row((T.BF16,), (T.F32,), steps(8), (0, 1), (*_NEGATIONS, *_TRANSPOSES)),
-    _Row((T.TF32,), (T.F32,), steps(8), (0, 1), _NEGATIONS),
-    _Row((T.E4M3, T.E5M2), (T.F32, T.F16), steps(8), (0,), _NEGATIONS),
-    _Row((T.S8, T.U8), (T.S32,), INTEGER_N, (0,), ("saturate",)),
-    _Row((T.B1,), (T.S32,), INTEGER_N, (), ()),
+_TYPE_GROUPS = (
+    _TypeGroup((T.F16,), (T.F32, T.F16), steps(8), (0, 1), (*_NEGATIONS, *_TRANSPOSES)),
+    _TypeGroup((T.BF16,), (T.F32,), steps(8), (0, 1), (*_NEGATIONS, *_TRANSPOSES)),
+    _TypeGroup((T.TF32,), (T.F32,), steps(8), (0, 1), _NEGATIONS),
+    _TypeGroup((T.E4M3, T.E5M2), (T.F32, T.F16), steps(8), (0,), _NEGATIONS),
+    _TypeGroup((T.S8, T.U8), (T.S32,), INTEGER_N, (0,), ("saturate",)),
+    _TypeGroup((T.B1,), (T.S32,), INTEGER_N, (), ()),
 )
-INPUT_TYPES = tuple(element for row in _ROWS for element in row.inputs)
+INPUT_TYPES = tuple(element for group in _TYPE_GROUPS for element in group.inputs)
 
 
-def _row_of(element: ElementType | None) -> _Row | None:
-    return next((row for row in _ROWS if element in row.inputs), None)
+def _group_of(element: ElementType | None) -> _TypeGroup | None:
+    return next((group for group in _TYPE_GROUPS if element in group.inputs), None)
 
 
 def _takes(form: Form, option: str) -> bool:
-    row = _row_of(form.get("a_type", T))
-    return row is not None and option in row.options
+    group = _group_of(form.get("a_type", T))
+    return group is not None and option in group.options
 
 
 def d_registers(form: Form) -> int:
@@ -68,8 +68,8 @@ def d_registers(form: Form) -> int:
 
 
 def _usual_d_type(mma: "Wgmma") -> ElementType:
-    row = _row_of(mma.a_type)
-    return row.results[0] if row else T.F32
+    group = _group_of(mma.a_type)
+    return group.results[0] if group else T.F32
 
 
 @attrs.frozen(kw_only=True)
@@ -120,13 +120,13 @@ def _k(element: ElementType, sparse: bool) -> int:
     return 2 * dense if sparse else dense
 
 
-def _option(name: str, codes: Mapping[int, object]) -> Slot:
+def _option(name: str, codes: Mapping[int, object]) -> PtxSlot:
     """An immediate that only some types have. A in registers has no transpose."""
 
     def is_there(form: Form) -> bool:
         return _takes(form, name) and not (name == "transpose_a" and form.has("a_registers"))
 
-    return Slot(name, codes=codes, when=is_there)
+    return PtxSlot(name, codes=codes, when=is_there)
 
 
 @family_of(Wgmma)
@@ -157,12 +157,14 @@ class _WgmmaFamily(Family):
             flag("popc", ".popc"),
         ),
         (
-            Slot("d", Shape.VECTOR, length=d_registers),
-            Either("a_registers?", Slot("a"), Slot("a_registers", Shape.VECTOR, length=lambda form: _A_REGISTERS)),
-            Slot("b"),
-            Slot("metadata", optional=True, needs_register=True),
-            Slot("selector", when=lambda form: form.has("metadata")),
-            Slot("enable_input_d", immediates=range(2)),
+            PtxSlot("d", Shape.VECTOR, length=d_registers),
+            Either(
+                "a_registers?", PtxSlot("a"), PtxSlot("a_registers", Shape.VECTOR, length=lambda form: _A_REGISTERS)
+            ),
+            PtxSlot("b"),
+            PtxSlot("metadata", optional=True, needs_register=True),
+            PtxSlot("selector", when=lambda form: form.has("metadata")),
+            PtxSlot("enable_input_d", immediates=range(2)),
             *(_option(name, {1: False, -1: True}) for name in _NEGATIONS),
             *(_option(name, {0: False, 1: True}) for name in _TRANSPOSES),
         ),
@@ -171,7 +173,7 @@ class _WgmmaFamily(Family):
 
     def settle(self, fields: Fields) -> Iterator[Finding]:
         if isinstance(fields["d"], tuple) and not all(isinstance(register, str) for register in fields["d"]):
-            yield FORM.error("d holds a constant, but the accumulator must be in registers")
+            yield WGMMA_FORM.error("d holds a constant, but the accumulator must be in registers")
 
     def derived(self, form: Form) -> Traits:
         element, sparse = form.get("a_type", T), form.has("metadata")
@@ -180,28 +182,28 @@ class _WgmmaFamily(Family):
 
     def faults(self, form: Form) -> Iterator[Finding]:
         if form.has("a") == form.has("a_registers"):
-            yield FORM.error("A must be given once: as the descriptor a, or as a_registers")
+            yield WGMMA_FORM.error("A must be given once: as the descriptor a, or as a_registers")
         if form.length("a_registers") not in (None, _A_REGISTERS):
-            yield FORM.error(f"A has {form.length('a_registers')} registers, must have {_A_REGISTERS}")
+            yield WGMMA_FORM.error(f"A has {form.length('a_registers')} registers, must have {_A_REGISTERS}")
         if form.has("a_registers") and form.flag("transpose_a"):
-            yield FORM.error("A in registers cannot be transposed")
+            yield WGMMA_FORM.error("A in registers cannot be transposed")
         a, b = form.get("a_type", T), form.get("b_type", T)
         if not (a and b):
             return
-        if (row := _row_of(a)) and b in row.inputs:
-            yield from _row_faults(form, row, a)
+        if (group := _group_of(a)) and b in group.inputs:
+            yield from _group_faults(form, group, a)
         else:
-            yield FORM.error(f"wgmma does not multiply {a} by {b}")
+            yield WGMMA_FORM.error(f"wgmma does not multiply {a} by {b}")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         element = form.get("a_type", T)
-        if not _row_of(element):
+        if not _group_of(element):
             return
         for size in ("m", "k"):
             if spelled.number(size) not in (None, form.number(size)):
-                yield FORM.error(f"{size} is {spelled.number(size)}, must be {form.number(size)} for {element}")
+                yield WGMMA_FORM.error(f"{size} is {spelled.number(size)}, must be {form.number(size)} for {element}")
         if any(spelled.get(word, bool) not in (None, form.flag(word)) for word in ("and", "popc")):
-            yield FORM.error("b1 needs .and.popc, and no other type takes it")
+            yield WGMMA_FORM.error("b1 needs .and.popc, and no other type takes it")
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
@@ -222,33 +224,35 @@ class _WgmmaFamily(Family):
         return "float" if field == "d" and form.get("d_type", T) is T.F32 else None
 
     def sample_settings(self) -> Iterator[Fields]:
-        for row in _ROWS:
-            unused = dict.fromkeys({*_NEGATIONS, *_TRANSPOSES, "saturate"} - set(row.options), False)
-            for a, b, d in ((a, b, d) for a in row.inputs for b in row.inputs for d in row.results):
+        for group in _TYPE_GROUPS:
+            unused = dict.fromkeys({*_NEGATIONS, *_TRANSPOSES, "saturate"} - set(group.options), False)
+            for a, b, d in ((a, b, d) for a in group.inputs for b in group.inputs for d in group.results):
                 yield {"a_type": a, "b_type": b, "d_type": d, "result": None, **unused}
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {FORM.name: [{"n": 12}, {"n": 264}, {"selector": 2}, {"d": ("%d0",)}]}
+        return {WGMMA_FORM.name: [{"n": 12}, {"n": 264}, {"selector": 2}, {"d": ("%d0",)}]}
 
 
-def _row_faults(form: Form, row: _Row, element: ElementType) -> Iterator[Finding]:
+def _group_faults(form: Form, group: _TypeGroup, element: ElementType) -> Iterator[Finding]:
     d_type, n, selector = form.get("d_type", T), form.number("n"), form.number("selector")
-    if d_type and d_type not in row.results:
-        yield FORM.error(f"D is {d_type}, must be {one_of(row.results)} for {element}")
-    if n is not None and n not in row.n:
-        yield FORM.error(f"n is {quote(n)}, must be {number_list(row.n)} for {element}")
+    if d_type and d_type not in group.results:
+        yield WGMMA_FORM.error(f"D is {d_type}, must be {one_of(group.results)} for {element}")
+    if n is not None and n not in group.n:
+        yield WGMMA_FORM.error(f"n is {quote(n)}, must be {number_list(group.n)} for {element}")
     elif n and form.length("d") not in (None, d_registers(form)):
-        yield FORM.error(f"D has {form.length('d')} registers, must have {d_registers(form)} for N={n} and {d_type}")
+        yield WGMMA_FORM.error(
+            f"D has {form.length('d')} registers, must have {d_registers(form)} for N={n} and {d_type}"
+        )
     for option in (*_NEGATIONS, *_TRANSPOSES, "saturate"):
-        if form.flag(option) and option not in row.options:
-            yield FORM.error(f"{option} is set, must be clear for {element}")
+        if form.flag(option) and option not in group.options:
+            yield WGMMA_FORM.error(f"{option} is set, must be clear for {element}")
     if not form.flag("sparse"):
         if selector:
-            yield FORM.error(f"selector is {quote(selector)}, but without metadata the MMA is dense")
-    elif not row.selectors:
-        yield FORM.error(f"{element} has no sparse form")
-    elif selector is not None and selector not in row.selectors:
-        yield FORM.error(f"selector is {quote(selector)}, must be {one_of(row.selectors)} for {element}")
+            yield WGMMA_FORM.error(f"selector is {quote(selector)}, but without metadata the MMA is dense")
+    elif not group.selectors:
+        yield WGMMA_FORM.error(f"{element} has no sparse form")
+    elif selector is not None and selector not in group.selectors:
+        yield WGMMA_FORM.error(f"selector is {quote(selector)}, must be {one_of(group.selectors)} for {element}")
 
 
 def _matrix_shape(name: str, form: Form) -> MatrixShape | None:

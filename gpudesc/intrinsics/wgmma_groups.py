@@ -10,7 +10,7 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Commits, Drains, Queue
 from gpudesc.intrinsics.model.family import Family, Fields
@@ -18,7 +18,7 @@ from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.shared_fields import (
     pending_count_faults,
 )
-from gpudesc.intrinsics.wgmma import FORM
+from gpudesc.intrinsics.wgmma import WGMMA_FORM
 
 
 @attrs.frozen(kw_only=True)
@@ -62,12 +62,12 @@ class _WaitFamily(Family):
     name = "wgmma.wait"
     needs = (targets.WGMMA,)
     effects = (Drains(Queue.WGMMAS, pending="count"),)
-    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),), unenforced=(".aligned",))
+    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (PtxSlot("count"),), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.wait_group.sync.aligned",), (Param("count", "i64", Passed.IMMEDIATE),)))
     mlir = mlir.in_every_version(Mlir(("wgmma.wait.group.sync.aligned",), (), (Property("count", "group = {} : i64"),)))
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        return pending_count_faults(form, FORM)
+        return pending_count_faults(form, WGMMA_FORM)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {FORM.name: [{"count": -1}]}
+        return {WGMMA_FORM.name: [{"count": -1}]}

@@ -34,7 +34,7 @@ def _types_in_call(draft: Draft, version: int) -> Mapping[str, str]:
     return {}
 
 
-class _Operand(NamedTuple):
+class _AsmOperand(NamedTuple):
     argument: Argument
     field: str
     constraint: str
@@ -46,8 +46,8 @@ class _Numbering(PtxWriter):
     def __init__(self, draft: Draft, types: Mapping[str, str]) -> None:
         super().__init__(draft)
         self._types = types
-        self.inputs: list[_Operand] = []
-        self.results: list[_Operand] = []
+        self.inputs: list[_AsmOperand] = []
+        self.results: list[_AsmOperand] = []
 
     def register(self, name: str, field: str, width: int) -> str:
         family = self.draft.family
@@ -56,13 +56,13 @@ class _Numbering(PtxWriter):
         role = family.operands.get(field)
         if field in family.updated:
             # The input is tied to the result, by the result's number.
-            self.inputs.append(_Operand(Argument(kind, name), field, str(len(self.results))))
+            self.inputs.append(_AsmOperand(Argument(kind, name), field, str(len(self.results))))
             stem = self.draft.fields[family.updated[field]]
             name = f"{stem}_{len(self.results)}" if stem else f"{name}.next"
         elif not (role and role.is_result):
-            self.inputs.append(_Operand(Argument(kind, name), field, constraint))
+            self.inputs.append(_AsmOperand(Argument(kind, name), field, constraint))
             return f"<input {len(self.inputs) - 1}>"
-        self.results.append(_Operand(Argument(kind, name), field, f"={constraint}"))
+        self.results.append(_AsmOperand(Argument(kind, name), field, f"={constraint}"))
         return f"${len(self.results) - 1}"
 
 

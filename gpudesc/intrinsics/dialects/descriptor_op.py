@@ -18,23 +18,23 @@ from gpudesc.targets import TCGEN05, Target
 
 MASKED = rule("smem.masked", "MLIR 22 and 24", "A constant operand of mma_smem_desc fits the field that it is cut to")
 
-OP_NAME = "nvvm.tcgen05.mma_smem_desc"
+DESCRIPTOR_OP = "nvvm.tcgen05.mma_smem_desc"
 FAMILY = "tcgen05.mma_smem_desc"
 
 
-class _Operand(NamedTuple):
+class _FieldOperand(NamedTuple):
     width: int
     about: str
 
 
 # By the field of the descriptor, in the op's order.
 OPERANDS = {
-    "start_address": _Operand(32, "start address in units of 16 bytes: the op does not divide"),
-    "leading_byte_offset": _Operand(32, "LBO in units of 16 bytes"),
-    "stride_byte_offset": _Operand(32, "SBO in units of 16 bytes"),
-    "base_offset": _Operand(8, "128-byte line at which the swizzle pattern begins"),
-    "leading_mode": _Operand(1, "false if the LBO is a step, true if it is an address"),
-    "swizzle": _Operand(8, "0 none, 1 128B_atom32B, 2 128B, 4 64B, 6 32B"),
+    "start_address": _FieldOperand(32, "start address in units of 16 bytes: the op does not divide"),
+    "leading_byte_offset": _FieldOperand(32, "LBO in units of 16 bytes"),
+    "stride_byte_offset": _FieldOperand(32, "SBO in units of 16 bytes"),
+    "base_offset": _FieldOperand(8, "128-byte line at which the swizzle pattern begins"),
+    "leading_mode": _FieldOperand(1, "false if the LBO is a step, true if it is an address"),
+    "swizzle": _FieldOperand(8, "0 none, 1 128B_atom32B, 2 128B, 4 64B, 6 32B"),
 }
 _OP = Mlir((FAMILY,), positional(" ".join(OPERANDS)), results=("value",))
 
@@ -78,7 +78,9 @@ def _type_findings(syntax: OpSyntax) -> Iterator[Finding]:
 
 def parse_op(syntax: OpSyntax, target: Target | None) -> Parsed:
     if len(syntax.operands) != len(OPERANDS):
-        raise unreadable(f"{OP_NAME} has {count(len(syntax.operands), 'operand')}", f"Expected: {', '.join(OPERANDS)}")
+        raise unreadable(
+            f"{DESCRIPTOR_OP} has {count(len(syntax.operands), 'operand')}", f"Expected: {', '.join(OPERANDS)}"
+        )
     fields: dict[str, object] = {}
     findings = [*target_findings((TCGEN05,), target), *_type_findings(syntax)]
     for (field, operand), name in zip(OPERANDS.items(), syntax.operands, strict=True):

@@ -30,7 +30,7 @@ _RESULT = re.compile(rf"(%{NAME})\s*+=\s*+")
 _MEMBER = re.compile(rf"\s*+(%{NAME})\s*+=\s*+extractvalue\s[^%]*+%{NAME},\s*+\d++")
 
 
-class Line(NamedTuple):
+class PastedInstruction(NamedTuple):
     """An instruction, and what stands with it but is no part of it."""
 
     draft: Draft
@@ -53,14 +53,14 @@ def code_in(text: object) -> str:
     return text if _CUDA.match(text) else "\n".join(pieces_of_code(text))
 
 
-def read_mlir(uncommented: str) -> Line | None:
+def read_mlir(uncommented: str) -> PastedInstruction | None:
     """The nvvm op or the inline assembly in MLIR without comments; None if there is neither."""
     if assembly := find_inline_assembly(uncommented):
         line = _read_assembly(assembly.call, assembly.results)
         return line._replace(guard=ptx_text(assembly.predicate, "guard")) if assembly.predicate else line
     if syntax := find_op(uncommented):
         op = read_op(syntax)
-        return Line(op.draft, ("mlir",), op.predicate, discarded=op.discarded)
+        return PastedInstruction(op.draft, ("mlir",), op.predicate, discarded=op.discarded)
     return None
 
 
@@ -68,7 +68,7 @@ def is_llvm(code: str) -> bool:
     return bool(_LLVM.search(code[:2000]))
 
 
-def read_ptx(code: str, names: Mapping[str, object] | None = None) -> Line:
+def read_ptx(code: str, names: Mapping[str, object] | None = None) -> PastedInstruction:
     """The one modelled instruction in a fragment of PTX. `names` maps registers to the operands they stand for."""
     found = [statement for statement in statements(_from_cuda(code), fragment=True) if statement.opcode[0].isalpha()]
     if not found:
@@ -88,7 +88,7 @@ def read_ptx(code: str, names: Mapping[str, object] | None = None) -> Line:
     draft = read_instruction(instruction.opcode, split_list(instruction.operands), known)
     guard = "".join((instruction.guard or "").split())
     is_guarded = guard and known.get(guard) != 1
-    return Line(draft, ("ptx",), guard if is_guarded else None, others[0].opcode if others else None)
+    return PastedInstruction(draft, ("ptx",), guard if is_guarded else None, others[0].opcode if others else None)
 
 
 def _moved_value(statement: Statement) -> object:
@@ -122,7 +122,7 @@ def call_in(code: str) -> CallSyntax:
     return call
 
 
-def read_llvm(code: str) -> Line:
+def read_llvm(code: str) -> PastedInstruction:
     call = call_in(code)
     result = _RESULT.search(call.before)
     results = _MEMBER.findall(call.after) or ([result[1]] if result else [])
@@ -134,12 +134,12 @@ def read_llvm(code: str) -> Line:
     draft, versions = read_call(call.callee[1:].strip('"'), arguments, results)
     dialects = tuple(f"llvm{version}" for version in versions) or ("llvm",)
     if results:
-        return Line(draft, dialects)
+        return PastedInstruction(draft, dialects)
     before = re.match(r"\s*(?:(?:must|no)?tail\s+)?", call.before)
-    return Line(draft, dialects, before=before[0] if before else "", after=printable(call.after))
+    return PastedInstruction(draft, dialects, before=before[0] if before else "", after=printable(call.after))
 
 
-def _read_assembly(call: CallSyntax, results: list[str]) -> Line:
+def _read_assembly(call: CallSyntax, results: list[str]) -> PastedInstruction:
     template, inputs, result_count = call.assembly()
     operands: dict[str, object] = {f"${index}": name for index, name in enumerate(results[:result_count])}
     operands |= {placeholder: unquoted(from_llvm(*argument)) for placeholder, argument in inputs.items()}

@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 
 from gpudesc.findings import Finding
-from gpudesc.intrinsics.dialects.signatures import Match, Signature, check_version, packer_for, signatures_named
+from gpudesc.intrinsics.dialects.signatures import (
+    LlvmSignature,
+    SignatureMatch,
+    check_version,
+    packer_for,
+    signatures_named,
+)
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.intrinsics.llvm import Argument, Call, CallWithResults
 from gpudesc.intrinsics.model.draft import Draft, partial_draft, read_draft
@@ -24,7 +30,7 @@ def write_call(draft: Draft, version: int) -> Call:
     return CallWithResults.of(call, results)
 
 
-def match_signature(name: str, types: Sequence[str]) -> tuple[Signature, tuple[int, ...], list[Finding]]:
+def match_signature(name: str, types: Sequence[str]) -> tuple[LlvmSignature, tuple[int, ...], list[Finding]]:
     """The signature of a call and the versions that take it; or else the nearest, no version, and a finding."""
     named = signatures_named(name.lower().replace(".l2", ".L2")) if len(name) < _LONGEST_NAME else ()
     if not named:
@@ -37,7 +43,7 @@ def match_signature(name: str, types: Sequence[str]) -> tuple[Signature, tuple[i
     return nearest.signature, (), [_mismatch(nearest, types)]
 
 
-def _mismatch(nearest: Match, types: Sequence[str]) -> Finding:
+def _mismatch(nearest: SignatureMatch, types: Sequence[str]) -> Finding:
     wanted, fields = nearest.signature.types, nearest.signature.fields
     if len(types) == len(wanted):
         index = next(index for index, kind in enumerate(types) if kind != wanted[index])

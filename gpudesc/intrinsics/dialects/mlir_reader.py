@@ -20,7 +20,7 @@ from gpudesc.syntax.mlir import OpSyntax, Setting, is_spelled_out, spelled_entry
 _SEGMENTS = "operandsegmentsizes"
 
 
-class Op(NamedTuple):
+class MlirInstruction(NamedTuple):
     """An op's instruction, its predicate, and the names of the attributes that MLIR ignores on it."""
 
     draft: Draft
@@ -44,7 +44,7 @@ def _candidates(name: str) -> Iterator[_Candidate]:
                 yield from (_Candidate(family, op, spelled, version) for spelled, rest in spellings if not rest)
 
 
-def read_op(syntax: OpSyntax) -> Op:
+def read_op(syntax: OpSyntax) -> MlirInstruction:
     """Where versions differ, any one that takes the text will do. If none does, the first with the fewest errors."""
     candidates = list(_candidates(syntax.name))
     own = {_SEGMENTS, *(name.lower() for each in candidates for name in each.op.attribute_names)}
@@ -57,7 +57,7 @@ def read_op(syntax: OpSyntax) -> Op:
         except InputError as error:
             failures.append(error)
     if readings:
-        return Op(*min(readings, key=lambda reading: len(errors_in(reading[0].faults))), discarded)
+        return MlirInstruction(*min(readings, key=lambda reading: len(errors_in(reading[0].faults))), discarded)
     hint = "docs/intrinsics.md lists the ops that it knows."
     raise failures[0] if failures else unmodelled(f"gpudesc does not model the MLIR op {quote(syntax.name)}", hint)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpudesc.bits.known import signed
 from gpudesc.intrinsics.dialects.assembly import write_llvm
-from gpudesc.intrinsics.dialects.names import Names, mlir_text, mlir_type, vector_name
+from gpudesc.intrinsics.dialects.names import NameSpeller, mlir_text, mlir_type, vector_name
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
 from gpudesc.intrinsics.dialects.tables.pieces import Speller, traits_in
 from gpudesc.intrinsics.llvm import AssemblyCall, CallWithResults
@@ -16,14 +16,14 @@ from gpudesc.intrinsics.model.operands import constant
 _BODIES = itertools.count(1)
 
 
-class Body:
+class _MlirBody:
     """Lines of MLIR, and the values that they define."""
 
     def __init__(self, prefix: str | None) -> None:
         self.lines: list[str] = []
         prefix = f"c.{next(_BODIES)}" if prefix is None else prefix
         self._prefix = mlir_text(f"{prefix}_", "c")
-        self._names = Names(mlir_text)
+        self._names = NameSpeller(mlir_text)
 
     def define(self, op: str) -> str:
         name = f"{self._prefix}{len(self.lines)}"
@@ -59,7 +59,7 @@ class Body:
 def write_mlir(draft: Draft, version: int, prefix: str | None, guard: str | None = None) -> str:
     assert draft.form
     # The op lowers to the call, so it has the call's types and cannot do what the call cannot.
-    call, body = write_llvm(draft, version, guard), Body(prefix)
+    call, body = write_llvm(draft, version, guard), _MlirBody(prefix)
     if isinstance(call, AssemblyCall):
         return _inline_assembly(call, body)
     speller = Speller(f"MLIR {version}", draft.family.name, draft.form)
@@ -89,7 +89,7 @@ def write_mlir(draft: Draft, version: int, prefix: str | None, guard: str | None
     return "\n".join([*body.lines, line])
 
 
-def _inline_assembly(call: AssemblyCall, body: Body) -> str:
+def _inline_assembly(call: AssemblyCall, body: _MlirBody) -> str:
     names = ", ".join(map(body.value, call.values, call.types, call.fields))
     results = [mlir_type(kind) for kind, _ in call.results]
     whole = f"!llvm.struct<({', '.join(results)})>" if len(results) > 1 else "".join(results)

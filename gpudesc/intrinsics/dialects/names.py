@@ -20,7 +20,7 @@ _GLOBAL_OFFSET = re.compile(rf"getelementptr[ a-z]*\(i8, ptr(?: addrspace\(\d+\)
 _LARGEST_DECIMAL = (1 << 20) - 1
 
 
-class Names:
+class NameSpeller:
     """Spells the names of one instruction, and keeps different ones apart where a language would merge them."""
 
     def __init__(self, spelling: Callable[[str, str], str]) -> None:

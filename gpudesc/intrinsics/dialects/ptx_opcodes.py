@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpudesc.findings import Finding
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Numbers, Piece, traits_in, unmodelled
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Numbers, TraitText, traits_in, unmodelled
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Synonym
 from gpudesc.intrinsics.model.family import Family
 from gpudesc.intrinsics.model.form import Traits
@@ -17,7 +17,7 @@ from gpudesc.phrases import one_of, quote
 _STATE_SPACES = ("global", "shared")
 
 
-class Opcode(NamedTuple):
+class OpcodeReading(NamedTuple):
     """`synonyms` are those among its modifiers, since they may need more of a target than their meaning does."""
 
     family: Family
@@ -52,7 +52,7 @@ def _vocabulary(syntax: Ptx) -> dict[str, list[_Meaning]]:
         meanings.setdefault(word, []).append(_Meaning({f".{word}": True}, place))
     places = {}
     for place, part in enumerate(syntax.modifiers, 1):
-        if isinstance(part, Piece):
+        if isinstance(part, TraitText):
             places[part.trait] = place
             for value, text in part.spellings.items():
                 if text.startswith("."):
@@ -92,7 +92,7 @@ def family_of_opcode(opcode: str) -> Family | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def read_opcode(opcode: str) -> Opcode:
+def read_opcode(opcode: str) -> OpcodeReading:
     """Raises for an instruction, or a modifier, that is not modelled."""
     family = family_of_opcode(opcode)
     if not family:
@@ -113,7 +113,9 @@ def read_opcode(opcode: str) -> Opcode:
             findings.append(_foreign(word, family, opcode))
     findings += _order_findings(family.ptx, used)
     findings += _fill_in(family, traits)
-    return Opcode(family, traits, tuple(meaning.synonym for _, meaning in used if meaning.synonym), tuple(findings))
+    return OpcodeReading(
+        family, traits, tuple(meaning.synonym for _, meaning in used if meaning.synonym), tuple(findings)
+    )
 
 
 def modelled_part(opcode: str) -> str:

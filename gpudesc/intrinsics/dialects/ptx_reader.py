@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.dialects.names import from_ptx
-from gpudesc.intrinsics.dialects.ptx_opcodes import Opcode, read_opcode
+from gpudesc.intrinsics.dialects.ptx_opcodes import OpcodeReading, read_opcode
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE
-from gpudesc.intrinsics.dialects.tables.ptx import Either, Shape, Slot
+from gpudesc.intrinsics.dialects.tables.ptx import Either, PtxSlot, Shape
 from gpudesc.intrinsics.model.draft import Draft, partial_draft, read_draft
 from gpudesc.intrinsics.model.family import Fields
 from gpudesc.intrinsics.model.form import Form
@@ -45,7 +45,7 @@ def read_instruction(opcode_text: str, operands: Sequence[str], known: Mapping[s
     return draft._replace(features=_as_spelled(draft.features, opcode)) if opcode.synonyms else draft
 
 
-def _as_spelled(features: Sequence[Feature], opcode: Opcode) -> tuple[Feature, ...]:
+def _as_spelled(features: Sequence[Feature], opcode: OpcodeReading) -> tuple[Feature, ...]:
     replaced = [synonym.instead_of for synonym in opcode.synonyms]
     needed = [synonym.needs for synonym in opcode.synonyms if synonym.needs]
     return tuple(dict.fromkeys([*(feature for feature in features if feature not in replaced), *needed]))
@@ -62,13 +62,13 @@ def _is_mistyped(text: str) -> bool:
 
 
 class _OperandReader:
-    def __init__(self, opcode: Opcode, known: Mapping[str, object]) -> None:
+    def __init__(self, opcode: OpcodeReading, known: Mapping[str, object]) -> None:
         self._family, self._known = opcode.family, known
         self.traits = dict(opcode.traits)
         self.fields: Fields = {}
         self.findings: list[Finding] = list(opcode.findings)
 
-    def read(self, slots: Sequence[Slot | Either], texts: Sequence[str]) -> None:
+    def read(self, slots: Sequence[PtxSlot | Either], texts: Sequence[str]) -> None:
         rest, form = list(texts), self._family.form(self.traits)
         for place, entry in enumerate(slots, 1):
             slot = self._chosen(entry, rest)
@@ -83,18 +83,18 @@ class _OperandReader:
         if rest:
             raise _Mismatch(f"{count(len(rest), 'operand')} too many, from {quote(rest[0])}")
 
-    def _fits(self, slot: Slot, rest: Sequence[str], later: Sequence[Slot | Either]) -> bool:
+    def _fits(self, slot: PtxSlot, rest: Sequence[str], later: Sequence[PtxSlot | Either]) -> bool:
         """Whether the next text is this optional operand, which must leave one for each that a modifier asks for."""
-        announced = sum(isinstance(other, Slot) and self.traits.get(f"{other.field}?") is True for other in later)
+        announced = sum(isinstance(other, PtxSlot) and self.traits.get(f"{other.field}?") is True for other in later)
         return len(rest) > announced and _has_shape(rest[0], slot.shape)
 
-    def _chosen(self, entry: Slot | Either, rest: Sequence[str]) -> Slot:
-        if isinstance(entry, Slot):
+    def _chosen(self, entry: PtxSlot | Either, rest: Sequence[str]) -> PtxSlot:
+        if isinstance(entry, PtxSlot):
             return entry
         self.traits[entry.trait] = is_true = bool(rest) and _has_shape(rest[0], entry.if_true.shape)
         return entry.if_true if is_true else entry.if_false
 
-    def _take(self, slot: Slot, rest: list[str]) -> str:
+    def _take(self, slot: PtxSlot, rest: list[str]) -> str:
         if not rest:
             raise _Mismatch(f"operand {slot.field} is missing")
         text = rest.pop(0)
@@ -113,7 +113,7 @@ class _OperandReader:
             raise _Mismatch(f"{quote(text)} is neither a name nor a number, so it cannot be operand {slot.field}")
         return text
 
-    def _read_one(self, slot: Slot, text: str) -> None:
+    def _read_one(self, slot: PtxSlot, text: str) -> None:
         if slot.shape is Shape.ADDRESS:
             address, *inner = split_list(text[1:-1]) or [""]
             if not _has_shape(address, Shape.VALUE):
@@ -133,7 +133,7 @@ class _OperandReader:
             # Any immediate but 0 is a true predicate.
             self.fields[slot.field] = operand if number is None else bool(number)
 
-    def _check_immediate(self, slot: Slot, text: str) -> None:
+    def _check_immediate(self, slot: PtxSlot, text: str) -> None:
         number = evaluate(text)
         if number is None:
             return
@@ -147,7 +147,7 @@ class _OperandReader:
         name = text if _REGISTER.fullmatch(text) else from_ptx(text)
         return self._known.get(name, name)
 
-    def _immediate(self, slot: Slot, text: str) -> object:
+    def _immediate(self, slot: PtxSlot, text: str) -> object:
         number = evaluate(text)
         if number is None:
             self.findings.append(SIGNATURE.error(f"{slot.field} is {quote(text)}, must be a constant"))
@@ -161,11 +161,11 @@ class _OperandReader:
         return slot.codes.get(number)
 
 
-def _described(slots: Sequence[Slot | Either], form: Form) -> str:
+def _described(slots: Sequence[PtxSlot | Either], form: Form) -> str:
     """The operands that a form takes, with a ? after each that it may leave out."""
     texts = []
     for entry in slots:
-        slot = entry if isinstance(entry, Slot) else entry.if_false
+        slot = entry if isinstance(entry, PtxSlot) else entry.if_false
         if not form.traits.get(f"{slot.field}?", True) or not slot.when(form):
             continue
         text = ", ".join(filter(None, [slot.field, _described(slot.inner, form)]))

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from gpudesc.intrinsics.dialects.names import Names, ptx_number, ptx_text, vector_names
+from gpudesc.intrinsics.dialects.names import NameSpeller, ptx_number, ptx_text, vector_names
 from gpudesc.intrinsics.dialects.tables.pieces import Speller
-from gpudesc.intrinsics.dialects.tables.ptx import Either, Shape, Slot
+from gpudesc.intrinsics.dialects.tables.ptx import Either, PtxSlot, Shape
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.operands import constant
 
@@ -30,7 +30,7 @@ class PtxWriter:
     def __init__(self, draft: Draft) -> None:
         assert draft.form
         self.draft, self.form = draft, draft.form
-        self._names = Names(ptx_text)
+        self._names = NameSpeller(ptx_text)
         self._setup: list[str] = []
 
     def line(self, guard: str | None) -> str:
@@ -43,7 +43,7 @@ class PtxWriter:
     def register(self, name: str, field: str, width: int) -> str:
         return self._names.spell(name, field)
 
-    def _operands(self, slots: Sequence[Slot | Either]) -> Iterator[str]:
+    def _operands(self, slots: Sequence[PtxSlot | Either]) -> Iterator[str]:
         for entry in slots:
             if isinstance(entry, Either):
                 entry = entry.if_true if self.form.flag(entry.trait) else entry.if_false
@@ -55,7 +55,7 @@ class PtxWriter:
             elif entry.absent:
                 yield entry.absent
 
-    def _operand(self, slot: Slot, operand: object) -> str:
+    def _operand(self, slot: PtxSlot, operand: object) -> str:
         if slot.codes:
             return str(next(code for code, meaning in slot.codes.items() if meaning == operand))
         if slot.field in self.draft.family.qualifiers:
@@ -69,27 +69,27 @@ class PtxWriter:
         items = operand if isinstance(operand, tuple) else (operand,)
         return ", ".join(self._item(slot, item) for item in items)
 
-    def _width(self, slot: Slot) -> int:
+    def _width(self, slot: PtxSlot) -> int:
         return self.draft.width_of(slot.field)
 
-    def _item(self, slot: Slot, operand: object) -> str:
+    def _item(self, slot: PtxSlot, operand: object) -> str:
         if isinstance(operand, str):
             return self.register(operand, slot.field, self._width(slot))
         return ptx_number(constant(operand) or 0, self._width(slot))
 
-    def _in_register(self, slot: Slot, source: object) -> str:
+    def _in_register(self, slot: PtxSlot, source: object) -> str:
         name, width = SCRATCH_PREFIX + slot.field, self._width(slot)
         self._setup.append(f".reg .b{width} {name}; mov.b{width} {name}, {source};")
         return name
 
-    def _address(self, slot: Slot, operand: object) -> str:
+    def _address(self, slot: PtxSlot, operand: object) -> str:
         """ptxas takes no immediate address, and no offset on an address that other operands follow."""
         if not isinstance(operand, str):
             return self._in_register(slot, constant(operand))
         text = self._item(slot, operand)
         return self._in_register(slot, text) if (slot.inner or slot.needs_register) and "+" in text else text
 
-    def _vector(self, slot: Slot, operand: object) -> str:
+    def _vector(self, slot: PtxSlot, operand: object) -> str:
         if isinstance(operand, str) and slot.length:
             operand = vector_names(ptx_text(operand, slot.field), slot.length(self.form))
         assert isinstance(operand, tuple)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpudesc.findings import Finding, bad_argument
 from gpudesc.intrinsics.dialects.tables.llvm import PREFIX, VERSIONS, Llvm, Param, Passed, Type
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Numbers, Part, Piece, Speller, traits_in
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Numbers, Part, Speller, TraitText, traits_in
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import comparable
@@ -15,25 +15,25 @@ from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.phrases import one_of, quote
 
 
-class Place(NamedTuple):
+class ArgumentSource(NamedTuple):
     """One argument: its parameter and, if that spreads a sequence, the index into it."""
 
     param: Param
     item: int | None
 
 
-class Signature:
+class LlvmSignature:
     """One intrinsic: a row of a table, with the traits in its name settled."""
 
     def __init__(self, family: Family, row: Llvm, spelled: Traits) -> None:
         self.family, self.row, self.spelled = family, row, spelled
         form = family.form(spelled)
         self.name = PREFIX + Speller("LLVM", family.name, form).text(*row.name, *row.suffix)
-        self.places: list[Place] = []
+        self.places: list[ArgumentSource] = []
         for param in row.params:
             if spelled.get(f"{param.field}?", True):
                 items = range(param.length(form)) if param.length else [None]
-                self.places += [Place(param, item) for item in items]
+                self.places += [ArgumentSource(param, item) for item in items]
         self.types = tuple(_type(place.param.type, form) for place in self.places)
         self.fields = tuple(_label(place.param) for place in self.places)
         self.result_types = {result.field: _type(result.type, form) for result in row.results}
@@ -59,7 +59,7 @@ class Signature:
 
 
 def _type(kind: Type, form: Form) -> str:
-    if isinstance(kind, Piece):
+    if isinstance(kind, TraitText):
         return kind.spellings[form.traits[kind.trait]]
     return kind if isinstance(kind, str) else kind(form)
 
@@ -94,7 +94,7 @@ def check_version(version: object) -> None:
 class Packer(NamedTuple):
     """Writes the arguments for one form. `fixed` holds those that the form settles, and None for the others."""
 
-    signature: Signature
+    signature: LlvmSignature
     fixed: tuple[object, ...]
 
     def values(self, fields: Fields) -> tuple[object, ...]:
@@ -115,7 +115,7 @@ def packer_for(family: Family, form: Form, version: int) -> Packer:
     named = [*row.when, *traits_in((*row.name, *row.suffix))]
     speller.text(*row.name, *row.suffix)  # Raises if the name cannot be spelled.
     speller.require_defaults(family.defaults, [*named, *(param.field for param in (*row.params, *row.results))])
-    signature = Signature(family, row, {trait: form.traits[trait] for trait in named})
+    signature = LlvmSignature(family, row, {trait: form.traits[trait] for trait in named})
     return Packer(signature, tuple(_fixed_value(place.param, speller) for place in signature.places))
 
 
@@ -135,21 +135,21 @@ def _fixed_value(param: Param, speller: Speller) -> object:
     raise speller.inexpressible(param.field)
 
 
-class Match(NamedTuple):
+class SignatureMatch(NamedTuple):
     version: int
-    signature: Signature
+    signature: LlvmSignature
     is_upgraded: bool
 
 
 @functools.lru_cache(maxsize=1024)
-def signatures_named(name: str) -> tuple[Match, ...]:
+def signatures_named(name: str) -> tuple[SignatureMatch, ...]:
     found = []
     for version in VERSIONS:
         for family in every_family():
             for is_upgraded, table in ((False, family.llvm), (True, family.upgraded)):
                 for row in table.get(version, ()):
-                    signatures = (Signature(family, row, spelled) for spelled in _spelled_by(name, row))
-                    found += [Match(version, signature, is_upgraded) for signature in signatures]
+                    signatures = (LlvmSignature(family, row, spelled) for spelled in _spelled_by(name, row))
+                    found += [SignatureMatch(version, signature, is_upgraded) for signature in signatures]
     return tuple(found)
 
 
@@ -165,7 +165,7 @@ def _spelled_by(name: str, row: Llvm) -> Iterator[Traits]:
 def _every_setting(parts: Sequence[Part], traits: Traits) -> list[Traits]:
     settings = [traits]
     for piece in parts:
-        if isinstance(piece, Piece) and piece.trait not in traits:
+        if isinstance(piece, TraitText) and piece.trait not in traits:
             settings = [{**setting, piece.trait: value} for setting in settings for value in piece.spellings]
     return settings
 
@@ -184,7 +184,7 @@ def _readings_of(part: Part, text: str) -> Iterator[tuple[Mapping[str, object], 
     if isinstance(part, Numbers):
         if match := re.match(part.pattern, text):
             yield {trait: int(digits) for trait, digits in match.groupdict().items()}, match.end()
-    elif isinstance(part, Piece):
+    elif isinstance(part, TraitText):
         for value, spelling in part.spellings.items():
             if text.startswith(spelling):
                 yield {part.trait: value}, len(spelling)

@@ -15,7 +15,7 @@ from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.mlir import VALUE, Types, constants_in, declared_in, is_spelled_out, types_at
 
-OP_NAME = "nvvm.wgmma.mma_async"
+WGMMA_OP = "nvvm.wgmma.mma_async"
 
 _SHAPE = re.compile(r"(?:#nvvm\.shape<|#nvvm<shape\s|(?<!\w)<)\s*+[mnk]\s*+=[^<>]*+>")
 _STRUCT = re.compile(r"!llvm\.struct<\((.*)\)>")
@@ -54,30 +54,30 @@ def _properties(text: str) -> dict[str, str]:
 
 
 def read_wgmma_op(code: str) -> Draft:
-    before, _, text = code.partition(OP_NAME)
+    before, _, text = code.partition(WGMMA_OP)
     is_generic = text.startswith('"')
     # A string can stand only in a location, or in an attribute that the op ignores.
     text = re.sub(r'"[^"]*+"', "", text[is_generic:]).partition("loc(")[0]
     operands = re.findall(VALUE, text)
     if len(operands) != 3:
-        raise unreadable(f"{OP_NAME} has {count(len(operands), 'operand')}", "Expected: two descriptors and D")
+        raise unreadable(f"{WGMMA_OP} has {count(len(operands), 'operand')}", "Expected: two descriptors and D")
     if is_generic:
         d, a, b = operands
     else:
         a, b, d = operands
     sizes = {name: int(size) for name, size in _SIZE.findall("".join(_SHAPE.findall(text)))}
     if len(sizes) != len("mnk"):
-        raise unreadable(f"{OP_NAME} names no shape", "Expected <m = 64, n = ..., k = ...>")
+        raise unreadable(f"{WGMMA_OP} names no shape", "Expected <m = 64, n = ..., k = ...>")
     properties = {"satfinite": "wrapped"} | _properties(text)
 
     def word(name: str) -> str:
         if name not in properties:
-            raise unreadable(f"{OP_NAME} names no {name}")
+            raise unreadable(f"{WGMMA_OP} names no {name}")
         return properties[name]
 
     def meaning(name: str, meanings: Mapping[str, Meaning]) -> Meaning:
         if word(name) not in meanings:
-            raise unreadable(f"{OP_NAME} has no {name} {quote(word(name))}", f"Use {one_of(meanings)}.")
+            raise unreadable(f"{WGMMA_OP} has no {name} {quote(word(name))}", f"Use {one_of(meanings)}.")
         return meanings[word(name)]
 
     traits = {
@@ -113,7 +113,7 @@ def _type_faults(types: Types, fields: Sequence[str], declared: list[GivenType],
     if not types.listed:
         return
     if (len(types.listed), len(types.results)) != (len(fields), 1):
-        yield SIGNATURE.error(f"{OP_NAME} must list the types of {one_of(fields, 'and')}, and after -> the result's")
+        yield SIGNATURE.error(f"{WGMMA_OP} must list the types of {one_of(fields, 'and')}, and after -> the result's")
         return
     d, result = types.listed[0], types.results[0]
     if not (is_spelled_out(d) and draft.form and draft.is_well_formed):

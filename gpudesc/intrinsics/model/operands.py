@@ -11,7 +11,9 @@ from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.phrases import one_of, quote
 from gpudesc.syntax.expressions import evaluate
 
-OPERAND = rule("intrinsic.operand", "gpudesc", "A constant operand fits its type, and a descriptor object its place")
+OPERAND_FITS = rule(
+    "intrinsic.operand", "gpudesc", "A constant operand fits its type, and a descriptor object its place"
+)
 
 # What a caller may pass, and what is stored.
 Operand: TypeAlias = str | SupportsIndex
@@ -55,7 +57,7 @@ def _stored_item(value: object, name: str, role: OperandRole) -> Stored:
         if value is None:
             return text
     if role.is_result:
-        raise DescriptorError([OPERAND.error(f"{name} is {quote(value)}, but a result must be a name")])
+        raise DescriptorError([OPERAND_FITS.error(f"{name} is {quote(value)}, but a result must be a name")])
     if isinstance(value, Descriptor):
         _check_format(value, name, role)
         return value
@@ -71,7 +73,7 @@ def _check_format(descriptor: Descriptor, name: str, role: OperandRole) -> None:
             ("smem", "wgmma"): "Convert it with to_wgmma().",
         }
         hint = conversions.get((given, role.holds[0])) if role.holds else None
-        raise DescriptorError([OPERAND.error(f"{name} takes {wanted}, not a {type(descriptor).__name__}", hint)])
+        raise DescriptorError([OPERAND_FITS.error(f"{name} takes {wanted}, not a {type(descriptor).__name__}", hint)])
 
 
 def _wrapped(value: object, name: str, role: OperandRole) -> int:
@@ -79,7 +81,7 @@ def _wrapped(value: object, name: str, role: OperandRole) -> int:
     number = int(value) if is_predicate and isinstance(value, bool) else to_integer(value, name)
     size = 1 << role.width
     if not -size // 2 <= number < size:
-        raise DescriptorError([OPERAND.error(f"{name} is {quote(number)}, which does not fit {role.width} bits")])
+        raise DescriptorError([OPERAND_FITS.error(f"{name} is {quote(number)}, which does not fit {role.width} bits")])
     if is_predicate:
         return bool(number)
     return signed(number, role.width) if role.signed else number % size

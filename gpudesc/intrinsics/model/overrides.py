@@ -7,7 +7,7 @@ from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.dialects.tables.llvm import GLOBAL, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Value
 from gpudesc.intrinsics.dialects.tables.pieces import each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Shape, Slot
+from gpudesc.intrinsics.dialects.tables.ptx import PtxSlot, Shape
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
@@ -21,8 +21,8 @@ OVERRIDE = rule(
     "Overriding sizes fit 8 bits, and come with an address and strides for a tile at 0",
 )
 
-ADDRESS = roles.address("replaces the tensor's address", aligned=16, needs=targets.OVERRIDES)
-DIMS = roles.values("replace the tensor's sizes", 16, checked=True)
+GLOBAL_ADDRESS = roles.address("replaces the tensor's address", aligned=16, needs=targets.OVERRIDES)
+GLOBAL_DIMS = roles.values("replace the tensor's sizes", 16, checked=True)
 LOWER_STRIDES = roles.values("bits 4 to 35 of each stride in bytes", 32)
 UPPER_STRIDES = roles.value("bits 36 to 39 of each stride, a nibble each", 16, checked=True)
 NONE: Fields = dict.fromkeys(("override_address", "override_dims", "override_lower_strides", "override_upper_strides"))
@@ -43,11 +43,11 @@ MODIFIERS = (
     flag("override_address?", ".override::global_address"),
     each("attributes", ".override::{}", (_DIM, _DIM_STRIDE), [None]),
 )
-SLOTS = (
-    Slot("override_address", optional=True, needs_register=True),
-    Slot("override_dims", Shape.VECTOR, when=lambda form: form.flag("attributes")),
-    Slot("override_lower_strides", Shape.VECTOR, when=_has_strides),
-    Slot("override_upper_strides", when=_has_strides, needs_register=True),
+PTX_SLOTS = (
+    PtxSlot("override_address", optional=True, needs_register=True),
+    PtxSlot("override_dims", Shape.VECTOR, when=lambda form: form.flag("attributes")),
+    PtxSlot("override_lower_strides", Shape.VECTOR, when=_has_strides),
+    PtxSlot("override_upper_strides", when=_has_strides, needs_register=True),
 )
 
 # In LLVM IR: the parameters for each word that follows `override` in a name.

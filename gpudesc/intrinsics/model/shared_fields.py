@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from gpudesc import targets
 from gpudesc.findings import Finding, Rule
 from gpudesc.intrinsics.dialects.tables.mlir import Value
-from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Slot, Synonym
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import PtxSlot, Synonym
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.phrases import quote
@@ -16,12 +16,12 @@ from gpudesc.phrases import quote
 MASK_WIDTHS = (16, 32)
 MASK_BITS = roles.qualifier("width of the multicast mask", MASK_WIDTHS, needs={32: targets.WIDE_MULTICAST})
 
-MASK_MODIFIERS = flag("multicast_mask?", ".multicast::cluster"), Piece("multicast_bits", {16: "", 32: "::32b"})
+MASK_MODIFIERS = flag("multicast_mask?", ".multicast::cluster"), TraitText("multicast_bits", {16: "", 32: "::32b"})
 MASK_SYNONYMS = (
     Synonym(".multicast::cluster::16b", {"multicast_mask?": True}, needs=targets.SPELLED_16B),
     Synonym(".multicast::cluster::32b", {"multicast_mask?": True, "multicast_bits": 32}),
 )
-MASK_SLOT = Slot("multicast_mask", optional=True, immediates=range(1 << 32))
+MASK_SLOT = PtxSlot("multicast_mask", optional=True, immediates=range(1 << 32))
 MASK_TYPE = each("multicast_bits", "i{}", MASK_WIDTHS)
 MASK_SUFFIX = each("multicast_bits", ".i{}", MASK_WIDTHS)
 MASK_VALUE = Value("multicast_mask", "multicast_mask")

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 
 import attrs
 
-from gpudesc.intrinsics.dialects.tables.pieces import Length, Part, Piece
+from gpudesc.intrinsics.dialects.tables.pieces import Length, Part, TraitText
 from gpudesc.intrinsics.model.form import Form, Traits
 
 VERSIONS = (22, 24)
 PREFIX = "llvm.nvvm."
-GENERIC, GLOBAL, SHARED, TENSOR, CLUSTER = ("ptr", *(f"ptr addrspace({space})" for space in (1, 3, 6, 7)))
+GENERIC, GLOBAL, SHARED, TENSOR, SHARED_CLUSTER = ("ptr", *(f"ptr addrspace({space})" for space in (1, 3, 6, 7)))
 
 # A type may depend on the traits that the intrinsic's name holds.
-Type = str | Piece | Callable[[Form], str]
+Type = str | TraitText | Callable[[Form], str]
 
 
 class Passed(enum.Enum):

@@ -15,7 +15,7 @@ UNMODELLED = rule("intrinsic.unmodelled", "gpudesc", "Names an instruction or mo
 Length = Callable[[Form], int]
 
 
-class Piece(NamedTuple):
+class TraitText(NamedTuple):
     """The text for each value of a trait. A value that is missing cannot be spelled."""
 
     trait: str
@@ -32,22 +32,22 @@ class Numbers(NamedTuple):
         return re.sub(r"\\{(\w+)\\}", r"(?P<\1>\\d{1,4})", re.escape(self.template))
 
 
-Part = str | Piece | Numbers
+Part = str | TraitText | Numbers
 
 
-def flag(trait: str, text: str) -> Piece:
-    return Piece(trait, {False: "", True: text})
+def flag(trait: str, text: str) -> TraitText:
+    return TraitText(trait, {False: "", True: text})
 
 
-def each(trait: str, pattern: str, values: Iterable[object], silent: Collection[object] = ()) -> Piece:
+def each(trait: str, pattern: str, values: Iterable[object], silent: Collection[object] = ()) -> TraitText:
     """Each value formatted by `pattern`, but nothing for those that are `silent`."""
-    return Piece(trait, {value: pattern.format(value) for value in values} | dict.fromkeys(silent, ""))
+    return TraitText(trait, {value: pattern.format(value) for value in values} | dict.fromkeys(silent, ""))
 
 
 def traits_in(parts: Iterable[Part]) -> list[str]:
     traits: list[str] = []
     for part in parts:
-        if isinstance(part, Piece):
+        if isinstance(part, TraitText):
             traits.append(part.trait)
         elif isinstance(part, Numbers):
             traits += re.compile(part.pattern).groupindex
@@ -58,12 +58,12 @@ def unmodelled(message: str, hint: str | None = None) -> InputError:
     return InputError([UNMODELLED.error(message, hint)])
 
 
-class Row(Protocol):
+class _Conditional(Protocol):
     @property
     def when(self) -> Traits: ...
 
 
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=_Conditional)
 
 
 class Speller(NamedTuple):

@@ -19,7 +19,7 @@ class Shape(enum.Enum):
 
 
 @attrs.frozen
-class Slot:
+class PtxSlot:
     """The operand that holds a field. One that is `optional` is there if a modifier says so, else if it fits."""
 
     field: str
@@ -28,7 +28,7 @@ class Slot:
     # The forms that have it.
     when: Callable[[Form], bool] = attrs.field(default=lambda form: True, kw_only=True)
     # The operands that follow an address inside its brackets.
-    inner: tuple["Slot", ...] = attrs.field(default=(), kw_only=True)
+    inner: tuple["PtxSlot", ...] = attrs.field(default=(), kw_only=True)
     # The registers that one name of a vector stands for, or the plain operands that a sequence is spread over.
     length: Length | None = attrs.field(default=None, kw_only=True)
     # For a qualifier that is written as an immediate: the value that each code stands for.
@@ -48,8 +48,8 @@ class Either:
     """An operand whose shape decides a trait."""
 
     trait: str
-    if_false: Slot
-    if_true: Slot
+    if_false: PtxSlot
+    if_true: PtxSlot
 
 
 @attrs.frozen
@@ -71,7 +71,7 @@ class Ptx:
 
     name: str
     modifiers: tuple[Part, ...] = ()
-    operands: tuple[Slot | Either, ...] = ()
+    operands: tuple[PtxSlot | Either, ...] = ()
     marks: tuple[str, ...] = attrs.field(default=("",), kw_only=True)
     synonyms: tuple[Synonym, ...] = attrs.field(default=(), kw_only=True)
     # The traits that are always written, but have their default if a text leaves them out.
@@ -84,5 +84,5 @@ class Ptx:
     slips: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
 
 
-def bracketed(field: str, *inner: Slot, optional: bool = False) -> Slot:
-    return Slot(field, Shape.ADDRESS, inner=inner, optional=optional)
+def bracketed(field: str, *inner: PtxSlot, optional: bool = False) -> PtxSlot:
+    return PtxSlot(field, Shape.ADDRESS, inner=inner, optional=optional)
