@@ -11,7 +11,12 @@ from gpudesc.phrases import one_of
 
 
 class Target(enum.StrEnum):
-    """A PTX `.target`. sm_101 is the old name of sm_110."""
+    """A PTX `.target`. sm_101 is the old name of sm_110.
+
+    >>> from gpudesc import Target
+    >>> Target("sm_100a"), Target("sm_101a")
+    (<Target.SM_100A: 'sm_100a'>, <Target.SM_110A: 'sm_110a'>)
+    """
 
     SM_90 = "sm_90"
     SM_90A = "sm_90a"
@@ -56,7 +61,7 @@ def target_list(targets: Iterable[Target], joiner: str = "or") -> str:
 
 @attrs.frozen
 class Feature:
-    """Something that only some targets have, and the PTX version that brought it."""
+    """An instruction, modifier or limit that only some targets have, and the PTX version that brought it."""
 
     name: str
     targets: frozenset[Target]
@@ -66,6 +71,7 @@ class Feature:
         return target in self.targets
 
     def lacking(self, target: Target) -> str:
+        """The message for a target that lacks this feature."""
         return f"{target} has no {self.name}; it needs {target_list(self.targets)}"
 
 
@@ -73,6 +79,7 @@ FEATURES: list[Feature] = []
 
 
 def feature(name: str, targets: str, ptx: str = "8.0") -> Feature:
+    """Declare a feature, which the manual's table then lists. `targets` is written as in "90a 100f"."""
     FEATURES.append(Feature(name, frozenset(Target(f"sm_{number}") for number in targets.split()), ptx))
     return FEATURES[-1]
 
@@ -149,5 +156,5 @@ MIXED_SIGNS_WGMMA = feature("wgmma of s8 with u8", "90a", "8.4")
 BLACKWELL_TENSOR_MAPS = feature("tensor maps with packed types, swizzle atoms or wide im2col", FROM_SM_100, "8.6")
 
 _FIRST_PTX = {"90": "8.0", "100": "8.6", "103": "8.8", "107": "9.4", "110": "9.0", "120": "8.7", "121": "8.8"}
-# Family targets came with PTX 8.8.
+# The first PTX version of each target. Those that end in f came with 8.8.
 FIRST_PTX = {t: max(_FIRST_PTX[t[3:].rstrip("af")], "8.8" if t.endswith("f") else "") for t in Target}

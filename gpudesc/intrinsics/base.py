@@ -1,4 +1,4 @@
-"""What every argument tuple can do.
+"""`Intrinsic`, the base class of the argument tuples, and the decorator that joins a tuple class to its family.
 
 The readers of pasted text and the MLIR writer are imported where they are used, because a scan needs neither.
 """
@@ -20,7 +20,17 @@ from gpudesc.targets import Target, to_target
 
 
 class Intrinsic:
-    """A legal, immutable instruction. An operand is a name such as "%x", an integer, or a descriptor object."""
+    """The base class of the argument tuples. A tuple is one legal, immutable instruction.
+
+    An operand is a name such as "%x", an integer, or a descriptor object. Constructors raise `DescriptorError`.
+
+    >>> from gpudesc.intrinsics import Intrinsic
+    >>> wait = Intrinsic.from_ptx("cp.async.bulk.wait_group.read 1;")
+    >>> wait
+    WaitGroup(count=1, read=True)
+    >>> print(wait.pack(22))
+    call void @llvm.nvvm.cp.async.bulk.wait.group.read(i32 1)
+    """
 
     __slots__ = ("_draft",)
     _draft: Draft
@@ -69,14 +79,14 @@ class Intrinsic:
 
     @classmethod
     def unpack(cls, call: Call | str, arguments: Iterable[tuple[str, Any]] | None = None) -> Self:
-        """From a `Call`, a line of LLVM IR, or a name and (type, value) pairs. The signature tells the version."""
+        """The tuple for a `Call`, a line of LLVM IR, or a name and (type, value) pairs, in any LLVM version."""
         from gpudesc.intrinsics.dialects.lines import read_packed
 
         return cls._expect(tuple_of(read_packed(call, arguments)))
 
     @classmethod
     def from_ptx(cls, text: str) -> Self:
-        """From a PTX instruction."""
+        """The tuple for one PTX instruction."""
         from gpudesc.intrinsics.dialects.lines import code_in, read_ptx
 
         return cls._expect(tuple_of(read_ptx(code_in(text)).draft))
@@ -110,6 +120,7 @@ class Intrinsic:
 
 
 def to_guard(guard: str | None) -> str | None:
+    """The name of a guarding predicate, such as "%p" or "!%p", without PTX's @."""
     if guard is None:
         return None
     if not isinstance(guard, str) or not guard.strip("@! "):
@@ -118,7 +129,7 @@ def to_guard(guard: str | None) -> str | None:
 
 
 def tuple_of(draft: Draft) -> Intrinsic:
-    """Raises `DescriptorError` with every error that the draft has."""
+    """The tuple that a draft describes. Raises `DescriptorError` with every error that the draft has."""
     if not draft.is_well_formed:
         raise_errors(findings_of(draft))
     made = draft.family.cls(**draft.fields)

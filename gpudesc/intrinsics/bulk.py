@@ -1,4 +1,4 @@
-"""Plain bulk copies and their completion groups."""
+"""cp.async.bulk without a tensor map, its completion groups, and what all copies share."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
@@ -116,7 +116,7 @@ def size_findings(size: int, rounding_hint: str | None = None) -> Iterator[Findi
 
 
 class AnyCopy(Intrinsic):
-    """Any copy."""
+    """The base class of the bulk copies, with or without a tensor map, and of their commit and wait."""
 
     __slots__ = ()
 
@@ -132,6 +132,8 @@ def eviction_faults(form: Form) -> Iterator[Finding]:
 
 
 class CopyFamily(Family):
+    """The rules that all bulk copies share. A copy with a scope is relaxed, which PTX spells .relaxed and .b128."""
+
     needs = (targets.BULK_COPY,)
 
     def derived(self, form: Form) -> Traits:
@@ -156,7 +158,7 @@ class CopyFamily(Family):
 
 @attrs.frozen(kw_only=True)
 class AnyLoad(AnyCopy):
-    """What the plain and the tensor load share."""
+    """The fields that `BulkLoad` and `TensorLoad` share."""
 
     dst: Operand = attrs.field(metadata=DESTINATION)
     mbarrier: Operand = attrs.field(metadata=SIGNALLED_MBARRIER)
@@ -219,7 +221,12 @@ class LoadFamily(MulticastFamily, CopyFamily):
 
 @attrs.frozen(kw_only=True)
 class BulkLoad(AnyLoad):
-    """cp.async.bulk from global to shared memory. `ignore_oob` is the pair of byte counts, left and right."""
+    """cp.async.bulk from global to shared memory. `ignore_oob` is the pair of byte counts, left and right.
+
+    >>> from gpudesc.intrinsics import BulkLoad
+    >>> print(BulkLoad(dst="%tile", src="%data", size=256, mbarrier="%full").to_ptx())
+    cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%tile], [%data], 256, [%full];
+    """
 
     src: Operand = attrs.field(metadata=SOURCE)
     size: Operand = attrs.field(metadata=COPY_SIZE)
@@ -326,7 +333,12 @@ class _BulkLoadFamily(LoadFamily):
 
 @attrs.frozen(kw_only=True)
 class BulkStore(AnyCopy):
-    """cp.async.bulk from shared to global memory."""
+    """cp.async.bulk from shared to global memory. `CommitGroup` and `WaitGroup` wait for it.
+
+    >>> from gpudesc.intrinsics import BulkStore
+    >>> print(BulkStore(dst="%data", src="%tile", size=256).to_ptx())
+    cp.async.bulk.global.shared::cta.bulk_group [%data], [%tile], 256;
+    """
 
     dst: Operand = attrs.field(metadata=DESTINATION)
     src: Operand = attrs.field(metadata=SOURCE)
@@ -373,7 +385,12 @@ class _BulkStoreFamily(CopyFamily):
 
 @attrs.frozen(kw_only=True)
 class BulkClusterCopy(AnyCopy):
-    """cp.async.bulk from this CTA's shared memory to another's in the cluster."""
+    """cp.async.bulk from this CTA's shared memory to another's in the cluster.
+
+    >>> from gpudesc.intrinsics import BulkClusterCopy
+    >>> print(BulkClusterCopy(dst="%peer", src="%own", size=256, mbarrier="%full").to_ptx())
+    cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%peer], [%own], 256, [%full];
+    """
 
     dst: Operand = attrs.field(metadata=DESTINATION)
     src: Operand = attrs.field(metadata=SOURCE)
@@ -413,7 +430,12 @@ class _BulkClusterCopyFamily(CopyFamily):
 
 @attrs.frozen(kw_only=True)
 class BulkPrefetch(AnyCopy):
-    """cp.async.bulk.prefetch into L2."""
+    """cp.async.bulk.prefetch, which brings bytes of global memory into the L2 cache.
+
+    >>> from gpudesc.intrinsics import BulkPrefetch
+    >>> print(BulkPrefetch(src="%data", size=1024).to_ptx())
+    cp.async.bulk.prefetch.L2.global [%data], 1024;
+    """
 
     src: Operand = attrs.field(metadata=SOURCE)
     size: Operand = attrs.field(metadata=COPY_SIZE)
@@ -445,7 +467,12 @@ class _BulkPrefetchFamily(CopyFamily):
 
 @attrs.frozen(kw_only=True)
 class CommitGroup(AnyCopy):
-    """cp.async.bulk.commit_group."""
+    """cp.async.bulk.commit_group: this thread's bulk stores since the last commit become one group.
+
+    >>> from gpudesc.intrinsics import CommitGroup
+    >>> print(CommitGroup().pack(22))
+    call void @llvm.nvvm.cp.async.bulk.commit.group()
+    """
 
 
 @family_of(CommitGroup)
@@ -459,7 +486,12 @@ class _CommitGroupFamily(CopyFamily):
 
 @attrs.frozen(kw_only=True)
 class WaitGroup(AnyCopy):
-    """cp.async.bulk.wait_group."""
+    """cp.async.bulk.wait_group: waits until at most `count` of this thread's groups are unfinished.
+
+    >>> from gpudesc.intrinsics import WaitGroup
+    >>> print(WaitGroup(count=1, read=True).to_ptx())
+    cp.async.bulk.wait_group.read 1;
+    """
 
     count: int = attrs.field(default=0, metadata=roles.qualifier("groups that may stay pending", [0], most=63))
     read: bool = attrs.field(default=False, metadata=roles.switch("wait only until the sources have been read"))

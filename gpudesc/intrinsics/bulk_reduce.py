@@ -27,7 +27,12 @@ REDUCE_TYPE = rule(
 
 
 class ReduceType(enum.StrEnum):
-    """The elements that a bulk reduce combines."""
+    """The type of the elements that a bulk reduce combines.
+
+    >>> from gpudesc.intrinsics import ReduceType
+    >>> ReduceType("bf16")
+    <ReduceType.BF16: 'bf16'>
+    """
 
     U32 = "u32"
     S32 = "s32"
@@ -73,6 +78,10 @@ class BulkReduce(bulk.AnyCopy):
     """cp.reduce.async.bulk from shared into global memory or, with an `mbarrier`, into a CTA of the cluster.
 
     An add of f16 or bf16 always has `noftz`.
+
+    >>> from gpudesc.intrinsics import BulkReduce
+    >>> print(BulkReduce(dst="%sum", src="%tile", size=256, reduction="add", type="f16").to_ptx())
+    cp.reduce.async.bulk.global.shared::cta.bulk_group.add.noftz.f16 [%sum], [%tile], 256;
     """
 
     dst: Operand = attrs.field(metadata=bulk.DESTINATION)

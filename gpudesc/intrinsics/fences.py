@@ -1,4 +1,4 @@
-"""The fences of a pipeline: between proxies, and after mbarrier.init."""
+"""fence.proxy, which orders accesses between proxies, and fence.mbarrier_init."""
 
 import enum
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +28,12 @@ FENCE_FORM = rule(
 
 
 class Proxy(enum.StrEnum):
-    """A way to memory that is not ordered with ordinary loads and stores."""
+    """A memory proxy: a path to memory whose accesses are not ordered with ordinary loads and stores.
+
+    >>> from gpudesc.intrinsics import Proxy, ProxyFence
+    >>> print(ProxyFence(proxy=Proxy.TENSORMAP, scope="gpu").to_ptx())
+    fence.proxy.tensormap::generic.release.gpu;
+    """
 
     ASYNC = "async"
     TENSORMAP = "tensormap"
@@ -49,6 +54,12 @@ class ProxyFence(Intrinsic):
     """fence.proxy. The async fence covers `space`, or by default all memory.
 
     The tensormap fence needs a `scope`. It acquires `tensor_map` if that is given, and otherwise releases.
+
+    >>> from gpudesc.intrinsics import ProxyFence
+    >>> print(ProxyFence(space="cta").to_ptx())
+    fence.proxy.async.shared::cta;
+    >>> print(ProxyFence(proxy="tensormap", scope="gpu", tensor_map="%map").to_ptx())
+    fence.proxy.tensormap::generic.acquire.gpu [%map], 128;
     """
 
     proxy: Proxy = attrs.field(
@@ -166,7 +177,12 @@ class _ProxyFenceFamily(Family):
 
 @attrs.frozen(kw_only=True)
 class MbarrierInitFence(Intrinsic):
-    """fence.mbarrier_init, which releases this thread's mbarrier.init operations to the cluster."""
+    """fence.mbarrier_init, which releases this thread's mbarrier.init operations to the cluster.
+
+    >>> from gpudesc.intrinsics import MbarrierInitFence
+    >>> print(MbarrierInitFence().to_ptx())
+    fence.mbarrier_init.release.cluster;
+    """
 
 
 @family_of(MbarrierInitFence)

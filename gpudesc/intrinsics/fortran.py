@@ -52,6 +52,8 @@ def _in_ptx(operand: Operand, field: str, width: int) -> str:
 
 @attrs.frozen(kw_only=True)
 class _FortranCopy:
+    """The fields and checks that CUDA Fortran's bulk load and store share."""
+
     src: Operand
     dst: Operand
     count: Operand
@@ -87,7 +89,13 @@ class _FortranCopy:
 
 @attrs.frozen(kw_only=True)
 class FortranBulkStore(_FortranCopy):
-    """`tma_bulk_store` of `count` elements of `type`; with no type, `tma_bulk_s2g` of `count` bytes."""
+    """CUDA Fortran's `tma_bulk_store` of `count` elements of `type`; with no type, `tma_bulk_s2g` of `count` bytes.
+
+    >>> from gpudesc.intrinsics import FortranBulkStore
+    >>> store = FortranBulkStore(src="%tile", dst="%data", count=64, type="r4")
+    >>> store.name, store.byte_count
+    ('tma_bulk_store_r4', 256)
+    """
 
     @property
     def name(self) -> str:
@@ -100,7 +108,15 @@ class FortranBulkStore(_FortranCopy):
 
 @attrs.frozen(kw_only=True)
 class FortranBulkLoad(_FortranCopy):
-    """`tma_bulk_load` of `count` elements of `type`; with no type, `tma_bulk_g2s`, which issues no expect_tx."""
+    """CUDA Fortran's `tma_bulk_load` of `count` elements of `type`; with no type, `tma_bulk_g2s` of `count` bytes.
+
+    Only the first issues an expect_tx.
+
+    >>> from gpudesc.intrinsics import FortranBulkLoad
+    >>> print(FortranBulkLoad(barrier="%full", src="%data", dst="%tile", count=64, type="r8").to_ptx())
+    cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%tile], [%data], 512, [%full];
+    mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%full], 512;
+    """
 
     barrier: Operand
 
@@ -116,7 +132,12 @@ class FortranBulkLoad(_FortranCopy):
 
 
 def fortran_intrinsics(name: str | None = None) -> tuple[FortranIntrinsic, ...]:
-    """The specific procedures that a generic or specific name stands for, in any case; with no name, all."""
+    """The specific procedures that a generic or specific name stands for, in upper or lower case; with no name, all.
+
+    >>> from gpudesc.intrinsics import fortran_intrinsics
+    >>> [procedure.name for procedure in fortran_intrinsics("barrier_arrive")]
+    ['barrier_arrive', 'barrier_arrive_cnt']
+    """
     wanted = None if name is None else str(name).strip().lower()
     found = tuple(entry for entry in FORTRAN_INTRINSICS if wanted in (None, entry.name, entry.generic))
     if not found:
@@ -127,7 +148,7 @@ def fortran_intrinsics(name: str | None = None) -> tuple[FortranIntrinsic, ...]:
 
 
 def parse(text: str) -> Parsed | None:
-    """A name or a call such as `call tma_bulk_store_r4(t, c, 3)`; None if the text does not look like Fortran."""
+    """Read a name, or a call such as `call tma_bulk_store_r4(t, c, 3)`. None if the text is not like Fortran."""
     match = re.fullmatch(
         r"(?:call\s++|[\w%()]++\s*+=\s*+)?(\w++)\s*+(?:\((.*)\))?", text.partition("!")[0].strip(), re.I
     )

@@ -9,7 +9,14 @@ ELEMENT_BYTES = {"i4": 4, "i8": 8, "r2": 2, "r4": 4, "r8": 8, "c4": 8, "c8": 16}
 
 
 class FortranArgument(NamedTuple):
-    """`passed` is "value" or "reference". `space` is "shared" or "device" where the interface demands one."""
+    """A dummy argument of a CUDA Fortran intrinsic.
+
+    `passed` is "value" or "reference". `space` is "shared" or "device" where the interface demands one.
+
+    >>> from gpudesc.intrinsics import fortran_intrinsics
+    >>> fortran_intrinsics("barrier_init")[0].arguments[0]
+    FortranArgument(name='barrier', type='integer(8)', passed='reference', space='shared')
+    """
 
     name: str
     type: str
@@ -19,7 +26,12 @@ class FortranArgument(NamedTuple):
 
 @attrs.frozen
 class FortranIntrinsic:
-    """One specific procedure. `lowers_to` lists the ops and inline PTX that flang emits for it, in order."""
+    """A specific procedure of CUDA Fortran. `lowers_to` lists the ops and inline PTX that flang emits, in order.
+
+    >>> from gpudesc.intrinsics import fortran_intrinsics
+    >>> fortran_intrinsics("barrier_init")[0].lowers_to
+    ('nvvm.mbarrier.init', 'nvvm.fence.proxy')
+    """
 
     name: str
     generic: str

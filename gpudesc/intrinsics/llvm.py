@@ -1,4 +1,4 @@
-"""A call in LLVM IR."""
+"""Calls of intrinsics and of inline assembly in LLVM IR, as `Intrinsic.pack` gives them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -7,14 +7,27 @@ from gpudesc.intrinsics.dialects.names import llvm_text
 
 
 class Argument(NamedTuple):
-    """An LLVM type and a value: a name, an integer, or a tuple of them for a vector."""
+    """An argument of a `Call`: its LLVM type, and a name, an integer, or a tuple of those for a vector.
+
+    >>> from gpudesc.intrinsics import WaitGroup
+    >>> WaitGroup(count=1).pack(22).arguments
+    (Argument(type='i32', value=1),)
+    """
 
     type: str
     value: Any
 
 
 class Call(NamedTuple):
-    """A call of an intrinsic. `fields` says what each argument stands for; `str()` gives the line of IR."""
+    """A call of an LLVM intrinsic. `fields` says what each argument stands for; `str()` gives the line of IR.
+
+    >>> from gpudesc.intrinsics import WaitGroup
+    >>> call = WaitGroup(count=1).pack(22)
+    >>> call.name, call.fields
+    ('llvm.nvvm.cp.async.bulk.wait.group', ('count',))
+    >>> print(call.declaration)
+    declare void @llvm.nvvm.cp.async.bulk.wait.group(i32)
+    """
 
     name: str
     types: tuple[str, ...]
@@ -34,7 +47,7 @@ class Call(NamedTuple):
 
 
 class CallWithResults(Call):
-    """A call that gives values. It is a subclass so that every `Call` still unpacks into four items."""
+    """A call that returns values. It is a subclass so that every `Call` still unpacks into four items."""
 
     results: tuple[Argument, ...]
 

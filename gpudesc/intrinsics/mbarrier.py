@@ -47,7 +47,7 @@ _MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32, needs=targ
 
 @attrs.frozen(kw_only=True)
 class MbarrierOperation(Intrinsic):
-    """What all share."""
+    """The fields that all mbarrier operations share."""
 
     mbarrier: Operand = attrs.field(metadata=roles.mbarrier("address of the mbarrier"))
     space: StateSpace = attrs.field(
@@ -58,6 +58,8 @@ class MbarrierOperation(Intrinsic):
 
 
 class _MbarrierFamily(Family):
+    """The rules that all mbarrier operations share."""
+
     needs = (targets.MBARRIER,)
     spaces: ClassVar[Sequence[StateSpace]] = _ALL_SPACES
     # A misaligned mbarrier shows at its init.
@@ -170,7 +172,12 @@ def _op(
 
 @attrs.frozen(kw_only=True)
 class MbarrierInit(MbarrierOperation):
-    """mbarrier.init. A copy with a validity report needs `layout` 1."""
+    """mbarrier.init, for phases of `count` arrivals. A copy with a validity report needs `layout` 1.
+
+    >>> from gpudesc.intrinsics import MbarrierInit
+    >>> print(MbarrierInit(mbarrier="%full", count=1).to_ptx())
+    mbarrier.init.shared.b64 [%full], 1;
+    """
 
     count: Operand = attrs.field(metadata=roles.value("arrivals that complete a phase", 32, checked=True))
     layout: int = attrs.field(
@@ -218,7 +225,12 @@ class _InitFamily(_MbarrierFamily):
 
 @attrs.frozen(kw_only=True)
 class MbarrierExpectTx(MbarrierOperation):
-    """mbarrier.expect_tx: the phase will also wait for `size` bytes."""
+    """mbarrier.expect_tx: the current phase will also wait for `size` bytes.
+
+    >>> from gpudesc.intrinsics import MbarrierExpectTx
+    >>> print(MbarrierExpectTx(mbarrier="%full", size=4096).to_ptx())
+    mbarrier.expect_tx.relaxed.cta.shared.b64 [%full], 4096;
+    """
 
     size: Operand = attrs.field(metadata=_BYTES)
     scope: Scope = attrs.field(default=Scope.CTA, converter=to_scope, metadata=_SCOPE)
@@ -242,13 +254,13 @@ class _ExpectTxFamily(_MbarrierFamily):
     )
 
     def derived(self, form: Form) -> Traits:
-        """It is always relaxed, and LLVM always says so."""
+        """expect_tx is always relaxed. Its PTX always names the ordering and the scope, as LLVM's does."""
         return {"named_scope": form.shared.get("scope", Scope), "ordered": True}
 
 
 @attrs.frozen(kw_only=True)
 class Arrival(MbarrierOperation):
-    """What both ways to arrive share."""
+    """The fields that `MbarrierArrive` and `MbarrierArriveExpectTx` share."""
 
     state: str | None = attrs.field(default=None, metadata=roles.result("receives the phase before the arrival", 64))
     scope: Scope = attrs.field(default=Scope.CTA, converter=to_scope, metadata=_SCOPE)
@@ -257,6 +269,8 @@ class Arrival(MbarrierOperation):
 
 
 class _ArrivalFamily(_MbarrierFamily):
+    """For an arrival, whose result may be discarded with PTX's _."""
+
     def settle(self, fields: Fields) -> tuple[Finding, ...]:
         if fields["state"] == _SINK:
             fields["state"] = None
@@ -281,7 +295,12 @@ def _arrival_op(name: str, *operands: Value) -> Mlir:
 
 @attrs.frozen(kw_only=True)
 class MbarrierArrive(Arrival):
-    """mbarrier.arrive, which releases unless it is `relaxed`. `state` names its result, if that is wanted."""
+    """mbarrier.arrive, which releases unless it is `relaxed`. `state` names its result, if that is wanted.
+
+    >>> from gpudesc.intrinsics import MbarrierArrive
+    >>> print(MbarrierArrive(mbarrier="%empty").to_ptx())
+    mbarrier.arrive.shared.b64 _, [%empty], 1;
+    """
 
     count: Operand = attrs.field(default=1, metadata=roles.value("arrivals", 32, checked=True))
 
@@ -298,7 +317,12 @@ class _ArriveFamily(_ArrivalFamily):
 
 @attrs.frozen(kw_only=True)
 class MbarrierArriveExpectTx(Arrival):
-    """mbarrier.arrive.expect_tx: expect `size` bytes, and then arrive once."""
+    """mbarrier.arrive.expect_tx: expect `size` bytes, and then arrive once.
+
+    >>> from gpudesc.intrinsics import MbarrierArriveExpectTx
+    >>> print(MbarrierArriveExpectTx(mbarrier="%full", size=4096).to_ptx())
+    mbarrier.arrive.expect_tx.shared.b64 _, [%full], 4096;
+    """
 
     size: Operand = attrs.field(metadata=_BYTES)
 
@@ -314,7 +338,12 @@ class _ArriveExpectTxFamily(_ArrivalFamily):
 
 @attrs.frozen(kw_only=True)
 class MbarrierTryWait(MbarrierOperation):
-    """mbarrier.try_wait.parity, which acquires unless it is `relaxed`. It may give up, so loop until `done`."""
+    """mbarrier.try_wait.parity, which acquires unless it is `relaxed`. It may give up, so loop until `done`.
+
+    >>> from gpudesc.intrinsics import MbarrierTryWait
+    >>> print(MbarrierTryWait(done="%p", mbarrier="%full", parity="%phase").to_ptx())
+    mbarrier.try_wait.parity.shared.b64 %p, [%full], %phase;
+    """
 
     done: str = attrs.field(metadata=roles.result("receives whether the phase is complete", 1))
     parity: Operand = attrs.field(metadata=roles.value("0 or 1, for an even or an odd phase", 32))

@@ -1,4 +1,4 @@
-"""tcgen05.mma in its three families. `mma_operands` reads their descriptors."""
+"""tcgen05.mma: plain, block-scaled and weight-stationary. `model/mma_operands.py` checks their descriptors."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
@@ -53,14 +53,14 @@ _LUT_TABLE = roles.tmem_address("table through which lut::b decompresses B", nee
 
 
 def cta_group_faults(form: Form) -> Iterator[Finding]:
-    """For any tcgen05 instruction."""
+    """The check of `cta_group`, for any tcgen05 instruction that has one."""
     if (group := form.number("cta_group")) not in (1, 2, None):
         yield MMA_CTA_GROUP.error(f"cta_group is {quote(group)}, must be 1 or 2")
 
 
 @attrs.frozen(kw_only=True)
 class AnyMma(Intrinsic):
-    """What the three families share. Giving `metadata` makes the MMA sparse."""
+    """The fields that all tcgen05 MMAs share. Giving `metadata` makes the MMA sparse."""
 
     kind: Kind = attrs.field(
         converter=to_kind, metadata=roles.qualifier("family of element types", Kind, needs=targets.KIND_FEATURES)
@@ -87,6 +87,8 @@ class AnyMma(Intrinsic):
 
 
 class _AnyMmaFamily(Family):
+    """The rules that all tcgen05 MMAs share."""
+
     listed_as = "tcgen05.mma"
     needs = (targets.TCGEN05,)
     shown = ("sparse",)
@@ -246,7 +248,12 @@ def _kind_property(kinds: Iterable[Kind], attribute: str = "tcgen05_mma_kind") -
 
 @attrs.frozen(kw_only=True)
 class Mma(AnyMma):
-    """tcgen05.mma and tcgen05.mma.sp. `disable_output_lane` is a sequence of words, or the name of a vector."""
+    """tcgen05.mma and tcgen05.mma.sp. `disable_output_lane` is a sequence of words, or the name of a vector.
+
+    >>> from gpudesc.intrinsics import Mma
+    >>> print(Mma(kind="f16", d="%d", a="%a", b="%b", idesc=0x08400490, enable_input_d="%p").to_ptx())
+    tcgen05.mma.cta_group::1.kind::f16.collector::a::discard [%d], %a, %b, 0x08400490, %p;
+    """
 
     collector_a: Collector = attrs.field(default=Collector.DISCARD, converter=to_collector, metadata=_COLLECTOR_A)
     ashift: bool = attrs.field(default=False, metadata=roles.switch("shift A's rows down by one"))
@@ -368,7 +375,13 @@ class _MmaFamily(_AnyMmaFamily):
 
 @attrs.frozen(kw_only=True)
 class BlockScaledMma(AnyMma):
-    """tcgen05.mma.block_scale. `block_size` None leaves the qualifier out, which means 32."""
+    """tcgen05.mma.block_scale. `block_size` None leaves the qualifier out, which means 32.
+
+    >>> from gpudesc.intrinsics import BlockScaledMma
+    >>> operands = dict(d="d", a="a", b="b", idesc="i", scale_a="sa", scale_b="sb", enable_input_d="p")
+    >>> BlockScaledMma(kind="mxf4nvf4", block_size=16, **operands).pack(22).name
+    'llvm.nvvm.tcgen05.mma.shared.mxf4nvf4.block_scale.block16'
+    """
 
     scale_a: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("A's scale factors, in tensor memory"))
     scale_b: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("B's scale factors, in tensor memory"))
@@ -466,7 +479,13 @@ class _BlockScaledFamily(_AnyMmaFamily):
 
 @attrs.frozen(kw_only=True)
 class WeightStationaryMma(AnyMma):
-    """tcgen05.mma.ws. `collector_b` applies to the buffer numbered `buffer`."""
+    """tcgen05.mma.ws, which can keep B in a collector buffer. `collector_b` applies to the one numbered `buffer`.
+
+    >>> from gpudesc.intrinsics import WeightStationaryMma
+    >>> operands = dict(d="%d", a="%a", b="%b", idesc="%i", enable_input_d="%p")
+    >>> print(WeightStationaryMma(kind="f16", buffer=1, collector_b="fill", **operands).to_ptx())
+    tcgen05.mma.ws.cta_group::1.kind::f16.collector::b1::fill [%d], %a, %b, %i, %p;
+    """
 
     buffer: int = attrs.field(default=0, metadata=roles.qualifier("which of B's collector buffers", _BUFFERS))
     zero_column_mask: Operand | None = attrs.field(

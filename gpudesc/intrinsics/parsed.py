@@ -23,9 +23,15 @@ DIALECTS = (*LLVM_DIALECTS, "ptx", "mlir")
 
 @attrs.frozen(kw_only=True)
 class Parsed:
-    """What a line says. A field that is absent, unknown or holds an illegal code is None.
+    """An instruction that `parse` has read, legal or not: its fields, the targets that take it, and its findings.
 
-    `dialects` lists what the line is valid as, such as ("llvm22", "llvm24").
+    A field that is absent, unknown or holds an illegal code is None. `dialects` lists the languages in which the line
+    is valid, such as ("llvm22", "llvm24").
+
+    >>> from gpudesc.intrinsics import parse
+    >>> parsed = parse("cp.async.bulk.prefetch.L2.global [%data], 100;")
+    >>> parsed.family, parsed.fields["size"], parsed.findings[0].rule
+    ('bulk-prefetch', 100, 'copy.size')
     """
 
     family: str
@@ -97,7 +103,7 @@ def bare(parsed: Parsed) -> Parsed:
 
 
 def draft_behind(parsed: Parsed) -> Draft | None:
-    """None for what is no single instruction, such as a Fortran name."""
+    """The draft of a parsed line. None for what is no single instruction, such as a Fortran name."""
     family = family_named(parsed.family)
     if not family:
         return None
@@ -106,7 +112,7 @@ def draft_behind(parsed: Parsed) -> Draft | None:
 
 
 def plain_fields(parsed: Parsed) -> dict[str, object]:
-    """The fields for JSON, to which packed values and 64-bit ones go as hex strings."""
+    """The fields as JSON shows them: descriptors and 64-bit constants become hex strings."""
     fields, draft = dict(parsed.fields), draft_behind(parsed)
     for name, role in draft.family.operands.items() if draft else ():
         if draft and type(fields.get(name)) is int and (role.holds or role.width == 64):

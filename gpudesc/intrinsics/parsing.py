@@ -45,9 +45,13 @@ _MOST_OPS = 300
 
 
 def parse(text: str, target: Target | str | None = None) -> Parsed:
-    """The fields and findings of one instruction, legal or not.
+    """Read one instruction, legal or not, in PTX, LLVM IR, MLIR or CUDA Fortran.
 
     Raises `DescriptorError` only if the text cannot be read or names something that gpudesc does not model.
+
+    >>> from gpudesc.intrinsics import parse
+    >>> print(*parse("mbarrier.init.shared.b64 [%full], 0;").findings)
+    error: count is 0, must be 1 to 1048575 [mbarrier.count]
     """
     chosen = None if target is None else to_target(target)
     found = _read(text, chosen)
@@ -55,7 +59,7 @@ def parse(text: str, target: Target | str | None = None) -> Parsed:
 
 
 def _read(text: str, target: Target | None) -> PastedInstruction | Parsed:
-    """A `Parsed` for what stands for several instructions, and so has no draft."""
+    """The instruction in a text, or a finished `Parsed` for what stands for several and so has no draft."""
     code = code_in(text)
     uncommented = without_comments(code)
     if descriptor_op.DESCRIPTOR_OP in code and (op := find_op(uncommented)) and op.name == descriptor_op.DESCRIPTOR_OP:
@@ -128,17 +132,27 @@ class MlirDefinitions:
 
 
 def unpack(call: Call | str, arguments: Iterable[tuple[str, Any]] | None = None) -> Intrinsic:
-    """The tuple for a `Call`, a line of LLVM IR, or a name and (type, value) pairs. The signature tells the version."""
+    """The tuple for a `Call`, a line of LLVM IR, or a name and (type, value) pairs, in any LLVM version.
+
+    >>> from gpudesc.intrinsics import unpack
+    >>> unpack("call void @llvm.nvvm.cp.async.bulk.wait.group(i32 2)")
+    WaitGroup(count=2, read=False)
+    """
     return Intrinsic.unpack(call, arguments)
 
 
 def translate(text: str, dialect: str) -> str:
-    """One instruction, or an LLVM `declare` line, as one line of "llvm22", "llvm24", "ptx" or "mlir"."""
+    """Translate one instruction, or an LLVM `declare` line, into one line of "llvm22", "llvm24", "ptx" or "mlir".
+
+    >>> from gpudesc.intrinsics import translate
+    >>> translate("cp.async.bulk.wait_group 2;", "llvm24")
+    'call void @llvm.nvvm.cp.async.bulk.wait.group(i32 2)'
+    """
     return translation(text, dialect, None, None)[0]
 
 
 def translation(text: str, dialect: str, target: Target | None, prefix: str | None) -> tuple[str, list[Finding]]:
-    """The translated line and its findings. What the translation drops is then more than a note."""
+    """The translated line and its findings. A guard or a statement that the translation drops gives a warning."""
     code = code_in(text).strip()
     if dialect in LLVM_DIALECTS and code.startswith("declare") and "\n" not in code:
         return _declaration(code, dialect), []

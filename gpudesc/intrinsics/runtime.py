@@ -1,4 +1,4 @@
-"""Code that makes a matrix descriptor from an address in a register, and steps it."""
+"""Generates the code that makes a matrix descriptor from an address in a register, and the code that steps it."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ class _IntegerOp(NamedTuple):
 
 
 def _chain(source: str, ops: list[_IntegerOp], result: str) -> list[tuple[str, _IntegerOp, str]]:
-    """Each op with the names of its result and its input. Those between are named after the last."""
+    """Each op with the names of its result and its input. Intermediate values are named after `result`."""
     between: list[str] = []
     for index, op in enumerate(ops[:-1]):
         name = f"{result}.{op.name}"
@@ -77,7 +77,7 @@ def _in_mlir(source: str, ops: list[_IntegerOp], result: str) -> str:
 
 
 def _in_ptx(steps: list[tuple[str, int]], register: str) -> Iterator[str]:
-    """Steps on one register. A shift and the mask after it are one bfe."""
+    """The PTX for operations on one register. A shift and the mask after it become one bfe."""
     rest = iter(steps)
     for name, number in rest:
         if name == "lshr":
@@ -118,6 +118,12 @@ class DescriptorAt:
     With `is_pointer`, the address is a pointer to shared memory in LLVM IR and MLIR. The sum is cut to the start
     field, which drops the bits by which a cluster address names its CTA. An absolute LBO is an address too, and is
     counted and cut in the same way.
+
+    >>> from gpudesc import SmemDescriptor
+    >>> from gpudesc.intrinsics import DescriptorAt
+    >>> layout = SmemDescriptor(leading_byte_offset=16, stride_byte_offset=1024, swizzle="128B")
+    >>> print(DescriptorAt(result="desc", descriptor=layout, address="tile").to_c())
+    ((uint64_t)0x4000404000010000ull | ((((uint32_t)(tile) + 0u) >> 4) & 0x3fffu))
     """
 
     result: str = attrs.field(converter=_to_name)
@@ -170,11 +176,11 @@ class DescriptorAt:
         return f"{{ {' '.join(statements)} }}"
 
     def to_llvm(self) -> str:
-        """Lines of LLVM IR, for any version. The values between are named after `result`."""
+        """Lines of LLVM IR, for any version. Intermediate values are named after `result`."""
         return _in_llvm(self.address, self._ops(), self.result)
 
     def to_mlir(self) -> str:
-        """Ops of the llvm dialect. The values between are named after `result`."""
+        """Ops of the llvm dialect. Intermediate values are named after `result`."""
         return _in_mlir(self.address, self._ops(), self.result)
 
     def to_c(self) -> str:
@@ -201,6 +207,10 @@ class DescriptorStep:
     """Code that sets `result` to the descriptor in the register `descriptor`, moved by a signed 32-bit `byte_count`.
 
     It is one add, as compilers emit it, so the new start must lie in shared memory.
+
+    >>> from gpudesc.intrinsics import DescriptorStep
+    >>> print(DescriptorStep(result="%next", descriptor="%desc", byte_count=32).to_ptx())
+    add.s64 %next, %desc, 2;
     """
 
     result: str = attrs.field(converter=_to_name)
@@ -223,11 +233,11 @@ class DescriptorStep:
         return f"{{ .reg .b64 units$; {widen} shr.s64 units$, units$, {_UNIT_SHIFT}; {add}, units$; }}"
 
     def to_llvm(self) -> str:
-        """Lines of LLVM IR, for any version. The values between are named after `result`."""
+        """Lines of LLVM IR, for any version. Intermediate values are named after `result`."""
         return _in_llvm(*self._ops(), self.result)
 
     def to_mlir(self) -> str:
-        """Ops of the llvm dialect. The values between are named after `result`."""
+        """Ops of the llvm dialect. Intermediate values are named after `result`."""
         return _in_mlir(*self._ops(), self.result)
 
     def to_c(self) -> str:

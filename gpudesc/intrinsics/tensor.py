@@ -121,7 +121,7 @@ def _name(direction: str, modes: Sequence[Mode], *between: TraitText) -> tuple[s
 
 
 def _with_overrides(plain: Llvm) -> Iterator[Llvm]:
-    """An intrinsic of LLVM 24, and its sisters, which name their override before the rank and pass it after the map."""
+    """An intrinsic of LLVM 24 and its override variants, whose extra arguments follow the tensor map."""
     yield attrs.evolve(plain, when={**plain.when, "override": None})
     place = plain.params.index(_MAP_PARAM) + 1
     for override, params in overrides.PARAMS.items():
@@ -143,7 +143,7 @@ _STORE_MODE = mlir.named("mode", "mode", "tma_store_mode<{}>", Mode, default=Mod
 
 
 class TensorCopy(AnyCopy):
-    """Any copy through a tensor map. Gather and scatter take one column and then four rows as coordinates."""
+    """The base class of the copies through a tensor map. Gather and scatter take one column and then four rows."""
 
     __slots__ = ()
     if TYPE_CHECKING:
@@ -159,6 +159,8 @@ class TensorCopy(AnyCopy):
 
 
 class _TensorFamily(bulk.CopyFamily):
+    """The rules that all copies through a tensor map share."""
+
     listed_as = "tensor-copy"
     shown = ("rank",)
     modes: ClassVar[Sequence[Mode]] = READ_MODES
@@ -242,7 +244,13 @@ class _TensorFamily(bulk.CopyFamily):
 
 @attrs.frozen(kw_only=True)
 class TensorLoad(AnyLoad, TensorCopy):
-    """cp.async.bulk.tensor from global to shared memory."""
+    """cp.async.bulk.tensor from global to shared memory: a TMA load of the box at `coordinates`.
+
+    >>> from gpudesc.intrinsics import TensorLoad
+    >>> load = TensorLoad(dst="%tile", tensor_map="%map", coordinates=["%k", "%m"], mbarrier="%full")
+    >>> load.rank, load.pack(22).name
+    (2, 'llvm.nvvm.cp.async.bulk.tensor.g2s.tile.2d')
+    """
 
     tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
@@ -355,7 +363,12 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
 
 @attrs.frozen(kw_only=True)
 class TensorPrefetch(TensorCopy):
-    """cp.async.bulk.prefetch.tensor into L2."""
+    """cp.async.bulk.prefetch.tensor, which brings the box at `coordinates` into the L2 cache.
+
+    >>> from gpudesc.intrinsics import TensorPrefetch
+    >>> print(TensorPrefetch(tensor_map="%map", coordinates=["%k", "%m"]).to_ptx())
+    cp.async.bulk.prefetch.tensor.2d.L2.global.tile [%map, {%k, %m}];
+    """
 
     tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
@@ -402,7 +415,7 @@ class _TensorPrefetchFamily(_TensorFamily):
 
 @attrs.frozen(kw_only=True)
 class TensorWrite(TensorCopy):
-    """What store and reduce share."""
+    """The fields that `TensorStore` and `TensorReduce` share."""
 
     src: Operand = attrs.field(metadata=SOURCE)
     tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
@@ -421,7 +434,7 @@ _WRITE_VALUES = *mlir.positional("tensor_map src"), _BOX_VALUE, HINT_VALUE
 
 
 def _write_ops(plain: Mlir) -> Mapping[int, Sequence[Mlir]]:
-    """MLIR 24 has a second op, for the overrides."""
+    """The MLIR ops of a store or reduce, by version. MLIR 24 has a second op, for the overrides."""
     operands = *mlir.positional("tensor_map src override_address"), _BOX_VALUE, *overrides.SIZE_VALUES, HINT_VALUE
     overriding = Mlir(
         (*plain.name, ".override"),
@@ -435,6 +448,8 @@ def _write_ops(plain: Mlir) -> Mapping[int, Sequence[Mlir]]:
 
 
 class _WriteFamily(_TensorFamily):
+    """The rules that tensor stores and reduces share."""
+
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from super().value_faults(form, values, target)
         if _mode_of(form) is Mode.TILE_SCATTER4 and target in targets.WIDE_STORE:
@@ -456,7 +471,12 @@ class _WriteFamily(_TensorFamily):
 
 @attrs.frozen(kw_only=True)
 class TensorStore(TensorWrite):
-    """cp.async.bulk.tensor from shared to global memory."""
+    """cp.async.bulk.tensor from shared to global memory: a TMA store of the box at `coordinates`.
+
+    >>> from gpudesc.intrinsics import TensorStore
+    >>> print(TensorStore(src="%tile", tensor_map="%map", coordinates=["%n", "%m"]).to_ptx())
+    cp.async.bulk.tensor.2d.global.shared::cta.tile.bulk_group [%map, {%n, %m}], [%tile];
+    """
 
 
 @family_of(TensorStore)
@@ -490,7 +510,12 @@ class _TensorStoreFamily(_WriteFamily):
 
 @attrs.frozen(kw_only=True)
 class TensorReduce(TensorWrite):
-    """cp.reduce.async.bulk.tensor from shared into global memory."""
+    """cp.reduce.async.bulk.tensor: a TMA store that combines the box with what global memory holds.
+
+    >>> from gpudesc.intrinsics import TensorReduce
+    >>> print(TensorReduce(src="%tile", tensor_map="%map", coordinates=["%x"], reduction="add").to_ptx())
+    cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.tile.bulk_group [%map, {%x}], [%tile];
+    """
 
     reduction: Reduction = attrs.field(
         converter=to_reduction, metadata=roles.qualifier("how it combines with global memory", Reduction)

@@ -34,7 +34,12 @@ REPLACE_VALUE = rule(
 
 
 class MapField(enum.StrEnum):
-    """A field of a tensor map, by PTX's name."""
+    """A field of a tensor map that tensormap.replace can set, by PTX's name.
+
+    >>> from gpudesc.intrinsics import MapField
+    >>> MapField("box_dim")
+    <MapField.BOX_DIM: 'box_dim'>
+    """
 
     GLOBAL_ADDRESS = "global_address"
     RANK = "rank"
@@ -106,9 +111,14 @@ def _to_value(value: str | SupportsIndex | Dtype) -> str | SupportsIndex:
 
 @attrs.frozen(kw_only=True)
 class TensorMapReplace(Intrinsic):
-    """tensormap.replace. `value` is as PTX has it, so a rank is one less than the number of dimensions.
+    """tensormap.replace, which sets one field of a tensor map on the device.
 
-    The five coded fields take PTX's code or a name, such as "bf16" or "128B", and store the code.
+    `value` is as PTX has it, so a rank is one less than the number of dimensions. The five fields that hold a code
+    take PTX's code or a name, such as "bf16" or "128B", and store the code.
+
+    >>> from gpudesc.intrinsics import TensorMapReplace
+    >>> print(TensorMapReplace(tensor_map="%map", field="swizzle_mode", value="128B").to_ptx())
+    tensormap.replace.tile.swizzle_mode.global.b1024.b32 [%map], 3;
     """
 
     tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
@@ -143,7 +153,7 @@ def _code_of(field: MapField, value: object) -> int | None:
 
 @functools.lru_cache(maxsize=256)
 def _with_code(variant: Variant, field: MapField, code: int) -> Variant:
-    """A code is fixed in the instruction's text as a qualifier is, so it belongs to the form."""
+    """The variant with a coded value as a trait. The code is fixed in the instruction's text, as a qualifier is."""
     needed = _FEATURE_OF_NAME.get(CODE_NAMES[field][code])
     features = (*variant.features, needed) if needed else variant.features
     return Variant(Form({**variant.form.traits, "value": code}, variant.form.names), variant.faults, features)
@@ -300,7 +310,12 @@ class _ReplaceFamily(Family):
 
 @attrs.frozen(kw_only=True)
 class TensorMapPrefetch(Intrinsic):
-    """prefetch.tensormap, which fetches the map itself. `TensorPrefetch` fetches a box of the tensor."""
+    """prefetch.tensormap, which fetches the map itself. `TensorPrefetch` fetches a box of the tensor.
+
+    >>> from gpudesc.intrinsics import TensorMapPrefetch
+    >>> print(TensorMapPrefetch(tensor_map="%map").to_ptx())
+    prefetch.tensormap [%map];
+    """
 
     tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     space: StateSpace = attrs.field(

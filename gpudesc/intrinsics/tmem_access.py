@@ -1,4 +1,4 @@
-"""tcgen05.ld, ld.red and st: between tensor memory and the registers of a warp."""
+"""tcgen05.ld, ld.red and st, which move data between tensor memory and the registers of a warp."""
 
 import enum
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,7 +31,12 @@ REDUCTION = rule("tmem.reduction", "9.7.18.8.3", "A load reduces by min or max, 
 
 
 class AccessShape(enum.StrEnum):
-    """The lanes, and the bits in each, that one repeat of a tcgen05.ld or tcgen05.st moves."""
+    """The lanes, and the bits in each, that one repeat of a tcgen05.ld or tcgen05.st moves.
+
+    >>> from gpudesc.intrinsics import AccessShape
+    >>> AccessShape("32x32b")
+    <AccessShape.S32X32B: '32x32b'>
+    """
 
     S32X32B = "32x32b"
     S16X64B = "16x64b"
@@ -41,7 +46,12 @@ class AccessShape(enum.StrEnum):
 
 
 class RegisterType(enum.StrEnum):
-    """The type as which a tcgen05.ld.red compares."""
+    """The type in which a tcgen05.ld.red compares its values.
+
+    >>> from gpudesc.intrinsics import RegisterType
+    >>> RegisterType("f32")
+    <RegisterType.F32: 'f32'>
+    """
 
     F32 = "f32"
     U32 = "u32"
@@ -49,7 +59,7 @@ class RegisterType(enum.StrEnum):
 
 
 class _Unit(NamedTuple):
-    """One repeat of a shape. `registers` are those of each thread."""
+    """The size of one repeat of a shape. `registers` counts those of each thread."""
 
     lanes: int
     columns: int
@@ -101,7 +111,7 @@ def _extent(form: Form) -> TmemExtent:
 
 @attrs.frozen(kw_only=True)
 class AnyAccess(Intrinsic):
-    """What the loads and the store share."""
+    """The fields that the loads and the store of tensor memory share."""
 
     shape: AccessShape = attrs.field(
         converter=_to_shape, metadata=roles.qualifier("lanes and bits of one repeat", AccessShape)
@@ -125,6 +135,8 @@ class AnyAccess(Intrinsic):
 
 
 class _AccessFamily(Family):
+    """The rules that the loads and the store of tensor memory share."""
+
     needs: ClassVar[Sequence[Feature]] = (targets.TCGEN05,)
     # Those of the vector type in MLIR.
     other_traits = ("length", "element")
@@ -203,7 +215,7 @@ _SHAPE_PROPERTY = mlir.named("shape", "shape", "tcgen05_ldst_shape<shape_{}>", A
 def _intrinsics(
     name: str, params: tuple[Param, ...], results: tuple[Param, ...] = (), last: Sequence[TraitText] = ()
 ) -> tuple[Llvm, ...]:
-    """The name tells whether there is a split, by its shape."""
+    """Two rows of an LLVM table: the shapes without a split, and the one shape with a split argument."""
     shapes = {False: [shape for shape in AccessShape if shape is not _SPLIT_SHAPE], True: [_SPLIT_SHAPE]}
     return tuple(
         Llvm(
@@ -217,7 +229,7 @@ def _intrinsics(
 
 
 def _vector_in(version: int, element: str = "i32") -> Callable[[Form], str]:
-    """LLVM 22 has a scalar in place of a vector of one."""
+    """Gives the LLVM type of a form's registers. LLVM 22 has a scalar in place of a vector of one."""
 
     def vector(form: Form) -> str:
         length = _register_count(form)
@@ -227,7 +239,7 @@ def _vector_in(version: int, element: str = "i32") -> Callable[[Form], str]:
 
 
 def _repeat_of_vector(form: Form) -> Traits:
-    """MLIR tells the repeat by the length of the vector."""
+    """The repeat of an MLIR op, which has no attribute for it: it follows from the length of the vector."""
     shape, length = form.get("shape", AccessShape), form.number("length")
     if not shape or length is None:
         raise unreadable("the op gives no type for its registers", "Paste it up to its end, such as : vector<4xi32>.")
@@ -244,7 +256,12 @@ _PACKED = roles.switch("a register holds the low 16 bits of two columns")
 
 @attrs.frozen(kw_only=True)
 class TmemLoad(AnyAccess):
-    """tcgen05.ld. `dst` is a sequence of registers, or the name of a vector."""
+    """tcgen05.ld, from tensor memory to registers. `dst` is a sequence of registers, or the name of a vector.
+
+    >>> from gpudesc.intrinsics import TmemLoad
+    >>> print(TmemLoad(dst="%v", src="%d", shape="32x32b", repeat=2).to_ptx())
+    tcgen05.ld.sync.aligned.32x32b.x2.b32 {%v_0, %v_1}, [%d];
+    """
 
     dst: Operands = attrs.field(metadata=_LOADED)
     src: Operand = attrs.field(eq=comparable, metadata=_SOURCE)
@@ -281,7 +298,13 @@ class _TmemLoadFamily(_AccessFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemLoadReduce(AnyAccess):
-    """tcgen05.ld.red: a load that also gives each thread the least or the greatest of its values, in `result`."""
+    """tcgen05.ld.red: a load that also gives each thread the least or the greatest of its values, in `result`.
+
+    >>> from gpudesc.intrinsics import TmemLoadReduce
+    >>> load = TmemLoadReduce(dst="%v", result="%top", src="%d", shape="32x32b", repeat=2, reduction="max", type="f32")
+    >>> print(load.to_ptx())
+    tcgen05.ld.red.sync.aligned.32x32b.x2.max.f32 {%v_0, %v_1}, %top, [%d];
+    """
 
     dst: Operands = attrs.field(metadata=_LOADED)
     result: str = attrs.field(metadata=roles.result("register that receives the reduction", 32))
@@ -367,7 +390,12 @@ class _TmemLoadReduceFamily(_AccessFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemStore(AnyAccess):
-    """tcgen05.st. `src` is a sequence of registers and constants, or the name of a vector."""
+    """tcgen05.st, from registers to tensor memory. `src` is a sequence of operands, or the name of a vector.
+
+    >>> from gpudesc.intrinsics import TmemStore
+    >>> print(TmemStore(dst="%d", src=["%x", "%y"], shape="32x32b", repeat=2).to_ptx())
+    tcgen05.st.sync.aligned.32x32b.x2.b32 [%d], {%x, %y};
+    """
 
     dst: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("destination, in tensor memory"))
     src: Operands = attrs.field(metadata=roles.vector("registers that hold the data", 32))

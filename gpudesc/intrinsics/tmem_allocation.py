@@ -76,6 +76,8 @@ def _count_finding(known: KnownBits, form: Form, target: Target) -> Finding:
 
 
 class _AllocationFamily(CtaGroupFamily):
+    """The check of the number of columns, which alloc and dealloc share."""
+
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for known in values.get("columns", ()):
             if not any(count & known.mask == known.value for count in _legal_counts(form, target)):
@@ -88,7 +90,12 @@ class _AllocationFamily(CtaGroupFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemAlloc(Intrinsic):
-    """tcgen05.alloc. It writes the tensor-memory address of the allocation to the shared memory at `dst`."""
+    """tcgen05.alloc. It writes the tensor-memory address of the allocation to the shared memory at `dst`.
+
+    >>> from gpudesc.intrinsics import TmemAlloc
+    >>> print(TmemAlloc(dst="%slot", columns=128).to_ptx())
+    tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%slot], 128;
+    """
 
     dst: Operand = attrs.field(metadata=roles.address("word of shared memory that receives the address", aligned=4))
     columns: Operand = attrs.field(metadata=_COLUMNS)
@@ -133,7 +140,12 @@ class _TmemAllocFamily(_AllocationFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemDealloc(Intrinsic):
-    """tcgen05.dealloc. It is `exclusive` exactly if the allocation was."""
+    """tcgen05.dealloc, which frees an allocation. It is `exclusive` exactly if the allocation was.
+
+    >>> from gpudesc.intrinsics import TmemDealloc
+    >>> print(TmemDealloc(address="%d", columns=128).to_ptx())
+    tcgen05.dealloc.cta_group::1.sync.aligned.b32 %d, 128;
+    """
 
     address: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("the allocation, in tensor memory"))
     columns: Operand = attrs.field(metadata=_COLUMNS)
@@ -165,7 +177,12 @@ class _TmemDeallocFamily(_AllocationFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemRelinquish(Intrinsic):
-    """tcgen05.relinquish_alloc_permit: this CTA will allocate no more."""
+    """tcgen05.relinquish_alloc_permit: this CTA will allocate no more.
+
+    >>> from gpudesc.intrinsics import TmemRelinquish
+    >>> print(TmemRelinquish().to_ptx())
+    tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;
+    """
 
     cta_group: int = attrs.field(default=1, metadata=_GROUP)
 

@@ -1,4 +1,4 @@
-"""What the tcgen05 instructions beside the MMA share: a cta_group, and its spellings."""
+"""The check and the spellings of cta_group, and of generic pointers, for the tcgen05 instructions other than MMAs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
@@ -29,7 +29,7 @@ def pointer_traits(mlir_type: str | None) -> Traits:
 
 
 class CtaGroupFamily(Family):
-    """For an instruction that has a cta_group."""
+    """A family of tcgen05 instructions that have a cta_group."""
 
     needs: ClassVar[Sequence[Feature]] = (targets.TCGEN05,)
 

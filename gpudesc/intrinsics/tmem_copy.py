@@ -30,7 +30,12 @@ COPY_MULTICAST = rule("tmem.copy-multicast", "9.7.18.9.2", "A tcgen05.cp has the
 
 
 class CopyShape(enum.StrEnum):
-    """The lanes, and the bits in each, that a tcgen05.cp reads."""
+    """The lanes, and the bits in each, that a tcgen05.cp reads.
+
+    >>> from gpudesc.intrinsics import CopyShape
+    >>> CopyShape("128x256b")
+    <CopyShape.S128X256B: '128x256b'>
+    """
 
     S128X256B = "128x256b"
     S128X128B = "128x128b"
@@ -40,7 +45,12 @@ class CopyShape(enum.StrEnum):
 
 
 class CopyMulticast(enum.StrEnum):
-    """Which warps' lanes receive the same rows."""
+    """The warps whose lanes receive the same rows from a tcgen05.cp.
+
+    >>> from gpudesc.intrinsics import CopyMulticast
+    >>> CopyMulticast("warpx4")
+    <CopyMulticast.WARPX4: 'warpx4'>
+    """
 
     NONE = "none"
     WARPX2_02_13 = "warpx2::02_13"
@@ -49,7 +59,12 @@ class CopyMulticast(enum.StrEnum):
 
 
 class CopySource(enum.StrEnum):
-    """Whether the source holds padded 6- or 4-bit elements, which the copy widens to bytes."""
+    """The source format of a tcgen05.cp: plain, or padded 6- or 4-bit elements, which the copy widens to bytes.
+
+    >>> from gpudesc.intrinsics import CopySource
+    >>> CopySource("b4x16_p64")
+    <CopySource.B4X16_P64: 'b4x16_p64'>
+    """
 
     PLAIN = "plain"
     B6X16_P32 = "b6x16_p32"
@@ -91,7 +106,12 @@ def _to_source(value: CopySource | str) -> CopySource:
 
 @attrs.frozen(kw_only=True)
 class TmemCopy(Intrinsic):
-    """tcgen05.cp, from the shared memory that the descriptor `src` locates to the tensor memory at `dst`."""
+    """tcgen05.cp, from the shared memory that the descriptor `src` locates to the tensor memory at `dst`.
+
+    >>> from gpudesc.intrinsics import TmemCopy
+    >>> print(TmemCopy(dst="%scales", src="%desc", shape="32x128b", multicast="warpx4").to_ptx())
+    tcgen05.cp.cta_group::1.32x128b.warpx4 [%scales], %desc;
+    """
 
     dst: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("destination, in tensor memory"))
     src: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("source: shared-memory descriptor", 64, "smem"))
@@ -197,7 +217,12 @@ class _TmemCopyFamily(CtaGroupFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemShift(Intrinsic):
-    """tcgen05.shift.down: moves 8 columns down by one row."""
+    """tcgen05.shift.down: moves 8 columns of tensor memory down by one row.
+
+    >>> from gpudesc.intrinsics import TmemShift
+    >>> print(TmemShift(address="%a").to_ptx())
+    tcgen05.shift.cta_group::1.down [%a];
+    """
 
     address: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("first of the rows, in tensor memory"))
     cta_group: int = attrs.field(default=1, metadata=roles.qualifier("CTAs whose tensor memory is shifted", (1, 2)))

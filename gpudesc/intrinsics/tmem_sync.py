@@ -1,4 +1,4 @@
-"""tcgen05.commit, fence and wait: what orders the work on tensor memory."""
+"""tcgen05.commit, fence and wait, which order the work on tensor memory."""
 
 import enum
 from collections.abc import Mapping, Sequence
@@ -43,14 +43,24 @@ from gpudesc.intrinsics.tmem_common import (
 
 
 class FenceSide(enum.StrEnum):
-    """Whether a tcgen05.fence stands before or after the threads synchronise."""
+    """Whether a tcgen05.fence stands before or after the threads synchronise.
+
+    >>> from gpudesc.intrinsics import TmemFence
+    >>> TmemFence(side="after_thread_sync").side
+    <FenceSide.AFTER: 'after'>
+    """
 
     BEFORE = "before"
     AFTER = "after"
 
 
 class Access(enum.StrEnum):
-    """What a tcgen05.wait waits for."""
+    """The kind of access to tensor memory that a tcgen05.wait waits for.
+
+    >>> from gpudesc.intrinsics import TmemWait
+    >>> TmemWait(access="ld").access
+    <Access.LOAD: 'load'>
+    """
 
     LOAD = "load"
     STORE = "store"
@@ -71,7 +81,12 @@ def _to_access(value: Access | str) -> Access:
 
 @attrs.frozen(kw_only=True)
 class TmemCommit(Intrinsic):
-    """tcgen05.commit: `mbarrier` gets one arrival when this thread's earlier MMAs, copies and shifts are done."""
+    """tcgen05.commit: `mbarrier` gets one arrival when this thread's earlier MMAs, copies and shifts are done.
+
+    >>> from gpudesc.intrinsics import TmemCommit
+    >>> print(TmemCommit(mbarrier="%done").to_ptx())
+    tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [%done];
+    """
 
     mbarrier: Operand = attrs.field(metadata=SIGNALLED_MBARRIER)
     cta_group: int = attrs.field(default=1, metadata=roles.qualifier("cta_group of the work waited for", (1, 2)))
@@ -145,7 +160,12 @@ class _TmemCommitFamily(MulticastFamily, CtaGroupFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemFence(Intrinsic):
-    """tcgen05.fence::before_thread_sync or ::after_thread_sync."""
+    """tcgen05.fence, which orders tcgen05 work with a synchronisation of threads that follows or precedes it.
+
+    >>> from gpudesc.intrinsics import TmemFence
+    >>> print(TmemFence(side="before").to_ptx())
+    tcgen05.fence::before_thread_sync;
+    """
 
     side: FenceSide = attrs.field(
         converter=_to_side, metadata=roles.qualifier("place beside the threads' synchronisation", FenceSide)
@@ -169,7 +189,12 @@ class _TmemFenceFamily(Family):
 
 @attrs.frozen(kw_only=True)
 class TmemWait(Intrinsic):
-    """tcgen05.wait::ld or ::st: waits for this thread's earlier loads, or stores, of tensor memory."""
+    """tcgen05.wait::ld or ::st: waits for this thread's earlier loads, or stores, of tensor memory.
+
+    >>> from gpudesc.intrinsics import TmemWait
+    >>> print(TmemWait(access="load").to_ptx())
+    tcgen05.wait::ld.sync.aligned;
+    """
 
     access: Access = attrs.field(converter=_to_access, metadata=roles.qualifier("what is waited for", Access))
 

@@ -1,4 +1,4 @@
-"""The enums that only intrinsics use."""
+"""The enums that several families share, and their converters from the names that callers pass."""
 
 import enum
 from collections.abc import Iterable
@@ -8,7 +8,12 @@ from gpudesc.intrinsics.dialects.tables.pieces import TraitText
 
 
 class Collector(enum.StrEnum):
-    """What an MMA does with a collector buffer. The order is LLVM's numbering."""
+    """What an MMA does with a collector buffer, which keeps an operand for later MMAs. The order is LLVM's numbering.
+
+    >>> from gpudesc.intrinsics import Collector
+    >>> Collector("lastuse")
+    <Collector.LASTUSE: 'lastuse'>
+    """
 
     DISCARD = "discard"
     LASTUSE = "lastuse"
@@ -17,7 +22,12 @@ class Collector(enum.StrEnum):
 
 
 class Mode(enum.StrEnum):
-    """How a tensor copy walks the tensor, by MLIR's names."""
+    """The load or store mode of a tensor copy, by MLIR's names.
+
+    >>> from gpudesc.intrinsics import TensorPrefetch
+    >>> TensorPrefetch(tensor_map="%map", coordinates=[0, 1, 2, 3, 4], mode="gather4").mode
+    <Mode.TILE_GATHER4: 'tile_gather4'>
+    """
 
     TILE = "tile"
     IM2COL = "im2col"
@@ -28,7 +38,12 @@ class Mode(enum.StrEnum):
 
 
 class Reduction(enum.StrEnum):
-    """The operation of a tensor reduce. The order is LLVM's numbering."""
+    """The operation with which a reduce combines values. The order is LLVM's numbering.
+
+    >>> from gpudesc.intrinsics import Reduction
+    >>> Reduction("max")
+    <Reduction.MAX: 'max'>
+    """
 
     ADD = "add"
     MIN = "min"
@@ -41,14 +56,24 @@ class Reduction(enum.StrEnum):
 
 
 class Space(enum.StrEnum):
-    """The shared memory that a load writes: any CTA's in the cluster, or this CTA's."""
+    """The shared memory that a load writes: any CTA's in the cluster, or this CTA's.
+
+    >>> from gpudesc.intrinsics import BulkLoad
+    >>> BulkLoad(dst="%tile", src="%data", size=256, mbarrier="%full", space="shared::cta").space
+    <Space.CTA: 'cta'>
+    """
 
     CLUSTER = "cluster"
     CTA = "cta"
 
 
 class StateSpace(enum.StrEnum):
-    """Where an address points. `CTA` and `CLUSTER` are shared memory, and equal the members of `Space`."""
+    """The PTX state space of an address. `CTA` and `CLUSTER` are shared memory, and equal the members of `Space`.
+
+    >>> from gpudesc.intrinsics import MbarrierArrive
+    >>> MbarrierArrive(mbarrier="%peer", space="shared::cluster").space
+    <StateSpace.CLUSTER: 'cluster'>
+    """
 
     GENERIC = "generic"
     GLOBAL = "global"
@@ -59,7 +84,12 @@ class StateSpace(enum.StrEnum):
 
 
 class Scope(enum.StrEnum):
-    """The threads with which an operation synchronises. The order is LLVM's numbering."""
+    """The threads with which an operation synchronises. The order is LLVM's numbering.
+
+    >>> from gpudesc.intrinsics import MbarrierArrive, Scope
+    >>> print(MbarrierArrive(mbarrier="%empty", scope=Scope.CLUSTER).to_ptx())
+    mbarrier.arrive.release.cluster.shared.b64 _, [%empty], 1;
+    """
 
     CTA = "cta"
     CLUSTER = "cluster"
@@ -68,7 +98,12 @@ class Scope(enum.StrEnum):
 
 
 class ValidPattern(enum.StrEnum):
-    """The pattern of `.mbarrier::report::validity`. The order is LLVM's numbering."""
+    """The pattern of `.mbarrier::report::validity` on a load. The order is LLVM's numbering.
+
+    >>> from gpudesc.intrinsics import ValidPattern
+    >>> ValidPattern("per_element::ff")
+    <ValidPattern.PER_ELEMENT_FF: 'per_element::ff'>
+    """
 
     DISABLED = "disabled"
     PER_16BYTES_80000000 = "per_16bytes::80000000"
@@ -79,7 +114,12 @@ class ValidPattern(enum.StrEnum):
 
 
 class CacheHint(enum.IntEnum):
-    """L2 policies that libraries hard-code; PTX calls the value opaque. The EVICT_ names are CUTLASS's."""
+    """The L2 cache policies that libraries hard-code; PTX calls the value opaque. The EVICT_ names are CUTLASS's.
+
+    >>> from gpudesc.intrinsics import BulkPrefetch, CacheHint
+    >>> print(BulkPrefetch(src="%data", size=1024, cache_hint=CacheHint.EVICT_LAST).to_ptx())
+    cp.async.bulk.prefetch.L2.global.L2::cache_hint [%data], 1024, 0x14f0000000000000;
+    """
 
     EVICT_NORMAL = 0x1000000000000000
     EVICT_FIRST = 0x12F0000000000000

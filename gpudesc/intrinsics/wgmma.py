@@ -31,7 +31,10 @@ _A_REGISTERS = 4
 
 
 class _TypeGroup(NamedTuple):
-    """What goes with one group of input types. With no `selectors` it has no sparse form."""
+    """Input types that a wgmma may mix, with the result types, values of N and options that they take.
+
+    `selectors` are the legal sparsity selectors. A group with none has no sparse form.
+    """
 
     inputs: tuple[ElementType, ...]
     results: tuple[ElementType, ...]
@@ -62,7 +65,7 @@ def _takes(form: Form, option: str) -> bool:
 
 
 def d_registers(form: Form) -> int:
-    """Each of the 128 threads holds its share of D, and two f16 fill a register."""
+    """The number of registers that hold D in each of the 128 threads. Two f16 share one."""
     elements = M * (form.number("n") or 0) // 128
     return elements // 2 if form.get("d_type", T) is T.F16 else elements
 
@@ -78,6 +81,11 @@ class Wgmma(Intrinsic):
 
     `d` lists the accumulator's registers, or is one name `%d` for `%d_0`, `%d_1` and so on. In LLVM IR and MLIR their
     new values are `result` with the same endings, or by default `%d_0.next` and so on.
+
+    >>> from gpudesc.intrinsics import Wgmma
+    >>> mma = Wgmma(n=8, a_type="bf16", b_type="bf16", d="%d", a="%a", b="%b", enable_input_d=True)
+    >>> print(mma.to_ptx())
+    wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {%d_0, %d_1, %d_2, %d_3}, %a, %b, 1, 1, 1, 0, 0;
     """
 
     n: int = attrs.field(metadata=roles.qualifier("columns of B and D", (8, 48)))
@@ -121,7 +129,7 @@ def _k(element: ElementType, sparse: bool) -> int:
 
 
 def _option(name: str, codes: Mapping[int, object]) -> PtxSlot:
-    """An immediate that only some types have. A in registers has no transpose."""
+    """The slot of an immediate that only some types take. A in registers has no transpose."""
 
     def is_there(form: Form) -> bool:
         return _takes(form, name) and not (name == "transpose_a" and form.has("a_registers"))
@@ -212,7 +220,7 @@ class _WgmmaFamily(Family):
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         return {
-            name: [_in_its_place(read("wgmma", known, None, target), name, form) for known in values[name]]
+            name: [_with_shape_findings(read("wgmma", known, None, target), name, form) for known in values[name]]
             for name in ("a", "b")
             if name in values
         }
@@ -256,7 +264,7 @@ def _group_faults(form: Form, group: _TypeGroup, element: ElementType) -> Iterat
 
 
 def _matrix_shape(name: str, form: Form) -> MatrixShape | None:
-    """A sparse A holds half of its elements."""
+    """The shape of A or B in shared memory. A sparse A stores half of its elements."""
     element, n, k = form.get(f"{name}_type", T), form.number("n"), form.number("k")
     transposed = form.get(f"transpose_{name}", bool)
     if not (element and k and n) or transposed is None or not 0 < n <= 256:
@@ -265,7 +273,7 @@ def _matrix_shape(name: str, form: Form) -> MatrixShape | None:
     return MatrixShape(Major.MN if transposed else Major.K, mn, k, element.bits, element.bits)
 
 
-def _in_its_place(reading: Reading, name: str, form: Form) -> Reading:
-    """The reading of A or B, with what its shape proves."""
+def _with_shape_findings(reading: Reading, name: str, form: Form) -> Reading:
+    """The reading of A's or B's descriptor, with the findings that need the matrix's shape."""
     shape = _matrix_shape(name, form)
     return with_findings(reading, *operand_findings(reading, shape)) if shape else reading

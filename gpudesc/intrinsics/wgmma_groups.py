@@ -1,4 +1,4 @@
-"""What orders wgmma.mma_async: its fence, and its groups."""
+"""wgmma.fence, commit_group and wait_group, which order wgmma.mma_async."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -23,7 +23,12 @@ from gpudesc.intrinsics.wgmma import WGMMA_FORM
 
 @attrs.frozen(kw_only=True)
 class WgmmaFence(Intrinsic):
-    """wgmma.fence: earlier accesses to the registers of a wgmma come before it."""
+    """wgmma.fence, which orders earlier accesses to registers before the wgmmas that use them.
+
+    >>> from gpudesc.intrinsics import WgmmaFence
+    >>> print(WgmmaFence().to_ptx())
+    wgmma.fence.sync.aligned;
+    """
 
 
 @family_of(WgmmaFence)
@@ -37,7 +42,12 @@ class _FenceFamily(Family):
 
 @attrs.frozen(kw_only=True)
 class WgmmaCommit(Intrinsic):
-    """wgmma.commit_group: the wgmmas since the last commit become one group."""
+    """wgmma.commit_group: the wgmmas since the last commit become one group.
+
+    >>> from gpudesc.intrinsics import WgmmaCommit
+    >>> print(WgmmaCommit().to_ptx())
+    wgmma.commit_group.sync.aligned;
+    """
 
 
 @family_of(WgmmaCommit)
@@ -52,7 +62,12 @@ class _CommitFamily(Family):
 
 @attrs.frozen(kw_only=True)
 class WgmmaWait(Intrinsic):
-    """wgmma.wait_group."""
+    """wgmma.wait_group: waits until at most `count` groups of wgmmas are unfinished.
+
+    >>> from gpudesc.intrinsics import WgmmaWait
+    >>> print(WgmmaWait(count=1).to_ptx())
+    wgmma.wait_group.sync.aligned 1;
+    """
 
     count: int = attrs.field(default=0, metadata=roles.qualifier("groups that may stay pending", [0], most=7))
 

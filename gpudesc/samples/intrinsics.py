@@ -1,4 +1,4 @@
-"""Legal argument tuples of every variant, and illegal ones a single change away. Both follow from the declarations."""
+"""Generates legal argument tuples of every variant, and illegal ones that break one rule, from the families."""
 
 import functools
 import itertools
@@ -78,7 +78,7 @@ def _instruction_descriptors(
 
 
 def _mistakes(sample: Sample) -> Mapping[str, Sequence[Fields]]:
-    """The family's own, and an address that is off its alignment."""
+    """By rule, the changes that break it: the family's own `mistakes`, and each address off its alignment."""
     aligned = ((name, role.aligned) for name, role in sample.family.operands.items() if sample.form.has(name))
     misaligned: list[Fields] = [{name: alignment // 2} for name, alignment in aligned if alignment > 1]
     found = dict(sample.family.mistakes(sample.form))
@@ -88,7 +88,7 @@ def _mistakes(sample: Sample) -> Mapping[str, Sequence[Fields]]:
 
 
 class Intrinsics:
-    """Tuples of a class, or of all. A constraint fixes `target` or a qualifier to a value or to several."""
+    """A source of tuples of one class, or of all. A constraint fixes `target` or a qualifier to one or more values."""
 
     def __init__(self, cls: type[Intrinsic] | None, constraints: Mapping[str, object]) -> None:
         if cls not in (None, Intrinsic, *CLASSES):
@@ -146,7 +146,7 @@ class Intrinsics:
         return sorted(self._breakable)
 
     def illegal(self, chooser: Chooser, rule: str) -> Illegal:
-        """A change may break a second rule in some variants, so the first variant from a random one on is taken."""
+        """Fields that break this rule alone. In some variants a change breaks two, so the next ones are tried."""
         samples = self._breakable[rule]
         first = chooser.below(len(samples))
         for sample in (*samples[first:], *samples[:first]):
@@ -181,7 +181,7 @@ def _constants(chooser: Chooser, sample: Sample, target: Target) -> Iterator[Fie
 
 
 def _number(chooser: Chooser, role: OperandRole, width: int) -> int:
-    """Small numbers are as likely as large ones, and half are multiples of 16, as sizes must be."""
+    """A random constant. Small ones are as likely as large ones, and half are multiples of 16, as sizes must be."""
     if role.named and chooser.maybe():
         return chooser.pick(list(role.named.values()))
     number = chooser.below(1 << 1 + chooser.below(width))

@@ -16,6 +16,7 @@ _CONSTRAINT_BY_WIDTH = {1: "b", 16: "h", 32: "r", 64: "l"}
 
 
 def write_llvm(draft: Draft, version: int, guard: str | None = None) -> Call:
+    """The call for a draft: its intrinsic, or inline assembly if it has none or has a guard."""
     check_version(version)
     if draft.family.llvm and not guard:
         return write_call(draft, version)
@@ -23,7 +24,7 @@ def write_llvm(draft: Draft, version: int, guard: str | None = None) -> Call:
 
 
 def _types_in_call(draft: Draft, version: int) -> Mapping[str, str]:
-    """A guard does not change the types that the operands have in the intrinsic."""
+    """The pointer types that the operands have in the intrinsic. They keep those in guarded inline assembly."""
     for name, role in draft.family.operands.items():
         if role.vector and isinstance(draft.fields[name], str):
             message = f"inline assembly, which a guard needs, takes no vector such as {name}"
@@ -35,13 +36,18 @@ def _types_in_call(draft: Draft, version: int) -> Mapping[str, str]:
 
 
 class _AsmOperand(NamedTuple):
+    """An input or result of inline assembly, with its constraint, such as "r" or "=f"."""
+
     argument: Argument
     field: str
     constraint: str
 
 
 class _Numbering(PtxWriter):
-    """Collects the operands. LLVM numbers the results first, so the template holds marks until all are known."""
+    """A PTX writer that puts $0, $1 and so on in place of registers, and collects the operands.
+
+    LLVM numbers the results first, so an input is written as `<input N>` until all results are known.
+    """
 
     def __init__(self, draft: Draft, types: Mapping[str, str]) -> None:
         super().__init__(draft)

@@ -23,6 +23,8 @@ FAMILY = "tcgen05.mma_smem_desc"
 
 
 class _FieldOperand(NamedTuple):
+    """An operand of the op, which gives one field of the descriptor."""
+
     width: int
     about: str
 
@@ -40,7 +42,7 @@ _OP = Mlir((FAMILY,), positional(" ".join(OPERANDS)), results=("value",))
 
 
 def _known_bits(fields: Mapping[str, object]) -> KnownBits:
-    """The op has one layout on every target, without sm_107's wider fields."""
+    """The bits that constant operands give. The op has one layout on every target, without sm_107's wider fields."""
     layout = SMEM.layout()
     value, mask = layout.constant_bits, (1 << SMEM.width) - 1
     for name in OPERANDS:

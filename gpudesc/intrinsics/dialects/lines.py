@@ -31,7 +31,7 @@ _MEMBER = re.compile(rf"\s*+(%{NAME})\s*+=\s*+extractvalue\s[^%]*+%{NAME},\s*+\d
 
 
 class PastedInstruction(NamedTuple):
-    """An instruction, and what stands with it but is no part of it."""
+    """An instruction that was read from text, with its language and whatever stood around it, such as a guard."""
 
     draft: Draft
     dialects: tuple[str, ...]
@@ -45,6 +45,7 @@ class PastedInstruction(NamedTuple):
 
 
 def code_in(text: object) -> str:
+    """The code in pasted text. The quotes of a CUDA asm statement are kept, for `read_ptx` to take apart."""
     if not isinstance(text, str):
         raise bad_argument(f"expected text, not {quote(text)}")
     if len(text) > LINE_LIMIT:
@@ -92,7 +93,7 @@ def read_ptx(code: str, names: Mapping[str, object] | None = None) -> PastedInst
 
 
 def _moved_value(statement: Statement) -> object:
-    """A constant that is moved into a register on the same line counts as that constant."""
+    """The constant that a mov puts into a register, which then counts as that constant. None for other statements."""
     if not statement.opcode.startswith("mov.") or statement.guard:
         return None
     destination, _, source = statement.operands.partition(",")

@@ -1,4 +1,4 @@
-"""Drafts to calls of LLVM intrinsics, and back."""
+"""Writes a draft as a call of an LLVM intrinsic, and reads such a call into a draft."""
 
 from collections.abc import Sequence
 

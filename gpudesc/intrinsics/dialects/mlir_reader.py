@@ -21,7 +21,7 @@ _SEGMENTS = "operandsegmentsizes"
 
 
 class MlirInstruction(NamedTuple):
-    """An op's instruction, its predicate, and the names of the attributes that MLIR ignores on it."""
+    """An op that was read: its draft, its predicate, and the names of the attributes that MLIR ignores on it."""
 
     draft: Draft
     predicate: str | None
@@ -29,6 +29,8 @@ class MlirInstruction(NamedTuple):
 
 
 class _Candidate(NamedTuple):
+    """A row of a family's MLIR table that has the op's name, with the traits which that name spells."""
+
     family: Family
     op: Mlir
     spelled: Traits
@@ -36,7 +38,7 @@ class _Candidate(NamedTuple):
 
 
 def _candidates(name: str) -> Iterator[_Candidate]:
-    """The newest version first, since it has the most."""
+    """The rows that have this name. Those of the newest version come first, since it has the most attributes."""
     for version in reversed(VERSIONS):
         for family in every_family():
             for op in family.mlir.get(version, ()):
@@ -45,7 +47,7 @@ def _candidates(name: str) -> Iterator[_Candidate]:
 
 
 def read_op(syntax: OpSyntax) -> MlirInstruction:
-    """Where versions differ, any one that takes the text will do. If none does, the first with the fewest errors."""
+    """Read an op by each version's table, and keep the first reading with the fewest errors."""
     candidates = list(_candidates(syntax.name))
     own = {_SEGMENTS, *(name.lower() for each in candidates for name in each.op.attribute_names)}
     discarded = tuple(each.key for each in syntax.settings if each.may_be_discarded and each.key not in own)
@@ -109,7 +111,7 @@ def _operand_fields(syntax: OpSyntax, names: Mapping[str, Sequence[str]], family
 
 
 def _refusals(op: Mlir, traits: Traits) -> Iterator[Finding]:
-    """What the ISA allows together, and MLIR's verifier does not."""
+    """The errors for combinations that the ISA allows and MLIR's verifier does not."""
     for field, limits in op.limits.items():
         hint = "Branch around the op." if field == PREDICATE else None
         for trait, allowed in limits.items() if traits.get(f"{field}?") or traits.get(field) else ():
@@ -154,7 +156,7 @@ def _expected(values: Sequence[Value]) -> str:
 
 
 def _segment_sizes(syntax: OpSyntax, fields: int, *, has_segments: bool) -> list[int]:
-    """How many operands each field has, of those that go by their place."""
+    """The number of operands in each positional field."""
     if not (has_segments and syntax.is_generic):
         return [1] * min(len(syntax.operands), fields)
     words = next((setting.word for setting in syntax.settings if setting.key == _SEGMENTS), "")
@@ -165,7 +167,7 @@ def _segment_sizes(syntax: OpSyntax, fields: int, *, has_segments: bool) -> list
 
 
 def _traits(syntax: OpSyntax, op: Mlir, faults: list[Finding]) -> Traits:
-    """What the attributes say. Adds to `faults` those of the wrong type."""
+    """The traits that the op's attributes give. An attribute of the wrong type adds a finding to `faults`."""
     properties = op.properties
     traits = {entry.trait: entry.default for entry in properties if entry.default is not REQUIRED}
     for setting in syntax.settings:

@@ -1,4 +1,4 @@
-"""Holds the types of an MLIR op to what its verifier takes."""
+"""Checks the types of an MLIR op's operands and results, as its verifier would."""
 
 import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -82,7 +82,7 @@ def accepted_types(draft: Draft, op: Mlir, version: int) -> dict[str, Sequence[s
 
 
 def _types_in_call(draft: Draft, version: int) -> Mapping[str, str]:
-    """By this version of LLVM or, if it has no call for the draft, by another."""
+    """The type of each field in the draft's LLVM call: in this version or, if it has no such call, in another."""
     assert draft.form
     for each in (version, *VERSIONS):
         with contextlib.suppress(DescriptorError):

@@ -17,7 +17,7 @@ _BODIES = itertools.count(1)
 
 
 class _MlirBody:
-    """Lines of MLIR, and the values that they define."""
+    """The lines of MLIR that define an op's constant operands."""
 
     def __init__(self, prefix: str | None) -> None:
         self.lines: list[str] = []

@@ -1,4 +1,4 @@
-"""An operand's spelling in LLVM IR, PTX and MLIR, each of which allows different names."""
+"""Spells names, constants and types in LLVM IR, PTX and MLIR, each of which allows different names."""
 
 import re
 from collections.abc import Callable
@@ -44,7 +44,7 @@ def vector_names(name: str, length: int) -> tuple[str, ...]:
 
 
 def vector_name(items: tuple[object, ...]) -> str:
-    """A name for a vector of registers, which is no value in LLVM. `%v_0, %v_1...` came from `%v`."""
+    """The one LLVM name for a list of registers. `%v_0, %v_1...` gives `%v`, and any other list `%lanes.r1.r2...`."""
     stem = str(items[0]).removesuffix("_0")
     if items == vector_names(stem, len(items)):
         return stem
@@ -65,7 +65,7 @@ def _is_constant_expression(text: str) -> bool:
 
 
 def _escaped(character: re.Match[str]) -> str:
-    """`$` marks what a language cannot spell, so that %a.b, %a-b and %a_b stay three names."""
+    """The escape for a character that a language does not allow. It keeps %a.b, %a-b and %a_b three names."""
     return "$" if character[0] == "." else f"$${ord(character[0]):02x}"
 
 

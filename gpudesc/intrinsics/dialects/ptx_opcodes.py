@@ -18,7 +18,10 @@ _STATE_SPACES = ("global", "shared")
 
 
 class OpcodeReading(NamedTuple):
-    """`synonyms` are those among its modifiers, since they may need more of a target than their meaning does."""
+    """What an opcode says: its family, the traits that its modifiers spell, and what is wrong with them.
+
+    `synonyms` are kept because such a spelling may need more of a target than its meaning does.
+    """
 
     family: Family
     traits: Traits
@@ -27,7 +30,7 @@ class OpcodeReading(NamedTuple):
 
 
 class _Meaning(NamedTuple):
-    """What a modifier sets, and its place in the table. A fixed word sets a trait that is named after it."""
+    """The traits that a modifier sets, and its place in the table. A fixed word sets a trait named after itself."""
 
     sets: Traits
     place: int
@@ -46,7 +49,7 @@ def _fixed_words(syntax: Ptx) -> Iterator[tuple[int, str]]:
 
 @functools.cache
 def _vocabulary(syntax: Ptx) -> dict[str, list[_Meaning]]:
-    """The meanings of each modifier. Of several, a word has the first that is still open, as types do."""
+    """The meanings of each modifier. One with several, such as a type, takes the first whose trait is still unset."""
     meanings: dict[str, list[_Meaning]] = {}
     for place, word in _fixed_words(syntax):
         meanings.setdefault(word, []).append(_Meaning({f".{word}": True}, place))
@@ -71,7 +74,7 @@ def _meanings(syntax: Ptx, word: str) -> Sequence[_Meaning]:
 
 
 def _fit(syntax: Ptx, words: Sequence[str]) -> tuple[int, int] | None:
-    """How much of an opcode a table explains: the words of its name, then of its marks. None if it is not this."""
+    """How well an opcode matches a family: the words matched of its name, then of its marks. None for no match."""
     name = _words(syntax.name)
     if name[:1] != words[:1] or not set(name) <= set(words):
         return None
@@ -93,7 +96,7 @@ def family_of_opcode(opcode: str) -> Family | None:
 
 @functools.lru_cache(maxsize=1024)
 def read_opcode(opcode: str) -> OpcodeReading:
-    """Raises for an instruction, or a modifier, that is not modelled."""
+    """Read an opcode with its modifiers. Raises `InputError` if the instruction or a modifier is not modelled."""
     family = family_of_opcode(opcode)
     if not family:
         hint = "docs/intrinsics.md lists the instructions that it knows."
@@ -125,7 +128,10 @@ def modelled_part(opcode: str) -> str:
 
 
 def _foreign(word: str, family: Family, opcode: str) -> Finding:
-    """A modifier of a sister, a family of the same file, is a mistake. Any other may be newer than these tables."""
+    """The error for a modifier that the family lacks, if it is a known slip or belongs to a family of the same file.
+
+    Any other may be newer than these tables, so it raises as not modelled.
+    """
     if word not in family.ptx.slips and not any(_meanings(sister.ptx, word) for sister in sisters_of(family)):
         raise unmodelled(f"gpudesc does not model {quote(opcode, 90)}, because of {quote('.' + word)}")
     return SIGNATURE.error(f"a {family.name} has no modifier .{word}", family.ptx.slips.get(word))

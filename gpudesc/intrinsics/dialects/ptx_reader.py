@@ -32,7 +32,10 @@ class _Mismatch(Exception):
 
 
 def read_instruction(opcode_text: str, operands: Sequence[str], known: Mapping[str, object] | None = None) -> Draft:
-    """`known` maps registers to the operands that they stand for."""
+    """The draft of an opcode and the texts of its operands. `known` maps registers to the operands they stand for.
+
+    Raises `InputError` if the instruction or a modifier is not modelled.
+    """
     opcode = read_opcode(opcode_text)
     reader = _OperandReader(opcode, known or {})
     try:
@@ -62,6 +65,8 @@ def _is_mistyped(text: str) -> bool:
 
 
 class _OperandReader:
+    """Matches the texts of an instruction's operands to the slots of its family, and collects the fields."""
+
     def __init__(self, opcode: OpcodeReading, known: Mapping[str, object]) -> None:
         self._family, self._known = opcode.family, known
         self.traits = dict(opcode.traits)

@@ -25,7 +25,7 @@ def guard_prefix(guard: str | None, spell: Callable[[str, str], str] = ptx_text)
 
 
 class PtxWriter:
-    """`register` is the one place that spells a name, so that inline assembly can number its operands instead."""
+    """Writes one draft as PTX. Every name goes through `register`, which inline assembly overrides to number them."""
 
     def __init__(self, draft: Draft) -> None:
         assert draft.form
@@ -83,7 +83,7 @@ class PtxWriter:
         return name
 
     def _address(self, slot: PtxSlot, operand: object) -> str:
-        """ptxas takes no immediate address, and no offset on an address that other operands follow."""
+        """An address, through a scratch register if ptxas would refuse it as an immediate or with an offset."""
         if not isinstance(operand, str):
             return self._in_register(slot, constant(operand))
         text = self._item(slot, operand)

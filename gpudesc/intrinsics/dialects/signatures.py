@@ -1,4 +1,4 @@
-"""The intrinsics that a family's LLVM table stands for, and their arguments both ways."""
+"""Expands a family's LLVM table into the signatures of single intrinsics, and packs and unpacks their arguments."""
 
 import functools
 import re
@@ -16,14 +16,14 @@ from gpudesc.phrases import one_of, quote
 
 
 class ArgumentSource(NamedTuple):
-    """One argument: its parameter and, if that spreads a sequence, the index into it."""
+    """Where one argument comes from: its parameter and, if that spreads a sequence, the index into it."""
 
     param: Param
     item: int | None
 
 
 class LlvmSignature:
-    """One intrinsic: a row of a table, with the traits in its name settled."""
+    """The name and the types of one intrinsic: a row of a table, with a value for each trait in its name."""
 
     def __init__(self, family: Family, row: Llvm, spelled: Traits) -> None:
         self.family, self.row, self.spelled = family, row, spelled
@@ -136,6 +136,8 @@ def _fixed_value(param: Param, speller: Speller) -> object:
 
 
 class SignatureMatch(NamedTuple):
+    """A signature that has a given name in one LLVM version. If it `is_upgraded`, that version only reads it."""
+
     version: int
     signature: LlvmSignature
     is_upgraded: bool

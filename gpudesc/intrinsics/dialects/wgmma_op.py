@@ -108,7 +108,7 @@ def read_wgmma_op(code: str) -> Draft:
 
 
 def _type_faults(types: Types, fields: Sequence[str], declared: list[GivenType], draft: Draft) -> Iterator[Finding]:
-    """D and the result are one struct, with a member for each register."""
+    """The errors in the op's types. D and the result have one struct type, with a member for each register."""
     yield from type_faults([*map(GivenType, fields, types.listed), *declared], {"a": ["i64"], "b": ["i64"]})
     if not types.listed:
         return

@@ -1,1 +1,1 @@
-"""What an instruction is, in any language and whether legal or not, and the one judge of it."""
+"""The model that all instruction families share: fields and their roles, forms, drafts, effects and the judge."""

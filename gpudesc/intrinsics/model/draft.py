@@ -1,4 +1,4 @@
-"""An instruction as it was given or read, legal or not."""
+"""`Draft`: an instruction's fields as they were given or read, legal or not."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -15,9 +15,11 @@ from gpudesc.targets import Feature
 
 
 class Draft(NamedTuple):
-    """A field that is absent or could not be read is None. With no `form`, too little was read to judge the rest.
+    """One instruction, legal or not: its family, its fields and what follows from them alone.
 
-    `faults` is what is wrong whatever the target and the operands' values.
+    A field that is absent or could not be read is None. With no `form`, too little was read to judge the rest.
+    `faults` are the findings that hold on every target and for all values of the operands. `features` are what a
+    target must have.
     """
 
     family: Family
@@ -39,7 +41,7 @@ class Draft(NamedTuple):
         return self.family.width_of(self.form or self.family.form({}), operand)
 
     def followed(self) -> Iterator[tuple[str, object, OperandRole]]:
-        """The key in `OperandValues`, the name or constant, and the role of each operand that some rule needs."""
+        """The operands whose values some rule needs: each as its key in `OperandValues`, itself and its role."""
         for name, role in self.family.operands.items():
             operand = self.fields[name]
             if operand is None or not role.is_followed or self.form is None:
@@ -50,12 +52,13 @@ class Draft(NamedTuple):
                 yield name, operand, role
 
     def constants(self) -> OperandValues:
+        """The values of those followed operands that are constants."""
         numbers = ((key, constant(operand), role) for key, operand, role in self.followed())
         return {key: [KnownBits.exactly(number, role.width)] for key, number, role in numbers if number is not None}
 
 
 def draft_of(family: Family, fields: Fields, *, is_read: bool = False) -> Draft:
-    """Brings `fields` to their stored form, in place. If they were read from text, a qualifier may be None."""
+    """The draft of these fields, which are normalised in place. If they come from text, a qualifier may be None."""
     faults: list[Finding] = []
     for name, role in family.operands.items():
         operand = fields[name]
@@ -96,7 +99,7 @@ def read_draft(family: Family, operands: Mapping[str, object], spelled: Traits, 
 
 
 def partial_draft(family: Family, operands: Mapping[str, object], spelled: Traits, faults: Iterable[Finding]) -> Draft:
-    """The draft of a text whose operands cannot all be told apart."""
+    """A draft without a form, for a text whose operands do not fit its opcode or signature."""
     fields = dict.fromkeys(family.roles) | _fields_among(family, spelled) | dict(operands)
     return Draft(family, fields, None, tuple(faults))
 

@@ -1,4 +1,4 @@
-"""A family of instructions: its fields, rules and spellings. Each family's file subclasses `Family`."""
+"""`Family`, the base class that holds the rules, effects and spellings of one kind of instruction."""
 
 import functools
 import operator
@@ -32,7 +32,7 @@ _FORMS_REMEMBERED = 8192
 
 
 class Variant(NamedTuple):
-    """A form, with what follows from it alone."""
+    """A form, with the findings and the target features that follow from it alone."""
 
     form: Form
     faults: tuple[Finding, ...]
@@ -40,7 +40,11 @@ class Variant(NamedTuple):
 
 
 class Family:
-    """Subclasses set the class variables and override the methods under "Rules" and "Samples"."""
+    """A kind of instruction, such as the tensor load. There is one instance for each tuple class `cls`.
+
+    The fields of that class declare their roles. A subclass adds the rest: it sets the class variables, and overrides
+    the methods under "Rules" and "Samples".
+    """
 
     name: ClassVar[str]
     # The group under which a report of `scan` lists every such instruction. Others are listed only with a finding.
@@ -51,7 +55,7 @@ class Family:
     ptx: ClassVar[Ptx]
     # By LLVM version. A family with no intrinsic is written as inline assembly.
     llvm: ClassVar[Mapping[int, Sequence[Llvm]]] = {}
-    # Older calls that a version reads, but never writes.
+    # Older calls that an LLVM version upgrades when it reads them. They are read here too, but never written.
     upgraded: ClassVar[Mapping[int, Sequence[Llvm]]] = {}
     mlir: ClassVar[Mapping[int, Sequence[Mlir]]] = {}
     # Each operand that is both read and written, with the field that names its new value in LLVM IR and MLIR.
@@ -93,7 +97,7 @@ class Family:
         return Form(traits, self.trait_names)
 
     def variant(self, fields: Fields) -> Variant:
-        """For fields in their stored form."""
+        """The variant for normalised fields. It is cached, so the rules on forms run once for each."""
         shapes = tuple([_shape(fields[name]) for name in self._shaping])
         return self._variant(self._qualifier_values(fields), shapes)
 
@@ -109,7 +113,7 @@ class Family:
     # Rules
 
     def settle(self, fields: Fields) -> Iterable[Finding]:
-        """Adjust, in place, the fields that follow from others. Says what is wrong with literals and objects."""
+        """Set, in place, the fields that follow from others, and give the findings about literals and objects."""
         return ()
 
     def derived(self, form: Form) -> Traits:
@@ -121,7 +125,7 @@ class Family:
         return ()
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterable[Finding]:
-        """Where a text spells out a derived trait, and the rest of the instruction disagrees."""
+        """The findings where a text spells out a derived trait, and the rest of the instruction disagrees."""
         return ()
 
     def features(self, form: Form) -> Iterable[Feature]:
@@ -140,7 +144,7 @@ class Family:
         return form.traits[field] not in (None, self.defaults.get(field))
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
-        """The descriptors, read against the instruction and against each other."""
+        """Decode each possible value of each descriptor, and check it against the form and the other descriptors."""
         return {}
 
     def matrices(self, form: Form, readings: Readings) -> Mapping[str, MatrixShape]:
@@ -148,11 +152,11 @@ class Family:
         return {}
 
     def tmem_extents(self, form: Form, readings: Readings) -> Mapping[str, TmemExtent]:
-        """The least that each operand in tensor memory takes."""
+        """The lanes and columns that each operand in tensor memory takes, at the least."""
         return {}
 
     def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[ValueFault]:
-        """What is wrong with the other operands. Each of their values is sure to occur."""
+        """The findings about operands other than descriptors. The caller passes only values that surely occur."""
         return ()
 
     def meanings(self, form: Form) -> Mapping[str, str]:
@@ -193,7 +197,7 @@ def _shape(operand: object) -> int:
 
 
 def _picker(names: tuple[str, ...]) -> Callable[[Fields], tuple[object, ...]]:
-    """`itemgetter` is quick, but gives a tuple only for two names or more."""
+    """A quick function that gives these fields as a tuple, which `itemgetter` does only for two names or more."""
     return operator.itemgetter(*names) if len(names) > 1 else lambda fields: tuple([fields[name] for name in names])
 
 

@@ -1,6 +1,6 @@
-"""The one judge of an instruction's target and operands, for tuples, pasted lines and kernels alike.
+"""The judge: checks an instruction against a target and against the possible values of its operands.
 
-A tuple or a line is the case in which every operand has at most one value, and that one is wholly known.
+Tuples, pasted lines and kernels all use it. In a tuple or a line, each operand is either one constant or unknown.
 """
 
 import functools
@@ -28,7 +28,7 @@ Weigh = Callable[[str, Sequence[Reading]], Sequence[Reading]]
 
 
 class Judgement(NamedTuple):
-    """`others` are the findings that belong to no reading."""
+    """What the judge found: the readings of the descriptors, each with its findings, and all `others`."""
 
     readings: Readings
     others: tuple[Finding, ...]
@@ -45,7 +45,7 @@ class Judgement(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def supporting(features: tuple[Feature, ...]) -> Mapping[Target, str]:
-    """The targets that have all of these, each with its first PTX version."""
+    """The targets that have all of these features, each with the first PTX version that does."""
     return {
         target: max(FIRST_PTX[target], *(feature.ptx for feature in features))
         for target in Target
@@ -54,7 +54,7 @@ def supporting(features: tuple[Feature, ...]) -> Mapping[Target, str]:
 
 
 def judge(draft: Draft, values: OperandValues, target: Target | None, weigh: Weigh | None = None) -> Judgement:
-    """What is wrong, beside the draft's own faults: on a target, or else on whichever target suits best."""
+    """Check a draft on a target, or with None on whichever suits it best. The draft's own faults are not repeated."""
     if draft.form is None:
         return Judgement({}, ())
     homes = supporting(draft.features)

@@ -1,6 +1,7 @@
-"""Reads the descriptors of a tcgen05.mma against the instruction and against each other.
+"""Checks the descriptors of a tcgen05.mma against the instruction and against each other.
 
-Which of the operands' possible values go together is not known, so only what all values agree on is used.
+In a kernel each operand may have several values, and which of them occur together is not known. So a check of one
+operand uses a field of another only if all of that operand's values agree on it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -47,7 +48,7 @@ def major_of(transposed: bool | None) -> Major | None:
 
 
 def idesc_qualifiers(form: Form) -> Qualifiers:
-    """What the instruction says that its descriptor does not. An illegal qualifier has its own finding."""
+    """The qualifiers under which the instruction descriptor is read. An illegal one is left out: it has a finding."""
     given: dict[str, object] = {name: form.flag(name) for name in ("ws", "sparse", "a_in_tmem")}
     given |= {"ashift": form.shared.flag("ashift"), "lut_b": form.shared.has("lut_table")}
     kind, group, size = form.get("kind", Kind), form.number("cta_group"), form.shared.number("block_size")
@@ -61,6 +62,7 @@ def idesc_qualifiers(form: Form) -> Qualifiers:
 
 
 def read_operands(form: Form, kind: Kind | None, values: OperandValues, target: Target) -> Readings:
+    """The readings of all descriptors and tensor-memory addresses of an MMA."""
     qualifiers = idesc_qualifiers(form)
     idescs = [read("idesc", known, kind, target, qualifiers) for known in values.get("idesc", ())] if kind else []
     found: dict[str, Sequence[Reading]] = {}
@@ -140,7 +142,7 @@ def _least_codes(reading: Reading) -> dict[str, int]:
 
 
 def least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> dict[str, TmemExtent]:
-    """What each operand takes under every possible descriptor. An illegal one says nothing about that."""
+    """The least tensor memory that each operand takes over all possible descriptors. Illegal ones count as unknown."""
     if not kind:
         return {}
     possible: dict[str, list[TmemExtent]] = {name: [] for name in ("d", "a", "metadata", "scale_a", "scale_b")}
@@ -157,7 +159,7 @@ def least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> d
 
 
 def first_lanes(form: Form, m: int | None) -> tuple[int, ...]:
-    """A layout that fills half of each 32 lanes may take either half."""
+    """The lanes at which D, A and the metadata may start. A layout that fills 16 of each 32 may take either half."""
     one_cta_half = m == 64 and not form.flag("ws")
     two_ctas_half = m == 128 and form.flag("sparse") and idesc_qualifiers(form).get("cta_group") != 1
     return (0, 16) if m is None or one_cta_half or two_ctas_half else (0,)
@@ -181,7 +183,7 @@ def _addresses(
 
 
 def _unless_descriptor(known: KnownBits) -> KnownBits:
-    """A shared-memory descriptor in place of an address has its own finding, and its low half means nothing."""
+    """The value of an address, or an unknown one if it is a 64-bit descriptor. That mistake has its own finding."""
     return KnownBits(0, 0) if known.value > ADDRESS_MASK else known
 
 

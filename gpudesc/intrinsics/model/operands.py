@@ -1,4 +1,4 @@
-"""What an operand can be: a name, an integer or a descriptor object."""
+"""Normalises operands. An operand is a name, an integer or a descriptor object."""
 
 from collections.abc import Iterable
 from typing import SupportsIndex, TypeAlias
@@ -24,7 +24,7 @@ _TRUTH = {"true": 1, "false": 0}
 
 
 def comparable(value: object) -> object:
-    """A descriptor operand equals its packed value, so that a tuple equals itself after a round trip."""
+    """An operand as it is compared: a descriptor by its packed value, so that a tuple equals its round trip."""
     return value.pack() if isinstance(value, Descriptor) else value
 
 
@@ -34,7 +34,7 @@ def constant(value: object) -> int | None:
 
 
 def stored_form(value: object, name: str, role: OperandRole) -> Stored | tuple[Stored, ...]:
-    """Integers are wrapped to their width, numerals become integers, and sequences become tuples."""
+    """An operand as a tuple stores it: numerals become integers, those wrap to their width, and lists become tuples."""
     if not role.many:
         return _stored_item(value, name, role)
     if isinstance(value, Iterable) and is_sequence(value):

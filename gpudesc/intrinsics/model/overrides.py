@@ -1,4 +1,4 @@
-"""What a tensor copy may take from its operands rather than from the tensor map: the address, sizes and strides."""
+"""The fields by which a tensor copy overrides its map's address, sizes and strides, with their rules and spellings."""
 
 from collections.abc import Iterator
 

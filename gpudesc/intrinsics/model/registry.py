@@ -1,4 +1,4 @@
-"""Finds families, and imports the file of one only when it may be needed. Building them all slows a short run."""
+"""Finds the families. A family's file is imported only when it may be needed, since all of them slow a short run."""
 
 import functools
 import importlib
@@ -33,7 +33,7 @@ def _families_in(file: str) -> tuple[Family, ...]:
 
 @functools.cache
 def every_family() -> tuple[Family, ...]:
-    """In one order, whichever files were imported first."""
+    """All families, in an order that does not depend on which files were imported first."""
     return tuple(family for file in FIRST_WORDS for family in _families_in(file))
 
 
@@ -43,7 +43,7 @@ def families_beginning(word: str) -> list[Family]:
 
 
 def sisters_of(family: Family) -> tuple[Family, ...]:
-    """The families of the same file."""
+    """The families that are defined in the same file as this one."""
     return _families_in(family.cls.__module__.rpartition(".")[2])
 
 

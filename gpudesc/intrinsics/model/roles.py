@@ -1,4 +1,7 @@
-"""How a family declares its fields. Checks, samples and the operands that `scan` follows all come from this."""
+"""The roles that a tuple class gives its fields, as attrs metadata: qualifier, operand, descriptor or result.
+
+The checks, the target features, the samples and the operands that `scan` follows all derive from them.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -15,9 +18,9 @@ Needs = Feature | Mapping[Any, Feature] | None
 
 @attrs.frozen
 class Qualifier:
-    """A field that is fixed in the instruction's text. `samples` are the values that tell its variants apart.
+    """The role of a field that is fixed in the instruction's text, such as a kind or a cta_group.
 
-    Of a number, the sample 0 may stand for any up to `most`.
+    `samples` are the values that the generators of samples try. They may replace the sample 0 by any up to `most`.
     """
 
     about: str
@@ -28,7 +31,7 @@ class Qualifier:
 
 @attrs.frozen(kw_only=True)
 class OperandRole:
-    """A field that holds a name or a constant of `width` bits."""
+    """The role of a field that holds an operand: a name, or a constant of `width` bits."""
 
     about: str
     width: int

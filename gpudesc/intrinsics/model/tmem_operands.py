@@ -1,4 +1,4 @@
-"""Reads a tensor-memory address against the extent of what lies there."""
+"""Decodes a tensor-memory address, and checks that the operand at it stays within its lanes and columns."""
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.reading import Reading, read, with_findings
@@ -13,13 +13,13 @@ ADDRESS_MASK = (1 << TMEM.width) - 1
 
 
 def read_address(known: KnownBits, target: Target, extent: TmemExtent | None = None) -> Reading:
-    """An operand may have 64 bits, of which an address uses the low half."""
+    """The reading of an address. An operand may have 64 bits, of which the address is the low half."""
     reading = read("tmem", KnownBits(known.value & ADDRESS_MASK, known.mask & ADDRESS_MASK), None, target)
     return with_extent(reading, extent)
 
 
 def with_extent(reading: Reading, extent: TmemExtent | None) -> Reading:
-    """An address that is wrong already gets no second error."""
+    """The reading, with an error if the extent leaves tensor memory. An illegal address gets no second one."""
     if not extent or not reading.legal:
         return reading
     address = KnownBits(reading.value, reading.known_mask)
@@ -27,7 +27,7 @@ def with_extent(reading: Reading, extent: TmemExtent | None) -> Reading:
 
 
 def read_warp_address(known: KnownBits, target: Target, extent: TmemExtent | None) -> Reading:
-    """The address of lanes that belong to one warp."""
+    """The reading of an address whose extent must stay within the 32 lanes of one warp."""
     reading = read_address(known, target)
     first = reading.value // LANE_STEP % WARP_LANES
     if extent and reading.legal and first + extent.lanes > WARP_LANES:

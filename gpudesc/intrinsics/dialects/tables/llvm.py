@@ -1,4 +1,4 @@
-"""How LLVM IR spells a family."""
+"""The records in which a family declares its LLVM intrinsics: their names, arguments and results."""
 
 import enum
 from collections.abc import Callable, Iterable, Mapping
@@ -17,18 +17,21 @@ Type = str | TraitText | Callable[[Form], str]
 
 
 class Passed(enum.Enum):
-    # As it is; and not at all if the name says that the field is absent.
+    """How a field is passed to an intrinsic."""
+
+    # As a plain argument, which is left out if the intrinsic's name says that the field is absent.
     VALUE = enum.auto()
     # As a constant: the field's key in `codes`, if there are any.
     IMMEDIATE = enum.auto()
-    # As it is, or as 0 if it is absent. A flag then says which.
+    # As a plain argument, or as 0 if the field is absent.
     PADDED = enum.auto()
+    # As an i1 constant that says whether a padded field is given.
     FLAG = enum.auto()
 
 
 @attrs.frozen
 class Param:
-    """The arguments that come from one field. `length` spreads a sequence over several."""
+    """A parameter of an intrinsic, and the field that it comes from. `length` spreads a sequence over several."""
 
     field: str
     type: Type
@@ -39,9 +42,10 @@ class Param:
 
 @attrs.frozen(eq=False)
 class Llvm:
-    """A group of intrinsics, whose names follow `llvm.nvvm.`. `when` holds the traits that all of them share.
+    """A row of a family's LLVM table: a group of intrinsics, whose names follow `llvm.nvvm.`.
 
-    Several `results` make a struct. `suffix` names the types of an overloaded intrinsic, which people leave out.
+    `when` holds the traits that all of them share. Several `results` make a struct. `suffix` names the types of an
+    overloaded intrinsic, which people often leave out.
     """
 
     name: tuple[Part, ...]

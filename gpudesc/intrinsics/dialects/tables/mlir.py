@@ -1,4 +1,4 @@
-"""How MLIR's nvvm dialect spells a family, in the generic form and in the short syntax."""
+"""The records in which a family declares its ops in MLIR's nvvm dialect, in the generic and the short syntax."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -9,7 +9,7 @@ from gpudesc.intrinsics.dialects.tables.llvm import VERSIONS
 from gpudesc.intrinsics.dialects.tables.pieces import Part
 from gpudesc.intrinsics.model.form import Form, Traits
 
-# An operand that some ops have and no family has: it guards the op.
+# The operand that guards some ops. It is no field of a family.
 PREDICATE = "predicate"
 # The default of an attribute that must be given.
 REQUIRED = object()
@@ -17,7 +17,7 @@ REQUIRED = object()
 
 @attrs.frozen
 class Value:
-    """The operands that come from one field. In the short syntax they follow `label`, or else their place."""
+    """The operands of an op that come from one field. The short syntax puts them after `label`, or else by position."""
 
     field: str
     label: str = ""
@@ -52,10 +52,11 @@ class Property:
 
 @attrs.frozen(eq=False)
 class Mlir:
-    """An op, whose name follows `nvvm.`. It lowers to the family's LLVM call, and has that call's types.
+    """A row of a family's MLIR table: an op, whose name follows `nvvm.`.
 
-    The short syntax lists the types of the fields in `typed`, or by default of all operands, and then of the results.
-    `from_types` gives the traits that only those types tell.
+    It lowers to the family's LLVM call, and has that call's types. The short syntax lists the types of the fields in
+    `typed`, or by default of all operands, and then of the results. `from_types` gives the traits that follow from
+    those types, such as an address space.
     """
 
     name: tuple[Part, ...]
@@ -70,7 +71,7 @@ class Mlir:
     combined: Callable[[Form], Traits] = attrs.field(default=lambda form: {}, kw_only=True)
     # The fields that `from_types` and `combined` settle.
     told_by_types: tuple[str, ...] = attrs.field(default=(), kw_only=True)
-    # Words of the short syntax that say nothing.
+    # Keywords of the short syntax that carry no information.
     fillers: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     # Where MLIR's verifier is stricter than the ISA: for a field that is given, the values that some traits may have.
     limits: Mapping[str, Mapping[str, Collection[object]]] = attrs.field(factory=dict, kw_only=True)

@@ -1,4 +1,4 @@
-"""The parts of a name that depend on an instruction's form, and the rules about spelling."""
+"""The pieces from which an opcode, or the name of an intrinsic or an op, is put together for a form."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -16,14 +16,14 @@ Length = Callable[[Form], int]
 
 
 class TraitText(NamedTuple):
-    """The text for each value of a trait. A value that is missing cannot be spelled."""
+    """A piece of a name that depends on a trait: the text for each value. A missing value cannot be spelled."""
 
     trait: str
     spellings: Mapping[object, str]
 
 
 class Numbers(NamedTuple):
-    """Text that holds the numbers of some traits, such as ".m{m}n{n}k{k}"."""
+    """A piece of a name that holds the numbers of some traits, such as ".m{m}n{n}k{k}"."""
 
     template: str
 
@@ -36,6 +36,7 @@ Part = str | TraitText | Numbers
 
 
 def flag(trait: str, text: str) -> TraitText:
+    """Text that is there only if the trait is true."""
     return TraitText(trait, {False: "", True: text})
 
 
@@ -59,6 +60,8 @@ def unmodelled(message: str, hint: str | None = None) -> InputError:
 
 
 class _Conditional(Protocol):
+    """A row of a table that applies only `when` a form has certain traits."""
+
     @property
     def when(self) -> Traits: ...
 
@@ -103,7 +106,7 @@ class Speller(NamedTuple):
         return text
 
     def require_defaults(self, defaults: Mapping[str, object], mentioned: Iterable[str]) -> None:
-        """A field that a spelling does not mention must have its default, or it would be lost."""
+        """Raise if a field is off its default and the spelling does not mention it, since it would be lost."""
         names = {trait.rstrip("?#") for trait in mentioned}
         for name, default in defaults.items():
             is_default = self.form.traits[name] == default if name in self.form.traits else not self.form.has(name)

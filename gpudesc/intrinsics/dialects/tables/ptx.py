@@ -1,4 +1,4 @@
-"""How PTX spells a family."""
+"""The records in which a family declares its PTX syntax: its opcode, modifiers and operands."""
 
 import enum
 from collections.abc import Callable, Mapping
@@ -20,7 +20,10 @@ class Shape(enum.Enum):
 
 @attrs.frozen
 class PtxSlot:
-    """The operand that holds a field. One that is `optional` is there if a modifier says so, else if it fits."""
+    """The place of a field among an instruction's operands.
+
+    An `optional` one is read if a modifier announces it or, where no modifier does, if the next operand has its shape.
+    """
 
     field: str
     shape: Shape = Shape.VALUE
@@ -45,7 +48,7 @@ class PtxSlot:
 
 @attrs.frozen
 class Either:
-    """An operand whose shape decides a trait."""
+    """An operand that has one of two shapes, which decides a trait: `a` or `[a]` in an MMA, for example."""
 
     trait: str
     if_false: PtxSlot
@@ -54,7 +57,7 @@ class Either:
 
 @attrs.frozen
 class Synonym:
-    """A modifier that is read but never written. It may need a feature, perhaps in place of another."""
+    """Another spelling of some traits, read but never written. It may need a feature, perhaps in place of another."""
 
     text: str
     sets: Traits
@@ -64,9 +67,11 @@ class Synonym:
 
 @attrs.frozen(eq=False)
 class Ptx:
-    """`name` comes first. `modifiers` are written in order, and read in any that keeps state spaces in theirs.
+    """The PTX syntax of a family.
 
-    Where families share a name, `marks` tells them apart: each is a list of modifiers that only this one has.
+    The opcode is `name` and then the `modifiers`. Those are written in order, and read in any order that keeps the
+    destination's state space first. Where families share a name, each of the `marks` is a list of modifiers that only
+    this family has.
     """
 
     name: str
