@@ -105,7 +105,7 @@ class _ProxyFenceFamily(Family):
             each("ordering", ".{}", ("release", "acquire"), [None]),
             each("scope", ".{}", Scope, [None]),
         ),
-        (attrs.evolve(bracketed("tensor_map"), when=_acquires), PtxSlot("size", when=_acquires)),
+        (bracketed("tensor_map")._replace(when=_acquires), PtxSlot("size", when=_acquires)),
         slips={"shared": "Write .shared::cta."},
     )
     llvm = llvm.in_every_version(

@@ -281,7 +281,7 @@ def _loads_24() -> Iterator[Llvm]:
             yield row
             continue
         # With sizes the mask has 32 bits even if it is absent, so the name has no suffix.
-        wide = tuple(attrs.evolve(p, type="i32") if p is bulk.MASK_AND_HINT_24[0] else p for p in row.params)
+        wide = tuple(p._replace(type="i32") if p is bulk.MASK_AND_HINT_24[0] else p for p in row.params)
         for bits in MASK_WIDTHS:
             yield Llvm(row.name, wide, {**row.when, "multicast_bits": bits})
     to_cta = *bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT, bulk.PATTERN

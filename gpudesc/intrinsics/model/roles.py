@@ -4,7 +4,7 @@ The checks, the target features, the samples and the operands that `scan` follow
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -16,8 +16,7 @@ KEY = "role"
 Needs = Feature | Mapping[Any, Feature] | None
 
 
-@attrs.frozen
-class Qualifier:
+class Qualifier(NamedTuple):
     """The role of a field that is fixed in the instruction's text, such as a kind or a cta_group.
 
     `samples` are the values that the generators of samples try. They may replace the sample 0 by any up to `most`.

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 import attrs
 
@@ -29,8 +30,7 @@ class Passed(enum.Enum):
     FLAG = enum.auto()
 
 
-@attrs.frozen
-class Param:
+class Param(NamedTuple):
     """A parameter of an intrinsic, and the field that it comes from. `length` spreads a sequence over several."""
 
     field: str

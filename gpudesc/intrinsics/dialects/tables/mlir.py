@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
 
 import attrs
 
@@ -15,8 +16,7 @@ PREDICATE = "predicate"
 REQUIRED = object()
 
 
-@attrs.frozen
-class Value:
+class Value(NamedTuple):
     """The operands of an op that come from one field. The short syntax puts them after `label`, or else by position."""
 
     field: str
@@ -27,8 +27,7 @@ class Value:
     types: tuple[str, ...] = ()
 
 
-@attrs.frozen
-class Property:
+class Property(NamedTuple):
     """The attribute that holds a trait. `words` has the word for each value; without them the value is a number.
 
     `template` is the generic form, with {} for the word; for a unit attribute it is just the name. `short_name` is
@@ -43,7 +42,7 @@ class Property:
     # Whether it is written even at its default.
     always: bool = False
     # Words that make the op an instruction that is not modelled.
-    unmodelled: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    unmodelled: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import attrs
 
@@ -18,8 +19,7 @@ class Shape(enum.Enum):
     VECTOR = "{"
 
 
-@attrs.frozen
-class PtxSlot:
+class PtxSlot(NamedTuple):
     """The place of a field among an instruction's operands.
 
     An `optional` one is read if a modifier announces it or, where no modifier does, if the next operand has its shape.
@@ -27,27 +27,26 @@ class PtxSlot:
 
     field: str
     shape: Shape = Shape.VALUE
-    optional: bool = attrs.field(default=False, kw_only=True)
+    optional: bool = False
     # The forms that have it.
-    when: Callable[[Form], bool] = attrs.field(default=lambda form: True, kw_only=True)
+    when: Callable[[Form], bool] = lambda form: True
     # The operands that follow an address inside its brackets.
-    inner: tuple["PtxSlot", ...] = attrs.field(default=(), kw_only=True)
+    inner: tuple["PtxSlot", ...] = ()
     # The registers that one name of a vector stands for, or the plain operands that a sequence is spread over.
-    length: Length | None = attrs.field(default=None, kw_only=True)
+    length: Length | None = None
     # For a qualifier that is written as an immediate: the value that each code stands for.
-    codes: Mapping[int, object] | None = attrs.field(default=None, kw_only=True)
+    codes: Mapping[int, object] | None = None
     # The immediates that ptxas takes, if not all that fit.
-    immediates: range | None = attrs.field(default=None, kw_only=True)
+    immediates: range | None = None
     # Whether ptxas refuses an immediate, or a vector that holds nothing else.
-    needs_register: bool = attrs.field(default=False, kw_only=True)
+    needs_register: bool = False
     # Whether ptxas also takes it as a vector of one, as in {r}.
-    may_be_braced: bool = attrs.field(default=False, kw_only=True)
+    may_be_braced: bool = False
     # What is written if the field is absent.
-    absent: str | None = attrs.field(default=None, kw_only=True)
+    absent: str | None = None
 
 
-@attrs.frozen
-class Either:
+class Either(NamedTuple):
     """An operand that has one of two shapes, which decides a trait: `a` or `[a]` in an MMA, for example."""
 
     trait: str
@@ -55,8 +54,7 @@ class Either:
     if_true: PtxSlot
 
 
-@attrs.frozen
-class Synonym:
+class Synonym(NamedTuple):
     """Another spelling of some traits, read but never written. It may need a feature, perhaps in place of another."""
 
     text: str
