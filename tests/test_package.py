@@ -15,7 +15,7 @@ from tests.oracles.compilers import call
 from tests.support import DATA, ROOT
 
 LAYERS = [
-    "lazy phrases findings arguments enums targets swizzles",
+    "lazy phrases findings arguments enums targets swizzles places",
     "bits",
     "syntax",
     "pastes ptx",

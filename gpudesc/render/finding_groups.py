@@ -8,8 +8,8 @@ from typing import NamedTuple
 from gpudesc.descriptors.reading import brief_summary
 from gpudesc.findings import Finding
 from gpudesc.geometry.storage import CAPACITY
+from gpudesc.places import without_places
 from gpudesc.scan import Instruction, Report
-from gpudesc.scan.ir.sites import without_places
 from gpudesc.scan.sources import users_source
 
 _PLACES_LISTED = 4

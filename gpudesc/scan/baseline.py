@@ -11,7 +11,7 @@ import attrs
 
 from gpudesc.findings import Finding, unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan.ir.sites import without_places
+from gpudesc.places import without_places
 from gpudesc.scan.results import Instruction, Report
 from gpudesc.syntax.text import to_text
 

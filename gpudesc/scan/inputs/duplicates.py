@@ -7,8 +7,8 @@ from typing import NamedTuple
 import attrs
 
 from gpudesc.findings import Severity
+from gpudesc.places import without_places
 from gpudesc.scan.inputs.outcomes import Form, Outcome, layout_words
-from gpudesc.scan.ir.sites import without_places
 from gpudesc.scan.results import Instruction, Report
 
 

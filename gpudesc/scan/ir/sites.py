@@ -1,7 +1,6 @@
 """An instruction of interest in a kernel: its draft, and a node for each operand whose value some rule needs."""
 
 import contextlib
-import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -36,8 +35,6 @@ _COMPLETING = ("st.async", "red.async", "clusterlaunchcontrol.try_cancel", "fabr
 _BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *_COMPLETING, *_LISTED)
 # Whatever a new modifier of these may mean, their descriptors are still descriptors.
 _KEEP_THEIR_DESCRIPTORS = ("wgmma", "tcgen05.cp")
-
-_PLACES = re.compile(r"\b(?:lines? \d++|offsets? 0x[\da-f]++)(?:(?:, | and )(?:0x[\da-f]++|\d++)(?: more)?)*")
 
 # Gives the node of this width for the text of an operand, at the instruction.
 NodeOf = Callable[[str, int], Node]
@@ -79,16 +76,6 @@ class Site(NamedTuple):
     offset: int | None = None
     inlined_at: tuple[str, ...] = ()
     unsettled: Unsettled | None = None
-
-
-def place_of(line: int, offset: int | None) -> str:
-    """How a message names another instruction."""
-    return f"on line {line}" if offset is None else f"at offset {offset:#x}"
-
-
-def without_places(message: str) -> str:
-    """What a message says wherever its instructions lie."""
-    return _PLACES.sub("...", message)
 
 
 def listed_family(opcode: str) -> str | None:

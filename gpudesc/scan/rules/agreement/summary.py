@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from gpudesc.findings import Finding, Severity
-from gpudesc.scan.ir.sites import without_places
+from gpudesc.places import without_places
 from gpudesc.scan.memory_maps import MapNeed, MemoryMap, Steps
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.kernel import Kernel

@@ -10,10 +10,10 @@ from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.phrases import one_of
+from gpudesc.places import mention
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.predicates import answers_in
-from gpudesc.scan.ir.sites import place_of
 from gpudesc.scan.values.affine.linear import Linear
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Spot(NamedTuple):
 
     @property
     def place(self) -> str:
-        return place_of(self.line, self.offset)
+        return mention(self.line, self.offset)
 
     def latest_before(self, later: "Spot", visit: "Visit") -> "Visit | None":
         """The last time that this instruction ran before a visit to another."""

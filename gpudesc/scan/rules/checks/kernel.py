@@ -7,8 +7,9 @@ import attrs
 
 from gpudesc.findings import Finding, Severity, rule
 from gpudesc.intrinsics.model.judge import TARGET
+from gpudesc.places import mention
 from gpudesc.scan.ir.program import Function
-from gpudesc.scan.ir.sites import Site, place_of
+from gpudesc.scan.ir.sites import Site
 from gpudesc.targets import FIRST_PTX, Feature, Target
 
 CTA_GROUP = rule("kernel.cta-group", "9.7.18.10.10", "All tcgen05 instructions of a kernel use one cta_group")
@@ -69,7 +70,7 @@ class KernelChecker:
         """Each with the site at which it shows."""
         first, cluster = self._first_use_of_group, self._function.cluster
         if len(first) > 1:
-            one, two = (place_of(first[group].line, first[group].offset) for group in (1, 2))
+            one, two = (mention(first[group].line, first[group].offset) for group in (1, 2))
             message = f"the kernel uses cta_group 1 {one} and cta_group 2 {two}"
             hint = "Use one for every tcgen05 instruction, alloc and commit included."
             yield max(first.values(), key=lambda site: site.line), CTA_GROUP.error(message, hint)
