@@ -83,6 +83,11 @@ def rules_named(name: str | None) -> tuple[Rule, ...]:
     return found
 
 
+def rule_names(names: str | Iterable[str]) -> frozenset[str]:
+    """The names of all rules that some names of rules or groups stand for, as `--ignore` takes them."""
+    return frozenset(rule.name for name in ([names] if isinstance(names, str) else names) for rule in rules_named(name))
+
+
 class DescriptorError(ValueError):
     """Illegal input. `findings` holds every reason."""
 

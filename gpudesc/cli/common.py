@@ -19,6 +19,8 @@ from gpudesc.syntax.text import clean, read_lines
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Exit statuses.
+FOUND_ERROR, UNREADABLE = 1, 2
 # What a shell reports for a process that SIGPIPE ended.
 CUT_SHORT = 141
 _REPEATED = "gpudesc.repeated_options"
@@ -77,7 +79,7 @@ class Console:
 
     def count(self, findings: Iterable[Finding]) -> None:
         if not self.status and any(finding.severity in self._failing for finding in findings):
-            self.status = 1
+            self.status = FOUND_ERROR
 
     def complain(self, findings: Iterable[Finding], where: str = "") -> None:
         """Findings that are not the command's result, and so go to standard error."""
@@ -87,7 +89,7 @@ class Console:
     def trouble(self, error: DescriptorError, where: str = "") -> None:
         self.complain(error.findings, where)
         if isinstance(error, InputError):
-            self.status = 2
+            self.status = UNREADABLE
 
     @contextlib.contextmanager
     def refusal_as(self, empty: dict[str, Any]) -> Iterator[None]:
@@ -132,7 +134,7 @@ class Command(click.Command):
             console.trouble(error)
         except OSError as error:
             console.remark(f"error: {printable(str(error.filename or 'input or output'))}: {error.strerror}")
-            console.status = 2
+            console.status = UNREADABLE
         except MemoryError:
             console.trouble(unreadable("there is not enough memory for this input"))
         ctx.exit(console.status)

@@ -1,26 +1,52 @@
-"""`gpudesc scan`"""
+"""`gpudesc scan`: checks the kernels in files and folders."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 import click
 
-from gpudesc.cli.common import Command, Console, json_option, strict_option
+from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option
+from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
 from gpudesc.cli.output_files import FILE
-from gpudesc.cli.scan_inputs import inputs_named, reports_with_progress
-from gpudesc.cli.scan_output import Output, OutputOptions
+from gpudesc.cli.scan_output import ScanOptions, ScanOutput
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import count, quote
 from gpudesc.render.scan import skipped_lines
 from gpudesc.scan.inputs.folders import Survey
+from gpudesc.scan.inputs.loading import Source
 from gpudesc.scan.inputs.runs import Run, usable_cores
-from gpudesc.scan.results import UNKNOWN
+from gpudesc.scan.results import UNKNOWN, Report
 from gpudesc.scan.settings import Settings
 
 if TYPE_CHECKING:
     from gpudesc.memory.tensor_map import TensorMap
+
+# A scan of fewer bytes ends before a progress bar could be read.
+_BYTES_WORTH_A_BAR = 1 << 20
+_ERASE_LINE = "\r\x1b[K"
+
+
+def _inputs_named(arguments: Sequence[str]) -> list[str | Source]:
+    stdin = Source("<stdin>", lambda: contextlib.nullcontext(cast(BinaryIO, standard_input())))
+    # `Command` puts a space before an argument that looks like a negative number.
+    paths = [path if os.path.exists(path) else path.strip() for path in arguments or ["-"]]
+    return [stdin if path == "-" else path for path in paths]
+
+
+def _reports_with_progress(run: Run) -> Iterator[Report]:
+    if run.size < _BYTES_WORTH_A_BAR or sys.stderr is None or not sys.stderr.isatty():
+        yield from run.reports()
+        return
+    with click.progressbar(length=run.size, label="Scanning", file=sys.stderr) as bar:
+        for report in run.reports(bar.update):
+            # What is printed now takes the bar's place, and the bar comes back below it when it next moves.
+            if report.instructions or report.findings:
+                click.echo(_ERASE_LINE, nl=False, err=True)
+            yield report
 
 
 def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, TensorMap]":
@@ -55,7 +81,7 @@ def _caveats(survey: Survey) -> list[str]:
 )
 @click.option("--exclude", metavar="GLOB", multiple=True, help="Skip what matches inside a folder. May be repeated.")
 @click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Scan in N processes. Default: one a core.")
-@click.option("--ignore", metavar="RULE", multiple=True, help="Drop a rule's findings, or a group's. May be repeated.")
+@ignore_option
 @click.option(
     "--map",
     "maps",
@@ -67,8 +93,7 @@ def _caveats(survey: Survey) -> list[str]:
 @click.option("--known", is_flag=True, help="Fail if a descriptor stays unknown, or if there is nothing to check.")
 @click.option("--baseline", type=FILE, metavar="FILE", help="Hide the findings that FILE lists.")
 @click.option("--write-baseline", type=FILE, metavar="FILE", help="Accept every finding, and list them in FILE.")
-@click.option("--github", is_flag=True, help="Print findings as GitHub Actions annotations.")
-@click.option("--sarif", is_flag=True, help="Print findings as SARIF 2.1.0, for code scanning.")
+@ci_options
 @click.option("--quiet", "-q", is_flag=True, help="Print only findings and counts.")
 @click.option("--target", metavar="T", help="The GPU target, such as sm_103a, of code that names none. Default: any.")
 @json_option
@@ -79,7 +104,7 @@ def command(
     binaries: bool,
     exclude: tuple[str, ...],
     jobs: int | None,
-    ignore: tuple[str, ...],
+    ignore: list[str],
     maps: tuple[str, ...],
     svg: Path | None,
     known: bool,
@@ -100,17 +125,15 @@ def command(
       gpudesc scan --quiet --strict ~/.triton/cache
       gpudesc scan --exclude _deps build
     """
-    if sum((github, sarif, console.json)) > 1:
-        raise click.UsageError("Choose one of --github, --sarif and --json.")
-    ignored = [name for names in ignore for name in names.split(",")]
-    settings = Settings.of(target, ignored, _maps_in(maps, target) if maps else None)
+    findings = FindingOutput(console, github=github, sarif=sarif)
+    settings = Settings.of(target, ignore, _maps_in(maps, target) if maps else None)
     if known and UNKNOWN.name in settings.ignored:
         raise click.UsageError(f"--known fails by the rule {UNKNOWN.name}, which --ignore drops. Leave one out.")
     inputs = [*paths, *(argument.partition("=")[2] for argument in maps)]
-    output = Output(console, OutputOptions(quiet, github, sarif, known, baseline, write_baseline, svg), inputs)
-    survey = Survey(inputs_named(paths), binaries=binaries, exclude=exclude)
+    output = ScanOutput(findings, ScanOptions(quiet, known, baseline, write_baseline, svg), inputs)
+    survey = Survey(_inputs_named(paths), binaries=binaries, exclude=exclude)
     run = Run(survey, settings, jobs or usable_cores())
-    for report in reports_with_progress(run):
+    for report in _reports_with_progress(run):
         output.add(report)
     output.finish([*skipped_lines(run.skipped), *_caveats(survey)])
     settings.refuse_other_maps(run.matched_maps)

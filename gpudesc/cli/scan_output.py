@@ -1,43 +1,40 @@
-"""What `gpudesc scan` does with its reports: the gates that CI asks for, and each form of output."""
+"""What only `gpudesc scan` does with its reports: --known, baselines, the picture and the totals."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpudesc import __version__
-from gpudesc.cli.common import Console
+from gpudesc.cli.common import UNREADABLE
+from gpudesc.cli.finding_output import FindingOutput
 from gpudesc.cli.output_files import BASELINE, SVG, OutputFile
-from gpudesc.findings import InputError, bad_argument, unreadable
+from gpudesc.findings import bad_argument, unreadable
 from gpudesc.phrases import count, one_of, printable
-from gpudesc.render.annotations import annotation, annotations
-from gpudesc.render.scan import Totals, report_lines
-from gpudesc.render.terminal import finding_lines
+from gpudesc.places import Identity
+from gpudesc.render.scan import Totals, placed_findings, report_lines
 from gpudesc.scan import MemoryMap, Report
-from gpudesc.scan.baseline import Identity, baseline_text, counts_in, read_baseline
-from gpudesc.scan.unknowns import NOTHING_FOUND, with_unknowns
-
-_UNREADABLE = 2
+from gpudesc.scan.baseline import baseline_text, counts_in, read_baseline
+from gpudesc.scan.results import NOTHING_FOUND, with_unknowns
 
 
-class OutputOptions(NamedTuple):
-    """As the command's options of the same names."""
+class ScanOptions(NamedTuple):
+    """The options of `gpudesc scan` that have these names."""
 
     quiet: bool
-    github: bool
-    sarif: bool
     known: bool
     baseline: Path | None
     write_baseline: Path | None
     svg: Path | None
 
 
-class Output:
-    """Takes each report in turn, and then `finish`. `inputs` are the paths that no output may overwrite."""
+class ScanOutput:
+    """Takes each report in `add`. Then `finish` prints the summary, and `write_files` writes the files asked for.
 
-    def __init__(self, console: Console, options: OutputOptions, inputs: Sequence[str]) -> None:
-        self._console, self._options = console, options
+    `inputs` are the paths that no output may overwrite.
+    """
+
+    def __init__(self, output: FindingOutput, options: ScanOptions, inputs: Sequence[str]) -> None:
+        self._output, self._console, self._options = output, output.console, options
         self._picture = self._new_baseline = None
         if options.svg:
             self._picture = OutputFile("--svg", options.svg, SVG, inputs)
@@ -49,14 +46,9 @@ class Output:
         self._totals, self._has_instructions = Totals(), False
         self._accepted = Counter[Identity]()
         self._drawn: list[tuple[str, MemoryMap]] = []
-        self._sarif = None
-        if options.sarif:
-            from gpudesc.render.sarif import Sarif
-
-            self._sarif = Sarif()
 
     def add(self, report: Report) -> None:
-        console, options = self._console, self._options
+        options = self._options
         self._has_instructions |= bool(report.instructions)
         if options.known:
             report = with_unknowns(report)
@@ -67,49 +59,22 @@ class Output:
         if options.svg:
             self._drawn += [(report.file, memory) for memory in report.memory]
         self._totals.add(report)
-        # What goes into a baseline is accepted, and so fails nothing.
-        console.count(() if options.write_baseline else report.findings)
-        self._print(report)
+        findings, records = placed_findings(report), (*report.instructions, *report.kernels)
+        self._output.add(
+            findings,
+            screen=lambda: report_lines(report, findings, self._console.paint, quiet=options.quiet),
+            records=lambda: (each.to_json() for each in records if each.findings or not options.quiet),
+            accepted=bool(options.write_baseline),
+        )
         if report.problem:
-            console.trouble(InputError([report.problem]), report.file)
-
-    def _print(self, report: Report) -> None:
-        console = self._console
-        if self._sarif:
-            self._sarif.add(report)
-        elif console.json:
-            records = (*report.instructions, *report.kernels)
-            console.lines(json.dumps(each.to_json()) for each in records if each.findings or not self._options.quiet)
-        elif self._options.github:
-            console.lines(annotations(report))
-        else:
-            console.lines(report_lines(report, console.paint, quiet=self._options.quiet))
+            self._output.add_unreadable(report.problem, report.file)
 
     def finish(self, skipped: list[str]) -> None:
-        """`skipped` says what was passed over. Beside JSON, whatever is for a person goes to standard error."""
-        console, options = self._console, self._options
-        is_for_a_program = console.json or options.sarif
-        if options.known and not self._has_instructions:
-            self._fail_for_nothing()
-        if self._sarif:
-            console.lines([json.dumps(self._sarif.to_json(__version__), indent=2)])
-        closing = [*([] if console.json else self._totals.lines()), *skipped, *self._baseline_lines()]
-        if is_for_a_program:
-            console.remark(*closing)
-        else:
-            console.lines(closing)
-
-    def _fail_for_nothing(self) -> None:
-        console = self._console
-        if self._sarif:
-            self._sarif.add_trouble(NOTHING_FOUND)
-        if console.json or self._sarif:
-            console.complain([NOTHING_FOUND])
-            return
-        console.count([NOTHING_FOUND])
-        console.lines(
-            [annotation(NOTHING_FOUND)] if self._options.github else finding_lines([NOTHING_FOUND], console.paint)
-        )
+        """Print the summary. `skipped` has the lines that say what was passed over."""
+        if self._options.known and not self._has_instructions:
+            self._output.add_unplaced(NOTHING_FOUND)
+        totals = [] if self._console.json else self._totals.lines()
+        self._output.finish([*totals, *skipped, *self._baseline_lines()])
 
     def _baseline_lines(self) -> list[str]:
         if not self._baseline:
@@ -119,9 +84,9 @@ class Output:
         return [f"The baseline hides {hidden}{gone}"]
 
     def write_files(self) -> None:
-        """A scan that could not read everything leaves the files of an earlier one as they are."""
+        """Write the picture and the baseline. If some input was unreadable, existing files stay as they are."""
         paths = [printable(str(file.path)) for file in (self._picture, self._new_baseline) if file]
-        if paths and self._console.status == _UNREADABLE:
+        if paths and self._console.status == UNREADABLE:
             raise unreadable(f"{one_of(paths, 'and')} would lack what could not be read, so nothing is written")
         # The file may be standard output.
         self._console.flush()

@@ -3,31 +3,31 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
 from gpudesc.findings import Finding, rules_named
 from gpudesc.phrases import printable
-from gpudesc.render.finding_groups import Group, Location, grouped, relative
+from gpudesc.places import Identity, PlacedFinding
+from gpudesc.render.findings import FileLine, FindingGroup, grouped_by_source, relative
 from gpudesc.render.kernel_names import demangled
-from gpudesc.scan import Report
-from gpudesc.scan.baseline import Identity
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _FINGERPRINT = "gpudesc/v1"
 
 
 def _message(lines: list[str]) -> dict[str, str]:
-    """Braces would be placeholders, and a bracket before a parenthesis a link."""
+    """A SARIF message. Braces are doubled and "](" is split, since SARIF reads them as placeholders and links."""
     text = "\n".join(map(printable, lines))
     return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
 
 
-def _physical(location: Location) -> dict[str, Any]:
-    """GitHub shows no result without a line, so one in a binary gets the first.
+def _physical(location: FileLine) -> dict[str, Any]:
+    """A physical location. GitHub shows no result without a line, so one in a binary gets line 1.
 
-    Its documentation requires both ends of a region. No column is known, so the region is the line's first character.
+    GitHub also requires both ends of a region. No column is known, so the region is the line's first character.
     """
     file = relative(location.file)
     scheme = "file://" if PurePosixPath(file).is_absolute() else ""
@@ -38,7 +38,7 @@ def _physical(location: Location) -> dict[str, Any]:
 
 
 class Sarif:
-    """Collects the results of one run."""
+    """A SARIF log with one run, to which results are added."""
 
     def __init__(self) -> None:
         self._results: list[dict[str, Any]] = []
@@ -46,22 +46,20 @@ class Sarif:
         self._rules: dict[str, int] = {}
         self._occurrences = Counter[Identity]()
 
-    def add(self, report: Report) -> None:
-        groups = [part for group in grouped(report) for part in group.by_source()]
-        names = demangled(group.instructions[0].function for group in groups)
-        self._results += [self._result(group, names[group.instructions[0].function]) for group in groups]
-        if report.problem:
-            self.add_trouble(report.problem, report.file)
+    def add(self, findings: Iterable[PlacedFinding]) -> None:
+        groups = grouped_by_source(findings)
+        names = demangled(group.places[0].function for group in groups)
+        self._results += [self._result(group, names[group.places[0].function]) for group in groups]
 
     def add_trouble(self, finding: Finding, file: str | None = None) -> None:
-        """What kept the scan from being whole."""
+        """Record why the run is incomplete, such as a file that could not be read."""
         message = _message([finding.message, *filter(None, [finding.hint])])
-        places = [{"physicalLocation": _physical(Location(file, None))}] if file else []
+        places = [{"physicalLocation": _physical(FileLine(file, None))}] if file else []
         self._troubles.append({"level": "error", "message": message, "locations": places})
 
-    def _result(self, group: Group, function: str) -> dict[str, Any]:
-        finding, first = group.finding, group.instructions[0]
-        identity = Identity.of(first, finding)
+    def _result(self, group: FindingGroup, function: str) -> dict[str, Any]:
+        finding, first = group.finding, group.places[0]
+        identity = PlacedFinding(finding, first).identity
         self._occurrences[identity] += 1
         fingerprint = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
         location: dict[str, Any] = {"physicalLocation": _physical(group.location)}

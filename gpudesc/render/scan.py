@@ -4,14 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from gpudesc.descriptors.reading import brief_summary
 from gpudesc.findings import Severity
+from gpudesc.geometry.storage import CAPACITY
 from gpudesc.phrases import count, one_of, printable
-from gpudesc.render.finding_groups import description, grouped, place_in_code, with_part
+from gpudesc.places import PlacedFinding, with_part
+from gpudesc.render.findings import terminal_lines
 from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.memory_map import memory_lines, steps_in_words
-from gpudesc.render.terminal import Paint, finding_lines
+from gpudesc.render.terminal import Paint
 from gpudesc.scan import Instruction, MemoryMap, Report, Steps
 from gpudesc.scan.inputs.folders import Skipped
+from gpudesc.scan.results import place_of
 
 _WAYS_LISTED = 2
 # By group of rules: what the summary calls one of its checks.
@@ -31,6 +35,31 @@ class _Section(NamedTuple):
     target: str | None
     instructions: list[Instruction]
     memory: list[MemoryMap]
+
+
+def _operand_line(instruction: Instruction, name: str) -> str:
+    readings, parts = instruction.operands[name], []
+    if any(reading.known_mask for reading in readings):
+        first, *others = dict.fromkeys(map(brief_summary, readings))
+        parts.append(f"{first}, or {len(others)} other values" if len(others) > 1 else " or ".join([first, *others]))
+    if name in instruction.unknown:
+        parts.append(f"unknown because {instruction.unknown[name]}")
+    return f"{name}: {'; '.join(parts)}"
+
+
+def _operand_lines(instruction: Instruction) -> tuple[str, ...]:
+    return tuple(_operand_line(instruction, name) for name in instruction.operands)
+
+
+def placed_findings(report: Report) -> list[PlacedFinding]:
+    """The findings of a report's instructions and kernels, each with its place."""
+    placed = []
+    for record in (*report.instructions, *report.kernels):
+        for index, finding in enumerate(record.findings):
+            # This message gives the byte at which an operand ends, which differs for each slice of the same tile.
+            repeat_key = (index, _operand_lines(record)) if finding.rule == CAPACITY.name else None
+            placed.append(PlacedFinding(finding, place_of(record), repeat_key))
+    return placed
 
 
 def _sections(report: Report) -> list[_Section]:
@@ -58,22 +87,23 @@ def _listing(report: Report, names: Mapping[str, str], paint: Paint) -> list[str
         file = with_part(report.file, part)
         heading = f"{file}: in {names[function]}" if function else file
         lines.append(paint(printable(heading + (f", for {target}" if targets[function, part] > 1 else "")), "bold"))
-        lines += _alike_together(instructions, [each for memory in maps for each in memory.steps])
+        lines += _instruction_lines(instructions, [each for memory in maps for each in memory.steps])
         lines += [line for memory in maps for line in memory_lines(memory)]
     return lines
 
 
-def _fullest(ways: Iterable[str]) -> list[str]:
-    """A peeled trip has the steps of its loop, but no stages."""
+def _distinct_steps(ways: Iterable[str]) -> list[str]:
+    """Drop each description of steps that another repeats with stages, as a peeled iteration repeats its loop."""
     distinct = dict.fromkeys(filter(None, ways))
     staged = {way.partition(";")[0] for way in distinct if ";" in way}
     return [way for way in distinct if way not in staged]
 
 
-def _alike_together(instructions: Sequence[Instruction], steps: Sequence[Steps]) -> list[str]:
+def _instruction_lines(instructions: Sequence[Instruction], steps: Sequence[Steps]) -> list[str]:
+    """The instructions of a function. Those with the same opcode and descriptors are listed once, with a count."""
     groups: dict[tuple[str, bool, tuple[str, ...]], list[Instruction]] = {}
     for found in instructions:
-        groups.setdefault((found.opcode, found.assumed, description(found)), []).append(found)
+        groups.setdefault((found.opcode, found.assumed, _operand_lines(found)), []).append(found)
     from_line = {(each.lines[0], each.operand): steps_in_words(each) for each in steps}
     lines = []
     for (opcode, assumed, described), group in groups.items():
@@ -81,7 +111,7 @@ def _alike_together(instructions: Sequence[Instruction], steps: Sequence[Steps])
         start = f"line {group[0].line}" if group[0].offset is None else f"offset {group[0].offset:#x}"
         lines.append(f"  {len(group)} x {printable(opcode[:120])}, from {start}{note}")
         for name, words in zip(group[0].operands, described, strict=True):
-            ways = _fullest(from_line.get((found.line, name), "") for found in group)
+            ways = _distinct_steps(from_line.get((found.line, name), "") for found in group)
             lines.append(f"      {printable(words)}")
             lines += [f"         {way}" for way in ways[:_WAYS_LISTED]]
             if len(ways) > _WAYS_LISTED:
@@ -89,25 +119,17 @@ def _alike_together(instructions: Sequence[Instruction], steps: Sequence[Steps])
     return lines
 
 
-def report_lines(report: Report, paint: Paint, *, quiet: bool) -> list[str]:
-    groups = grouped(report)
-    if quiet and not any(group.instructions[0].offset is not None for group in groups):
-        names = {}
-    else:
-        records = (*report.instructions, *report.kernels)
-        names = headings(demangled([*(each.function for each in records), *(each.function for each in report.memory)]))
-    lines = [] if quiet else _listing(report, names, paint)
-    for group in groups:
-        first = group.instructions[0]
-        place = place_in_code(first, names.get(first.function, ""))
-        lines += finding_lines([group.finding], paint, paint(printable(f"{place}: "), "bold"))
-        if others := "; ".join(filter(None, (group.sources, group.repeats))):
-            lines.append(paint(f"  ({printable(others)})", "dim"))
-    return lines
+def report_lines(report: Report, findings: Sequence[PlacedFinding], paint: Paint, *, quiet: bool) -> list[str]:
+    """The listing of each function's instructions and memory, unless `quiet`, and then the findings."""
+    if quiet and all(placed.place.offset is None for placed in findings):
+        return terminal_lines(findings, paint)
+    records = (*report.instructions, *report.kernels)
+    names = headings(demangled([*(each.function for each in records), *(each.function for each in report.memory)]))
+    return ([] if quiet else _listing(report, names, paint)) + terminal_lines(findings, paint, names)
 
 
 def skipped_lines(skipped: Skipped) -> list[str]:
-    """What a scan passed over."""
+    """The line of the summary that counts what a scan passed over, if it passed over anything."""
     parts = []
     if skipped.binaries:
         parts.append(f"{count(skipped.binaries, 'binary', 'binaries')} (because of --no-binaries)")
@@ -123,7 +145,7 @@ def skipped_lines(skipped: Skipped) -> list[str]:
 
 
 class Totals:
-    """The counts that end the output."""
+    """The counts of files, instructions and findings with which a scan ends."""
 
     def __init__(self) -> None:
         self._families, self._severities = Counter[str](), Counter[Severity]()

@@ -1,64 +1,38 @@
 """The findings that a project has accepted, in a file that outlasts moved lines and new builds."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
-from pathlib import Path, PurePath
-from typing import NamedTuple
+from pathlib import Path
 
 import attrs
 
-from gpudesc.findings import Finding, unreadable
+from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
-from gpudesc.places import without_places
-from gpudesc.scan.results import Instruction, Report
+from gpudesc.places import Identity, PlacedFinding
+from gpudesc.scan.results import Instruction, Report, place_of
 from gpudesc.syntax.text import to_text
 
 FORMAT, VERSION = "gpudesc-baseline", 1
 
 _SIZE_LIMIT = 64 << 20
 _WRITE_AGAIN = "Write a new one with --write-baseline."
-# nvcc names an anonymous namespace after a hash of the file's path and text. The number is the name's length.
-_PRIVATE_NAMESPACE = re.compile(r"(?<!\d)(\d{1,4})(?=_GLOBAL__N_|_INTERNAL_)")
-
-
-class Identity(NamedTuple):
-    """What stays the same of a finding when its code is moved or built again. `file` has no folder."""
-
-    file: str
-    function: str
-    rule: str
-    severity: str
-    message: str
-
-    @classmethod
-    def of(cls, instruction: Instruction, finding: Finding) -> "Identity":
-        message = _without_hashes(without_places(finding.message))
-        file, function = PurePath(instruction.file).name, _without_hashes(instruction.function)
-        return cls(file, function, finding.rule, finding.severity.value, message)
-
-
-def _without_hashes(text: str) -> str:
-    parts, end = [], 0
-    for match in _PRIVATE_NAMESPACE.finditer(text):
-        if match.start() >= end:
-            parts += [text[end : match.start()], "(anonymous)"]
-            end = match.end() + int(match[1])
-    return "".join(parts) + text[end:]
 
 
 def counts_in(report: Report) -> Counter[Identity]:
-    """Unrolling repeats a line of source, so that counts once. Without line information, each instruction does."""
+    """How often a report has each finding.
+
+    With line information, a source line counts once however often it was unrolled. Without, each instruction counts.
+    """
     seen: set[tuple[Identity, Hashable]] = set()
     for number, instruction in enumerate((*report.instructions, *report.kernels)):
-        place = (instruction.source, instruction.inlined_at) if instruction.source else number
-        seen.update((Identity.of(instruction, finding), place) for finding in instruction.findings)
+        origin = (instruction.source, instruction.inlined_at) if instruction.source else number
+        seen.update((PlacedFinding(each, place_of(instruction)).identity, origin) for each in instruction.findings)
     return Counter(identity for identity, _ in seen)
 
 
 class Baseline:
-    """Each entry hides as many findings as were there when it was written."""
+    """The findings that a project has accepted. Each entry hides as many as there were when it was written."""
 
     def __init__(self, counts: Mapping[Identity, int]) -> None:
         self._left = Counter(counts)
@@ -67,18 +41,22 @@ class Baseline:
 
     @property
     def stale(self) -> int:
-        """The entries that no report has had."""
+        """The number of entries that no report has matched so far."""
         return len(self._left.keys() - self._met)
 
     def applied_to(self, report: Report) -> Report:
-        """Where there are more of one kind than before, nothing tells the new from the old, so all stay."""
+        """The report without its accepted findings.
+
+        If a finding occurs more often than its entry says, nothing tells the new ones from the old, so all stay.
+        """
         counts = counts_in(report)
         accepted = {identity for identity, count in counts.items() if count <= self._left[identity]}
         self._met.update(counts)
         self._left.subtract({identity: counts[identity] for identity in accepted})
 
         def rest(instruction: Instruction) -> Instruction:
-            kept = tuple(each for each in instruction.findings if Identity.of(instruction, each) not in accepted)
+            place = place_of(instruction)
+            kept = tuple(each for each in instruction.findings if PlacedFinding(each, place).identity not in accepted)
             self.hidden += len(instruction.findings) - len(kept)
             return attrs.evolve(instruction, findings=kept) if instruction.findings else instruction
 
@@ -88,7 +66,7 @@ class Baseline:
 
 
 def baseline_text(counts: Mapping[Identity, int]) -> str:
-    """Sorted, so that the file changes only where the findings do."""
+    """The text of a baseline file. Entries are sorted, so that it changes only where the findings do."""
     entries = [identity._asdict() | {"count": counts[identity]} for identity in sorted(counts)]
     return json.dumps({"format": FORMAT, "version": VERSION, "findings": entries}, indent=2) + "\n"
 

@@ -8,10 +8,13 @@ import attrs
 from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding, Severity, rule
 from gpudesc.phrases import printable
+from gpudesc.places import Place
 from gpudesc.scan.memory_maps import MemoryMap
 
 UNKNOWN = rule("scan.unknown", "gpudesc", "With --known: there is something to check, and every descriptor is known")
+NOTHING_FOUND = UNKNOWN.error("no MMA or bulk copy was found", "Is this the right build?")
 
+_UNKNOWN_HINT = "Only what a whole, optimised kernel computes itself is followed. A baseline can accept the rest."
 _MOST_LINES = 20
 
 
@@ -98,10 +101,7 @@ class Report:
         failing = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
         lines = [f"{self.file}: {self.problem}"] if self.problem else []
         for record in (*self.instructions, *self.kernels):
-            file = f"{self.file} ({record.part})" if record.part else self.file
-            place = (
-                f"{file}:{record.line}" if record.offset is None else f"{file}: {record.function}+{record.offset:#x}"
-            )
+            place = place_of(record)._replace(file=self.file).label()
             lines += [f"{place}: {finding}" for finding in record.findings if finding.severity in failing]
             if known:
                 lines += [f"{place}: operand {name} is unknown: {why}" for name, why in record.unknown.items()]
@@ -111,3 +111,22 @@ class Report:
             lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
         if lines:
             raise AssertionError("\n".join(printable(part) for line in lines for part in line.split("\n")))
+
+
+def place_of(record: Instruction) -> Place:
+    return Place(
+        record.file, record.line, record.function, record.source, record.inlined_at, record.offset, record.part
+    )
+
+
+def with_unknowns(report: Report) -> Report:
+    """The report with an error for each descriptor that stayed unknown, as --known asks."""
+
+    def marked(instruction: Instruction) -> Instruction:
+        errors = [
+            UNKNOWN.error(f"operand {name} is unknown: {why}", _UNKNOWN_HINT)
+            for name, why in instruction.unknown.items()
+        ]
+        return attrs.evolve(instruction, findings=(*instruction.findings, *errors)) if errors else instruction
+
+    return attrs.evolve(report, instructions=tuple(map(marked, report.instructions)))

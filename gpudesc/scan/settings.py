@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpudesc.findings import bad_argument, rules_named
+from gpudesc.findings import bad_argument, rule_names
 from gpudesc.phrases import quote
 from gpudesc.scan.rules.agreement.maps import GivenMaps, MapKey
 from gpudesc.targets import Target, to_target
@@ -30,8 +30,7 @@ class Settings(NamedTuple):
         ignore: Iterable[str] = (),
         maps: "Mapping[int | str, TensorMap] | None" = None,
     ) -> "Settings":
-        names = [ignore] if isinstance(ignore, str) else ignore
-        ignored = frozenset(rule.name for name in names for rule in rules_named(name))
+        ignored = rule_names(ignore)
         return cls(None if target is None else to_target(target), ignored, {} if maps is None else _given(maps))
 
     def refuse_other_maps(self, matched: Iterable[MapKey]) -> None:

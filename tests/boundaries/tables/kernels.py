@@ -1,7 +1,7 @@
 """What `scan` checks beyond one pasted line: a whole kernel, and the bytes that an MMA's operands cover."""
 
 from gpudesc.scan import scan
-from gpudesc.scan.unknowns import with_unknowns
+from gpudesc.scan.results import with_unknowns
 from tests.boundaries.names import SCALED_KINDS
 from tests.boundaries.packed import idesc, matrix
 from tests.boundaries.table import LEGAL, Table, error, warning
