@@ -8,7 +8,7 @@ from gpudesc.geometry.operand import Operand
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.swizzles import LINE
 
-SLOTS = LINE // CHUNK
+CHUNKS_PER_LINE = LINE // CHUNK
 
 
 class Chunk(NamedTuple):

@@ -11,7 +11,7 @@ from gpudesc.memory.maps.codec import Stored
 from gpudesc.memory.tensor_map import BytesReport, bytes_of
 from gpudesc.memory.tiles.slice_answers import SliceAnswer
 from gpudesc.phrases import count, hex_value
-from gpudesc.pictures.chunks import SLOTS, Chunk, by_line, heading, shown_chunks, swizzle_words
+from gpudesc.pictures.chunks import CHUNKS_PER_LINE, Chunk, by_line, heading, shown_chunks, swizzle_words
 from gpudesc.render.terminal import Paint, finding_lines, table
 from gpudesc.swizzles import LINE
 
@@ -23,7 +23,7 @@ def _cell(chunks: list[Chunk], paint: Paint) -> str:
     if not chunks:
         return f"{'.':^8}"
     label = chunks[0].label if len(chunks) == 1 else f"{chunks[0].label}*"
-    return paint.on_background(f"{label:^8}", _BACKGROUNDS[chunks[0].column % SLOTS])
+    return paint.on_background(f"{label:^8}", _BACKGROUNDS[chunks[0].column % CHUNKS_PER_LINE])
 
 
 def layout_screen(layout: Layout, paint: Paint) -> list[str]:
@@ -34,14 +34,14 @@ def layout_screen(layout: Layout, paint: Paint) -> list[str]:
         f"SBO = {layout.descriptor.stride_byte_offset} bytes, {words[SBO]}",
         swizzle_words(operand.footprint),
         "Each cell is 16 bytes, and shows the mn,k of its first element; * marks overlap.",
-        paint("  address " + "".join(f"{f'slot {slot}':^8}" for slot in range(SLOTS)).rstrip(), "dim"),
+        paint("  address " + "".join(f"{f'slot {slot}':^8}" for slot in range(CHUNKS_PER_LINE)).rstrip(), "dim"),
     ]
     memory = by_line(shown_chunks(operand))
     following = min(memory)
     for address, slots in list(memory.items())[:_LONGEST_LIST]:
         if address != following:
             lines.append("      ...")
-        cells = "".join(_cell(slots.get(slot, []), paint) for slot in range(SLOTS))
+        cells = "".join(_cell(slots.get(slot, []), paint) for slot in range(CHUNKS_PER_LINE))
         lines.append(f"{address:9} {cells}".rstrip())
         following = address + LINE
     if following < span.stop:

@@ -59,10 +59,15 @@ def _need_in_words(need: MapNeed) -> str:
     return f"the map {name}{f'+{need.offset}' if need.offset else ''} must have {', '.join(parts)}"
 
 
+def shown_regions(buffer: Buffer, most: int) -> list[Region]:
+    """A buffer's regions in the order of their offsets. If there are too many, those with faults are kept."""
+    kept = sorted(buffer.regions, key=lambda region: not region.faults)[:most]
+    return sorted(kept, key=lambda region: region.offset)
+
+
 def _region_lines(buffer: Buffer) -> Iterable[str]:
-    """Of many regions, those with a fault are kept."""
-    regions = sorted(buffer.regions, key=lambda region: not region.faults)[:_MOST_REGIONS]
-    for region in sorted(regions, key=lambda region: region.offset):
+    regions = shown_regions(buffer, _MOST_REGIONS)
+    for region in regions:
         rules = ", ".join(dict.fromkeys(fault.rule for fault in region.faults))
         mark = f"  <- {rules}" if rules else ""
         yield f"{region.offset:+10}  {region.role:<8}  {region_in_words(region, buffer)}{mark}"

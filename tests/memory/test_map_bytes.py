@@ -134,7 +134,7 @@ def test_the_96_byte_swizzle_has_bytes_but_no_call():
 
 
 def test_the_diagram_has_every_word_and_names_the_fields():
-    svg = ElementTree.fromstring(re.search("<svg.*</svg>", EXAMPLE._repr_html_())[0])
+    svg = ElementTree.fromstring(re.search("<svg.*</svg>", EXAMPLE._repr_html_(), re.S)[0])
     texts = [element.text or "" for element in svg.iter("{http://www.w3.org/2000/svg}text")]
     words = [int(text, 2) for text in texts if re.fullmatch("[01]{64}", text)]
     assert b"".join(word.to_bytes(8, "little") for word in words) == EXAMPLE_BYTES[:80]
