@@ -7,14 +7,13 @@ are public. Everything else is private.
 import importlib
 from typing import TYPE_CHECKING
 
-from gpudesc.catalog import rules
 from gpudesc.descriptors.column_mask import ZeroColumnMask
 from gpudesc.descriptors.instruction import BlockScaledDescriptor, InstructionDescriptor
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.descriptors.reading import Reading
 from gpudesc.descriptors.tmem import TmemAddress
 from gpudesc.enums import ElementType, Kind, LeadingMode, Major, Swizzle
-from gpudesc.findings import DescriptorError, Finding, Rule, Severity
+from gpudesc.findings import DescriptorError, Finding, Rule, Severity, rules
 from gpudesc.lazy import lazy_names
 from gpudesc.targets import Target
 

@@ -71,7 +71,7 @@ def _declare_every_rule() -> None:
         load_whole(f"gpudesc.{part}")
 
 
-def rules_named(name: str | None) -> tuple[Rule, ...]:
+def rules(name: str | None = None) -> tuple[Rule, ...]:
     """Every rule, or the one named, or those of a group such as "smem"."""
     _declare_every_rule()
     wanted = None if name is None else str(name).strip().strip("[]").lower()
@@ -85,7 +85,7 @@ def rules_named(name: str | None) -> tuple[Rule, ...]:
 
 def rule_names(names: str | Iterable[str]) -> frozenset[str]:
     """The names of all rules that some names of rules or groups stand for, as `--ignore` takes them."""
-    return frozenset(rule.name for name in ([names] if isinstance(names, str) else names) for rule in rules_named(name))
+    return frozenset(rule.name for name in ([names] if isinstance(names, str) else names) for rule in rules(name))
 
 
 class DescriptorError(ValueError):

@@ -15,7 +15,7 @@ from tests.oracles.compilers import call
 from tests.support import DATA, ROOT
 
 LAYERS = [
-    "lazy phrases findings arguments enums targets swizzles places",
+    "lazy phrases findings arguments enums targets swizzles places pickles",
     "bits",
     "syntax",
     "pastes ptx",
@@ -26,7 +26,7 @@ LAYERS = [
     "memory",
     "scan",
     "samples",
-    "render export arrays testing catalog",
+    "render export arrays testing",
     "__init__",
     "cli __main__",
 ]

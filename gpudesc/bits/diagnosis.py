@@ -19,7 +19,7 @@ def findings_of(layout: BitLayout, known: KnownBits, given: Qualifiers) -> list[
     if not best:
         return []
     # Most values are legal, and a process starts faster without the messages.
-    from gpudesc.bits.explain import explain_constraint
+    from gpudesc.bits.messages import explain_constraint
 
     findings = [explain_constraint(layout, constraint, known) for constraint in best]
     blamed = {constraint.allowed.field for constraint in best if constraint.allowed}

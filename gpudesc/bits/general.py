@@ -3,22 +3,14 @@
 from collections.abc import Mapping
 
 from gpudesc.arguments import to_flag, to_integer
-from gpudesc.bits.defaults import Value
-from gpudesc.bits.diagnosis import diagnose, findings_of
-from gpudesc.bits.explain import explain_misfit, explain_narrow_target
+from gpudesc.bits.diagnosis import findings_of
 from gpudesc.bits.field import Field, ones
 from gpudesc.bits.format import Format
 from gpudesc.bits.known import KnownBits
 from gpudesc.bits.layout import BitLayout
+from gpudesc.bits.messages import explain_misfit, explain_narrow_target
 from gpudesc.findings import Finding, InputError, Rule, raise_errors
 from gpudesc.targets import Target
-
-
-def decode_strictly(form: Format, layout: BitLayout, packed: int) -> dict[str, Value | None]:
-    """The fields of a legal value, or `DescriptorError`."""
-    known = KnownBits.exactly(packed, layout.width)
-    raise_errors(diagnose(form, layout, known, {}))
-    return layout.read(known)
 
 
 def encode_strictly(form: Format, layout: BitLayout, values: dict[str, object]) -> int:

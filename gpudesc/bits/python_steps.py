@@ -5,13 +5,15 @@ an underscore too, so that a field may be called `type`. The statements take pla
 they raise one of `DECLINED`, so they never have to explain themselves.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import cast
 
 import attrs
 
 from gpudesc.bits.defaults import Required, Value
 from gpudesc.bits.field import ones
-from gpudesc.bits.plan import WORD_BITS, Check, Flag, Move, Plan, Scaled, Slot, Table, Test
+from gpudesc.bits.format import Format
+from gpudesc.bits.plan import WORD_BITS, Check, Flag, Move, Plan, Scaled, Slot, Table, Test, plan_of
 
 # A table raises the first for a value that it lacks, and the second for one that cannot be hashed.
 DECLINED = (LookupError, TypeError)
@@ -69,6 +71,15 @@ def unpacking(plan: Plan, source: Source) -> Iterator[str]:
     for name, slot in plan.slots.items():
         yield f"{name} = {_value(slot, source)}"
     yield from _checking(plan, source)
+
+
+def part_encoder(form: Format, names: Sequence[str]) -> Callable[..., int]:
+    """A function from some fields, in order, to a value whose other bits are 0. The caller has judged the values."""
+    whole = plan_of(form.layout())
+    plan = whole._replace(slots={name: whole.slots[name] for name in names}, checks=())
+    source = Source()
+    body = [*packing(plan, source, optional=()), "return _packed"]
+    return cast(Callable[..., int], source.function(f"encoder of part of {form.name}", names, body))
 
 
 def _joined(words: Iterable[int]) -> int:

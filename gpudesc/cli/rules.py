@@ -5,8 +5,8 @@ import functools
 import attrs
 import click
 
-from gpudesc.catalog import rules
 from gpudesc.cli.common import Command, Console, json_option
+from gpudesc.findings import rules
 from gpudesc.render.terminal import table
 
 

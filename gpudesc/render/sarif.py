@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from gpudesc.findings import Finding, rules_named
+from gpudesc.findings import RULES, Finding
 from gpudesc.phrases import printable
 from gpudesc.places import Identity, PlacedFinding
 from gpudesc.render.findings import FileLine, FindingGroup, grouped_by_source, relative
@@ -82,8 +82,7 @@ class Sarif:
                 "fullDescription": {"text": f"{rule.summary}."},
                 "help": {"text": f"{rule.summary}. Source: {rule.source}."},
             }
-            for name in self._rules
-            for rule in rules_named(name)
+            for rule in map(RULES.__getitem__, self._rules)
         ]
         run = {
             "tool": {"driver": {"name": "gpudesc", "version": version, "rules": rules}},

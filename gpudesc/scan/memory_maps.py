@@ -1,11 +1,10 @@
 """How a kernel uses shared and tensor memory, as a report gives it."""
 
-from collections.abc import Mapping
-
 import attrs
 
 from gpudesc.enums import Swizzle
 from gpudesc.findings import Finding
+from gpudesc.pickles import opens_older_pickles
 
 
 @attrs.frozen(kw_only=True)
@@ -66,6 +65,7 @@ class MapNeed:
     is_exact: bool
 
 
+@opens_older_pickles
 @attrs.frozen(kw_only=True)
 class MemoryMap:
     """One function. `faults` has each error and warning that a region is marked with, after its line.
@@ -81,11 +81,3 @@ class MemoryMap:
     faults: tuple[tuple[int, Finding], ...]
     part: str | None = None
     unchecked: tuple[tuple[int, str], ...] = ()
-
-    def __getstate__(self) -> dict[str, object]:
-        return attrs.asdict(self, recurse=False)
-
-    def __setstate__(self, state: Mapping[str, object]) -> None:
-        """An older pickle has no `part` or `unchecked`."""
-        for name, value in {"part": None, "unchecked": (), **state}.items():
-            object.__setattr__(self, name, value)

@@ -8,6 +8,7 @@ import attrs
 from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding, Severity, rule
 from gpudesc.phrases import printable
+from gpudesc.pickles import opens_older_pickles
 from gpudesc.places import Place
 from gpudesc.scan.memory_maps import MemoryMap
 
@@ -15,9 +16,10 @@ UNKNOWN = rule("scan.unknown", "gpudesc", "With --known: there is something to c
 NOTHING_FOUND = UNKNOWN.error("no MMA or bulk copy was found", "Is this the right build?")
 
 _UNKNOWN_HINT = "Only what a whole, optimised kernel computes itself is followed. A baseline can accept the rest."
-_MOST_LINES = 20
+_LINES_IN_ASSERTION = 20
 
 
+@opens_older_pickles
 @attrs.frozen(kw_only=True)
 class Instruction:
     """One MMA or copy. `operands` has a reading for each value that a descriptor may take.
@@ -42,14 +44,6 @@ class Instruction:
     inlined_at: tuple[str, ...] = ()
     part: str | None = None
 
-    def __getstate__(self) -> dict[str, object]:
-        return attrs.asdict(self, recurse=False)
-
-    def __setstate__(self, state: Mapping[str, object]) -> None:
-        """An older pickle has no `offset`, `inlined_at` or `part`."""
-        for name, value in {"offset": None, "inlined_at": (), "part": None, **state}.items():
-            object.__setattr__(self, name, value)
-
     def to_json(self) -> dict[str, Any]:
         return attrs.asdict(self, recurse=False) | {
             "operands": {name: [reading.to_json() for reading in found] for name, found in self.operands.items()},
@@ -57,6 +51,7 @@ class Instruction:
         }
 
 
+@opens_older_pickles
 @attrs.frozen(kw_only=True)
 class Report:
     """One file. `problem` says why it could not be read to its end; `instructions` are those found before that.
@@ -70,14 +65,6 @@ class Report:
     kernels: tuple[Instruction, ...] = ()
     problem: Finding | None = None
     memory: tuple[MemoryMap, ...] = attrs.field(default=(), eq=False, repr=False)
-
-    def __getstate__(self) -> dict[str, object]:
-        return attrs.asdict(self, recurse=False)
-
-    def __setstate__(self, state: Mapping[str, object]) -> None:
-        """An older pickle has no `kernels` or `memory`."""
-        for name, value in {"kernels": (), "memory": (), **state}.items():
-            object.__setattr__(self, name, value)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -107,8 +94,8 @@ class Report:
                 lines += [f"{place}: operand {name} is unknown: {why}" for name, why in record.unknown.items()]
         if known and not self.instructions:
             lines.append(f"{self.file}: no MMA or bulk copy found")
-        if len(lines) > _MOST_LINES:
-            lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
+        if len(lines) > _LINES_IN_ASSERTION:
+            lines[_LINES_IN_ASSERTION:] = [f"and {len(lines) - _LINES_IN_ASSERTION} more"]
         if lines:
             raise AssertionError("\n".join(printable(part) for line in lines for part in line.split("\n")))
 

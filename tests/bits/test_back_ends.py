@@ -2,14 +2,19 @@
 
 import random
 
+import attrs
 import numpy as np
 import pytest
 
 from gpudesc import DescriptorError, Target
-from gpudesc.bits import codec
 from gpudesc.bits.columns import illegal, pack_columns, unpack_columns
+from gpudesc.bits.diagnosis import diagnose
+from gpudesc.bits.general import encode_strictly
+from gpudesc.bits.known import KnownBits
 from gpudesc.bits.plan import plan_of
+from gpudesc.bits.python_steps import Source, packing, unpacking
 from gpudesc.export.c import header_of
+from gpudesc.findings import raise_errors
 from tests.bits.made_up import RANGED, SPLIT, WIDE
 from tests.oracles.compilers import call, program
 from tests.support import refusal
@@ -41,22 +46,39 @@ def attempt(function, *arguments, **keywords):
         return None
 
 
+def encode(form, **values):
+    layout = form.layout()
+    defaults = {name: field.meaning(field.default_code(layout.target, None)) for name, field in layout.fields.items()}
+    return encode_strictly(form, layout, defaults | values)
+
+
+def decode(form, value):
+    known = KnownBits.exactly(value, form.width)
+    raise_errors(diagnose(form, form.layout(), known, {}))
+    return form.layout().read(known)
+
+
+def generated(form, target=None):
+    """An encoder and a decoder from the generated statements alone. Each gives None where those decline."""
+    plan, source = plan_of(form.layout(target)), Source()
+    keywords = [f"{name}={source.name(attrs.NOTHING)}" for name in plan.slots]
+    fields = ", ".join(f"{name}={name}" for name in plan.slots)
+    return (
+        source.function("encoder", keywords, source.attempt([*packing(plan, source, plan.slots), "return _packed"])),
+        source.function("decoder", ["_packed"], source.attempt([*unpacking(plan, source), f"return dict({fields})"])),
+    )
+
+
 @each_format
-def test_python(made_up, monkeypatch):
+def test_python(made_up):
     form = made_up.form
-    encode, decode = codec.encoder(form), codec.decoder(form)
+    quick_encode, quick_decode = generated(form)
     for row in rows_of(made_up):
-        assert attempt(encode, **{name: np.array(value)[()] for name, value in row.items()}) == made_up.pack(**row)
-    values = values_of(made_up)
-    for value, row in values.items():
-        assert attempt(codec.decode_strictly, form, form.layout(), value) == row
-    # From here on only the generated code can succeed.
-    monkeypatch.setattr(codec, "encode_strictly", lambda *_: None)
-    monkeypatch.setattr(codec, "decode_strictly", lambda *_: None)
-    for row in rows_of(made_up):
+        numpy_row = {name: np.array(value)[()] for name, value in row.items()}
         flags = {name: bool(value) for name, value in row.items() if form.field(name).is_flag and value < 2}
-        assert encode(**row | flags) == made_up.pack(**row)
-    assert {value: decode(value) for value in values} == values
+        assert attempt(encode, form, **numpy_row) == quick_encode(**row | flags) == made_up.pack(**row)
+    for value, row in values_of(made_up).items():
+        assert attempt(decode, form, value) == quick_decode(value) == row
 
 
 @each_format
@@ -118,7 +140,7 @@ def test_c(made_up, tmp_path, compiler, language, standard):
     form = made_up.form
     options = [f"-std={standard}", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", "-x", language]
     call([program(compiler), *options, "-", "-o", "main"], input=c_driver(form), cwd=tmp_path)
-    cases = [([2], [1, *words_of(codec.encoder(form)(), form)])]
+    cases = [([2], [1, *words_of(encode(form), form)])]
     for row in rows_of(made_up):
         # A member of 32 bits cannot be given more.
         if all(abs(value) < 2**32 or form.field(name).largest >= 2**32 for name, value in row.items()):
@@ -133,16 +155,14 @@ def test_c(made_up, tmp_path, compiler, language, standard):
 
 @pytest.mark.parametrize(("target", "packed"), [(Target.SM_100A, 0x007), (Target.SM_107A, 0xF0F)])
 def test_defaults_are_settled_for_the_target(target, packed):
-    assert codec.encoder(SPLIT.form, target)() == codec.encoder(SPLIT.form, target)(twice=0) == packed
+    assert generated(SPLIT.form, target)[0]() == packed
     assert pack_columns(plan_of(SPLIT.form.layout(target)), {}, 1)[0].tolist() == [[packed]]
 
 
 def test_messages_spell_a_wide_range_without_listing_it():
-    encode = codec.encoder(RANGED.form)
-    (finding,) = refusal(encode, count=2**31).findings
+    (finding,) = refusal(encode, RANGED.form, count=2**31).findings
     assert finding.message == "count is 2147483648, must be 1000 to 2999999992 in steps of 24"
     assert finding.hint == "The nearest is 2147483656."
-    assert "must be 1000 to 2999999992 in steps of 24" in str(refusal(encode, count=2**32))
-    assert "dim is 0, must be 1 to 4294967296" in str(refusal(codec.encoder(WIDE.form), dim=0))
-    assert "reserved bit 700 is set" in str(refusal(codec.decoder(WIDE.form), 1 << 700))
-    assert "1024 bits" in str(refusal(codec.decoder(WIDE.form), -1))
+    assert "must be 1000 to 2999999992 in steps of 24" in str(refusal(encode, RANGED.form, count=2**32))
+    assert "dim is 0, must be 1 to 4294967296" in str(refusal(encode, WIDE.form, dim=0))
+    assert "reserved bit 700 is set" in str(refusal(decode, WIDE.form, 1 << 700))

@@ -7,10 +7,10 @@ from math import prod
 from operator import floordiv
 from typing import TypeVar, cast
 
-from gpudesc.bits.codec import part_encoder
 from gpudesc.bits.defaults import Value
 from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits
+from gpudesc.bits.python_steps import part_encoder
 from gpudesc.descriptors.base import to_unsigned
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding, bad_argument
