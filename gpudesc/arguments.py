@@ -12,6 +12,8 @@ E = TypeVar("E", bound=enum.StrEnum)
 
 
 class _HasItemsize(Protocol):
+    """What type checkers can tell of a dtype."""
+
     @property
     def itemsize(self) -> int: ...
 
@@ -21,7 +23,7 @@ Dtype: TypeAlias = _HasItemsize | type
 
 
 def dtype_name(value: object) -> str:
-    """What a dtype, a scalar class or the printed name of either is called, without its library."""
+    """The bare name of a dtype or a scalar class, such as "float16" for torch.float16."""
     name = value.__name__ if isinstance(value, type) else str(value)
     return name.strip().removeprefix("torch.").removeprefix("numpy.").removeprefix("np.")
 
@@ -56,12 +58,12 @@ def to_flag(value: object, name: str) -> bool:
 
 
 def is_sequence(value: object) -> bool:
-    """Whether a value can be walked as a list of items. Text is none, nor is a NumPy array without dimensions."""
+    """Whether a value is a collection of items. Text is not, nor is a NumPy array without dimensions."""
     return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
 
 
 class Names(Generic[E]):
-    """Finds an enum's members by value, member name or alias, in any case."""
+    """A converter to an enum. It finds a member by value, name or alias, in upper or lower case."""
 
     def __init__(self, members: type[E], noun: str, aliases: Mapping[str, E] | None = None) -> None:
         self._members, self._noun = members, noun

@@ -39,7 +39,15 @@ _LARGEST_NUMBER = np.iinfo(np.int64).max
 
 
 class ElementError(DescriptorError):
-    """Some elements are illegal. `findings` explains the one at `index`, and `mask` marks them all."""
+    """The error for an array with illegal elements. `findings` explains the first, at `index`; `mask` marks all.
+
+    >>> from gpudesc import TmemAddress, arrays
+    >>> try:
+    ...     arrays.pack(TmemAddress, lane=[0, 128, 256])
+    ... except arrays.ElementError as error:
+    ...     print(error.index, error.mask)
+    (1,) [False  True  True]
+    """
 
     def __init__(self, findings: list[Finding], index: tuple[int, ...] = (), mask: Array | None = None) -> None:
         super().__init__(findings)
@@ -48,11 +56,13 @@ class ElementError(DescriptorError):
 
 @runtime_checkable
 class _ArrayLike(Protocol):
+    """Anything that NumPy converts with a dtype of its own, such as a tensor."""
+
     def __array__(self) -> Array: ...
 
 
 def _refusal(bad: Marks, scalar: Callable[[tuple[int, ...]], object]) -> DescriptorError:
-    """The scalar path's own findings for the first bad element."""
+    """The error for the first bad element, worded by calling `scalar` on its index."""
     index = tuple(int(i) for i in np.unravel_index(int(bad.argmax()), bad.shape))
     place = f"element {index[0] if len(index) == 1 else index}"
     if (total := int(bad.sum())) > 1:
@@ -75,7 +85,7 @@ def _layout(cls: type[Descriptor], kind: Kind | str | None, target: Target | str
 
 
 def _as_array(value: object, name: str) -> Array:
-    """Lists become arrays of Python objects, because NumPy would round a mix of large integers to floats."""
+    """A value as an array. A list gives one of Python objects, as NumPy would round large integers to floats."""
     has_dtype = isinstance(value, _ArrayLike | memoryview | array.array)
     try:
         elements = np.asarray(value) if has_dtype else np.array(value, dtype=object)
@@ -132,7 +142,12 @@ def validate(
     cta_group: int | None = None,
     ws: bool | None = None,
 ) -> Array:
-    """A bool array that says which packed values are legal."""
+    """A bool array that says which packed values are legal.
+
+    >>> from gpudesc import SmemDescriptor, arrays
+    >>> arrays.validate(SmemDescriptor, [0x4000404000010040, 0x6000404000010040])
+    array([ True, False])
+    """
     layout = _layout(cls, kind, target)
     given = mma_qualifiers(cta_group=cta_group, ws=ws)
     elements = _as_array(values, "values")
@@ -154,7 +169,12 @@ def _require_packed(item: object) -> bool:
 def unpack(
     cls: type[Descriptor], values: object, *, kind: Kind | str | None = None, target: Target | str | None = None
 ) -> dict[str, Array]:
-    """An array for each field: int64 for numbers, bool for flags, and enum members as objects."""
+    """The fields of packed values, as an array each: int64 for numbers, bool for flags, and enum members as objects.
+
+    >>> from gpudesc import TmemAddress, arrays
+    >>> arrays.unpack(TmemAddress, [0x200040, 0x400080])
+    {'column': array([ 64, 128]), 'lane': array([32, 64])}
+    """
     layout = _layout(cls, kind, target)
     elements = _as_array(values, "values")
     words, bad = _checked(layout, elements, {})
@@ -218,7 +238,12 @@ def _common_shape(arrays: dict[str, Array]) -> tuple[int, ...]:
 def pack(
     cls: type[Descriptor], *, kind: Kind | str | None = None, target: Target | str | None = None, **fields: object
 ) -> Array:
-    """The packed values, as uint64 or uint32. Fields are those of the class, and broadcast against each other."""
+    """Packed values, as uint64 or uint32. The fields are those of the class, and broadcast against each other.
+
+    >>> from gpudesc import TmemAddress, arrays
+    >>> arrays.pack(TmemAddress, lane=1, column=[0, 64])
+    array([65536, 65600], dtype=uint32)
+    """
     layout = _layout(cls, kind, target)
     plan = plan_of(layout)
     if unknown := [name for name in fields if name not in plan.slots]:

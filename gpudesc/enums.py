@@ -1,4 +1,4 @@
-"""The shared vocabulary. Members are strings, spelled as PTX spells them."""
+"""The enums that all parts share. Members are strings, spelled as PTX spells them."""
 
 import enum
 
@@ -6,7 +6,12 @@ from gpudesc.arguments import Dtype, Names, dtype_name
 
 
 class Swizzle(enum.StrEnum):
-    """A shared-memory swizzle. Every format numbers these differently, so they go by name."""
+    """A swizzle mode of shared memory. Every format numbers these differently, so they go by name.
+
+    >>> from gpudesc import SmemDescriptor, Swizzle
+    >>> SmemDescriptor(swizzle="128B").swizzle is Swizzle.B128
+    True
+    """
 
     NONE = "none"
     B32 = "32B"
@@ -19,7 +24,12 @@ class Swizzle(enum.StrEnum):
 
 
 class Kind(enum.StrEnum):
-    """The `.kind` qualifier of tcgen05.mma."""
+    """The `.kind` qualifier of tcgen05.mma, which selects the family of input types.
+
+    >>> from gpudesc import Kind
+    >>> f"tcgen05.mma.kind::{Kind.TF32}"
+    'tcgen05.mma.kind::tf32'
+    """
 
     F16 = "f16"
     TF32 = "tf32"
@@ -32,7 +42,12 @@ class Kind(enum.StrEnum):
 
 
 class ElementType(enum.StrEnum):
-    """The type of a matrix element or a scale factor."""
+    """The type of a matrix element or a scale factor.
+
+    >>> from gpudesc import ElementType
+    >>> ElementType("e2m1").bits
+    4
+    """
 
     F16 = "f16"
     BF16 = "bf16"
@@ -58,14 +73,24 @@ class ElementType(enum.StrEnum):
 
 
 class LeadingMode(enum.StrEnum):
-    """Whether the leading byte offset is a step or an address."""
+    """Whether a shared-memory descriptor's leading byte offset is a step or an address.
+
+    >>> from gpudesc import LeadingMode, SmemDescriptor
+    >>> SmemDescriptor().leading_mode is LeadingMode.RELATIVE
+    True
+    """
 
     RELATIVE = "relative"
     ABSOLUTE = "absolute"
 
 
 class Major(enum.StrEnum):
-    """Which dimension of an operand is contiguous in shared memory."""
+    """Which dimension of an operand is contiguous in shared memory: K, or M for A and N for B.
+
+    >>> from gpudesc import Major, SmemDescriptor
+    >>> SmemDescriptor(swizzle="128B").check(major=Major.MN, type="bf16")
+    ()
+    """
 
     K = "k"
     MN = "mn"

@@ -12,7 +12,14 @@ from gpudesc.phrases import did_you_mean, quote
 
 
 class Severity(enum.StrEnum):
-    """An error is forbidden by the ISA, a warning is disputed or unproved, and a note only informs."""
+    """How serious a finding is.
+
+    An error is forbidden or proved wrong, a warning is disputed or probably a slip, and a note only informs.
+
+    >>> from gpudesc import Severity, decode
+    >>> decode(0x6000404000010040)[0].findings[0].severity is Severity.ERROR
+    True
+    """
 
     ERROR = "error"
     WARNING = "warning"
@@ -21,7 +28,12 @@ class Severity(enum.StrEnum):
 
 @attrs.frozen
 class Finding:
-    """One rule's verdict on one value, with the likely fix where there is one."""
+    """What one rule found in one value or instruction. `hint` gives the likely fix, where there is one.
+
+    >>> from gpudesc import decode
+    >>> print(decode(0x08400498, kind="f16")[0].findings[0].message)
+    saturate is set, must be clear for kind f16
+    """
 
     rule: str
     severity: Severity
@@ -37,7 +49,12 @@ class Finding:
 
 @attrs.frozen
 class Rule:
-    """A check with a stable name, and the place that demands it."""
+    """A check with a stable name. `summary` says what it demands, and `source` which document demands that.
+
+    >>> from gpudesc import rules
+    >>> rules("smem.version")
+    (Rule(name='smem.version', source='PTX ISA 9.7.18.4.1', summary='Bits 46-48 hold 1'),)
+    """
 
     name: str
     source: str
@@ -72,7 +89,12 @@ def _declare_every_rule() -> None:
 
 
 def rules(name: str | None = None) -> tuple[Rule, ...]:
-    """Every rule, or the one named, or those of a group such as "smem"."""
+    """Every rule, or the one named, or those of a group such as "smem".
+
+    >>> from gpudesc import rules
+    >>> [rule.name for rule in rules("input")]
+    ['input.argument', 'input.syntax']
+    """
     _declare_every_rule()
     wanted = None if name is None else str(name).strip().strip("[]").lower()
     found = tuple(RULES[key] for key in sorted(RULES) if wanted in (None, key, key.partition(".")[0]))
@@ -89,7 +111,15 @@ def rule_names(names: str | Iterable[str]) -> frozenset[str]:
 
 
 class DescriptorError(ValueError):
-    """Illegal input. `findings` holds every reason."""
+    """The error for illegal or unreadable input. `findings` holds every reason.
+
+    >>> from gpudesc import DescriptorError, TmemAddress
+    >>> try:
+    ...     TmemAddress(lane=128)
+    ... except DescriptorError as error:
+    ...     print(error.findings[0].message)
+    lane is 128, must be 0 to 127
+    """
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = tuple(findings)

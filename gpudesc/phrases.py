@@ -55,7 +55,7 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def printable(text: str) -> str:
-    """Escape whatever a terminal would obey rather than show."""
+    """The text with its control characters escaped, so that a terminal shows them and does not obey them."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.replace("\t", " "))

@@ -9,7 +9,10 @@ LINE = 128
 
 
 class Atom(NamedTuple):
-    """`rows` rows of `width` bytes. An address has `mask` of its 128-byte line number XORed in at bit `shift`."""
+    """A swizzle atom: the block of `rows` rows of `width` bytes after which the pattern repeats.
+
+    Swizzling XORs the bits `mask` of an address's 128-byte line number into the address, from bit `shift` up.
+    """
 
     width: int
     rows: int

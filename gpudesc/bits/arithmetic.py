@@ -34,7 +34,7 @@ def _greatest(width: int, a: KnownBits) -> int:
 
 
 def common(a: KnownBits, b: KnownBits) -> KnownBits:
-    """What is known of a value that is one of the two."""
+    """The bits on which both agree: what is known of a value that is either one."""
     mask = a.mask & b.mask & ~(a.value ^ b.value)
     return KnownBits(a.value & mask, mask)
 
@@ -71,7 +71,7 @@ def bit_not(width: int, a: KnownBits) -> KnownBits:
 
 
 def add(width: int, a: KnownBits, b: KnownBits, carry: int = 0) -> KnownBits:
-    """A carry is known wherever the least and the greatest sum agree on it."""
+    """A bit of the sum is known where both inputs are, and the least and the greatest sum agree on it."""
     least = a.value + b.value + carry
     greatest = _greatest(width, a) + _greatest(width, b) + carry
     return _within(width, least, a.mask & b.mask & ~(least ^ greatest))
@@ -82,7 +82,7 @@ def subtract(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
 
 
 def multiply(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
-    """Long multiplication, with each row as far as it is known."""
+    """Long multiplication, adding a partly known row for each bit of one factor that may be 1."""
     if a.covers(ones(width)) and b.covers(ones(width)):
         return exactly(a.value * b.value, width)
     # The factor with fewer bits that may be 1 gives fewer rows.
@@ -256,14 +256,14 @@ def permute(width: int, a: KnownBits, b: KnownBits, selectors: KnownBits) -> Kno
 
 
 def funnel_left(width: int, low: KnownBits, high: KnownBits, amount: KnownBits) -> KnownBits:
-    """The upper half of both, shifted by an amount that wraps."""
+    """shf.l.wrap: the upper half of high:low after a shift to the left."""
     if not amount.covers(width - 1):
         return UNKNOWN
     return _slice(_joined(width, low, high), width - amount.value % width, width)
 
 
 def funnel_right(width: int, low: KnownBits, high: KnownBits, amount: KnownBits) -> KnownBits:
-    """The lower half of both, shifted by an amount that wraps."""
+    """shf.r.wrap: the lower half of high:low after a shift to the right."""
     if not amount.covers(width - 1):
         return UNKNOWN
     return _slice(_joined(width, low, high), amount.value % width, width)

@@ -1,4 +1,4 @@
-"""Sets of a field's codes, and what partly known bits say about them."""
+"""Sets of codes of one field, and whether a partly known value can or must have one of them."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from gpudesc.bits.known import KnownBits
 
 
 class CodeList:
-    """Codes that are few enough to list. `patterns` holds each as it lies in the packed value."""
+    """A set of codes that is small enough to list. `patterns` holds each code shifted to its place in the value."""
 
     def __init__(self, field: Field, codes: Iterable[int]) -> None:
         self.field = field
@@ -21,12 +21,14 @@ class CodeList:
         return sum(not (pattern ^ known.value) & mask for pattern in self.patterns)
 
     def is_possible(self, known: KnownBits) -> bool:
+        """Whether some setting of the unknown bits gives one of these codes."""
         mask = self.field.mask
         if known.mask & mask == mask:
             return known.value & mask in self.patterns
         return self._count_possible(known) > 0
 
     def is_certain(self, known: KnownBits) -> bool:
+        """Whether every setting of the unknown bits gives one of these codes."""
         unknown = self.field.mask & ~known.mask
         if not unknown:
             return known.value & self.field.mask in self.patterns
@@ -37,7 +39,7 @@ class CodeList:
 
 
 class CodeRange:
-    """Codes from a first to a last in even steps. They are never listed, so the field may be of any width."""
+    """A set of evenly spaced codes. They are never listed, so the field may be of any width."""
 
     def __init__(self, field: Field, codes: range) -> None:
         self.field = field
@@ -47,7 +49,10 @@ class CodeRange:
         return self.field.extract(known.value), self.field.extract(~known.mask)
 
     def is_possible(self, known: KnownBits) -> bool:
-        """Exact, except that a partly known code gets the benefit of the doubt on odd factors of the step."""
+        """Whether the unknown bits can complete a code of the range.
+
+        For a partly known code, only the power-of-two factor of the step is tested, so it may wrongly say yes.
+        """
         code, unknown = self._code_and_unknown(known)
         if code in self.codes:
             return True
@@ -86,7 +91,7 @@ def every_code(field: Field) -> CodeRange:
 
 
 def codes_for(field: Field, values: Iterable[object]) -> CodeSet:
-    """The codes of those values that have one."""
+    """The codes for some values of a field. Values that the field cannot encode are left out."""
     if isinstance(values, range) and field.codes is None and field.width > NARROW_BITS:
         return CodeRange(field, _code_range(field, values))
     codes = map(field.code_of, values)

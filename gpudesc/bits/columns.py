@@ -1,4 +1,4 @@
-"""Spells a plan as NumPy operations on flat arrays. Packed values are uint64, with a row for each word."""
+"""Runs a plan as NumPy operations on flat arrays. Packed values are uint64, with a row for each word."""
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,19 +11,19 @@ from gpudesc.bits.constraint import Qualifiers
 from gpudesc.bits.defaults import Required
 from gpudesc.bits.field import NARROW_BITS, ones
 from gpudesc.bits.layout import modes_under
-from gpudesc.bits.plan import WORD_BITS, Check, Flag, Move, Plan, Scaled, Slot, Table, Test
+from gpudesc.bits.plan import WORD_BITS, Check, CodeTable, CodeTest, FieldSlot, Flag, Move, Plan, Scaled
 
 Words: TypeAlias = NDArray[np.uint64]
 Marks: TypeAlias = NDArray[np.bool_]
 Column: TypeAlias = NDArray[np.generic]
 
-# Work goes in pieces that fit the cache, which more than pays for the checks.
-_PIECE = 1 << 14
+# Arrays are processed in batches that fit the CPU cache.
+_BATCH_SIZE = 1 << 14
 _ALL = ones(WORD_BITS)
 
 
-def _pieces(size: int) -> Iterator[slice]:
-    return (slice(start, start + _PIECE) for start in range(0, size, _PIECE))
+def _batches(size: int) -> Iterator[slice]:
+    return (slice(start, start + _BATCH_SIZE) for start in range(0, size, _BATCH_SIZE))
 
 
 def _shifted(array: Words, left: int) -> Words:
@@ -46,7 +46,7 @@ def _gather(moves: Sequence[Move], words: Words, scale_bits: int = 0) -> Words:
 
 
 def _scatter(moves: Sequence[Move], codes: Words, words: Words, scale_bits: int = 0) -> None:
-    """Add the codes of one field, which come shifted left by `scale_bits`."""
+    """OR one field's codes, which come shifted left by `scale_bits`, into the words."""
     for move in moves:
         origin = move.shift + scale_bits
         part = codes if len(moves) == 1 else codes & np.uint64(ones(move.length) << origin)
@@ -58,11 +58,11 @@ def _width(moves: Iterable[Move]) -> int:
 
 
 @functools.cache
-def _truth_table(test: Test) -> Marks:
+def _truth_table(test: CodeTest) -> Marks:
     return np.array([code in test.codes for code in range(1 << _width(test.moves))])
 
 
-def _holds(test: Test, words: Words) -> Marks:
+def _holds(test: CodeTest, words: Words) -> Marks:
     codes = _gather(test.moves, words)
     if _width(test.moves) <= NARROW_BITS:
         return _truth_table(test).take(codes.view(np.int64))
@@ -76,8 +76,8 @@ def _holds(test: Test, words: Words) -> Marks:
     return inside
 
 
-class _Piece:
-    """Some packed values. Most fields are the same in all of them, and then one test speaks for all."""
+class _Batch:
+    """A batch of packed values. Most fields are the same in all of them, and are then tested only once."""
 
     def __init__(self, words: Words) -> None:
         self._words = words
@@ -88,12 +88,13 @@ class _Piece:
         return bool((self._in_all[word] ^ self._in_any[word]) & mask)
 
     def lacks(self, word: int, mask: int, bits: int) -> Marks | bool:
+        """Which values do not have `bits` under `mask`. A bool stands for all of them."""
         if self._varies(word, mask):
             wrong: Words = self._words[word] & np.uint64(mask) ^ np.uint64(bits)
             return wrong.astype(np.bool_)
         return self._in_all[word] & mask != bits
 
-    def _verdict_on_all(self, test: Test) -> bool | None:
+    def _verdict_on_all(self, test: CodeTest) -> bool | None:
         code = 0
         for word, low, length, shift in test.moves:
             if self._varies(word, ones(length) << low):
@@ -102,6 +103,7 @@ class _Piece:
         return code in test.codes
 
     def breaks(self, check: Check) -> Marks | bool:
+        """Which values the check refuses. A bool stands for all of them."""
         # Each test, with the outcome that it has for a refused value.
         needed = [(test, True) for test in check.where]
         if check.allowed:
@@ -119,18 +121,18 @@ class _Piece:
         return broken
 
 
-def _illegal_in_piece(plan: Plan, words: Words, modes: Sequence[Qualifiers]) -> Marks | bool:
-    piece = _Piece(words)
+def _illegal_in_batch(plan: Plan, words: Words, modes: Sequence[Qualifiers]) -> Marks | bool:
+    batch = _Batch(words)
     failing: list[Marks | bool] = [False for _ in modes]
     for check in plan.checks:
         concerned = [index for index, mode in enumerate(modes) if check.applies(mode)]
         if concerned:
-            broken = piece.breaks(check)
+            broken = batch.breaks(check)
             for index in concerned:
                 failing[index] = failing[index] | broken
     refused = functools.reduce(lambda first, second: first & second, failing)
     for word, (mask, bits) in enumerate(zip(plan.fixed_masks, plan.fixed_bits, strict=True)):
-        refused = refused | piece.lacks(word, mask, bits)
+        refused = refused | batch.lacks(word, mask, bits)
     return refused
 
 
@@ -138,8 +140,8 @@ def illegal(plan: Plan, words: Words, given: Qualifiers) -> Marks:
     """Which values are legal under no setting that `given` leaves open."""
     modes = modes_under(plan.modes, given)
     marks = np.empty(words.shape[1], np.bool_)
-    for piece in _pieces(marks.size):
-        marks[piece] = _illegal_in_piece(plan, words[:, piece], modes)
+    for batch in _batches(marks.size):
+        marks[batch] = _illegal_in_batch(plan, words[:, batch], modes)
     return marks
 
 
@@ -148,18 +150,18 @@ def unpack_columns(plan: Plan, words: Words) -> dict[str, Column]:
     return {name: _column(plan, slot, words) for name, slot in plan.slots.items()}
 
 
-def _column(plan: Plan, slot: Slot, words: Words) -> Column:
+def _column(plan: Plan, slot: FieldSlot, words: Words) -> Column:
     size = words.shape[1]
     match slot.coder:
         case Scaled(smallest=smallest, largest=largest):
             numbers = np.empty(size, np.uint64)
-            for piece in _pieces(size):
-                offsets = _gather(slot.moves, words[:, piece], slot.coder.unit_bits)
-                np.add(offsets, np.uint64(smallest), out=numbers[piece])
+            for batch in _batches(size):
+                offsets = _gather(slot.moves, words[:, batch], slot.coder.unit_bits)
+                np.add(offsets, np.uint64(smallest), out=numbers[batch])
             return numbers.view(np.int64) if largest.bit_length() < WORD_BITS else numbers
         case Flag():
             return _look_up(np.array([False, True]), slot.moves, words)
-        case Table(rows, key, holds_numbers):
+        case CodeTable(rows, key, holds_numbers):
             # The rows lie end to end, so the key is one more bit above the code.
             width = _width(slot.moves)
             key_moves = [move._replace(shift=width) for move in plan.slots[key].moves] if key else []
@@ -169,8 +171,8 @@ def _column(plan: Plan, slot: Slot, words: Words) -> Column:
 
 def _look_up(values: Column, moves: Sequence[Move], words: Words) -> Column:
     column = np.empty(words.shape[1], values.dtype)
-    for piece in _pieces(column.size):
-        values.take(_gather(moves, words[:, piece]).view(np.int64), out=column[piece], mode="clip")
+    for batch in _batches(column.size):
+        values.take(_gather(moves, words[:, batch]).view(np.int64), out=column[batch], mode="clip")
     return column
 
 
@@ -188,22 +190,22 @@ def pack_columns(plan: Plan, columns: Mapping[str, Column], size: int) -> tuple[
             if isinstance(slot.default, Required):
                 raise slot.default.error()
             _scatter(slot.moves, np.array([slot.default], np.uint64), start)
-        elif columns[name].size == 1 and not (isinstance(slot.coder, Table) and slot.coder.key):
+        elif columns[name].size == 1 and not (isinstance(slot.coder, CodeTable) and slot.coder.key):
             refused |= _pack_field(plan, slot, columns[name], start)
         else:
             varying.append((slot, np.broadcast_to(columns[name], size)))
     words = np.empty((plan.word_count, size), np.uint64)
-    for piece in _pieces(size):
-        words[:, piece] = start
+    for batch in _batches(size):
+        words[:, batch] = start
         for slot, column in varying:
-            misfits = _pack_field(plan, slot, column[piece], words[:, piece])
+            misfits = _pack_field(plan, slot, column[batch], words[:, batch])
             if misfits is not False:
-                refused[piece] |= misfits
-        refused[piece] |= _illegal_in_piece(plan, words[:, piece], plan.modes)
+                refused[batch] |= misfits
+        refused[batch] |= _illegal_in_batch(plan, words[:, batch], plan.modes)
     return words, refused
 
 
-def _pack_field(plan: Plan, slot: Slot, column: Column, words: Words) -> Marks | bool:
+def _pack_field(plan: Plan, slot: FieldSlot, column: Column, words: Words) -> Marks | bool:
     """Add one field to `words`, and say which of its values do not fit."""
     # A negative number becomes a large one, which fits no field of less than a whole word.
     numbers = column.view(np.uint64) if column.dtype == np.int64 else column.astype(np.uint64, copy=False)
@@ -215,7 +217,7 @@ def _pack_field(plan: Plan, slot: Slot, column: Column, words: Words) -> Marks |
             if largest.bit_length() == WORD_BITS and column.dtype.kind == "i":
                 misfits |= numbers.view(np.int64) < 0
             return misfits
-        case Table(rows, key, holds_numbers=True):
+        case CodeTable(rows, key, holds_numbers=True):
             row_numbers = _gather(plan.slots[key].moves, words) if key else np.zeros(1, np.uint64)
             codes = np.full(numbers.shape, _ALL, np.uint64)
             for row_number, row in enumerate(rows):

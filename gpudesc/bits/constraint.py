@@ -15,9 +15,10 @@ Where: TypeAlias = Mapping[str, Iterable[object]]
 
 
 class Constraint(NamedTuple):
-    """Where every `where` holds, and under the qualifiers `when`, a field must have an `allowed` code.
+    """A rule on one field: it must have an `allowed` code if other fields have the codes in `where`.
 
-    With no `allowed` the situation itself is the fault, and `context` is the whole message.
+    It applies only under the qualifiers `when`. If `allowed` is None, the combination in `where` is itself illegal.
+    `context` ends the message, or is the whole message if `allowed` is None.
     """
 
     rule: Rule
@@ -33,7 +34,7 @@ class Constraint(NamedTuple):
         return self.severity is Severity.ERROR
 
     def is_broken(self, known: KnownBits) -> bool:
-        """True only if the known bits prove it."""
+        """Whether the known bits prove that the value breaks this constraint."""
         if self.allowed and self.allowed.is_possible(known):
             return False
         return not self.where or all(condition.is_certain(known) for condition in self.where)
@@ -43,7 +44,7 @@ class Constraint(NamedTuple):
 
 
 class Constraints(list[Constraint]):
-    """Collects the constraints of one layout, written in field names and values."""
+    """The constraints of one layout, with methods that add one in terms of field names and values."""
 
     def __init__(self, fields: Mapping[str, Field]) -> None:
         super().__init__()
@@ -84,7 +85,7 @@ class Constraints(list[Constraint]):
         severity: Severity = Severity.ERROR,
         hint: str | None = None,
     ) -> None:
-        """The situation is a fault, and no one field is to blame."""
+        """The combination of `where` and `when` is illegal, and no single field is to blame."""
         self._add(Constraint(rule, severity, None, self._conditions(where), when or {}, message, hint))
 
     def _conditions(self, where: Where | None) -> tuple[CodeSet, ...]:

@@ -16,7 +16,7 @@ V = TypeVar("V", bound=Value)
 
 
 class Required(NamedTuple):
-    """In place of a default: why the caller has to choose."""
+    """The default of a field that has none. It holds the error for a caller who leaves the field out."""
 
     message: str
     hint: str | None = None
@@ -30,19 +30,21 @@ Default: TypeAlias = Value | Required | Choice
 
 
 class _Instance(Protocol):
+    """The attributes of a half-built descriptor on which a default may depend."""
+
     target: Target
     kind: Kind
 
 
 @runtime_checkable
 class _Factory(Protocol):
-    """An `attrs.Factory`, which the stubs of attrs call a function."""
+    """Recognises an `attrs.Factory`. isinstance cannot name that class, since its type stubs call it a function."""
 
     factory: object
 
 
 class _LayoutFactory:
-    """Lets attrs ask a `Choice` while it builds an instance."""
+    """The attrs factory behind `per_layout`. It calls `choose` with the new instance's target and kind."""
 
     def __init__(self, choose: Choice, doubled_by: str | None) -> None:
         self.choose = choose

@@ -14,7 +14,7 @@ from gpudesc.targets import target_list
 
 
 def findings_of(layout: BitLayout, known: KnownBits, given: Qualifiers) -> list[Finding]:
-    """What the value breaks under the setting of the qualifiers that suits it best."""
+    """The findings of a value under the mode in which it has the fewest errors."""
     (_, best), *others = layout.verdicts(known, given)
     if not best:
         return []
@@ -50,6 +50,7 @@ def diagnose(form: Format, layout: BitLayout, known: KnownBits, given: Qualifier
 
 
 def _other_targets(form: Format, suspect: Suspect) -> Iterator[Guess]:
+    """A hint that names the targets on which the value is legal, if there are any."""
     layout, known, given = suspect
     if layout.target in form.feature:
         others = [target for target in form.targets if not form.layout(target, layout.kind).count_errors(known, given)]

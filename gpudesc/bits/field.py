@@ -22,7 +22,7 @@ def ones(length: int) -> int:
 
 
 class Span(NamedTuple):
-    """Inclusive bits of a field. Without the feature, or under another kind, they are not part of it."""
+    """An inclusive range of bits. It belongs to its field only on targets with the feature `needs`, under `kinds`."""
 
     low: int
     high: int
@@ -42,7 +42,7 @@ class Span(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """What `bits` was given. `Format.declare` adds the default, from the attribute."""
+    """A field as its class declares it: the arguments of `bits`, and the attribute's default."""
 
     spans: tuple[Span, ...]
     about: str
@@ -86,7 +86,7 @@ def _to_span(span: Span | tuple[int, int] | int) -> Span:
     return Span(*span)
 
 
-class Run(NamedTuple):
+class BitRun(NamedTuple):
     """`length` bits from bit `shift` of a field's code, which lie from bit `low` of the packed value."""
 
     low: int
@@ -95,13 +95,13 @@ class Run(NamedTuple):
 
 
 class Field:
-    """A declaration with its target and kind settled."""
+    """A field on one target under one kind: where its bits lie, and how its codes map to values."""
 
     def __init__(self, name: str, declared: Declaration, target: Target, kind: Kind | None) -> None:
         self.name = name
         self.declared = declared
         self.unit = declared.unit
-        self.runs: list[Run] = []
+        self.runs: list[BitRun] = []
         self.width = 0
         self.mask = 0
         for span in declared.spans:
@@ -121,15 +121,15 @@ class Field:
     def _add(self, span: Span) -> None:
         last = self.runs[-1] if self.runs else None
         if last and last.low + last.length == span.low:
-            self.runs[-1] = Run(last.low, last.length + span.length, last.shift)
+            self.runs[-1] = BitRun(last.low, last.length + span.length, last.shift)
         else:
-            self.runs.append(Run(span.low, span.length, self.width))
+            self.runs.append(BitRun(span.low, span.length, self.width))
         self.width += span.length
         self.mask |= span.mask
 
     @classmethod
     def fixed(cls, name: str, mask: int, about: str, target: Target) -> "Field":
-        """Bits that no argument sets."""
+        """A pseudo-field for bits that no argument sets: the reserved bits, or a constant."""
         spans = tuple(Span(low, high) for low, high in runs_of(mask))
         return cls(name, Declaration(spans, about), target, None)
 
@@ -139,12 +139,14 @@ class Field:
         return self.runs[0].low
 
     def extract(self, packed: int) -> int:
+        """This field's code in a packed value."""
         code = 0
         for low, length, shift in self.runs:
             code |= (packed >> low & (1 << length) - 1) << shift
         return code
 
     def deposit(self, code: int) -> int:
+        """A packed value that has `code` in this field and zeros elsewhere."""
         packed = 0
         for low, length, shift in self.runs:
             packed |= (code >> shift & (1 << length) - 1) << low
@@ -155,6 +157,7 @@ class Field:
         return packed & ~self.mask | self.deposit(code)
 
     def code_in(self, known: KnownBits) -> int | None:
+        """This field's code, or None if any of its bits is unknown."""
         return self.extract(known.value) if known.covers(self.mask) else None
 
     def meaning(self, code: int, *, doubled: bool = False) -> Value | None:

@@ -8,7 +8,7 @@ from gpudesc.bits.constraint import Constraints, Qualifiers
 from gpudesc.bits.defaults import default_of
 from gpudesc.bits.field import Declaration, Field, Span
 from gpudesc.bits.hooks import FieldValues, Guess, Phrase, Suspect, shown
-from gpudesc.bits.layout import BitLayout, Constant
+from gpudesc.bits.layout import BitLayout, ConstantBits
 from gpudesc.enums import Kind
 from gpudesc.findings import Rule, rule
 from gpudesc.targets import KIND_FEATURES, Feature, Target
@@ -19,7 +19,7 @@ def _list_fields(fields: FieldValues) -> Iterator[Phrase]:
 
 
 class Format:
-    """Any attrs class whose attributes carry `bits` metadata can be declared to a format, of any width.
+    """A packed format of any width. Its fields come from an attrs class whose attributes carry `bits` metadata.
 
     The hooks are written beside each format. `constrain` adds the rules that the declarations do not imply, `modes`
     lists the settings of the qualifiers, `summary` says what a value means, and `guesses` what an illegal one meant.
@@ -35,7 +35,7 @@ class Format:
         feature: Feature,
         default_target: Target = Target.SM_100A,
         kinds: tuple[Kind, ...] = (),
-        constant: Constant | None = None,
+        constant: ConstantBits | None = None,
         constrain: Callable[[Constraints, Target, Kind | None], None] = lambda rules, target, kind: None,
         modes: Callable[[Kind | None], Sequence[Qualifiers]] = lambda kind: ({},),
         summary: Callable[[FieldValues], Iterable[Phrase]] = _list_fields,
@@ -72,7 +72,7 @@ class Format:
             self.rules[key] = only_rule or rule(f"{self.name}.{key}", self.source, text)
 
     def _own(self, spans: Iterable[Span]) -> Iterator[Span]:
-        """A declaration shared with another format, less the targets and kinds that only the other has."""
+        """The spans that can exist in this format. A base class may declare others for a format that shares it."""
         for span in spans:
             kinds = [kind for kind in self.kinds if span.kinds is None or kind in span.kinds]
             if span.needs is None or span.needs.targets & self.feature.targets:
@@ -105,11 +105,11 @@ class Format:
         fields = [self.field(name, target, kind) for name in self.declarations]
         layout = BitLayout(self.width, target, kind, fields, self.constant, self._modes(kind))
         if layout.reserved.mask:
-            layout.demand(self.rules.get("reserved", self.rules["range"]), layout.reserved, [0])
+            layout.require_codes(self.rules.get("reserved", self.rules["range"]), layout.reserved, [0])
         for field in fields:
             if field.codes and len(field.codes) < 1 << field.width:
                 context = f"for kind {kind}" if kind else ""
-                layout.demand(field.declared.rule or self.rules["range"], field, field.codes, context)
+                layout.require_codes(field.declared.rule or self.rules["range"], field, field.codes, context)
         if lacking := self._lacking(target, kind):
             layout.constraints.forbid(self.rules["target"], lacking.lacking(target))
         self._constrain(layout.constraints, target, kind)

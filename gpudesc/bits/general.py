@@ -1,4 +1,7 @@
-"""The general way between values and bits. It takes any input, and gives every reason for a refusal."""
+"""The general encoder, which takes any input and gives every reason for a refusal.
+
+It is slow. Plain, legal input takes the generated code of `python_steps.py` instead.
+"""
 
 from collections.abc import Mapping
 
@@ -37,7 +40,10 @@ def encode_strictly(form: Format, layout: BitLayout, values: dict[str, object]) 
 
 
 def encode_partly(layout: BitLayout, values: Mapping[str, object]) -> tuple[KnownBits, list[Field]]:
-    """The bits, and the fields whose values have no code. Those stay unknown, as does a number that is None."""
+    """The bits of the fields that can be encoded, and a list of the misfits: those whose value has no code.
+
+    A misfit's bits stay unknown. So do those of a number or flag that is None, whose error was reported already.
+    """
     packed = layout.constant_bits
     mask = ones(layout.width)
     misfits = []

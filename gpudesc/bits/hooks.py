@@ -1,4 +1,4 @@
-"""What a format may say about its own values: their meaning in a line, and guesses at what an illegal one meant."""
+"""The types that a format uses to summarise its values, and to guess what an illegal value was meant to be."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
@@ -14,7 +14,7 @@ FieldValues: TypeAlias = Mapping[str, Value | None]
 
 
 class Phrase(NamedTuple):
-    """A part of a summary. It is `per_slice` if it differs between the MMAs that step through one tile."""
+    """A part of a value's one-line summary. It is `per_slice` if it differs between the MMAs of one tile."""
 
     text: str
     per_slice: bool = False
@@ -26,7 +26,7 @@ def shown(fields: FieldValues) -> dict[str, str]:
 
 
 class Suspect(NamedTuple):
-    """A value that has an error."""
+    """An illegal value, with the layout and the qualifiers under which it was read."""
 
     layout: BitLayout
     known: KnownBits
@@ -45,7 +45,7 @@ class Suspect(NamedTuple):
 
 
 class Guess(NamedTuple):
-    """A hint for the first error of `rule`, or for the first error of all."""
+    """A guess at the mistake. `hint` is added to the first error of `rule`, or without a rule to the first error."""
 
     hint: str
     rule: Rule | None = None

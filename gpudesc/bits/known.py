@@ -10,7 +10,7 @@ def signed(value: int, width: int) -> int:
 
 
 class KnownBits(NamedTuple):
-    """`mask` marks the known bits; `value` holds them and is 0 elsewhere."""
+    """A partly known integer. `mask` marks the known bits; `value` holds them and is 0 elsewhere."""
 
     value: int
     mask: int
@@ -21,7 +21,9 @@ class KnownBits(NamedTuple):
         return cls(value & everything, everything)
 
     def covers(self, mask: int) -> bool:
+        """Whether all the bits of `mask` are known."""
         return self.mask & mask == mask
 
     def replace(self, mask: int, pattern: int) -> "KnownBits":
+        """The same, except that the bits of `mask` are known to be those of `pattern`."""
         return KnownBits(self.value & ~mask | pattern, self.mask | mask)

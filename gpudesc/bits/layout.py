@@ -15,8 +15,8 @@ from gpudesc.phrases import runs_of
 from gpudesc.targets import Target
 
 
-class Constant(NamedTuple):
-    """Bits that always hold one code."""
+class ConstantBits(NamedTuple):
+    """Bits that always hold one code, such as the version in a shared-memory descriptor."""
 
     span: Span
     code: int
@@ -32,7 +32,10 @@ Verdict = tuple[Qualifiers, list[Constraint]]
 
 
 class BitLayout:
-    """`modes` lists the legal settings of the qualifiers that every instruction has, such as cta_group."""
+    """The fields and constraints of a format on one target under one kind.
+
+    `modes` lists the legal settings of the qualifiers that every instruction has, such as cta_group.
+    """
 
     def __init__(
         self,
@@ -40,7 +43,7 @@ class BitLayout:
         target: Target,
         kind: Kind | None,
         fields: Iterable[Field],
-        constant: Constant | None,
+        constant: ConstantBits | None,
         modes: Sequence[Qualifiers],
     ) -> None:
         self.width = width
@@ -56,7 +59,7 @@ class BitLayout:
             self.constant = Field.fixed("version", constant.span.mask, f"Must be {constant.code}", target)
             self.constant_bits = constant.pattern
             self._used.append(self.constant)
-            self.demand(constant.rule, self.constant, [constant.code])
+            self.require_codes(constant.rule, self.constant, [constant.code])
         free = ones(width)
         for field in self._used:
             if field.mask & ~free:
@@ -67,7 +70,7 @@ class BitLayout:
     def _reserved(self, mask: int) -> Field:
         return Field.fixed("reserved", mask, "Must be 0", self.target)
 
-    def demand(self, rule: Rule, field: Field, codes: Iterable[int], context: str = "") -> None:
+    def require_codes(self, rule: Rule, field: Field, codes: Iterable[int], context: str = "") -> None:
         """Add a constraint that always applies."""
         self.constraints.append(Constraint(rule, Severity.ERROR, CodeList(field, codes), (), {}, context, None))
 
@@ -93,15 +96,15 @@ class BitLayout:
         return modes_under(self.modes, given)
 
     @functools.cached_property
-    def _screens(self) -> list[tuple[int, frozenset[int], Constraint]]:
-        """Each constraint behind a quick test: it cannot be broken if these bits of the value are one of these."""
-        screens = []
+    def _prefiltered(self) -> list[tuple[int, frozenset[int], Constraint]]:
+        """Each constraint as (mask, patterns, constraint). A value whose masked bits are a listed pattern meets it."""
+        entries = []
         for constraint in self.constraints:
             if isinstance(constraint.allowed, CodeList):
-                screens.append((constraint.allowed.field.mask, constraint.allowed.patterns, constraint))
+                entries.append((constraint.allowed.field.mask, constraint.allowed.patterns, constraint))
             else:
-                screens.append((0, frozenset(), constraint))
-        return screens
+                entries.append((0, frozenset(), constraint))
+        return entries
 
     def verdicts(self, known: KnownBits, given: Qualifiers) -> list[Verdict]:
         """For each setting that `given` leaves open, the constraints that the value breaks; the best setting first."""
@@ -109,7 +112,7 @@ class BitLayout:
         value, stated = known.value, modes[0].keys()
         broken = [
             constraint
-            for mask, passing, constraint in self._screens
+            for mask, passing, constraint in self._prefiltered
             if value & mask not in passing and constraint.when.keys() <= stated and constraint.is_broken(known)
         ]
         verdicts = [(mode, [constraint for constraint in broken if constraint.applies(mode)]) for mode in modes]

@@ -54,12 +54,12 @@ def _binary(field: Field, known: KnownBits) -> str:
 
 
 def _meaning(layout: BitLayout, field: Field, code: int, known: KnownBits) -> object:
-    """Where it is unknown whether the value is doubled, the plain one."""
+    """A code's value. If it is unknown whether the value is doubled, the undoubled one."""
     return layout.meaning(field, code, known) or field.meaning(code)
 
 
 def _spell(layout: BitLayout, field: Field, codes: Sequence[int], known: KnownBits) -> str:
-    """Codes, in the user's terms."""
+    """Some codes as the values that they stand for, such as "8 to 256 in steps of 8"."""
     if isinstance(codes, range) and codes[_FEW_CODES:]:
         step = codes.step * field.unit
         ends = f"{field.meaning(codes[0])} to {field.meaning(codes[-1])}"
@@ -86,7 +86,7 @@ def _explain_reserved(layout: BitLayout, rule: Rule, stray: int) -> Finding:
 
 
 def explain_narrow_target(layout: BitLayout, field: Field, value: object, rule: Rule, wider: list[Target]) -> Finding:
-    """A value that has a code only on the `wider` targets."""
+    """The error for a value that fits its field only on the `wider` targets."""
     message = f"{_given(field, value)}, which {layout.target} cannot encode"
     if field.declared.suffix:
         message += f": the largest is {field.largest}{field.declared.suffix}"
@@ -94,7 +94,7 @@ def explain_narrow_target(layout: BitLayout, field: Field, value: object, rule: 
 
 
 def explain_misfit(layout: BitLayout, field: Field, value: object, rule: Rule, known: KnownBits) -> Finding:
-    """A value that has a code on no target. `known` holds the fields that did fit."""
+    """The error for a value that fits its field on no target. `known` holds the fields that did fit."""
     if field.declared.suffix and isinstance(value, int):
         return _explain_amount(field, value, rule)
     if field.width <= NARROW_BITS or field.codes:
@@ -127,7 +127,7 @@ def _given(field: Field, value: object) -> str:
 
 
 def _limit(layout: BitLayout, field: Field) -> CodeSet:
-    """The codes that a wide field may have whatever the other fields hold."""
+    """The codes that a wide field may have, whatever the other fields hold."""
     for constraint in layout.constraints:
         if constraint.allowed and constraint.allowed.field is field and not constraint.where and not constraint.when:
             return constraint.allowed

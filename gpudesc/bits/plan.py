@@ -1,4 +1,4 @@
-"""A layout as flat steps. The Python codec, NumPy and the C header each spell these steps, and decide nothing.
+"""A layout flattened into steps, from which the Python, NumPy and C codecs are generated.
 
 To pack, turn each slot's value into a code with its coder, and make its moves. To unpack, go the other way. A value is
 legal if it has the fixed bits, and under at least one mode no check that applies refuses it.
@@ -18,7 +18,7 @@ WORD_BITS = 64
 
 
 class Move(NamedTuple):
-    """`length` bits from bit `shift` of a code to bit `low` of one word. Word 0 is the least significant."""
+    """A copy of `length` bits from bit `shift` of a code to bit `low` of one word. Word 0 is the least significant."""
 
     word: int
     low: int
@@ -27,7 +27,7 @@ class Move(NamedTuple):
 
 
 class Scaled(NamedTuple):
-    """The code is `(value - smallest) // unit`, and the unit is a power of two."""
+    """The coder of a number: the code is `(value - smallest) // unit`, and the unit is a power of two."""
 
     unit: int
     smallest: int
@@ -39,28 +39,28 @@ class Scaled(NamedTuple):
 
 
 class Flag(NamedTuple):
-    """The code is 0 for False, and 1 for True."""
+    """The coder of a flag: the code is 0 for False, and 1 for True."""
 
 
-class Table(NamedTuple):
-    """Each row gives the value of each code. The code of an earlier flag, `key`, picks the row; else there is one."""
+class CodeTable(NamedTuple):
+    """The coder of a field with listed values. There is one row, or two that the earlier flag `key` chooses between."""
 
     rows: tuple[Codes, ...]
     key: str | None
     holds_numbers: bool
 
 
-class Slot(NamedTuple):
-    """One field. `default` is a code."""
+class FieldSlot(NamedTuple):
+    """One field of a plan. `default` is a code."""
 
     name: str
-    coder: Scaled | Flag | Table
+    coder: Scaled | Flag | CodeTable
     moves: tuple[Move, ...]
     default: int | Required
 
 
-class Test(NamedTuple):
-    """Whether a field's code, which `moves` gather, is in an interval with a step, or among those listed."""
+class CodeTest(NamedTuple):
+    """A test of whether a field's code, which `moves` gather, is one of `codes`."""
 
     field: str
     moves: tuple[Move, ...]
@@ -68,21 +68,24 @@ class Test(NamedTuple):
 
 
 class Check(NamedTuple):
-    """Under the qualifiers `when`, refuses a value that passes every `where`, unless it passes `allowed`."""
+    """An error constraint. Under the qualifiers `when`, a value that passes every `where` must pass `allowed`."""
 
     when: Qualifiers
-    where: tuple[Test, ...]
-    allowed: Test | None
+    where: tuple[CodeTest, ...]
+    allowed: CodeTest | None
 
     def applies(self, mode: Qualifiers) -> bool:
         return self.when.items() <= mode.items()
 
 
 class Plan(NamedTuple):
-    """Word i of a legal value has `fixed_bits[i]` under `fixed_masks[i]`: the constant, and zeros where reserved."""
+    """The steps of one layout.
+
+    Word i of a legal value has `fixed_bits[i]` under `fixed_masks[i]`: the constant, and zeros where reserved.
+    """
 
     width: int
-    slots: Mapping[str, Slot]
+    slots: Mapping[str, FieldSlot]
     fixed_masks: tuple[int, ...]
     fixed_bits: tuple[int, ...]
     checks: tuple[Check, ...]
@@ -110,21 +113,21 @@ def _words(value: int, width: int) -> tuple[int, ...]:
     return tuple(value >> start & ones(WORD_BITS) for start in range(0, width, WORD_BITS))
 
 
-def _slot(layout: BitLayout, field: Field) -> Slot:
+def _slot(layout: BitLayout, field: Field) -> FieldSlot:
     if field.codes is None and field.largest.bit_length() > WORD_BITS:
         raise ValueError(f"the values of {field.name} do not fit a word")
-    return Slot(field.name, _coder(field), _moves(field), field.default_code(layout.target, layout.kind))
+    return FieldSlot(field.name, _coder(field), _moves(field), field.default_code(layout.target, layout.kind))
 
 
-def _coder(field: Field) -> Scaled | Flag | Table:
+def _coder(field: Field) -> Scaled | Flag | CodeTable:
     if field.is_flag:
         return Flag()
     if field.codes is None:
         return Scaled(field.unit, field.smallest, field.largest)
     if field.declared.doubled_by:
         doubled = {code: 2 * value for code, value in field.codes.items()}
-        return Table((field.codes, doubled), field.declared.doubled_by, field.is_number)
-    return Table((field.codes,), None, field.is_number)
+        return CodeTable((field.codes, doubled), field.declared.doubled_by, field.is_number)
+    return CodeTable((field.codes,), None, field.is_number)
 
 
 def _moves(field: Field) -> tuple[Move, ...]:
@@ -156,12 +159,12 @@ def _is_all_assigned(codes: CodeSet) -> bool:
     return table is not None and set(table) == set(codes.codes)
 
 
-def _test(code_set: CodeSet) -> Test:
+def _test(code_set: CodeSet) -> CodeTest:
     name, moves, codes = code_set.field.name, _moves(code_set.field), code_set.codes
     if not codes[1:]:
-        return Test(name, moves, tuple(codes))
+        return CodeTest(name, moves, tuple(codes))
     if isinstance(codes, range):
-        return Test(name, moves, codes)
+        return CodeTest(name, moves, codes)
     if codes[-1] - codes[0] + 1 == len(codes):
-        return Test(name, moves, range(codes[0], codes[-1] + 1))
-    return Test(name, moves, tuple(codes))
+        return CodeTest(name, moves, range(codes[0], codes[-1] + 1))
+    return CodeTest(name, moves, tuple(codes))

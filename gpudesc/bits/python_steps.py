@@ -1,8 +1,8 @@
-"""Spells a plan as Python statements.
+"""Generates the Python statements that pack and unpack by a plan.
 
 Each field is a variable of its own name, and the whole value is the one integer `_packed`. Every other name begins with
 an underscore too, so that a field may be called `type`. The statements take plain, legal input only. For anything else
-they raise one of `DECLINED`, so they never have to explain themselves.
+they raise one of `DECLINED`, and the caller falls back on the general encoder, which words the error.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -13,15 +13,15 @@ import attrs
 from gpudesc.bits.defaults import Required, Value
 from gpudesc.bits.field import ones
 from gpudesc.bits.format import Format
-from gpudesc.bits.plan import WORD_BITS, Check, Flag, Move, Plan, Scaled, Slot, Table, Test, plan_of
+from gpudesc.bits.plan import WORD_BITS, Check, CodeTable, CodeTest, FieldSlot, Flag, Move, Plan, Scaled, plan_of
 
 # A table raises the first for a value that it lacks, and the second for one that cannot be hashed.
 DECLINED = (LookupError, TypeError)
 _DECLINE = "raise _Decline"
 
 
-class Source:
-    """Compiles one function, and keeps the objects that its text refers to."""
+class PythonSource:
+    """Compiles generated functions, and holds the objects that their text refers to by name."""
 
     def __init__(self) -> None:
         self._scope: dict[str, object] = {"_Decline": LookupError, "_type": type, "_int": int}
@@ -38,7 +38,7 @@ class Source:
         return defined["generated"]
 
     def attempt(self, body: Iterable[str]) -> list[str]:
-        """Statements that go on past `body` if it declines."""
+        """Statements that run `body`, and fall through to the next statement if it declines its input."""
         return ["try:", *indented(body), f"except {self.name(DECLINED)}:", "    pass"]
 
 
@@ -46,7 +46,7 @@ def indented(lines: Iterable[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
-def packing(plan: Plan, source: Source, optional: Collection[str]) -> Iterator[str]:
+def packing(plan: Plan, source: PythonSource, optional: Collection[str]) -> Iterator[str]:
     """From the fields to `_packed`. Names become enum members, and an `optional` field may be `attrs.NOTHING`."""
     yield f"_packed = {_joined(plan.fixed_bits)}"
     for name, slot in plan.slots.items():
@@ -57,12 +57,12 @@ def packing(plan: Plan, source: Source, optional: Collection[str]) -> Iterator[s
                 yield from _pack_scaled(slot, slot.coder)
             case Flag():
                 yield from _pack_flag(slot)
-            case Table():
+            case CodeTable():
                 yield from _pack_table(slot, slot.coder, source)
     yield from _checking(plan, source)
 
 
-def unpacking(plan: Plan, source: Source) -> Iterator[str]:
+def unpacking(plan: Plan, source: PythonSource) -> Iterator[str]:
     """From `_packed` to the fields."""
     # Comparing all but the fields' bits also rules out a negative number, and one that is too wide.
     field_bits = ones(plan.width) & ~_joined(plan.fixed_masks)
@@ -77,7 +77,7 @@ def part_encoder(form: Format, names: Sequence[str]) -> Callable[..., int]:
     """A function from some fields, in order, to a value whose other bits are 0. The caller has judged the values."""
     whole = plan_of(form.layout())
     plan = whole._replace(slots={name: whole.slots[name] for name in names}, checks=())
-    source = Source()
+    source = PythonSource()
     body = [*packing(plan, source, optional=()), "return _packed"]
     return cast(Callable[..., int], source.function(f"encoder of part of {form.name}", names, body))
 
@@ -115,23 +115,23 @@ def _gathered(moves: Iterable[Move], scale_bits: int) -> str:
     return f"({' | '.join(parts) or 0})"
 
 
-def _row(table: Table, rows: list[dict[Value, object]] | list[dict[int, Value]], source: Source) -> str:
+def _row(table: CodeTable, rows: list[dict[Value, object]] | list[dict[int, Value]], source: PythonSource) -> str:
     if table.key:
         return f"{source.name(tuple(rows))}[{table.key}]"
     return source.name(rows[0])
 
 
-def _default(slot: Slot, code: int, source: Source) -> str:
+def _default(slot: FieldSlot, code: int, source: PythonSource) -> str:
     match slot.coder:
         case Scaled(unit, smallest):
             return str(code * unit + smallest)
         case Flag():
             return str(bool(code))
-        case Table(rows):
+        case CodeTable(rows):
             return f"{_row(slot.coder, [dict(row) for row in rows], source)}[{code}]"
 
 
-def _pack_scaled(slot: Slot, coder: Scaled) -> Iterator[str]:
+def _pack_scaled(slot: FieldSlot, coder: Scaled) -> Iterator[str]:
     offset = f"({slot.name} - {coder.smallest})" if coder.smallest else slot.name
     # One mask tests the sign, the size and the alignment.
     yield f"if _type({slot.name}) is not _int or {offset} & {coder.largest - coder.smallest} != {offset}: {_DECLINE}"
@@ -141,7 +141,7 @@ def _pack_scaled(slot: Slot, coder: Scaled) -> Iterator[str]:
         yield f"_packed |= {_shifted(part, _place(move) - origin)}"
 
 
-def _pack_flag(slot: Slot) -> Iterator[str]:
+def _pack_flag(slot: FieldSlot) -> Iterator[str]:
     yield f"if {slot.name} is not False:"
     if slot.moves:
         yield f"    if {slot.name} is not True: {_DECLINE}"
@@ -150,7 +150,7 @@ def _pack_flag(slot: Slot) -> Iterator[str]:
         yield f"    {_DECLINE}"
 
 
-def _pack_table(slot: Slot, table: Table, source: Source) -> Iterator[str]:
+def _pack_table(slot: FieldSlot, table: CodeTable, source: PythonSource) -> Iterator[str]:
     if table.holds_numbers:
         # A float or a bool would be found in the table too.
         yield f"if _type({slot.name}) is not _int: {_DECLINE}"
@@ -161,19 +161,20 @@ def _pack_table(slot: Slot, table: Table, source: Source) -> Iterator[str]:
     yield "_packed |= _bits"
 
 
-def _value(slot: Slot, source: Source) -> str:
+def _value(slot: FieldSlot, source: PythonSource) -> str:
     match slot.coder:
         case Scaled(smallest=smallest):
             offset = _gathered(slot.moves, slot.coder.unit_bits)
             return f"{offset} + {smallest}" if smallest else offset
         case Flag():
             return f"_packed & {_mask(slot.moves)} != 0"
-        case Table(rows):
+        case CodeTable(rows):
             by_bits = [{_deposit(slot.moves, code): value for code, value in row.items()} for row in rows]
             return f"{_row(slot.coder, by_bits, source)}[_packed & {_mask(slot.moves)}]"
 
 
-def _checking(plan: Plan, source: Source) -> Iterator[str]:
+def _checking(plan: Plan, source: PythonSource) -> Iterator[str]:
+    """Statements that decline unless the value passes the checks of at least one mode."""
     checks = [check for check in plan.checks if not _is_lookup(plan, check)]
     always = [check for check in checks if all(map(check.applies, plan.modes))]
     for check in always:
@@ -189,18 +190,18 @@ def _is_lookup(plan: Plan, check: Check) -> bool:
     if check.allowed is None:
         return False
     coder = plan.slots[check.allowed.field].coder
-    return isinstance(coder, Table) and all(code in check.allowed.codes for code in coder.rows[0])
+    return isinstance(coder, CodeTable) and all(code in check.allowed.codes for code in coder.rows[0])
 
 
-def _passes(plan: Plan, check: Check, source: Source) -> str:
+def _passes(plan: Plan, check: Check, source: PythonSource) -> str:
     escapes = [f"not {_holds(plan, test, source)}" for test in check.where]
     if check.allowed:
         escapes.append(_holds(plan, check.allowed, source))
     return f"({' or '.join(escapes) or False})"
 
 
-def _holds(plan: Plan, test: Test, source: Source) -> str:
-    """A number or a flag is tested in its own variable, which is quicker than taking its bits again."""
+def _holds(plan: Plan, test: CodeTest, source: PythonSource) -> str:
+    """The expression for a test. A number or a flag is read from its own variable, which is quicker than its bits."""
     name, codes = test.field, test.codes
     match plan.slots[name].coder:
         case Scaled(unit, smallest) if isinstance(codes, range):

@@ -10,11 +10,11 @@ from gpudesc import __version__
 COMMANDS = ("decode", "encode", "diff", "rules", "intrinsic", "layout", "tile", "tensormap", "scan", "export")
 # What a shell reports for a process that Ctrl-C ended.
 _INTERRUPTED = 130
-_OBJECTS_BETWEEN_SEARCHES = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
-    """Imports a command only when it runs, to keep start-up short."""
+    """The group of subcommands. It imports each only when it runs, to keep start-up short."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -22,11 +22,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        # What imports make lives as long as the process, and searching it for garbage slows a short run.
+        # Imported objects live as long as the process, so garbage collection over them only slows a short run.
         gc.disable()
         command: click.Command = importlib.import_module(f"gpudesc.cli.{cmd_name}").command
         gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         return command
 
@@ -45,7 +45,7 @@ class _Commands(click.Group):
             click.echo("\nInterrupted.", err=True)
             ctx.exit(_INTERRUPTED)
         finally:
-            # Python would search all that is left once more as it exits.
+            # This spares the garbage collection that Python runs as it exits.
             gc.freeze()
 
 

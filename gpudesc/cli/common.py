@@ -27,7 +27,7 @@ _REPEATED = "gpudesc.repeated_options"
 
 
 class _Output:
-    """A standard stream whose reader may leave, as `head` does. The command goes on, so that its status is true."""
+    """A standard stream that survives a closed pipe, as behind `head`, so that the exit status stays true."""
 
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream
@@ -78,22 +78,24 @@ class Console:
             self._screens += 1
 
     def count(self, findings: Iterable[Finding]) -> None:
+        """Set the exit status to 1 if any of the findings fails the command."""
         if not self.status and any(finding.severity in self._failing for finding in findings):
             self.status = FOUND_ERROR
 
     def complain(self, findings: Iterable[Finding], where: str = "") -> None:
-        """Findings that are not the command's result, and so go to standard error."""
+        """Print findings to standard error, because they are not the command's result."""
         self.count(findings := list(findings))
         self.remark(*finding_lines(findings, self._trouble.paint, f"{printable(where)}: " if where else ""))
 
     def trouble(self, error: DescriptorError, where: str = "") -> None:
+        """Print an error to standard error. Unreadable input gives status 2."""
         self.complain(error.findings, where)
         if isinstance(error, InputError):
             self.status = UNREADABLE
 
     @contextlib.contextmanager
     def refusal_as(self, empty: dict[str, Any]) -> Iterator[None]:
-        """Print illegal input's findings as the result; in JSON, beside the keys of an `empty` one."""
+        """Print the findings of a `DescriptorError` as the result. In JSON they join the keys of an `empty` result."""
         try:
             yield
         except InputError:
@@ -104,12 +106,13 @@ class Console:
             self.show(found, record.copy, lambda: finding_lines(found, self.paint))
 
     def remark(self, *lines: str) -> None:
+        """Print lines for a person to standard error."""
         self.flush()
         self._trouble.write(lines, flush=True)
 
 
 class Command(click.Command):
-    """Hands its callback a `Console` in place of --json and --strict, and turns errors into messages."""
+    """A command whose callback gets a `Console` in place of --json and --strict, and whose errors become messages."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # A leading space keeps click from taking a negative number for an option; every reader strips it.
@@ -163,6 +166,8 @@ def input_lines(console: Console) -> Iterator[tuple[int, str]]:
 
 
 class _Integer(click.ParamType):  # type: ignore[type-arg]
+    """An option that takes a decimal, hexadecimal or binary integer."""
+
     name = "integer"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

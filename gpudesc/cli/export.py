@@ -1,4 +1,4 @@
-"""`gpudesc export`"""
+"""`gpudesc export`: prints the formats for use in other languages."""
 
 import json
 from typing import Any

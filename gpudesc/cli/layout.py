@@ -1,4 +1,4 @@
-"""`gpudesc layout`"""
+"""`gpudesc layout`: shows which bytes a descriptor reads."""
 
 from pathlib import Path
 

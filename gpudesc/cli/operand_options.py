@@ -12,6 +12,8 @@ from gpudesc.syntax.text import clean
 
 
 class _Integers(click.ParamType):  # type: ignore[type-arg]
+    """An option that takes a list of integers, such as 128,64 or 128x64."""
+
     name = "list"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:

@@ -18,21 +18,21 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 _BYTES_COMPARED = 64 << 20
 
 
-class Contents(NamedTuple):
-    """A kind of output. `pattern` matches at the start of a file of that kind."""
+class OutputKind(NamedTuple):
+    """A kind of output file. `pattern` matches at the start of a file of that kind."""
 
     name: str
     pattern: str
 
 
-SVG = Contents("an SVG picture", r"\s*+(?>(?:<\?.*?\?>\s*+|<!--.*?-->\s*+|<!DOCTYPE svg[^>]*+>\s*+)*)<svg\b")
-BASELINE = Contents("a baseline", r'\s*+(?:\{|<<<<<<<).*?"format"\s*+:\s*+"gpudesc-baseline"')
+SVG = OutputKind("an SVG picture", r"\s*+(?>(?:<\?.*?\?>\s*+|<!--.*?-->\s*+|<!DOCTYPE svg[^>]*+>\s*+)*)<svg\b")
+BASELINE = OutputKind("a baseline", r'\s*+(?:\{|<<<<<<<).*?"format"\s*+:\s*+"gpudesc-baseline"')
 
 
 class OutputFile:
     """The FILE of an option such as --svg. Making one checks the path, so do that before the work."""
 
-    def __init__(self, option: str, path: Path, contents: Contents, inputs: Iterable[str] = ()) -> None:
+    def __init__(self, option: str, path: Path, kind: OutputKind, inputs: Iterable[str] = ()) -> None:
         self.path = path
         name = quote(str(path))
         # A device or a pipe, such as /dev/stdout, has nothing to lose and must not be replaced.
@@ -46,9 +46,9 @@ class OutputFile:
             return
         if any(os.path.exists(other) and path.samefile(other) for other in inputs):
             raise bad_argument(f"{option} would overwrite {name}, which is an input", "Name another file.")
-        if not _is_empty_or(contents, path):
+        if not _is_empty_or(kind, path):
             hint = "Name another file, or delete that one."
-            raise bad_argument(f"{option} would overwrite {name}, which is not {contents.name}", hint)
+            raise bad_argument(f"{option} would overwrite {name}, which is not {kind.name}", hint)
         if not os.access(path, os.W_OK):
             raise bad_argument(f"{option} cannot write {name}, because it is read-only")
 
@@ -66,18 +66,18 @@ class OutputFile:
             raise OSError(error.errno, error.strerror, str(self.path)) from None
 
 
-def _is_empty_or(contents: Contents, path: Path) -> bool:
+def _is_empty_or(kind: OutputKind, path: Path) -> bool:
     with path.open("rb") as file:
         data = file.read(_BYTES_COMPARED)
     try:
         text = to_text(data)
     except InputError:
         return False
-    return not text.strip() or bool(re.match(contents.pattern, text, re.S))
+    return not text.strip() or bool(re.match(kind.pattern, text, re.S))
 
 
 def _replace(path: Path, text: str) -> None:
-    """click.open_file(atomic=True) does not serve: it moves its draft into place even after an exception."""
+    """Replace a file atomically. click.open_file(atomic=True) would move its draft into place after an error too."""
     import shutil
     import tempfile
 

@@ -1,4 +1,4 @@
-"""`gpudesc tile`"""
+"""`gpudesc tile`: gives the descriptors and the TMA box of a tile."""
 
 import click
 

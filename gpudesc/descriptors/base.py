@@ -1,4 +1,4 @@
-"""What every descriptor class can do."""
+"""The base classes of all descriptors: packing, unpacking, checking, printing and pickling."""
 
 import functools
 import sys
@@ -82,7 +82,7 @@ class Descriptor:
 
     @classmethod
     def _unpack(cls, value: Packed, target: Target | str | None, kind: Kind | None = None) -> Self:
-        """Unpack in the general way, and generate a decoder for the next call."""
+        """Unpack without generated code, and generate a decoder for the next call."""
         layout = cls.__bit_format__.layout(None if target is None else to_target(target), kind)
         made = unpack_generally(cls, value, layout)
         stated = None if target is None else layout.target
@@ -100,7 +100,7 @@ class Descriptor:
         return tuple(findings_of(layout, KnownBits.exactly(self._packed, layout.width), given))
 
     def check(self) -> tuple[Finding, ...]:
-        """The warnings that this value earns."""
+        """The warnings and notes about this value. An instance has no errors."""
         return self._check({})
 
     def pack(self) -> int:
@@ -191,7 +191,7 @@ def unpack_generally(cls: type[D], value: object, layout: BitLayout) -> D:
 
 
 def normalised(cls: type[Descriptor], name: str, value: object) -> object:
-    """A value after the field's converter, which turns a name into its enum member."""
+    """A value as the field's converter stores it: a name becomes its enum member."""
     converter = cast(Callable[[object], object] | None, attrs.fields_dict(cls)[name].converter)
     return converter(value) if converter else value
 

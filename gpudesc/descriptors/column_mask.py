@@ -50,7 +50,15 @@ MASK = Format(
 @descriptor(MASK)
 @attrs.frozen(kw_only=True, repr=False)
 class ZeroColumnMask(PlainDescriptor):
-    """A repeating pattern of columns of B to replace with zeros. Fields hold the ISA's values, so spans are less 1."""
+    """The descriptor that makes tcgen05.mma.ws replace a repeating pattern of B's columns with zeros.
+
+    Fields hold the ISA's values, so a span of 2 means 3 columns.
+
+    >>> from gpudesc import ZeroColumnMask
+    >>> mask = ZeroColumnMask(non_zero_mask=True, skip_span=0, use_span=2)
+    >>> hex(mask.expand(m=128, n=64))  # Every fourth column is zeroed.
+    '0x8888888888888888'
+    """
 
     start_count0: int = attrs.field(
         default=0, converter=any_integer, metadata=bits((0, 7), about="Pattern bits that sub-mask 0 drops")

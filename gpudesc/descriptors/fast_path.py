@@ -1,7 +1,7 @@
 """Generates the constructor and the decoders of a descriptor class from its plans, as attrs generates its methods.
 
-The generated code takes plain, legal input and declines all else, which then goes the general way. The code for a
-target and kind is generated after the general way has made the first instance of them.
+The generated code takes plain, legal input and leaves all else to `bits/general.py`. The code for a target and kind is
+generated once the general encoder has made their first instance.
 """
 
 import functools
@@ -13,7 +13,7 @@ import attrs
 from gpudesc.bits.format import Format
 from gpudesc.bits.layout import BitLayout
 from gpudesc.bits.plan import plan_of
-from gpudesc.bits.python_steps import Source, packing, unpacking
+from gpudesc.bits.python_steps import PythonSource, packing, unpacking
 from gpudesc.enums import Kind
 from gpudesc.targets import Target
 
@@ -30,7 +30,7 @@ def _thawed(cls: type) -> type:
     return type(f"_Thawed{cls.__name__}", (cls,), {"__slots__": (), **plain})
 
 
-def _filling(cls: type, layout: BitLayout, source: Source) -> Iterator[str]:
+def _filling(cls: type, layout: BitLayout, source: PythonSource) -> Iterator[str]:
     for name in layout.fields:
         yield f"_self.{name} = {name}"
     yield f"_self.target = {source.name(layout.target)}"
@@ -42,7 +42,7 @@ def _filling(cls: type, layout: BitLayout, source: Source) -> Iterator[str]:
 
 def instance_decoder(cls: type, layout: BitLayout) -> Function:
     """A function from a packed value to an instance."""
-    source = Source()
+    source = PythonSource()
     body = [*unpacking(plan_of(layout), source), f"_self = {source.name(_thawed(cls))}()"]
     body += [*_filling(cls, layout, source), "return _self"]
     return source.function(f"decoder of {cls.__name__}", ["_packed"], body)
@@ -50,7 +50,7 @@ def instance_decoder(cls: type, layout: BitLayout) -> Function:
 
 def instance_filler(cls: type, layout: BitLayout) -> Function:
     """A function that fills a new instance from its fields, which come in the order of their declaration."""
-    source = Source()
+    source = PythonSource()
     optional = [name for name, field in layout.fields.items() if callable(field.declared.default)]
     set_class = vars(object)["__class__"].__set__
     body = [
@@ -72,7 +72,7 @@ def constructor(cls: type, form: Format, general: Function) -> Function:
         if key not in fillers:
             fillers[key] = instance_filler(cls, form.layout(target, kind))
 
-    source = Source()
+    source = PythonSource()
     parameters = ["_self", "*"]
     names = [attribute.name for attribute in attrs.fields(cls)]
     signature = inspect.signature(general)

@@ -159,7 +159,7 @@ def _sparsity_version(target: Target, kind: Kind) -> int:
 # Subclasses get methods of their own, so generating more here would only slow the import.
 @attrs.frozen(kw_only=True, eq=False, repr=False)
 class MmaDescriptor(KindedDescriptor):
-    """The fields that all three formats place alike. The 32 bits do not hold the kind, so it is stored beside them."""
+    """The fields that plain and block-scaled descriptors share. The 32 bits lack the kind, so it is stored apart."""
 
     kind: Kind = attrs.field(converter=to_kind)
     target: Target = attrs.field(default=PLAIN.default_target, converter=to_target)
@@ -215,7 +215,15 @@ class MmaDescriptor(KindedDescriptor):
 @descriptor(PLAIN)
 @attrs.frozen(kw_only=True, repr=False)
 class InstructionDescriptor(MmaDescriptor):
-    """Types and shape of a tcgen05.mma of kind f16, tf32, f8f6f4, i8 or ti16."""
+    """The 32-bit instruction descriptor of tcgen05.mma for kind f16, tf32, f8f6f4, i8 or ti16: its types and shape.
+
+    >>> from gpudesc import InstructionDescriptor
+    >>> idesc = InstructionDescriptor(kind="f16", a_type="bf16", b_type="bf16", m=128, n=256)
+    >>> f"{idesc:#010x}", idesc.k
+    ('0x08400490', 16)
+    >>> InstructionDescriptor.unpack(0x08400490, kind="f16") == idesc
+    True
+    """
 
     d_type: ElementType = attrs.field(
         default=per_layout(_usual_d_type),
@@ -244,7 +252,13 @@ class InstructionDescriptor(MmaDescriptor):
 @descriptor(SCALED)
 @attrs.frozen(kw_only=True, repr=False)
 class BlockScaledDescriptor(MmaDescriptor):
-    """Types, shape and scale factors of a tcgen05.mma of kind mxf8f6f4, mxf4 or mxf4nvf4."""
+    """The 32-bit instruction descriptor of a block-scaled tcgen05.mma, of kind mxf8f6f4, mxf4 or mxf4nvf4.
+
+    >>> from gpudesc import BlockScaledDescriptor
+    >>> idesc = BlockScaledDescriptor(kind="mxf4", a_type="e2m1", b_type="e2m1", m=128, n=256)
+    >>> print(f"{idesc:#010x}", idesc.k, idesc.scale_type)
+    0x08c00480 64 ue8m0
+    """
 
     d_type: ElementType = attrs.field(
         default=T.F32, converter=to_element_type, metadata=bits(codes={0: T.F32}, rule=rules.TYPE, about="Type of D")

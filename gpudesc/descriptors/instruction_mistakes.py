@@ -10,7 +10,7 @@ from gpudesc.phrases import hex_value, one_of
 
 
 def instruction_guesses(suspect: Suspect, formats: Sequence[Format]) -> Iterator[Guess]:
-    """`formats` are those of every kind."""
+    """The guesses for one value. `formats` has the formats of all kinds, to try the value under each."""
     yield from _overflowed_n(suspect)
     yield from _undivided_n(suspect)
     yield from _other_kinds(suspect, formats)

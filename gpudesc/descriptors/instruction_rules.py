@@ -1,4 +1,4 @@
-"""The rules of instruction descriptors by name, and the kinds and sizes that they speak of."""
+"""The rules of instruction descriptors, and the groups of kinds and sizes that the rules refer to."""
 
 from gpudesc.enums import Kind
 from gpudesc.findings import rule
@@ -26,6 +26,7 @@ LARGEST_N = 256
 
 
 def steps(step: int) -> range:
+    """The values of N that are multiples of `step`."""
     return range(step, LARGEST_N + 1, step)
 
 

@@ -11,7 +11,7 @@ from gpudesc.bits.field import Declaration, Span, bits
 from gpudesc.bits.format import Format
 from gpudesc.bits.halves import high_half, low_half
 from gpudesc.bits.hooks import FieldValues, Guess, Phrase, Suspect, shown
-from gpudesc.bits.layout import Constant
+from gpudesc.bits.layout import ConstantBits
 from gpudesc.descriptors.base import PlainDescriptor, descriptor
 from gpudesc.enums import (
     ElementType,
@@ -101,7 +101,7 @@ def _guesses(suspect: Suspect) -> list[Guess]:
     return guesser.for_smem() if suspect.layout.constant else guesser.for_wgmma()
 
 
-SMEM_VERSION = Constant(Span(46, 48), 1, VERSION)
+SMEM_VERSION = ConstantBits(Span(46, 48), 1, VERSION)
 SMEM: Format = Format(
     name="smem",
     title="tcgen05 shared-memory descriptor",
@@ -132,7 +132,7 @@ def _bytes(*spans: Span | tuple[int, int], about: str) -> dict[str, Declaration]
 # Subclasses get methods of their own, so generating more here would only slow the import.
 @attrs.frozen(kw_only=True, eq=False, repr=False)
 class MatrixDescriptor(PlainDescriptor):
-    """The fields that tcgen05 and wgmma place alike."""
+    """The fields that lie at the same bits in tcgen05's and wgmma's matrix descriptors."""
 
     start_address: int = attrs.field(
         default=0,
@@ -171,7 +171,15 @@ class MatrixDescriptor(PlainDescriptor):
 @descriptor(SMEM)
 @attrs.frozen(kw_only=True, repr=False)
 class SmemDescriptor(MatrixDescriptor):
-    """Where an operand of tcgen05.mma or tcgen05.cp lies in shared memory. Addresses and offsets are bytes."""
+    """The 64-bit descriptor that says where an operand of tcgen05.mma or tcgen05.cp lies in shared memory.
+
+    Addresses and offsets are in bytes.
+
+    >>> from gpudesc import SmemDescriptor
+    >>> a = SmemDescriptor(start_address=1024, leading_byte_offset=16, stride_byte_offset=1024, swizzle="128B")
+    >>> hex(a), hex(a.advance(32))
+    ('0x4000404000010040', '0x4000404000010042')
+    """
 
     leading_mode: LeadingMode = attrs.field(
         default=LeadingMode.RELATIVE,
@@ -242,7 +250,15 @@ class SmemDescriptor(MatrixDescriptor):
 @descriptor(WGMMA_MATRIX)
 @attrs.frozen(kw_only=True, repr=False)
 class WgmmaDescriptor(MatrixDescriptor):
-    """Where an operand of wgmma.mma_async lies in shared memory. Addresses and offsets are bytes."""
+    """The 64-bit descriptor that says where an operand of wgmma.mma_async lies in shared memory.
+
+    Addresses and offsets are in bytes.
+
+    >>> from gpudesc import WgmmaDescriptor
+    >>> a = WgmmaDescriptor(start_address=1024, leading_byte_offset=16, stride_byte_offset=1024, swizzle="128B")
+    >>> hex(a), hex(a.to_smem())
+    ('0x4000004000010040', '0x4000404000010040')
+    """
 
     swizzle: Swizzle = attrs.field(
         default=Swizzle.NONE,

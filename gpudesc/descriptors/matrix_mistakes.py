@@ -16,7 +16,7 @@ _OFFSETS_AND_NEXT = ("start_address", "leading_byte_offset", "stride_byte_offset
 
 
 class MatrixGuesser:
-    """Guesses about one value, which was read as one of the two formats."""
+    """Makes the guesses for one illegal value, which was read as tcgen05's format or as wgmma's."""
 
     def __init__(self, suspect: Suspect, smem: Format, wgmma: Format) -> None:
         assert smem.constant is not None
@@ -45,7 +45,7 @@ class MatrixGuesser:
         return self._suspect.is_legal_as(form.layout(), value)
 
     def _shown(self, fixed: int) -> str:
-        """A corrected value; of a partly known one, the word that changes."""
+        """A corrected value as a hint gives it. If only the high word is known, just that word."""
         whole = hex_value(fixed, self._suspect.layout.width)
         if self._is_whole():
             return whole
@@ -85,7 +85,7 @@ class MatrixGuesser:
         return f"code {code} for {swizzle} ({self._shown(self._smem_swizzle.replace(value, code))})"
 
     def _foreign_swizzle(self) -> Iterator[Guess]:
-        """A code that tcgen05 leaves unassigned, and another numbering uses."""
+        """A swizzle code that is illegal for tcgen05, but is wgmma's or a tensor map's code for some swizzle."""
         code, rule = self._smem_swizzle.code_in(self._suspect.known), self._smem_swizzle.declared.rule
         if code is None or self._smem_swizzle.meaning(code):
             return
@@ -116,7 +116,7 @@ class MatrixGuesser:
             yield Guess(f"If this is wgmma's swizzle code shifted by {shift}, tcgen05 needs {fix}.", rule)
 
     def _is_odd_wgmma_swizzle(self, code: int) -> bool:
-        """Shifted one bit short, only an odd code reaches a reserved bit."""
+        """Whether a code is an odd one of wgmma's. Only those reach a reserved bit when shifted one bit too little."""
         return code % 2 == 1 and self._wgmma_swizzle.meaning(code) is not None
 
     def _written_for_tcgen05(self) -> Iterator[Guess]:
@@ -136,6 +136,7 @@ class MatrixGuesser:
             yield Guess(f"{slip}: {self._shown(fixed)}.", rule)
 
     def _undivided(self, form: Format) -> Iterator[Guess]:
+        """An address or offset that was stored in bytes, not units of 16, and so overflowed its field."""
         fields = self._suspect.layout.fields
         for name, following in itertools.pairwise(_OFFSETS_AND_NEXT):
             room = Span(fields[name].low, fields[following].low - 1).mask

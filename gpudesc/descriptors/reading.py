@@ -21,7 +21,15 @@ from gpudesc.targets import Target
 
 @attrs.frozen(kw_only=True)
 class Reading:
-    """One way to read a value. A field that is unknown, or holds an illegal code, is None."""
+    """A packed value read as one format and kind. The value may be illegal, or only partly known.
+
+    A field that is unknown, or holds an illegal code, is None.
+
+    >>> from gpudesc import decode
+    >>> reading = decode(0x6000404000010040)[0]
+    >>> reading.format, reading.legal, reading.fields["start_address"], reading.fields["swizzle"]
+    ('smem', False, 1024, None)
+    """
 
     format: str
     kind: Kind | None
@@ -94,6 +102,7 @@ def read(
     target: Target | None = None,
     qualifiers: Qualifiers | None = None,
 ) -> Reading:
+    """Read a value as a format, with its findings under the qualifiers that are given."""
     form = format_named(format_name, kind)
     layout = form.layout(target, kind)
     return Reading(

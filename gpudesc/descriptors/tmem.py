@@ -39,7 +39,12 @@ TMEM: Format = Format(
 @descriptor(TMEM)
 @attrs.frozen(kw_only=True, repr=False)
 class TmemAddress(PlainDescriptor):
-    """A 32-bit cell of tensor memory."""
+    """An address in tensor memory: the lane and the column of a 32-bit cell.
+
+    >>> from gpudesc import TmemAddress
+    >>> hex(TmemAddress(lane=32, column=64).advance(16))
+    '0x200050'
+    """
 
     column: int = attrs.field(default=0, converter=any_integer, metadata=bits((0, 15), about="Column, in 32-bit cells"))
     lane: int = attrs.field(default=0, converter=any_integer, metadata=bits((16, 31), about="Lane"))

@@ -95,5 +95,10 @@ def _c_name(form: Format) -> str:
 
 
 def c_header() -> str:
-    """What `gpudesc export c` prints."""
+    """A header that packs, unpacks and validates descriptors in C, C++ and CUDA, as `gpudesc export c` prints it.
+
+    >>> from gpudesc.export import c_header
+    >>> "uint64_t gpudesc_smem_pack(gpudesc_smem d)" in c_header()
+    True
+    """
     return header_of({_c_name(form): form for form in map(format_of, CLASSES)})

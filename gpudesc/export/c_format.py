@@ -1,4 +1,4 @@
-"""The struct and the functions of one format, which choose among its plans by target and kind."""
+"""The C struct and functions of one format. They choose among its plans by target and kind."""
 
 import functools
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import gpudesc.export.c_steps as steps
 from gpudesc.bits.format import Format
-from gpudesc.bits.plan import Plan, Table, plan_of
+from gpudesc.bits.plan import CodeTable, Plan, plan_of
 from gpudesc.enums import ElementType, Kind
 from gpudesc.targets import Target
 
@@ -17,7 +17,7 @@ _CONTINUED = "\n        "
 
 
 def _among(variable: str, chosen: Collection[Target | Kind], possible: Collection[Target | Kind]) -> list[str]:
-    """A test that an enum is one of `chosen`, or none if it always is."""
+    """The C test that `variable` is one of `chosen`, in a list. The list is empty if the test always holds."""
     if set(chosen) >= set(possible):
         return []
     if len(chosen) == 1:
@@ -83,19 +83,20 @@ class FormatWriter:
         return f"GPUDESC_FN {result} {self._name}_{name}({', '.join(parameters)}) {{\n{text}}}\n"
 
     def _is_keyed(self, field: str) -> bool:
+        """Whether a flag chooses the field's table of codes, as `sparse` does for K."""
         coder = self._first.slots[field].coder
-        return isinstance(coder, Table) and coder.key is not None
+        return isinstance(coder, CodeTable) and coder.key is not None
 
     def _set_of(self, field: str) -> str | None:
         """The set of constants that a field takes; None if it holds a number."""
         coder = self._first.slots[field].coder
-        if not isinstance(coder, Table) or coder.holds_numbers:
+        if not isinstance(coder, CodeTable) or coder.holds_numbers:
             return None
         return f"{self._name}_{field}" if steps.holds_code(coder) else steps.SET_NAMES[ElementType]
 
     def _code_macros(self) -> Iterator[str]:
         for field, slot in self._first.slots.items():
-            if isinstance(slot.coder, Table) and steps.holds_code(slot.coder):
+            if isinstance(slot.coder, CodeTable) and steps.holds_code(slot.coder):
                 macros = {f"{self._name}_{field}_{value}".upper(): code for code, value in slot.coder.rows[0].items()}
                 yield steps.constant_set(f"{self._name}_{field}", macros)
 
@@ -143,7 +144,7 @@ class FormatWriter:
         for field in self._form.declarations:
             for index in range(self._first.word_count):
                 bits = self._chosen(functools.partial(packed_bits, field, index), "d.")
-                if bits != steps.ZERO:
+                if bits != steps.C_ZERO:
                     body.append(f"{steps.word(self._first, index)} |= {bits};")
         return self._function(self._packed_type, "pack", [f"{self._name} d"], [*body, "return v;"])
 
@@ -191,6 +192,7 @@ class FormatWriter:
 
 
 def _faults(plan: Plan) -> Iterator[str]:
+    """The C conditions under each of which a value is illegal."""
     yield from steps.fixed_bit_faults(plan)
     for check in plan.checks:
         if set(check.when) <= set(_QUALIFIERS):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpudesc.bits.defaults import Required, Value
 from gpudesc.bits.field import ones
-from gpudesc.bits.plan import WORD_BITS, Check, Flag, Move, Plan, Scaled, Slot, Table, Test
+from gpudesc.bits.plan import WORD_BITS, Check, CodeTable, CodeTest, FieldSlot, Flag, Move, Plan, Scaled
 from gpudesc.enums import ElementType, Kind
 from gpudesc.targets import Target
 
@@ -13,7 +13,7 @@ from gpudesc.targets import Target
 ENUM_PREFIXES = {Target: "GPUDESC_", Kind: "GPUDESC_KIND_", ElementType: "GPUDESC_TYPE_"}
 SET_NAMES = {Target: "gpudesc_target", Kind: "gpudesc_kind", ElementType: "gpudesc_type"}
 _MEMBER_BITS = 32
-ZERO = "0u"
+C_ZERO = "0u"
 
 
 def macro(member: enum.StrEnum) -> str:
@@ -53,20 +53,20 @@ def word(plan: Plan, index: int) -> str:
     return "v" if plan.word_count == 1 else f"v.word[{index}]"
 
 
-def member_type(slots: Iterable[Slot]) -> str:
+def member_type(slots: Iterable[FieldSlot]) -> str:
     """The type that holds a field's value in every layout."""
     is_wide = any(isinstance(slot.coder, Scaled) and slot.coder.largest > ones(_MEMBER_BITS) for slot in slots)
     return "uint64_t" if is_wide else "uint32_t"
 
 
-def holds_code(table: Table) -> bool:
-    """Whether the struct holds the code itself. It does for a name, unless that is an element type."""
+def holds_code(table: CodeTable) -> bool:
+    """Whether the C struct holds a field's code and not its value. That is so for names other than element types."""
     return not table.holds_numbers and not any(isinstance(value, ElementType) for value in table.rows[0].values())
 
 
 def _either(parts: Sequence[str]) -> str:
     if not parts:
-        return ZERO
+        return C_ZERO
     return parts[0] if len(parts) == 1 else f"({' | '.join(parts)})"
 
 
@@ -85,17 +85,17 @@ def _by_row(key: str, rows: Sequence[str]) -> str:
     return f"({key} ? ({rows[1]}) : ({rows[0]}))"
 
 
-def getter(plan: Plan, slot: Slot, c_type: str) -> str:
+def getter(plan: Plan, slot: FieldSlot, c_type: str) -> str:
     """A field's value, from `v`. An unassigned code gives 0."""
     code = f"({c_type}){_code(plan, slot.moves)}"
     match slot.coder:
         case Scaled(unit, smallest):
             offset = f"{code} * {unit}u" if unit > 1 else code
             return f"{offset} + {smallest}u" if smallest else offset
-        case Table(rows, key) if not holds_code(slot.coder):
+        case CodeTable(rows, key) if not holds_code(slot.coder):
             if slot.moves:
                 cases = ("".join(f"{code} == {n}u ? {literal(value)} : " for n, value in row.items()) for row in rows)
-                values = [chain + ZERO for chain in cases]
+                values = [chain + C_ZERO for chain in cases]
             else:
                 values = [literal(row[0]) for row in rows]
             return _by_row(_code(plan, plan.slots[key].moves) if key else "", values)
@@ -103,47 +103,47 @@ def getter(plan: Plan, slot: Slot, c_type: str) -> str:
             return code
 
 
-def _code_of_member(slot: Slot) -> str:
+def _code_of_member(slot: FieldSlot) -> str:
     member = f"d.{slot.name}"
     match slot.coder:
         case Scaled(unit, smallest):
             offset = f"({member} - {smallest}u)" if smallest else member
             return f"{offset} / {unit}u" if unit > 1 else offset
-        case Table(rows, key) if not holds_code(slot.coder):
+        case CodeTable(rows, key) if not holds_code(slot.coder):
             cases = (
                 "".join(f"{member} == {literal(value)} ? {n}u : " for n, value in row.items() if n) for row in rows
             )
-            return _by_row(f"(d.{key} & 1u)", [f"({chain}{ZERO})" for chain in cases])
+            return _by_row(f"(d.{key} & 1u)", [f"({chain}{C_ZERO})" for chain in cases])
         case _:
             return member
 
 
-def packed_bits(plan: Plan, slot: Slot, index: int) -> str:
+def packed_bits(plan: Plan, slot: FieldSlot, index: int) -> str:
     """What a field of `d` adds to one word."""
     code, parts = _code_of_member(slot), []
     for move in slot.moves:
         if move.word == index:
             source = f"{code} >> {move.shift}" if move.shift else code
             parts.append(f"({word_type(plan)})({source} & {ones(move.length):#x}u) << {move.low}")
-    return " | ".join(parts) or ZERO
+    return " | ".join(parts) or C_ZERO
 
 
-def default(slot: Slot) -> str:
-    """A field without a default starts as 0. So does one in a keyed table, where 0 packs as code 0."""
+def default(slot: FieldSlot) -> str:
+    """A field's default in C. It is 0 if there is none, and for K, where 0 stands for the base K."""
     if isinstance(slot.default, Required):
-        return ZERO
+        return C_ZERO
     match slot.coder:
         case Scaled(unit, smallest):
             return literal(slot.default * unit + smallest)
-        case Table(rows, key=None) if not holds_code(slot.coder):
+        case CodeTable(rows, key=None) if not holds_code(slot.coder):
             return literal(rows[0][slot.default])
-        case Table(key=None) | Flag():
+        case CodeTable(key=None) | Flag():
             return literal(slot.default)
         case _:
-            return ZERO
+            return C_ZERO
 
 
-def _holds(plan: Plan, test: Test) -> str:
+def _holds(plan: Plan, test: CodeTest) -> str:
     code, codes = _code(plan, test.moves), test.codes
     if isinstance(codes, range):
         first, last = codes[0], codes[-1]

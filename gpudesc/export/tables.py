@@ -12,7 +12,8 @@ from gpudesc.descriptors.base import format_of
 from gpudesc.phrases import hex_value
 from gpudesc.targets import FEATURES, FIRST_PTX, Target
 
-# Of all three exports. Keys and names may be added under one version, but none changes its meaning or goes away.
+# The version of the C header, the tables and the vectors.
+# Keys and names may be added under one version, but none changes its meaning or goes away.
 FORMAT_VERSION = 1
 
 
@@ -71,7 +72,13 @@ def _layouts(form: Format) -> list[dict[str, Any]]:
 
 
 def json_tables() -> dict[str, Any]:
-    """What `gpudesc export json` prints, ready for `json.dumps`."""
+    """The layouts and constraints of all descriptors as plain data, which `gpudesc export json` prints.
+
+    >>> from gpudesc.export import json_tables
+    >>> smem = json_tables()["formats"][0]
+    >>> smem["format"], smem["layouts"][0]["fields"][0]["bits"]
+    ('smem', [[0, 13]])
+    """
     formats = []
     for cls in CLASSES:
         form = format_of(cls)

@@ -25,7 +25,12 @@ def vectors(
     kind: Kind | str | None = None,
     target: Target | str | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """For each descriptor class, `count` legal vectors and `count` that each break one rule, the rules in turn."""
+    """Test vectors: for each descriptor class, `count` legal ones and `count` that each break one rule.
+
+    >>> from gpudesc.export import vectors
+    >>> [(vector["legal"], vector["rule"]) for vector in vectors(format="tmem", count=1)]
+    [(True, None), (False, 'tmem.range')]
+    """
     seed, count = to_integer(seed, "seed"), to_integer(count, "count")
     if count < 0:
         raise bad_argument(f"count is {quote(count)}, must not be negative")

@@ -12,7 +12,7 @@ CHUNKS_PER_LINE = LINE // CHUNK
 
 
 class Chunk(NamedTuple):
-    """`row` and `column` place it in the operand; `label` is the "mn,k" of its first element."""
+    """16 bytes of an operand, at a `row` and `column` of it. `label` is the "mn,k" of the first element."""
 
     row: int
     column: int

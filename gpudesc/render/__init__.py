@@ -1,1 +1,1 @@
-"""Text, HTML and SVG. Models never print; they call here only to show themselves in a notebook."""
+"""Results as text, HTML, SVG and SARIF. Other layers call here only to show themselves in a notebook."""

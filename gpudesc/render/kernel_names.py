@@ -1,4 +1,4 @@
-"""Names of kernels as a person wrote them."""
+"""Demangles kernels' names, and shortens them for headings."""
 
 import functools
 import shutil
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 _DEMANGLERS = ("c++filt", "llvm-cxxfilt", "cu++filt")
 _SECONDS = 10
-_LONGEST, _HASH_DIGITS = 100, 8
+_LONGEST_HEADING, _HASH_DIGITS = 100, 8
 
 
 def demangled(names: Iterable[str]) -> dict[str, str]:
@@ -47,9 +47,9 @@ def headings(readable: dict[str, str]) -> dict[str, str]:
     sharers = Counter(readable.values())
     found = {}
     for name, text in readable.items():
-        if len(text) <= _LONGEST and sharers[text] == 1:
+        if len(text) <= _LONGEST_HEADING and sharers[text] == 1:
             found[name] = text
         else:
-            cut = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
+            cut = text if len(text) <= _LONGEST_HEADING else f"{text[:_LONGEST_HEADING]}..."
             found[name] = f"{cut} [{zlib.crc32(name.encode(errors='replace')):0{_HASH_DIGITS}x}]"
     return found

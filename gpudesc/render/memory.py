@@ -101,7 +101,7 @@ def _argument(name: str, value: object) -> str:
 
 
 def _byte_rows(report: MapReport) -> list[tuple[str, str]]:
-    """What bytes hold beside the arguments, or the bytes for arguments that the user gave."""
+    """Extra rows for a map: if it came as bytes, the fields that are no argument; if as arguments, its bytes."""
     if isinstance(report, BytesReport):
         return [(name, str(value).lower()) for name, value in Stored(report.data).producer_fields().items()]
     if report.line or not report.tensor_map:

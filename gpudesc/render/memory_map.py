@@ -1,4 +1,4 @@
-"""A kernel's steps and memory in words."""
+"""The text that lists a kernel's buffers and the steps of its operands."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,11 +6,11 @@ from gpudesc.enums import Swizzle
 from gpudesc.phrases import count, printable
 from gpudesc.scan.memory_maps import Buffer, MapNeed, MemoryMap, Region, Steps
 
-_MOST_OFFSETS, _MOST_REGIONS, _LONGEST_NAME = 8, 10, 60
+_MOST_OFFSETS, _MOST_REGIONS, _LONGEST_SHOWN_NAME = 8, 10, 60
 
 
 def _one_round(offsets: Sequence[int]) -> Sequence[int]:
-    """An unrolled loop goes through the same starts again. A start that stands still is shown as it is."""
+    """The offsets of one iteration, if an unrolled loop repeats them. Offsets that are all equal are kept."""
     length = len(set(offsets))
     repeats = length > 1 and all(offset == offsets[index % length] for index, offset in enumerate(offsets))
     return offsets[:length] if repeats else offsets
@@ -29,8 +29,8 @@ def steps_in_words(steps: Steps) -> str:
 
 
 def shortened(name: str) -> str:
-    """Mangled names differ at their ends."""
-    return printable(name if len(name) <= _LONGEST_NAME else f"...{name[-_LONGEST_NAME:]}")
+    """The end of a long name, which is where mangled names differ."""
+    return printable(name if len(name) <= _LONGEST_SHOWN_NAME else f"...{name[-_LONGEST_SHOWN_NAME:]}")
 
 
 def buffer_heading(buffer: Buffer) -> str:
@@ -54,7 +54,7 @@ def _need_in_words(need: MapNeed) -> str:
     parts.append(f"an inner box of {need.inner_bytes} bytes")
     if need.box_bytes:
         parts.append(f"{'' if need.is_exact else 'at least '}{need.box_bytes} bytes a box")
-    is_long = len(need.parameter) > _LONGEST_NAME and need.index is not None
+    is_long = len(need.parameter) > _LONGEST_SHOWN_NAME and need.index is not None
     name = f"in parameter {need.index}" if is_long else shortened(need.parameter)
     return f"the map {name}{f'+{need.offset}' if need.offset else ''} must have {', '.join(parts)}"
 

@@ -17,8 +17,8 @@ from gpudesc.render.terminal import Paint, finding_lines, table
 _DECIMAL_BITS = 6
 
 
-class Row(NamedTuple):
-    """One part of a value. `remark` adds to the meaning where there is room for it."""
+class FieldRow(NamedTuple):
+    """A row in the table of a value's fields. `remark` adds to the meaning where there is room for it."""
 
     field: Field
     raw: str
@@ -27,7 +27,7 @@ class Row(NamedTuple):
     remark: str = ""
 
 
-def rows_of(reading: Reading) -> list[Row]:
+def rows_of(reading: Reading) -> list[FieldRow]:
     """A row for each part of the layout, lowest bits first."""
     layout = layout_of(reading)
     return [
@@ -41,20 +41,20 @@ def _raw(field: Field, code: int | None) -> str:
     return hex(code) if field.width > _DECIMAL_BITS else str(code)
 
 
-def _fixed_row(reading: Reading, part: Field) -> Row:
+def _fixed_row(reading: Reading, part: Field) -> FieldRow:
     expected, code = layout_of(reading).constant_bits, part.code_in(known_bits_of(reading))
     if (reading.value ^ expected) & reading.known_mask & part.mask:
-        return Row(part, _raw(part, code), f"must be {part.extract(expected)}", wrong=True)
-    return Row(part, _raw(part, code), "unknown" if code is None else "as required")
+        return FieldRow(part, _raw(part, code), f"must be {part.extract(expected)}", wrong=True)
+    return FieldRow(part, _raw(part, code), "unknown" if code is None else "as required")
 
 
-def _field_row(reading: Reading, field: Field) -> Row:
+def _field_row(reading: Reading, field: Field) -> FieldRow:
     code, value = field.code_in(known_bits_of(reading)), reading.fields[field.name]
     if code is not None and field.meaning(code) is None:
-        return Row(field, _raw(field, code), "illegal code", wrong=True)
+        return FieldRow(field, _raw(field, code), "illegal code", wrong=True)
     if value is None:
-        return Row(field, _raw(field, code), "unknown")
-    return Row(field, _raw(field, code), _meaning(reading, field, value), remark=_remark(reading, field, value))
+        return FieldRow(field, _raw(field, code), "unknown")
+    return FieldRow(field, _raw(field, code), _meaning(reading, field, value), remark=_remark(reading, field, value))
 
 
 def _meaning(reading: Reading, field: Field, value: object) -> str:
@@ -76,7 +76,7 @@ def _remark(reading: Reading, field: Field, value: object) -> str:
     return ""
 
 
-def _cells(row: Row) -> tuple[str, ...]:
+def _cells(row: FieldRow) -> tuple[str, ...]:
     meaning = f"{row.meaning}, {row.remark}" if row.remark else row.meaning
     return bit_ranges(row.field.mask), row.field.name, row.raw, meaning
 
@@ -93,7 +93,7 @@ def value_of(reading: Reading) -> str:
 
 
 def _needs(reading: Reading, given: Qualifiers) -> str:
-    """The qualifiers under which an instruction descriptor is legal."""
+    """The qualifiers under which an instruction descriptor is legal, such as "cta_group 1 or 2, or .ws"."""
     modes = layout_of(reading).legal_modes(known_bits_of(reading), given) if reading.kind else []
     if not modes:
         return ""
@@ -110,6 +110,7 @@ def _needs(reading: Reading, given: Qualifiers) -> str:
 
 
 def screen(text: str, readings: Sequence[Reading], given: Qualifiers, paint: Paint, *, kind_given: bool) -> list[str]:
+    """The full output of `decode` for one value: its likeliest reading field by field, then the other kinds."""
     first, *others = readings
     value = value_of(first)
     source = "" if text.lower() == value else paint(f"  from {quote(text, 72)}", "dim")
@@ -132,7 +133,7 @@ def screen(text: str, readings: Sequence[Reading], given: Qualifiers, paint: Pai
 
 
 def brief_line(where: str, name: str, reading: Reading, paint: Paint) -> str:
-    """The columns have fixed widths, because a log is printed as it arrives."""
+    """A reading in one line. The columns have fixed widths, because a log is printed as it arrives."""
     place = f"{where}:".ljust(10) if where else ""
     form = f"{reading.format} {reading.kind}" if reading.kind else reading.format
     verdicts = [_verdict(finding, paint) for finding in reading.findings]
@@ -145,7 +146,7 @@ def brief_line(where: str, name: str, reading: Reading, paint: Paint) -> str:
 
 
 def _verdict(finding: Finding, paint: Paint) -> str:
-    """A fault keeps its message and its fix. A note on how the value was read is only named."""
+    """A finding for a brief line. A note on how the value was read is only named; others keep message and hint."""
     label = f"{paint(finding.severity, finding.severity)} {paint(f'[{finding.rule}]', 'dim')}"
     if finding.severity is Severity.NOTE and finding.rule != SUSPECT.name:
         return label

@@ -27,8 +27,8 @@ _UNCHECKED_SUBJECTS = {
 }
 
 
-class _Section(NamedTuple):
-    """One function for one target: its instructions that have descriptors, and its memory."""
+class _ListedFunction(NamedTuple):
+    """The listing of one function for one target: its instructions that have descriptors, and its memory."""
 
     function: str
     part: str | None
@@ -62,20 +62,20 @@ def placed_findings(report: Report) -> list[PlacedFinding]:
     return placed
 
 
-def _sections(report: Report) -> list[_Section]:
-    sections: dict[tuple[str, str | None, str | None], _Section] = {}
+def _sections(report: Report) -> list[_ListedFunction]:
+    sections: dict[tuple[str, str | None, str | None], _ListedFunction] = {}
     for found in report.instructions:
         if found.operands:
             key = found.function, found.part, next(iter(found.operands.values()))[0].target
-            sections.setdefault(key, _Section(*key, [], [])).instructions.append(found)
-    by_function: dict[tuple[str, str | None], list[_Section]] = {}
+            sections.setdefault(key, _ListedFunction(*key, [], [])).instructions.append(found)
+    by_function: dict[tuple[str, str | None], list[_ListedFunction]] = {}
     for section in sections.values():
         by_function.setdefault((section.function, section.part), []).append(section)
     for memory in report.memory:
         if not (memory.buffers or memory.steps):
             continue
         whose = memory.function, memory.part
-        own = by_function.setdefault(whose, [_Section(*whose, None, [], [])])
+        own = by_function.setdefault(whose, [_ListedFunction(*whose, None, [], [])])
         next((section for section in own if not section.memory), own[-1]).memory.append(memory)
     return [section for own in by_function.values() for section in own]
 

@@ -18,7 +18,7 @@ _STYLES: Mapping[str, Mapping[str, object]] = {
 
 
 class Paint(NamedTuple):
-    """Colours text with the function `style`, or without one leaves it alone."""
+    """A function that colours text by the name of a style. Without `style`, it leaves text as it is."""
 
     style: Callable[..., str] | None = None
 

@@ -1,4 +1,4 @@
-"""A source of choices. Earlier options and lower numbers are the simpler ones."""
+"""The source of the choices from which samples are built, and the record of an illegal sample."""
 
 import random
 from collections.abc import Callable, Mapping, Sequence
@@ -18,12 +18,17 @@ _SPARE_BITS = 32
 
 
 class Chooser:
+    """Where a sample gets its choices: from Hypothesis, or from a seed. `below(n)` gives a number from 0 to n - 1.
+
+    Lower numbers must lead to simpler samples, because Hypothesis shrinks towards them.
+    """
+
     def __init__(self, below: Callable[[int], int]) -> None:
         self.below = below
 
     @classmethod
     def seeded(cls, seed: int) -> "Chooser":
-        """Uses only `getrandbits`, whose stream Python keeps from version to version."""
+        """A repeatable chooser. It uses only `getrandbits`, whose stream Python keeps from version to version."""
         bits = random.Random(seed).getrandbits
 
         def below(limit: int) -> int:
@@ -46,7 +51,7 @@ class Chooser:
 
 
 def listed(value: Any) -> list[Any]:
-    """A constraint is one value, or several to choose from."""
+    """The values that a strategy's keyword allows. It may give one value or several."""
     values = list(value) if is_sequence(value) else [value]
     if not values:
         raise bad_argument("a constraint lists no value")
@@ -55,10 +60,17 @@ def listed(value: Any) -> list[Any]:
 
 @attrs.frozen
 class Illegal:
-    """Input that breaks `rule` and no other.
+    """Input that breaks `rule` and no other, as the `illegal_` strategies give it.
 
     `cls(**fields)` raises; `fields` is None if only packed bits can be this wrong. For a descriptor `value` is the
     packed value, or None if the fields do not fit their bits.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import TmemAddress, testing
+    >>> case = find(testing.illegal_descriptors(TmemAddress), lambda case: case.fields)
+    >>> case.cls(**case.fields)
+    Traceback (most recent call last):
+    gpudesc.findings.DescriptorError: error: ... [tmem.range]...
     """
 
     rule: str

@@ -25,8 +25,8 @@ _QUALIFIERS = ("cta_group", "ws", "block_size", "ashift", "a_in_tmem", "lut_b")
 D = TypeVar("D", bound=Descriptor)
 
 
-class _Space:
-    """The legal values of one layout under one setting of the qualifiers."""
+class _LegalValues:
+    """The legal values of one layout under one mode. They are found field by field, with backtracking."""
 
     def __init__(self, layout: BitLayout, mode: Qualifiers, fixed: Mapping[str, list[object]]) -> None:
         self.layout = layout
@@ -81,16 +81,19 @@ def _fields_of(constraint: Constraint) -> list[Field]:
     return [codes.field for codes in (constraint.allowed, *constraint.where) if codes]
 
 
-class _Home(NamedTuple):
-    """Where a rule was seen to break: by a change of `field` in the legal value `base` of these spaces."""
+class _KnownBreak(NamedTuple):
+    """A way to break a rule that was seen to work: changing `field` in `base`, a legal value of `spaces`."""
 
-    spaces: list[_Space]
+    spaces: list[_LegalValues]
     field: Field
     base: Descriptor
 
 
 class Descriptors(Generic[D]):
-    """Descriptors of a class. A constraint fixes `target`, `kind`, a qualifier or a field to a value or to several."""
+    """Builds samples of one descriptor class.
+
+    A constraint fixes `target`, `kind`, a qualifier or a field to a value or to several.
+    """
 
     def __init__(self, cls: type[D], constraints: Mapping[str, object]) -> None:
         self._cls = cls
@@ -106,9 +109,9 @@ class Descriptors(Generic[D]):
             raise bad_argument(f"{cls.__name__} has no field {quote(unknown[0])}", f"Use {one_of(form.declarations)}.")
         self._fixed = {name: [self._converted(name, each) for each in listed(value)] for name, value in rest.items()}
         # For each layout that has a legal value, the spaces of its modes that do.
-        self._spaces: list[list[_Space]] = []
+        self._spaces: list[list[_LegalValues]] = []
         for layout in (form.layout(target, kind) for kind in kinds for target in targets):
-            spaces = [_Space(layout, mode, self._fixed) for mode in layout.modes_under(given)]
+            spaces = [_LegalValues(layout, mode, self._fixed) for mode in layout.modes_under(given)]
             if inhabited := [space for space in spaces if space.complete(None) is not None]:
                 self._spaces.append(inhabited)
         if not self._spaces:
@@ -121,14 +124,14 @@ class Descriptors(Generic[D]):
     def legal(self, chooser: Chooser) -> D:
         return self._legal_in(chooser, chooser.pick(self._spaces))
 
-    def _legal_in(self, chooser: Chooser, spaces: list[_Space]) -> D:
+    def _legal_in(self, chooser: Chooser, spaces: list[_LegalValues]) -> D:
         space = chooser.pick(spaces)
         return unpack_generally(self._cls, space.complete(chooser), space.layout)
 
     @functools.cached_property
-    def _homes(self) -> dict[tuple[str, bool], list[_Home]]:
-        """For each rule, and whether fields can break it: a home for each field that was seen to."""
-        homes: dict[tuple[str, bool], dict[Field, _Home]] = {}
+    def _known_breaks(self) -> dict[tuple[str, bool], list[_KnownBreak]]:
+        """Ways to break each rule, found by trial. The key also says whether fields, and not only bits, can do it."""
+        breaks: dict[tuple[str, bool], dict[Field, _KnownBreak]] = {}
         chooser = Chooser.seeded(0)
         for spaces in self._spaces:
             layout = spaces[0].layout
@@ -138,23 +141,25 @@ class Descriptors(Generic[D]):
                 base = self._legal_in(chooser, spaces)
                 for field in fields:
                     for case in self._changes(base, field):
-                        homes.setdefault((case.rule, case.fields is not None), {})[field] = _Home(spaces, field, base)
-        return {key: list(places.values()) for key, places in homes.items()}
+                        breaks.setdefault((case.rule, case.fields is not None), {})[field] = _KnownBreak(
+                            spaces, field, base
+                        )
+        return {key: list(places.values()) for key, places in breaks.items()}
 
     def rules(self, *, by_fields: bool = False) -> list[str]:
-        return sorted({rule for rule, fields in self._homes if fields or not by_fields})
+        return sorted({rule for rule, fields in self._known_breaks if fields or not by_fields})
 
     def illegal(self, chooser: Chooser, rule: str, *, by_fields: bool = False) -> Illegal:
-        homes = list(self._homes.get((rule, True), []))
+        breaks = list(self._known_breaks.get((rule, True), []))
         if not by_fields:
-            homes += self._homes.get((rule, False), [])
-        home = chooser.pick(homes)
+            breaks += self._known_breaks.get((rule, False), [])
+        way = chooser.pick(breaks)
 
         def cases(base: Descriptor) -> list[Illegal]:
-            changes = self._changes(base, home.field)
+            changes = self._changes(base, way.field)
             return [case for case in changes if case.rule == rule and (case.fields or not by_fields)]
 
-        return chooser.pick(cases(self._legal_in(chooser, home.spaces)) or cases(home.base))
+        return chooser.pick(cases(self._legal_in(chooser, way.spaces)) or cases(way.base))
 
     def _changes(self, base: Descriptor, field: Field) -> Iterator[Illegal]:
         """Each change of one field that breaks just one rule."""

@@ -69,7 +69,7 @@ def _smallest_tile(**constrained: Any) -> Tile:
 
 
 class Tiles:
-    """A constraint fixes `type`, `major`, `swizzle`, `packing` or `target` to a value or to several."""
+    """Builds sample tiles. A constraint fixes `type`, `major`, `swizzle`, `packing` or `target`."""
 
     def __init__(self, constraints: Mapping[str, object]) -> None:
         options = {
@@ -217,7 +217,7 @@ def _grown(chooser: Chooser, smallest: TensorMap) -> TensorMap:
 
 
 class TensorMaps:
-    """A constraint fixes `type`, `swizzle`, `interleave`, `oob_fill`, `rank` or `target` to a value or to several."""
+    """Builds sample maps. A constraint fixes `type`, `swizzle`, `interleave`, `oob_fill`, `rank` or `target`."""
 
     def __init__(self, cls: type[TensorMap] | None, constraints: Mapping[str, object]) -> None:
         if cls not in (None, TensorMap, *_MAP_CLASSES):

@@ -13,7 +13,7 @@ from gpudesc.places import Identity, PlacedFinding
 from gpudesc.scan.results import Instruction, Report, place_of
 from gpudesc.syntax.text import to_text
 
-FORMAT, VERSION = "gpudesc-baseline", 1
+_FORMAT_NAME, _FORMAT_VERSION = "gpudesc-baseline", 1
 
 _SIZE_LIMIT = 64 << 20
 _WRITE_AGAIN = "Write a new one with --write-baseline."
@@ -68,7 +68,7 @@ class Baseline:
 def baseline_text(counts: Mapping[Identity, int]) -> str:
     """The text of a baseline file. Entries are sorted, so that it changes only where the findings do."""
     entries = [identity._asdict() | {"count": counts[identity]} for identity in sorted(counts)]
-    return json.dumps({"format": FORMAT, "version": VERSION, "findings": entries}, indent=2) + "\n"
+    return json.dumps({"format": _FORMAT_NAME, "version": _FORMAT_VERSION, "findings": entries}, indent=2) + "\n"
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -81,10 +81,14 @@ def read_baseline(path: Path) -> Baseline:
         stored = json.loads(to_text(data))
     except (ValueError, RecursionError) as error:
         raise unreadable(f"{name} is not JSON: {error}", _WRITE_AGAIN) from None
-    if not isinstance(stored, dict) or stored.get("format") != FORMAT or not isinstance(stored.get("findings"), list):
+    if (
+        not isinstance(stored, dict)
+        or stored.get("format") != _FORMAT_NAME
+        or not isinstance(stored.get("findings"), list)
+    ):
         raise unreadable(f"{name} is not one that gpudesc wrote", _WRITE_AGAIN)
-    if stored.get("version") != VERSION:
-        message = f"{name} has format version {quote(stored.get('version'))}, but this gpudesc reads {VERSION}"
+    if stored.get("version") != _FORMAT_VERSION:
+        message = f"{name} has format version {quote(stored.get('version'))}, but this gpudesc reads {_FORMAT_VERSION}"
         raise unreadable(message, "Upgrade gpudesc.")
     counts = Counter[Identity]()
     for identity, count in _entries(stored["findings"], name):

@@ -1,4 +1,4 @@
-"""From text, binaries, files and folders to reports."""
+"""The functions that scan text, binaries, files and folders."""
 
 import io
 import os
@@ -28,9 +28,15 @@ def scan(
     ignore: Iterable[str] = (),
     maps: "Mapping[int | str, TensorMap] | None" = None,
 ) -> Report:
-    """Check `code`: text, or the bytes of a binary. `target` applies where it names none; `ignore` names rules.
+    """Check `code`: PTX, LLVM IR or SASS as text, or the bytes of a binary.
 
-    `maps` has the tensor maps that the host passes, by the index or the name of their parameter.
+    `target` applies where the code names none, and `ignore` names rules to drop. `maps` has the tensor maps that the
+    host passes, by the index or the name of their parameter.
+
+    >>> from gpudesc.scan import scan
+    >>> report = scan("mov.b32 i, 0x08400498; tcgen05.mma.cta_group::1.kind::f16 [d], a, b, i, 1;")
+    >>> [finding.rule for finding in report.findings]
+    ['idesc.saturate']
     """
     if not isinstance(code, str | bytes):
         raise bad_argument(f"expected text or the bytes of a binary, not {quote(code)}", "scan_files takes paths.")
@@ -60,6 +66,12 @@ def scan_files(
 
     Unless `binaries` is off, also for each binary or archive in a folder that has device code. `exclude` has globs of
     files and folders to skip. `jobs` is how many processes scan at once, which changes no report and not their order.
+
+    >>> from gpudesc.scan import scan_files
+    >>> for report in scan_files(["gemm.ptx", "gemm_step_16.ptx"]):
+    ...     print(report.file, {finding.rule for finding in report.findings})
+    gemm.ptx set()
+    gemm_step_16.ptx {'slice.step'}
     """
     settings = Settings.of(target, ignore, maps)
     if to_integer(jobs, "jobs") < 1:
@@ -83,7 +95,13 @@ def assert_clean(
     known: bool = False,
     maps: "Mapping[int | str, TensorMap] | None" = None,
 ) -> Report:
-    """Scan `code` and raise `AssertionError` unless it is clean, as `Report.assert_clean` judges it."""
+    """Scan `code` and raise `AssertionError` unless it is clean, as `Report.assert_clean` judges it.
+
+    >>> from gpudesc.scan import assert_clean
+    >>> assert_clean("mov.b32 i, 0x08400498; tcgen05.mma.cta_group::1.kind::f16 [d], a, b, i, 1;")
+    Traceback (most recent call last):
+    AssertionError: <text>:1: error: operand idesc: saturate is set, must be clear for kind f16 [idesc.saturate]...
+    """
     report = scan(code, target=target, ignore=ignore, maps=maps)
     report.assert_clean(strict=strict, known=known)
     return report

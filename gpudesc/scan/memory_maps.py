@@ -9,9 +9,15 @@ from gpudesc.pickles import opens_older_pickles
 
 @attrs.frozen(kw_only=True)
 class Region:
-    """`size` bytes or columns at `offset` in a buffer, `count` times and `stride` apart. None is not known.
+    """A part of a buffer with one use: `size` bytes or columns at `offset`, repeated `count` times `stride` apart.
 
-    `role` is the name of an operand, "copy" or "mbarrier". `faults` are the errors and warnings about it.
+    `size` and `count` are None if unknown. `role` is the name of an operand, "copy" or "mbarrier". `faults` are the
+    errors and warnings about the region.
+
+    >>> from gpudesc.scan import scan_files
+    >>> [report] = scan_files("gemm.ptx")
+    >>> [(region.role, region.offset, region.size) for region in report.memory[0].buffers[1].regions]
+    [('a', 0, 16384), ('b', 16384, 32768)]
     """
 
     role: str
@@ -25,7 +31,15 @@ class Region:
 
 @attrs.frozen(kw_only=True)
 class Buffer:
-    """A variable in the `space` "shared", or an allocation in "tensor". `address` is where ptxas puts a variable."""
+    """A variable in shared memory, or an allocation in tensor memory: `space` is "shared" or "tensor".
+
+    `address` is where ptxas puts a variable. `size` is in bytes or columns, and None if it is dynamic or unknown.
+
+    >>> from gpudesc.scan import scan_files
+    >>> [report] = scan_files("gemm.ptx")
+    >>> [(buffer.space, buffer.size) for buffer in report.memory[0].buffers]
+    [('shared', 16), ('shared', None), ('tensor', 256)]
+    """
 
     space: str
     name: str
@@ -36,9 +50,15 @@ class Buffer:
 
 @attrs.frozen(kw_only=True)
 class Steps:
-    """Where an operand starts in the MMAs on `lines`, which follow each other into one accumulator.
+    """Where an operand starts in each of the MMAs on `lines`, which follow each other into one accumulator.
 
-    `offsets` are bytes from the lowest start. `stride` is 0 if there are no stages, and `stages` None if not known.
+    `offsets` are bytes from the lowest start. The operand has `stages` pipeline stages, `stride` bytes apart. `stride`
+    is 0 if there are no stages, and `stages` is None if their number is unknown.
+
+    >>> from gpudesc.scan import scan_files
+    >>> [report] = scan_files("gemm.ptx")
+    >>> report.memory[0].steps[0].offsets[:4]
+    (0, 32, 64, 96)
     """
 
     operand: str
@@ -50,10 +70,15 @@ class Steps:
 
 @attrs.frozen(kw_only=True)
 class MapNeed:
-    """What a tensor map that was not given must be, for the MMAs to read what it writes.
+    """What a tensor map that was not given must have, for the MMAs to read the tile that it writes.
 
-    It lies `offset` bytes into a parameter, or into a variable, which has no `index`.
-    A box has `box_bytes` if that `is_exact`, and else at least as many. It is None under a multicast.
+    The map lies `offset` bytes into a parameter, or into a variable, which has no `index`. Its box must have exactly
+    `box_bytes` if `is_exact`, and else at least as many. Under a multicast `box_bytes` is None.
+
+    >>> from gpudesc.scan import scan_files
+    >>> [report] = scan_files("gemm.ptx")
+    >>> [(need.index, need.inner_bytes) for need in report.memory[0].map_needs]
+    [(0, 128), (1, 128)]
     """
 
     parameter: str
@@ -68,10 +93,16 @@ class MapNeed:
 @opens_older_pickles
 @attrs.frozen(kw_only=True)
 class MemoryMap:
-    """One function. `faults` has each error and warning that a region is marked with, after its line.
+    """How one function uses shared and tensor memory.
 
-    `part` is that of the function's instructions. `unchecked` has a line and a rule's name for each check that stayed
-    open, because an address was not followed or no path was found to have the values.
+    `faults` has the line and the finding of each error and warning that a region is marked with. `part` is that of the
+    function's instructions. `unchecked` has a line and a rule's name for each check that stayed open, because an
+    address could not be followed or no path was found that gives the values in question.
+
+    >>> from gpudesc.scan import scan_files
+    >>> [report] = scan_files("gemm_step_16.ptx")
+    >>> [(line, finding.rule) for line, finding in report.memory[0].faults]
+    [(140, 'slice.step'), (140, 'slice.step')]
     """
 
     function: str

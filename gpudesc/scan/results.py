@@ -22,12 +22,17 @@ _LINES_IN_ASSERTION = 20
 @opens_older_pickles
 @attrs.frozen(kw_only=True)
 class Instruction:
-    """One MMA or copy. `operands` has a reading for each value that a descriptor may take.
+    """One MMA or copy that a scan found. `operands` has a reading for each value that a descriptor may take.
 
     `assumed` says that a reading rests on an add not carrying out of its field. `unknown` gives, for each
     descriptor whose layout, types or shape could not be recovered, the reason. In machine code it has an `offset` in
     its function, and `line` is that of the listing. `inlined_at` has the calls that lead to `source`, innermost first.
     `part` says where in a fatbin, an object or a library it lies, as in "gemm.o, sm_100a cubin".
+
+    >>> from gpudesc.scan import scan
+    >>> [mma] = scan("tcgen05.mma.cta_group::1.kind::f16 [d], a, b, 0x08400490, 1;").instructions
+    >>> mma.operands["idesc"][0].summary, list(mma.unknown)
+    ('bf16 x bf16 -> f32, 128x256x16, both K-major', ['a', 'b'])
     """
 
     file: str
@@ -54,10 +59,16 @@ class Instruction:
 @opens_older_pickles
 @attrs.frozen(kw_only=True)
 class Report:
-    """One file. `problem` says why it could not be read to its end; `instructions` are those found before that.
+    """The result of scanning one file.
 
-    `kernels` holds the findings about a whole kernel that belong to no listed instruction. Each is recorded like an
-    instruction, of the family "kernel". `memory` has a map for each function whose addresses could be followed.
+    `problem` says why it could not be read to its end; `instructions` are then those found before that. `kernels` holds
+    the findings about a whole kernel that belong to no listed instruction. Each is recorded like an instruction, of the
+    family "kernel". `memory` has a map for each function whose addresses could be followed.
+
+    >>> from gpudesc.scan import scan_files
+    >>> [report] = scan_files("gemm.ptx")
+    >>> len(report.instructions), report.findings, report.problem
+    (30, (), None)
     """
 
     file: str

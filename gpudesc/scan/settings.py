@@ -1,4 +1,4 @@
-"""What a user can say about a scan, in the form that the checks take."""
+"""The user's options for a scan, checked and converted."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +17,7 @@ _PARAMETER_FORMS = "Give its index, its name, or either with an offset in bytes,
 
 
 class Settings(NamedTuple):
-    """`target` applies where the code names none, and `ignored` has the names of rules."""
+    """The options of one scan. `target` applies where the code names none, and `ignored` has the names of rules."""
 
     target: Target | None
     ignored: frozenset[str]
@@ -34,13 +34,13 @@ class Settings(NamedTuple):
         return cls(None if target is None else to_target(target), ignored, {} if maps is None else _given(maps))
 
     def refuse_other_maps(self, matched: Iterable[MapKey]) -> None:
-        """A map for a parameter that no function has would silently check nothing."""
+        """Raise if a map was given for a parameter that no function has, since it would silently check nothing."""
         for parameter, _ in self.maps.keys() - set(matched):
             hint = f"Maps apply to PTX and LLVM IR, but not to machine code. {_PARAMETER_FORMS}"
             raise bad_argument(f"a map is given for parameter {quote(parameter)}, but no kernel has that", hint)
 
     def refuse_two_maps(self, parameters: Sequence[str]) -> None:
-        """Of a map by a parameter's name and another by its index, one would be passed over."""
+        """Raise if one parameter has a map by its name and a different one by its index."""
         for (name, offset), given in self.maps.items():
             index = parameters.index(name) if name in parameters else None
             if index is not None and self.maps.get((index, offset), given) != given:

@@ -1,4 +1,4 @@
-"""Holds someone's encoder to ours, and explains the simplest disagreement."""
+"""Compares a user's encoder with gpudesc's, and explains the simplest disagreement."""
 
 import functools
 import random
@@ -36,10 +36,16 @@ def check_encoder(
     seed: int = 0,
     **constraints: object,
 ) -> None:
-    """Raise `AssertionError` unless `encoder(descriptor)` gives our value for each legal descriptor tried.
+    """Raise `AssertionError` unless `encoder(descriptor)` gives the right packed value for each legal descriptor tried.
 
     Keywords narrow the descriptors as for `descriptors`, except that `target` defaults to the class's own. With
     `refuses` the encoder is also given objects whose fields break a rule, any or those named, and must raise for them.
+
+    >>> from gpudesc import TmemAddress, testing
+    >>> testing.check_encoder(TmemAddress, lambda a: a.lane << 16 | a.column, examples=50)
+    >>> testing.check_encoder(TmemAddress, lambda a: a.lane << 8 | a.column)
+    Traceback (most recent call last):
+    AssertionError: The encoder disagrees on TmemAddress(lane=1):...
     """
     if not callable(encoder):
         raise bad_argument(f"the encoder must be callable, not {quote(encoder)}")
@@ -59,6 +65,7 @@ def check_encoder(
 def _simplest_complaint(
     build: Callable[[Chooser], Case], complaint: Callable[[Case], str | None], examples: int, seed: int
 ) -> str | None:
+    """Search for a case that `complaint` objects to, shrink it, and return the objection."""
     settings = hypothesis.settings(max_examples=examples, database=None, deadline=None, derandomize=False)
     latest = None
 
@@ -118,6 +125,7 @@ def _side_by_side(ours: Reading, theirs: Reading, width: int) -> list[str]:
 
 
 def _acceptance(encoder: Callable[[D], object], cls: type[D], case: Illegal) -> str | None:
+    """The objection to an encoder that takes an illegal case, or None if it raises as it should."""
     fields = case.fields or {}
     # The encoder reads attributes, so it gets an instance that no constructor would have made.
     illegal = object.__new__(cls)

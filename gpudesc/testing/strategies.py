@@ -1,4 +1,4 @@
-"""The samples, driven by Hypothesis. Values are built directly, so nothing is filtered out."""
+"""Hypothesis strategies over the samples. Values are built directly, so nothing is filtered out."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -21,6 +21,8 @@ Rules = str | Iterable[str] | None
 
 
 def drawn(build: Callable[[Chooser], T]) -> st.SearchStrategy[T]:
+    """A strategy whose values `build` makes from choices that Hypothesis draws."""
+
     @st.composite
     def strategy(draw: st.DrawFn) -> T:
         return build(Chooser(lambda limit: draw(st.integers(0, limit - 1))))
@@ -44,48 +46,95 @@ def _illegal(
 
 
 def descriptors(cls: type[D], **constraints: Any) -> st.SearchStrategy[D]:
-    """Legal descriptors, on every target by default.
+    """A strategy for legal descriptors, on every target by default.
 
     A keyword fixes `target`, `kind` or any field to a value or a list of values, or gives a qualifier such as
     `cta_group`.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import InstructionDescriptor, testing
+    >>> find(testing.descriptors(InstructionDescriptor, kind="f16", cta_group=2), lambda d: d.m > 128).m
+    256
     """
     return drawn(Descriptors(cls, constraints).legal)
 
 
 def illegal_descriptors(cls: type[Descriptor], *, rule: Rules = None, **constraints: Any) -> st.SearchStrategy[Illegal]:
-    """Fields or packed values that break one rule: any that can be broken alone, or those named."""
+    """A strategy for fields or packed values that break one rule: any that can be broken alone, or those named.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import SmemDescriptor, testing
+    >>> find(testing.illegal_descriptors(SmemDescriptor, rule="smem.swizzle"), lambda case: True).rule
+    'smem.swizzle'
+    """
     return _illegal(Descriptors(cls, constraints), rule)
 
 
 def intrinsics(cls: type[Intrinsic] | None = None, **constraints: Any) -> st.SearchStrategy[Any]:
-    """Legal argument tuples of one class or of all. A keyword fixes `target` or a qualifier such as `kind`."""
+    """A strategy for legal instructions of one class or of all. A keyword fixes `target` or a qualifier.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import intrinsics, testing
+    >>> find(testing.intrinsics(intrinsics.TmemFence, side="after"), lambda fence: True).to_ptx()
+    'tcgen05.fence::after_thread_sync;'
+    """
     return drawn(Intrinsics(cls, constraints).legal)
 
 
 def illegal_intrinsics(
     cls: type[Intrinsic] | None = None, *, rule: Rules = None, **constraints: Any
 ) -> st.SearchStrategy[Illegal]:
-    """Fields of a tuple that break one rule. The constraints hold for the tuple before it is broken."""
+    """A strategy for the fields of an instruction that break one rule. The constraints hold before it is broken.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import intrinsics, testing
+    >>> find(testing.illegal_intrinsics(intrinsics.BulkLoad), lambda case: True).cls.__name__
+    'BulkLoad'
+    """
     return _illegal(Intrinsics(cls, constraints), rule)
 
 
 def tiles(**constraints: Any) -> st.SearchStrategy[Tile]:
-    """Legal tiles. A keyword fixes `type`, `major`, `swizzle`, `packing` or `target`."""
+    """A strategy for legal tiles. A keyword fixes `type`, `major`, `swizzle`, `packing` or `target`.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import testing
+    >>> find(testing.tiles(type="bf16", major="k", swizzle="128B"), lambda tile: True).shape
+    (8, 64)
+    """
     return drawn(Tiles(constraints).legal)
 
 
 def illegal_tiles(*, rule: Rules = None, **constraints: Any) -> st.SearchStrategy[Illegal]:
-    """Fields of a tile that break one rule."""
+    """A strategy for the fields of a tile that break one rule.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import testing
+    >>> find(testing.illegal_tiles(rule="tile.shape", type="bf16", major="k"), lambda case: True).fields["shape"]
+    (9, 16)
+    """
     return _illegal(Tiles(constraints), rule)
 
 
 def tensor_maps(cls: type[TensorMap] | None = None, **constraints: Any) -> st.SearchStrategy[Any]:
-    """Legal tensor maps. A keyword fixes `type`, `swizzle`, `interleave`, `oob_fill`, `rank` or `target`."""
+    """A strategy for legal maps. A keyword fixes `type`, `swizzle`, `interleave`, `oob_fill`, `rank` or `target`.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import testing
+    >>> len(find(testing.tensor_maps(type="f16", rank=3), lambda tensor_map: True).dims)
+    3
+    """
     return drawn(TensorMaps(cls, constraints).legal)
 
 
 def illegal_tensor_maps(
     cls: type[TensorMap] | None = None, *, rule: Rules = None, **constraints: Any
 ) -> st.SearchStrategy[Illegal]:
-    """Fields of a tensor map that break one rule."""
+    """A strategy for the fields of a tensor map that break one rule.
+
+    >>> from hypothesis import find
+    >>> from gpudesc import testing
+    >>> find(testing.illegal_tensor_maps(rule="tensormap.dim", type="f16", rank=1), lambda case: True).fields["dims"]
+    (0,)
+    """
     return _illegal(TensorMaps(cls, constraints), rule)

@@ -12,7 +12,7 @@ from gpudesc.bits.diagnosis import diagnose
 from gpudesc.bits.general import encode_strictly
 from gpudesc.bits.known import KnownBits
 from gpudesc.bits.plan import plan_of
-from gpudesc.bits.python_steps import Source, packing, unpacking
+from gpudesc.bits.python_steps import PythonSource, packing, unpacking
 from gpudesc.export.c import header_of
 from gpudesc.findings import raise_errors
 from tests.bits.made_up import RANGED, SPLIT, WIDE
@@ -60,7 +60,7 @@ def decode(form, value):
 
 def generated(form, target=None):
     """An encoder and a decoder from the generated statements alone. Each gives None where those decline."""
-    plan, source = plan_of(form.layout(target)), Source()
+    plan, source = plan_of(form.layout(target)), PythonSource()
     keywords = [f"{name}={source.name(attrs.NOTHING)}" for name in plan.slots]
     fields = ", ".join(f"{name}={name}" for name in plan.slots)
     return (
