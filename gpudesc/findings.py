@@ -71,6 +71,8 @@ class Rule:
 
 
 RULES: dict[str, Rule] = {}
+# By the name of a rule, the texts given to `explain`. They lie outside `Rule`, which users pickle.
+EXPLANATIONS: dict[str, tuple[str, str, str, str]] = {}
 
 
 def rule(name: str, source: str, summary: str) -> Rule:
@@ -79,6 +81,18 @@ def rule(name: str, source: str, summary: str) -> Rule:
     if RULES.setdefault(name, new) != new:
         raise ValueError(f"two rules are named {name}")
     return new
+
+
+def explain(rule: Rule, *, why: str, example: str, fix: str, exceptions: str = "") -> None:
+    """Give a rule the explanation that `gpudesc rules NAME`, docs/rules.md and SARIF's help show.
+
+    `why` says what goes wrong, `fix` what to do about it, and `exceptions` when the rule is silent or milder.
+    `example` is written as a diff: a line starts with "- " if only the wrong version has it, with "+ " if only the
+    fixed one has it, and else with two spaces. It is a `gpudesc` command, a Python expression of public names, or PTX
+    for the kernel in `render/rules.py`. A test runs both versions: the wrong one must give this rule, and the fixed
+    one no error or warning.
+    """
+    EXPLANATIONS[rule.name] = why, example, fix, exceptions
 
 
 @functools.cache

@@ -1,12 +1,13 @@
-"""`gpudesc rules`"""
+"""`gpudesc rules`: lists the rules, or explains one."""
 
-import functools
+import json
 
 import attrs
 import click
 
 from gpudesc.cli.common import Command, Console, json_option
 from gpudesc.findings import rules
+from gpudesc.render.rules import as_text, explanation_of
 from gpudesc.render.terminal import table
 
 
@@ -14,9 +15,10 @@ from gpudesc.render.terminal import table
 @click.argument("name", required=False)
 @json_option
 def command(console: Console, name: str | None) -> None:
-    """List the rules, each with its source.
+    """List the rules with their sources, or explain one.
 
-    NAME is a rule, as findings print it, or a group such as idesc. Sections are those of PTX ISA 9.4.
+    NAME is a rule, as findings print it, or a group such as idesc. Sections are those of PTX ISA 9.4. Many rules
+    also say why they matter, and show a wrong example with its fix.
 
     \b
     Example:
@@ -25,6 +27,9 @@ def command(console: Console, name: str | None) -> None:
     found = rules(name)
     if console.json:
         for rule in found:
-            console.show((), functools.partial(attrs.asdict, rule), list)
-    else:
-        console.lines(table([(rule.name, f"{rule.summary} ({rule.source})") for rule in found], indent=""))
+            explanation = explanation_of(rule)
+            console.lines([json.dumps(attrs.asdict(rule) | {"explanation": explanation and explanation.to_json()})])
+        return
+    console.lines(table([(rule.name, f"{rule.summary} ({rule.source})") for rule in found], indent=""))
+    if len(found) == 1 and (explanation := explanation_of(found[0])):
+        console.lines(["", as_text(explanation)])

@@ -24,7 +24,7 @@ from gpudesc.enums import (
     to_major,
     to_swizzle,
 )
-from gpudesc.findings import DescriptorError, Finding, Severity, rule
+from gpudesc.findings import DescriptorError, Finding, Severity, explain, rule
 from gpudesc.targets import ABSOLUTE_LBO, LUT_B, ONLY_IN_CUBLAS, TCGEN05, WGMMA, WIDE_ADDRESSES, Target, to_target
 
 VERSION = rule("smem.version", "9.7.18.4.1", "Bits 46-48 hold 1")
@@ -277,3 +277,81 @@ class WgmmaDescriptor(MatrixDescriptor):
             swizzle=self.swizzle,
             target=target,
         )
+
+
+explain(
+    VERSION,
+    why="""tcgen05's shared-memory descriptor differs from wgmma's by a constant in bits 46-48. Code that was ported
+        from Hopper usually leaves it out, and ptxas does not look at a descriptor's value.""",
+    example="""
+        - gpudesc decode --as smem 0x4000004000010040
+        + gpudesc decode --as smem 0x4000404000010040
+    """,
+    fix="Set bit 46. `WgmmaDescriptor.to_smem()` converts a whole descriptor.",
+)
+explain(
+    SWIZZLE,
+    why="""tcgen05, wgmma and tensor maps number the swizzles differently. The 128B swizzle is code 2 in bits 61-63 for
+        tcgen05, code 1 in bits 62-63 for wgmma, and code 3 in a tensor map. A code taken from one of the others names
+        another swizzle, or none.""",
+    example="""
+        - gpudesc decode 0x6000404000010040
+        + gpudesc decode 0x4000404000010040
+    """,
+    fix="Write 0 for no swizzle, 2 for 128B, 4 for 64B, 6 for 32B, or 1 for 128B with 32-byte atoms.",
+    exceptions="""A foreign code that is also one of tcgen05's is legal here. To catch that, compare the descriptor with
+        its tile: `gpudesc tile --descriptor`.""",
+)
+explain(
+    MAJOR_SWIZZLE,
+    why="""The ISA defines the 128B swizzle with 32-byte atoms only for an MN-major operand of 32-bit elements, such as
+        a transposed tf32, and defines no other swizzle for such an operand.""",
+    example="""
+        - SmemDescriptor(swizzle="128B").check(major="mn", type="tf32")
+        + SmemDescriptor(swizzle="128B_atom32B").check(major="mn", type="tf32")
+    """,
+    fix="""Use `128B_atom32B` for MN-major 32-bit elements, in the tensor map too, and another swizzle for all else. If
+        you meant plain 128B, its code is 2, not wgmma's 1.""",
+    exceptions="32-byte atoms with a K-major operand give only a warning, because one table of the ISA allows them.",
+)
+explain(
+    SMEM.rules["alignment"],
+    why="""The descriptor stores addresses and offsets divided by 16, so it cannot hold their low four bits. gpudesc
+        takes them in bytes, and the usual cause is a number that was divided already.""",
+    example="""
+        - SmemDescriptor(leading_byte_offset=1, stride_byte_offset=1024, swizzle="128B")
+        + SmemDescriptor(leading_byte_offset=16, stride_byte_offset=1024, swizzle="128B")
+    """,
+    fix="Pass bytes, and align the tile to at least 16 bytes.",
+)
+explain(
+    SMEM.rules["range"],
+    why="""The start address and the offsets have 14 bits each, in units of 16 bytes, so they end below 256 KiB. An
+        encoder that masks a larger number silently points somewhere else. The usual cause is a generic pointer.""",
+    example="""
+        - SmemDescriptor(start_address=0x7F0000000400)
+        + SmemDescriptor(start_address=0x400)
+    """,
+    fix="Pass the offset into shared memory, as `__cvta_generic_to_shared` gives it.",
+    exceptions="On sm_107 the start address and the LBO have 15 bits.",
+)
+explain(
+    SMEM.rules["reserved"],
+    why="""A set bit between the fields nearly always means that a neighbouring field overflowed or was shifted wrongly,
+        so that field is wrong too. Here the start address, 32768, was not divided by 16.""",
+    example="""
+        - gpudesc decode 0x4000404000018000
+        + gpudesc decode 0x4000404000010800
+    """,
+    fix="Divide addresses and offsets by 16, and check each field's shift. The finding's hint gives the likely value.",
+)
+explain(
+    WGMMA_MATRIX.rules["reserved"],
+    why="""A set bit between the fields means that a neighbouring field overflowed, or that the descriptor was written
+        for tcgen05. Here bit 46 is tcgen05's version, which wgmma does not have.""",
+    example="""
+        - gpudesc decode --as wgmma 0x4000404000010040
+        + gpudesc decode --as wgmma 0x4000004000010040
+    """,
+    fix="Divide addresses and offsets by 16, leave bit 46 clear, and shift the swizzle code by 62.",
+)

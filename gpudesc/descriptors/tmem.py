@@ -12,6 +12,7 @@ from gpudesc.bits.format import Format
 from gpudesc.bits.hooks import FieldValues, Phrase, shown
 from gpudesc.descriptors.base import PlainDescriptor, descriptor
 from gpudesc.enums import Kind
+from gpudesc.findings import explain
 from gpudesc.targets import MORE_TENSOR_MEMORY, TCGEN05, Target, to_target
 
 
@@ -54,3 +55,17 @@ class TmemAddress(PlainDescriptor):
         """Move by a number of columns and lanes. Raises if that leaves tensor memory."""
         column, lane = self.column + to_integer(columns, "columns"), self.lane + to_integer(lanes, "lanes")
         return attrs.evolve(self, column=column, lane=lane)
+
+
+explain(
+    TMEM.rules["range"],
+    why="""A tensor-memory address has the lane in its upper 16 bits and the column in its lower 16, but there are only
+        128 lanes and 512 columns. The usual causes are swapped halves, and an offset in bytes where columns are
+        meant.""",
+    example="""
+        - gpudesc decode --as tmem 0x01000020
+        + gpudesc decode --as tmem 0x00200100
+    """,
+    fix="Compute `lane << 16 | column`. A column is 32 bits wide.",
+    exceptions="sm_107 has 576 columns.",
+)

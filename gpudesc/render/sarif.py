@@ -8,11 +8,12 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from gpudesc.findings import RULES, Finding
+from gpudesc.findings import RULES, Finding, Rule
 from gpudesc.phrases import printable
 from gpudesc.places import Identity, PlacedFinding
 from gpudesc.render.findings import FileLine, FindingGroup, grouped_by_source, relative
 from gpudesc.render.kernel_names import demangled
+from gpudesc.render.rules import as_markdown, as_text, explanation_of
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _FINGERPRINT = "gpudesc/v1"
@@ -35,6 +36,13 @@ def _physical(location: FileLine) -> dict[str, Any]:
     line = location.line or 1
     region = {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2}
     return {"artifactLocation": {"uri": uri}, "region": region}
+
+
+def _help(rule: Rule) -> dict[str, str]:
+    summary = f"{rule.summary}. Source: {rule.source}."
+    if explanation := explanation_of(rule):
+        return {"text": f"{summary}\n\n{as_text(explanation)}", "markdown": f"{summary}\n\n{as_markdown(explanation)}"}
+    return {"text": summary}
 
 
 class Sarif:
@@ -80,7 +88,7 @@ class Sarif:
                 "id": rule.name,
                 "shortDescription": {"text": rule.summary},
                 "fullDescription": {"text": f"{rule.summary}."},
-                "help": {"text": f"{rule.summary}. Source: {rule.source}."},
+                "help": _help(rule),
             }
             for rule in map(RULES.__getitem__, self._rules)
         ]

@@ -12,6 +12,7 @@ from gpudesc.descriptors import CLASSES
 from gpudesc.descriptors.base import format_of
 from gpudesc.memory.maps.format import IM2COL, TILED
 from gpudesc.phrases import bit_ranges, one_of
+from gpudesc.render.rules import KERNEL_FRAME, as_markdown, explanation_of
 from gpudesc.targets import FEATURES, target_list
 from tests.docs.signatures import signatures
 from tests.support import DATA, ROOT
@@ -81,11 +82,29 @@ def map_bit_table():
     return markdown(["Bits", "Field", "Holds", "Meaning", "Confirmed by"], [row[1:] for row in sorted(rows)])
 
 
+def rules_reference():
+    """The table of all rules, and a section for each that explains itself."""
+    rows, sections, languages = [], [], set()
+    for rule in gpudesc.rules():
+        name = f"`{rule.name}`"
+        if explanation := explanation_of(rule):
+            sections.append(f"### {rule.name}\n\n{rule.summary}.\n\n{as_markdown(explanation)}")
+            languages.add(explanation.language)
+            name = f"[{name}](#{rule.name.replace('.', '')})"
+        rows.append((name, rule.summary, rule.source))
+    if "ptx" in languages:
+        sections.append(
+            "### The kernel around an example\n\nAn example in PTX takes the place of EXAMPLE. TARGET is sm_90a if"
+            f" it has a wgmma, and else sm_100a.\n\n```ptx\n{KERNEL_FRAME}```"
+        )
+    return "\n\n".join([markdown(["Rule", "Demands", "Source"], rows), "## Rules explained", *sections])
+
+
 def generated(name):
     if name == "CUtensorMap":
         return map_bit_table()
     if name == "rules":
-        return markdown(["Rule", "Demands", "Source"], [(f"`{r.name}`", r.summary, r.source) for r in gpudesc.rules()])
+        return rules_reference()
     if name == "api":
         return signatures()
     if name == "features":

@@ -26,6 +26,7 @@ def test_results_have_rules_and_places(sarif):
     found = sarif(input=inlined("src/my kernel#1.cu", (40, 50)))
     (rule,) = found["tool"]["driver"]["rules"]
     assert (rule["id"], bool(rule["shortDescription"]["text"])) == ("idesc.saturate", True)
+    assert "+ gpudesc decode" in rule["help"]["text"] and "```diff" in rule["help"]["markdown"]
     assert [result["locations"][0]["physicalLocation"] for result in found["results"]] == [
         {
             "artifactLocation": {"uri": "src/my%20kernel%231.cu"},
