@@ -1,4 +1,4 @@
-"""Everything that a program may rely on, as plain data. It uses public names only, so it runs on any release."""
+"""All that a program can reach, as plain data. It uses public names only, so it runs on any release."""
 
 import enum
 import importlib

@@ -1,4 +1,4 @@
-"""Programs written against a release keep working, and the pickles that it wrote keep opening."""
+"""Programs that follow a release's docs keep working, and the pickles and baselines that it wrote keep opening."""
 
 import base64
 import json
@@ -10,7 +10,8 @@ import pytest
 from gpudesc import DescriptorError, Finding
 from gpudesc.intrinsics import Intrinsic, Parsed
 from gpudesc.memory import TensorMap
-from tests.promises.record import RELEASES
+from tests.promises.documented import documented
+from tests.promises.record import BASELINE_KERNELS, RELEASES
 from tests.promises.surface import LISTS, public_objects, python_names
 from tests.promises.values import EXPRESSIONS, build
 
@@ -38,6 +39,34 @@ def test_the_comparison_of_signatures_sees_each_kind_of_break():
     assert takes_every_old_call([a], [a, b])
     for broken in ([a], [b, a], [a, ["b", "KEYWORD_ONLY", False]], [a, b, ["c", "KEYWORD_ONLY", True]]):
         assert not takes_every_old_call([a, b], broken)
+
+
+def test_only_what_the_docs_show_is_recorded():
+    def optional(name, kind="POSITIONAL_OR_KEYWORD"):
+        return [name, kind, False]
+
+    surface = {
+        "python": {
+            "gpudesc.f": [optional("a"), optional("b"), optional("c"), optional("d", "KEYWORD_ONLY")],
+            "gpudesc.Hidden": None,
+            "gpudesc.Hidden.b": None,
+        },
+        "flags": [
+            "gpudesc scan --no",
+            "gpudesc scan --no-x VALUE",
+            "gpudesc encode smem --a-b VALUE",
+            "gpudesc x --a-b",
+        ],
+        "json_keys": ["scan[].b", "scan[].c.b", "export json.c"],
+        "rules": ["smem.one", "smem.one-more"],
+    }
+    docs = "Hidden is prose. `gpudesc.f(b=1)`, `a_b`\n```sh\ngpudesc scan --no-x smem.one-more\n```"
+    assert documented(surface, docs) == {
+        "python": {"gpudesc.f": [optional("a"), optional("b")]},
+        "flags": ["gpudesc scan --no-x VALUE", "gpudesc encode smem --a-b VALUE"],
+        "json_keys": ["scan[].b", "export json.c"],
+        "rules": ["smem.one-more"],
+    }
 
 
 @each_release
@@ -93,6 +122,14 @@ def test_a_released_pickle_opens_whole(release, expression, stored):
         fresh = fresh[: len(opened)]  # An enum may gain members, at its end.
     assert content(opened) == content(fresh)
     assert content(pickle.loads(pickle.dumps(opened))) == content(fresh)
+
+
+@pytest.mark.parametrize("release", [name for name, record in RECORDS.items() if "baseline" in record])
+def test_a_released_baseline_opens_and_hides_its_findings(release, run, here):
+    (here / "known.json").write_text(RECORDS[release]["baseline"])
+    assert run("scan", "--strict", *BASELINE_KERNELS).exit_code == 1
+    result = run("scan", "--strict", *BASELINE_KERNELS, "--baseline", "known.json")
+    assert (result.exit_code, "nothing matches" in result.stdout) == (0, False)
 
 
 def test_every_public_class_has_a_value_to_pickle():
