@@ -6,16 +6,11 @@ The first argument is the width of the operands and of the result, unless a func
 from collections.abc import Callable
 from functools import reduce
 
+from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits, signed
 
 UNKNOWN = KnownBits(0, 0)
 exactly = KnownBits.exactly
-
-
-def ones(width: int) -> int:
-    return (1 << width) - 1
-
-
 _BYTE = ones(8)
 
 

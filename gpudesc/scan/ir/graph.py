@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import TypeVarTuple
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.ptx.declarations import Variable
 from gpudesc.scan.ir.leaves import Constant, Parameter, ParameterAddress, Symbol
 from gpudesc.scan.ir.nodes import Definition, Node, Unlifted

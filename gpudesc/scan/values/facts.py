@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.model.roles import OperandRole

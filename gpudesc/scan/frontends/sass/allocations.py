@@ -6,7 +6,7 @@ not recognised is left unread, which silences the rules on what a kernel fails t
 
 from collections.abc import Callable
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.scan.frontends.sass.instructions import Instructions
 from gpudesc.scan.frontends.sass.operands import Operands
 from gpudesc.scan.frontends.sass.spelling import Spelling, cta_group

@@ -7,7 +7,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.scan.frontends.sass.operands import Operands, inside_brackets
 from gpudesc.scan.frontends.sass.spelling import Spelling, vector

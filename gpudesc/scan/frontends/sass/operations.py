@@ -7,7 +7,7 @@ import re
 import struct
 from collections.abc import Sequence
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.scan.frontends.sass.operands import Operands, immediate
 from gpudesc.scan.frontends.sass.pairs import PAIR, Addend
 from gpudesc.scan.frontends.sass.values import Values, number_in

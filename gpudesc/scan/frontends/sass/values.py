@@ -7,7 +7,7 @@ recognised can two guards, or two addresses, be seen to be the same.
 import operator
 from collections.abc import Callable, Hashable
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.bits.known import signed
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.leaves import Constant, Leaf

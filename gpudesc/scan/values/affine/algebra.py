@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Hashable, Sequence
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits, signed
 from gpudesc.scan.values.affine.linear import FEW, Linear, Role, Unknown
 from gpudesc.scan.values.bits.fields import lowest_bit

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits, signed
 from gpudesc.phrases import runs_of
 from gpudesc.scan.ir.nodes import Node

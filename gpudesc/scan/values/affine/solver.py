@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.ir.leaves import Constant, Leaf, SpecialRegister, Symbol

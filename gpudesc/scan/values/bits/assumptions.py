@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 
 from gpudesc.bits import arithmetic
-from gpudesc.bits.arithmetic import ones, splice
+from gpudesc.bits.arithmetic import splice
+from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.leaves import Constant
 from gpudesc.scan.ir.nodes import Join, Node

@@ -2,7 +2,7 @@
 
 import functools
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.nodes import Join, Merge, Node
 from gpudesc.scan.ir.ops import COPIES, Op

@@ -5,7 +5,8 @@ import operator
 from collections.abc import Callable
 
 from gpudesc.bits import arithmetic
-from gpudesc.bits.arithmetic import UNKNOWN, ones
+from gpudesc.bits.arithmetic import UNKNOWN
+from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.leaves import Constant, Symbol
 from gpudesc.scan.ir.nodes import Node

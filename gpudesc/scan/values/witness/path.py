@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.field import ones
 from gpudesc.ptx.declarations import Space
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.graph import OFFSET_BITS
