@@ -1,4 +1,4 @@
-"""Correct kernels with values that an analysis imagines but no execution has, or with counts that threads share."""
+"""What a report says where a check stays open, or where a finding has two possible fixes."""
 
 import pytest
 
@@ -8,33 +8,6 @@ from tests.scan.pipelines import gemm
 from tests.support import DATA
 
 CORRECT = DATA / "correct"
-# For each kernel: an edit that makes it faulty, and the rule that must then find it.
-FAULTY_TWINS = {
-    "ring_rewind.ptx": ("4611756662049539072", "4611756662049552384", "smem.buffer"),
-    "loop_lagging_offset.ptx": ("8320", "8352", "slice.start"),
-    "loop_test_at_top.ptx": ("%r1, 2;", "%r1, 3;", "tmem.allocation"),
-    "every_thread_expects.ptx": ("[bars], 32;", "[bars], 16;", "mbarrier.bytes"),
-    "expect_shared_by_threads.ptx": ("[bar], 72;", "[bar], 64;", "mbarrier.bytes"),
-    "multicast_to_other_ctas.ptx": ("[bars], 12;", "[bars], 3;", "mbarrier.bytes"),
-    "expect_between_copies.ptx": ("[bars], 3072;", "[bars], 2048;", "mbarrier.bytes"),
-    "try_cancel_bytes.ptx": ("[bars], 1040;", "[bars], 512;", "mbarrier.bytes"),
-    "exclusive_layouts_start.ptx": ("%rd7, %rd4, 2;", "%rd7, %rd4, 1;", "slice.step"),
-}
-
-
-def broken_rules(text):
-    return {finding.rule for finding in scan(text).findings if finding.severity != "note"}
-
-
-@pytest.mark.parametrize("name", sorted(path.name for path in CORRECT.iterdir()))
-def test_a_correct_kernel_is_not_blamed(name):
-    assert broken_rules((CORRECT / name).read_text()) == set()
-
-
-@pytest.mark.parametrize("name", FAULTY_TWINS)
-def test_its_faulty_twin_is(name):
-    right, wrong, rule = FAULTY_TWINS[name]
-    assert rule in broken_rules((CORRECT / name).read_text().replace(right, wrong))
 
 
 def test_the_summary_says_what_was_left_unchecked(run):

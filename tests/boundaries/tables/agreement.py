@@ -4,6 +4,7 @@ from gpudesc.memory import TiledMap
 from gpudesc.scan import scan
 from tests.boundaries.table import LEGAL, Table, error, note, warning
 from tests.scan.pipelines import RINGS, TENSOR_LOAD, gemm
+from tests.support import DATA
 
 START, STEP, GAP = warning("slice.start"), warning("slice.step"), warning("slice.gap")
 ALLOC = "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32"
@@ -174,3 +175,27 @@ mov.u32 x, %tid.x; shr.u32 x, x, 5; sub.s32 x, x, 4; mad.lo.s32 x, x, 8192, base
 mov.u32 full, bars; mad.lo.s32 full, stage, 8, full; mbarrier.arrive.expect_tx.shared.b64 _, [full+64], 8192;
 {TENSOR_LOAD} [x+98304], [mb, {{0, 0}}], [full+64];"""
 kernel.expect(LEGAL, stages=2, between=PART_OF_A_WARP)
+
+
+@Table
+def stored(name, edit=("", "")):
+    """Correct kernels with values that no execution has, or with counts that threads share, after one `edit`."""
+    findings = scan((CORRECT / name).read_text().replace(*edit)).findings
+    return [finding for finding in findings if finding.severity != "note"]
+
+
+CORRECT = DATA / "correct"
+stored.expect(LEGAL, name=sorted(path.name for path in CORRECT.iterdir()))
+stored.expect(error("smem.buffer"), name="ring_rewind.ptx", edit=("4611756662049539072", "4611756662049552384"))
+stored.expect(warning("slice.start") | warning("smem.buffer"), name="loop_lagging_offset.ptx", edit=("8320", "8352"))
+stored.expect(warning("tmem.allocation"), name="loop_test_at_top.ptx", edit=("%r1, 2;", "%r1, 3;"))
+stored.expect(error("mbarrier.bytes"), name="every_thread_expects.ptx", edit=("[bars], 32;", "[bars], 16;"))
+stored.expect(warning("mbarrier.bytes"), name="expect_shared_by_threads.ptx", edit=("[bar], 72;", "[bar], 64;"))
+stored.expect(error("mbarrier.bytes"), name="multicast_to_other_ctas.ptx", edit=("[bars], 12;", "[bars], 3;"))
+stored.expect(
+    error("mbarrier.bytes") | warning("mbarrier.bytes"),
+    name="expect_between_copies.ptx",
+    edit=("[bars], 3072;", "[bars], 2048;"),
+)
+stored.expect(error("mbarrier.bytes"), name="try_cancel_bytes.ptx", edit=("[bars], 1040;", "[bars], 512;"))
+stored.expect(warning("slice.step"), name="exclusive_layouts_start.ptx", edit=("%rd7, %rd4, 2;", "%rd7, %rd4, 1;"))
