@@ -20,7 +20,7 @@ from gpudesc.phrases import count, did_you_mean, one_of, quote
 from gpudesc.syntax.brackets import split_list
 from gpudesc.targets import BULK_COPY
 
-COUNT = rule(
+FORTRAN_COUNT = rule(
     "fortran.count", "flang 22", "A count is not negative, and its bytes fit the 32-bit multiply that flang emits"
 )
 
@@ -38,9 +38,9 @@ def _to_type(value: str | None) -> str | None:
 def _count_findings(number: int, code: str | None) -> Iterator[Finding]:
     size = ELEMENT_BYTES.get(code or "", 1)
     if number < 0:
-        yield COUNT.error(f"count is {quote(number)}, must not be negative")
+        yield FORTRAN_COUNT.error(f"count is {quote(number)}, must not be negative")
     elif number * size >= 1 << 31:
-        yield COUNT.error(f"{quote(number)} elements of {count(size, 'byte')} overflow a 32-bit byte count")
+        yield FORTRAN_COUNT.error(f"{quote(number)} elements of {count(size, 'byte')} overflow a 32-bit byte count")
     else:
         advice = f"The count of {code} elements must be a multiple of {16 // size}." if code else None
         yield from size_findings(number * size, advice)
@@ -52,6 +52,8 @@ def _in_ptx(operand: Operand, field: str, width: int) -> str:
 
 @attrs.frozen(kw_only=True)
 class _FortranCopy:
+    """The fields and checks that CUDA Fortran's bulk load and store share."""
+
     src: Operand
     dst: Operand
     count: Operand
@@ -87,7 +89,13 @@ class _FortranCopy:
 
 @attrs.frozen(kw_only=True)
 class FortranBulkStore(_FortranCopy):
-    """`tma_bulk_store` of `count` elements of `type`; with no type, `tma_bulk_s2g` of `count` bytes."""
+    """CUDA Fortran's `tma_bulk_store` of `count` elements of `type`; with no type, `tma_bulk_s2g` of `count` bytes.
+
+    >>> from gpudesc.intrinsics import FortranBulkStore
+    >>> store = FortranBulkStore(src="%tile", dst="%data", count=64, type="r4")
+    >>> store.name, store.byte_count
+    ('tma_bulk_store_r4', 256)
+    """
 
     @property
     def name(self) -> str:
@@ -100,7 +108,15 @@ class FortranBulkStore(_FortranCopy):
 
 @attrs.frozen(kw_only=True)
 class FortranBulkLoad(_FortranCopy):
-    """`tma_bulk_load` of `count` elements of `type`; with no type, `tma_bulk_g2s`, which issues no expect_tx."""
+    """CUDA Fortran's `tma_bulk_load` of `count` elements of `type`; with no type, `tma_bulk_g2s` of `count` bytes.
+
+    Only the first issues an expect_tx.
+
+    >>> from gpudesc.intrinsics import FortranBulkLoad
+    >>> print(FortranBulkLoad(barrier="%full", src="%data", dst="%tile", count=64, type="r8").to_ptx())
+    cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%tile], [%data], 512, [%full];
+    mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%full], 512;
+    """
 
     barrier: Operand
 
@@ -116,7 +132,12 @@ class FortranBulkLoad(_FortranCopy):
 
 
 def fortran_intrinsics(name: str | None = None) -> tuple[FortranIntrinsic, ...]:
-    """The specific procedures that a generic or specific name stands for, in any case; with no name, all."""
+    """The specific procedures that a generic or specific name stands for, in upper or lower case; with no name, all.
+
+    >>> from gpudesc.intrinsics import fortran_intrinsics
+    >>> [procedure.name for procedure in fortran_intrinsics("barrier_arrive")]
+    ['barrier_arrive', 'barrier_arrive_cnt']
+    """
     wanted = None if name is None else str(name).strip().lower()
     found = tuple(entry for entry in FORTRAN_INTRINSICS if wanted in (None, entry.name, entry.generic))
     if not found:
@@ -127,7 +148,7 @@ def fortran_intrinsics(name: str | None = None) -> tuple[FortranIntrinsic, ...]:
 
 
 def parse(text: str) -> Parsed | None:
-    """A name or a call such as `call tma_bulk_store_r4(t, c, 3)`; None if the text does not look like Fortran."""
+    """Read a name, or a call such as `call tma_bulk_store_r4(t, c, 3)`. None if the text is not like Fortran."""
     match = re.fullmatch(
         r"(?:call\s++|[\w%()]++\s*+=\s*+)?(\w++)\s*+(?:\((.*)\))?", text.partition("!")[0].strip(), re.I
     )
@@ -162,4 +183,4 @@ def _check_count(entries: tuple[FortranIntrinsic, ...], number: int, fields: dic
         fields["byte_count"] = number * ELEMENT_BYTES.get(codes[0] or "", 1)
     if len(bad) == len(codes):
         return faults[bad[0]]
-    return [COUNT.note(f"a count of {number} is illegal if the arrays are {one_of(bad)}")] if bad else []
+    return [FORTRAN_COUNT.note(f"a count of {number} is illegal if the arrays are {one_of(bad)}")] if bad else []

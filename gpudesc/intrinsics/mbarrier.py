@@ -9,20 +9,26 @@ from gpudesc import targets
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
-from gpudesc.intrinsics.dialects.tables.llvm import CLUSTER, GENERIC, SHARED, Llvm, Param, Passed
+from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, SHARED, SHARED_CLUSTER, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Part, Piece, each, flag, unmodelled
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, Synonym, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Part, TraitText, each, flag, unmodelled
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Family, Fields, OperandValues
+from gpudesc.intrinsics.model.effects import Arrives, Expects, Inits, Multicasts, Waits
+from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, constant
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_SLOT,
+)
 from gpudesc.intrinsics.vocabulary import Scope, StateSpace, to_scope, to_state_space
 from gpudesc.phrases import one_of, quote
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
-FORM = rule("mbarrier.form", "9.7.15.16", "The space, scope, layout, multicast and result suit the mbarrier operation")
-COUNT = rule("mbarrier.count", "9.7.15.16", "Arrivals and bytes fit 20 bits; with layout 1, arrivals fit 9")
+MBARRIER_FORM = rule(
+    "mbarrier.form", "9.7.15.16", "The space, scope, layout, multicast and result suit the mbarrier operation"
+)
+MBARRIER_COUNT = rule("mbarrier.count", "9.7.15.16", "Arrivals and bytes fit 20 bits; with layout 1, arrivals fit 9")
 PARITY = rule("mbarrier.parity", "9.7.15.16.19", "The parity of a phase is 0 or 1")
 
 _LARGEST = (1 << 20) - 1
@@ -33,42 +39,47 @@ _ALL_SPACES = (*_OWN_SPACES, StateSpace.CLUSTER)
 # What PTX writes for a result that is dropped.
 _SINK = "_"
 
-_SCOPE = roles.qualifier("threads that see the operation", _SCOPES)
-_RELAXED = roles.switch("order no other memory accesses")
-_BYTES = roles.value("bytes that copies will bring", 32, checked=True)
-_MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32)
+_SCOPE = roles.qualifier("threads that see the operation", _SCOPES, needs={Scope.CLUSTER: targets.CLUSTER_MBARRIER})
+_RELAXED = roles.switch("order no other memory accesses", needs=targets.RELAXED_MBARRIER)
+_BYTES = roles.value("bytes that copies will bring", 32, checked=True, needs=targets.EXPECT_TX)
+_MASK = roles.value("a 1 for each CTA whose mbarrier takes part", 32, needs=targets.MBARRIER_MULTICAST)
 
 
 @attrs.frozen(kw_only=True)
 class MbarrierOperation(Intrinsic):
-    """What all share."""
+    """The fields that all mbarrier operations share."""
 
-    mbarrier: Operand = attrs.field(metadata=roles.address("address of the mbarrier", aligned=8))
+    mbarrier: Operand = attrs.field(metadata=roles.mbarrier("address of the mbarrier"))
     space: StateSpace = attrs.field(
-        default=StateSpace.CTA, converter=to_state_space, metadata=roles.qualifier("where it lies", _ALL_SPACES)
+        default=StateSpace.CTA,
+        converter=to_state_space,
+        metadata=roles.qualifier("where it lies", _ALL_SPACES, needs={StateSpace.CLUSTER: targets.CLUSTER_MBARRIER}),
     )
 
 
 class _MbarrierFamily(Family):
+    """The rules that all mbarrier operations share."""
+
+    needs = (targets.MBARRIER,)
     spaces: ClassVar[Sequence[StateSpace]] = _ALL_SPACES
     # A misaligned mbarrier shows at its init.
     untraced: ClassVar[tuple[str, ...]] = ("mbarrier",)
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        space, scope = form.get("space", StateSpace), form.get("scope", Scope)
+        space, scope = form.get("space", StateSpace), form.shared.get("scope", Scope)
         if space and space not in self.spaces:
-            yield FORM.error(f"space is {space}, must be {one_of(self.spaces)} for {self.name}")
+            yield MBARRIER_FORM.error(f"space is {space}, must be {one_of(self.spaces)} for {self.name}")
         if scope and scope not in _SCOPES:
-            yield FORM.error(f"scope is {scope}, must be {one_of(_SCOPES)}")
-        if form.has("multicast_mask") and space is StateSpace.CTA:
-            yield FORM.error("multicast needs an mbarrier in shared::cluster, not shared::cta")
-        if form.has("state") and space is StateSpace.CLUSTER:
-            yield FORM.error("an mbarrier in shared::cluster gives no state", "Leave it out; in PTX, write _.")
+            yield MBARRIER_FORM.error(f"scope is {scope}, must be {one_of(_SCOPES)}")
+        if form.shared.has("multicast_mask") and space is StateSpace.CTA:
+            yield MBARRIER_FORM.error("multicast needs an mbarrier in shared::cluster, not shared::cta")
+        if form.shared.has("state") and space is StateSpace.CLUSTER:
+            yield MBARRIER_FORM.error("an mbarrier in shared::cluster gives no state", "Leave it out; in PTX, write _.")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         if "named_scope" not in spelled.traits:
             return
-        orderings = [spelled.flag("relaxed"), spelled.flag("ordered")]
+        orderings = [spelled.shared.flag("relaxed"), spelled.flag("ordered")]
         if all(orderings):
             yield SIGNATURE.error("the instruction has two orderings", "Keep one.")
         elif any(orderings) != spelled.flag("named_scope"):
@@ -76,46 +87,34 @@ class _MbarrierFamily(Family):
 
     def derived(self, form: Form) -> Traits:
         """PTX leaves out the ordering and the scope if both are the default."""
-        scope, is_relaxed = form.get("scope", Scope), form.flag("relaxed")
+        scope, is_relaxed = form.shared.get("scope", Scope), form.shared.flag("relaxed")
         is_default = scope is Scope.CTA and not is_relaxed
         return {"named_scope": None if is_default else scope, "ordered": not is_default and not is_relaxed}
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.MBARRIER
-        if "size" in self.operands:
-            yield targets.EXPECT_TX
-        if form.flag("relaxed"):
-            yield targets.RELAXED_MBARRIER
-        if form.get("space", StateSpace) is StateSpace.CLUSTER or form.get("scope", Scope) is Scope.CLUSTER:
-            yield targets.CLUSTER_MBARRIER
-        if form.has("multicast_mask"):
-            yield targets.MBARRIER_MULTICAST
-
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
-        most_arrivals = _MOST_ARRIVALS.get(form.number("layout") or 0, _LARGEST)
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
+        most_arrivals = _MOST_ARRIVALS.get(form.shared.number("layout") or 0, _LARGEST)
         for name, least, most in (("count", 1, most_arrivals), ("size", 0, _LARGEST)):
             for known in values.get(name, ()):
                 is_exact = known.mask.bit_count() == 32
                 if known.value > most or (is_exact and known.value < least):
                     shown = known.value if is_exact else f"at least {known.value}"
-                    yield COUNT.error(f"{name} is {shown}, must be {least} to {most}")
+                    yield name, MBARRIER_COUNT.error(f"{name} is {shown}, must be {least} to {most}")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        found: dict[str, Sequence[Fields]] = {FORM.name: [{"space": StateSpace.GLOBAL}]}
-        if too_large := [{name: _LARGEST + 1} for name in ("count", "size") if form.has(name)]:
-            found[COUNT.name] = [dict(change) for change in too_large]
+        found: dict[str, Sequence[Fields]] = {MBARRIER_FORM.name: [{"space": StateSpace.GLOBAL}]}
+        if too_large := [{name: _LARGEST + 1} for name in ("count", "size") if form.shared.has(name)]:
+            found[MBARRIER_COUNT.name] = [dict(change) for change in too_large]
         return found
 
 
 # What their spellings share in PTX. As LLVM does, this writes .shared, which means .shared::cta.
 
-_SPACE = Piece("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared", StateSpace.CLUSTER: ".shared::cluster"})
+_SPACE = TraitText("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared", StateSpace.CLUSTER: ".shared::cluster"})
 _IN_CTA = Synonym(".shared::cta", {"space": StateSpace.CTA})
 _NAMED_SCOPE = each("named_scope", ".{}", _SCOPES, [None])
 _SYNONYMS = _IN_CTA, *(Synonym(f".{scope}", {"named_scope": scope, "scope": scope}) for scope in _SCOPES)
 _IS_RELAXED = flag("relaxed", ".relaxed")
 _MULTICAST = flag("multicast_mask?", ".multicast::cluster::32b")
-_MASK_SLOT = Slot("multicast_mask", optional=True, immediates=range(1 << 32))
 _SLIPS = {
     **dict.fromkeys(("gpu", "sys"), "The scope is .cta or .cluster."),
     "global": "An mbarrier lies in shared memory.",
@@ -125,8 +124,8 @@ _SLIPS = {
 
 _OWN, _REMOTE = {"space": StateSpace.CTA}, {"space": StateSpace.CLUSTER}
 _SCOPE_NAME = each("scope", ".scope.{}", _SCOPES)
-_OWN_POINTER = Param("mbarrier", Piece("space", {StateSpace.GENERIC: GENERIC, StateSpace.CTA: SHARED}))
-_OLD_SPACE = Piece("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared"})
+_OWN_POINTER = Param("mbarrier", TraitText("space", {StateSpace.GENERIC: GENERIC, StateSpace.CTA: SHARED}))
+_OLD_SPACE = TraitText("space", {StateSpace.GENERIC: "", StateSpace.CTA: ".shared"})
 _MASK_PARAMS = {22: (), 24: (Param("multicast_mask", "i32", Passed.PADDED), Param("multicast_mask", "i1", Passed.FLAG))}
 _STATE = (Param("state", "i64"),)
 
@@ -135,7 +134,10 @@ def _in_both_spaces(name: tuple[Part, ...], amount: str, results: tuple[Param, .
     own = Llvm(
         (*name, _SCOPE_NAME, ".space.cta"), (Param("mbarrier", SHARED), Param(amount, "i32")), _OWN, results=results
     )
-    remote_name, remote = (*name, _SCOPE_NAME, ".space.cluster"), (Param("mbarrier", CLUSTER), Param(amount, "i32"))
+    remote_name, remote = (
+        (*name, _SCOPE_NAME, ".space.cluster"),
+        (Param("mbarrier", SHARED_CLUSTER), Param(amount, "i32")),
+    )
     return {version: (own, Llvm(remote_name, (*remote, *mask), _REMOTE)) for version, mask in _MASK_PARAMS.items()}
 
 
@@ -170,10 +172,18 @@ def _op(
 
 @attrs.frozen(kw_only=True)
 class MbarrierInit(MbarrierOperation):
-    """mbarrier.init. A copy with a validity report needs `layout` 1."""
+    """mbarrier.init, for phases of `count` arrivals. A copy with a validity report needs `layout` 1.
+
+    >>> from gpudesc.intrinsics import MbarrierInit
+    >>> print(MbarrierInit(mbarrier="%full", count=1).to_ptx())
+    mbarrier.init.shared.b64 [%full], 1;
+    """
 
     count: Operand = attrs.field(metadata=roles.value("arrivals that complete a phase", 32, checked=True))
-    layout: int = attrs.field(default=0, metadata=roles.qualifier("version of the mbarrier's layout", _MOST_ARRIVALS))
+    layout: int = attrs.field(
+        default=0,
+        metadata=roles.qualifier("version of the mbarrier's layout", _MOST_ARRIVALS, needs=targets.MBARRIER_LAYOUT),
+    )
 
 
 _INIT_22 = Llvm(("mbarrier.init", _OLD_SPACE), (_OWN_POINTER, Param("count", "i32")))
@@ -182,12 +192,13 @@ _INIT_22 = Llvm(("mbarrier.init", _OLD_SPACE), (_OWN_POINTER, Param("count", "i3
 @family_of(MbarrierInit)
 class _InitFamily(_MbarrierFamily):
     name = "mbarrier.init"
+    effects = (Inits("mbarrier", "count"),)
     spaces = _OWN_SPACES
     untraced = ()
     ptx = Ptx(
         "mbarrier.init",
-        (Piece("layout", {0: "", 1: ".layout::v1"}), _SPACE, ".b64"),
-        (bracketed("mbarrier"), Slot("count")),
+        (TraitText("layout", {0: "", 1: ".layout::v1"}), _SPACE, ".b64"),
+        (bracketed("mbarrier"), PtxSlot("count")),
         synonyms=(_IN_CTA, Synonym(".layout::v0", {"layout": 0}, needs=targets.MBARRIER_LAYOUT)),
         slips=_SLIPS,
     )
@@ -197,7 +208,7 @@ class _InitFamily(_MbarrierFamily):
             Llvm(
                 ("mbarrier.init",),
                 (*_INIT_22.params, llvm.choice("layout", _MOST_ARRIVALS)),
-                suffix=(Piece("space", {StateSpace.GENERIC: ".p0", StateSpace.CTA: ".p3"}),),
+                suffix=(TraitText("space", {StateSpace.GENERIC: ".p0", StateSpace.CTA: ".p3"}),),
             ),
         ),
     }
@@ -209,17 +220,17 @@ class _InitFamily(_MbarrierFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         if (layout := form.number("layout")) not in (*_MOST_ARRIVALS, None):
-            yield FORM.error(f"layout is {quote(layout)}, must be {one_of(_MOST_ARRIVALS)}")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.number("layout"):
-            yield targets.MBARRIER_LAYOUT
+            yield MBARRIER_FORM.error(f"layout is {quote(layout)}, must be {one_of(_MOST_ARRIVALS)}")
 
 
 @attrs.frozen(kw_only=True)
 class MbarrierExpectTx(MbarrierOperation):
-    """mbarrier.expect_tx: the phase will also wait for `size` bytes."""
+    """mbarrier.expect_tx: the current phase will also wait for `size` bytes.
+
+    >>> from gpudesc.intrinsics import MbarrierExpectTx
+    >>> print(MbarrierExpectTx(mbarrier="%full", size=4096).to_ptx())
+    mbarrier.expect_tx.relaxed.cta.shared.b64 [%full], 4096;
+    """
 
     size: Operand = attrs.field(metadata=_BYTES)
     scope: Scope = attrs.field(default=Scope.CTA, converter=to_scope, metadata=_SCOPE)
@@ -229,26 +240,27 @@ class MbarrierExpectTx(MbarrierOperation):
 @family_of(MbarrierExpectTx)
 class _ExpectTxFamily(_MbarrierFamily):
     name = "mbarrier.expect_tx"
+    effects = (Expects("mbarrier", "size"), Multicasts("multicast_mask"))
     ptx = Ptx(
         "mbarrier.expect_tx",
         (flag("ordered", ".relaxed"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
-        (bracketed("mbarrier"), Slot("size"), _MASK_SLOT),
+        (bracketed("mbarrier"), PtxSlot("size"), MASK_SLOT),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
     llvm = _in_both_spaces(("mbarrier.expect.tx",), "size")
     mlir = mlir.in_every_version(
-        _op("mbarrier.expect_tx", [Value("size")], _SCOPE_PROPERTY, pointers=(SHARED, CLUSTER))
+        _op("mbarrier.expect_tx", [Value("size")], _SCOPE_PROPERTY, pointers=(SHARED, SHARED_CLUSTER))
     )
 
     def derived(self, form: Form) -> Traits:
-        """It is always relaxed, and LLVM always says so."""
-        return {"named_scope": form.get("scope", Scope), "ordered": True}
+        """expect_tx is always relaxed. Its PTX always names the ordering and the scope, as LLVM's does."""
+        return {"named_scope": form.shared.get("scope", Scope), "ordered": True}
 
 
 @attrs.frozen(kw_only=True)
 class Arrival(MbarrierOperation):
-    """What both ways to arrive share."""
+    """The fields that `MbarrierArrive` and `MbarrierArriveExpectTx` share."""
 
     state: str | None = attrs.field(default=None, metadata=roles.result("receives the phase before the arrival", 64))
     scope: Scope = attrs.field(default=Scope.CTA, converter=to_scope, metadata=_SCOPE)
@@ -257,31 +269,38 @@ class Arrival(MbarrierOperation):
 
 
 class _ArrivalFamily(_MbarrierFamily):
+    """For an arrival, whose result may be discarded with PTX's _."""
+
     def settle(self, fields: Fields) -> tuple[Finding, ...]:
         if fields["state"] == _SINK:
             fields["state"] = None
         return ()
 
 
-def _arrival_ptx(name: str, amount: Slot) -> Ptx:
+def _arrival_ptx(name: str, amount: PtxSlot) -> Ptx:
     return Ptx(
         name,
         (_IS_RELAXED, flag("ordered", ".release"), _NAMED_SCOPE, _SPACE, _MULTICAST, ".b64"),
-        (Slot("state", absent=_SINK), bracketed("mbarrier"), amount, _MASK_SLOT),
+        (PtxSlot("state", absent=_SINK), bracketed("mbarrier"), amount, MASK_SLOT),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
 
 
 def _arrival_op(name: str, *operands: Value) -> Mlir:
-    pointers = SHARED, GENERIC, CLUSTER
+    pointers = SHARED, GENERIC, SHARED_CLUSTER
     op = _op(name, operands, _SCOPE_PROPERTY, _RELAXED_PROPERTY, pointers=pointers, results=("state",))
     return attrs.evolve(op, limits=_ARRIVAL_LIMITS)
 
 
 @attrs.frozen(kw_only=True)
 class MbarrierArrive(Arrival):
-    """mbarrier.arrive, which releases unless it is `relaxed`. `state` names its result, if that is wanted."""
+    """mbarrier.arrive, which releases unless it is `relaxed`. `state` names its result, if that is wanted.
+
+    >>> from gpudesc.intrinsics import MbarrierArrive
+    >>> print(MbarrierArrive(mbarrier="%empty").to_ptx())
+    mbarrier.arrive.shared.b64 _, [%empty], 1;
+    """
 
     count: Operand = attrs.field(default=1, metadata=roles.value("arrivals", 32, checked=True))
 
@@ -289,7 +308,8 @@ class MbarrierArrive(Arrival):
 @family_of(MbarrierArrive)
 class _ArriveFamily(_ArrivalFamily):
     name = "mbarrier.arrive"
-    ptx = _arrival_ptx("mbarrier.arrive", Slot("count", optional=True))
+    effects = (Arrives("mbarrier", "count"), Multicasts("multicast_mask"))
+    ptx = _arrival_ptx("mbarrier.arrive", PtxSlot("count", optional=True))
     llvm = _in_both_spaces(("mbarrier.arrive", _IS_RELAXED), "count", _STATE)
     upgraded = dict.fromkeys(llvm, (Llvm(("mbarrier.arrive", _OLD_SPACE), (_OWN_POINTER,), results=_STATE),))
     mlir = mlir.in_every_version(attrs.evolve(_arrival_op(name, Value("count")), typed=("mbarrier",)))
@@ -297,7 +317,12 @@ class _ArriveFamily(_ArrivalFamily):
 
 @attrs.frozen(kw_only=True)
 class MbarrierArriveExpectTx(Arrival):
-    """mbarrier.arrive.expect_tx: expect `size` bytes, and then arrive once."""
+    """mbarrier.arrive.expect_tx: expect `size` bytes, and then arrive once.
+
+    >>> from gpudesc.intrinsics import MbarrierArriveExpectTx
+    >>> print(MbarrierArriveExpectTx(mbarrier="%full", size=4096).to_ptx())
+    mbarrier.arrive.expect_tx.shared.b64 _, [%full], 4096;
+    """
 
     size: Operand = attrs.field(metadata=_BYTES)
 
@@ -305,14 +330,20 @@ class MbarrierArriveExpectTx(Arrival):
 @family_of(MbarrierArriveExpectTx)
 class _ArriveExpectTxFamily(_ArrivalFamily):
     name = "mbarrier.arrive.expect_tx"
-    ptx = _arrival_ptx("mbarrier.arrive.expect_tx", Slot("size"))
+    effects = (Expects("mbarrier", "size"), Arrives("mbarrier"), Multicasts("multicast_mask"))
+    ptx = _arrival_ptx("mbarrier.arrive.expect_tx", PtxSlot("size"))
     llvm = _in_both_spaces(("mbarrier.arrive.expect.tx", _IS_RELAXED), "size", _STATE)
     mlir = mlir.in_every_version(_arrival_op(name, Value("size"), _GUARD))
 
 
 @attrs.frozen(kw_only=True)
 class MbarrierTryWait(MbarrierOperation):
-    """mbarrier.try_wait.parity, which acquires unless it is `relaxed`. It may give up, so loop until `done`."""
+    """mbarrier.try_wait.parity, which acquires unless it is `relaxed`. It may give up, so loop until `done`.
+
+    >>> from gpudesc.intrinsics import MbarrierTryWait
+    >>> print(MbarrierTryWait(done="%p", mbarrier="%full", parity="%phase").to_ptx())
+    mbarrier.try_wait.parity.shared.b64 %p, [%full], %phase;
+    """
 
     done: str = attrs.field(metadata=roles.result("receives whether the phase is complete", 1))
     parity: Operand = attrs.field(metadata=roles.value("0 or 1, for an even or an odd phase", 32))
@@ -324,11 +355,12 @@ class MbarrierTryWait(MbarrierOperation):
 @family_of(MbarrierTryWait)
 class _TryWaitFamily(_MbarrierFamily):
     name = "mbarrier.try_wait"
+    effects = (Waits("mbarrier", "parity", "done"),)
     spaces = _OWN_SPACES
     ptx = Ptx(
         "mbarrier.try_wait.parity",
         (_IS_RELAXED, flag("ordered", ".acquire"), _NAMED_SCOPE, _SPACE, ".b64"),
-        (Slot("done"), bracketed("mbarrier"), Slot("parity"), Slot("time_hint", optional=True)),
+        (PtxSlot("done"), bracketed("mbarrier"), PtxSlot("parity"), PtxSlot("time_hint", optional=True)),
         synonyms=_SYNONYMS,
         slips=_SLIPS,
     )
@@ -346,7 +378,7 @@ class _TryWaitFamily(_MbarrierFamily):
 
     def settle(self, fields: Fields) -> Iterator[Finding]:
         if fields["done"] == _SINK:
-            yield FORM.error("done is _, but must be a predicate: the wait may give up")
+            yield MBARRIER_FORM.error("done is _, but must be a predicate: the wait may give up")
         # Only a literal is judged, as by ptxas: working kernels pass a whole counter in a register.
         if (parity := constant(fields["parity"])) not in (0, 1, None):
             yield PARITY.error(f"parity is {parity}, must be 0 or 1", "Pass the phase's number modulo 2.")

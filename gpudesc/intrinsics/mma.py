@@ -1,4 +1,4 @@
-"""tcgen05.mma in its three families. `mma_operands` reads their descriptors."""
+"""tcgen05.mma: plain, block-scaled and weight-stationary. `model/mma_operands.py` checks their descriptors."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
@@ -18,24 +18,25 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import Piece, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, Shape, Slot, Synonym, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, PtxSlot, Shape, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Enqueues, If, Lanes, Memory, Multiplies, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.mma_operands import least_extents, matrix_shape, read_operands
-from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable, constant
+from gpudesc.intrinsics.model.operands import OPERAND_FITS, Operand, Operands, comparable, constant
 from gpudesc.intrinsics.vocabulary import Collector, to_collector
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
 
-KIND = rule("mma.kind", "9.7.18.10.10", "The kind suits the form of the MMA and its instruction descriptor")
-CTA_GROUP = rule("mma.cta-group", "9.7.18.10.10", "cta_group is 1 or 2, and 1 with .ws")
+MMA_KIND = rule("mma.kind", "9.7.18.10.10", "The kind suits the form of the MMA and its instruction descriptor")
+MMA_CTA_GROUP = rule("mma.cta-group", "9.7.18.10.10", "cta_group is 1 or 2, and 1 with .ws")
 ASHIFT = rule("mma.ashift", "9.7.18.10.10.1", ".ashift needs A in tensor memory, and no collector fill or use")
 SCALE = rule("mma.scale-input-d", "9.7.18.10.10.1", "scale-input-d is a constant from 0 to 15, for kinds f16 and tf32")
 LANE_MASK = rule("mma.lane-mask", "9.7.18.10.10.1", "disable-output-lane has 4 words for each CTA of the group")
 BLOCK_SIZE = rule("mma.block-size", "9.7.18.10.7.1", "The block size suits the kind, and mxf4nvf4 states it")
-BUFFER = rule("mma.buffer", "9.7.18.10.10", "The collector buffer of .ws is 0 to 3")
+COLLECTOR_BUFFER = rule("mma.buffer", "9.7.18.10.10", "The collector buffer of .ws is 0 to 3")
 
 _SCALABLE_KINDS = (Kind.F16, Kind.TF32)
 _LUT_KINDS = (Kind.F8F6F4, Kind.MXF8F6F4)
@@ -48,20 +49,22 @@ _SCALE_VECTORS = {Kind.MXF8F6F4: ("1X",), Kind.MXF4: ("2X",), Kind.MXF4NVF4: ("2
 _BLOCK_OF_VECTOR = {"1X": 32, "2X": 32, "4X": 16}
 
 _COLLECTOR_A = roles.qualifier("use of A's collector buffer", Collector)
-_LUT_TABLE = roles.tmem_address("table through which lut::b decompresses B")
+_LUT_TABLE = roles.tmem_address("table through which lut::b decompresses B", needs=targets.LUT_B)
 
 
 def cta_group_faults(form: Form) -> Iterator[Finding]:
-    """For any tcgen05 instruction."""
+    """The check of `cta_group`, for any tcgen05 instruction that has one."""
     if (group := form.number("cta_group")) not in (1, 2, None):
-        yield CTA_GROUP.error(f"cta_group is {quote(group)}, must be 1 or 2")
+        yield MMA_CTA_GROUP.error(f"cta_group is {quote(group)}, must be 1 or 2")
 
 
 @attrs.frozen(kw_only=True)
 class AnyMma(Intrinsic):
-    """What the three families share. Giving `metadata` makes the MMA sparse."""
+    """The fields that all tcgen05 MMAs share. Giving `metadata` makes the MMA sparse."""
 
-    kind: Kind = attrs.field(converter=to_kind, metadata=roles.qualifier("family of element types", Kind))
+    kind: Kind = attrs.field(
+        converter=to_kind, metadata=roles.qualifier("family of element types", Kind, needs=targets.KIND_FEATURES)
+    )
     d: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("accumulator, in tensor memory"))
     a: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("A: descriptor or address", 64, "smem", "tmem"))
     b: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("B: shared-memory descriptor", 64, "smem"))
@@ -84,6 +87,10 @@ class AnyMma(Intrinsic):
 
 
 class _AnyMmaFamily(Family):
+    """The rules that all tcgen05 MMAs share."""
+
+    listed_as = "tcgen05.mma"
+    needs = (targets.TCGEN05,)
     shown = ("sparse",)
     kinds: ClassVar[Sequence[Kind]] = PLAIN_KINDS
     is_weight_stationary: ClassVar[bool] = False
@@ -91,11 +98,11 @@ class _AnyMmaFamily(Family):
     def settle(self, fields: Fields) -> Iterator[Finding]:
         a, idesc, kind = fields["a"], fields["idesc"], fields["kind"]
         if isinstance(idesc, MmaDescriptor) and idesc.kind is not kind:
-            yield KIND.error(f"idesc was built for kind {idesc.kind}, but the instruction has kind {kind}")
+            yield MMA_KIND.error(f"idesc was built for kind {idesc.kind}, but the instruction has kind {kind}")
         if isinstance(a, TmemAddress):
             fields["a_in_tmem"] = True
         elif fields["a_in_tmem"] and (isinstance(a, Descriptor) or (constant(a) or 0) >> _ADDRESS_BITS):
-            yield OPERAND.error("a is a shared-memory descriptor, but the instruction takes A from tensor memory")
+            yield OPERAND_FITS.error("a is a shared-memory descriptor, but the instruction takes A from tensor memory")
 
     def derived(self, form: Form) -> Traits:
         return {"sparse": form.has("metadata"), "ws": self.is_weight_stationary}
@@ -103,24 +110,20 @@ class _AnyMmaFamily(Family):
     def faults(self, form: Form) -> Iterator[Finding]:
         if (kind := form.get("kind", Kind)) and kind not in self.kinds:
             hint = "Block-scaled kinds need .block_scale (BlockScaledMma), and only they take it."
-            yield KIND.error(f"kind is {kind}, must be {one_of(self.kinds)} for {self.name}", hint)
+            yield MMA_KIND.error(f"kind is {kind}, must be {one_of(self.kinds)} for {self.name}", hint)
         yield from cta_group_faults(form)
-        if not form.has("lut_table"):
+        if not form.shared.has("lut_table"):
             return
         if kind and kind not in _LUT_KINDS:
             yield QUALIFIERS.error(f"lut::b needs kind {one_of(_LUT_KINDS)}")
-        if form.flag("sparse") or form.flag("ashift"):
+        if form.flag("sparse") or form.shared.flag("ashift"):
             yield QUALIFIERS.error("lut::b has no .sp or .ashift form")
 
     def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.TCGEN05
-        if (kind := form.get("kind", Kind)) and kind in targets.KIND_FEATURES:
-            yield targets.KIND_FEATURES[kind]
+        yield from super().features(form)
         uses_collector_b = form.get("collector_b", Collector) not in (Collector.DISCARD, None)
         if uses_collector_b and not self.is_weight_stationary:
             yield targets.COLLECTOR_B
-        if form.has("lut_table"):
-            yield targets.LUT_B
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         kind = form.get("kind", Kind)
@@ -143,8 +146,17 @@ class _AnyMmaFamily(Family):
         return _ADDRESS_BITS if operand == "a" and form.flag("a_in_tmem") else super().width_of(form, operand)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {CTA_GROUP.name: [{"cta_group": 0}, {"cta_group": 3}]}
+        return {MMA_CTA_GROUP.name: [{"cta_group": 0}, {"cta_group": 3}]}
 
+
+_EFFECTS = (
+    Multiplies("d", "a", "b", accumulates="enable_input_d"),
+    Writes("d", Memory.TENSOR, Lanes.MMA),
+    If("a_in_tmem", Reads("a", Memory.TENSOR, Lanes.MMA), Reads("a", Memory.SHARED)),
+    Reads("b", Memory.SHARED),
+    Reads("metadata", Memory.TENSOR, Lanes.MMA),
+    Enqueues(Queue.TCGEN05),
+)
 
 # What their spellings share in PTX.
 
@@ -158,18 +170,18 @@ _COLLECTOR_MODIFIERS = (
 _DISCARD_B = Synonym(".collector::b::discard", {"collector_b": Collector.DISCARD}, needs=targets.COLLECTOR_B)
 _MATRIX_SLOTS = (
     bracketed("d"),
-    Either("a_in_tmem", Slot("a"), bracketed("a")),
-    Slot("b"),
+    Either("a_in_tmem", PtxSlot("a"), bracketed("a")),
+    PtxSlot("b"),
     bracketed("metadata", optional=True),
 )
-_HEAD_SLOTS = *_MATRIX_SLOTS, bracketed("lut_table", optional=True), Slot("idesc")
+_HEAD_SLOTS = *_MATRIX_SLOTS, bracketed("lut_table", optional=True), PtxSlot("idesc")
 
 # In LLVM IR. Version 24 adds the kind ti16, and B's collector as a last argument.
 
-_SPACE = Piece("a_in_tmem", {False: ".shared", True: ".tensor"})
+_SPACE = TraitText("a_in_tmem", {False: ".shared", True: ".tensor"})
 _HEAD_PARAMS = (
     Param("d", TENSOR),
-    Param("a", Piece("a_in_tmem", {False: "i64", True: TENSOR})),
+    Param("a", TraitText("a_in_tmem", {False: "i64", True: TENSOR})),
     Param("b", "i64"),
     Param("idesc", "i32"),
     Param("enable_input_d", "i1"),
@@ -213,7 +225,7 @@ def _told_by_types(types: Mapping[str, str]) -> Traits:
     return {"a_in_tmem": types.get("a", "").startswith("!llvm.ptr"), "lane_words": mask.get("length")}
 
 
-def _op(name: Iterable[str | Piece], more: Iterable[Value], *properties: Property, segments: bool = False) -> Mlir:
+def _op(name: Iterable[str | TraitText], more: Iterable[Value], *properties: Property, segments: bool = False) -> Mlir:
     return Mlir(
         tuple(name),
         (*_HEAD_VALUES, *more),
@@ -236,13 +248,20 @@ def _kind_property(kinds: Iterable[Kind], attribute: str = "tcgen05_mma_kind") -
 
 @attrs.frozen(kw_only=True)
 class Mma(AnyMma):
-    """tcgen05.mma and tcgen05.mma.sp. `disable_output_lane` is a sequence of words, or the name of a vector."""
+    """tcgen05.mma and tcgen05.mma.sp. `disable_output_lane` is a sequence of words, or the name of a vector.
+
+    >>> from gpudesc.intrinsics import Mma
+    >>> print(Mma(kind="f16", d="%d", a="%a", b="%b", idesc=0x08400490, enable_input_d="%p").to_ptx())
+    tcgen05.mma.cta_group::1.kind::f16.collector::a::discard [%d], %a, %b, 0x08400490, %p;
+    """
 
     collector_a: Collector = attrs.field(default=Collector.DISCARD, converter=to_collector, metadata=_COLLECTOR_A)
     ashift: bool = attrs.field(default=False, metadata=roles.switch("shift A's rows down by one"))
     scale_input_d: int | None = attrs.field(
         default=None,
-        metadata=roles.qualifier("D is first multiplied by 2 to minus this", (None, 0), most=_LARGEST_SCALE),
+        metadata=roles.qualifier(
+            "D is first multiplied by 2 to minus this", (None, 0), most=_LARGEST_SCALE, needs=targets.SCALE_INPUT_D
+        ),
     )
     disable_output_lane: Operands | None = attrs.field(
         default=None, metadata=roles.vector("a 1 for each lane of D to leave alone", 32)
@@ -308,14 +327,16 @@ def _plain_ops(version: int) -> tuple[Mlir, ...]:
 @family_of(Mma)
 class _MmaFamily(_AnyMmaFamily):
     name = "tcgen05.mma"
+    effects = (*_EFFECTS, Reads("lut_table", Memory.TENSOR), If("ashift", Writes("a", Memory.TENSOR, Lanes.MMA)))
+    other_traits = ("lane_words",)
     ptx = Ptx(
         "tcgen05.mma",
         (*_HEAD_MODIFIERS, _LUT_MODIFIER, flag("ashift", ".ashift"), *_COLLECTOR_MODIFIERS),
         (
             *_HEAD_SLOTS,
-            Slot("disable_output_lane", Shape.VECTOR, optional=True, length=_lane_words, needs_register=True),
-            Slot("enable_input_d"),
-            Slot("scale_input_d", optional=True),
+            PtxSlot("disable_output_lane", Shape.VECTOR, optional=True, length=_lane_words, needs_register=True),
+            PtxSlot("enable_input_d"),
+            PtxSlot("scale_input_d", optional=True),
         ),
         synonyms=(_DISCARD_B,),
         may_omit=("collector_a",),
@@ -343,11 +364,6 @@ class _MmaFamily(_AnyMmaFamily):
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         return _lane_mask_faults(form, spelled.number("lane_words"))
 
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.has("scale_input_d"):
-            yield targets.SCALE_INPUT_D
-
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {
             **super().mistakes(form),
@@ -359,12 +375,19 @@ class _MmaFamily(_AnyMmaFamily):
 
 @attrs.frozen(kw_only=True)
 class BlockScaledMma(AnyMma):
-    """tcgen05.mma.block_scale. `block_size` None leaves the qualifier out, which means 32."""
+    """tcgen05.mma.block_scale. `block_size` None leaves the qualifier out, which means 32.
+
+    >>> from gpudesc.intrinsics import BlockScaledMma
+    >>> operands = dict(d="d", a="a", b="b", idesc="i", scale_a="sa", scale_b="sb", enable_input_d="p")
+    >>> BlockScaledMma(kind="mxf4nvf4", block_size=16, **operands).pack(22).name
+    'llvm.nvvm.tcgen05.mma.shared.mxf4nvf4.block_scale.block16'
+    """
 
     scale_a: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("A's scale factors, in tensor memory"))
     scale_b: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("B's scale factors, in tensor memory"))
     block_size: int | None = attrs.field(
-        default=None, metadata=roles.qualifier("elements that share a scale factor", (None, 16, 32))
+        default=None,
+        metadata=roles.qualifier("elements that share a scale factor", (None, 16, 32), needs=targets.BLOCK_SPELLING),
     )
     collector_a: Collector = attrs.field(default=Collector.DISCARD, converter=to_collector, metadata=_COLLECTOR_A)
     lut_table: Operand | None = attrs.field(default=None, eq=comparable, metadata=_LUT_TABLE)
@@ -404,11 +427,18 @@ def _scale_vector(size: str) -> Synonym:
 @family_of(BlockScaledMma)
 class _BlockScaledFamily(_AnyMmaFamily):
     name = "tcgen05.mma.block_scale"
+    effects = (
+        *_EFFECTS,
+        Reads("scale_a", Memory.TENSOR),
+        Reads("scale_b", Memory.TENSOR),
+        Reads("lut_table", Memory.TENSOR),
+    )
     kinds = SCALED_KINDS
+    other_traits = ("scale_vec",)
     ptx = Ptx(
         "tcgen05.mma",
         (*_HEAD_MODIFIERS, ".block_scale", _BLOCK, _LUT_MODIFIER, *_COLLECTOR_MODIFIERS),
-        (*_HEAD_SLOTS, bracketed("scale_a"), bracketed("scale_b"), Slot("enable_input_d")),
+        (*_HEAD_SLOTS, bracketed("scale_a"), bracketed("scale_b"), PtxSlot("enable_input_d")),
         marks=("block_scale", *(f"kind::{kind}" for kind in SCALED_KINDS)),
         synonyms=(_DISCARD_B, *map(_scale_vector, _BLOCK_OF_VECTOR)),
         may_omit=("collector_a",),
@@ -439,8 +469,6 @@ class _BlockScaledFamily(_AnyMmaFamily):
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
-        if form.number("block_size"):
-            yield targets.BLOCK_SPELLING
         if form.flag("sparse") and form.get("kind", Kind) in FP4_KINDS:
             yield targets.SPARSE_FP4
 
@@ -451,7 +479,13 @@ class _BlockScaledFamily(_AnyMmaFamily):
 
 @attrs.frozen(kw_only=True)
 class WeightStationaryMma(AnyMma):
-    """tcgen05.mma.ws. `collector_b` applies to the buffer numbered `buffer`."""
+    """tcgen05.mma.ws, which can keep B in a collector buffer. `collector_b` applies to the one numbered `buffer`.
+
+    >>> from gpudesc.intrinsics import WeightStationaryMma
+    >>> operands = dict(d="%d", a="%a", b="%b", idesc="%i", enable_input_d="%p")
+    >>> print(WeightStationaryMma(kind="f16", buffer=1, collector_b="fill", **operands).to_ptx())
+    tcgen05.mma.ws.cta_group::1.kind::f16.collector::b1::fill [%d], %a, %b, %i, %p;
+    """
 
     buffer: int = attrs.field(default=0, metadata=roles.qualifier("which of B's collector buffers", _BUFFERS))
     zero_column_mask: Operand | None = attrs.field(
@@ -477,11 +511,12 @@ def _ws_ops(version: int) -> tuple[Mlir, ...]:
 @family_of(WeightStationaryMma)
 class _WeightStationaryFamily(_AnyMmaFamily):
     name = "tcgen05.mma.ws"
+    effects = _EFFECTS
     is_weight_stationary = True
     ptx = Ptx(
         "tcgen05.mma.ws",
         (*_HEAD_MODIFIERS, each("buffer", ".collector::b{}", _BUFFERS), each("collector_b", "::{}", Collector)),
-        (*_MATRIX_SLOTS, Slot("idesc"), Slot("enable_input_d"), Slot("zero_column_mask", optional=True)),
+        (*_MATRIX_SLOTS, PtxSlot("idesc"), PtxSlot("enable_input_d"), PtxSlot("zero_column_mask", optional=True)),
         synonyms=tuple(
             Synonym(f".collector::b{buffer}::{use}", {"buffer": buffer, "collector_b": use})
             for buffer in _BUFFERS
@@ -495,13 +530,13 @@ class _WeightStationaryFamily(_AnyMmaFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         if form.number("cta_group") == 2:
-            yield CTA_GROUP.error("cta_group is 2, must be 1 with .ws")
+            yield MMA_CTA_GROUP.error("cta_group is 2, must be 1 with .ws")
         if (buffer := form.number("buffer")) is not None and buffer not in _BUFFERS:
-            yield BUFFER.error(f"buffer is {quote(buffer)}, must be 0 to 3")
+            yield COLLECTOR_BUFFER.error(f"buffer is {quote(buffer)}, must be 0 to 3")
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {
-            KIND.name: [{"kind": Kind.MXF4}, {"kind": Kind.MXF8F6F4}],
-            CTA_GROUP.name: [{"cta_group": group} for group in (0, 2, 3)],
-            BUFFER.name: [{"buffer": 4}, {"buffer": -1}],
+            MMA_KIND.name: [{"kind": Kind.MXF4}, {"kind": Kind.MXF8F6F4}],
+            MMA_CTA_GROUP.name: [{"cta_group": group} for group in (0, 2, 3)],
+            COLLECTOR_BUFFER.name: [{"buffer": 4}, {"buffer": -1}],
         }

@@ -10,23 +10,42 @@ from gpudesc.bits.known import signed
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics import bulk
 from gpudesc.intrinsics.base import family_of
-from gpudesc.intrinsics.bulk import CACHE_HINT, FORM, HINT, HINT_SLOT, HINT_VALUE, HINTED, SOURCE, USE_HINT, Copy, Load
+from gpudesc.intrinsics.bulk import (
+    CACHE_HINT,
+    COPY_FORM,
+    HINT,
+    HINT_SLOT,
+    HINT_VALUE,
+    HINTED,
+    SOURCE,
+    USE_HINT,
+    AnyCopy,
+    AnyLoad,
+)
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, SHARED, Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
-from gpudesc.intrinsics.dialects.tables.pieces import Piece, each
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText, each
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Shape, bracketed
 from gpudesc.intrinsics.model import overrides, roles
-from gpudesc.intrinsics.model.family import Fields, OperandValues
+from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, Memory, Multicasts, Queue, Reads, Writes
+from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import ALIGNMENT, misalignment
 from gpudesc.intrinsics.model.operands import Operand, Operands
+from gpudesc.intrinsics.model.shared_fields import (
+    MASK_MODIFIERS,
+    MASK_SLOT,
+    MASK_SUFFIX,
+    MASK_VALUE,
+    MASK_WIDTHS,
+)
 from gpudesc.intrinsics.vocabulary import Mode, Reduction, Space, ValidPattern, to_mode, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
 
 MODE = rule("copy.mode", "9.7.10.28.5", "The mode exists for this direction of copy")
-RANK = rule("copy.rank", "9.7.10.28.5", "The numbers of coordinates and offsets suit the mode and rank")
+COPY_RANK = rule("copy.rank", "9.7.10.28.5", "The numbers of coordinates and offsets suit the mode and rank")
 OFFSET = rule("copy.offset", "5.5.4, 5.5.5", "im2col offsets, wHalo and wOffset are in range")
 COORDINATE = rule("copy.coordinate", "9.7.10.28.5.1", "A store or reduce starts at non-negative coordinates")
 
@@ -70,7 +89,6 @@ def _offset_limits(form: Form) -> Sequence[int]:
 
 # Fields that all tensor copies have.
 
-_MAP = roles.address("address of the tensor map", aligned=64)
 _ANY_COORDINATES = roles.values("start, innermost first", 32, signed=True)
 _CHECKED_COORDINATES = roles.values("start, innermost first", 32, signed=True, checked=True)
 _OFFSETS = roles.values("im2col offsets, or wHalo and wOffset", 16, checked=True)
@@ -79,13 +97,13 @@ _MODE = roles.qualifier("how the box walks the tensor", Mode)
 # Their spellings in PTX.
 
 _RANK = each("rank", ".{}d", range(1, 6))
-_READ_MODE = Piece("mode", {mode: f".{mode}".replace("_", "::") for mode in Mode})
-_WRITE_MODE = Piece(
+_READ_MODE = TraitText("mode", {mode: f".{mode}".replace("_", "::") for mode in Mode})
+_WRITE_MODE = TraitText(
     "mode", {**_READ_MODE.spellings, Mode.IM2COL: ".im2col_no_offs", Mode.IM2COL_W: ".im2col_no_offs::w"}
 )
 _NO_OFFSETS = dict.fromkeys(("im2col", "im2col::w"), "Stores and reduces spell it .im2col_no_offs.")
-_BOX_SLOT = bracketed("tensor_map", *overrides.SLOTS, Slot("coordinates", Shape.VECTOR))
-_OFFSETS_SLOT = Slot("offsets", Shape.VECTOR, optional=True)
+_BOX_SLOT = bracketed("tensor_map", *overrides.PTX_SLOTS, PtxSlot("coordinates", Shape.VECTOR))
+_OFFSETS_SLOT = PtxSlot("offsets", Shape.VECTOR, optional=True)
 
 # In LLVM IR.
 
@@ -97,13 +115,13 @@ _READ_PARAMS = (_MAP_PARAM, _COORDINATES_PARAM, Param("offsets", "i16", length=l
 _WRITE_PARAMS = (_SOURCE_PARAM, _MAP_PARAM, _COORDINATES_PARAM)
 
 
-def _name(direction: str, modes: Sequence[Mode], *between: Piece) -> tuple[str | Piece, ...]:
-    mode = Piece("mode", {mode: f".{mode}".replace("_", ".") for mode in modes})
+def _name(direction: str, modes: Sequence[Mode], *between: TraitText) -> tuple[str | TraitText, ...]:
+    mode = TraitText("mode", {mode: f".{mode}".replace("_", ".") for mode in modes})
     return f"cp.async.bulk.tensor.{direction}", *between, mode, _RANK
 
 
 def _with_overrides(plain: Llvm) -> Iterator[Llvm]:
-    """An intrinsic of LLVM 24, and its sisters, which name their override before the rank and pass it after the map."""
+    """An intrinsic of LLVM 24 and its override variants, whose extra arguments follow the tensor map."""
     yield attrs.evolve(plain, when={**plain.when, "override": None})
     place = plain.params.index(_MAP_PARAM) + 1
     for override, params in overrides.PARAMS.items():
@@ -124,8 +142,8 @@ _LOAD_MODE = mlir.named("mode", "mode", "tma_load_mode<{}>", READ_MODES, default
 _STORE_MODE = mlir.named("mode", "mode", "tma_store_mode<{}>", Mode, default=Mode.TILE)
 
 
-class TensorCopy(Copy):
-    """Any copy through a tensor map. Gather and scatter take one column and then four rows as coordinates."""
+class TensorCopy(AnyCopy):
+    """The base class of the copies through a tensor map. Gather and scatter take one column and then four rows."""
 
     __slots__ = ()
     if TYPE_CHECKING:
@@ -141,6 +159,9 @@ class TensorCopy(Copy):
 
 
 class _TensorFamily(bulk.CopyFamily):
+    """The rules that all copies through a tensor map share."""
+
+    listed_as = "tensor-copy"
     shown = ("rank",)
     modes: ClassVar[Sequence[Mode]] = READ_MODES
 
@@ -154,47 +175,46 @@ class _TensorFamily(bulk.CopyFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         yield from overrides.faults(form)
-        mode, given, offsets = _mode_of(form), form.length("coordinates") or 0, form.length("offsets")
+        mode, given, offsets = _mode_of(form), form.length("coordinates") or 0, form.shared.length("offsets")
         if mode not in self.modes:
             yield MODE.error(f"mode is {mode}, must be {one_of(self.modes)} for a {self.name}")
         wanted = [_coordinate_count(mode, rank) for rank in _RANKS[mode]]
         if given not in wanted:
-            yield RANK.error(f"{count(given, 'coordinate')} given, mode {mode} needs {one_of(wanted)}")
+            yield COPY_RANK.error(f"{count(given, 'coordinate')} given, mode {mode} needs {one_of(wanted)}")
         elif offsets is not None and offsets != (needed := len(_offset_limits(form))):
-            yield RANK.error(f"{count(offsets, 'offset')} given, {form.number('rank')}d {mode} needs {needed}")
+            yield COPY_RANK.error(f"{count(offsets, 'offset')} given, {form.number('rank')}d {mode} needs {needed}")
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterator[Finding]:
         mode, rank, given = _mode_of(form), spelled.number("rank"), form.length("coordinates")
         if rank is None:
             return
         if given != (needed := _coordinate_count(mode, rank)):
-            yield RANK.error(f"{rank}d {mode} needs {count(needed, 'coordinate')}, not {given}")
+            yield COPY_RANK.error(f"{rank}d {mode} needs {count(needed, 'coordinate')}, not {given}")
         elif rank != form.number("rank"):
-            yield RANK.error(f"mode {mode} is {form.number('rank')}d, not {rank}d")
+            yield COPY_RANK.error(f"mode {mode} is {form.number('rank')}d, not {rank}d")
 
     def features(self, form: Form) -> Iterator[Feature]:
         yield from super().features(form)
-        if form.has("override_address"):
-            yield targets.OVERRIDES
         mode = _mode_of(form)
         if mode is Mode.IM2COL_W and self.modes is not READ_MODES:
             yield targets.WIDE_STORE
-        elif mode in (Mode.IM2COL_W, Mode.TILE_GATHER4) and form.get("space", Space) is Space.CTA:
+        elif mode in (Mode.IM2COL_W, Mode.TILE_GATHER4) and form.shared.get("space", Space) is Space.CTA:
             yield targets.CTA_LOAD_MODES
         elif mode not in (Mode.TILE, Mode.IM2COL):
             yield targets.MORE_COPY_MODES
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from overrides.value_faults(form, values)
         for name in ("dst", "src"):
             if misalignment(values, name, _SHARED_ALIGNMENT) and not misalignment(values, name, bulk.UNIT):
-                yield ALIGNMENT.warning(f"{name} should be a multiple of {_SHARED_ALIGNMENT} bytes for a tensor copy")
+                message = f"{name} should be a multiple of {_SHARED_ALIGNMENT} bytes for a tensor copy"
+                yield name, ALIGNMENT.warning(message)
         for index, limit in enumerate(_offset_limits(form)):
             for offset in values.get(f"offsets[{index}]", ()):
                 if offset.value >= limit:
                     least = offset.value if offset.mask.bit_count() == 16 else f"at least {offset.value}"
                     where = f"{form.number('rank')}d {_mode_of(form)}"
-                    yield OFFSET.error(f"offsets[{index}] is {least}, must be below {limit} for {where}")
+                    yield "offsets", OFFSET.error(f"offsets[{index}] is {least}, must be below {limit} for {where}")
 
     def sample_settings(self) -> Iterator[Fields]:
         for mode in self.modes:
@@ -205,7 +225,7 @@ class _TensorFamily(bulk.CopyFamily):
                 }
                 if "offsets" in self.operands:
                     setting["offsets"] = [
-                        f"%o{i}" for i, _ in enumerate(_offset_limits(Form(setting | {"rank": rank})))
+                        f"%o{i}" for i, _ in enumerate(_offset_limits(self.form(setting | {"rank": rank})))
                     ]
                 yield setting | overrides.NONE
                 # A validity report has no bearing on an override, and would multiply the samples by six.
@@ -214,7 +234,7 @@ class _TensorFamily(bulk.CopyFamily):
                 yield from (setting | override for override in overrides.samples(rank))
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        found: dict[str, Sequence[Fields]] = {RANK.name: [{"coordinates": ()}, {"coordinates": (0,) * 6}]}
+        found: dict[str, Sequence[Fields]] = {COPY_RANK.name: [{"coordinates": ()}, {"coordinates": (0,) * 6}]}
         found[overrides.OVERRIDE.name] = [{"override_address": None, "override_dims": (1,)}]
         limits = _offset_limits(form) if "offsets" in self.operands else ()
         if limits and limits[0] < 1 << 16:
@@ -223,18 +243,25 @@ class _TensorFamily(bulk.CopyFamily):
 
 
 @attrs.frozen(kw_only=True)
-class TensorLoad(Load, TensorCopy):
-    """cp.async.bulk.tensor from global to shared memory."""
+class TensorLoad(AnyLoad, TensorCopy):
+    """cp.async.bulk.tensor from global to shared memory: a TMA load of the box at `coordinates`.
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    >>> from gpudesc.intrinsics import TensorLoad
+    >>> load = TensorLoad(dst="%tile", tensor_map="%map", coordinates=["%k", "%m"], mbarrier="%full")
+    >>> load.rank, load.pack(22).name
+    (2, 'llvm.nvvm.cp.async.bulk.tensor.g2s.tile.2d')
+    """
+
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
     cta_group: int | None = attrs.field(
-        default=None, metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2))
+        default=None,
+        metadata=roles.qualifier("2 lets the mbarrier lie in the peer CTA", (None, 1, 2), needs=targets.LOAD_CTA_GROUP),
     )
-    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
-    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.GLOBAL_ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.GLOBAL_DIMS)
     override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
     override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
@@ -249,13 +276,13 @@ def _older_load(destination: Sequence[Param], *group: Param) -> Llvm:
 
 def _loads_24() -> Iterator[Llvm]:
     params = *bulk.TO_CLUSTER, *_READ_PARAMS, *bulk.MASK_AND_HINT_24, _LOAD_GROUP, bulk.PATTERN
-    for row in _with_overrides(Llvm(_name("g2s", READ_MODES), params, bulk.IN_CLUSTER, suffix=(bulk.MASK_SUFFIX,))):
+    for row in _with_overrides(Llvm(_name("g2s", READ_MODES), params, bulk.IN_CLUSTER, suffix=(MASK_SUFFIX,))):
         if row.when["override"] in (None, overrides.ADDRESS_ONLY):
             yield row
             continue
         # With sizes the mask has 32 bits even if it is absent, so the name has no suffix.
-        wide = tuple(attrs.evolve(p, type="i32") if p is bulk.MASK_AND_HINT_24[0] else p for p in row.params)
-        for bits in (16, 32):
+        wide = tuple(p._replace(type="i32") if p is bulk.MASK_AND_HINT_24[0] else p for p in row.params)
+        for bits in MASK_WIDTHS:
             yield Llvm(row.name, wide, {**row.when, "multicast_bits": bits})
     to_cta = *bulk.TO_CTA, *_READ_PARAMS, HINT, USE_HINT, bulk.PATTERN
     yield from _with_overrides(Llvm(_name("g2s.cta", READ_MODES), to_cta, bulk.IN_CTA))
@@ -264,6 +291,13 @@ def _loads_24() -> Iterator[Llvm]:
 @family_of(TensorLoad)
 class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
     name = "tensor-load"
+    effects = (
+        Copies("tensor_map", "dst", coordinates="coordinates"),
+        Reads("tensor_map", Memory.GLOBAL),
+        Writes("dst", Memory.SHARED),
+        Completes("mbarrier"),
+        Multicasts("multicast_mask"),
+    )
     ptx = Ptx(
         "cp.async.bulk.tensor",
         (
@@ -273,11 +307,11 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
             bulk.SIGNAL,
             bulk.VALIDITY,
             each("cta_group", ".cta_group::{}", (1, 2), [None]),
-            *bulk.MULTICAST,
+            *MASK_MODIFIERS,
             HINTED,
             *overrides.MODIFIERS,
         ),
-        (bracketed("dst"), _BOX_SLOT, bracketed("mbarrier"), _OFFSETS_SLOT, bulk.MASK_SLOT, HINT_SLOT),
+        (bracketed("dst"), _BOX_SLOT, bracketed("mbarrier"), _OFFSETS_SLOT, MASK_SLOT, HINT_SLOT),
         synonyms=bulk.LOAD_SYNONYMS,
         may_omit=("mode",),
     )
@@ -303,7 +337,7 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
                 _BOX_VALUE,
                 Value("mbarrier"),
                 _OFFSETS_VALUE,
-                bulk.MASK_VALUE,
+                MASK_VALUE,
                 HINT_VALUE,
                 _PREDICATE_VALUE,
             ),
@@ -324,26 +358,26 @@ class _TensorLoadFamily(_TensorFamily, bulk.LoadFamily):
     def faults(self, form: Form) -> Iterator[Finding]:
         yield from super().faults(form)
         if (group := form.number("cta_group")) not in (None, 1, 2):
-            yield FORM.error(f"cta_group is {quote(group)}, must be 1, 2 or left out")
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.number("cta_group"):
-            yield targets.LOAD_CTA_GROUP
+            yield COPY_FORM.error(f"cta_group is {quote(group)}, must be 1, 2 or left out")
 
 
 @attrs.frozen(kw_only=True)
 class TensorPrefetch(TensorCopy):
-    """cp.async.bulk.prefetch.tensor into L2."""
+    """cp.async.bulk.prefetch.tensor, which brings the box at `coordinates` into the L2 cache.
 
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    >>> from gpudesc.intrinsics import TensorPrefetch
+    >>> print(TensorPrefetch(tensor_map="%map", coordinates=["%k", "%m"]).to_ptx())
+    cp.async.bulk.prefetch.tensor.2d.L2.global.tile [%map, {%k, %m}];
+    """
+
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_ANY_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     offsets: Operands = attrs.field(default=(), metadata=_OFFSETS)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
-    evict_last: bool = attrs.field(default=False, metadata=bulk.EVICT_LAST)
-    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
-    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    evict_last: bool = attrs.field(default=False, metadata=bulk.KEEP_IN_L2)
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.GLOBAL_ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.GLOBAL_DIMS)
     override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
     override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
@@ -381,25 +415,26 @@ class _TensorPrefetchFamily(_TensorFamily):
 
 @attrs.frozen(kw_only=True)
 class TensorWrite(TensorCopy):
-    """What store and reduce share."""
+    """The fields that `TensorStore` and `TensorReduce` share."""
 
     src: Operand = attrs.field(metadata=SOURCE)
-    tensor_map: Operand = attrs.field(metadata=_MAP)
+    tensor_map: Operand = attrs.field(metadata=roles.tensor_map())
     coordinates: Operands = attrs.field(metadata=_CHECKED_COORDINATES)
     mode: Mode = attrs.field(default=Mode.TILE, converter=to_mode, metadata=_MODE)
     cache_hint: Operand | None = attrs.field(default=None, metadata=CACHE_HINT)
-    override_address: Operand | None = attrs.field(default=None, metadata=overrides.ADDRESS)
-    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.DIMS)
+    override_address: Operand | None = attrs.field(default=None, metadata=overrides.GLOBAL_ADDRESS)
+    override_dims: Operands | None = attrs.field(default=None, metadata=overrides.GLOBAL_DIMS)
     override_lower_strides: Operands | None = attrs.field(default=None, metadata=overrides.LOWER_STRIDES)
     override_upper_strides: Operand | None = attrs.field(default=None, metadata=overrides.UPPER_STRIDES)
 
 
+_WRITE_EFFECTS = Reads("src", Memory.SHARED), Writes("tensor_map", Memory.GLOBAL), Enqueues(Queue.BULK_COPIES)
 _WRITE_SLOTS = _BOX_SLOT, bracketed("src"), HINT_SLOT
 _WRITE_VALUES = *mlir.positional("tensor_map src"), _BOX_VALUE, HINT_VALUE
 
 
 def _write_ops(plain: Mlir) -> Mapping[int, Sequence[Mlir]]:
-    """MLIR 24 has a second op, for the overrides."""
+    """The MLIR ops of a store or reduce, by version. MLIR 24 has a second op, for the overrides."""
     operands = *mlir.positional("tensor_map src override_address"), _BOX_VALUE, *overrides.SIZE_VALUES, HINT_VALUE
     overriding = Mlir(
         (*plain.name, ".override"),
@@ -413,7 +448,9 @@ def _write_ops(plain: Mlir) -> Mapping[int, Sequence[Mlir]]:
 
 
 class _WriteFamily(_TensorFamily):
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    """The rules that tensor stores and reduces share."""
+
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         yield from super().value_faults(form, values, target)
         if _mode_of(form) is Mode.TILE_SCATTER4 and target in targets.WIDE_STORE:
             return
@@ -421,7 +458,8 @@ class _WriteFamily(_TensorFamily):
             for coordinate in values.get(f"coordinates[{index}]", ()):
                 if (number := signed(coordinate.value, 32)) < 0:
                     shown = number if coordinate.mask.bit_count() == 32 else "negative"
-                    yield COORDINATE.error(f"coordinates[{index}] is {shown}; only loads may start below 0")
+                    message = f"coordinates[{index}] is {shown}; only loads may start below 0"
+                    yield "coordinates", COORDINATE.error(message)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         found = dict(super().mistakes(form))
@@ -433,12 +471,18 @@ class _WriteFamily(_TensorFamily):
 
 @attrs.frozen(kw_only=True)
 class TensorStore(TensorWrite):
-    """cp.async.bulk.tensor from shared to global memory."""
+    """cp.async.bulk.tensor from shared to global memory: a TMA store of the box at `coordinates`.
+
+    >>> from gpudesc.intrinsics import TensorStore
+    >>> print(TensorStore(src="%tile", tensor_map="%map", coordinates=["%n", "%m"]).to_ptx())
+    cp.async.bulk.tensor.2d.global.shared::cta.tile.bulk_group [%map, {%n, %m}], [%tile];
+    """
 
 
 @family_of(TensorStore)
 class _TensorStoreFamily(_WriteFamily):
     name = "tensor-store"
+    effects = (Copies("src", "tensor_map", coordinates="coordinates"), *_WRITE_EFFECTS)
     modes = STORE_MODES
     ptx = Ptx(
         "cp.async.bulk.tensor",
@@ -466,7 +510,12 @@ class _TensorStoreFamily(_WriteFamily):
 
 @attrs.frozen(kw_only=True)
 class TensorReduce(TensorWrite):
-    """cp.reduce.async.bulk.tensor from shared into global memory."""
+    """cp.reduce.async.bulk.tensor: a TMA store that combines the box with what global memory holds.
+
+    >>> from gpudesc.intrinsics import TensorReduce
+    >>> print(TensorReduce(src="%tile", tensor_map="%map", coordinates=["%x"], reduction="add").to_ptx())
+    cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.tile.bulk_group [%map, {%x}], [%tile];
+    """
 
     reduction: Reduction = attrs.field(
         converter=to_reduction, metadata=roles.qualifier("how it combines with global memory", Reduction)
@@ -480,6 +529,7 @@ _REDUCTION_PARAM = llvm.choice("reduction", Reduction)
 @family_of(TensorReduce)
 class _TensorReduceFamily(_WriteFamily):
     name = "tensor-reduce"
+    effects = (Copies("src", "tensor_map", coordinates="coordinates", reduction="reduction"), *_WRITE_EFFECTS)
     modes = REDUCE_MODES
     ptx = Ptx(
         "cp.reduce.async.bulk.tensor",

@@ -13,10 +13,11 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.dialects.tables.pieces import Piece, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import TraitText, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
+from gpudesc.intrinsics.model.effects import Allocates, Frees, Relinquishes
+from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings, ValueFault
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.operands import Operand, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_address
@@ -28,11 +29,11 @@ from gpudesc.intrinsics.tmem_common import (
     POINTER_IN_22,
     POINTER_IN_24,
     POINTER_TYPES,
-    GroupFamily,
+    CtaGroupFamily,
     pointer_traits,
 )
 from gpudesc.phrases import number_list
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
 COLUMNS = rule(
     "tmem.columns", "9.7.18.7.1", "An allocation is a power of two from 32 to 512 columns, or 32 times any if exclusive"
@@ -43,7 +44,7 @@ _COLUMNS_BITS = 32
 
 _COLUMNS = roles.value("columns of tensor memory", _COLUMNS_BITS, checked=True)
 _GROUP = roles.qualifier("CTAs that allocate together", (1, 2))
-_EXCLUSIVE = roles.switch("no other allocation may exist beside this one")
+_EXCLUSIVE = roles.switch("no other allocation may exist beside this one", needs=targets.EXCLUSIVE_ALLOCATION)
 
 _MODIFIERS = flag("exclusive", ".exclusive"), GROUP_IN_PTX, ".sync.aligned"
 _COUNT = Param("columns", "i32")
@@ -74,16 +75,13 @@ def _count_finding(known: KnownBits, form: Form, target: Target) -> Finding:
     return COLUMNS.error(f"columns is {known.value}, must be {wanted}", hint)
 
 
-class _AllocationFamily(GroupFamily):
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        if form.flag("exclusive"):
-            yield targets.EXCLUSIVE_ALLOCATION
+class _AllocationFamily(CtaGroupFamily):
+    """The check of the number of columns, which alloc and dealloc share."""
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[Finding]:
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterator[ValueFault]:
         for known in values.get("columns", ()):
             if not any(count & known.mask == known.value for count in _legal_counts(form, target)):
-                yield _count_finding(known, form, target)
+                yield "columns", _count_finding(known, form, target)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         counts: list[Fields] = [{"columns": 16}, {"columns": 1024}, {"columns": 96, "exclusive": False}]
@@ -92,7 +90,12 @@ class _AllocationFamily(GroupFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemAlloc(Intrinsic):
-    """tcgen05.alloc. It writes the tensor-memory address of the allocation to the shared memory at `dst`."""
+    """tcgen05.alloc. It writes the tensor-memory address of the allocation to the shared memory at `dst`.
+
+    >>> from gpudesc.intrinsics import TmemAlloc
+    >>> print(TmemAlloc(dst="%slot", columns=128).to_ptx())
+    tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%slot], 128;
+    """
 
     dst: Operand = attrs.field(metadata=roles.address("word of shared memory that receives the address", aligned=4))
     columns: Operand = attrs.field(metadata=_COLUMNS)
@@ -104,10 +107,11 @@ class TmemAlloc(Intrinsic):
 @family_of(TmemAlloc)
 class _TmemAllocFamily(_AllocationFamily):
     name = "tcgen05.alloc"
+    effects = (Allocates("dst", "columns", "exclusive"),)
     ptx = Ptx(
         "tcgen05.alloc",
-        (*_MODIFIERS, Piece("generic", {False: ".shared::cta", True: ""}), ".b32"),
-        (bracketed("dst"), Slot("columns")),
+        (*_MODIFIERS, TraitText("generic", {False: ".shared::cta", True: ""}), ".b32"),
+        (bracketed("dst"), PtxSlot("columns")),
         slips=dict.fromkeys(["shared", "shared::cluster"], "Write .shared::cta."),
     )
     llvm: ClassVar = {
@@ -136,7 +140,12 @@ class _TmemAllocFamily(_AllocationFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemDealloc(Intrinsic):
-    """tcgen05.dealloc. It is `exclusive` exactly if the allocation was."""
+    """tcgen05.dealloc, which frees an allocation. It is `exclusive` exactly if the allocation was.
+
+    >>> from gpudesc.intrinsics import TmemDealloc
+    >>> print(TmemDealloc(address="%d", columns=128).to_ptx())
+    tcgen05.dealloc.cta_group::1.sync.aligned.b32 %d, 128;
+    """
 
     address: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("the allocation, in tensor memory"))
     columns: Operand = attrs.field(metadata=_COLUMNS)
@@ -147,7 +156,8 @@ class TmemDealloc(Intrinsic):
 @family_of(TmemDealloc)
 class _TmemDeallocFamily(_AllocationFamily):
     name = "tcgen05.dealloc"
-    ptx = Ptx("tcgen05.dealloc", (*_MODIFIERS, ".b32"), (Slot("address"), Slot("columns")))
+    effects = (Frees("address", "columns", "exclusive"),)
+    ptx = Ptx("tcgen05.dealloc", (*_MODIFIERS, ".b32"), (PtxSlot("address"), PtxSlot("columns")))
     llvm: ClassVar = {
         22: (Llvm(("tcgen05.dealloc", GROUP_IN_LLVM), (Param("address", TENSOR), _COUNT)),),
         24: (Llvm(("tcgen05.dealloc", GROUP_IN_LLVM), (Param("address", TENSOR), _COUNT, llvm.boolean("exclusive"))),),
@@ -167,14 +177,20 @@ class _TmemDeallocFamily(_AllocationFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemRelinquish(Intrinsic):
-    """tcgen05.relinquish_alloc_permit: this CTA will allocate no more."""
+    """tcgen05.relinquish_alloc_permit: this CTA will allocate no more.
+
+    >>> from gpudesc.intrinsics import TmemRelinquish
+    >>> print(TmemRelinquish().to_ptx())
+    tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;
+    """
 
     cta_group: int = attrs.field(default=1, metadata=_GROUP)
 
 
 @family_of(TmemRelinquish)
-class _TmemRelinquishFamily(GroupFamily):
+class _TmemRelinquishFamily(CtaGroupFamily):
     name = "tcgen05.relinquish_alloc_permit"
+    effects = (Relinquishes(),)
     ptx = Ptx("tcgen05.relinquish_alloc_permit", (GROUP_IN_PTX, ".sync.aligned"))
     llvm = llvm.in_every_version(Llvm(("tcgen05.relinq.alloc.permit", GROUP_IN_LLVM)))
     mlir = mlir.in_every_version(Mlir(("tcgen05.relinquish_alloc_permit",), (), (GROUP_IN_MLIR,)))

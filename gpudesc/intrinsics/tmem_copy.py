@@ -14,22 +14,28 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, Piece, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, TraitText, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_address, read_warp_address
-from gpudesc.intrinsics.tmem_common import GROUP_IN_LLVM, GROUP_IN_MLIR, GROUP_IN_PTX, GroupFamily
+from gpudesc.intrinsics.tmem_common import GROUP_IN_LLVM, GROUP_IN_MLIR, GROUP_IN_PTX, CtaGroupFamily
 from gpudesc.phrases import one_of
-from gpudesc.targets import Feature, Target
+from gpudesc.targets import Target
 
-MULTICAST = rule("tmem.copy-multicast", "9.7.18.9.2", "A tcgen05.cp has the multicast that its shape demands")
+COPY_MULTICAST = rule("tmem.copy-multicast", "9.7.18.9.2", "A tcgen05.cp has the multicast that its shape demands")
 
 
 class CopyShape(enum.StrEnum):
-    """The lanes, and the bits in each, that a tcgen05.cp reads."""
+    """The lanes, and the bits in each, that a tcgen05.cp reads.
+
+    >>> from gpudesc.intrinsics import CopyShape
+    >>> CopyShape("128x256b")
+    <CopyShape.S128X256B: '128x256b'>
+    """
 
     S128X256B = "128x256b"
     S128X128B = "128x128b"
@@ -39,7 +45,12 @@ class CopyShape(enum.StrEnum):
 
 
 class CopyMulticast(enum.StrEnum):
-    """Which warps' lanes receive the same rows."""
+    """The warps whose lanes receive the same rows from a tcgen05.cp.
+
+    >>> from gpudesc.intrinsics import CopyMulticast
+    >>> CopyMulticast("warpx4")
+    <CopyMulticast.WARPX4: 'warpx4'>
+    """
 
     NONE = "none"
     WARPX2_02_13 = "warpx2::02_13"
@@ -48,7 +59,12 @@ class CopyMulticast(enum.StrEnum):
 
 
 class CopySource(enum.StrEnum):
-    """Whether the source holds padded 6- or 4-bit elements, which the copy widens to bytes."""
+    """The source format of a tcgen05.cp: plain, or padded 6- or 4-bit elements, which the copy widens to bytes.
+
+    >>> from gpudesc.intrinsics import CopySource
+    >>> CopySource("b4x16_p64")
+    <CopySource.B4X16_P64: 'b4x16_p64'>
+    """
 
     PLAIN = "plain"
     B6X16_P32 = "b6x16_p32"
@@ -90,7 +106,12 @@ def _to_source(value: CopySource | str) -> CopySource:
 
 @attrs.frozen(kw_only=True)
 class TmemCopy(Intrinsic):
-    """tcgen05.cp, from the shared memory that the descriptor `src` locates to the tensor memory at `dst`."""
+    """tcgen05.cp, from the shared memory that the descriptor `src` locates to the tensor memory at `dst`.
+
+    >>> from gpudesc.intrinsics import TmemCopy
+    >>> print(TmemCopy(dst="%scales", src="%desc", shape="32x128b", multicast="warpx4").to_ptx())
+    tcgen05.cp.cta_group::1.32x128b.warpx4 [%scales], %desc;
+    """
 
     dst: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("destination, in tensor memory"))
     src: Operand = attrs.field(eq=comparable, metadata=roles.descriptor("source: shared-memory descriptor", 64, "smem"))
@@ -114,12 +135,14 @@ class TmemCopy(Intrinsic):
 _SHAPE = each("shape", ".{}", CopyShape)
 _SOURCE = each("source_format", ".{}", CopySource, [CopySource.PLAIN])
 _IR_WORDS: Mapping[object, str] = {multicast: multicast.replace("::", "_") for multicast in CopyMulticast}
-_IR_MULTICAST = Piece("multicast", {key: f"_{word}" for key, word in _IR_WORDS.items()} | {CopyMulticast.NONE: ""})
+_IR_MULTICAST = TraitText("multicast", {key: f"_{word}" for key, word in _IR_WORDS.items()} | {CopyMulticast.NONE: ""})
 
 
 @family_of(TmemCopy)
-class _TmemCopyFamily(GroupFamily):
+class _TmemCopyFamily(CtaGroupFamily):
     name = "tcgen05.cp"
+    listed_as = "tcgen05.cp"
+    effects = (Reads("src", Memory.SHARED), Writes("dst", Memory.TENSOR), Enqueues(Queue.TCGEN05))
     ptx = Ptx(
         "tcgen05.cp",
         (
@@ -129,7 +152,7 @@ class _TmemCopyFamily(GroupFamily):
             flag("widens", ".b8x16"),
             _SOURCE,
         ),
-        (bracketed("dst"), Slot("src")),
+        (bracketed("dst"), PtxSlot("src")),
         follows={"source_format": "b8x16"},
     )
     llvm = llvm.in_every_version(
@@ -165,7 +188,7 @@ class _TmemCopyFamily(GroupFamily):
         yield from super().faults(form)
         shape, multicast = form.get("shape", CopyShape), form.get("multicast", CopyMulticast)
         if shape and multicast not in _MULTICASTS_OF[shape]:
-            yield MULTICAST.error(
+            yield COPY_MULTICAST.error(
                 f"multicast is {multicast}, must be {one_of(_MULTICASTS_OF[shape])} for shape {shape}"
             )
 
@@ -189,27 +212,34 @@ class _TmemCopyFamily(GroupFamily):
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         unicast: Fields = {"shape": CopyShape.S32X128B, "multicast": CopyMulticast.NONE}
-        return {**super().mistakes(form), MULTICAST.name: [unicast]}
+        return {**super().mistakes(form), COPY_MULTICAST.name: [unicast]}
 
 
 @attrs.frozen(kw_only=True)
 class TmemShift(Intrinsic):
-    """tcgen05.shift.down: moves 8 columns down by one row."""
+    """tcgen05.shift.down: moves 8 columns of tensor memory down by one row.
+
+    >>> from gpudesc.intrinsics import TmemShift
+    >>> print(TmemShift(address="%a").to_ptx())
+    tcgen05.shift.cta_group::1.down [%a];
+    """
 
     address: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("first of the rows, in tensor memory"))
     cta_group: int = attrs.field(default=1, metadata=roles.qualifier("CTAs whose tensor memory is shifted", (1, 2)))
 
 
 @family_of(TmemShift)
-class _TmemShiftFamily(GroupFamily):
+class _TmemShiftFamily(CtaGroupFamily):
     name = "tcgen05.shift"
+    needs = (targets.TCGEN05, targets.TMEM_SHIFT)
+    effects = (
+        Reads("address", Memory.TENSOR, Lanes.ONE_WARP),
+        Writes("address", Memory.TENSOR, Lanes.ONE_WARP),
+        Enqueues(Queue.TCGEN05),
+    )
     ptx = Ptx("tcgen05.shift", (GROUP_IN_PTX, ".down"), (bracketed("address"),))
     llvm = llvm.in_every_version(Llvm(("tcgen05.shift.down", GROUP_IN_LLVM), (Param("address", TENSOR),)))
     mlir = mlir.in_every_version(Mlir(("tcgen05.shift",), mlir.positional("address"), (GROUP_IN_MLIR,)))
-
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield from super().features(form)
-        yield targets.TMEM_SHIFT
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         found = [read_warp_address(known, target, _SHIFTED) for known in values.get("address", ())]

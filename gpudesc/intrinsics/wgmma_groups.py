@@ -1,4 +1,4 @@
-"""What orders wgmma.mma_async: its fence, and its groups."""
+"""wgmma.fence, commit_group and wait_group, which order wgmma.mma_async."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,30 +10,31 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot
 from gpudesc.intrinsics.model import roles
+from gpudesc.intrinsics.model.effects import Commits, Drains, Queue
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.wgmma import FORM
-from gpudesc.phrases import quote
-from gpudesc.targets import Feature
-
-_MOST_PENDING = (1 << 31) - 1
-
-
-class _GroupFamily(Family):
-    def features(self, form: Form) -> Iterator[Feature]:
-        yield targets.WGMMA
+from gpudesc.intrinsics.model.shared_fields import (
+    pending_count_faults,
+)
+from gpudesc.intrinsics.wgmma import WGMMA_FORM
 
 
 @attrs.frozen(kw_only=True)
 class WgmmaFence(Intrinsic):
-    """wgmma.fence: earlier accesses to the registers of a wgmma come before it."""
+    """wgmma.fence, which orders earlier accesses to registers before the wgmmas that use them.
+
+    >>> from gpudesc.intrinsics import WgmmaFence
+    >>> print(WgmmaFence().to_ptx())
+    wgmma.fence.sync.aligned;
+    """
 
 
 @family_of(WgmmaFence)
-class _FenceFamily(_GroupFamily):
+class _FenceFamily(Family):
     name = "wgmma.fence"
+    needs = (targets.WGMMA,)
     ptx = Ptx("wgmma.fence", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.fence.sync.aligned",)))
     mlir = mlir.in_every_version(Mlir(("wgmma.fence.aligned",)))
@@ -41,12 +42,19 @@ class _FenceFamily(_GroupFamily):
 
 @attrs.frozen(kw_only=True)
 class WgmmaCommit(Intrinsic):
-    """wgmma.commit_group: the wgmmas since the last commit become one group."""
+    """wgmma.commit_group: the wgmmas since the last commit become one group.
+
+    >>> from gpudesc.intrinsics import WgmmaCommit
+    >>> print(WgmmaCommit().to_ptx())
+    wgmma.commit_group.sync.aligned;
+    """
 
 
 @family_of(WgmmaCommit)
-class _CommitFamily(_GroupFamily):
+class _CommitFamily(Family):
     name = "wgmma.commit"
+    needs = (targets.WGMMA,)
+    effects = (Commits(Queue.WGMMAS),)
     ptx = Ptx("wgmma.commit_group", (".sync.aligned",), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.commit_group.sync.aligned",)))
     mlir = mlir.in_every_version(Mlir(("wgmma.commit.group.sync.aligned",)))
@@ -54,21 +62,27 @@ class _CommitFamily(_GroupFamily):
 
 @attrs.frozen(kw_only=True)
 class WgmmaWait(Intrinsic):
-    """wgmma.wait_group."""
+    """wgmma.wait_group: waits until at most `count` groups of wgmmas are unfinished.
+
+    >>> from gpudesc.intrinsics import WgmmaWait
+    >>> print(WgmmaWait(count=1).to_ptx())
+    wgmma.wait_group.sync.aligned 1;
+    """
 
     count: int = attrs.field(default=0, metadata=roles.qualifier("groups that may stay pending", [0], most=7))
 
 
 @family_of(WgmmaWait)
-class _WaitFamily(_GroupFamily):
+class _WaitFamily(Family):
     name = "wgmma.wait"
-    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),), unenforced=(".aligned",))
+    needs = (targets.WGMMA,)
+    effects = (Drains(Queue.WGMMAS, pending="count"),)
+    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (PtxSlot("count"),), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.wait_group.sync.aligned",), (Param("count", "i64", Passed.IMMEDIATE),)))
     mlir = mlir.in_every_version(Mlir(("wgmma.wait.group.sync.aligned",), (), (Property("count", "group = {} : i64"),)))
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        if not 0 <= (count := form.number("count") or 0) <= _MOST_PENDING:
-            yield FORM.error(f"count is {quote(count)}, must be 0 to {_MOST_PENDING}")
+        return pending_count_faults(form, WGMMA_FORM)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {FORM.name: [{"count": -1}]}
+        return {WGMMA_FORM.name: [{"count": -1}]}

@@ -1,4 +1,4 @@
-"""Legal argument tuples of every variant, and illegal ones a single change away. Both follow from the declarations."""
+"""Generates legal argument tuples of every variant, and illegal ones that break one rule, from the families."""
 
 import functools
 import itertools
@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import attrs
 
-from gpudesc import intrinsics
 from gpudesc.descriptors.instruction import MmaDescriptor, class_for
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Kind, Swizzle
@@ -16,7 +15,7 @@ from gpudesc.intrinsics import Intrinsic
 from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.model.judge import ALIGNMENT, judge, supporting
+from gpudesc.intrinsics.model.judge import ALIGNMENT, findings_of, judge, supporting
 from gpudesc.intrinsics.model.mma_operands import idesc_qualifiers
 from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.intrinsics.model.roles import OperandRole, Qualifier
@@ -25,13 +24,8 @@ from gpudesc.samples.choices import Chooser, Illegal, listed
 from gpudesc.samples.descriptors import Descriptors
 from gpudesc.targets import Target, to_target
 
-# In the order of the public names, so that a new family does not change which one is the simplest.
-_PUBLIC = {
-    cls: family
-    for name in intrinsics.__all__
-    for cls, family in ((family.cls, family) for family in every_family())
-    if cls.__name__ == name
-}
+# In the order of their names, so that a new family does not change which one is the simplest.
+_PUBLIC = {family.cls: family for family in sorted(every_family(), key=lambda family: family.cls.__name__)}
 CLASSES = tuple(_PUBLIC)
 _PLAIN_SWIZZLES = (Swizzle.NONE, Swizzle.B32, Swizzle.B64, Swizzle.B128)
 
@@ -84,7 +78,7 @@ def _instruction_descriptors(
 
 
 def _mistakes(sample: Sample) -> Mapping[str, Sequence[Fields]]:
-    """The family's own, and an address that is off its alignment."""
+    """By rule, the changes that break it: the family's own `mistakes`, and each address off its alignment."""
     aligned = ((name, role.aligned) for name, role in sample.family.operands.items() if sample.form.has(name))
     misaligned: list[Fields] = [{name: alignment // 2} for name, alignment in aligned if alignment > 1]
     found = dict(sample.family.mistakes(sample.form))
@@ -94,7 +88,7 @@ def _mistakes(sample: Sample) -> Mapping[str, Sequence[Fields]]:
 
 
 class Intrinsics:
-    """Tuples of a class, or of all. A constraint fixes `target` or a qualifier to a value or to several."""
+    """A source of tuples of one class, or of all. A constraint fixes `target` or a qualifier to one or more values."""
 
     def __init__(self, cls: type[Intrinsic] | None, constraints: Mapping[str, object]) -> None:
         if cls not in (None, Intrinsic, *CLASSES):
@@ -152,7 +146,7 @@ class Intrinsics:
         return sorted(self._breakable)
 
     def illegal(self, chooser: Chooser, rule: str) -> Illegal:
-        """A change may break a second rule in some variants, so the first variant from a random one on is taken."""
+        """Fields that break this rule alone. In some variants a change breaks two, so the next ones are tried."""
         samples = self._breakable[rule]
         first = chooser.below(len(samples))
         for sample in (*samples[first:], *samples[:first]):
@@ -163,8 +157,7 @@ class Intrinsics:
 
 
 def _broken_rules(family: Family, fields: Fields) -> set[str]:
-    draft = draft_of(family, dict(fields))
-    return {finding.rule for finding in errors_in((*draft.faults, *judge(draft, draft.constants(), None).findings))}
+    return {finding.rule for finding in errors_in(findings_of(draft_of(family, dict(fields))))}
 
 
 def _constants(chooser: Chooser, sample: Sample, target: Target) -> Iterator[Fields]:
@@ -188,7 +181,7 @@ def _constants(chooser: Chooser, sample: Sample, target: Target) -> Iterator[Fie
 
 
 def _number(chooser: Chooser, role: OperandRole, width: int) -> int:
-    """Small numbers are as likely as large ones, and half are multiples of 16, as sizes must be."""
+    """A random constant. Small ones are as likely as large ones, and half are multiples of 16, as sizes must be."""
     if role.named and chooser.maybe():
         return chooser.pick(list(role.named.values()))
     number = chooser.below(1 << 1 + chooser.below(width))
@@ -199,7 +192,7 @@ def _number(chooser: Chooser, role: OperandRole, width: int) -> int:
 def _descriptors(chooser: Chooser, sample: Sample, target: Target) -> Iterator[Fields]:
     """An instruction descriptor that suits the form, and matrix descriptors that suit that."""
     idesc: MmaDescriptor | None = None
-    if kind := sample.form.get("kind", Kind):
+    if kind := sample.form.shared.get("kind", Kind):
         idesc = _instruction_descriptors(kind, target, tuple(idesc_qualifiers(sample.form).items())).legal(chooser)
         yield {"idesc": idesc}
     for name, role in sample.family.operands.items():

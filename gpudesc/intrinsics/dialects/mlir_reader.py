@@ -12,7 +12,7 @@ from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, REQUIRED, Mlir, P
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE, unmodelled
 from gpudesc.intrinsics.model.draft import Draft, read_draft
 from gpudesc.intrinsics.model.family import Family, Fields
-from gpudesc.intrinsics.model.form import Form, Traits
+from gpudesc.intrinsics.model.form import Traits
 from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.mlir import OpSyntax, Setting, is_spelled_out, spelled_entry
@@ -20,8 +20,8 @@ from gpudesc.syntax.mlir import OpSyntax, Setting, is_spelled_out, spelled_entry
 _SEGMENTS = "operandsegmentsizes"
 
 
-class Op(NamedTuple):
-    """An op's instruction, its predicate, and the names of the attributes that MLIR ignores on it."""
+class MlirInstruction(NamedTuple):
+    """An op that was read: its draft, its predicate, and the names of the attributes that MLIR ignores on it."""
 
     draft: Draft
     predicate: str | None
@@ -29,6 +29,8 @@ class Op(NamedTuple):
 
 
 class _Candidate(NamedTuple):
+    """A row of a family's MLIR table that has the op's name, with the traits which that name spells."""
+
     family: Family
     op: Mlir
     spelled: Traits
@@ -36,7 +38,7 @@ class _Candidate(NamedTuple):
 
 
 def _candidates(name: str) -> Iterator[_Candidate]:
-    """The newest version first, since it has the most."""
+    """The rows that have this name. Those of the newest version come first, since it has the most attributes."""
     for version in reversed(VERSIONS):
         for family in every_family():
             for op in family.mlir.get(version, ()):
@@ -44,8 +46,8 @@ def _candidates(name: str) -> Iterator[_Candidate]:
                 yield from (_Candidate(family, op, spelled, version) for spelled, rest in spellings if not rest)
 
 
-def read_op(syntax: OpSyntax) -> Op:
-    """Where versions differ, any one that takes the text will do. If none does, the first with the fewest errors."""
+def read_op(syntax: OpSyntax) -> MlirInstruction:
+    """Read an op by each version's table, and keep the first reading with the fewest errors."""
     candidates = list(_candidates(syntax.name))
     own = {_SEGMENTS, *(name.lower() for each in candidates for name in each.op.attribute_names)}
     discarded = tuple(each.key for each in syntax.settings if each.may_be_discarded and each.key not in own)
@@ -57,7 +59,7 @@ def read_op(syntax: OpSyntax) -> Op:
         except InputError as error:
             failures.append(error)
     if readings:
-        return Op(*min(readings, key=lambda reading: len(errors_in(reading[0].faults))), discarded)
+        return MlirInstruction(*min(readings, key=lambda reading: len(errors_in(reading[0].faults))), discarded)
     hint = "docs/intrinsics.md lists the ops that it knows."
     raise failures[0] if failures else unmodelled(f"gpudesc does not model the MLIR op {quote(syntax.name)}", hint)
 
@@ -70,7 +72,7 @@ def _read(syntax: OpSyntax, candidate: _Candidate) -> tuple[Draft, str | None]:
     declared = declared_types(syntax, names)
     types = {field: kind for field, kind in (*declared, *given) if is_spelled_out(kind)}
     traits = {**spelled, **op.from_types(types), **_traits(syntax, op, faults)}
-    traits |= op.combined(Form(traits))
+    traits |= op.combined(family.form(traits))
     for value in values:
         if len(value.types) > 1 and names.get(value.field) and value.field not in types:
             hint = "Paste the op up to its end, with its types spelled out."
@@ -85,7 +87,7 @@ def _read(syntax: OpSyntax, candidate: _Candidate) -> tuple[Draft, str | None]:
     if draft.form and draft.is_well_formed:
         # The op has a result if it gives a type for one, whether or not the text names it.
         present = {f"{field}?": True for field, _ in given} | {f"{PREDICATE}?": bool(predicate)}
-        refusals += _refusals(op, Form({**draft.form.traits, **present}))
+        refusals += _refusals(op, {**draft.form.traits, **present})
     return draft._replace(faults=(*refusals, *draft.faults)), predicate
 
 
@@ -108,12 +110,12 @@ def _operand_fields(syntax: OpSyntax, names: Mapping[str, Sequence[str]], family
     return fields
 
 
-def _refusals(op: Mlir, form: Form) -> Iterator[Finding]:
-    """What the ISA allows together, and MLIR's verifier does not."""
+def _refusals(op: Mlir, traits: Traits) -> Iterator[Finding]:
+    """The errors for combinations that the ISA allows and MLIR's verifier does not."""
     for field, limits in op.limits.items():
         hint = "Branch around the op." if field == PREDICATE else None
-        for trait, allowed in limits.items() if form.has(field) or form.flag(field) else ():
-            value = form.traits[trait]
+        for trait, allowed in limits.items() if traits.get(f"{field}?") or traits.get(field) else ():
+            value = traits[trait]
             if value not in allowed:
                 what = trait.removesuffix("?") if value is True else f"{trait} {value}"
                 yield SIGNATURE.error(f"MLIR takes no {what} with a {field}", hint)
@@ -154,7 +156,7 @@ def _expected(values: Sequence[Value]) -> str:
 
 
 def _segment_sizes(syntax: OpSyntax, fields: int, *, has_segments: bool) -> list[int]:
-    """How many operands each field has, of those that go by their place."""
+    """The number of operands in each positional field."""
     if not (has_segments and syntax.is_generic):
         return [1] * min(len(syntax.operands), fields)
     words = next((setting.word for setting in syntax.settings if setting.key == _SEGMENTS), "")
@@ -165,7 +167,7 @@ def _segment_sizes(syntax: OpSyntax, fields: int, *, has_segments: bool) -> list
 
 
 def _traits(syntax: OpSyntax, op: Mlir, faults: list[Finding]) -> Traits:
-    """What the attributes say. Adds to `faults` those of the wrong type."""
+    """The traits that the op's attributes give. An attribute of the wrong type adds a finding to `faults`."""
     properties = op.properties
     traits = {entry.trait: entry.default for entry in properties if entry.default is not REQUIRED}
     for setting in syntax.settings:

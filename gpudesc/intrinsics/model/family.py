@@ -1,4 +1,4 @@
-"""A family of instructions: its fields, rules and spellings. Each family's file subclasses `Family`."""
+"""`Family`, the base class that holds the rules, effects and spellings of one kind of instruction."""
 
 import functools
 import operator
@@ -15,6 +15,7 @@ from gpudesc.geometry.tmem import TmemExtent
 from gpudesc.intrinsics.dialects.tables.llvm import Llvm
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir
 from gpudesc.intrinsics.dialects.tables.ptx import Ptx
+from gpudesc.intrinsics.model.effects import Effect, If, effects_in
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.roles import KEY, OperandRole, Qualifier, Role
 from gpudesc.targets import Feature, Target
@@ -24,12 +25,14 @@ Fields = dict[str, object]
 OperandValues = Mapping[str, Sequence[KnownBits]]
 # A reading for each possible value of each descriptor.
 Readings = Mapping[str, Sequence[Reading]]
+# The field of an operand, and a finding about its value.
+ValueFault = tuple[str, Finding]
 
 _FORMS_REMEMBERED = 8192
 
 
 class Variant(NamedTuple):
-    """A form, with what follows from it alone."""
+    """A form, with the findings and the target features that follow from it alone."""
 
     form: Form
     faults: tuple[Finding, ...]
@@ -37,13 +40,22 @@ class Variant(NamedTuple):
 
 
 class Family:
-    """Subclasses set the class variables and override the methods under "Rules" and "Samples"."""
+    """A kind of instruction, such as the tensor load. There is one instance for each tuple class `cls`.
+
+    The fields of that class declare their roles. A subclass adds the rest: it sets the class variables, and overrides
+    the methods under "Rules" and "Samples".
+    """
 
     name: ClassVar[str]
+    # The group under which a report of `scan` lists every such instruction. Others are listed only with a finding.
+    listed_as: ClassVar[str | None] = None
+    # What a target must have for every such instruction, the most basic first. A field's role says what that needs.
+    needs: ClassVar[Sequence[Feature]] = ()
+    effects: ClassVar[Sequence[Effect | If]] = ()
     ptx: ClassVar[Ptx]
     # By LLVM version. A family with no intrinsic is written as inline assembly.
     llvm: ClassVar[Mapping[int, Sequence[Llvm]]] = {}
-    # Older calls that a version reads, but never writes.
+    # Older calls that an LLVM version upgrades when it reads them. They are read here too, but never written.
     upgraded: ClassVar[Mapping[int, Sequence[Llvm]]] = {}
     mlir: ClassVar[Mapping[int, Sequence[Mlir]]] = {}
     # Each operand that is both read and written, with the field that names its new value in LLVM IR and MLIR.
@@ -52,6 +64,8 @@ class Family:
     untraced: ClassVar[tuple[str, ...]] = ()
     # The derived traits that `parse` reports beside the fields.
     shown: ClassVar[tuple[str, ...]] = ()
+    # The traits that are neither fields nor derived, such as those that only a text spells out.
+    other_traits: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, cls: type[attrs.AttrsInstance]) -> None:
         declared = attrs.fields(cls)
@@ -68,6 +82,9 @@ class Family:
             for field in declared
             if field.name in self.qualifiers and field.type in plain_types
         }
+        given = {*self.qualifiers, *(f"{name}?" for name in self.operands)}
+        given |= {f"{name}#" for name, role in self.operands.items() if role.many}
+        self.trait_names = frozenset((*given, *self.derived(Form({}, given)), *self.other_traits))
         self._shaping = tuple(name for name, role in self.operands.items() if role.many or name in self.optional)
         self._qualifier_values = _picker(tuple(self.qualifiers))
         self._variant = functools.lru_cache(_FORMS_REMEMBERED)(self._new_variant)
@@ -75,8 +92,12 @@ class Family:
     def fields_of(self, instance: object) -> Fields:
         return {name: getattr(instance, name) for name in self.roles}
 
+    def form(self, traits: Traits) -> Form:
+        """A form with these traits, which may be only those that a text has spelled so far."""
+        return Form(traits, self.trait_names)
+
     def variant(self, fields: Fields) -> Variant:
-        """For fields in their stored form."""
+        """The variant for normalised fields. It is cached, so the rules on forms run once for each."""
         shapes = tuple([_shape(fields[name]) for name in self._shaping])
         return self._variant(self._qualifier_values(fields), shapes)
 
@@ -86,13 +107,13 @@ class Family:
         for name, shape in zip(self._shaping, shapes, strict=True):
             traits[f"{name}?"] = shape != _ABSENT
             traits[f"{name}#"] = shape if shape >= 0 else None
-        form = Form(traits | dict(self.derived(Form(traits))))
+        form = self.form(traits | dict(self.derived(self.form(traits))))
         return Variant(form, tuple(self.faults(form)), tuple(dict.fromkeys(self.features(form))))
 
     # Rules
 
     def settle(self, fields: Fields) -> Iterable[Finding]:
-        """Adjust, in place, the fields that follow from others. Says what is wrong with literals and objects."""
+        """Set, in place, the fields that follow from others, and give the findings about literals and objects."""
         return ()
 
     def derived(self, form: Form) -> Traits:
@@ -104,15 +125,26 @@ class Family:
         return ()
 
     def spelling_faults(self, form: Form, spelled: Form) -> Iterable[Finding]:
-        """Where a text spells out a derived trait, and the rest of the instruction disagrees."""
+        """The findings where a text spells out a derived trait, and the rest of the instruction disagrees."""
         return ()
 
     def features(self, form: Form) -> Iterable[Feature]:
-        """What a target must have. The first is the instruction itself."""
-        raise NotImplementedError
+        """What a target must have. A family overrides this only for what a combination of fields needs."""
+        yield from self.needs
+        for name, role in self.roles.items():
+            if isinstance(role.needs, Feature):
+                if self._is_given(form, name):
+                    yield role.needs
+            elif role.needs and form.traits[name] in role.needs:
+                yield role.needs[form.traits[name]]
+
+    def _is_given(self, form: Form, field: str) -> bool:
+        if field in self.operands:
+            return form.has(field)
+        return form.traits[field] not in (None, self.defaults.get(field))
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
-        """The descriptors, read against the instruction and against each other."""
+        """Decode each possible value of each descriptor, and check it against the form and the other descriptors."""
         return {}
 
     def matrices(self, form: Form, readings: Readings) -> Mapping[str, MatrixShape]:
@@ -120,11 +152,11 @@ class Family:
         return {}
 
     def tmem_extents(self, form: Form, readings: Readings) -> Mapping[str, TmemExtent]:
-        """The least that each operand in tensor memory takes."""
+        """The lanes and columns that each operand in tensor memory takes, at the least."""
         return {}
 
-    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[Finding]:
-        """What is wrong with the other operands. Each of their values is sure to occur."""
+    def value_faults(self, form: Form, values: OperandValues, target: Target) -> Iterable[ValueFault]:
+        """The findings about operands other than descriptors. The caller passes only values that surely occur."""
         return ()
 
     def meanings(self, form: Form) -> Mapping[str, str]:
@@ -150,6 +182,11 @@ class Family:
         return {}
 
 
+@functools.lru_cache(_FORMS_REMEMBERED)
+def effects_of(family: Family, form: Form) -> tuple[Effect, ...]:
+    return tuple(effects_in(family.effects, form))
+
+
 _ABSENT, _ONE_NAME = -2, -1
 
 
@@ -160,7 +197,7 @@ def _shape(operand: object) -> int:
 
 
 def _picker(names: tuple[str, ...]) -> Callable[[Fields], tuple[object, ...]]:
-    """`itemgetter` is quick, but gives a tuple only for two names or more."""
+    """A quick function that gives these fields as a tuple, which `itemgetter` does only for two names or more."""
     return operator.itemgetter(*names) if len(names) > 1 else lambda fields: tuple([fields[name] for name in names])
 
 

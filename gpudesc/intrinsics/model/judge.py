@@ -1,6 +1,6 @@
-"""The one judge of an instruction's target and operands, for tuples, pasted lines and kernels alike.
+"""The judge: checks an instruction against a target and against the possible values of its operands.
 
-A tuple or a line is the case in which every operand has at most one value, and that one is wholly known.
+Tuples, pasted lines and kernels all use it. In a tuple or a line, each operand is either one constant or unknown.
 """
 
 import functools
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import attrs
 
 from gpudesc.descriptors.reading import Reading
-from gpudesc.findings import Finding, errors_in, rule
+from gpudesc.findings import Finding, about, errors_in, rule
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.family import OperandValues, Readings
 from gpudesc.phrases import one_of
@@ -28,7 +28,7 @@ Weigh = Callable[[str, Sequence[Reading]], Sequence[Reading]]
 
 
 class Judgement(NamedTuple):
-    """`others` are the findings that belong to no reading."""
+    """What the judge found: the readings of the descriptors, each with its findings, and all `others`."""
 
     readings: Readings
     others: tuple[Finding, ...]
@@ -36,7 +36,7 @@ class Judgement(NamedTuple):
     @property
     def findings(self) -> tuple[Finding, ...]:
         named = [
-            attrs.evolve(finding, message=f"operand {name}: {finding.message}")
+            attrs.evolve(finding, message=f"operand {name}: {finding.message}", operand=name)
             for name, possible in self.readings.items()
             for finding in dict.fromkeys(finding for reading in possible for finding in reading.findings)
         ]
@@ -45,7 +45,7 @@ class Judgement(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def supporting(features: tuple[Feature, ...]) -> Mapping[Target, str]:
-    """The targets that have all of these, each with its first PTX version."""
+    """The targets that have all of these features, each with the first PTX version that does."""
     return {
         target: max(FIRST_PTX[target], *(feature.ptx for feature in features))
         for target in Target
@@ -54,7 +54,7 @@ def supporting(features: tuple[Feature, ...]) -> Mapping[Target, str]:
 
 
 def judge(draft: Draft, values: OperandValues, target: Target | None, weigh: Weigh | None = None) -> Judgement:
-    """What is wrong, beside the draft's own faults: on a target, or else on whichever target suits best."""
+    """Check a draft on a target, or with None on whichever suits it best. The draft's own faults are not repeated."""
     if draft.form is None:
         return Judgement({}, ())
     homes = supporting(draft.features)
@@ -65,6 +65,11 @@ def judge(draft: Draft, values: OperandValues, target: Target | None, weigh: Wei
     candidates = [target] if target in homes and target else homes or supporting(draft.features[:1])
     best = _best(_judge_on(draft, values, candidate, weigh) for candidate in candidates)
     return Judgement(best.readings, (*target_faults, *best.others))
+
+
+def findings_of(draft: Draft, target: Target | None = None) -> tuple[Finding, ...]:
+    """Everything that is wrong with a tuple or a pasted line, whose only known values are its constants."""
+    return (*draft.faults, *judge(draft, draft.constants(), target).findings)
 
 
 def target_findings(features: tuple[Feature, ...], target: Target | None) -> Iterator[Finding]:
@@ -92,11 +97,12 @@ def _judge_on(draft: Draft, values: OperandValues, target: Target, weigh: Weigh 
     if weigh:
         readings = {name: weigh(name, possible) for name, possible in readings.items()}
     misaligned = [
-        ALIGNMENT.error(f"{name} is not a multiple of {role.aligned} bytes")
+        about(name, ALIGNMENT.error(f"{name} is not a multiple of {role.aligned} bytes"))
         for name, role in draft.family.operands.items()
         if misalignment(values, name, role.aligned)
     ]
-    return Judgement(readings, (*misaligned, *draft.family.value_faults(draft.form, values, target)))
+    faults = (about(name, finding) for name, finding in draft.family.value_faults(draft.form, values, target))
+    return Judgement(readings, (*misaligned, *faults))
 
 
 def _best(judgements: Iterable[Judgement]) -> Judgement:

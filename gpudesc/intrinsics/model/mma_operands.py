@@ -1,6 +1,7 @@
-"""Reads the descriptors of a tcgen05.mma against the instruction and against each other.
+"""Checks the descriptors of a tcgen05.mma against the instruction and against each other.
 
-Which of the operands' possible values go together is not known, so only what all values agree on is used.
+In a kernel each operand may have several values, and which of them occur together is not known. So a check of one
+operand uses a field of another only if all of that operand's values agree on it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -47,10 +48,10 @@ def major_of(transposed: bool | None) -> Major | None:
 
 
 def idesc_qualifiers(form: Form) -> Qualifiers:
-    """What the instruction says that its descriptor does not. An illegal qualifier has its own finding."""
-    given: dict[str, object] = {name: form.flag(name) for name in ("ws", "sparse", "a_in_tmem", "ashift")}
-    given["lut_b"] = form.has("lut_table")
-    kind, group, size = form.get("kind", Kind), form.number("cta_group"), form.number("block_size")
+    """The qualifiers under which the instruction descriptor is read. An illegal one is left out: it has a finding."""
+    given: dict[str, object] = {name: form.flag(name) for name in ("ws", "sparse", "a_in_tmem")}
+    given |= {"ashift": form.shared.flag("ashift"), "lut_b": form.shared.has("lut_table")}
+    kind, group, size = form.get("kind", Kind), form.number("cta_group"), form.shared.number("block_size")
     if form.flag("ws"):
         given["cta_group"] = 1
     elif group in (1, 2):
@@ -61,6 +62,7 @@ def idesc_qualifiers(form: Form) -> Qualifiers:
 
 
 def read_operands(form: Form, kind: Kind | None, values: OperandValues, target: Target) -> Readings:
+    """The readings of all descriptors and tensor-memory addresses of an MMA."""
     qualifiers = idesc_qualifiers(form)
     idescs = [read("idesc", known, kind, target, qualifiers) for known in values.get("idesc", ())] if kind else []
     found: dict[str, Sequence[Reading]] = {}
@@ -83,7 +85,7 @@ def _matrices(
         "major": major,
         "element_bits": element and element.bits,
         "transposed": any(agreed(idescs, flag, bool) for flag in ("transpose_a", "transpose_b")),
-        "lut_b": name == "b" and form.has("lut_table"),
+        "lut_b": name == "b" and form.shared.has("lut_table"),
     }
     readings = [read("smem", known, None, target, use) for known in values]
     shape = matrix_shape(name, form, idescs)
@@ -94,7 +96,7 @@ def matrix_shape(name: str, form: Form, idescs: Sequence[Reading]) -> MatrixShap
     """What each CTA holds of A or B in shared memory, at the least M or N that is possible."""
     element, major = agreed(idescs, f"{name}_type", ElementType), major_of(agreed(idescs, f"transpose_{name}", bool))
     k, extent = agreed(idescs, "k", int), _least(idescs, "m" if name == "a" else "n")
-    is_elsewhere = form.flag("a_in_tmem") if name == "a" else form.has("lut_table")
+    is_elsewhere = form.flag("a_in_tmem") if name == "a" else form.shared.has("lut_table")
     if not (element and major and k and extent) or is_elsewhere:
         return None
     dense_k = k // 2 if form.flag("sparse") else k
@@ -128,7 +130,7 @@ def _shapes(form: Form, kind: Kind, idesc: Reading | None) -> Iterator[tuple[Mma
                 n=max(least.get("n", 0), 1) * _N_UNIT,
                 k=fields.get("k") or 0,
                 a_bits=element.bits if element else 0,
-                block_size=16 if form.number("block_size") == 16 else 32,
+                block_size=16 if form.shared.number("block_size") == 16 else 32,
                 a_scale_lanes=fields.get("a_scale_lanes") or LANES,
                 sparsity_version=fields.get("sparsity_version") or 0,
             )
@@ -140,7 +142,7 @@ def _least_codes(reading: Reading) -> dict[str, int]:
 
 
 def least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> dict[str, TmemExtent]:
-    """What each operand takes under every possible descriptor. An illegal one says nothing about that."""
+    """The least tensor memory that each operand takes over all possible descriptors. Illegal ones count as unknown."""
     if not kind:
         return {}
     possible: dict[str, list[TmemExtent]] = {name: [] for name in ("d", "a", "metadata", "scale_a", "scale_b")}
@@ -157,7 +159,7 @@ def least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> d
 
 
 def first_lanes(form: Form, m: int | None) -> tuple[int, ...]:
-    """A layout that fills half of each 32 lanes may take either half."""
+    """The lanes at which D, A and the metadata may start. A layout that fills 16 of each 32 may take either half."""
     one_cta_half = m == 64 and not form.flag("ws")
     two_ctas_half = m == 128 and form.flag("sparse") and idesc_qualifiers(form).get("cta_group") != 1
     return (0, 16) if m is None or one_cta_half or two_ctas_half else (0,)
@@ -181,7 +183,7 @@ def _addresses(
 
 
 def _unless_descriptor(known: KnownBits) -> KnownBits:
-    """A shared-memory descriptor in place of an address has its own finding, and its low half means nothing."""
+    """The value of an address, or an unknown one if it is a 64-bit descriptor. That mistake has its own finding."""
     return KnownBits(0, 0) if known.value > ADDRESS_MASK else known
 
 

@@ -1,14 +1,15 @@
-"""What a tensor copy may take from its operands rather than from the tensor map: the address, sizes and strides."""
+"""The fields by which a tensor copy overrides its map's address, sizes and strides, with their rules and spellings."""
 
 from collections.abc import Iterator
 
+from gpudesc import targets
 from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.dialects.tables.llvm import GLOBAL, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Value
 from gpudesc.intrinsics.dialects.tables.pieces import each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Shape, Slot
+from gpudesc.intrinsics.dialects.tables.ptx import PtxSlot, Shape
 from gpudesc.intrinsics.model import roles
-from gpudesc.intrinsics.model.family import Fields, OperandValues
+from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import constant
 from gpudesc.intrinsics.vocabulary import Mode
@@ -20,8 +21,8 @@ OVERRIDE = rule(
     "Overriding sizes fit 8 bits, and come with an address and strides for a tile at 0",
 )
 
-ADDRESS = roles.address("replaces the tensor's address", aligned=16)
-DIMS = roles.values("replace the tensor's sizes", 16, checked=True)
+GLOBAL_ADDRESS = roles.address("replaces the tensor's address", aligned=16, needs=targets.OVERRIDES)
+GLOBAL_DIMS = roles.values("replace the tensor's sizes", 16, checked=True)
 LOWER_STRIDES = roles.values("bits 4 to 35 of each stride in bytes", 32)
 UPPER_STRIDES = roles.value("bits 36 to 39 of each stride, a nibble each", 16, checked=True)
 NONE: Fields = dict.fromkeys(("override_address", "override_dims", "override_lower_strides", "override_upper_strides"))
@@ -42,11 +43,11 @@ MODIFIERS = (
     flag("override_address?", ".override::global_address"),
     each("attributes", ".override::{}", (_DIM, _DIM_STRIDE), [None]),
 )
-SLOTS = (
-    Slot("override_address", optional=True, needs_register=True),
-    Slot("override_dims", Shape.VECTOR, when=lambda form: form.flag("attributes")),
-    Slot("override_lower_strides", Shape.VECTOR, when=_has_strides),
-    Slot("override_upper_strides", when=_has_strides, needs_register=True),
+PTX_SLOTS = (
+    PtxSlot("override_address", optional=True, needs_register=True),
+    PtxSlot("override_dims", Shape.VECTOR, when=lambda form: form.flag("attributes")),
+    PtxSlot("override_lower_strides", Shape.VECTOR, when=_has_strides),
+    PtxSlot("override_upper_strides", when=_has_strides, needs_register=True),
 )
 
 # In LLVM IR: the parameters for each word that follows `override` in a name.
@@ -100,18 +101,19 @@ def faults(form: Form) -> Iterator[Finding]:
     elif has_upper != bool(strides):
         hint = "Give 0 if every stride is below 64 GiB." if strides else None
         yield OVERRIDE.error("override_lower_strides and override_upper_strides go together", hint)
-    if form.has("multicast_mask") and form.number("multicast_bits") != 32:
+    if form.shared.has("multicast_mask") and form.number("multicast_bits") != 32:
         yield OVERRIDE.error("multicast_bits is 16, must be 32 with overriding sizes")
 
 
-def value_faults(form: Form, values: OperandValues) -> Iterator[Finding]:
+def value_faults(form: Form, values: OperandValues) -> Iterator[ValueFault]:
     dims = form.length("override_dims") or 0
     for name in (f"override_dims[{index}]" for index in range(dims)):
         if any(known.value > _LARGEST_DIM for known in values.get(name, ())):
-            yield OVERRIDE.error(f"{name} is above {_LARGEST_DIM}, must fit 8 bits")
+            yield "override_dims", OVERRIDE.error(f"{name} is above {_LARGEST_DIM}, must fit 8 bits")
     bits = _NIBBLE * (form.length("override_lower_strides") or 0)
     if any(known.value >> bits for known in values.get("override_upper_strides", ())):
-        yield OVERRIDE.error(f"override_upper_strides does not fit {bits} bits, which is 4 for each stride")
+        name = "override_upper_strides"
+        yield name, OVERRIDE.error(f"{name} does not fit {bits} bits, which is 4 for each stride")
 
 
 def samples(rank: int) -> Iterator[Fields]:

@@ -1,4 +1,4 @@
-"""The parts of a name that depend on an instruction's form, and the rules about spelling."""
+"""The pieces from which an opcode, or the name of an intrinsic or an op, is put together for a form."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -15,15 +15,15 @@ UNMODELLED = rule("intrinsic.unmodelled", "gpudesc", "Names an instruction or mo
 Length = Callable[[Form], int]
 
 
-class Piece(NamedTuple):
-    """The text for each value of a trait. A value that is missing cannot be spelled."""
+class TraitText(NamedTuple):
+    """A piece of a name that depends on a trait: the text for each value. A missing value cannot be spelled."""
 
     trait: str
     spellings: Mapping[object, str]
 
 
 class Numbers(NamedTuple):
-    """Text that holds the numbers of some traits, such as ".m{m}n{n}k{k}"."""
+    """A piece of a name that holds the numbers of some traits, such as ".m{m}n{n}k{k}"."""
 
     template: str
 
@@ -32,22 +32,23 @@ class Numbers(NamedTuple):
         return re.sub(r"\\{(\w+)\\}", r"(?P<\1>\\d{1,4})", re.escape(self.template))
 
 
-Part = str | Piece | Numbers
+Part = str | TraitText | Numbers
 
 
-def flag(trait: str, text: str) -> Piece:
-    return Piece(trait, {False: "", True: text})
+def flag(trait: str, text: str) -> TraitText:
+    """Text that is there only if the trait is true."""
+    return TraitText(trait, {False: "", True: text})
 
 
-def each(trait: str, pattern: str, values: Iterable[object], silent: Collection[object] = ()) -> Piece:
+def each(trait: str, pattern: str, values: Iterable[object], silent: Collection[object] = ()) -> TraitText:
     """Each value formatted by `pattern`, but nothing for those that are `silent`."""
-    return Piece(trait, {value: pattern.format(value) for value in values} | dict.fromkeys(silent, ""))
+    return TraitText(trait, {value: pattern.format(value) for value in values} | dict.fromkeys(silent, ""))
 
 
 def traits_in(parts: Iterable[Part]) -> list[str]:
     traits: list[str] = []
     for part in parts:
-        if isinstance(part, Piece):
+        if isinstance(part, TraitText):
             traits.append(part.trait)
         elif isinstance(part, Numbers):
             traits += re.compile(part.pattern).groupindex
@@ -58,12 +59,14 @@ def unmodelled(message: str, hint: str | None = None) -> InputError:
     return InputError([UNMODELLED.error(message, hint)])
 
 
-class Row(Protocol):
+class _Conditional(Protocol):
+    """A row of a table that applies only `when` a form has certain traits."""
+
     @property
     def when(self) -> Traits: ...
 
 
-R = TypeVar("R", bound=Row)
+R = TypeVar("R", bound=_Conditional)
 
 
 class Speller(NamedTuple):
@@ -103,7 +106,7 @@ class Speller(NamedTuple):
         return text
 
     def require_defaults(self, defaults: Mapping[str, object], mentioned: Iterable[str]) -> None:
-        """A field that a spelling does not mention must have its default, or it would be lost."""
+        """Raise if a field is off its default and the spelling does not mention it, since it would be lost."""
         names = {trait.rstrip("?#") for trait in mentioned}
         for name, default in defaults.items():
             is_default = self.form.traits[name] == default if name in self.form.traits else not self.form.has(name)

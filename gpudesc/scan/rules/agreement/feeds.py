@@ -40,7 +40,7 @@ class Transfer(NamedTuple):
             return cls(copy, None, addresses, size, size)
         known = maps.at(copy.tensor_map)
         whole = known.whole
-        elements = whole.box_elements(copy.form.get("mode", Mode)) if whole else None
+        elements = whole.box_elements(copy.form.shared.get("mode", Mode)) if whole else None
         if not whole or elements is None:
             return cls(copy, known, addresses, None, None)
         return cls(copy, known, addresses, elements * shared_bits(whole.type) // 8, elements * whole.type.bits // 8)
