@@ -14,8 +14,8 @@ from gpudesc.cli.scan_output import Output, OutputOptions
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import count, quote
 from gpudesc.render.scan import skipped_lines
+from gpudesc.scan.inputs.batch import Batch, usable_cores
 from gpudesc.scan.inputs.folders import Survey
-from gpudesc.scan.inputs.runs import Run, usable_cores
 from gpudesc.scan.results import UNKNOWN
 from gpudesc.scan.settings import Settings
 
@@ -109,9 +109,9 @@ def command(
     inputs = [*paths, *(argument.partition("=")[2] for argument in maps)]
     output = Output(console, OutputOptions(quiet, github, sarif, known, baseline, write_baseline, svg), inputs)
     survey = Survey(inputs_named(paths), binaries=binaries, exclude=exclude)
-    run = Run(survey, settings, jobs or usable_cores())
-    for report in reports_with_progress(run):
+    batch = Batch(survey, settings, jobs or usable_cores())
+    for report in reports_with_progress(batch):
         output.add(report)
-    output.finish([*skipped_lines(run.skipped), *_caveats(survey)])
-    settings.refuse_other_maps(run.matched_maps)
+    output.finish([*skipped_lines(batch.skipped), *_caveats(survey)])
+    settings.refuse_other_maps(batch.matched_maps)
     output.write_files()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from gpudesc.arguments import to_integer
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import quote
+from gpudesc.scan.inputs.batch import Batch
 from gpudesc.scan.inputs.folders import Survey
-from gpudesc.scan.inputs.loading import Source, text_of
+from gpudesc.scan.inputs.loading import InputFile, text_of
 from gpudesc.scan.inputs.outcomes import FAILURES, failed, other_targets, outcome_of, with_target_notes
-from gpudesc.scan.inputs.runs import Run
 from gpudesc.scan.results import Report
 from gpudesc.scan.settings import Settings
 from gpudesc.targets import Target
@@ -36,7 +36,7 @@ def scan(
         raise bad_argument(f"expected text or the bytes of a binary, not {quote(code)}", "scan_files takes paths.")
     settings = Settings.of(target, ignore, maps)
     if isinstance(code, bytes):
-        [report] = _reports(Survey([Source(name, lambda: io.BytesIO(code), len(code))]), settings, jobs=1)
+        [report] = _reports(Survey([InputFile(name, lambda: io.BytesIO(code), len(code))]), settings, jobs=1)
         return report
     try:
         outcome = outcome_of(name, text_of(code), settings)
@@ -69,9 +69,9 @@ def scan_files(
 
 
 def _reports(survey: Survey, settings: Settings, jobs: int) -> Iterator[Report]:
-    run = Run(survey, settings, jobs)
-    yield from run.reports()
-    settings.refuse_other_maps(run.matched_maps)
+    batch = Batch(survey, settings, jobs)
+    yield from batch.reports()
+    settings.refuse_other_maps(batch.matched_maps)
 
 
 def assert_clean(

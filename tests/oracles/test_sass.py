@@ -18,7 +18,7 @@ from gpudesc.samples.intrinsics import CLASSES
 from gpudesc.scan import scan
 from gpudesc.scan.frontends.ptx.module import PtxModule
 from gpudesc.scan.frontends.sass.module import SassModule
-from gpudesc.scan.values.affine.solver import AddressSolver
+from gpudesc.scan.values.affine.solver import AffineSolver
 from gpudesc.scan.values.facts import Facts
 from tests.oracles.compilers import call, cuda_tool, jit, llvm22_to_ptx, wheel_path
 from tests.oracles.families import draft_behind, ptx_body, variants_of
@@ -179,8 +179,8 @@ def observed(program, source):
 
 
 def claims(function):
-    """For each site, the known bits and the linear form of each of its copies. None is a copy that may be any."""
-    facts, forms, found = Facts(None), AddressSolver(SharedLayout((), is_exact=False)), {}
+    """For each site, the known bits and the affine form of each of its copies. None is a copy that may be any."""
+    facts, forms, found = Facts(None), AffineSolver(SharedLayout((), is_exact=False)), {}
     for site in function.sites:
         operands, node_of = site.lifted.operands, site.lifted.node_of
         value = operands["src"] if "src" in operands else operands["tensor_map"]

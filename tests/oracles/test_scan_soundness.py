@@ -1,6 +1,6 @@
 """Random programs, run by LLVM's JIT, never contradict a bit that the scanner calls known.
 
-Nor do they contradict a linear form: its bounds, its step, or the distance between two values.
+Nor do they contradict an affine form: its bounds, its step, or the distance between two values.
 The same program is scanned as LLVM IR and as the PTX that LLVM's NVPTX back end makes of it.
 """
 
@@ -16,7 +16,7 @@ from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan import scan
 from gpudesc.scan.frontends.llvm.module import LlvmModule
 from gpudesc.scan.frontends.ptx.module import PtxModule
-from gpudesc.scan.values.affine.solver import AddressSolver
+from gpudesc.scan.values.affine.solver import AffineSolver
 from tests.oracles.compilers import jit, llvm22_to_ptx
 
 CONSTANTS = [0, 1, 2, 3, 4, 16, 255, 0x3FFF, 0x4000, 0x10000, 0x40004040, 0x7FFFFFFF, -1, -2, -16, -(2**31)]
@@ -187,10 +187,10 @@ def sound_readings(text):
     return found
 
 
-def linear_forms(text):
+def affine_forms(text):
     """For each site, the forms of its copies in the order of the text."""
     (function, *_), found = (LlvmModule if "define" in text else PtxModule)(text).functions(), {}
-    solver = AddressSolver(SharedLayout((), is_exact=False))
+    solver = AffineSolver(SharedLayout((), is_exact=False))
     for site in function.sites:
         form = solver.solve(site.lifted.operands["src"])
         found.setdefault(int(site.opcode.rpartition("site")[2]), []).append(form)
@@ -205,7 +205,7 @@ def allows(form, value, bits):
 
 
 def check_forms(text, observed):
-    forms = linear_forms(text)
+    forms = affine_forms(text)
     for site, value in set(observed):
         assert any(allows(form, value, 64) for form in forms[site]), f"site {site} saw {value:#x}\n{text}"
     for (site, first), (_, second) in set(zip(observed[::2], observed[1::2], strict=True)):

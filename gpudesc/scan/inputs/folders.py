@@ -12,7 +12,7 @@ from gpudesc.findings import unreadable
 from gpudesc.phrases import one_of
 from gpudesc.scan.inputs.exclusions import Exclusions
 from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, SUFFIXES, FileKind, has_suffix, kind_of
-from gpudesc.scan.inputs.loading import Source
+from gpudesc.scan.inputs.loading import InputFile
 
 # These hold old versions of files, in pieces.
 _VERSION_CONTROL = (".git", ".hg", ".svn")
@@ -47,17 +47,17 @@ class Survey:
 
     def __init__(
         self,
-        paths: Iterable[str | os.PathLike[str] | Source],
+        paths: Iterable[str | os.PathLike[str] | InputFile],
         *,
         binaries: bool = True,
         exclude: Iterable[str] = (),
     ) -> None:
         self.reads_binaries, self.exclusions = binaries, Exclusions(exclude)
         self.skipped = Skipped()
-        by_name: dict[str, Source] = {}
+        by_name: dict[str, InputFile] = {}
         given = list(paths)
         for path in given:
-            for source in [path] if isinstance(path, Source) else self._sources_at(Path(path)):
+            for source in [path] if isinstance(path, InputFile) else self._sources_at(Path(path)):
                 if source.is_named or source.name not in by_name:
                     by_name[source.name] = source
         self.sources = list(by_name.values())
@@ -65,7 +65,7 @@ class Survey:
             why = "--exclude leaves no file to read" if given else "no path is given"
             self.sources.append(_refusal(str(given[0]) if given else "<paths>", why))
 
-    def _sources_at(self, path: Path) -> list[Source]:
+    def _sources_at(self, path: Path) -> list[InputFile]:
         """A folder with nothing to scan stands for itself."""
         if not os.path.isdir(path):
             if self._is_named_file_excluded(path):
@@ -140,16 +140,16 @@ class Survey:
             self.skipped.binaries += 1
 
 
-def _refusal(name: str, why: str, hint: str | None = None) -> Source:
+def _refusal(name: str, why: str, hint: str | None = None) -> InputFile:
     def refuse() -> BinaryIO:
         raise unreadable(why, hint)
 
-    return Source(name, refuse)
+    return InputFile(name, refuse)
 
 
-def _source(path: Path, *, is_named: bool = False, ptx_beside: Path | None = None) -> Source:
+def _source(path: Path, *, is_named: bool = False, ptx_beside: Path | None = None) -> InputFile:
     size = os.path.getsize(path) if os.path.isfile(path) else 0
-    return Source(str(path), functools.partial(_opened, path), size, is_named, path, ptx_beside)
+    return InputFile(str(path), functools.partial(_opened, path), size, is_named, path, ptx_beside)
 
 
 def _opened(path: Path) -> BinaryIO:

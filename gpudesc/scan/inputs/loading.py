@@ -18,7 +18,7 @@ _BYTES_KEPT_IN_MEMORY = 16 << 20
 _GET_PTX = "If it was built with PTX, `cuobjdump --dump-ptx FILE` prints it; otherwise compile again with `nvcc -ptx`."
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     """One input. `size` is 0 if not known. It `is_named` by the user, or else was found in a folder.
 
     `path` is None for a stream. `ptx_beside` is the PTX file of the same name, if that is scanned too.

@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 from gpudesc.findings import InputError, unreadable
 from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, FileKind, has_suffix, kind_of
 from gpudesc.scan.inputs.folders import Survey
-from gpudesc.scan.inputs.loading import Source, chunks_of, seekable_copy, text_of, within_size_limit
+from gpudesc.scan.inputs.loading import InputFile, chunks_of, seekable_copy, text_of, within_size_limit
 from gpudesc.scan.inputs.outcomes import FAILURES, Outcome, failed, outcome_of
 from gpudesc.scan.settings import Settings
 
@@ -15,7 +15,7 @@ from gpudesc.scan.settings import Settings
 class Task(NamedTuple):
     """`work` can be sent to another process. `size` is the bytes of the source that it stands for."""
 
-    source: Source
+    source: InputFile
     work: Callable[[], Outcome] | None
     size: int = 0
     is_binary: bool = False
@@ -34,7 +34,7 @@ class Planner:
         self._survey, self._settings = survey, settings
         self._digests: set[bytes] = set()
 
-    def tasks(self, source: Source) -> Iterator[Task]:
+    def tasks(self, source: InputFile) -> Iterator[Task]:
         """The last has no work, and is the only one if a binary in a folder has no device code."""
         try:
             with source.open() as stream:
@@ -43,10 +43,10 @@ class Planner:
             yield self._failure(source, error)
         yield Task(source, None, is_last=True)
 
-    def _failure(self, source: Source, error: Exception) -> Task:
+    def _failure(self, source: InputFile, error: Exception) -> Task:
         return Task(source, functools.partial(_given, failed(source.name, error, self._settings)))
 
-    def _tasks_in(self, stream: BinaryIO, source: Source) -> Iterator[Task]:
+    def _tasks_in(self, stream: BinaryIO, source: InputFile) -> Iterator[Task]:
         head = stream.read(HEAD_BYTES)
         kind, chunks = kind_of(head), chunks_of(stream, head)
         if kind is FileKind.TEXT:
@@ -58,11 +58,11 @@ class Planner:
             with seekable_copy(within_size_limit(chunks) if kind is FileKind.DATA else chunks) as copy:
                 yield from self._tasks_in_binary(copy, kind, source)
 
-    def _text_task(self, chunks: Iterator[bytes], source: Source) -> Task:
+    def _text_task(self, chunks: Iterator[bytes], source: InputFile) -> Task:
         text = text_of(b"".join(within_size_limit(chunks, source.size)))
         return Task(source, functools.partial(outcome_of, source.name, text, self._settings), source.size)
 
-    def _tasks_in_binary(self, stream: BinaryIO, kind: FileKind, source: Source) -> Iterator[Task]:
+    def _tasks_in_binary(self, stream: BinaryIO, kind: FileKind, source: InputFile) -> Iterator[Task]:
         # A scan of text need not load these.
         import hashlib
 

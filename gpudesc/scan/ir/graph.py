@@ -10,6 +10,8 @@ from gpudesc.scan.ir.leaves import Constant, Parameter, ParameterAddress, Symbol
 from gpudesc.scan.ir.nodes import Definition, Node, Unlifted
 from gpudesc.scan.ir.ops import SHIFTS, Op
 
+# The bits of a register. Kernels build a 64-bit descriptor from two such words.
+WORD = 32
 ADDRESS_WIDTH = 64
 # A shared-memory address has the CTA's rank in its cluster above this many bits.
 OFFSET_BITS = 24

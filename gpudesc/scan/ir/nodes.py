@@ -6,13 +6,13 @@ from gpudesc.scan.ir.leaves import Constant, Leaf
 from gpudesc.scan.ir.ops import Op
 
 
-class Join:
+class Phi:
     """The node's value is that of one of its arguments."""
 
     __slots__ = ()
 
 
-class AnyOf(Join):
+class AnyOf(Phi):
     """Which argument it is says nothing about other values: it comes from another lane, or by an unknown edge."""
 
     __slots__ = ()
@@ -21,7 +21,7 @@ class AnyOf(Join):
 ANY_OF = AnyOf()
 
 
-class Merge(Join):
+class MergePhi(Phi):
     """Argument i arrives by edge i of a block. All the joins of that block share this object."""
 
     __slots__ = ("_conditions", "block")
@@ -34,7 +34,7 @@ class Merge(Join):
         return self._conditions(self.block, edge)
 
 
-class Loop(Join):
+class LoopPhi(Phi):
     """The head of a loop, whose last argument arrives by a back edge. All the joins of that head share this object."""
 
     __slots__ = ("_conditions", "block")
@@ -56,7 +56,7 @@ class Unlifted:
         self.lift, self.where = lift, where
 
 
-Definition = Op | Leaf | Join | Unlifted
+Definition = Op | Leaf | Phi | Unlifted
 
 
 class Node:
@@ -85,4 +85,4 @@ class Node:
             self.op, self.args = Op.RESIZE, (lifted,)
 
 
-_COPYABLE = (Op, Constant, Join)
+_COPYABLE = (Op, Constant, Phi)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from gpudesc.ptx.declarations import Variable
-from gpudesc.scan.ir.joins import Joins
+from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Site
 
@@ -36,7 +36,7 @@ class Function(NamedTuple):
     """`sites` can be walked once. `cluster` is the CTAs that it demands.
 
     `stores` gives the line and the address of each write by a thread to shared memory, within some lines.
-    `joins` gives its control flow, or None for a fragment that has none.
+    `control_flow` gives its control flow, or None for a fragment that has none.
     """
 
     name: str
@@ -47,4 +47,4 @@ class Function(NamedTuple):
     parameters: Sequence[str] = ()
     frame: Callable[[], Frame] = Frame
     stores: Callable[[range], Iterable[tuple[int, Node]]] = _no_stores
-    joins: Callable[[], Joins | None] = lambda: None
+    control_flow: Callable[[], ControlFlow | None] = lambda: None

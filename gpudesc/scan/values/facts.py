@@ -9,13 +9,14 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.ptx.shared_layout import SharedLayout
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
-from gpudesc.scan.values.affine.linear import Role
-from gpudesc.scan.values.affine.solver import AddressSolver
+from gpudesc.scan.values.affine.forms import Cause
+from gpudesc.scan.values.affine.solver import AffineSolver
 from gpudesc.scan.values.bits.assumptions import NoCarryDomain, Stepped
-from gpudesc.scan.values.bits.fields import WORD, matrix_fields
+from gpudesc.scan.values.bits.fields import matrix_fields
 from gpudesc.scan.values.bits.known_bits import KnownBitsDomain
 from gpudesc.scan.values.bits.reasons import Reasons
 from gpudesc.scan.values.bits.unrolling import UnrollingSolver
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _FOLLOWED_FORMATS = frozenset(("smem", "wgmma", "tmem"))
 # The bits of a start address that lie within the longest period of a swizzle. Slices differ in few of them.
 _WITHIN_PERIOD = 0x3F
+Role = Cause  # Only for `plain_values`.
 
 
 class Facts:
@@ -50,15 +52,17 @@ class Facts:
         return SharedLayout(self.frame.shared, is_exact=self.frame.is_in_order)
 
     @functools.cached_property
-    def forms(self) -> AddressSolver:
-        return AddressSolver(self.layout)
+    def affine(self) -> AffineSolver:
+        return AffineSolver(self.layout)
+
+    forms = property(lambda self: self.affine)  # Only for `plain_values`.
 
     @functools.cached_property
     def witnesses(self) -> "Witnesses":
         # Only a finding needs a witness, and most scans have none.
         from gpudesc.scan.values.witness.search import Witnesses
 
-        return Witnesses(self.layout, self.function.joins())
+        return Witnesses(self.layout, self.function.control_flow())
 
     def witnessed(self, site: Site, node: Node, values: ValueSet) -> ValueSet:
         """Those of an operand's values that it has on some path that is found."""
@@ -71,11 +75,11 @@ class Facts:
         return tuple(pair for pair in values if pair[0] not in unseen)
 
     def bounded(self, node: Node, values: ValueSet, *, is_matrix: bool) -> ValueSet:
-        """Those of a descriptor's values that its linear form allows, with the bits that the form adds.
+        """Those of a descriptor's values that its affine form allows, with the bits that the form adds.
 
         A start address is left as it is, because it hangs on where the variables are put.
         """
-        bound = self.forms.algebra.known_bits(self.forms.solve(node), node.width)
+        bound = self.affine.algebra.known_bits(self.affine.solve(node), node.width)
         mask = bound.mask & ~matrix_fields(self.target).start_address if is_matrix else bound.mask
         allowed = [(known, choices) for known, choices in values if not (known.value ^ bound.value) & known.mask & mask]
         return collect((known.replace(mask, bound.value & mask), choices) for known, choices in allowed) or values

@@ -4,7 +4,7 @@ import re
 from array import array
 from typing import NamedTuple
 
-from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.cfg import Cfg
 from gpudesc.syntax.llvm import NAME, Typed
 from gpudesc.syntax.texts import Texts
 
@@ -66,11 +66,11 @@ class SsaBody:
         index = self.defined.get(name)
         return index if index is not None and index < len(self.lines) else None
 
-    def flow(self) -> Flow | None:
+    def cfg(self) -> Cfg | None:
         """None if a branch leads to a block without a label."""
         if not all(name in self.labels for names in self._targets for name in names):
             return None
-        return Flow([[self.labels[name] for name in names] for names in self._targets])
+        return Cfg([[self.labels[name] for name in names] for names in self._targets])
 
     def branch_on(self, source: int, target: int) -> tuple[str, bool] | None:
         """The predicate that decides an edge, and whether it must hold for the edge to be taken."""

@@ -83,7 +83,7 @@ class LlvmModule:
             parameters=[parameter.name for parameter, _ in read_parameters(body.header).values()],
             frame=functools.partial(self._frame, body),
             stores=values.stores,
-            joins=lambda: values.joins,
+            control_flow=lambda: values.control,
         )
 
     def _frame(self, body: SsaBody) -> Frame:

@@ -12,8 +12,8 @@ from gpudesc.scan.frontends.llvm.declarations import Variables, plain_name, read
 from gpudesc.scan.frontends.llvm.operations import Operations
 from gpudesc.scan.frontends.llvm.types import width_of
 from gpudesc.scan.frontends.ptx.registers import Registers
+from gpudesc.scan.ir.control import Branch, ControlFlow
 from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.joins import Branch, Joins
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import Op
@@ -55,9 +55,9 @@ class SsaValues:
         self._lift_result = self._result
 
     @functools.cached_property
-    def joins(self) -> Joins | None:
-        flow = self._body.flow()
-        return Joins(self._graph, flow, self._branch_on) if flow else None
+    def control(self) -> ControlFlow | None:
+        cfg = self._body.cfg()
+        return ControlFlow(self._graph, cfg, self._branch_on) if cfg else None
 
     @functools.cached_property
     def _parameters(self) -> dict[str, tuple[Parameter, int]]:
@@ -193,14 +193,14 @@ class SsaValues:
             # An entry block often has no label, only its implicit number.
             source: int | str = self._body.labels.get(name, name if 0 in incoming else 0)
             incoming[source] = self._graph.fit(self.value(Typed(kind.strip(), value.strip())), width)
-        block, joins = self._body.blocks[index], self.joins
-        sources = joins.flow.predecessors[block] if joins else ()
-        if joins and sources and all(source in incoming for source in sources):
-            return joins.join(block, width, [incoming[source] for source in sources])
+        block, control = self._body.blocks[index], self.control
+        sources = control.cfg.predecessors[block] if control else ()
+        if control and sources and all(source in incoming for source in sources):
+            return control.phi(block, width, [incoming[source] for source in sources])
         return self._graph.node(ANY_OF, width, *incoming.values())
 
     def _conditions_at(self, block: int) -> list[Node]:
-        return self.joins.conditions_at(block) if self.joins else []
+        return self.control.conditions_at(block) if self.control else []
 
     def _branch_on(self, source: int, target: int) -> Branch | None:
         if jump := self._body.branch_on(source, target):

@@ -50,7 +50,7 @@ def _lifted(definition: Definition, harmless: set[str]) -> Function:
         parameters=list(header.parameters),
         frame=functools.partial(_frame, definition, harmless),
         stores=registers.stores,
-        joins=lambda: registers.joins,
+        control_flow=lambda: registers.control,
     )
 
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from gpudesc.ptx.body import Body
 from gpudesc.scan.frontends.ptx.loads import LOADS, lift_load
 from gpudesc.scan.frontends.ptx.operations import lift_operation, result_width
-from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.cfg import Cfg
+from gpudesc.scan.ir.control import Branch, ControlFlow
 from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.joins import Branch, Joins
 from gpudesc.scan.ir.leaves import Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
@@ -43,8 +43,8 @@ class Registers:
         self._lift_result, self._lift_join = self._result, self._join
 
     @functools.cached_property
-    def joins(self) -> Joins:
-        return Joins(self._graph, Flow(self._body.successors()), self._branch_on)
+    def control(self) -> ControlFlow:
+        return ControlFlow(self._graph, Cfg(self._body.successors()), self._branch_on)
 
     def sites(
         self,
@@ -103,7 +103,7 @@ class Registers:
 
     def _conditions(self, index: int, around: Callable[[], list[Node]]) -> list[Node]:
         guard = [self._guard(index)] if index in self._body.guards else []
-        return [*guard, *self.joins.conditions_at(self._body.block_of(index)), *around()]
+        return [*guard, *self.control.conditions_at(self._body.block_of(index)), *around()]
 
     def _branch_on(self, source: int, target: int) -> Branch | None:
         if jump := self._body.branch_on(source, target):
@@ -127,32 +127,32 @@ class Registers:
 
     def _entering(self, register: str, writers: list[int], block: int) -> Node | None:
         """The register's value at the start of a block, or None if no write reaches there."""
-        flow = self.joins.flow
-        if not flow.is_reachable(block):
+        cfg = self.control.cfg
+        if not cfg.is_reachable(block):
             return self._graph.node(Missing.UNREACHABLE, _ANY_WIDTH)
         home = self._body.block_of(writers[0])
-        if len(writers) == 1 and home != block and flow.is_reachable(home) and flow.dominates(home, block):
+        if len(writers) == 1 and home != block and cfg.is_reachable(home) and cfg.dominates(home, block):
             return self._written(register, writers[0])
         if register not in self._placements:
-            homes = filter(flow.is_reachable, map(self._body.block_of, writers))
-            self._placements[register] = Placement(flow, set(homes))
+            homes = filter(cfg.is_reachable, map(self._body.block_of, writers))
+            self._placements[register] = Placement(cfg, set(homes))
         placement = self._placements[register]
-        if block in placement.joins:
-            if placement.joins[block] is None:
+        if block in placement.phis:
+            if placement.phis[block] is None:
                 width = self._width(writers[0], self._body.position_of(register, writers[0]))
-                placement.joins[block] = self._graph.later(width, self._lift_join, register, block, width)
-            return placement.joins[block]
-        above = placement.nearest_above(flow, block)
+                placement.phis[block] = self._graph.later(width, self._lift_join, register, block, width)
+            return placement.phis[block]
+        above = placement.nearest_above(cfg, block)
         return None if above is None else self._leaving(register, above)
 
     def _leaving(self, register: str, block: int) -> Node:
         return self._before(register, self._body.end_of(block), block)
 
     def _join(self, register: str, block: int, width: int) -> Node:
-        sources = self.joins.flow.predecessors[block]
-        self.joins.flow.spend(_EFFORT_OF_INPUT * len(sources))
+        sources = self.control.cfg.predecessors[block]
+        self.control.cfg.spend(_EFFORT_OF_INPUT * len(sources))
         inputs = [self._graph.fit(self._leaving(register, source), width) for source in sources]
-        return self.joins.join(block, width, inputs)
+        return self.control.phi(block, width, inputs)
 
     def _width(self, index: int, position: int) -> int:
         return result_width(self._body.opcodes[index], self._body.operands[index], position)

@@ -11,9 +11,10 @@ from gpudesc.scan.frontends.sass.instructions import Instructions
 from gpudesc.scan.frontends.sass.operands import Operands
 from gpudesc.scan.frontends.sass.spelling import Spelling, cta_group
 from gpudesc.scan.frontends.sass.values import number_in
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.values.bits.fields import WORD, lowest_bit
+from gpudesc.scan.values.bits.fields import lowest_bit
 
 _UNIT_BITS = 5
 _COLUMNS_A_UNIT = 1 << _UNIT_BITS

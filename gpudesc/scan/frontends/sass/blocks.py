@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpudesc.scan.frontends.sass.instructions import GAP, Instructions
-from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.cfg import Cfg
 
 _JUMPS = ("BRA", "BRX", "JMP", "JMX", "CALL", "RET", "EXIT", "BPT.TRAP", "KILL")
 _ENDS = ("RET", "EXIT", "BPT.TRAP", "KILL")
@@ -151,16 +151,16 @@ class Blocks:
 
     def is_on_slow_path(self, index: int) -> bool:
         """Whether an instruction is ptxas's copy of another, for a warp that has diverged."""
-        return bool(self._slow_paths) and not self.flow.is_reachable(self.block_of(index))
+        return bool(self._slow_paths) and not self.cfg.is_reachable(self.block_of(index))
 
     @functools.cached_property
-    def flow(self) -> Flow:
+    def cfg(self) -> Cfg:
         following = [self._blocks_at(self._after(self.end_of(block) - 1)) for block in range(1, len(self.starts))]
         entries = self._blocks_at([0, *self._callees.values()])
         if self._has_unseen_jumps:
             entered = {block for blocks in following for block in blocks}.union(self._blocks_at(self._slow_paths))
             entries += [block for block in range(1, len(self.starts)) if block not in entered]
-        return Flow([entries, *following])
+        return Cfg([entries, *following])
 
     def _blocks_at(self, indexes: Iterable[int]) -> list[int]:
         return [self.block_of(index) for index in indexes]

@@ -60,7 +60,7 @@ class _Definition:
             cluster=listed.cluster,
             frame=self._frame,
             stores=self._stores,
-            joins=lambda: self._registers.joins,
+            control_flow=lambda: self._registers.control,
         )
 
     @functools.cached_property

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from gpudesc.scan.frontends.sass.pairs import PAIR, Addend, Pairs
 from gpudesc.scan.frontends.sass.values import Values, number_in
 from gpudesc.scan.frontends.sass.writes import registers_from
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.values.bits.fields import WORD
 
 _REGISTER = re.compile(r"U?R\d{1,3}")
 _PREDICATE = re.compile(r"U?P[0-6]")

@@ -11,10 +11,10 @@ from gpudesc.bits.arithmetic import ones
 from gpudesc.scan.frontends.sass.operands import Operands, immediate
 from gpudesc.scan.frontends.sass.pairs import PAIR, Addend
 from gpudesc.scan.frontends.sass.values import Values, number_in
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import SpecialRegister
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import WHOLE_WARP, Op
-from gpudesc.scan.values.bits.fields import WORD
 
 # What an instruction gives: the words of its register result, and its predicates, each in order.
 Results = tuple[Sequence[Node], Sequence[Node]]

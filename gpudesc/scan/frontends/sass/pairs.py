@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gpudesc.scan.frontends.sass.values import Values, number_in
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.values.bits.fields import WORD
 
 PAIR = 2 * WORD
 

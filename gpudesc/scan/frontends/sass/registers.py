@@ -12,13 +12,12 @@ from gpudesc.scan.frontends.sass.pairs import PAIR, Pairs
 from gpudesc.scan.frontends.sass.results import results_of
 from gpudesc.scan.frontends.sass.values import Values
 from gpudesc.scan.frontends.sass.writers import Writers
-from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.joins import Branch, Joins
+from gpudesc.scan.ir.control import Branch, ControlFlow
+from gpudesc.scan.ir.graph import WORD, Graph
 from gpudesc.scan.ir.leaves import CallResult, Leaf, Missing, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.ssa import Placement
-from gpudesc.scan.values.bits.fields import WORD
 
 # The longest chain of instructions that is lifted at once. Python's stack has room for no more.
 _DEEPEST = 40
@@ -39,7 +38,7 @@ class Registers:
         self.values = Values(self._graph)
         self._pairs, self._guards = Pairs(self.values, self._joined_pair), Guards(self.values)
         self.writers = Writers(code, blocks)
-        self.joins = Joins(self._graph, blocks.flow, self._branch_on)
+        self.control = ControlFlow(self._graph, blocks.cfg, self._branch_on)
         self._placements: dict[str, Placement] = {}
         self._join_places: dict[Node, tuple[str, int]] = {}
         self._results: dict[int, dict[str, Node]] = {}
@@ -56,7 +55,7 @@ class Registers:
         """Predicates that hold whenever an instruction runs."""
         block = self._blocks.block_of(index)
         if block not in self._conditions:
-            self._conditions[block] = self.joins.conditions_at(block)
+            self._conditions[block] = self.control.conditions_at(block)
         guard = self._guard(index)
         return [*([] if guard is self.values.true else [guard]), *self._conditions[block]]
 
@@ -104,17 +103,17 @@ class Registers:
         earlier = bisect.bisect_left(writers, index)
         if earlier and writers[earlier - 1] >= self._blocks.starts[block]:
             return self._written(register, writers[earlier - 1])
-        flow = self.joins.flow
-        if not flow.is_reachable(block):
+        cfg = self.control.cfg
+        if not cfg.is_reachable(block):
             return self._graph.node(Missing.UNREACHABLE, _width_of(register))
         if register not in self._placements:
             self._placements[register] = Placement(
-                flow, set(filter(flow.is_reachable, map(self._blocks.block_of, writers)))
+                cfg, set(filter(cfg.is_reachable, map(self._blocks.block_of, writers)))
             )
         placement = self._placements[register]
-        if block in placement.joins:
-            return placement.joins[block] or self._new_join(register, block)
-        above = placement.nearest_above(flow, block)
+        if block in placement.phis:
+            return placement.phis[block] or self._new_join(register, block)
+        above = placement.nearest_above(cfg, block)
         if above is not None:
             return self._leaving(register, above)
         if register not in self._at_entry:
@@ -126,15 +125,15 @@ class Registers:
 
     def _new_join(self, register: str, block: int) -> Node:
         node = self._graph.later(_width_of(register), self._join, register, block)
-        self._placements[register].joins[block] = node
+        self._placements[register].phis[block] = node
         self._join_places[node] = register, block
         return node
 
     def _arriving(self, register: str, block: int) -> list[Node]:
-        return [self._leaving(register, source) for source in self.joins.flow.predecessors[block]]
+        return [self._leaving(register, source) for source in self.control.cfg.predecessors[block]]
 
     def _join(self, register: str, block: int) -> Node:
-        return self.joins.join(block, _width_of(register), self._arriving(register, block))
+        return self.control.phi(block, _width_of(register), self._arriving(register, block))
 
     def _joined_pair(self, low: Node, high: Node) -> Node | None:
         if low not in self._join_places or high not in self._join_places:
@@ -144,7 +143,7 @@ class Registers:
 
     def _join_pairs(self, low: str, high: str, block: int) -> Node:
         wholes = map(self._pairs.whole, self._arriving(low, block), self._arriving(high, block))
-        return self.joins.join(block, PAIR, wholes)
+        return self.control.phi(block, PAIR, wholes)
 
     def _written(self, register: str, index: int) -> Node:
         """The register's value just after an instruction that writes it."""

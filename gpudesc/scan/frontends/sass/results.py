@@ -8,10 +8,9 @@ from gpudesc.ptx.declarations import Space
 from gpudesc.scan.frontends.sass.operands import Operands
 from gpudesc.scan.frontends.sass.operations import lift_operation
 from gpudesc.scan.frontends.sass.writes import registers_from, result_count, stack_slots, vector_length
-from gpudesc.scan.ir.graph import ADDRESS_WIDTH
+from gpudesc.scan.ir.graph import ADDRESS_WIDTH, WORD
 from gpudesc.scan.ir.leaves import Load
 from gpudesc.scan.ir.nodes import Node
-from gpudesc.scan.values.bits.fields import WORD
 
 _SPACES = {"LDS": Space.SHARED, "LD": Space.GENERIC, "LDG": Space.GLOBAL, "LDL": Space.LOCAL}
 _NARROW = re.compile(r"\.[US](?:8|16)\b")

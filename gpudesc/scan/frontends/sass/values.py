@@ -9,11 +9,10 @@ from collections.abc import Callable, Hashable
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import signed
-from gpudesc.scan.ir.graph import Graph
+from gpudesc.scan.ir.graph import WORD, Graph
 from gpudesc.scan.ir.leaves import Constant, Leaf
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import COMPARISONS, SHIFTS, Op
-from gpudesc.scan.values.bits.fields import WORD
 
 _COMMUTING: dict[Op, Callable[[int, int], int]] = {
     Op.AND: operator.and_,

@@ -13,7 +13,7 @@ from gpudesc.scan.inputs.binaries.spans import Span, damaged
 from gpudesc.scan.inputs.binaries.unlinked import refuse_ir
 from gpudesc.scan.inputs.exclusions import Exclusions
 from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, SUFFIXES, FileKind, has_suffix, kind_of
-from gpudesc.scan.inputs.loading import Source, seekable_copy, within_size_limit
+from gpudesc.scan.inputs.loading import InputFile, seekable_copy, within_size_limit
 
 DEEPEST_NESTING = 8
 # A file may unpack to the first size and so many times its own, but to no more than the last.
@@ -45,7 +45,7 @@ class _File(NamedTuple):
 class Contents:
     """The device code of one source. Nothing is unpacked under its own name, or before it is asked for."""
 
-    def __init__(self, source: Source, exclusions: Exclusions) -> None:
+    def __init__(self, source: InputFile, exclusions: Exclusions) -> None:
         self._source, self._exclusions = source, exclusions
         self._unpacked = self._limit = 0
         self.excluded = 0

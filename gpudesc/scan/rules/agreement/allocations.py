@@ -19,8 +19,8 @@ from gpudesc.phrases import one_of
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.recorder import TMEM_BITS, slot_of
 from gpudesc.scan.rules.agreement.uses import Count, Fault, TmemUse, Uses
-from gpudesc.scan.values.affine.linear import Linear, Role, Unknown
-from gpudesc.scan.values.affine.places import is_bounded, is_stepping, lowest, staged_values
+from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, lowest, staged_values
+from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 from gpudesc.scan.values.facts import Facts
 
 EXTENT = rule("tmem.allocation", "9.7.18.1.2", "Every use of tensor memory lies inside what the kernel has allocated")
@@ -32,13 +32,13 @@ class Located(NamedTuple):
     """An address as an allocation and an offset. With no `allocation`, the offset is the address itself."""
 
     allocation: Count | None
-    offset: Linear
+    offset: Affine
 
     @property
-    def columns(self) -> Linear:
+    def columns(self) -> Affine:
         """An offset that is negative stays so."""
         form = self.offset.modulo(COLUMN_BITS)
-        return Linear(signed(form.constant, COLUMN_BITS), form.terms)
+        return Affine(signed(form.constant, COLUMN_BITS), form.terms)
 
 
 class Allocations:
@@ -46,7 +46,7 @@ class Allocations:
 
     def __init__(self, uses: Uses, facts: Facts) -> None:
         self._facts = facts
-        self.by_slot: dict[Linear, Count] = {}
+        self.by_slot: dict[Affine, Count] = {}
         for allocation in uses.allocations:
             known = self.by_slot.setdefault(allocation.address, allocation)
             # The slot may hold either, so only the larger can be relied on to be too small.
@@ -54,11 +54,11 @@ class Allocations:
                 self.by_slot[allocation.address] = allocation
         self.total = sum(each.amount.bounds()[1] for each in uses.allocations)
 
-    def locate(self, address: Linear) -> Located | None:
+    def locate(self, address: Affine) -> Located | None:
         """None for an address that comes from outside, or from where it cannot be followed."""
         for unknown, factor in address.terms:
             if factor == 1 and (allocation := self._base(unknown)):
-                return Located(allocation, address.minus(Linear.of(unknown)))
+                return Located(allocation, address.minus(Affine.of(unknown)))
         is_followed = all(
             is_bounded(unknown, factor) or is_stepping(unknown) for unknown, factor in address.modulo(COLUMN_BITS).terms
         )
@@ -70,8 +70,8 @@ class Allocations:
         return self.by_slot.get(slot) if slot else None
 
 
-def _may_hide_a_base(address: Linear) -> bool:
-    return any(unknown.role is Role.OTHER and factor % LANE_STEP for unknown, factor in address.terms)
+def _may_hide_a_base(address: Affine) -> bool:
+    return any(unknown.cause is Cause.OTHER and factor % LANE_STEP for unknown, factor in address.terms)
 
 
 def is_complete(uses: Uses, facts: Facts) -> bool:

@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS, SharedLayout
 from gpudesc.scan.rules.agreement.uses import Mma, Slice
-from gpudesc.scan.values.affine.linear import Linear, Role, Terms
-from gpudesc.scan.values.affine.places import lowest, staged_values
+from gpudesc.scan.values.affine.addresses import lowest, staged_values
+from gpudesc.scan.values.affine.forms import Affine, Cause, Terms
 from gpudesc.scan.values.bits.fields import matrix_fields
 from gpudesc.scan.values.facts import Facts
 
@@ -22,7 +22,7 @@ def anchored(mmas: Sequence[Mma], written: Collection[int], facts: Facts) -> lis
     """`written` are the addresses at which copies write."""
     layout, reach = facts.layout, (matrix_fields(facts.target).start_address + 1) * CHUNK
     shifts: dict[tuple[str, Terms], int] = {}
-    stages: dict[Terms, Linear] = {}
+    stages: dict[Terms, Affine] = {}
 
     def moved(own: Slice | None) -> Slice | None:
         if not (own and own.start.terms):
@@ -31,31 +31,31 @@ def anchored(mmas: Sequence[Mma], written: Collection[int], facts: Facts) -> lis
             stages[own.start.terms] = _without_zero(own.start, facts)
         if stages[own.start.terms].terms != own.start.terms:
             own = own._replace(start=stages[own.start.terms].offset(own.start.constant))
-        if not own.start.has(Role.WARP):
+        if not own.start.has(Cause.WARP):
             return own
         key = own.name, own.start.terms
         if key not in shifts:
             shifts[key] = _shift(own.start, written, layout, reach)
-        return own._replace(start=Linear((own.start.constant + shifts[key]) % reach, own.start.terms))
+        return own._replace(start=Affine((own.start.constant + shifts[key]) % reach, own.start.terms))
 
     return [mma._replace(a=moved(mma.a), b=moved(mma.b)) for mma in mmas]
 
 
-def _without_zero(start: Linear, facts: Facts) -> Linear:
+def _without_zero(start: Affine, facts: Facts) -> Affine:
     """The terms of a start, less the stages in which it is 0, if the others are evenly spaced."""
-    varying, (unknown, _) = Linear(0, start.terms), start.terms[0]
+    varying, (unknown, _) = Affine(0, start.terms), start.terms[0]
     if start.constant >= FIRST_ADDRESS or len(start.terms) > 1 or not unknown.table:
         return varying
     _, *used = staged_values(varying)
     stride = used[1] - used[0] if len(used) > 1 else 1
     if not used or used != list(range(used[0], used[-1] + 1, stride)):
         return varying
-    return facts.forms.algebra.between(("used", unknown), used[0], used[-1], stride, unknown.role)
+    return facts.affine.algebra.between(("used", unknown), used[0], used[-1], stride, unknown.cause)
 
 
-def _shift(start: Linear, written: Collection[int], layout: SharedLayout, reach: int) -> int:
+def _shift(start: Affine, written: Collection[int], layout: SharedLayout, reach: int) -> int:
     """The fewest steps that lead to where a copy writes, or else out of the addresses that were negative."""
-    step = max(factor for unknown, factor in start.terms if unknown.role is Role.WARP)
+    step = max(factor for unknown, factor in start.terms if unknown.cause is Cause.WARP)
     shifts = [step * skipped for skipped in range(_MOST_SKIPPED + 1)]
     first = lowest(start)
     to_a_copy = (shift for shift in shifts if (first + shift) % reach in written)

@@ -11,8 +11,8 @@ from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import AddressNode, Fault, Spot
-from gpudesc.scan.values.affine.linear import Linear, Role
-from gpudesc.scan.values.affine.places import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.values.affine.addresses import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.values.affine.forms import Affine, Cause
 from gpudesc.scan.values.facts import Facts
 from gpudesc.swizzles import LINE
 
@@ -76,7 +76,7 @@ class _Reach(NamedTuple):
 
     spot: Spot
     name: str
-    start: Linear
+    start: Affine
     origin: AddressNode
     size: int
 
@@ -110,6 +110,6 @@ def _overrun(reach: _Reach, facts: Facts, evidence: Evidence) -> Finding | None:
     end = furthest + size - variable.start
     has = f"has {room} bytes" if variable.size else f"can have {room} bytes"
     hint = f"Make it {end} bytes, or check the offsets." if variable.size else "Use fewer stages or smaller tiles."
-    if lowest(start) in too_far and not start.has(Role.CHOICE):
+    if lowest(start) in too_far and not start.has(Cause.CHOICE):
         return BUFFER.error(f"{name} ends at {variable.label} + {end}, but that {has}", hint)
     return BUFFER.warning(f"the last stage of {name} ends at {variable.label} + {end}, but that {has}", hint)

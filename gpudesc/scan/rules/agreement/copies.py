@@ -7,10 +7,10 @@ from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.tensor import FOUR_ROWS
 from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.memory.maps.uses import COPY, mode_findings, start_multiple
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.uses import Fault, Multicast
-from gpudesc.scan.values.affine.places import lowest
-from gpudesc.scan.values.bits.fields import WORD
+from gpudesc.scan.values.affine.addresses import lowest
 from gpudesc.targets import Target
 
 MULTICAST = rule("kernel.multicast", "9.7.10.28.5.2", "A multicast mask names only CTAs that the cluster has")

@@ -23,7 +23,7 @@ class Evidence:
 
     def shows(self, spot: Spot, rule: Rule, claim: "Claim | None" = None) -> bool:
         """Whether some path runs an instruction such that the claim holds. If none is found, the rule abstains."""
-        is_shown = self._facts.witnesses.bear_out(spot, claim)
+        is_shown = self._facts.witnesses.confirm(spot, claim)
         if not is_shown:
             self.abstain(spot, rule)
         return is_shown

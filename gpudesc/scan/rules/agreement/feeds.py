@@ -16,12 +16,12 @@ from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.rules.agreement.maps import KnownMap, Maps
 from gpudesc.scan.rules.agreement.tiles import Extent, joined
 from gpudesc.scan.rules.agreement.uses import Copy, Count, Fault
-from gpudesc.scan.values.affine.linear import RINGS, Linear, Role
-from gpudesc.scan.values.affine.places import is_stepping, lowest, staged_values, stages_of, variable_of
+from gpudesc.scan.values.affine.addresses import is_stepping, lowest, staged_values, stages_of, variable_of
+from gpudesc.scan.values.affine.forms import RINGS, Affine, Cause
 
 _ROWS_OF_GATHER = 4
 # What tells apart the threads or CTAs that each copy a part of one stage.
-_PARTS = (Role.LANE, Role.WARP, Role.RANK)
+_PARTS = (Cause.LANE, Cause.WARP, Cause.RANK)
 
 
 class Transfer(NamedTuple):
@@ -54,7 +54,7 @@ class Transfer(NamedTuple):
     def runs_once(self) -> bool:
         """Whether it is one copy for each phase of its mbarrier, rather than one for each warp, CTA or inner trip."""
         in_barrier = {unknown.root for unknown, _ in self.copy.barrier.terms} if self.copy.barrier else set()
-        return all(unknown.root in in_barrier or unknown.role in RINGS for unknown, _ in self.copy.address.terms)
+        return all(unknown.root in in_barrier or unknown.cause in RINGS for unknown, _ in self.copy.address.terms)
 
     @property
     def receivers(self) -> Hashable:
@@ -68,7 +68,7 @@ class Transfer(NamedTuple):
     def part_step(self) -> int | None:
         """Where each warp or CTA copies a part: how far apart the parts lie, if that is plain."""
         others = [term for term in self.copy.address.terms if not is_stepping(term[0])]
-        if len(others) != 1 or others[0][0].role not in (Role.WARP, Role.RANK):
+        if len(others) != 1 or others[0][0].cause not in (Cause.WARP, Cause.RANK):
             return None
         unknown, factor = others[0]
         return abs(factor) if unknown.table is None or 1 in unknown.table else None
@@ -104,11 +104,11 @@ class Feeds:
                 self._writers.setdefault(address, {}).setdefault((load.copy.tensor_map, load.size), load)
         self._starts = sorted(self._writers)
         # By map: the first place and the step of each copy whose stages are not all among its `addresses`.
-        self._unlisted: dict[Linear | None, set[tuple[int, int]]] = {}
+        self._unlisted: dict[Affine | None, set[tuple[int, int]]] = {}
         for copy in (each.copy for each in transfers if each.copy.is_load):
-            moves = [term for term in copy.address.terms if term[0].role not in _PARTS]
+            moves = [term for term in copy.address.terms if term[0].cause not in _PARTS]
             if not all(is_stepping(unknown) and unknown.root.has_few_values for unknown, _ in moves):
-                step = Linear(0, tuple(moves)).step
+                step = Affine(0, tuple(moves)).step
                 self._unlisted.setdefault(copy.tensor_map, set()).add((copy.address.constant % step, step))
         self._feeds: dict[int, dict[object, Feed]] = {}
         placed = [extent for extent in extents if variable_of(extent.start, layout)]
@@ -132,7 +132,7 @@ class Feeds:
                     feed = Feed(extent, start, min(read, room), is_cut)
                     self._feeds.setdefault(address, {}).setdefault((extent.tile.pattern, feed.size, is_cut), feed)
 
-    def _maps_at(self, address: int) -> set[Linear | None]:
+    def _maps_at(self, address: int) -> set[Affine | None]:
         return {load.copy.tensor_map for load in self.writers_at(address)}
 
     def _room(self, index: int) -> int:

@@ -8,7 +8,7 @@ from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.rules.agreement.allocations import Allocations, is_complete
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.uses import Count, Fault, Uses, places
-from gpudesc.scan.values.affine.linear import Role
+from gpudesc.scan.values.affine.forms import Cause
 from gpudesc.scan.values.facts import Facts
 
 TOTAL = rule("tmem.total", "9.7.18.7.1", "The allocations that a kernel holds at one time fit tensor memory")
@@ -60,15 +60,15 @@ def _crowding(live: Sequence[Count], limit: int) -> Finding | None:
 
 
 def _permit_faults(uses: Uses, facts: Facts) -> Iterator[Fault]:
-    joins = facts.function.joins() if uses.relinquishes else None
+    control = facts.function.control_flow() if uses.relinquishes else None
     for relinquish in uses.relinquishes[:_MOST_COMPARED]:
-        later_blocks = joins.flow.reachable_from(relinquish.block) if joins else set()
+        later_blocks = control.cfg.reachable_from(relinquish.block) if control else set()
         for allocation in uses.allocations[:_MOST_COMPARED]:
             spot = allocation.spot
             may_follow = spot.block in later_blocks or (
                 spot.block == relinquish.block and spot.number > relinquish.number
             )
-            if may_follow and facts.witnesses.bear_out(spot, spot.follows([relinquish])):
+            if may_follow and facts.witnesses.confirm(spot, spot.follows([relinquish])):
                 message = f"this alloc runs after the kernel has given up its permit {relinquish.place}"
                 yield Fault(spot, "dst", PERMIT.error(message, "Relinquish the permit after the last alloc."))
 
@@ -88,7 +88,7 @@ def _never_freed(uses: Uses, allocations: Allocations) -> list[Count]:
 
 def _dealloc_finding(deallocation: Count, uses: Uses, allocations: Allocations) -> Finding | None:
     address, freed = deallocation.address, deallocation.amount.value
-    if any(unknown.role is Role.RANK and factor == 1 << OFFSET_BITS for unknown, factor in address.terms):
+    if any(unknown.cause is Cause.RANK and factor == 1 << OFFSET_BITS for unknown, factor in address.terms):
         slot = allocations.by_slot.get(address.modulo(OFFSET_BITS))
         what = f"the slot that the alloc {slot.spot.place} wrote" if slot else "shared memory"
         return DEALLOC.error(

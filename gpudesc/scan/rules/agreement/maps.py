@@ -10,7 +10,7 @@ from gpudesc.memory.maps.arguments import Tiled
 from gpudesc.memory.maps.uses import LegalMap
 from gpudesc.scan.ir.leaves import Parameter, ParameterAddress, Symbol
 from gpudesc.scan.rules.agreement.uses import MapEdit
-from gpudesc.scan.values.affine.linear import Linear, Role
+from gpudesc.scan.values.affine.forms import Affine, Cause
 
 # The index or the name of a parameter or a variable, and an offset into that.
 MapKey = tuple[int | str, int]
@@ -40,7 +40,7 @@ class Maps:
         self._built = _built_maps(edits)
         self.used: set[MapKey] = set()
 
-    def at(self, address: Linear) -> KnownMap:
+    def at(self, address: Affine) -> KnownMap:
         keys = _keys(address)
         if address in self._built:
             return self._built[address]
@@ -56,7 +56,7 @@ class Maps:
         return KnownMap(f"the map {spelled}", open_keys=keys)
 
 
-def _keys(address: Linear) -> list[MapKey]:
+def _keys(address: Affine) -> list[MapKey]:
     """The ways in which a user can name the map at an address. It is passed by value, or by a pointer."""
     if len(address.terms) != 1:
         return []
@@ -70,11 +70,11 @@ def _keys(address: Linear) -> list[MapKey]:
     return []
 
 
-def _built_maps(edits: Sequence[MapEdit]) -> dict[Linear, KnownMap]:
+def _built_maps(edits: Sequence[MapEdit]) -> dict[Affine, KnownMap]:
     """A kernel edits a map in place, or edits a draft in shared memory and copies that out, one map after another."""
-    drafts: dict[Linear, _Fields] = {}
-    finished: dict[Linear, _Fields] = {}
-    lines: dict[Linear, int] = {}
+    drafts: dict[Affine, _Fields] = {}
+    finished: dict[Affine, _Fields] = {}
+    lines: dict[Affine, int] = {}
     for edit in edits:
         if edit.field and edit.field[0] not in _HARMLESS:
             _settle(drafts.setdefault(edit.address, {}), edit.field, edit.value)
@@ -88,7 +88,7 @@ def _built_maps(edits: Sequence[MapEdit]) -> dict[Linear, KnownMap]:
     return {
         address: _known_map(f"the map that is built from line {lines[address]} on", fields)
         for address, fields in built.items()
-        if fields and not address.has(Role.CHOICE)
+        if fields and not address.has(Cause.CHOICE)
     }
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.uses import Count, Spot, Uses
-from gpudesc.scan.values.affine.linear import Linear
+from gpudesc.scan.values.affine.addresses import lowest, staged_values, stages_of
+from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.scan.values.affine.operations import WARP_SIZE
-from gpudesc.scan.values.affine.places import lowest, staged_values, stages_of
 
 # Telling apart more copies than this would cost more than it finds.
 MOST_COMPARED = 64
@@ -28,7 +28,7 @@ class Phase(NamedTuple):
     is_split: bool = False
 
     @property
-    def barrier(self) -> Linear:
+    def barrier(self) -> Affine:
         return self.expectations[0].address
 
     @property
@@ -78,7 +78,7 @@ class Phases:
         for init in uses.barriers:
             for address in staged_values(init.address):
                 self._arrivals[address] = max(self._arrivals.get(address, 0), init.amount.bounds()[1])
-        events: dict[Linear, list[Count | Transfer]] = {}
+        events: dict[Affine, list[Count | Transfer]] = {}
         for expectation in uses.expectations:
             events.setdefault(expectation.address, []).append(expectation)
         for transfer in transfers:
@@ -86,12 +86,12 @@ class Phases:
                 events.setdefault(transfer.copy.barrier, []).append(transfer)
         self.phases: list[Phase] = []
         self.stray_expectations: list[Count] = []
-        self.stray_copies: dict[Linear, list[Transfer]] = {}
+        self.stray_copies: dict[Affine, list[Transfer]] = {}
         for barrier, found in events.items():
             self._sort(barrier, sorted(found, key=lambda event: _spot(event).number))
         self._pair_strays()
 
-    def _sort(self, barrier: Linear, events: list[Count | Transfer]) -> None:
+    def _sort(self, barrier: Affine, events: list[Count | Transfer]) -> None:
         """Either every expect_tx comes before its copies, or every one after them."""
         runs = [list(run) for _, run in itertools.groupby(events, key=type)]
         expecting = [[each for each in run if isinstance(each, Count)] for run in runs if isinstance(run[0], Count)]
@@ -122,7 +122,7 @@ class Phases:
                 self.phases.append(Phase([largest[shape]], loads, arrivals, is_whole, is_split=True))
 
 
-def _shape(barrier: Linear) -> Hashable:
+def _shape(barrier: Affine) -> Hashable:
     return lowest(barrier), tuple(stages_of(barrier))
 
 
@@ -132,7 +132,7 @@ def _spot(event: Count | Transfer) -> Spot:
 
 def together(loads: Sequence[Transfer]) -> list[Transfer]:
     """Copies that can all run in one phase: no two to one place, and none on another's other branch."""
-    by_place: dict[Linear, Transfer] = {}
+    by_place: dict[Affine, Transfer] = {}
     for load in loads:
         by_place.setdefault(load.copy.address, load)
     kept: list[Transfer] = []

@@ -9,7 +9,7 @@ from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.mma_operands import agreed, first_lanes
 from gpudesc.intrinsics.model.operands import constant
 from gpudesc.ptx.declarations import Space
-from gpudesc.scan.ir.graph import ADDRESS_WIDTH, OFFSET_BITS
+from gpudesc.scan.ir.graph import ADDRESS_WIDTH, OFFSET_BITS, WORD
 from gpudesc.scan.ir.leaves import Load
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import MAP_COPY, NodeOf, Site, completes_bytes
@@ -27,8 +27,8 @@ from gpudesc.scan.rules.agreement.uses import (
     Uses,
 )
 from gpudesc.scan.rules.checks.certainty import Verdict
-from gpudesc.scan.values.affine.linear import Linear, Unknown
-from gpudesc.scan.values.bits.fields import WORD, matrix_fields
+from gpudesc.scan.values.affine.forms import Affine, Unknown
+from gpudesc.scan.values.bits.fields import matrix_fields
 from gpudesc.scan.values.facts import Facts
 
 # By family: the operand that lies in the shared memory of the CTA that gets the bytes, or else of the one that sends.
@@ -53,7 +53,7 @@ class Recorder:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._start_bits = matrix_fields(facts.target).start_address.bit_length()
-        self._first_loads: dict[Linear, Unknown] = {}
+        self._first_loads: dict[Affine, Unknown] = {}
         self.uses = Uses()
         # What is wrong with operands by themselves.
         self.own_faults: list[Fault] = []
@@ -77,7 +77,7 @@ class Recorder:
             self._record(_Operands(self._facts, site, draft, node_of), spot, draft.form, verdict)
         elif site.opcode.startswith(MAP_COPY) and node_of and len(site.lifted.texts) > 1:
             target, source = (node_of(text.strip("[] \t"), ADDRESS_WIDTH) for text in site.lifted.texts[:2])
-            addresses = [self._facts.forms.solve(node).modulo(WORD) for node in (target, source)]
+            addresses = [self._facts.affine.solve(node).modulo(WORD) for node in (target, source)]
             self.uses.map_edits.append(MapEdit(spot, addresses[0], source=addresses[1]))
         else:
             opcode = site.opcode.removeprefix("llvm.nvvm.")
@@ -85,12 +85,12 @@ class Recorder:
             if completes_bytes(opcode):
                 self.uses.other_completions.append(self._last_address(site))
 
-    def _last_address(self, site: Site) -> Linear | None:
+    def _last_address(self, site: Site) -> Affine | None:
         """The mbarrier of an instruction that is not modelled: the last of its operands in brackets."""
         node_of, addresses = site.lifted.node_of, [text for text in site.lifted.texts if text.startswith("[")]
         if not (node_of and addresses):
             return None
-        return self._facts.forms.solve(node_of(addresses[-1].strip("[] \t"), WORD)).modulo(OFFSET_BITS)
+        return self._facts.affine.solve(node_of(addresses[-1].strip("[] \t"), WORD)).modulo(OFFSET_BITS)
 
     def _record(self, operands: "_Operands", spot: Spot, form: Form, verdict: Verdict) -> None:
         uses, family = self.uses, spot.family
@@ -135,12 +135,12 @@ class Recorder:
         self.uses.tmem += found.values()
         return found
 
-    def _with_one_load(self, address: Linear) -> Linear:
+    def _with_one_load(self, address: Affine) -> Affine:
         """Some kernels load the address of their allocation anew for each instruction. One load stands for all."""
         for unknown, factor in address.terms:
             if (slot := slot_of(unknown, self._facts)) and not slot.terms:
                 first = self._first_loads.setdefault(slot, unknown)
-                return address.minus(Linear.of(unknown, factor)).plus(Linear.of(first, factor))
+                return address.minus(Affine.of(unknown, factor)).plus(Affine.of(first, factor))
         return address
 
     def _record_mma(self, operands: "_Operands", spot: Spot, verdict: Verdict, in_tmem: dict[str, TmemUse]) -> None:
@@ -165,16 +165,16 @@ class Recorder:
         self.uses.mmas.append(mma)
 
 
-def slot_of(unknown: Unknown, facts: Facts) -> Linear | None:
+def slot_of(unknown: Unknown, facts: Facts) -> Affine | None:
     """The address in shared memory from which a value was loaded, if it may have been."""
     load = unknown.origin
     if load and isinstance(load.op, Load) and load.op.space in _SHARED:
-        return facts.forms.solve(load.args[0]).modulo(OFFSET_BITS)
+        return facts.affine.solve(load.args[0]).modulo(OFFSET_BITS)
     return None
 
 
 class _Operands:
-    """The linear forms of one instruction's operands."""
+    """The affine forms of one instruction's operands."""
 
     def __init__(self, facts: Facts, site: Site, draft: Draft, node_of: NodeOf) -> None:
         self.facts, self.site, self.draft, self.node_of = facts, site, draft, node_of
@@ -182,22 +182,22 @@ class _Operands:
     def node(self, name: str) -> Node:
         return self.site.lifted.operands.get(name) or self.node_of(str(self.draft.fields[name]), WORD)
 
-    def form(self, name: str) -> Linear:
-        return self.facts.forms.solve(self.node(name))
+    def form(self, name: str) -> Affine:
+        return self.facts.affine.solve(self.node(name))
 
-    def offset(self, name: str) -> Linear:
+    def offset(self, name: str) -> Affine:
         """An address in shared memory, whichever CTA's that is."""
         return self.form(name).modulo(OFFSET_BITS)
 
     def is_remote(self, name: str) -> bool:
         """Whether the bits above an address's offset are other than the CTA's own rank."""
         above = [unknown for unknown, factor in self.form(name).modulo(WORD).terms if factor % (1 << OFFSET_BITS) == 0]
-        return above != [self.facts.forms.rank]
+        return above != [self.facts.affine.rank]
 
-    def number(self, name: str, bits: int = WORD) -> Linear:
-        return self.facts.forms.algebra.low_bits(self.form(name), bits)
+    def number(self, name: str, bits: int = WORD) -> Affine:
+        return self.facts.affine.algebra.low_bits(self.form(name), bits)
 
-    def mask(self, form: Form) -> Linear:
+    def mask(self, form: Form) -> Affine:
         return self.number("multicast_mask", form.number("multicast_bits") or WORD)
 
 
@@ -222,5 +222,5 @@ def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
     )
 
 
-def _form_of(facts: Facts, node_of: NodeOf, text: str) -> Linear:
-    return facts.forms.solve(node_of(text, WORD))
+def _form_of(facts: Facts, node_of: NodeOf, text: str) -> Affine:
+    return facts.affine.solve(node_of(text, WORD))

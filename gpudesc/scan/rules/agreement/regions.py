@@ -8,8 +8,8 @@ from gpudesc.scan.memory_maps import Buffer, Region
 from gpudesc.scan.rules.agreement.kernel import Kernel
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import Spot
-from gpudesc.scan.values.affine.linear import Linear
-from gpudesc.scan.values.affine.places import staged_values, stages_of, variable_of
+from gpudesc.scan.values.affine.addresses import staged_values, stages_of, variable_of
+from gpudesc.scan.values.affine.forms import Affine
 
 # The errors and warnings about each operand, by the number of its instruction and its name.
 Marks = Mapping[tuple[int, str], Sequence[Finding]]
@@ -29,7 +29,7 @@ class _Piece(NamedTuple):
     faults: tuple[Finding, ...]
 
 
-def _pieces(role: str, start: Linear, size: int, spot: Spot, faults: Iterable[Finding]) -> list[_Piece]:
+def _pieces(role: str, start: Affine, size: int, spot: Spot, faults: Iterable[Finding]) -> list[_Piece]:
     open_stride = next((stages.stride for stages in stages_of(start) if stages.number is None), 0)
     return [_Piece(role, offset, size, open_stride, spot.line, tuple(faults)) for offset in staged_values(start)]
 
@@ -46,7 +46,7 @@ def _stretches(extent: Extent) -> Iterator[tuple[int, int]]:
     yield first, last + span - first
 
 
-def _in_shared_memory(kernel: Kernel, marks: Marks) -> Iterator[tuple[Linear, list[_Piece]]]:
+def _in_shared_memory(kernel: Kernel, marks: Marks) -> Iterator[tuple[Affine, list[_Piece]]]:
     for extent in kernel.extents:
         tile = extent.tile
         faults = [fault for each in tile.slices for fault in marks.get((each.spot.number, each.name), ())]

@@ -10,8 +10,8 @@ from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import Uses
-from gpudesc.scan.values.affine.linear import Linear
-from gpudesc.scan.values.affine.places import lowest
+from gpudesc.scan.values.affine.addresses import lowest
+from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.scan.values.facts import Facts
 
 
@@ -21,7 +21,7 @@ def not_rewritten(extents: Sequence[Extent], uses: Uses, function: Function, fac
         return list(extents)
     first_store: dict[int, int] = {}
     for line, node in function.stores(range(max(extent.tile.slices[0].spot.line for extent in extents))):
-        first_store.setdefault(_in_first_thread(facts.forms.solve(node)), line)
+        first_store.setdefault(_in_first_thread(facts.affine.solve(node)), line)
     addresses = sorted(first_store.keys() - {edit.address.constant for edit in uses.map_edits})
 
     def is_rewritten(extent: Extent) -> bool:
@@ -32,7 +32,7 @@ def not_rewritten(extents: Sequence[Extent], uses: Uses, function: Function, fac
     return [extent for extent in extents if not is_rewritten(extent)]
 
 
-def _in_first_thread(address: Linear) -> int:
+def _in_first_thread(address: Affine) -> int:
     """A swizzle's XOR makes the bounds of a store's address far wider than its tile, so one value stands for it."""
     form = address.modulo(OFFSET_BITS)
     return form.constant + sum(factor * unknown.table[0] for unknown, factor in form.terms if unknown.table)

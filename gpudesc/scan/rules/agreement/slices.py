@@ -12,8 +12,8 @@ from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.starts import Starts
 from gpudesc.scan.rules.agreement.tiles import Extent, Step, Tile
 from gpudesc.scan.rules.agreement.uses import Fault, Slice
-from gpudesc.scan.values.affine.linear import Linear
-from gpudesc.scan.values.affine.places import variable_of
+from gpudesc.scan.values.affine.addresses import variable_of
+from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.swizzles import ATOMS
 
 STEP = rule("slice.step", "9.7.18.3.3", "The MMAs into one accumulator step through A and B together, without overlap")
@@ -36,7 +36,7 @@ class _Read:
             by_step = self._constants.setdefault(_kind(tile.pattern.footprint), {})
             by_step.setdefault(tile.slices[0].start.step, set()).update(each.start.constant for each in tile.slices)
 
-    def may_start(self, footprint: Footprint, address: Linear) -> bool:
+    def may_start(self, footprint: Footprint, address: Affine) -> bool:
         kind = _kind(footprint)
         for step, constants in self._constants[kind].items():
             modulus = math.gcd(step, address.step) or _ADDRESS_SPACE

@@ -16,7 +16,7 @@ from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import Fault, Slice
-from gpudesc.scan.values.affine.places import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.values.affine.addresses import lowest, others_keep, staged_values, variable_of
 from gpudesc.swizzles import LINE
 
 START = rule("slice.start", "9.7.18.3.3", "A slice starts in the first row of an atom of its tile, on a whole K slice")

@@ -13,7 +13,7 @@ from gpudesc.scan.rules.agreement.regions import Marks, shared_buffers, tensor_b
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.transactions import least_bytes
 from gpudesc.scan.rules.agreement.uses import Fault
-from gpudesc.scan.values.affine.linear import Role
+from gpudesc.scan.values.affine.forms import Cause
 
 
 def memory_map(function: str, kernel: Kernel, faults: Iterable[Fault]) -> MemoryMap:
@@ -38,7 +38,7 @@ def memory_map(function: str, kernel: Kernel, faults: Iterable[Fault]) -> Memory
 
 def _moves(extent: Extent) -> bool:
     first, *others = extent.tile.slices
-    return bool(others) or first.start.has(Role.STAGE, Role.TRIP)
+    return bool(others) or first.start.has(Cause.STAGE, Cause.TRIP)
 
 
 def _steps(extent: Extent) -> Steps:

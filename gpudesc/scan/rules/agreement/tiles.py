@@ -10,8 +10,8 @@ import attrs
 from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.scan.rules.agreement.uses import Mma, Slice
-from gpudesc.scan.values.affine.linear import Linear, Role, Unknown
-from gpudesc.scan.values.affine.places import Stages, staged_values, stages_of
+from gpudesc.scan.values.affine.addresses import Stages, staged_values, stages_of
+from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 
 if TYPE_CHECKING:
     from gpudesc.scan.values.witness.search import Visit
@@ -76,7 +76,7 @@ class Extent(NamedTuple):
     """
 
     tile: Tile
-    start: Linear
+    start: Affine
     offsets: Sequence[int]
     trips: Sequence[int]
     chunks: int
@@ -89,12 +89,12 @@ class Extent(NamedTuple):
         # A short loop whose trips interleave walks along K within the tile.
         span = max(offsets) + tile.pattern.span
         inner = tuple([term for term in terms if _is_short_loop(term[0]) and 0 < term[1] < span])
-        trips = staged_values(Linear(0, inner))
+        trips = staged_values(Affine(0, inner))
         offsets = [trip + offset for trip in trips for offset in offsets]
         chunks = 0
         for offset in offsets:
             chunks |= tile.pattern.chunks << offset // CHUNK
-        return cls(tile, Linear(first, tuple([term for term in terms if term not in inner])), offsets, trips, chunks)
+        return cls(tile, Affine(first, tuple([term for term in terms if term not in inner])), offsets, trips, chunks)
 
     @property
     def span(self) -> int:
@@ -126,7 +126,7 @@ def joined(extents: Sequence[Extent]) -> list[Extent]:
 
 
 def _is_short_loop(unknown: Unknown) -> bool:
-    return unknown.role is Role.TRIP and unknown.root.has_few_values
+    return unknown.cause is Cause.TRIP and unknown.root.has_few_values
 
 
 def tiles_of(mmas: Sequence[Mma]) -> list[Tile]:
@@ -208,11 +208,11 @@ def _partner(before: Mma, after: Mma, name: str) -> str | None:
 def _with_next_trip(tile: Tile, first: Mma, last: Mma) -> Tile:
     """In a loop that counts its way along, the last MMA is followed by the first one's next trip."""
     starts = [each.start for each in (first.a, first.b) if each]
-    counters = {unknown.root for start in starts for unknown, _ in start.terms if unknown.role is Role.TRIP}
+    counters = {unknown.root for start in starts for unknown, _ in start.terms if unknown.cause is Cause.TRIP}
     if len(counters) != 1 or first.overwrites:
         return tile
     counter = counters.pop()
-    if isinstance(first.accumulator, Linear) and first.accumulator.at(counter, 0) != first.accumulator.at(counter, 1):
+    if isinstance(first.accumulator, Affine) and first.accumulator.at(counter, 0) != first.accumulator.at(counter, 1):
         return tile
     if step := _step(_on_trip(last, counter, 0), _on_trip(first, counter, 1), tile.name):
         tile.steps.append(step._replace(has_new_registers=False, is_next_trip=True))

@@ -9,8 +9,8 @@ from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Feed, Feeds, Transfer
 from gpudesc.scan.rules.agreement.phases import MOST_COMPARED, Phase, Phases, together
 from gpudesc.scan.rules.agreement.uses import Fault, Uses, places
-from gpudesc.scan.values.affine.linear import RINGS, Linear, Terms
-from gpudesc.scan.values.affine.places import is_stepping, lowest, may_meet, stages_of, variable_of
+from gpudesc.scan.values.affine.addresses import is_stepping, lowest, may_meet, stages_of, variable_of
+from gpudesc.scan.values.affine.forms import RINGS, Affine, Terms
 
 BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
 OVERLAP = rule(
@@ -48,7 +48,7 @@ def _adds_up(phases: Sequence[Phase], feeds: Feeds) -> bool:
     return brought <= sum(phase.most_expected for phase in phases)
 
 
-def _meets(barrier: Linear, others: Iterable[Linear], layout: SharedLayout) -> bool:
+def _meets(barrier: Affine, others: Iterable[Affine], layout: SharedLayout) -> bool:
     return any(index >= MOST_COMPARED or may_meet(barrier, other, layout) for index, other in enumerate(others))
 
 
@@ -65,7 +65,7 @@ def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tupl
     }
     if len(strays) > MOST_COMPARED:
         return []
-    short, sound = [], set[tuple[int, Linear | None]]()
+    short, sound = [], set[tuple[int, Affine | None]]()
     for phase in phases.phases:
         meeting = [
             each for each in strays.values() if not phase.is_split and may_meet(phase.barrier, each.address, layout)
@@ -77,7 +77,7 @@ def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tupl
     return [pair for pair in short if not any(_is_another_use(load, feeds, sound) for load in pair[0].loads)]
 
 
-def _is_another_use(load: Transfer, feeds: Feeds, sound: set[tuple[int, Linear | None]]) -> bool:
+def _is_another_use(load: Transfer, feeds: Feeds, sound: set[tuple[int, Affine | None]]) -> bool:
     """Whether what the MMAs read from a copy's place comes through another map, in a phase that is right."""
     rivals = ((address, other.copy.tensor_map) for address in load.addresses for other in feeds.writers_at(address))
     return load.reported is None and any(rival in sound and rival[1] != load.copy.tensor_map for rival in rivals)
@@ -149,7 +149,7 @@ def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str 
 
 
 def _too_many(
-    phase: Phase, feeds: Feeds, other_completions: Sequence[Linear | None], layout: SharedLayout
+    phase: Phase, feeds: Feeds, other_completions: Sequence[Affine | None], layout: SharedLayout
 ) -> Finding | None:
     loads = phase.loads
     has_unseen_bytes = any(not barrier or may_meet(barrier, phase.barrier, layout) for barrier in other_completions)
@@ -194,7 +194,7 @@ def _most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int 
     parts = [
         abs(factor)
         for unknown, factor in load.copy.address.terms
-        if unknown.root not in in_barrier and unknown.role not in RINGS
+        if unknown.root not in in_barrier and unknown.cause not in RINGS
     ]
     return room if room and all(part < room for part in parts) else None
 

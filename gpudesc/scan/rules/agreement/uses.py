@@ -14,7 +14,7 @@ from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.predicates import answers_in
 from gpudesc.scan.ir.sites import place_of
-from gpudesc.scan.values.affine.linear import Linear
+from gpudesc.scan.values.affine.forms import Affine
 
 if TYPE_CHECKING:
     from gpudesc.scan.values.witness.search import Claim, Visit
@@ -103,7 +103,7 @@ class Slice(NamedTuple):
 
     spot: Spot
     name: str
-    start: Linear
+    start: Affine
     pattern: Pattern
     is_faulty: bool
     origin: AddressNode
@@ -114,7 +114,7 @@ class TmemUse(NamedTuple):
 
     spot: Spot
     name: str
-    address: Linear
+    address: Affine
     extent: TmemExtent
     lanes: tuple[int, ...]
     is_faulty: bool
@@ -142,14 +142,14 @@ class Copy(NamedTuple):
     spot: Spot
     form: Form
     name: str
-    address: Linear
+    address: Affine
     origin: AddressNode
-    barrier: Linear | None
+    barrier: Affine | None
     is_remote: bool
-    size: Linear | None
-    tensor_map: Linear | None
-    first_coordinate: Callable[[], Linear] | None
-    multicast_mask: Linear | None
+    size: Affine | None
+    tensor_map: Affine | None
+    first_coordinate: Callable[[], Affine] | None
+    multicast_mask: Affine | None
 
     @property
     def is_load(self) -> bool:
@@ -164,8 +164,8 @@ class Count(NamedTuple):
     """An expect_tx of bytes, an mbarrier's init, or an alloc or dealloc of columns."""
 
     spot: Spot
-    address: Linear
-    amount: Linear
+    address: Affine
+    amount: Affine
     is_remote: bool = False
     is_exclusive: bool = False
 
@@ -174,17 +174,17 @@ class Multicast(NamedTuple):
     """The mask of CTAs that a copy, a commit or an mbarrier operation goes to."""
 
     spot: Spot
-    mask: Linear
+    mask: Affine
 
 
 class MapEdit(NamedTuple):
     """A tensormap.replace of a `field` and its index; or, with a `source`, the copy of a whole map."""
 
     spot: Spot
-    address: Linear
+    address: Affine
     field: tuple[str, int] | None = None
     value: int | None = None
-    source: Linear | None = None
+    source: Affine | None = None
 
 
 _COMPARED_LISTS = ("mmas", "copies", "expectations", "barriers", "allocations", "deallocations", "tmem", "map_edits")
@@ -205,7 +205,7 @@ class Uses:
     multicast_masks: list[Multicast] = attrs.Factory(list)
     relinquishes: list[Spot] = attrs.Factory(list)
     # The mbarriers on which something other than a copy completes bytes. None stands for one that is not known.
-    other_completions: list[Linear | None] = attrs.Factory(list)
+    other_completions: list[Affine | None] = attrs.Factory(list)
     # The beginnings of the opcodes that were seen but not understood, where that matters.
     unread: set[str] = attrs.Factory(set)
     has_commit: bool = False

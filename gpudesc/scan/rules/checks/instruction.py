@@ -8,6 +8,7 @@ from gpudesc.findings import Finding
 from gpudesc.intrinsics.dialects.tables.pieces import UNMODELLED
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.judge import Judgement, target_findings
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site, listed_family
@@ -15,7 +16,7 @@ from gpudesc.scan.results import Instruction
 from gpudesc.scan.rules.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
 from gpudesc.scan.rules.checks.kernel import header_findings, under_version
 from gpudesc.scan.values.bits.assumptions import Stepped
-from gpudesc.scan.values.bits.fields import WORD, matrix_fields
+from gpudesc.scan.values.bits.fields import matrix_fields
 from gpudesc.scan.values.bits.value_sets import MARKS, Possibility, ValueSet, collect, merged, plain
 from gpudesc.scan.values.facts import Facts, reaching
 from gpudesc.targets import Feature, Target
@@ -180,7 +181,7 @@ def _one_for_each_layout(values: ValueSet, start: int) -> ValueSet:
 
     A ring's counter runs on past its last stage there, and the two counters that ptxas makes of `i % n` pair freely.
     Such a start may even spill into the next field. So values with the same high word and several starts become one.
-    The linear forms, which keep counters together, check each stage.
+    The affine forms, which keep counters together, check each stage.
     """
     groups: dict[tuple[int, int], list[Possibility]] = {}
     for known, choices in values:

@@ -1,4 +1,4 @@
-"""Exact arithmetic on linear forms. What is not linear gets an unknown, and the same thing always the same one."""
+"""Exact arithmetic on affine forms. What is not linear gets an unknown, and the same thing always the same one."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import KnownBits, signed
-from gpudesc.scan.values.affine.linear import FEW, Linear, Role, Unknown
+from gpudesc.scan.values.affine.forms import FEW, Affine, Cause, Unknown
 from gpudesc.scan.values.bits.fields import lowest_bit
 
 # A form with more terms says nothing useful, and long chains of adds would make it ever longer.
@@ -20,36 +20,36 @@ class Algebra:
         self._numbers = itertools.count()
         self._unknowns: dict[Hashable, Unknown] = {}
 
-    def unknown(self, key: Hashable, most: int, role: Role = Role.OTHER, *, least: int = 0) -> Unknown:
+    def unknown(self, key: Hashable, most: int, cause: Cause = Cause.OTHER, *, least: int = 0) -> Unknown:
         """The unknown that `key` names."""
         if key not in self._unknowns:
-            self._unknowns[key] = Unknown(next(self._numbers), least, most, role)
+            self._unknowns[key] = Unknown(next(self._numbers), least, most, cause)
         return self._unknowns[key]
 
-    def anything(self, key: Hashable, width: int, multiple: int = 1, role: Role = Role.OTHER) -> Linear:
+    def anything(self, key: Hashable, width: int, multiple: int = 1, cause: Cause = Cause.OTHER) -> Affine:
         """Any value of `width` bits that is a multiple of a power of two."""
         most = ones(width) // multiple
-        return Linear.of(self.unknown((key, width, multiple), most, role), multiple) if most else Linear(0)
+        return Affine.of(self.unknown((key, width, multiple), most, cause), multiple) if most else Affine(0)
 
-    def between(self, key: Hashable, least: int, most: int, step: int, role: Role) -> Linear:
+    def between(self, key: Hashable, least: int, most: int, step: int, cause: Cause) -> Affine:
         if least == most:
-            return Linear(least)
+            return Affine(least)
         last = (most - least) // step
-        return Linear.of(self.unknown((key, last, role), last, role), step).offset(least)
+        return Affine.of(self.unknown((key, last, cause), last, cause), step).offset(least)
 
-    def tabulated(self, root: Unknown, values: Sequence[int]) -> Linear:
+    def tabulated(self, root: Unknown, values: Sequence[int]) -> Affine:
         """The form that is `values[i]` where `root` is i."""
         first, slope = values[0], (values[-1] - values[0]) // max(len(values) - 1, 1)
         if all(value == first + slope * index for index, value in enumerate(values)):
-            return Linear.of(root).times(slope).offset(first)
+            return Affine.of(root).times(slope).offset(first)
         least = min(values)
         step = math.gcd(*[value - least for value in values])
         table = tuple([(value - least) // step for value in values])
-        unknown = self.unknown((root, table), max(table), root.role)
+        unknown = self.unknown((root, table), max(table), root.cause)
         unknown.root, unknown.table = root, table
-        return Linear.of(unknown, step).offset(least)
+        return Affine.of(unknown, step).offset(least)
 
-    def sum(self, a: Linear, b: Linear, bits: int | None = None) -> Linear:
+    def sum(self, a: Affine, b: Affine, bits: int | None = None) -> Affine:
         """Terms that depend on one root become one term, which keeps the bounds tight.
 
         With `bits`, only that many low bits of the sum need be right.
@@ -61,13 +61,13 @@ class Algebra:
         roots = [unknown.root for unknown, _ in total.terms]
         for root in [root for root in dict.fromkeys(roots) if roots.count(root) > 1]:
             values = [total.at(root, value) for value in range(root.most + 1)]
-            total = Linear(0, values[0].terms).plus(self.tabulated(root, [value.constant for value in values]))
+            total = Affine(0, values[0].terms).plus(self.tabulated(root, [value.constant for value in values]))
         if len(total.terms) > _MOST_TERMS:
-            varying = Linear(0, total.terms)
-            return self.between(varying, *varying.bounds(), varying.step, Role.OTHER).offset(total.constant)
+            varying = Affine(0, total.terms)
+            return self.between(varying, *varying.bounds(), varying.step, Cause.OTHER).offset(total.constant)
         return total
 
-    def low_bits(self, form: Linear, bits: int) -> Linear:
+    def low_bits(self, form: Affine, bits: int) -> Affine:
         """The number that the low bits spell: from 0 to below 2 to the `bits`."""
         if within := _within_one_turn(form, 1 << bits):
             return within
@@ -76,16 +76,16 @@ class Algebra:
             return within
         step = lowest_bit(form.step)
         varying, varying_bits = form.divided(step), bits - (step.bit_length() - 1)
-        unknown = self.unknown((varying, varying_bits), ones(varying_bits), _role_of_rest(form, 1 << varying_bits))
+        unknown = self.unknown((varying, varying_bits), ones(varying_bits), _cause_of_rest(form, 1 << varying_bits))
         unknown.low = varying, varying_bits
-        return Linear.of(unknown, step).offset(form.constant % step)
+        return Affine.of(unknown, step).offset(form.constant % step)
 
-    def signed(self, form: Linear, bits: int) -> Linear:
+    def signed(self, form: Affine, bits: int) -> Affine:
         """The number that the low bits spell in two's complement."""
         half = 1 << bits - 1
         return self.low_bits(form.offset(half), bits).offset(-half)
 
-    def quotient(self, form: Linear, divisor: int) -> Linear:
+    def quotient(self, form: Affine, divisor: int) -> Affine:
         """Rounded down."""
         if form.step % divisor == 0:
             return form.divided(divisor)
@@ -93,31 +93,31 @@ class Algebra:
         if unknown.quotient and factor == 1 and not (others or form.constant):
             form, divisor = unknown.quotient[0], unknown.quotient[1] * divisor
         form, divisor = _without_reciprocal(form, divisor)
-        rest = Linear(form.constant % divisor, tuple([term for term in form.terms if term[1] % divisor]))
+        rest = Affine(form.constant % divisor, tuple([term for term in form.terms if term[1] % divisor]))
         whole = form.minus(rest).divided(divisor)
         least, most = (bound // divisor for bound in rest.bounds())
         if least == most:
             return whole.offset(least)
-        unknown = self.unknown(("quotient", rest, divisor), most, _role_of(rest), least=least)
+        unknown = self.unknown(("quotient", rest, divisor), most, _cause_of(rest), least=least)
         unknown.quotient = rest, divisor
-        return whole.plus(Linear.of(unknown))
+        return whole.plus(Affine.of(unknown))
 
-    def remainder(self, form: Linear, divisor: int) -> Linear:
+    def remainder(self, form: Affine, divisor: int) -> Affine:
         """From 0 to below the divisor."""
         if divisor == lowest_bit(divisor):
             return self.low_bits(form, divisor.bit_length() - 1)
-        form = Linear(form.constant % divisor, tuple([term for term in form.terms if term[1] % divisor]))
+        form = Affine(form.constant % divisor, tuple([term for term in form.terms if term[1] % divisor]))
         if within := _within_one_turn(form, divisor):
             return within
-        return Linear.of(self.unknown(("remainder", form, divisor), divisor - 1, _role_of_rest(form, divisor)))
+        return Affine.of(self.unknown(("remainder", form, divisor), divisor - 1, _cause_of_rest(form, divisor)))
 
-    def _with_remainders(self, form: Linear, bits: int | None) -> Linear:
+    def _with_remainders(self, form: Affine, bits: int | None) -> Affine:
         """Compilers spell `i % n` as `i - i / n * n`. So `i / n * n` becomes `i - i % n` where `i` then cancels."""
         for unknown, factor in form.terms:
             if not unknown.quotient or factor % unknown.quotient[1]:
                 continue
             dividend, divisor = unknown.quotient
-            rest = form.minus(Linear.of(unknown, factor)).minus(
+            rest = form.minus(Affine.of(unknown, factor)).minus(
                 self.remainder(dividend, divisor).times(factor // divisor)
             )
             whole = dividend.times(factor // divisor)
@@ -126,7 +126,7 @@ class Algebra:
             form = min(form, *(rest.plus(each) for each in spellings), key=_breadth)
         return form
 
-    def known_bits(self, form: Linear, width: int) -> KnownBits:
+    def known_bits(self, form: Affine, width: int) -> KnownBits:
         """The bits below the step, and those on which the bounds agree."""
         form = self.low_bits(form, width)
         if not form.terms:
@@ -136,21 +136,21 @@ class Algebra:
         return KnownBits(least & mask, mask)
 
 
-def _unwrapped(form: Linear, bits: int) -> Linear:
+def _unwrapped(form: Affine, bits: int) -> Affine:
     """A multiple of a value that may have wrapped, as the multiple of what it was, if that has the same low bits."""
     (unknown, factor), *others = form.terms
     if others or not unknown.low or (factor << unknown.low[1]) % (1 << bits):
         return form
     inner = unknown.low[0]
-    return Linear(signed(inner.constant, unknown.low[1]), inner.terms).times(factor).offset(form.constant)
+    return Affine(signed(inner.constant, unknown.low[1]), inner.terms).times(factor).offset(form.constant)
 
 
-def _breadth(form: Linear) -> int:
+def _breadth(form: Affine) -> int:
     least, most = form.bounds()
     return most - least
 
 
-def _within_one_turn(form: Linear, modulus: int) -> Linear | None:
+def _within_one_turn(form: Affine, modulus: int) -> Affine | None:
     """The remainder, if the form never wraps."""
     least, most = form.bounds()
     turns = least // modulus
@@ -159,7 +159,7 @@ def _within_one_turn(form: Linear, modulus: int) -> Linear | None:
     return form.offset(-turns * modulus) if turns else form
 
 
-def _without_reciprocal(form: Linear, divisor: int) -> tuple[Linear, int]:
+def _without_reciprocal(form: Affine, divisor: int) -> tuple[Affine, int]:
     """Compilers divide by multiplying with a scaled reciprocal. This gives back the division that was meant."""
     reciprocal = math.gcd(form.step, form.constant)
     while True:
@@ -173,11 +173,11 @@ def _without_reciprocal(form: Linear, divisor: int) -> tuple[Linear, int]:
         reciprocal //= 2
 
 
-def _role_of(form: Linear) -> Role:
-    roles = {unknown.role for unknown, _ in form.terms}
-    return roles.pop() if len(roles) == 1 else Role.OTHER
+def _cause_of(form: Affine) -> Cause:
+    causes = {unknown.cause for unknown, _ in form.terms}
+    return causes.pop() if len(causes) == 1 else Cause.OTHER
 
 
-def _role_of_rest(form: Linear, modulus: int) -> Role:
+def _cause_of_rest(form: Affine, modulus: int) -> Cause:
     """The remainder of a counter by a small number goes round a ring."""
-    return Role.STAGE if modulus <= FEW and form.has(Role.TRIP, Role.STAGE) else _role_of(form)
+    return Cause.STAGE if modulus <= FEW and form.has(Cause.TRIP, Cause.STAGE) else _cause_of(form)

@@ -1,28 +1,28 @@
-"""One linear form for a value that is one of several."""
+"""One affine form for a value that is one of several."""
 
 import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from gpudesc.scan.values.affine.algebra import Algebra
-from gpudesc.scan.values.affine.linear import Linear, Role
+from gpudesc.scan.values.affine.forms import Affine, Cause
 from gpudesc.scan.values.bits.fields import lowest_bit
 
 
 class Spread(NamedTuple):
     """Each of some forms is `shared` plus one of the `rests`, which lie from `least` to `most` in steps of `step`."""
 
-    shared: Linear
-    rests: tuple[Linear, ...]
+    shared: Affine
+    rests: tuple[Affine, ...]
     least: int
     most: int
     step: int
 
     @classmethod
-    def of(cls, forms: Sequence[Linear]) -> "Spread":
+    def of(cls, forms: Sequence[Affine]) -> "Spread":
         first = forms[0]
         terms = tuple([term for term in first.terms if all(term in form.terms for form in forms)])
-        shared = Linear(first.constant, terms)
+        shared = Affine(first.constant, terms)
         rests = tuple([form.minus(shared) for form in forms])
         bounds = [rest.bounds() for rest in rests]
         step = math.gcd(*[rest.step for rest in rests], *[rest.constant for rest in rests])
@@ -33,30 +33,30 @@ class Spread(NamedTuple):
         """How many values lie within the bounds."""
         return (self.most - self.least) // self.step + 1 if self.step else 1
 
-    def bounded(self, algebra: Algebra, key: Hashable, role: Role) -> Linear:
-        return self.shared.plus(algebra.between(key, self.least, self.most, self.step, role))
+    def bounded(self, algebra: Algebra, key: Hashable, cause: Cause) -> Affine:
+        return self.shared.plus(algebra.between(key, self.least, self.most, self.step, cause))
 
-    def unbounded(self, algebra: Algebra, key: Hashable, width: int, role: Role) -> Linear:
+    def unbounded(self, algebra: Algebra, key: Hashable, width: int, cause: Cause) -> Affine:
         """Only the low bits that all share. The constant is that of the first form."""
-        return self.shared.plus(algebra.anything(key, width, lowest_bit(self.step | 1 << width), role))
+        return self.shared.plus(algebra.anything(key, width, lowest_bit(self.step | 1 << width), cause))
 
 
-def covering(algebra: Algebra, forms: Sequence[Linear], width: int, choice: Hashable) -> Linear:
+def covering(algebra: Algebra, forms: Sequence[Affine], width: int, choice: Hashable) -> Affine:
     """Values that one `choice` picks, and that differ in the same way, share their unknown."""
     if all(form == forms[0] for form in forms):
         return forms[0]
     spread = Spread.of(forms)
     pattern = choice, tuple([rest.divided(spread.step) for rest in spread.rests])
-    role = _role_of(spread.rests)
+    cause = _cause_of(spread.rests)
     if (spread.most - spread.least) >> width:
         # A ring that goes on or wraps to 0 has its first stage at the least constant.
         first = min(rest.constant for rest in spread.rests)
-        return spread.unbounded(algebra, (pattern, spread.step), width, role).offset(first)
-    return spread.bounded(algebra, pattern, role)
+        return spread.unbounded(algebra, (pattern, spread.step), width, cause).offset(first)
+    return spread.bounded(algebra, pattern, cause)
 
 
-def _role_of(rests: Sequence[Linear]) -> Role:
-    roles = {unknown.role for rest in rests for unknown, _ in rest.terms} - {Role.CHOICE}
-    if not roles:
-        return Role.CHOICE
-    return roles.pop() if len(roles) == 1 else Role.OTHER
+def _cause_of(rests: Sequence[Affine]) -> Cause:
+    causes = {unknown.cause for rest in rests for unknown, _ in rest.terms} - {Cause.CHOICE}
+    if not causes:
+        return Cause.CHOICE
+    return causes.pop() if len(causes) == 1 else Cause.OTHER

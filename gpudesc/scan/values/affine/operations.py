@@ -1,4 +1,4 @@
-"""The linear form of each operation of the IR."""
+"""The affine form of each operation of the IR."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -6,12 +6,13 @@ from typing import NamedTuple
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import KnownBits, signed
 from gpudesc.phrases import runs_of
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import COMPARISONS, Op
 from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.covering import covering
-from gpudesc.scan.values.affine.linear import ONE, RINGS, ZERO, Linear, Role, Unknown
-from gpudesc.scan.values.bits.fields import WORD, lowest_bit
+from gpudesc.scan.values.affine.forms import ONE, RINGS, ZERO, Affine, Cause, Unknown
+from gpudesc.scan.values.bits.fields import lowest_bit
 from gpudesc.scan.values.bits.transfer import transfer_of
 
 WARP_SIZE = 32
@@ -21,20 +22,20 @@ _LEAST_ADDRESS_MASK = 0xFF
 _REMEMBERED = 4096
 COMPARED = {op: comparison for comparison, op in COMPARISONS.items()}
 # An operation that is not linear, the width of its result, and the widths and forms of its arguments.
-_Key = tuple[Op, int, tuple[int, ...], tuple[Linear, ...]]
+_Key = tuple[Op, int, tuple[int, ...], tuple[Affine, ...]]
 
 
 class Question(NamedTuple):
     """A comparison asks whether a `difference` is zero, or else whether it is negative. It holds for this `answer`."""
 
-    difference: Linear
+    difference: Affine
     is_equality: bool
     answer: bool
 
 
-def constant_form(value: int, width: int) -> Linear:
+def constant_form(value: int, width: int) -> Affine:
     """Kernels add small negative numbers far more often than huge ones."""
-    return Linear(signed(value, width) if width > 1 else value)
+    return Affine(signed(value, width) if width > 1 else value)
 
 
 class Operations:
@@ -42,10 +43,10 @@ class Operations:
 
     def __init__(self, algebra: Algebra) -> None:
         self._algebra = algebra
-        self._results: dict[_Key, Linear] = {}
-        self.lane = algebra.unknown("lane", WARP_SIZE - 1, Role.LANE)
+        self._results: dict[_Key, Affine] = {}
+        self.lane = algebra.unknown("lane", WARP_SIZE - 1, Cause.LANE)
 
-    def apply(self, op: Op, node: Node, args: tuple[Linear, ...]) -> Linear:
+    def apply(self, op: Op, node: Node, args: tuple[Affine, ...]) -> Affine:
         if op is Op.ADD:
             return self._algebra.sum(args[0], args[1], node.width)
         if op is Op.RESIZE and node.width <= node.args[0].width:
@@ -63,7 +64,7 @@ class Operations:
         """Drop the remembered results. They rest on the bounds that the unknowns had."""
         self._results.clear()
 
-    def _tightest(self, key: _Key) -> Linear:
+    def _tightest(self, key: _Key) -> Affine:
         """Where the result needs a new unknown and hangs on one with few values, try each of those."""
         op, width, widths, args = key
         result = self._computed(key)
@@ -78,9 +79,9 @@ class Operations:
             results.append(self._computed((op, width, widths, tuple([arg.at(root, value) for arg in args]))))
             if results[-1].terms != results[0].terms:
                 return result
-        return Linear(0, results[0].terms).plus(self._algebra.tabulated(root, [each.constant for each in results]))
+        return Affine(0, results[0].terms).plus(self._algebra.tabulated(root, [each.constant for each in results]))
 
-    def _computed(self, key: _Key) -> Linear:
+    def _computed(self, key: _Key) -> Affine:
         op, width, widths, args = key
         if op is Op.SELECT:
             return self._select(width, *args)
@@ -103,7 +104,7 @@ class Operations:
             return result
         return self._with_forms(op, width, widths, args) or self._algebra.anything(key, width)
 
-    def _with_numbers(self, op: Op, width: int, form: Linear, numbers: Sequence[int]) -> Linear | None:
+    def _with_numbers(self, op: Op, width: int, form: Affine, numbers: Sequence[int]) -> Affine | None:
         """An operation of which only the first argument varies."""
         algebra = self._algebra
         match op, numbers:
@@ -125,7 +126,7 @@ class Operations:
                 return self._signed_division(op, algebra.signed(form, width), divisor)
         return None
 
-    def _signed_division(self, op: Op, dividend: Linear, divisor: int) -> Linear | None:
+    def _signed_division(self, op: Op, dividend: Affine, divisor: int) -> Affine | None:
         algebra = self._algebra
         if dividend.bounds()[0] >= 0:
             return (
@@ -133,14 +134,14 @@ class Operations:
             )
         if op is Op.DIVIDE_SIGNED:
             return None
-        return Linear.of(algebra.unknown((op, dividend, divisor), divisor - 1, least=1 - divisor))
+        return Affine.of(algebra.unknown((op, dividend, divisor), divisor - 1, least=1 - divisor))
 
-    def _with_forms(self, op: Op, width: int, widths: Sequence[int], args: Sequence[Linear]) -> Linear | None:
+    def _with_forms(self, op: Op, width: int, widths: Sequence[int], args: Sequence[Affine]) -> Affine | None:
         algebra = self._algebra
         match op, args:
             case Op.SUBTRACT, [a, b]:
                 return algebra.sum(a, b.times(-1), width)
-            case Op.MULTIPLY, [a, Linear(factor, ())] | [Linear(factor, ()), a]:
+            case Op.MULTIPLY, [a, Affine(factor, ())] | [Affine(factor, ()), a]:
                 return a.times(factor)
             case Op.MULTIPLY, [a, b]:
                 return algebra.anything((op, a, b), width, _multiple(a, width) * _multiple(b, width))
@@ -150,7 +151,7 @@ class Operations:
                 return self._either(a, b, width)
             case Op.XOR, [a, b]:
                 return algebra.sum(a, b).minus(self._both(a, b, width).times(2))
-            case Op.INSERT, [part, whole, Linear(position, ()), Linear(length, ())]:
+            case Op.INSERT, [part, whole, Affine(position, ()), Affine(length, ())]:
                 if 0 <= position < position + length <= width and length <= widths[0]:
                     kept = self._masked(whole, ones(width) & ~(ones(length) << position))
                     return algebra.sum(kept, algebra.low_bits(part, length).times(1 << position))
@@ -162,7 +163,7 @@ class Operations:
                 return self.from_other_lane(value, lane, algebra.low_bits(lane, WARP_SIZE.bit_length() - 1))
         return None
 
-    def _field(self, form: Linear, low: int, end: int) -> Linear:
+    def _field(self, form: Affine, low: int, end: int) -> Affine:
         """The number in the bits from `low` to below `end`."""
         algebra = self._algebra
         least, most = form.bounds()
@@ -170,17 +171,17 @@ class Operations:
             form = form.modulo(end)
         return algebra.low_bits(algebra.quotient(form, 1 << low), end - low)
 
-    def _masked(self, form: Linear, mask: int) -> Linear:
+    def _masked(self, form: Affine, mask: int) -> Affine:
         total = ZERO
         for low, high in runs_of(mask):
             total = total.plus(self._field(form, low, high + 1).times(1 << low))
         return total
 
-    def _possible_ones(self, form: Linear, width: int) -> int:
+    def _possible_ones(self, form: Affine, width: int) -> int:
         known = self._algebra.known_bits(form, width)
         return ones(width) & ~known.mask | known.value
 
-    def _both(self, a: Linear, b: Linear, width: int) -> Linear:
+    def _both(self, a: Affine, b: Affine, width: int) -> Affine:
         if not a.terms:
             a, b = b, a
         possible = self._possible_ones(a, width) & self._possible_ones(b, width)
@@ -189,10 +190,10 @@ class Operations:
         if not b.terms:
             # Bits that `a` cannot have would only cut the mask into more runs.
             return self._masked(a, b.constant & ones(possible.bit_length()))
-        role = Role.CHOICE if width == 1 else Role.OTHER
-        return self._algebra.between((Op.AND, a, b, width), 0, possible, lowest_bit(possible), role)
+        cause = Cause.CHOICE if width == 1 else Cause.OTHER
+        return self._algebra.between((Op.AND, a, b, width), 0, possible, lowest_bit(possible), cause)
 
-    def _either(self, a: Linear, b: Linear, width: int) -> Linear:
+    def _either(self, a: Affine, b: Affine, width: int) -> Affine:
         both = self._both(a, b, width)
         if not a.terms:
             a, b = b, a
@@ -200,7 +201,7 @@ class Operations:
             return self._algebra.sum(a, b).minus(both)
         return self._masked(a, ones(width) & ~b.constant).offset(b.constant)
 
-    def question(self, op: Op, width: int, a: Linear, b: Linear) -> Question:
+    def question(self, op: Op, width: int, a: Affine, b: Affine) -> Question:
         algebra, (test, is_signed) = self._algebra, COMPARED[op]
         if test in ("eq", "ne"):
             return Question(algebra.signed(a.minus(b), width), is_equality=True, answer=test == "eq")
@@ -209,17 +210,17 @@ class Operations:
         number = algebra.signed if is_signed else algebra.low_bits
         return Question(number(a, width).minus(number(b, width)), is_equality=False, answer=test in ("lt", "gt"))
 
-    def _compare(self, op: Op, width: int, a: Linear, b: Linear) -> Linear:
+    def _compare(self, op: Op, width: int, a: Affine, b: Affine) -> Affine:
         difference, is_equality, answer = self.question(op, width, a, b)
         least, most = difference.bounds()
         always, never = (least == most == 0, least > 0 or most < 0) if is_equality else (most < 0, least >= 0)
         if always or never:
-            holds = Linear(int(always))
+            holds = Affine(int(always))
         else:
-            holds = Linear.of(self._algebra.unknown((is_equality, difference), 1, Role.CHOICE))
+            holds = Affine.of(self._algebra.unknown((is_equality, difference), 1, Cause.CHOICE))
         return holds if answer else ONE.minus(holds)
 
-    def _select(self, width: int, predicate: Linear, if_true: Linear, if_false: Linear) -> Linear:
+    def _select(self, width: int, predicate: Affine, if_true: Affine, if_false: Affine) -> Affine:
         predicate = self._algebra.low_bits(predicate, 1)
         if not predicate.terms:
             return if_true if predicate.constant else if_false
@@ -227,27 +228,27 @@ class Operations:
             return self._algebra.sum(if_false, predicate.times(if_true.constant - if_false.constant))
         return covering(self._algebra, (if_true, if_false), width, predicate)
 
-    def from_other_lane(self, form: Linear, which: Hashable, lane: Linear | None = None) -> Linear:
+    def from_other_lane(self, form: Affine, which: Hashable, lane: Affine | None = None) -> Affine:
         """What a form is in the lane that `which` stands for. The lanes of a warp go through loops together."""
-        algebra, result = self._algebra, Linear(form.constant)
+        algebra, result = self._algebra, Affine(form.constant)
         for unknown, factor in form.terms:
             if unknown.root is self.lane and lane and (picked := self._in_lane(unknown, lane)):
                 other = picked
-            elif unknown.role in (*RINGS, Role.TRIP, Role.WARP, Role.RANK):
-                other = Linear.of(unknown)
+            elif unknown.cause in (*RINGS, Cause.TRIP, Cause.WARP, Cause.RANK):
+                other = Affine.of(unknown)
             else:
-                copy = algebra.unknown((Op.SHUFFLE, unknown, which), unknown.most, unknown.role, least=unknown.least)
+                copy = algebra.unknown((Op.SHUFFLE, unknown, which), unknown.most, unknown.cause, least=unknown.least)
                 copy.origin = unknown.origin
-                other = Linear.of(copy)
+                other = Affine.of(copy)
             result = algebra.sum(result, other.times(factor))
         return result
 
-    def _in_lane(self, unknown: Unknown, lane: Linear) -> Linear | None:
+    def _in_lane(self, unknown: Unknown, lane: Affine) -> Affine | None:
         """The value of an unknown that depends on nothing but the lane."""
         if not unknown.table:
             return lane
         if not lane.terms:
-            return Linear(unknown.table[lane.constant])
+            return Affine(unknown.table[lane.constant])
         root = lane.terms[0][0].root
         if len(lane.terms) > 1 or not root.has_few_values:
             return None
@@ -255,7 +256,7 @@ class Operations:
         return self._algebra.tabulated(root, [unknown.table[each] for each in lanes])
 
 
-def _multiple(form: Linear, width: int) -> int:
+def _multiple(form: Affine, width: int) -> int:
     """A power of two that divides every value."""
     return lowest_bit(form.step | form.constant | 1 << width)
 
@@ -267,8 +268,8 @@ def _is_masked_address(unknown: Unknown) -> bool:
 
 def _deciding_root(unknowns: set[Unknown]) -> Unknown | None:
     """The one unknown with few values that these depend on. A stage goes before the others, and the lane last."""
-    roots = {unknown.root for unknown in unknowns if unknown.root.has_few_values and unknown.role is not Role.RANK}
+    roots = {unknown.root for unknown in unknowns if unknown.root.has_few_values and unknown.cause is not Cause.RANK}
     if len(roots) > 1:
-        rings = {root for root in roots if root.role in RINGS}
-        roots = rings or {root for root in roots if root.role is not Role.LANE}
+        rings = {root for root in roots if root.cause in RINGS}
+        roots = rings or {root for root in roots if root.cause is not Cause.LANE}
     return roots.pop() if len(roots) == 1 and next(iter(roots)).most else None

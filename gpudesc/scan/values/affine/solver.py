@@ -1,4 +1,4 @@
-"""The linear form of every node: leaves, joins, and the counters and rings that loops make."""
+"""The affine form of every node: leaves, joins, and the counters and rings that loops make."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,11 @@ from gpudesc.bits.arithmetic import ones
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.ir.leaves import Constant, Leaf, SpecialRegister, Symbol
-from gpudesc.scan.ir.nodes import Join, Loop, Merge, Node
+from gpudesc.scan.ir.nodes import LoopPhi, MergePhi, Node, Phi
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.covering import Spread, covering
-from gpudesc.scan.values.affine.linear import FEW, RINGS, Linear, Role
+from gpudesc.scan.values.affine.forms import FEW, RINGS, Affine, Cause
 from gpudesc.scan.values.affine.operations import WARP_SIZE, Operations, constant_form
 from gpudesc.scan.values.bits.solver import Walk
 from gpudesc.scan.values.bits.trips import trip_count
@@ -27,62 +27,62 @@ _DEEPEST_CONDITION = 8
 _SMALL_STEPS = range(65)
 _STEPS = COPIES | {Op.ADD, Op.SUBTRACT}
 # In a cycle, for a node that no value has reached yet. It is told by identity.
-_UNREACHED = Linear(0)
+_UNREACHED = Affine(0)
 
 
-class AddressSolver(Walk[Linear]):
+class AffineSolver(Walk[Affine]):
     """For the nodes of one function. Whatever a node's value, it has the low bits of its form."""
 
     def __init__(self, layout: SharedLayout) -> None:
         super().__init__()
         self.algebra, self._layout = Algebra(), layout
         self._operations = Operations(self.algebra)
-        self.rank = self.algebra.unknown("rank", _LARGEST_CLUSTER - 1, Role.RANK)
-        self._trips: dict[Loop, Linear] = {}
+        self.rank = self.algebra.unknown("rank", _LARGEST_CLUSTER - 1, Cause.RANK)
+        self._trips: dict[LoopPhi, Affine] = {}
 
-    def compute(self, node: Node, looping: bool) -> Linear:
+    def compute(self, node: Node, looping: bool) -> Affine:
         op = node.op
         if isinstance(op, Op):
             args = tuple([self[arg] for arg in node.args])
             if looping and any(arg is _UNREACHED for arg in args):
                 return _UNREACHED
             return self._operations.apply(op, node, args)
-        if not isinstance(op, Join):
+        if not isinstance(op, Phi):
             return self._leaf(node)
         forms = self._arriving(node)
         if not forms:
             return _UNREACHED if looping else self.algebra.anything(node, node.width)
-        if isinstance(op, Merge):
+        if isinstance(op, MergePhi):
             return covering(self.algebra, forms, node.width, op)
         # An argument may be a value of the trip before, so only what every one of them has is kept.
-        form = covering(self.algebra, forms, node.width, op if isinstance(op, Loop) else node)
-        return form if isinstance(op, Loop) else self._operations.from_other_lane(form, node)
+        form = covering(self.algebra, forms, node.width, op if isinstance(op, LoopPhi) else node)
+        return form if isinstance(op, LoopPhi) else self._operations.from_other_lane(form, node)
 
-    def _leaf(self, node: Node) -> Linear:
+    def _leaf(self, node: Node) -> Affine:
         leaf, algebra = node.op, self.algebra
         if isinstance(leaf, Constant):
             return constant_form(leaf.value, node.width)
         if isinstance(leaf, Symbol) and leaf.variable.name in self._layout.variables:
-            return Linear.of(self.rank, 1 << OFFSET_BITS).offset(self._layout.variables[leaf.variable.name].start)
+            return Affine.of(self.rank, 1 << OFFSET_BITS).offset(self._layout.variables[leaf.variable.name].start)
         if not isinstance(leaf, SpecialRegister):
             unknown = algebra.unknown(node, ones(node.width))
             unknown.origin = node
-            return Linear.of(unknown)
-        lane = Linear.of(self._operations.lane)
+            return Affine.of(unknown)
+        lane = Affine.of(self._operations.lane)
         match leaf.name:
             case "laneid":
                 return lane
             case "tid.x":
-                return lane.plus(Linear.of(algebra.unknown("warp", _WARPS_IN_CTA - 1, Role.WARP), WARP_SIZE))
+                return lane.plus(Affine.of(algebra.unknown("warp", _WARPS_IN_CTA - 1, Cause.WARP), WARP_SIZE))
             case "cluster_ctarank":
-                return Linear.of(self.rank)
+                return Affine.of(self.rank)
             case name if name.startswith("cluster_ctaid."):
-                return Linear.of(algebra.unknown(name, _LARGEST_CLUSTER - 1, Role.RANK))
+                return Affine.of(algebra.unknown(name, _LARGEST_CLUSTER - 1, Cause.RANK))
             case name if name.startswith(("ctaid.", "clusterid.", "tid.")):
                 return algebra.anything(name, node.width)
         return algebra.anything(node, node.width)
 
-    def _arriving(self, node: Node) -> list[Linear]:
+    def _arriving(self, node: Node) -> list[Affine]:
         """What the edges into a join bring."""
         join, forms = node.op, []
         # Conditions cost lifting, so they are asked for only where they can pick an offset or bound a ring.
@@ -92,15 +92,15 @@ class AddressSolver(Walk[Linear]):
             form = self[arg]
             if form is _UNREACHED:
                 continue
-            if isinstance(join, Merge) and (picks_offset or form.has(*RINGS)):
+            if isinstance(join, MergePhi) and (picks_offset or form.has(*RINGS)):
                 forms += self.under(form, join.conditions(edge))
-            elif isinstance(join, Loop) and edge == len(node.args) - 1 and form.has(*RINGS):
+            elif isinstance(join, LoopPhi) and edge == len(node.args) - 1 and form.has(*RINGS):
                 forms += self.under(form, join.conditions())
             else:
                 forms.append(form)
         return forms
 
-    def under(self, form: Linear, conditions: Sequence[Node]) -> list[Linear]:
+    def under(self, form: Affine, conditions: Sequence[Node]) -> list[Affine]:
         """The form; or, if these predicates rule out some of its stages or trips, its value in each of the others.
 
         It is none at all if they cannot hold.
@@ -118,7 +118,7 @@ class AddressSolver(Walk[Linear]):
                 return [form.at(root, value) for value in kept]
         return [form]
 
-    def _peek(self, node: Node, depth: int) -> Linear | None:
+    def _peek(self, node: Node, depth: int) -> Affine | None:
         """The form of a node that may hang on a cycle which is being solved, so that it must not be stored."""
         if self.is_solved(node):
             return None if self[node] is _UNREACHED else self[node]
@@ -132,7 +132,7 @@ class AddressSolver(Walk[Linear]):
 
     def solve_cycle(self, cycle: Sequence[Node]) -> None:
         """As a counter, else as a ring, else by the low bits that never change."""
-        only_steps = all(node.op in _STEPS or isinstance(node.op, Loop) for node in cycle)
+        only_steps = all(node.op in _STEPS or isinstance(node.op, LoopPhi) for node in cycle)
         if only_steps and self._solve_counter(cycle):
             return
         for node in cycle:
@@ -145,7 +145,9 @@ class AddressSolver(Walk[Linear]):
                 unbounded.update(cycle)
             changed = False
             for node in cycle:
-                new = self._head(node, unbounded, counts_up) if isinstance(node.op, Loop) else self.compute(node, True)
+                new = (
+                    self._head(node, unbounded, counts_up) if isinstance(node.op, LoopPhi) else self.compute(node, True)
+                )
                 if new != self[node] or (new is _UNREACHED) != (self[node] is _UNREACHED):
                     self[node], changed = new, True
             if not changed and all(self[node] is not _UNREACHED for node in cycle):
@@ -157,7 +159,7 @@ class AddressSolver(Walk[Linear]):
         """Whether a cycle only adds small numbers to a small start, as a counter of several loops does."""
         inside = set(cycle)
         for node in cycle:
-            if not (node.op is Op.ADD or isinstance(node.op, Loop | Merge)):
+            if not (node.op is Op.ADD or isinstance(node.op, LoopPhi | MergePhi)):
                 return False
             given = [self[arg].value for arg in node.args if arg not in inside]
             if any(value not in _SMALL_STEPS for value in given) or (node.op is Op.ADD and not given):
@@ -166,12 +168,12 @@ class AddressSolver(Walk[Linear]):
 
     def _solve_counter(self, cycle: Sequence[Node]) -> bool:
         """A value that each trip adds a constant to is its first value plus a multiple of the trip's number."""
-        heads = [node for node in cycle if isinstance(node.op, Loop)]
+        heads = [node for node in cycle if isinstance(node.op, LoopPhi)]
         head = heads[0] if len(heads) == 1 else None
-        if not (head and isinstance(head.op, Loop)) or len(head.args) != 2 or head.args[0] in cycle:
+        if not (head and isinstance(head.op, LoopPhi)) or len(head.args) != 2 or head.args[0] in cycle:
             return False
 
-        def after_one_trip(form: Linear) -> Linear:
+        def after_one_trip(form: Affine) -> Affine:
             self[head] = form
             for node in cycle:
                 if node is not head:
@@ -186,13 +188,13 @@ class AddressSolver(Walk[Linear]):
         after_one_trip(self.algebra.sum(self[head.args[0]], steps))
         return True
 
-    def _trip_number(self, loop: Loop) -> Linear:
+    def _trip_number(self, loop: LoopPhi) -> Affine:
         if loop not in self._trips:
             trips = trip_count(loop, FEW) or MOST_TRIPS
-            self._trips[loop] = self.algebra.between(loop, 0, trips - 1, 1, Role.TRIP)
+            self._trips[loop] = self.algebra.between(loop, 0, trips - 1, 1, Cause.TRIP)
         return self._trips[loop]
 
-    def _head(self, node: Node, unbounded: set[Node], counts_up: bool) -> Linear:
+    def _head(self, node: Node, unbounded: set[Node], counts_up: bool) -> Affine:
         """The value at a loop's head. Once it has too many values for a ring, it stays `unbounded`."""
         forms = self._arriving(node)
         if not forms:
@@ -201,19 +203,19 @@ class AddressSolver(Walk[Linear]):
         if spread.values > FEW:
             unbounded.add(node)
         if node in unbounded and counts_up and spread.step and spread.least == 0:
-            return spread.shared.plus(self.algebra.between(node, 0, MOST_TRIPS, spread.step, Role.TRIP))
+            return spread.shared.plus(self.algebra.between(node, 0, MOST_TRIPS, spread.step, Cause.TRIP))
         if node in unbounded:
             # If a wholly unknown value may arrive, the step is no distance between stages.
             arriving = (unknown for rest in spread.rests for unknown, _ in rest.terms)
-            is_anything = any(each.role is Role.OTHER and each.most >= ones(node.width) for each in arriving)
-            return spread.unbounded(self.algebra, node, node.width, Role.OTHER if is_anything else Role.TRIP)
-        starts_loose = any(unknown.role is not Role.STAGE for unknown, _ in spread.rests[0].terms)
-        return spread.bounded(self.algebra, node, Role.LOOSE_STAGE if starts_loose else Role.STAGE)
+            is_anything = any(each.cause is Cause.OTHER and each.most >= ones(node.width) for each in arriving)
+            return spread.unbounded(self.algebra, node, node.width, Cause.OTHER if is_anything else Cause.TRIP)
+        starts_loose = any(unknown.cause is not Cause.STAGE for unknown, _ in spread.rests[0].terms)
+        return spread.bounded(self.algebra, node, Cause.LOOSE_STAGE if starts_loose else Cause.STAGE)
 
 
-def _first_stages(form: Linear) -> list[Linear]:
+def _first_stages(form: Affine) -> list[Affine]:
     """A ring may begin at the stage that a branch has chosen. Kept apart from the ring, that choice hides its wrap."""
     least, most = form.bounds()
-    if len(form.terms) != 1 or not form.has(Role.CHOICE) or least < 0 or most >= FEW:
+    if len(form.terms) != 1 or not form.has(Cause.CHOICE) or least < 0 or most >= FEW:
         return [form]
-    return [Linear(value) for value in range(least, most + 1, form.step)]
+    return [Affine(value) for value in range(least, most + 1, form.step)]

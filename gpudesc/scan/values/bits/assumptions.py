@@ -7,10 +7,11 @@ from enum import Enum, auto
 from gpudesc.bits import arithmetic
 from gpudesc.bits.arithmetic import ones, splice
 from gpudesc.bits.known import KnownBits
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import Constant
-from gpudesc.scan.ir.nodes import Join, Node
+from gpudesc.scan.ir.nodes import Node, Phi
 from gpudesc.scan.ir.ops import COPIES, Op
-from gpudesc.scan.values.bits.fields import WORD, lowest_bit, matrix_fields, scale_ids
+from gpudesc.scan.values.bits.fields import lowest_bit, matrix_fields, scale_ids
 from gpudesc.scan.values.bits.known_bits import KnownBitsDomain
 from gpudesc.scan.values.bits.transfer import Transfer, transfer_of
 from gpudesc.targets import Target
@@ -67,7 +68,7 @@ class NoCarryDomain(KnownBitsDomain):
         op, args = node.op, node.args
         if op is Op.AND and any(map(self._masks_an_address, args)):
             return ()
-        if isinstance(op, Join):
+        if isinstance(op, Phi):
             return args
         if not isinstance(op, Op):
             return ()

@@ -7,9 +7,6 @@ from gpudesc.descriptors.instruction import SCALED
 from gpudesc.descriptors.matrix import SMEM
 from gpudesc.targets import Target
 
-# A descriptor is built in registers of this width.
-WORD = 32
-
 
 class MatrixFields(NamedTuple):
     """Masks in a matrix descriptor. wgmma places these fields as tcgen05 does."""

@@ -4,10 +4,11 @@ import functools
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import KnownBits
-from gpudesc.scan.ir.nodes import Join, Merge, Node
+from gpudesc.scan.ir.graph import WORD
+from gpudesc.scan.ir.nodes import MergePhi, Node, Phi
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.ir.predicates import question_of
-from gpudesc.scan.values.bits.fields import WORD, lowest_bit, matrix_fields
+from gpudesc.scan.values.bits.fields import lowest_bit, matrix_fields
 from gpudesc.scan.values.bits.transfer import Transfer, bits_of_leaf, transfer_of
 from gpudesc.scan.values.bits.value_sets import (
     ALWAYS,
@@ -56,8 +57,8 @@ class KnownBitsDomain:
     def transfer(self, op: Op, node: Node, looping: bool) -> Transfer:
         return transfer_of(op, node.args[0].width)
 
-    def join(self, join: Join, inputs: tuple[ValueSet, ...], looping: bool) -> ValueSet:
-        if not isinstance(join, Merge):
+    def join(self, join: Phi, inputs: tuple[ValueSet, ...], looping: bool) -> ValueSet:
+        if not isinstance(join, MergePhi):
             return forget_choices(pair for values in inputs for pair in values)
         # Conditions cost lifting, so they are asked for only where there are values to tell apart.
         if not looping and len({known for values in inputs for known, _ in values}) > 1:

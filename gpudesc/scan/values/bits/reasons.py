@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from gpudesc.bits.known import KnownBits
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import (
     CallResult,
     Leaf,
@@ -16,7 +17,6 @@ from gpudesc.scan.ir.leaves import (
 )
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.values.bits.fields import WORD
 from gpudesc.scan.values.bits.solver import is_cyclic
 from gpudesc.scan.values.bits.value_sets import ValueSet
 

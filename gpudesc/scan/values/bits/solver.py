@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from gpudesc.scan.ir.leaves import Leaf
-from gpudesc.scan.ir.nodes import AnyOf, Join, Loop, Node
+from gpudesc.scan.ir.nodes import AnyOf, LoopPhi, Node, Phi
 from gpudesc.scan.ir.ops import Op
 
 _MOST_ROUNDS = 300
@@ -34,7 +34,7 @@ class Domain(Protocol[V]):
 
     def apply(self, op: Op, node: Node, inputs: tuple[V, ...], looping: bool) -> V: ...
 
-    def join(self, join: Join, inputs: tuple[V, ...], looping: bool) -> V: ...
+    def join(self, join: Phi, inputs: tuple[V, ...], looping: bool) -> V: ...
 
     def accumulate(self, old: V, new: V, hurried: bool) -> V | None:
         """Both of two rounds' results for a join in a cycle, or None once it is time to widen that join."""
@@ -54,7 +54,7 @@ def is_cyclic(component: Sequence[Node]) -> bool:
 
 def is_head(node: Node) -> bool:
     """Whether the node's last argument may be a value of the trip before."""
-    return isinstance(node.op, (Loop, AnyOf))
+    return isinstance(node.op, (LoopPhi, AnyOf))
 
 
 class Walk(Generic[V]):
@@ -154,7 +154,7 @@ class Solver(Walk[V]):
         op = node.op
         if isinstance(op, Op):
             return self._domain.apply(op, node, tuple([self[arg] for arg in node.args]), looping)
-        if isinstance(op, Join):
+        if isinstance(op, Phi):
             return self._domain.join(op, tuple([self[arg] for arg in node.args]), looping)
         return self._domain.leaf(node)
 
@@ -177,7 +177,7 @@ class Solver(Walk[V]):
             changed = False
             for node in cycle:
                 old, new = self[node], self.compute(node, True)
-                if new != old and isinstance(node.op, Join) and old != domain.unreached:
+                if new != old and isinstance(node.op, Phi) and old != domain.unreached:
                     new = grown(node, old, new)
                 if new != old:
                     self[node] = new

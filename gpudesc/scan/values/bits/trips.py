@@ -5,7 +5,7 @@ import functools
 from gpudesc.bits.arithmetic import UNKNOWN, common
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.leaves import Leaf
-from gpudesc.scan.ir.nodes import Loop, Node
+from gpudesc.scan.ir.nodes import LoopPhi, Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.values.bits.transfer import bits_of_leaf, transfer_of
 
@@ -13,7 +13,7 @@ _DEEPEST = 12
 _FALSE = KnownBits.exactly(0, 1)
 
 
-def trip_count(loop: Loop, most: int) -> int | None:
+def trip_count(loop: LoopPhi, most: int) -> int | None:
     """The most times that the loop's head runs for each entry, if that is known and at most `most`."""
     # What each of the head's joins holds on each trip. Earlier trips are filled first, which keeps recursion shallow.
     seen: dict[tuple[Node, int], KnownBits] = {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from gpudesc.scan.ir.nodes import Loop, Node
+from gpudesc.scan.ir.nodes import LoopPhi, Node
 from gpudesc.scan.values.bits.solver import Domain, Solver, is_head
 from gpudesc.scan.values.bits.trips import trip_count
 from gpudesc.scan.values.bits.value_sets import (
@@ -21,12 +21,12 @@ class UnrollingSolver(Solver[ValueSet]):
 
     def __init__(self, domain: Domain[ValueSet], on_solved: Callable[[list[Node]], None]) -> None:
         super().__init__(domain, on_solved)
-        self._trips: dict[Loop, int | None] = {}
+        self._trips: dict[LoopPhi, int | None] = {}
 
     def solve_cycle(self, cycle: Sequence[Node]) -> None:
         heads = [node for node in cycle if is_head(node)]
         loop = heads[0].op if heads else None
-        if isinstance(loop, Loop) and all(head.op is loop for head in heads):
+        if isinstance(loop, LoopPhi) and all(head.op is loop for head in heads):
             if loop not in self._trips:
                 self._trips[loop] = trip_count(loop, MOST_VALUES)
             trips, inside = self._trips[loop], set(cycle)
@@ -35,7 +35,7 @@ class UnrollingSolver(Solver[ValueSet]):
                 return
         super().solve_cycle(cycle)
 
-    def _unroll(self, cycle: Sequence[Node], heads: Sequence[Node], loop: Loop, trips: int) -> None:
+    def _unroll(self, cycle: Sequence[Node], heads: Sequence[Node], loop: LoopPhi, trips: int) -> None:
         found: dict[Node, list[Possibility]] = {node: [] for node in cycle}
         # An input from outside the cycle may differ by trip too, as the loop's counter does.
         varying = {arg: self[arg] for node in cycle for arg in node.args if arg not in found and len(self[arg]) > 1}

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from gpudesc.bits.arithmetic import ones
 from gpudesc.ptx.declarations import Space
 from gpudesc.ptx.shared_layout import SharedLayout
+from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import OFFSET_BITS
-from gpudesc.scan.ir.joins import Joins
 from gpudesc.scan.ir.leaves import Constant, Load, Parameter, ParameterAddress, SpecialRegister, Symbol
-from gpudesc.scan.ir.nodes import AnyOf, Join, Node
+from gpudesc.scan.ir.nodes import AnyOf, Node, Phi
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
-from gpudesc.scan.values.affine.linear import Linear, Unknown
+from gpudesc.scan.values.affine.forms import Affine, Unknown
 from gpudesc.scan.values.affine.operations import COMPARED, WARP_SIZE, Operations, constant_form
 
 # The epoch of what is assumed before the path begins. No block has been entered in it.
@@ -81,19 +81,19 @@ class Path:
     def __init__(
         self,
         layout: SharedLayout,
-        joins: Joins | None,
+        control: ControlFlow | None,
         thread: Thread | None,
         generator: random.Random,
         least_parameter: int | None = None,
     ) -> None:
         self.entries: dict[int, list[Entry]] = {}
-        self._layout, self._joins, self._thread, self._random = layout, joins, thread, generator
+        self._layout, self._control, self._thread, self._random = layout, control, thread, generator
         self._least_parameter = least_parameter
         self._algebra = Algebra()
         self._operations = Operations(self._algebra)
-        self._forms: dict[tuple[Node, _When], Linear] = {}
+        self._forms: dict[tuple[Node, _When], Affine] = {}
         # The comparisons that were settled, by whether they test equality and by their difference.
-        self._answers: dict[tuple[bool, Linear], bool] = {}
+        self._answers: dict[tuple[bool, Affine], bool] = {}
 
     def value(self, node: Node, epoch: int) -> int:
         """A node's value in an epoch, where each input is as small as the path allows. So an allocation is at 0."""
@@ -150,7 +150,7 @@ class Path:
         self._choices_made += 1
         return self._choices[self._choices_made - 1].way
 
-    def _evaluated(self, node: Node, epoch: int, wish: bool | None, *, is_concrete: bool = False) -> Linear:
+    def _evaluated(self, node: Node, epoch: int, wish: bool | None, *, is_concrete: bool = False) -> Affine:
         waiting = [(node, _When(epoch, self._thread.lane if self._thread else 0, is_concrete), wish)]
         while True:
             try:
@@ -162,7 +162,7 @@ class Path:
             if not waiting:
                 return form
 
-    def _value(self, node: Node, when: _When, wish: bool | None, depth: int) -> Linear:
+    def _value(self, node: Node, when: _When, wish: bool | None, depth: int) -> Affine:
         if node.width == 1 and when.is_concrete:
             when = when._replace(is_concrete=False)
         form = self._forms.get((node, when))
@@ -173,21 +173,21 @@ class Path:
             form = self._computed(node, when, wish, depth + 1)
             if node.width == 1:
                 is_clear = self._is_zero(self._algebra.low_bits(form, 1), _opposite(wish))
-                form = Linear(int(not is_clear))
+                form = Affine(int(not is_clear))
             elif when.is_concrete and form.terms:
-                form = Linear(form.bounds()[0])
+                form = Affine(form.bounds()[0])
             self._forms[node, when] = form
         return _with_pinned_unknowns(form)
 
-    def _computed(self, node: Node, when: _When, wish: bool | None, depth: int) -> Linear:
+    def _computed(self, node: Node, when: _When, wish: bool | None, depth: int) -> Affine:
         op, args = node.op, node.args
 
-        def value(arg: Node, wanted: bool | None = None, at: _When = when) -> Linear:
+        def value(arg: Node, wanted: bool | None = None, at: _When = when) -> Affine:
             return self._value(arg, at, wanted, depth)
 
         if isinstance(op, AnyOf) and len(args) == 1:
             return value(args[0], wish)
-        if isinstance(op, Join):
+        if isinstance(op, Phi):
             entry = self._last_entry(op, when.epoch)
             if entry is None or entry.edge is None:
                 return self._algebra.anything((node, entry.epoch if entry else when.epoch), node.width)
@@ -202,15 +202,15 @@ class Path:
             lane = value(args[1]).residue(WARP_SIZE)
             return value(args[0], wish, when if lane is None else when._replace(lane=lane))
         if op in COMPARED:
-            return Linear(int(self._compare(op, args[0].width, value(args[0]), value(args[1]), wish)))
+            return Affine(int(self._compare(op, args[0].width, value(args[0]), value(args[1]), wish)))
         if op in _PICKS_FIRST:
             a, b = value(args[0]), value(args[1])
             return a if self._compare(_PICKS_FIRST[op], node.width, a, b, None) else b
         if node.width == args[0].width == 1 and (logic := self._logic(node, wish, value)) is not None:
-            return Linear(int(logic))
+            return Affine(int(logic))
         return self._operations.apply(op, node, tuple([value(arg) for arg in args]))
 
-    def _logic(self, node: Node, wish: bool | None, value: Callable[[Node, bool | None], Linear]) -> bool | None:
+    def _logic(self, node: Node, wish: bool | None, value: Callable[[Node, bool | None], Affine]) -> bool | None:
         """An operation on predicates hands the wish on to its arguments."""
 
         def holds(arg: Node, wanted: bool | None) -> bool:
@@ -229,27 +229,27 @@ class Path:
             return (all if node.op is Op.AND else any)(holds(part, wish) for part in parts)
         return None
 
-    def _last_entry(self, join: Join, epoch: int) -> Entry | None:
-        block = self._joins.block_of(join) if self._joins else None
+    def _last_entry(self, join: Phi, epoch: int) -> Entry | None:
+        block = self._control.block_of(join) if self._control else None
         entries = [] if block is None else self.entries.get(block, [])
         earlier = bisect.bisect_right(entries, epoch, key=lambda entry: entry.epoch)
         return entries[earlier - 1] if earlier else None
 
-    def _leaf(self, node: Node, when: _When) -> Linear:
+    def _leaf(self, node: Node, when: _When) -> Affine:
         leaf, thread = node.op, self._thread
         match leaf:
             case Constant(value):
                 return constant_form(value, node.width)
             case Symbol(variable) if variable.name in self._layout.variables:
-                return Linear(
+                return Affine(
                     self._layout.variables[variable.name].start + ((thread.rank if thread else 0) << OFFSET_BITS)
                 )
             case SpecialRegister("laneid") if thread:
-                return Linear(when.lane)
+                return Affine(when.lane)
             case SpecialRegister("tid.x") if thread:
-                return Linear(thread.warp * WARP_SIZE + when.lane)
+                return Affine(thread.warp * WARP_SIZE + when.lane)
             case SpecialRegister("cluster_ctarank") if thread:
-                return Linear(thread.rank)
+                return Affine(thread.rank)
             case SpecialRegister(name) if name.startswith(_SAME_IN_A_CTA):
                 return self._input(leaf, node.width)
             case Parameter() | ParameterAddress() | Symbol():
@@ -259,19 +259,19 @@ class Path:
         # A load or a wait in a loop may give something else on each trip.
         return self._input((node, when.epoch), node.width)
 
-    def _input(self, key: Hashable, width: int, least: int = 0) -> Linear:
+    def _input(self, key: Hashable, width: int, least: int = 0) -> Affine:
         """A witness may choose its inputs. Arithmetic on those that stay below the sign bit does not wrap."""
         if self._least_parameter is None or width <= 16:
             return self._algebra.anything(key, width)
-        return Linear.of(self._algebra.unknown((key, width), 1 << width - 2, least=least))
+        return Affine.of(self._algebra.unknown((key, width), 1 << width - 2, least=least))
 
-    def _compare(self, op: Op, width: int, a: Linear, b: Linear, wish: bool | None) -> bool:
+    def _compare(self, op: Op, width: int, a: Affine, b: Affine, wish: bool | None) -> bool:
         question = self._operations.question(op, width, a, b)
         settle = self._is_zero if question.is_equality else self._is_negative
         wanted = wish if question.answer else _opposite(wish)
         return settle(_with_pinned_unknowns(question.difference), wanted) == question.answer
 
-    def _is_negative(self, form: Linear, wish: bool | None) -> bool:
+    def _is_negative(self, form: Affine, wish: bool | None) -> bool:
         least, most = form.bounds()
         if most < 0 or least >= 0:
             return most < 0
@@ -280,7 +280,7 @@ class Path:
             self._narrow(form, *((least, -1) if answer else (0, most)))
         return answer
 
-    def _is_zero(self, form: Linear, wish: bool | None) -> bool:
+    def _is_zero(self, form: Affine, wish: bool | None) -> bool:
         least, most = form.bounds()
         if least == most or not least <= 0 <= most or form.constant % form.step:
             return least == most == 0
@@ -289,12 +289,12 @@ class Path:
             self._narrow(form, *((0, 0) if answer else (least or 1, most or -1)))
         return answer
 
-    def _answer(self, question: tuple[bool, Linear], wish: bool | None) -> bool:
+    def _answer(self, question: tuple[bool, Affine], wish: bool | None) -> bool:
         if question not in self._answers:
             self._answers[question] = self._choose() if wish is None else wish
         return self._answers[question]
 
-    def _narrow(self, form: Linear, least: int, most: int) -> None:
+    def _narrow(self, form: Affine, least: int, most: int) -> None:
         """Tighten the bounds of a form's one unknown, so that the form lies in a range which it overlaps."""
         ((unknown, factor),) = form.terms
         self._bounds_before.append((unknown, unknown.least, unknown.most))
@@ -309,10 +309,10 @@ def _opposite(wish: bool | None) -> bool | None:
     return None if wish is None else not wish
 
 
-def _with_pinned_unknowns(form: Linear) -> Linear:
+def _with_pinned_unknowns(form: Affine) -> Affine:
     """The form with a constant for each unknown that has only one value left."""
     pinned = [(unknown, factor) for unknown, factor in form.terms if unknown.least == unknown.most]
     if not pinned:
         return form
     constant = form.constant + sum(unknown.least * factor for unknown, factor in pinned)
-    return Linear(constant, tuple([term for term in form.terms if term not in pinned]))
+    return Affine(constant, tuple([term for term in form.terms if term not in pinned]))

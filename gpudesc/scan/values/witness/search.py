@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from gpudesc.ptx.shared_layout import SharedLayout
-from gpudesc.scan.ir.joins import Joins
+from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.nodes import Node
-from gpudesc.scan.values.affine.linear import FEW
+from gpudesc.scan.values.affine.forms import FEW
 from gpudesc.scan.values.affine.operations import WARP_SIZE
 from gpudesc.scan.values.witness.path import BEFORE_START, Entry, Path, Thread
 
@@ -68,8 +68,8 @@ Claim = Callable[[Visit], bool]
 class Witnesses:
     """The paths through one function. They are random but seeded, so a scan gives the same result each time."""
 
-    def __init__(self, layout: SharedLayout, joins: Joins | None) -> None:
-        self._layout, self._joins = layout, joins
+    def __init__(self, layout: SharedLayout, control: ControlFlow | None) -> None:
+        self._layout, self._control = layout, control
         self._random = random.Random(0)
         self._steps_left = _STEPS_IN_ALL
         # By block: the times that any path has entered it, and the search for more.
@@ -95,7 +95,7 @@ class Witnesses:
         above = set(self._conditions_above(instruction.block))
         return [condition for condition in instruction.conditions() if condition not in above]
 
-    def bear_out(self, instruction: InBlock, claim: Claim | None) -> bool:
+    def confirm(self, instruction: InBlock, claim: Claim | None) -> bool:
         """Whether some path runs the instruction, and the claim holds there."""
         return any(claim is None or claim(visit) for visit in self.visits(instruction))
 
@@ -112,13 +112,13 @@ class Witnesses:
     def _conditions_above(self, block: int) -> list[Node]:
         """The predicates of all the branches that every path to a block takes, the earliest first."""
         if block not in self._above:
-            joins = self._joins
-            self._above[block] = joins.conditions_at(block, len(joins.flow.predecessors))[::-1] if joins else []
+            control = self._control
+            self._above[block] = control.conditions_at(block, len(control.cfg.predecessors))[::-1] if control else []
         return self._above[block]
 
     def _start(self, thread: Thread, needed: Sequence[Node], problem_size: int | None) -> Path | None:
         """A path that has not begun, with inputs for which the needed predicates can hold."""
-        path = Path(self._layout, self._joins, thread, self._random, problem_size)
+        path = Path(self._layout, self._control, thread, self._random, problem_size)
         return path if all(path.grants(condition, BEFORE_START) for condition in needed) else None
 
     def _search(self, target: int, guards: Sequence[Node]) -> Iterator[bool]:
@@ -141,9 +141,9 @@ class Witnesses:
     def _distances_to(self, target: int) -> dict[int, int]:
         """For each block from which the target can be reached, in how few edges."""
         distances, waiting = {target: 0}, collections.deque([target])
-        while waiting and self._joins:
+        while waiting and self._control:
             block = waiting.popleft()
-            for source in self._joins.flow.predecessors[block]:
+            for source in self._control.cfg.predecessors[block]:
                 if source not in distances:
                     distances[source] = distances[block] + 1
                     waiting.append(source)
@@ -151,27 +151,27 @@ class Witnesses:
 
     def _walk(self, path: Path, target: int, distances: dict[int, int], detours: float) -> Iterator[int]:
         """Extends a path towards the target, and gives each block that it enters."""
-        joins, trips = self._joins, collections.Counter[int]()
-        block, entry = 0 if joins else target, Entry(0, 0, None, is_back_edge=False)
+        control, trips = self._control, collections.Counter[int]()
+        block, entry = 0 if control else target, Entry(0, 0, None, is_back_edge=False)
         while entry.step < _STEPS_OF_A_PATH and self._steps_left:
             self._steps_left -= 1
             path.entries.setdefault(block, []).append(entry)
             self._passes[block].append(Visit(path, entry, self))
             yield block
-            if not joins:
+            if not control:
                 return
-            ways = sorted(filter(distances.__contains__, joins.flow.successors[block]), key=distances.__getitem__)
+            ways = sorted(filter(distances.__contains__, control.cfg.successors[block]), key=distances.__getitem__)
             if self._random.random() < detours:
                 self._random.shuffle(ways)
-            following = next((way for way in ways if _can_take(path, joins, block, way, entry.epoch)), None)
+            following = next((way for way in ways if _can_take(path, control, block, way, entry.epoch)), None)
             if following is None:
                 return
-            is_back_edge = joins.flow.is_back_edge(block, following)
+            is_back_edge = control.cfg.is_back_edge(block, following)
             trips[following] = trips[following] + 1 if is_back_edge else 0
-            edge = joins.flow.predecessors[following].index(block) if trips[following] < _MOST_TRIPS else None
+            edge = control.cfg.predecessors[following].index(block) if trips[following] < _MOST_TRIPS else None
             block, entry = following, Entry(entry.epoch + is_back_edge, entry.step + 1, edge, is_back_edge)
 
 
-def _can_take(path: Path, joins: Joins, source: int, target: int, epoch: int) -> bool:
-    condition = joins.condition_on(source, target)
+def _can_take(path: Path, control: ControlFlow, source: int, target: int, epoch: int) -> bool:
+    condition = control.condition_on(source, target)
     return condition is None or path.grants(condition, epoch)

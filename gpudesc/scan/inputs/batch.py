@@ -27,7 +27,7 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-class Run:
+class Batch:
     """`skipped` and `matched_maps` are complete once `reports` has ended. `size` is the bytes of all inputs."""
 
     def __init__(self, survey: Survey, settings: Settings, jobs: int = 1) -> None:

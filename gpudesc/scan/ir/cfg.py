@@ -12,7 +12,7 @@ _EFFORT = 400
 _BLOCKS_BACK, BLOCKS_ABOVE, _BLOCKS_BEFORE_JOIN = 6, 24, 3
 
 
-class Flow:
+class Cfg:
     """Blocks are numbered from 0, the entry, which has no predecessor."""
 
     def __init__(self, successors: Sequence[Sequence[int]]) -> None:

@@ -11,7 +11,7 @@ from gpudesc.scan.ir.nodes import Node
 FEW = 32
 
 
-class Role(Enum):
+class Cause(Enum):
     """What makes an unknown vary."""
 
     STAGE = auto()  # It goes round a ring.
@@ -24,23 +24,23 @@ class Role(Enum):
     OTHER = auto()
 
 
-RINGS = (Role.STAGE, Role.LOOSE_STAGE)
+RINGS = (Cause.STAGE, Cause.LOOSE_STAGE)
 
 
 class Unknown:
     """An integer from `least` to `most`. Two forms that share one speak of the same integer."""
 
-    __slots__ = ("least", "low", "most", "number", "origin", "quotient", "role", "root", "table")
+    __slots__ = ("cause", "least", "low", "most", "number", "origin", "quotient", "root", "table")
 
-    def __init__(self, number: int, least: int, most: int, role: Role) -> None:
-        self.number, self.least, self.most, self.role = number, least, most, role
+    def __init__(self, number: int, least: int, most: int, cause: Cause) -> None:
+        self.number, self.least, self.most, self.cause = number, least, most, cause
         # If it depends on one other unknown with few values: that one, and what this is for each of them.
         self.root = self
         self.table: tuple[int, ...] | None = None
         # A form that has the same low bits, and how many.
-        self.low: tuple[Linear, int] | None = None
+        self.low: tuple[Affine, int] | None = None
         # A form and a divisor, if it is their quotient.
-        self.quotient: tuple[Linear, int] | None = None
+        self.quotient: tuple[Affine, int] | None = None
         # The leaf whose value it is.
         self.origin: Node | None = None
 
@@ -49,20 +49,20 @@ class Unknown:
         return self.least == 0 and self.most < FEW
 
     def __repr__(self) -> str:
-        return f"{self.role.name.lower()}{self.number}[{self.least}..{self.most}]"
+        return f"{self.cause.name.lower()}{self.number}[{self.least}..{self.most}]"
 
 
 Terms = tuple[tuple[Unknown, int], ...]
 
 
-class Linear(NamedTuple):
+class Affine(NamedTuple):
     """`terms` gives each unknown its factor. They are in the order of their numbers, and no factor is 0."""
 
     constant: int
     terms: Terms = ()
 
     @classmethod
-    def of(cls, unknown: Unknown, factor: int = 1) -> "Linear":
+    def of(cls, unknown: Unknown, factor: int = 1) -> "Affine":
         return cls(0, ((unknown, factor),))
 
     @property
@@ -70,27 +70,27 @@ class Linear(NamedTuple):
         """The value, if there is only one."""
         return None if self.terms else self.constant
 
-    def offset(self, by: int) -> "Linear":
-        return Linear(self.constant + by, self.terms)
+    def offset(self, by: int) -> "Affine":
+        return Affine(self.constant + by, self.terms)
 
-    def plus(self, other: "Linear") -> "Linear":
+    def plus(self, other: "Affine") -> "Affine":
         if not (self.terms and other.terms):
-            return Linear(self.constant + other.constant, self.terms or other.terms)
-        return Linear(self.constant + other.constant, gathered(self.terms + other.terms))
+            return Affine(self.constant + other.constant, self.terms or other.terms)
+        return Affine(self.constant + other.constant, gathered(self.terms + other.terms))
 
-    def minus(self, other: "Linear") -> "Linear":
+    def minus(self, other: "Affine") -> "Affine":
         if self.terms == other.terms:
-            return Linear(self.constant - other.constant)
+            return Affine(self.constant - other.constant)
         return self.plus(other.times(-1))
 
-    def times(self, factor: int) -> "Linear":
+    def times(self, factor: int) -> "Affine":
         if not factor:
             return ZERO
-        return Linear(self.constant * factor, tuple([(unknown, own * factor) for unknown, own in self.terms]))
+        return Affine(self.constant * factor, tuple([(unknown, own * factor) for unknown, own in self.terms]))
 
-    def divided(self, divisor: int) -> "Linear":
+    def divided(self, divisor: int) -> "Affine":
         """The quotient, rounded down. The divisor must divide every factor."""
-        return Linear(self.constant // divisor, tuple([(unknown, own // divisor) for unknown, own in self.terms]))
+        return Affine(self.constant // divisor, tuple([(unknown, own // divisor) for unknown, own in self.terms]))
 
     def bounds(self) -> tuple[int, int]:
         least = most = self.constant
@@ -110,7 +110,7 @@ class Linear(NamedTuple):
         """The remainder by a power of two, if all values have the same."""
         return None if self.step % modulus else self.constant % modulus
 
-    def at(self, root: Unknown, value: int) -> "Linear":
+    def at(self, root: Unknown, value: int) -> "Affine":
         """The form where an unknown has one value, and so have all that depend on it."""
         constant, rest = self.constant, []
         for unknown, factor in self.terms:
@@ -118,13 +118,13 @@ class Linear(NamedTuple):
                 rest.append((unknown, factor))
             else:
                 constant += factor * (unknown.table[value] if unknown.table else value)
-        return Linear(constant, tuple(rest))
+        return Affine(constant, tuple(rest))
 
-    def modulo(self, bits: int) -> "Linear":
+    def modulo(self, bits: int) -> "Affine":
         """The plainest form that has the same low bits: masks that spare those bits are undone."""
         modulus = 1 << bits
         if all(not unknown.low and -modulus < factor < modulus for unknown, factor in self.terms):
-            return Linear(self.constant % modulus, self.terms)
+            return Affine(self.constant % modulus, self.terms)
         constant, kept, waiting = self.constant, [], list(self.terms)
         while waiting:
             unknown, factor = waiting.pop()
@@ -135,13 +135,13 @@ class Linear(NamedTuple):
             else:
                 kept.append((unknown, factor))
         terms = [(unknown, _reduced(factor, modulus)) for unknown, factor in gathered(kept) if factor % modulus]
-        return Linear(constant % modulus, tuple(terms))
+        return Affine(constant % modulus, tuple(terms))
 
-    def has(self, *roles: Role) -> bool:
-        return any(unknown.role in roles for unknown, _ in self.terms)
+    def has(self, *causes: Cause) -> bool:
+        return any(unknown.cause in causes for unknown, _ in self.terms)
 
 
-ZERO, ONE = Linear(0), Linear(1)
+ZERO, ONE = Affine(0), Affine(1)
 
 
 def gathered(terms: Iterable[tuple[Unknown, int]]) -> Terms:

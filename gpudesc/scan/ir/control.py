@@ -1,12 +1,12 @@
-"""Joins, loops and branch conditions, for every front end."""
+"""ControlFlow, loops and branch conditions, for every front end."""
 
 import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from gpudesc.scan.ir.flow import BLOCKS_ABOVE, Flow
+from gpudesc.scan.ir.cfg import BLOCKS_ABOVE, Cfg
 from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.nodes import Join, Loop, Merge, Node
+from gpudesc.scan.ir.nodes import LoopPhi, MergePhi, Node, Phi
 
 
 class Branch(NamedTuple):
@@ -16,43 +16,43 @@ class Branch(NamedTuple):
     wanted: bool
 
 
-class Joins:
+class ControlFlow:
     """A front end gives its flow, and `branch_on(source, target)`: the branch that decides an edge, if one does."""
 
-    def __init__(self, graph: Graph, flow: Flow, branch_on: Callable[[int, int], Branch | None]) -> None:
-        self.flow = flow
+    def __init__(self, graph: Graph, cfg: Cfg, branch_on: Callable[[int, int], Branch | None]) -> None:
+        self.cfg = cfg
         self._graph, self._branch_on = graph, branch_on
         self.condition_on = functools.cache(self._condition_on)
-        self._joins: list[Merge | Loop | None] = [None] * len(flow.predecessors)
+        self._phis: list[MergePhi | LoopPhi | None] = [None] * len(cfg.predecessors)
         # Every merge holds this, and a bound method is a new object each time.
         self._merge_conditions = self._conditions_to_enter
 
-    def join(self, block: int, width: int, inputs: Iterable[Node]) -> Node:
-        """The value at the start of a block, from an input for each of `flow.predecessors[block]`."""
-        join = self._joins[block]
-        if join is None:
-            if self.flow.is_loop_head(block):
-                join = Loop(block, self._conditions_to_repeat)
+    def phi(self, block: int, width: int, inputs: Iterable[Node]) -> Node:
+        """The value at the start of a block, from an input for each of `cfg.predecessors[block]`."""
+        phi = self._phis[block]
+        if phi is None:
+            if self.cfg.is_loop_head(block):
+                phi = LoopPhi(block, self._conditions_to_repeat)
             else:
-                join = Merge(block, self._merge_conditions)
-            self._joins[block] = join
-        return self._graph.node(join, width, *inputs)
+                phi = MergePhi(block, self._merge_conditions)
+            self._phis[block] = phi
+        return self._graph.node(phi, width, *inputs)
 
-    def block_of(self, join: Join) -> int | None:
-        """None for a join of another flow, such as that of inline assembly."""
-        if isinstance(join, Merge | Loop) and join.block < len(self._joins) and self._joins[join.block] is join:
-            return join.block
+    def block_of(self, phi: Phi) -> int | None:
+        """None for a phi of another flow, such as that of inline assembly."""
+        if isinstance(phi, MergePhi | LoopPhi) and phi.block < len(self._phis) and self._phis[phi.block] is phi:
+            return phi.block
         return None
 
     def conditions_at(self, block: int, most: int = BLOCKS_ABOVE) -> list[Node]:
         """Predicates that hold whenever a block runs, from the `most` nearest blocks that dominate it."""
-        return self._holding(self.flow.edges_above(block, most))
+        return self._holding(self.cfg.edges_above(block, most))
 
     def _conditions_to_enter(self, block: int, edge: int) -> list[Node]:
-        return self._holding(self.flow.way_in(block, edge))
+        return self._holding(self.cfg.way_in(block, edge))
 
     def _conditions_to_repeat(self, head: int) -> list[Node]:
-        return self._holding(self.flow.way_back(head))
+        return self._holding(self.cfg.way_back(head))
 
     def _holding(self, edges: Iterable[tuple[int, int]]) -> list[Node]:
         """The predicates that are true if these edges are taken."""

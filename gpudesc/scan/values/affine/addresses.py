@@ -1,4 +1,4 @@
-"""A linear form read as a place in memory: where it first lies, and how it steps from stage to stage."""
+"""An affine form read as a place in memory: where it first lies, and how it steps from stage to stage."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
-from gpudesc.scan.values.affine.linear import Linear, Role, Unknown
+from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 
 # A term that moves an address further than this is not bounded in any useful way.
 _FARTHEST = 1 << 19
@@ -26,16 +26,16 @@ def is_bounded(unknown: Unknown, factor: int) -> bool:
 
 def is_stepping(unknown: Unknown) -> bool:
     """Whether a loop runs through its values. Of any other unknown, a kernel may use only some."""
-    return unknown.role in (Role.STAGE, Role.TRIP)
+    return unknown.cause in (Cause.STAGE, Cause.TRIP)
 
 
-def lowest(form: Linear) -> int:
+def lowest(form: Affine) -> int:
     """The least value, with each unbounded unknown at 0."""
     falling = (factor * unknown.most for unknown, factor in form.terms if factor < 0 and is_bounded(unknown, factor))
     return form.constant + sum(falling)
 
 
-def stages_of(form: Linear) -> list[Stages]:
+def stages_of(form: Affine) -> list[Stages]:
     """The widest stride first."""
     stepping = [term for term in form.terms if is_stepping(term[0])]
     found = [Stages(abs(factor), unknown.most + 1) for unknown, factor in stepping if unknown.root.has_few_values]
@@ -45,7 +45,7 @@ def stages_of(form: Linear) -> list[Stages]:
     return sorted(found, key=lambda stages: -stages.stride)
 
 
-def staged_values(form: Linear) -> Sequence[int]:
+def staged_values(form: Affine) -> Sequence[int]:
     """The lowest value in each stage and each counted trip, in order."""
     if not form.terms:
         return (form.constant,)
@@ -58,19 +58,19 @@ def staged_values(form: Linear) -> Sequence[int]:
     return sorted({first + sum(steps) for steps in itertools.islice(itertools.product(*moves), _MOST_ADDRESSES)})
 
 
-def variable_of(form: Linear, layout: SharedLayout) -> PlacedVariable | None:
+def variable_of(form: Affine, layout: SharedLayout) -> PlacedVariable | None:
     """The variable in which an address lies, unless it may come from anywhere."""
     # A count that is taken off without bound undoes another, as in `i - i / n * n`, so the two are never both 0.
     is_followed = all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)
     return layout.variable_at(lowest(form)) if is_followed and lowest(form) < _FARTHEST else None
 
 
-def others_keep(form: Linear, alignment: int) -> bool:
+def others_keep(form: Affine, alignment: int) -> bool:
     """Whether all that moves an address, other than its stages, moves it by multiples of an alignment."""
     return all(factor % alignment == 0 for unknown, factor in form.terms if not is_stepping(unknown))
 
 
-def may_meet(a: Linear, b: Linear, layout: SharedLayout) -> bool:
+def may_meet(a: Affine, b: Affine, layout: SharedLayout) -> bool:
     """Whether two addresses may be the same at some time."""
     if not (variable_of(a, layout) and variable_of(b, layout)):
         return True
