@@ -1,4 +1,4 @@
-"""What the front ends lift, seen through a second domain: addresses as a base and a constant offset."""
+"""What the front ends lift, seen through an analysis of its own: addresses as a base and a constant offset."""
 
 import gc
 import weakref
@@ -13,10 +13,10 @@ from gpudesc.scan import scan
 from gpudesc.scan.frontends.llvm.module import LlvmModule
 from gpudesc.scan.frontends.ptx.module import PtxModule
 from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Parameter, SpecialRegister, Symbol, Unfollowed
-from gpudesc.scan.ir.nodes import Node, Unlifted
+from gpudesc.scan.ir.nodes import Node, Phi, Unlifted
 from gpudesc.scan.ir.ops import COPIES, Op
-from gpudesc.scan.values.bits.solver import Solver
 from gpudesc.scan.values.facts import Facts
+from gpudesc.scan.values.solver import SparseSolver
 from gpudesc.syntax.llvm import unescape
 from tests.scan.kernels import GOOD, MMA, only, ptx
 
@@ -28,17 +28,19 @@ class Address(NamedTuple):
     offset: int
 
 
-class Addresses:
+class Addresses(SparseSolver):
     """Takes it that addresses fit every width that they pass through."""
 
     unreached, unknown = "unreached", "unknown"
 
-    def leaf(self, node):
-        return Address(None, signed(node.op.value, node.width)) if isinstance(node.op, Constant) else Address(node, 0)
-
-    def apply(self, op, node, inputs, looping):
-        if op is Op.SELECT:
-            return self.join(None, inputs[1:], looping)
+    def compute(self, node, looping):
+        op = node.op
+        if not isinstance(op, Op | Phi):
+            return Address(None, signed(op.value, node.width)) if isinstance(op, Constant) else Address(node, 0)
+        inputs = [self[arg] for arg in node.args]
+        if isinstance(op, Phi) or op is Op.SELECT:
+            reached = set(inputs[op is Op.SELECT :]) - {self.unreached}
+            return self.unknown if len(reached) > 1 else next(iter(reached), self.unreached)
         match op, inputs:
             case _, [only] if op in COPIES:
                 return only
@@ -48,15 +50,11 @@ class Addresses:
                 return Address(None, a * b)
         return self.unreached if self.unreached in inputs else self.unknown
 
-    def join(self, join, inputs, looping):
-        reached = set(inputs) - {self.unreached}
-        return self.unknown if len(reached) > 1 else next(iter(reached), self.unreached)
-
-    def accumulate(self, old, new, hurried):
-        return None
-
-    def widen(self, old, new, hurried):
-        return self.unknown
+    def solve_cycle(self, cycle):
+        for node in cycle:
+            self[node] = self.unreached
+        for node in [*cycle] * 3:
+            self[node] = self.compute(node, True)
 
 
 COPY = "tcgen05.cp.cta_group::1.128x256b [t], a;"
@@ -89,7 +87,7 @@ def in_llvm(body):
 
 
 def address_of(node):
-    found = Solver(Addresses()).solve(node)
+    found = Addresses().solve(node)
     return (found.base.op, found.offset) if isinstance(found, Address) else found
 
 
@@ -155,7 +153,7 @@ def test_base_and_offset_from_llvm(body, expected):
 def test_the_address_of_a_load_is_lifted_only_when_it_is_asked_for(lift, body):
     node = lift(body)
     assert Facts(None).why_unknown(node) == "it is loaded from memory"
-    load = Solver(Addresses()).solve(node).base
+    load = Addresses().solve(node).base
     (address,) = load.args
     assert (load.op, type(address.op)) == (Load(Space.SHARED), Unlifted)
     assert address_of(address) == (SMEM, 24)

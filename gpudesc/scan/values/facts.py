@@ -15,11 +15,10 @@ from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
 from gpudesc.scan.values.affine.forms import Cause
 from gpudesc.scan.values.affine.solver import AffineSolver
-from gpudesc.scan.values.bits.assumptions import NoCarryDomain, Stepped
+from gpudesc.scan.values.bits.assumptions import NoCarrySolver, Stepped
 from gpudesc.scan.values.bits.fields import matrix_fields
-from gpudesc.scan.values.bits.known_bits import KnownBitsDomain
-from gpudesc.scan.values.bits.reasons import Reasons
-from gpudesc.scan.values.bits.unrolling import UnrollingSolver
+from gpudesc.scan.values.bits.reasons import ReasonSolver
+from gpudesc.scan.values.bits.solver import KnownBitsSolver
 from gpudesc.scan.values.bits.value_sets import ALWAYS, NOTHING_KNOWN, PLACEHOLDER, ValueSet, collect, given, single
 from gpudesc.swizzles import LINE
 from gpudesc.targets import Target
@@ -38,10 +37,8 @@ class Facts:
 
     def __init__(self, target: Target | None, function: Function | None = None) -> None:
         self.target, self.function = target, function or Function("", (), None)
-        self._sound = UnrollingSolver(KnownBitsDomain(target), self._note_reason)
-        self._reasons = Reasons(self._sound.__getitem__)
-        self._no_carry = NoCarryDomain(target)
-        self._assuming = UnrollingSolver(self._no_carry, self._no_carry.forget)
+        self._sound, self._no_carry = KnownBitsSolver(target), NoCarrySolver(target)
+        self._reasons = ReasonSolver(self._sound)
 
     @functools.cached_property
     def frame(self) -> Frame:
@@ -115,18 +112,14 @@ class Facts:
 
         Do this for all the operands of an instruction before asking for any, because they may share adds.
         """
-        self._no_carry.assume(descriptor, stepped, self._assuming.is_solved)
+        self._no_carry.assume(descriptor, stepped)
 
     def assumed_values(self, node: Node) -> ValueSet:
         """Like `values`, under what `assume_no_carry` has assumed."""
-        return self._assuming.solve(node) or NOTHING_KNOWN
+        return self._no_carry.solve(node) or NOTHING_KNOWN
 
     def why_unknown(self, node: Node) -> str:
-        self._sound.solve(node)
-        return self._reasons.of(node)
-
-    def _note_reason(self, component: list[Node]) -> None:
-        self._reasons.note(component)
+        return self._reasons.why_unknown(node)
 
 
 def reaching(values: ValueSet, conditions: Sequence[Node]) -> ValueSet:

@@ -12,8 +12,8 @@ from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.covering import Spread, covering
 from gpudesc.scan.values.affine.forms import FEW, RINGS, Affine, Cause
 from gpudesc.scan.values.affine.operations import WARP_SIZE, Operations, constant_form
-from gpudesc.scan.values.bits.solver import Walk
 from gpudesc.scan.values.bits.trips import trip_count
+from gpudesc.scan.values.solver import SparseSolver
 
 # No loop is taken to run longer. Otherwise every multiple of a counter might wrap, and no `i % n` could be followed.
 MOST_TRIPS = 1 << 23
@@ -30,7 +30,7 @@ _STEPS = COPIES | {Op.ADD, Op.SUBTRACT}
 _UNREACHED = Affine(0)
 
 
-class AffineSolver(Walk[Affine]):
+class AffineSolver(SparseSolver[Affine]):
     """For the nodes of one function. Whatever a node's value, it has the low bits of its form."""
 
     def __init__(self, layout: SharedLayout) -> None:

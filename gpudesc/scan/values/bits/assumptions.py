@@ -1,7 +1,7 @@
 """Adds that are assumed not to carry out of the field they step, and where in the graph that is assumed."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 
 from gpudesc.bits import arithmetic
@@ -12,7 +12,7 @@ from gpudesc.scan.ir.leaves import Constant
 from gpudesc.scan.ir.nodes import Node, Phi
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.bits.fields import lowest_bit, matrix_fields, scale_ids
-from gpudesc.scan.values.bits.known_bits import KnownBitsDomain
+from gpudesc.scan.values.bits.solver import KnownBitsSolver
 from gpudesc.scan.values.bits.transfer import Transfer, transfer_of
 from gpudesc.targets import Target
 
@@ -29,36 +29,36 @@ class Stepped(Enum):
     SCALE_IDS = auto()
 
 
-class NoCarryDomain(KnownBitsDomain):
+class NoCarrySolver(KnownBitsSolver):
     """Known bits, but not sound: the adds that `assume` finds stay within their fields."""
 
     def __init__(self, target: Target | None) -> None:
         super().__init__(target)
         self._stepped: dict[Node, Stepped] = {}
 
-    def assume(self, root: Node, stepped: Stepped, is_solved: Callable[[Node], bool]) -> None:
+    def assume(self, root: Node, stepped: Stepped) -> None:
         """Take it that no add on the way to the descriptor `root` carries out of these fields."""
         stack = [root]
         while stack:
             node = stack.pop()
-            if node not in self._stepped and not is_solved(node):
+            if node not in self._stepped and not self.is_solved(node):
                 node.define()
                 self._stepped[node] = stepped
                 stack += self._inputs_in_place(node)
 
-    def forget(self, solved: Iterable[Node]) -> None:
-        """Free what was noted for nodes that now have their results."""
-        for node in solved:
+    def solve_component(self, component: list[Node]) -> None:
+        super().solve_component(component)
+        for node in component:
             self._stepped.pop(node, None)
 
     def transfer(self, op: Op, node: Node, looping: bool) -> Transfer:
         if op in _STEPS and node in self._stepped:
-            start = matrix_fields(self.target).start_address
+            start = matrix_fields(self._target).start_address
             if node.width > start.bit_length():
                 if self._stepped[node] is Stepped.START_ADDRESS:
                     return _stepping_start(op, start, looping)
                 if op is Op.ADD:
-                    return _stepping_ids(scale_ids(self.target))
+                    return _stepping_ids(scale_ids(self._target))
         if op in _AS_UNSIGNED and self._stepped.get(node) is Stepped.START_ADDRESS:
             return _not_negative(op, node.args[0].width)
         return transfer_of(op, node.args[0].width)
@@ -88,7 +88,7 @@ class NoCarryDomain(KnownBitsDomain):
         """Whether it is a mask that keeps nothing from the LBO up. What that is applied to is no descriptor yet."""
         if not isinstance(node.op, Constant):
             return False
-        return node.op.value < lowest_bit(matrix_fields(self.target).leading_byte_offset)
+        return node.op.value < lowest_bit(matrix_fields(self._target).leading_byte_offset)
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Why bits of a node are unknown: the leaf that they come from, or a loop."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.graph import WORD
@@ -17,8 +17,8 @@ from gpudesc.scan.ir.leaves import (
 )
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.values.bits.solver import is_cyclic
-from gpudesc.scan.values.bits.value_sets import ValueSet
+from gpudesc.scan.values.bits.solver import KnownBitsSolver
+from gpudesc.scan.values.solver import SparseSolver
 
 _IN_A_LOOP = "it changes in a loop"
 _TOO_MANY = "it takes too many values to follow"
@@ -43,12 +43,12 @@ _MISSING = {
 }
 
 
-def _reason_of(leaf: Leaf) -> str | None:
+def _reason_of(leaf: Leaf) -> str:
     if isinstance(leaf, Unfollowed):
         return f"it comes from {leaf.opcode[:_LONGEST_OPCODE]}, which is not followed"
     if isinstance(leaf, Missing):
         return _MISSING[leaf]
-    return _BY_KIND.get(type(leaf))
+    return _BY_KIND.get(type(leaf), "")
 
 
 def _sources_of_bits(node: Node) -> tuple[Node, ...]:
@@ -58,48 +58,42 @@ def _sources_of_bits(node: Node) -> tuple[Node, ...]:
     return node.args[:1] if node.op is Op.SHUFFLE else node.args
 
 
-class Reasons:
-    """Follows a solver of known bits, whose results `values_of` gives."""
+class ReasonSolver(SparseSolver[str]):
+    """Hands each leaf's reason on to the nodes that it leaves with unknown bits. Other nodes get an empty one."""
 
-    def __init__(self, values_of: Callable[[Node], ValueSet]) -> None:
-        self._values_of = values_of
-        self._reasons: list[str | None] = []  # By the number of a node.
+    def __init__(self, known_bits: KnownBitsSolver) -> None:
+        super().__init__()
+        self._known_bits = known_bits
 
-    def of(self, node: Node) -> str:
-        return self._noted(node) or _TOO_MANY
+    def why_unknown(self, node: Node) -> str:
+        self._known_bits.solve(node)
+        return self.solve(node) or _TOO_MANY
 
-    def note(self, component: list[Node]) -> None:
-        """Find the reason for a component that has just been solved."""
-        first = component[0].op
-        reason = _reason_of(first) if isinstance(first, Leaf) else self._inherited(component)
-        if reason is None:
-            return
-        for node in component:
-            for known, _ in self._values_of(node):
-                if known.mask.bit_count() < node.width:
-                    self._reasons += [None] * (node.number + 1 - len(self._reasons))
-                    self._reasons[node.number] = reason
-                    break
+    def compute(self, node: Node, looping: bool) -> str:
+        if not self._has_unknown_bits(node):
+            return ""
+        if isinstance(node.op, Leaf):
+            return _reason_of(node.op)
+        culprit = self._least_known_input([node])
+        return self[culprit] if culprit else ""
 
-    def _noted(self, node: Node) -> str | None:
-        return self._reasons[node.number] if node.number < len(self._reasons) else None
+    def solve_cycle(self, cycle: Sequence[Node]) -> None:
+        culprit = self._least_known_input(cycle)
+        # If that input has known bits in its high word, it is the loop that loses them.
+        reason = self[culprit] if culprit and not self._first_value(culprit).mask >> WORD else _IN_A_LOOP
+        for node in cycle:
+            self[node] = reason if self._has_unknown_bits(node) else ""
 
-    def _inherited(self, component: list[Node]) -> str | None:
-        """The reason of the input that is least known, unless it is the loop that loses the bits."""
-        suspects = []
-        for node in component:
-            for arg in _sources_of_bits(node):
-                if self._noted(arg):
-                    suspects.append(arg)
-        if not suspects:
-            return _IN_A_LOOP if is_cyclic(component) else None
-        worst = max(suspects, key=self._unknown_count) if len(suspects) > 1 else suspects[0]
-        if is_cyclic(component) and self._first_value(worst).mask >> WORD:
-            return _IN_A_LOOP
-        return self._noted(worst)
+    def _least_known_input(self, nodes: Sequence[Node]) -> Node | None:
+        """Among the inputs that have a reason, the one with the most unknown bits."""
+        inputs = [arg for node in nodes for arg in _sources_of_bits(node) if self.is_solved(arg) and self[arg]]
+        return max(inputs, key=self._unknown_count, default=None)
+
+    def _has_unknown_bits(self, node: Node) -> bool:
+        return any(known.mask.bit_count() < node.width for known, _ in self._known_bits[node])
 
     def _first_value(self, node: Node) -> KnownBits:
-        known, _ = self._values_of(node)[0]
+        known, _ = self._known_bits[node][0]
         return known
 
     def _unknown_count(self, node: Node) -> int:

@@ -1,183 +1,127 @@
-"""A sparse fixpoint for any domain: only over the nodes that the one asked for depends on."""
+"""The known-bits analysis, which gives each node a small set of partly known values."""
 
-from array import array
-from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, Protocol, TypeVar
+import functools
+from collections.abc import Sequence
 
-from gpudesc.scan.ir.leaves import Leaf
-from gpudesc.scan.ir.nodes import AnyOf, LoopPhi, Node, Phi
-from gpudesc.scan.ir.ops import Op
+from gpudesc.bits.arithmetic import ones
+from gpudesc.bits.known import KnownBits
+from gpudesc.scan.ir.graph import WORD
+from gpudesc.scan.ir.nodes import LoopPhi, MergePhi, Node, Phi
+from gpudesc.scan.ir.ops import COPIES, Op
+from gpudesc.scan.ir.predicates import question_of
+from gpudesc.scan.values.bits.fields import lowest_bit, matrix_fields
+from gpudesc.scan.values.bits.transfer import Transfer, bits_of_leaf, transfer_of
+from gpudesc.scan.values.bits.trips import trip_count
+from gpudesc.scan.values.bits.value_sets import (
+    ALWAYS,
+    MARKS,
+    MOST_VALUES,
+    NOTHING_KNOWN,
+    SOME_TRIP,
+    Possibility,
+    ValueSet,
+    collect,
+    combine,
+    forget_choices,
+    given,
+    merged,
+    single,
+    under,
+)
+from gpudesc.scan.values.solver import SparseSolver, is_loop_carried
+from gpudesc.targets import Target
 
 _MOST_ROUNDS = 300
-_LARGE_CYCLE = 200
-_NOT_WAITING = -1
+# A cycle with more nodes than this widens early, because it cannot afford a round for each value.
+_LARGE_CYCLE, _MOST_VALUES_IN_A_LARGE_CYCLE = 200, 2
+# Kernels repeat their arithmetic. A result that rests on no choice holds in any function.
+_combine_without_choices = functools.lru_cache(maxsize=1024)(combine)
 
-V = TypeVar("V")
 
+class KnownBitsSolver(SparseSolver[ValueSet]):
+    """Finds a set with every value that a node can take. The set is empty for a node that no value reaches.
 
-class Domain(Protocol[V]):
-    """What an analysis knows about a node, as a V: a value that can be compared, and is never None.
-
-    `looping` says that the node is in a cycle which is being iterated. Only then can an input be `unreached`.
+    Short counted loops are unrolled, and other cycles are iterated with widening. The target only tells where the
+    descriptor fields end, at which widening stops.
     """
 
-    @property
-    def unreached(self) -> V:
-        """No value yet: where a cycle starts."""
+    def __init__(self, target: Target | None) -> None:
+        super().__init__()
+        self._target = target
+        self._trip_counts: dict[LoopPhi, int | None] = {}
+        # Choices refer to the function, so a cache that outlived it would keep it in memory.
+        self._combine_with_choices = functools.lru_cache(maxsize=512)(combine)
 
-    @property
-    def unknown(self) -> V:
-        """Any value: where a cycle that does not settle ends."""
-
-    def leaf(self, node: Node) -> V:
-        """To look at the address of a load, give its argument to another solver."""
-
-    def apply(self, op: Op, node: Node, inputs: tuple[V, ...], looping: bool) -> V: ...
-
-    def join(self, join: Phi, inputs: tuple[V, ...], looping: bool) -> V: ...
-
-    def accumulate(self, old: V, new: V, hurried: bool) -> V | None:
-        """Both of two rounds' results for a join in a cycle, or None once it is time to widen that join."""
-
-    def widen(self, old: V, new: V, hurried: bool) -> V:
-        """Something that covers both, and can grow only a few times. `hurried` says that rounds are costly."""
-
-
-def inputs_of(node: Node) -> tuple[Node, ...]:
-    """The nodes that a defined node is computed from. A load's address is not one."""
-    return () if isinstance(node.op, Leaf) else node.args
-
-
-def is_cyclic(component: Sequence[Node]) -> bool:
-    return len(component) > 1 or component[0] in inputs_of(component[0])
-
-
-def is_head(node: Node) -> bool:
-    """Whether the node's last argument may be a value of the trip before."""
-    return isinstance(node.op, (LoopPhi, AnyOf))
-
-
-class Walk(Generic[V]):
-    """Gives each node of one function a result, after its inputs. `on_solved` hears of each component, inputs first."""
-
-    def __init__(self, on_solved: Callable[[list[Node]], None] | None = None) -> None:
-        self._on_solved = on_solved
-        # Both are by the number of a node. The second is its place in the search's stack.
-        self._results: list[V | None] = []
-        self._places = array("i")
-
-    def solve(self, root: Node) -> V:
-        if not self.is_solved(root):
-            for component in self._components(root):
-                if is_cyclic(component):
-                    self.solve_cycle(_inputs_first(component))
-                else:
-                    self._results[component[0].number] = self.compute(component[0], False)
-                if self._on_solved:
-                    self._on_solved(component)
-        return self[root]
-
-    def is_solved(self, node: Node) -> bool:
-        return node.number < len(self._results) and self._results[node.number] is not None
-
-    def __getitem__(self, node: Node) -> V:
-        """The result for a node that is solved, or is in the cycle being solved."""
-        result = self._results[node.number]
-        assert result is not None
-        return result
-
-    def __setitem__(self, node: Node, result: V) -> None:
-        self._results[node.number] = result
-
-    def compute(self, node: Node, looping: bool) -> V:
-        """A node's result from the present results of its inputs."""
-        raise NotImplementedError
-
-    def solve_cycle(self, cycle: Sequence[Node]) -> None:
-        """Store a result for each node. In `cycle`, only a head comes before one of its inputs."""
-        raise NotImplementedError
-
-    def _make_room(self, node: Node) -> None:
-        missing = node.number + 64 - len(self._results)  # A few to spare, so that this is rarely called.
-        if missing > 0:
-            self._results += [None] * missing
-            self._places += array("i", [_NOT_WAITING]) * missing
-
-    def _components(self, root: Node) -> Iterator[list[Node]]:
-        """The unsolved strongly connected components below `root`, inputs first, by Tarjan's method."""
-        self._make_room(root)
-        results, places = self._results, self._places
-        waiting: list[Node] = []
-        # For each node on the path from the root: its next input, and the lowest place in `waiting` that it reaches.
-        path, next_inputs, lows = [root], [0], [0]
-        while path:
-            node, position = path[-1], next_inputs[-1]
-            if not position:
-                node.define()
-                lows[-1] = places[node.number] = len(waiting)
-                waiting.append(node)
-            inputs = inputs_of(node)
-            while position < len(inputs):
-                child = inputs[position]
-                position += 1
-                if child.number >= len(results):
-                    self._make_room(child)
-                if places[child.number] != _NOT_WAITING:
-                    lows[-1] = min(lows[-1], places[child.number])
-                elif results[child.number] is None:
-                    next_inputs[-1] = position
-                    path.append(child)
-                    next_inputs.append(0)
-                    lows.append(0)
-                    break
-            else:
-                low = lows.pop()
-                del path[-1], next_inputs[-1]
-                if low < places[node.number]:
-                    lows[-1] = min(lows[-1], low)
-                    continue
-                component = waiting[low:]
-                del waiting[low:]
-                for member in component:
-                    places[member.number] = _NOT_WAITING
-                yield component
-
-
-class Solver(Walk[V]):
-    """Solves the nodes of one function in one domain."""
-
-    def __init__(self, domain: Domain[V], on_solved: Callable[[list[Node]], None] | None = None) -> None:
-        super().__init__(on_solved)
-        self._domain = domain
-
-    def compute(self, node: Node, looping: bool) -> V:
+    def compute(self, node: Node, looping: bool) -> ValueSet:
         op = node.op
-        if isinstance(op, Op):
-            return self._domain.apply(op, node, tuple([self[arg] for arg in node.args]), looping)
+        if not isinstance(op, (Op, Phi)):
+            return single(bits_of_leaf(node), ALWAYS)
+        inputs = tuple([self[arg] for arg in node.args])
         if isinstance(op, Phi):
-            return self._domain.join(op, tuple([self[arg] for arg in node.args]), looping)
-        return self._domain.leaf(node)
+            return _phi(op, inputs, looping)
+        if op is Op.SELECT:
+            return _select(node.args[0], *inputs)
+        if op is Op.SHUFFLE:
+            return forget_choices(inputs[0])
+        cached = self._combine_with_choices if _has_choices(inputs) else _combine_without_choices
+        return cached(self.transfer(op, node, looping), node.width, inputs, looping and op not in COPIES)
+
+    def transfer(self, op: Op, node: Node, looping: bool) -> Transfer:
+        """The transfer function for a node, which a subclass may replace."""
+        return transfer_of(op, node.args[0].width)
 
     def solve_cycle(self, cycle: Sequence[Node]) -> None:
-        """Iterate until nothing changes."""
-        domain = self._domain
+        phis = [node for node in cycle if is_loop_carried(node)]
+        loop = phis[0].op if phis else None
+        if isinstance(loop, LoopPhi) and all(phi.op is loop for phi in phis):
+            if loop not in self._trip_counts:
+                self._trip_counts[loop] = trip_count(loop, MOST_VALUES)
+            trips, inside = self._trip_counts[loop], set(cycle)
+            if trips and not any(arg in inside for phi in phis for arg in phi.args[:-1]):
+                self._unroll(cycle, phis, loop, trips)
+                return
+        self._iterate(cycle)
+
+    def _unroll(self, cycle: Sequence[Node], phis: Sequence[Node], loop: LoopPhi, trips: int) -> None:
+        """Solve a counted loop trip by trip, so that only values of the same trip are combined."""
+        found: dict[Node, list[Possibility]] = {node: [] for node in cycle}
+        # An input from outside the cycle may differ by trip too, as the loop's counter does.
+        varying = {arg: self[arg] for node in cycle for arg in node.args if arg not in found and len(self[arg]) > 1}
+        entering = {phi: [pair for arg in phi.args[:-1] for pair in self[arg]] for phi in phis}
+        for trip in range(trips):
+            for arg, values in varying.items():
+                self[arg] = tuple(pair for pair in values if under([pair], loop, trip))
+            for phi in phis:
+                self[phi] = forget_choices(entering[phi])
+            for node in cycle:
+                if node not in entering:
+                    self[node] = self.compute(node, False)
+                found[node] += under(under(self[node], *SOME_TRIP), loop, trip)
+            entering = {phi: list(self[phi.args[-1]]) for phi in phis}
+        for arg, values in varying.items():
+            self[arg] = values
+        for node, pairs in found.items():
+            self[node] = collect(pairs)
+
+    def _iterate(self, cycle: Sequence[Node]) -> None:
+        """Iterate to a fixed point. A phi collects values until it has too many, and is widened from then on."""
         for node in cycle:
-            self[node] = domain.unreached
-        hurried = len(cycle) > _LARGE_CYCLE
+            self[node] = ()
+        is_large = len(cycle) > _LARGE_CYCLE
+        most_values = _MOST_VALUES_IN_A_LARGE_CYCLE if is_large else MOST_VALUES
         widened: set[Node] = set()
 
-        def grown(node: Node, old: V, new: V) -> V:
-            # Results only accumulate, and a join that was once widened always is, so the rounds end.
-            if node not in widened and (both := domain.accumulate(old, new, hurried)) is not None:
-                return both
-            widened.add(node)
-            return domain.widen(old, new, hurried)
+        def grown(phi: Node, old: ValueSet, new: ValueSet) -> ValueSet:
+            if phi not in widened and len({known for known, _ in old + new}) <= most_values:
+                return collect(old + new)
+            widened.add(phi)
+            return self._widened_by_fields(old, new) if is_large else merged(old + new)
 
         for _ in range(_MOST_ROUNDS):
             changed = False
             for node in cycle:
                 old, new = self[node], self.compute(node, True)
-                if new != old and isinstance(node.op, Phi) and old != domain.unreached:
+                if old and new != old and isinstance(node.op, Phi):
                     new = grown(node, old, new)
                 if new != old:
                     self[node] = new
@@ -185,21 +129,46 @@ class Solver(Walk[V]):
             if not changed:
                 return
         for node in cycle:
-            self[node] = domain.unknown
+            self[node] = NOTHING_KNOWN
+
+    def _widened_by_fields(self, old: ValueSet, new: ValueSet) -> ValueSet:
+        """Merge two rounds' values. Where bits are lost, give up the rest of their field or word too.
+
+        Otherwise a carry would take a round for each bit that it climbs.
+        """
+        (before, _), (after, _) = old[0], merged(old + new)[0]
+        lost = before.mask & ~after.mask
+        fields = matrix_fields(self._target)
+        below_lbo = lowest_bit(fields.leading_byte_offset) - 1
+        regions = (fields.start_address, below_lbo, ones(WORD), ones(2 * WORD))
+        region = next((mask for mask in regions if lost <= mask), -1)
+        kept = ~(region & -lowest_bit(lost))
+        return single(KnownBits(after.value & kept, after.mask & kept), ALWAYS)
 
 
-def _inputs_first(component: list[Node]) -> list[Node]:
-    """An order in which only a head comes before an input, so that one round is one trip."""
-    inside, order = set(component), []
-    for root in component:
-        stack = [(root, False)]
-        while stack:
-            node, ready = stack.pop()
-            if ready:
-                order.append(node)
-            elif node in inside:
-                inside.remove(node)
-                stack.append((node, True))
-                this_trip = node.args[:-1] if is_head(node) else node.args
-                stack += [(arg, False) for arg in this_trip]
-    return order
+def _phi(phi: Phi, inputs: tuple[ValueSet, ...], looping: bool) -> ValueSet:
+    if not isinstance(phi, MergePhi):
+        return forget_choices(pair for values in inputs for pair in values)
+    # Lifting a branch condition is costly, so it is done only where there are values to tell apart.
+    if not looping and len({known for values in inputs for known, _ in values}) > 1:
+        inputs = tuple(given(values, phi.conditions(edge)) for edge, values in enumerate(inputs))
+    return collect(pair for edge, values in enumerate(inputs) for pair in under(values, phi, edge))
+
+
+def _has_choices(inputs: tuple[ValueSet, ...]) -> bool:
+    for values in inputs:
+        for _, choices in values:
+            if not choices <= MARKS:
+                return True
+    return False
+
+
+def _select(predicate: Node, truths: ValueSet, if_true: ValueSet, if_false: ValueSet) -> ValueSet:
+    question, answer = question_of(predicate)
+    can_be_true = any(not known.mask or known.value for known, _ in truths)
+    can_be_false = any(not known.value for known, _ in truths)
+    if can_be_true and can_be_false:
+        return collect([*under(if_true, question, answer), *under(if_false, question, not answer)])
+    if can_be_true:
+        return if_true
+    return if_false if can_be_false else ()
