@@ -146,7 +146,7 @@ class Cfg:
                     self.spend(1)
         return frontier
 
-    def meeting_points(self, blocks: Iterable[int]) -> set[int]:
+    def iterated_frontier(self, blocks: Iterable[int]) -> set[int]:
         """The blocks where definitions made in these can meet others: their iterated dominance frontier."""
         found, stack = set[int](), list(blocks)
         while stack:

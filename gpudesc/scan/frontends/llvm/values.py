@@ -11,7 +11,7 @@ from gpudesc.scan.frontends.llvm.body import SsaBody
 from gpudesc.scan.frontends.llvm.declarations import Variables, plain_name, read_parameters
 from gpudesc.scan.frontends.llvm.operations import Operations
 from gpudesc.scan.frontends.llvm.types import width_of
-from gpudesc.scan.frontends.ptx.registers import Registers
+from gpudesc.scan.frontends.ptx.registers import PtxRegisters
 from gpudesc.scan.ir.control import Branch, ControlFlow
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
@@ -46,13 +46,13 @@ class SsaValues:
         self._graph = Graph()
         self._operations = Operations(self._graph, self.value)
         self._results: list[Node | None] = [None] * len(body.lines)
-        self._inlined: dict[int, Registers] = {}
+        self._inlined: dict[int, PtxRegisters] = {}
         self._first_calls: dict[int, int] = {}
         self._used_parameters: dict[str, Node] = {}
         # Each use of a struct's member walks the chain that built the struct, so the steps are limited.
         self._member_steps = 10000 + 4 * len(body.lines)
         # Unlifted nodes hold this, and a bound method is a new object each time.
-        self._lift_result = self._result
+        self._result_lifter = self._lift_result
 
     @functools.cached_property
     def control(self) -> ControlFlow | None:
@@ -121,7 +121,7 @@ class SsaValues:
             return self._parameter(name, width)
         node = self._results[index]
         if node is None:
-            node = self._results[index] = self._graph.later(width, self._lift_result, index, width, None)
+            node = self._results[index] = self._graph.later(width, self._result_lifter, index, width, None)
         return node
 
     def _parameter(self, name: str, width: int) -> Node:
@@ -131,7 +131,7 @@ class SsaValues:
             self._used_parameters[name] = self._graph.parameter(parameter, width)
         return self._used_parameters[name]
 
-    def _registers(self, index: int, call: CallSyntax) -> Registers:
+    def _registers(self, index: int, call: CallSyntax) -> PtxRegisters:
         """Inline assembly as a small function whose `$N` are this call's operands."""
         if index in self._inlined:
             return self._inlined[index]
@@ -140,12 +140,12 @@ class SsaValues:
         def outside(name: str) -> Node | None:
             return self.value(inputs[name]) if name in inputs else None
 
-        registers = Registers(self._graph, _assembly(template), outside, {})
+        registers = PtxRegisters(self._graph, _assembly(template), outside, {})
         if results:
             self._inlined[index] = registers
         return registers
 
-    def _result(self, index: int, width: int, member: int | None) -> Node:
+    def _lift_result(self, index: int, width: int, member: int | None) -> Node:
         """The node for an instruction's result, or for one member of a result that is a struct."""
         text = self._body.texts[index]
         try:
@@ -182,7 +182,7 @@ class SsaValues:
         self._member_steps -= 1
         if self._member_steps <= 0:
             return None
-        return self._graph.later(width, self._lift_result, index, width, member)
+        return self._graph.later(width, self._result_lifter, index, width, member)
 
     def _phi(self, index: int, parts: list[str], width: int) -> Node:
         kind, _, first = parts[0].partition("[")

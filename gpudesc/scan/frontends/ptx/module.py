@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from gpudesc.ptx.module import Definition, definitions_in
-from gpudesc.scan.frontends.ptx.registers import Registers
+from gpudesc.scan.frontends.ptx.registers import PtxRegisters
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
 from gpudesc.scan.ir.leaves import ParameterAddress
 from gpudesc.scan.ir.nodes import Node
@@ -40,7 +40,7 @@ def _lifted(definition: Definition, harmless: set[str]) -> Function:
             return graph.parameter(ParameterAddress(header.parameters[name], name), ADDRESS_WIDTH)
         return None
 
-    registers = Registers(graph, definition.body, address_of, header.parameters)
+    registers = PtxRegisters(graph, definition.body, address_of, header.parameters)
     return Function(
         name=header.name,
         sites=registers.sites(definition.sources_of),

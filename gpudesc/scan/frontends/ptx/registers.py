@@ -1,6 +1,5 @@
 """The value of a PTX register at a statement. PTX is not SSA, so joins are placed here, on demand."""
 
-import bisect
 import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from gpudesc.scan.ir.leaves import Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.sites import Site, is_of_interest, lift_instruction
-from gpudesc.scan.ir.ssa import Placement
+from gpudesc.scan.ir.ssa import SsaBuilder
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 
@@ -25,22 +24,22 @@ _SPECIAL_REGISTERS = ("%laneid", "%cluster_ctarank")
 # For a value of which neither bits nor width are known.
 _ANY_WIDTH = 64
 # What an input of a join counts against the effort that a function may take.
-_EFFORT_OF_INPUT = 20
+_EFFORT_OF_PHI_INPUT = 20
 
 # Gives the node for a name that the function has not written: an input of inline assembly, a symbol or nothing.
 Outside = Callable[[str], Node | None]
 
 
-class Registers:
+class PtxRegisters(SsaBuilder):
     """An `index` is that of a statement. A `register` is a name made unique by `Body.register`."""
 
     def __init__(self, graph: Graph, body: Body, outside: Outside, parameters: Mapping[str, int]) -> None:
-        self._graph, self._body, self._outside, self._parameters = graph, body, outside, parameters
+        super().__init__(graph, body, body.writers)
+        self._body, self._outside, self._parameters = body, outside, parameters
         self._results: list[Node | None] = [None] * len(body.opcodes)
         self._further_results: dict[tuple[int, str], Node] = {}
-        self._placements: dict[str, Placement] = {}
-        # Unlifted nodes hold these, and a bound method is a new object each time.
-        self._lift_result, self._lift_join = self._result, self._join
+        # Every unlifted result holds this, and a bound method is a new object each time.
+        self._result_lifter = self._lift_result
 
     @functools.cached_property
     def control(self) -> ControlFlow:
@@ -90,7 +89,7 @@ class Registers:
         offset = evaluate(added) if added else 0
         if offset is None or "." in name or name in _SPECIAL_REGISTERS:
             return graph.node(SpecialRegister(name[1:]) if name[0] == "%" else Missing.UNREADABLE_OPERAND, width)
-        node = graph.fit(self._before(self._body.register(name, index), index, self._body.block_of(index)), width)
+        node = graph.fit(self._before(index, self._body.register(name, index)), width)
         if offset:
             node = graph.offset(node, offset)
         return graph.negate(node) if negated and width == 1 else node
@@ -115,62 +114,34 @@ class Registers:
             return Branch(self._graph.equals(chooser, case), True)
         return None
 
-    def _before(self, register: str, index: int, block: int) -> Node:
-        """The register's value just before a statement of a block, or at its end."""
-        writers = self._body.writers(register)
-        earlier = bisect.bisect_left(writers, index)
-        if earlier and writers[earlier - 1] >= self._body.block_starts[block]:
-            return self._written(register, writers[earlier - 1])
-        if writers and (entering := self._entering(register, writers, block)):
-            return entering
+    def _unwritten(self, register: str) -> Node:
         return self._outside(register) or self._graph.node(Missing.UNSET_REGISTER, _ANY_WIDTH)
 
-    def _entering(self, register: str, writers: list[int], block: int) -> Node | None:
-        """The register's value at the start of a block, or None if no write reaches there."""
-        cfg = self.control.cfg
-        if not cfg.is_reachable(block):
-            return self._graph.node(Missing.UNREACHABLE, _ANY_WIDTH)
-        home = self._body.block_of(writers[0])
-        if len(writers) == 1 and home != block and cfg.is_reachable(home) and cfg.dominates(home, block):
-            return self._written(register, writers[0])
-        if register not in self._placements:
-            homes = filter(cfg.is_reachable, map(self._body.block_of, writers))
-            self._placements[register] = Placement(cfg, set(homes))
-        placement = self._placements[register]
-        if block in placement.phis:
-            if placement.phis[block] is None:
-                width = self._width(writers[0], self._body.position_of(register, writers[0]))
-                placement.phis[block] = self._graph.later(width, self._lift_join, register, block, width)
-            return placement.phis[block]
-        above = placement.nearest_above(cfg, block)
-        return None if above is None else self._leaving(register, above)
+    def _lift_phi(self, block: int, register: str, width: int) -> Node:
+        # Unlike machine code, PTX may have any number of registers, and so of phis.
+        self.control.cfg.spend(_EFFORT_OF_PHI_INPUT * len(self.control.cfg.predecessors[block]))
+        return super()._lift_phi(block, register, width)
 
-    def _leaving(self, register: str, block: int) -> Node:
-        return self._before(register, self._body.end_of(block), block)
+    def _width_of(self, register: str) -> int:
+        first = self._body.writers(register)[0]
+        return self._result_width(first, self._body.position_of(register, first))
 
-    def _join(self, register: str, block: int, width: int) -> Node:
-        sources = self.control.cfg.predecessors[block]
-        self.control.cfg.spend(_EFFORT_OF_INPUT * len(sources))
-        inputs = [self._graph.fit(self._leaving(register, source), width) for source in sources]
-        return self.control.phi(block, width, inputs)
-
-    def _width(self, index: int, position: int) -> int:
+    def _result_width(self, index: int, position: int) -> int:
         return result_width(self._body.opcodes[index], self._body.operands[index], position)
 
     def _written(self, register: str, index: int) -> Node:
-        """The register's value just after a statement that writes it."""
         position = self._body.position_of(register, index)
         node = self._further_results.get((index, register)) if position else self._results[index]
         if node is None:
-            width = self._width(index, position)
-            node = self._graph.later(width, self._lift_result, register, index, position, width)
+            width = self._result_width(index, position)
+            node = self._graph.later(width, self._result_lifter, register, index, position, width)
             if position:
                 self._further_results[index, register] = node
             else:
                 self._results[index] = node
         return node
 
-    def _result(self, register: str, index: int, position: int, width: int) -> Node:
+    def _lift_result(self, register: str, index: int, position: int, width: int) -> Node:
         graph, body = self._graph, self._body
         opcode, operands = body.opcodes[index], split_list(body.operands[index])
         read = functools.partial(self.operand, index)
@@ -181,5 +152,5 @@ class Registers:
         node = graph.fit(node, width)
         if index not in body.guards:
             return node
-        previous = self._before(register, index, body.block_of(index))
+        previous = self._before(index, register)
         return graph.node(Op.SELECT, width, self._guard(index), node, graph.fit(previous, width))

@@ -46,7 +46,7 @@ class Blocks:
         leaders = {0, *self._callees.values(), *self._slow_paths}
         for index, jump in self.jumps.items():
             leaders.update(jump.targets, (index + 1,))
-        self.starts = [0, *sorted(leaders - {len(code)})]
+        self.block_starts = [0, *sorted(leaders - {len(code)})]
 
     def _read(self, index: int, opcode: str) -> None:
         code = self._code
@@ -134,11 +134,11 @@ class Blocks:
         return [index + 1, *jump.targets] if passes else list(jump.targets)
 
     def block_of(self, index: int) -> int:
-        return bisect.bisect_right(self.starts, index) - 1
+        return bisect.bisect_right(self.block_starts, index) - 1
 
     def end_of(self, block: int) -> int:
         """The index after a block's last instruction."""
-        return self.starts[block + 1] if block + 1 < len(self.starts) else len(self._code)
+        return self.block_starts[block + 1] if block + 1 < len(self.block_starts) else len(self._code)
 
     def branch_on(self, source: int, target: int) -> tuple[int, bool] | None:
         """The conditional jump that decides an edge, and whether it is taken."""
@@ -146,7 +146,7 @@ class Blocks:
         jump = self.jumps.get(index)
         if not (jump and jump.may_pass):
             return None
-        jumps, passes = self.starts[target] in jump.targets, target == source + 1
+        jumps, passes = self.block_starts[target] in jump.targets, target == source + 1
         return (index, jumps) if jumps != passes else None
 
     def is_on_slow_path(self, index: int) -> bool:
@@ -155,11 +155,11 @@ class Blocks:
 
     @functools.cached_property
     def cfg(self) -> Cfg:
-        following = [self._blocks_at(self._after(self.end_of(block) - 1)) for block in range(1, len(self.starts))]
+        following = [self._blocks_at(self._after(self.end_of(block) - 1)) for block in range(1, len(self.block_starts))]
         entries = self._blocks_at([0, *self._callees.values()])
         if self._has_unseen_jumps:
             entered = {block for blocks in following for block in blocks}.union(self._blocks_at(self._slow_paths))
-            entries += [block for block in range(1, len(self.starts)) if block not in entered]
+            entries += [block for block in range(1, len(self.block_starts)) if block not in entered]
         return Cfg([entries, *following])
 
     def _blocks_at(self, indexes: Iterable[int]) -> list[int]:

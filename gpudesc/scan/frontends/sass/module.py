@@ -9,7 +9,7 @@ from gpudesc.ptx.declarations import Space, Variable
 from gpudesc.scan.frontends.sass.blocks import Blocks
 from gpudesc.scan.frontends.sass.instructions import GAP, Instructions
 from gpudesc.scan.frontends.sass.listing import Listed, listed_functions
-from gpudesc.scan.frontends.sass.registers import Registers
+from gpudesc.scan.frontends.sass.registers import SassRegisters
 from gpudesc.scan.frontends.sass.sites import MAY_HAVE_SITES, Sites
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame, Function
@@ -64,8 +64,8 @@ class _Definition:
         )
 
     @functools.cached_property
-    def _registers(self) -> Registers:
-        return Registers(self._code, self._blocks, hides_relocations=self._listed.hides_relocations)
+    def _registers(self) -> SassRegisters:
+        return SassRegisters(self._code, self._blocks, hides_relocations=self._listed.hides_relocations)
 
     def _sites(self) -> Iterator[Site]:
         if self._matters and len(self._code):

@@ -22,16 +22,16 @@ class Addend(NamedTuple):
 
 
 class Pairs:
-    """`join_of(low, high)` gives one join for both, if they are joins of the same block."""
+    """`phi_of(low, high)` gives one join for both, if they are joins of the same block."""
 
-    def __init__(self, values: Values, join_of: Callable[[Node, Node], Node | None]) -> None:
-        self._values, self._join_of = values, join_of
+    def __init__(self, values: Values, phi_of: Callable[[Node, Node], Node | None]) -> None:
+        self._values, self._phi_of = values, phi_of
         self._wholes: dict[tuple[Node, Node], Node] = {}
         self._carries: dict[Node, tuple[Addend, ...]] = {}
 
     def whole(self, low: Node, high: Node) -> Node:
         if (low, high) not in self._wholes:
-            self._wholes[low, high] = self._join_of(low, high) or self._put_together(low, high)
+            self._wholes[low, high] = self._phi_of(low, high) or self._put_together(low, high)
         return self._wholes[low, high]
 
     def _put_together(self, low: Node, high: Node) -> Node:

@@ -1,6 +1,5 @@
 """The value of a register at an instruction. Straight code is lifted at once, and joins on demand."""
 
-import bisect
 import functools
 from collections.abc import Callable
 
@@ -17,7 +16,7 @@ from gpudesc.scan.ir.graph import WORD, Graph
 from gpudesc.scan.ir.leaves import CallResult, Leaf, Missing, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.ir.ssa import Placement
+from gpudesc.scan.ir.ssa import SsaBuilder
 
 # The longest chain of instructions that is lifted at once. Python's stack has room for no more.
 _DEEPEST = 40
@@ -25,27 +24,25 @@ _DEEPEST = 40
 _ALWAYS_HAPPEN = ("ELECT", "R2UR.BROADCAST")
 
 
-def _width_of(register: str) -> int:
-    return 1 if register.startswith(("P", "UP")) else WORD
-
-
-class Registers:
+class SassRegisters(SsaBuilder):
     """An `index` is that of an instruction."""
 
     def __init__(self, code: Instructions, blocks: Blocks, *, hides_relocations: bool) -> None:
-        self._code, self._blocks, self._hides_relocations = code, blocks, hides_relocations
-        self._graph = Graph()
-        self.values = Values(self._graph)
-        self._pairs, self._guards = Pairs(self.values, self._joined_pair), Guards(self.values)
         self.writers = Writers(code, blocks)
-        self.control = ControlFlow(self._graph, blocks.cfg, self._branch_on)
-        self._placements: dict[str, Placement] = {}
-        self._join_places: dict[Node, tuple[str, int]] = {}
+        super().__init__(Graph(), blocks, self.writers.of)
+        self._code, self._blocks, self._hides_relocations = code, blocks, hides_relocations
+        self.values = Values(self._graph)
+        self._pairs, self._guards = Pairs(self.values, self._phi_of_pair), Guards(self.values)
+        self._phi_places: dict[Node, tuple[str, int]] = {}
         self._results: dict[int, dict[str, Node]] = {}
         self._after: dict[tuple[str, int], Node] = {}
         self._at_entry: dict[str, Node] = {}
         self._conditions: dict[int, list[Node]] = {}
         self._depth = 0
+
+    @functools.cached_property
+    def control(self) -> ControlFlow:
+        return ControlFlow(self._graph, self._blocks.cfg, self._branch_on)
 
     def operands_of_site(self, index: int) -> Operands:
         """For an instruction that is judged, so that no stale value may pass for one of its operands."""
@@ -95,64 +92,38 @@ class Registers:
             return None
         return Branch(predicate if is_taken else self.values.invert(predicate), wanted=True)
 
-    def _before(self, index: int, register: str, block: int | None = None) -> Node:
-        """The register's value just before an instruction, or at the end of a `block`."""
-        if block is None:
-            block = self._blocks.block_of(index)
-        writers = self.writers.of(register)
-        earlier = bisect.bisect_left(writers, index)
-        if earlier and writers[earlier - 1] >= self._blocks.starts[block]:
-            return self._written(register, writers[earlier - 1])
-        cfg = self.control.cfg
-        if not cfg.is_reachable(block):
-            return self._graph.node(Missing.UNREACHABLE, _width_of(register))
-        if register not in self._placements:
-            self._placements[register] = Placement(
-                cfg, set(filter(cfg.is_reachable, map(self._blocks.block_of, writers)))
-            )
-        placement = self._placements[register]
-        if block in placement.phis:
-            return placement.phis[block] or self._new_join(register, block)
-        above = placement.nearest_above(cfg, block)
-        if above is not None:
-            return self._leaving(register, above)
+    def _width_of(self, register: str) -> int:
+        return 1 if register.startswith(("P", "UP")) else WORD
+
+    def _unwritten(self, register: str) -> Node:
         if register not in self._at_entry:
-            self._at_entry[register] = self._graph.node(Missing.UNSET_REGISTER, _width_of(register))
+            self._at_entry[register] = self._graph.node(Missing.UNSET_REGISTER, self._width_of(register))
         return self._at_entry[register]
 
-    def _leaving(self, register: str, block: int) -> Node:
-        return self._before(self._blocks.end_of(block), register, block)
-
-    def _new_join(self, register: str, block: int) -> Node:
-        node = self._graph.later(_width_of(register), self._join, register, block)
-        self._placements[register].phis[block] = node
-        self._join_places[node] = register, block
+    def _new_phi(self, block: int, register: str) -> Node:
+        node = super()._new_phi(block, register)
+        self._phi_places[node] = register, block
         return node
 
-    def _arriving(self, register: str, block: int) -> list[Node]:
-        return [self._leaving(register, source) for source in self.control.cfg.predecessors[block]]
-
-    def _join(self, register: str, block: int) -> Node:
-        return self.control.phi(block, _width_of(register), self._arriving(register, block))
-
-    def _joined_pair(self, low: Node, high: Node) -> Node | None:
-        if low not in self._join_places or high not in self._join_places:
+    def _phi_of_pair(self, low: Node, high: Node) -> Node | None:
+        """One 64-bit phi for two halves, if they are phis of the same block."""
+        if low not in self._phi_places or high not in self._phi_places:
             return None
-        (first, block), (second, other_block) = self._join_places[low], self._join_places[high]
-        return self._graph.later(PAIR, self._join_pairs, first, second, block) if block == other_block else None
+        (first, block), (second, other_block) = self._phi_places[low], self._phi_places[high]
+        return self._graph.later(PAIR, self._lift_phi_of_pair, block, first, second) if block == other_block else None
 
-    def _join_pairs(self, low: str, high: str, block: int) -> Node:
-        wholes = map(self._pairs.whole, self._arriving(low, block), self._arriving(high, block))
-        return self.control.phi(block, PAIR, wholes)
+    def _lift_phi_of_pair(self, block: int, low: str, high: str) -> Node:
+        sources = self.control.cfg.predecessors[block]
+        lows, highs = ([self._leaving(source, half) for source in sources] for half in (low, high))
+        return self.control.phi(block, PAIR, map(self._pairs.whole, lows, highs))
 
     def _written(self, register: str, index: int) -> Node:
-        """The register's value just after an instruction that writes it."""
         node = self._after.get((register, index))
         if node is None:
             if self._depth < _DEEPEST:
                 node = self._lift(register, index)
             else:
-                node = self._graph.later(_width_of(register), self._lift, register, index)
+                node = self._graph.later(self._width_of(register), self._lift, register, index)
             self._after[register, index] = node
         return node
 
@@ -166,7 +137,7 @@ class Registers:
         node = self._results[index].get(register)
         if node is None:
             leaf: Leaf = CallResult() if opcode.startswith("CALL") else Unfollowed(opcode)
-            node = self._graph.node(leaf, _width_of(register))
+            node = self._graph.node(leaf, self._width_of(register))
         elif code.guards[index] and opcode not in _ALWAYS_HAPPEN:
             node = self._guards.write(self._guard(index), node, functools.partial(self._old, index, register))
         self._depth -= 1
@@ -175,5 +146,5 @@ class Registers:
     def _old(self, index: int, register: str) -> Node:
         """What a guarded write may leave in place. If any lane runs an R2UR, all see its result."""
         if self._code.opcodes[index].startswith("R2UR") and self._guard(index) is not self.values.false:
-            return self._graph.node(Missing.UNSETTLED_GUARD, _width_of(register))
+            return self._graph.node(Missing.UNSETTLED_GUARD, self._width_of(register))
         return self._before(index, register)

@@ -16,7 +16,7 @@ from gpudesc.scan.frontends.sass import allocations, copies, mmas, tmem
 from gpudesc.scan.frontends.sass.blocks import Blocks
 from gpudesc.scan.frontends.sass.instructions import Instructions
 from gpudesc.scan.frontends.sass.operands import Operands
-from gpudesc.scan.frontends.sass.registers import Registers
+from gpudesc.scan.frontends.sass.registers import SassRegisters
 from gpudesc.scan.frontends.sass.spelling import Spelling
 from gpudesc.scan.frontends.sass.values import number_in
 from gpudesc.scan.ir.nodes import Node
@@ -64,7 +64,7 @@ def _draft_of(opcode: str, operands: tuple[str, ...]) -> Draft | None:
 
 
 class Sites:
-    def __init__(self, code: Instructions, blocks: Blocks, registers: Registers) -> None:
+    def __init__(self, code: Instructions, blocks: Blocks, registers: SassRegisters) -> None:
         self._code, self._blocks, self._registers = code, blocks, registers
 
     def __iter__(self) -> Iterator[Site]:
