@@ -18,9 +18,9 @@ _MARK = re.compile(
 _CONTINUES = ("to label ", "unwind ", ",", "[")
 
 
-def logical_lines(text: str, start: int = 0, first_number: int = 1) -> Iterator[tuple[int, str]]:
+def logical_lines(text: str, first_number: int = 1) -> Iterator[tuple[int, str]]:
     """Each instruction, label, closing brace or top-level entity without comments, and the number of its first line."""
-    for number, line in _joined_lines(text, start, first_number):
+    for number, line in _joined_lines(text, first_number):
         if line.startswith("define") or line.endswith("}") or _SECOND_CALL.search(line):
             yield from ((number, part) for part in _split(line))
         else:
@@ -52,11 +52,11 @@ def _split(line: str) -> Iterator[str]:
         yield line[start:].strip()
 
 
-def _joined_lines(text: str, start: int, first_number: int) -> Iterator[tuple[int, str]]:
+def _joined_lines(text: str, first_number: int) -> Iterator[tuple[int, str]]:
     parts: list[str] = []
     first = depth = 0
     quoted = False
-    for number, match in enumerate(_LINE.finditer(text, start), first_number):
+    for number, match in enumerate(_LINE.finditer(text), first_number):
         line = match[0] if quoted else strip_comments(match[0]).strip()
         if not line:
             continue

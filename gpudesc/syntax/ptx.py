@@ -66,8 +66,8 @@ def without_comments(text: str) -> str:
 
 def statements(text: str, line: int = 1, *, fragment: bool = False) -> Iterator[Statement]:
     """The statements of a text that begins on `line`. A `fragment` may lack its last semicolon."""
-    text, position = without_comments(text), 0
-    counted = position
+    text = without_comments(text)
+    position = counted = 0
     while match := _STATEMENT.match(text, position):
         position, kind = match.end(), match.lastgroup or ""
         start = match.start(_FIRST_GROUP.get(kind, kind))

@@ -10,7 +10,7 @@ from gpudesc.scan import scan, scan_files
 from gpudesc.scan.inputs.binaries.cubins import read_cubin
 from gpudesc.scan.inputs.binaries.fatbins import EntryKind, fatbins_in
 from gpudesc.scan.inputs.binaries.listings import listing_of
-from gpudesc.scan.inputs.binaries.spans import Span
+from gpudesc.scan.inputs.binaries.spans import FileSpan
 from tests.oracles.compilers import call, cuda_tool, program, wheel_path
 from tests.scan.binaries import remove_tools
 from tests.scan.kernels import MMA, SATURATING, ptx
@@ -94,7 +94,7 @@ def test_a_fatbin_is_cut_as_cuobjdump_cuts_it(tmp_path, cuobjdump, compression):
     images.append(f"--image3=kind=ptx,sm=100f,file={tmp_path}/100f.ptx")
     path = tmp_path / "k.fatbin"
     call([cuda_tool("fatbinary"), f"--create={path}", compression, *images])
-    [entries] = fatbins_in(Span.whole(io.BytesIO(path.read_bytes())))
+    [entries] = fatbins_in(FileSpan.whole(io.BytesIO(path.read_bytes())))
     listed = re.findall(r"Fatbin (\w+) code:\n=+\narch = (\w+)", call([cuobjdump, "-ptx", path]))
     assert [("ptx" if entry.kind == EntryKind.PTX else "elf", entry.target) for entry in entries] == listed
     [report] = scan_files(path, jobs=2)
@@ -139,7 +139,7 @@ def test_concatenated_entries_read_like_separate_ones(here):
     (here / "k.cu").write_text(SOURCE)
     call([cuda_tool("nvcc"), *TARGETS, "--concat", "-fatbin", "k.cu"])
     data = (here / "k.fatbin").read_bytes()
-    assert EntryKind.BUNDLE in [entry.kind for entry in next(fatbins_in(Span.whole(io.BytesIO(data))))]
+    assert EntryKind.BUNDLE in [entry.kind for entry in next(fatbins_in(FileSpan.whole(io.BytesIO(data))))]
     assert faults(scan(data)) == {"sm_100f PTX": {"smem.version"}, "sm_103a cubin": {"smem.version"}}
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from gpudesc.scan.inputs.duplicates import SeenKernels
-from gpudesc.scan.inputs.outcomes import Form, outcome_of
+from gpudesc.scan.inputs.outcomes import Artifact, outcome_of
 from gpudesc.scan.settings import Settings
 from tests.scan.kernels import GOOD, MMA, SATURATING, inlined, ptx
 from tests.scan.pipelines import gemm
@@ -12,10 +12,10 @@ CLEAN, FAULTY = ptx(MMA), ptx(f"{SATURATING} {MMA}")
 WRONG_A, WRONG_B = (ptx(f"mov.b64 {name}, {GOOD ^ 1 << 46}; {MMA}") for name in "ab")
 
 
-def repeats(earlier, later, form=Form.LINKED):
+def repeats(earlier, later, artifact=Artifact.LINKED_CUBIN):
     seen = SeenKernels()
     seen.add(outcome_of("k.ptx", earlier, Settings.of()))
-    return bool(seen.add(outcome_of("k.cubin", later, Settings.of())._replace(form=form)))
+    return bool(seen.add(outcome_of("k.cubin", later, Settings.of())._replace(artifact=artifact)))
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,6 @@ def test_the_same_kernel_is_left_out(earlier, later):
     ],
     ids=["other operand", "once more", "other source line", "unknown operand", "other shape", "other message"],
 )
-@pytest.mark.parametrize("form", [Form.TEXT, Form.LINKED])
-def test_a_kernel_with_anything_new_is_reported(earlier, later, form):
-    assert not repeats(earlier, later, form)
+@pytest.mark.parametrize("artifact", [Artifact.TEXT, Artifact.LINKED_CUBIN])
+def test_a_kernel_with_anything_new_is_reported(earlier, later, artifact):
+    assert not repeats(earlier, later, artifact)

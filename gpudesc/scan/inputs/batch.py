@@ -10,7 +10,7 @@ import attrs
 from gpudesc.phrases import count
 from gpudesc.scan.inputs.duplicates import SeenKernels, without
 from gpudesc.scan.inputs.folders import Survey
-from gpudesc.scan.inputs.outcomes import Form, Outcome, other_targets, with_target_notes
+from gpudesc.scan.inputs.outcomes import Artifact, Outcome, other_targets, with_target_notes
 from gpudesc.scan.inputs.tasks import Planner, Task
 from gpudesc.scan.results import Instruction, Report
 from gpudesc.scan.rules.agreement.maps import MapKey
@@ -51,9 +51,9 @@ class Batch:
                 has_copies |= task.is_copy
                 if outcome:
                     self.matched_maps |= outcome.matched_maps
-                    self.skipped.look_alikes += outcome.form is Form.LOOK_ALIKE
+                    self.skipped.look_alikes += outcome.artifact is Artifact.LOOK_ALIKE
                     repeated = self._repeated(task, outcome, seen)
-                    has_copies |= bool(repeated) or outcome.form is Form.COPY
+                    has_copies |= bool(repeated) or outcome.artifact is Artifact.COPY
                     parts.append(without(outcome.report, repeated) if repeated else outcome.report)
                     own_targets = other_targets(outcome, self._settings) | own_targets
                 size_done += task.size

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import attrs
 
 from gpudesc.findings import Severity
-from gpudesc.scan.inputs.outcomes import Form, Outcome, layout_words
+from gpudesc.scan.inputs.outcomes import Artifact, Outcome, layout_words
 from gpudesc.scan.ir.sites import without_places
 from gpudesc.scan.results import Instruction, Report
 
 
-class _Sighting(NamedTuple):
+class _KernelSummary(NamedTuple):
     """One kernel as one file has it.
 
     `results` is a hash of all that was found in it, other than its lines in a listing. The rest is what stays the same
@@ -20,19 +20,19 @@ class _Sighting(NamedTuple):
     operands, counted as a baseline counts them.
     """
 
-    form: Form
+    artifact: Artifact
     results: int
     layouts: frozenset[int]
     troubles: Counter[Hashable]
 
-    def repeats(self, earlier: "_Sighting") -> bool:
+    def repeats(self, earlier: "_KernelSummary") -> bool:
         """Kernels can share a name, as Triton's variants do, so a name alone hides nothing."""
-        if self.form is earlier.form:
+        if self.artifact is earlier.artifact:
             return self.results == earlier.results
         return self.layouts <= earlier.layouts and self.troubles <= earlier.troubles
 
 
-def _sighting(form: Form, instructions: Sequence[Instruction]) -> _Sighting:
+def _summarised(artifact: Artifact, instructions: Sequence[Instruction]) -> _KernelSummary:
     troubles, results = Counter[Hashable](), []
     for each in instructions:
         findings = [(found.severity, found.rule, without_places(found.message)) for found in each.findings]
@@ -44,12 +44,12 @@ def _sighting(form: Form, instructions: Sequence[Instruction]) -> _Sighting:
         values = [f"{one.value:x} {one.known_mask:x}" for readings in each.operands.values() for one in readings]
         results.append((each.opcode, each.offset, each.source, each.inlined_at, *findings, *each.unknown, *values))
     layouts = frozenset(word for each in instructions for word in layout_words(each))
-    return _Sighting(form, hash(tuple(results)), layouts, troubles)
+    return _KernelSummary(artifact, hash(tuple(results)), layouts, troubles)
 
 
 class SeenKernels:
     def __init__(self) -> None:
-        self._sightings: dict[tuple[str, str | None], list[_Sighting]] = {}
+        self._summaries: dict[tuple[str, str | None], list[_KernelSummary]] = {}
 
     def add(self, outcome: Outcome) -> set[str]:
         """Remember the outcome's kernels, and return the names of those that repeat an earlier one."""
@@ -58,12 +58,12 @@ class SeenKernels:
             by_function.setdefault(instruction.function, []).append(instruction)
         repeated = set()
         for name, instructions in by_function.items():
-            sighting = _sighting(outcome.form, instructions)
-            earlier = self._sightings.setdefault((name, outcome.targets[name]), [])
-            if any(map(sighting.repeats, earlier)):
+            summary = _summarised(outcome.artifact, instructions)
+            earlier = self._summaries.setdefault((name, outcome.targets[name]), [])
+            if any(map(summary.repeats, earlier)):
                 repeated.add(name)
             else:
-                earlier.append(sighting)
+                earlier.append(summary)
         return repeated
 
 

@@ -6,7 +6,7 @@ import re
 from pathlib import PurePath
 
 # The text files that are read in a folder or an archive.
-SUFFIXES = (".ptx", ".ll", ".llir")
+TEXT_SUFFIXES = (".ptx", ".ll", ".llir")
 # Files that get a report even if their first bytes are damaged.
 DEVICE_SUFFIXES = (".cubin", ".fatbin")
 
@@ -41,7 +41,7 @@ class FileKind(enum.Enum):
 
 
 # tar comes first, because its first bytes are the name of a member.
-_BEGINNINGS = {
+_FIRST_BYTES = {
     FileKind.TAR: rb".{257}ustar(?:\x0000|  \0)",
     FileKind.ELF: re.escape(ELF_MAGIC),
     FileKind.FATBIN: re.escape(FATBIN_MAGIC),
@@ -57,13 +57,15 @@ _BEGINNINGS = {
     FileKind.LTO_IR: rb"\xedCN\x7f",
     FileKind.TILE_IR: rb"\x7fTileIR\0",
 }
-_KINDS = re.compile(b"|".join(b"(?P<%b>%b)" % (kind.name.encode(), text) for kind, text in _BEGINNINGS.items()), re.S)
+_ANY_KIND = re.compile(
+    b"|".join(b"(?P<%b>%b)" % (kind.name.encode(), text) for kind, text in _FIRST_BYTES.items()), re.S
+)
 _CONTROL_CHARACTER = re.compile(r"[\0-\x06]")
 
 
 def kind_of(head: bytes) -> FileKind:
     """`head` is the first `HEAD_BYTES` of a file."""
-    if (known := _KINDS.match(head)) and known.lastgroup:
+    if (known := _ANY_KIND.match(head)) and known.lastgroup:
         return FileKind[known.lastgroup]
     # NVRTC ends its PTX with a zero byte.
     characters = head.decode(json.detect_encoding(head), "replace").rstrip("\0")

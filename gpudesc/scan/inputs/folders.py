@@ -11,7 +11,7 @@ import attrs
 from gpudesc.findings import unreadable
 from gpudesc.phrases import one_of
 from gpudesc.scan.inputs.exclusions import Exclusions
-from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, SUFFIXES, FileKind, has_suffix, kind_of
+from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, TEXT_SUFFIXES, FileKind, has_suffix, kind_of
 from gpudesc.scan.inputs.loading import InputFile
 
 # These hold old versions of files, in pieces.
@@ -34,7 +34,7 @@ class Skipped:
     look_alikes: int = 0
 
 
-class _Listing(NamedTuple):
+class _FolderFiles(NamedTuple):
     """The files in a folder. `data` are neither text nor a compiler's output, and so seldom hold device code."""
 
     texts: list[Path]
@@ -80,7 +80,7 @@ class Survey:
                 return []
             hint = "Leave out --no-binaries." if self.skipped.binaries > before.binaries else None
             binary = ", and no binary" if self.reads_binaries else ""
-            return [_refusal(str(path), f"the folder has no {one_of(SUFFIXES)} file{binary}", hint)]
+            return [_refusal(str(path), f"the folder has no {one_of(TEXT_SUFFIXES)} file{binary}", hint)]
         ptx_files = {text.with_suffix(""): text for text in texts if has_suffix(text.name, (".ptx",))}
         # Text comes first, so that a kernel that is there as both is reported from its PTX.
         return [
@@ -95,18 +95,18 @@ class Survey:
         return self.exclusions.match_on_the_way(whole.relative_to(folder), folder)
 
     def _holds_code(self, path: Path) -> bool:
-        from gpudesc.scan.inputs.binaries.contents import Contents
+        from gpudesc.scan.inputs.binaries.contents import ImageFinder
 
         source = _source(path)
         try:
             with source.open() as stream:
-                return any(True for _ in Contents(source, self.exclusions).of(stream))
+                return any(True for _ in ImageFinder(source, self.exclusions).images(stream))
         except OSError:
             return True
 
-    def _walk(self, top: Path) -> _Listing:
+    def _walk(self, top: Path) -> _FolderFiles:
         """Links to folders are followed, after the real folders, and none is entered twice."""
-        found = _Listing([], [], [])
+        found = _FolderFiles([], [], [])
         waiting, entered = [top], set[str]()
         while waiting:
             folder = waiting.pop()
@@ -127,7 +127,7 @@ class Survey:
                     waiting.insert(0 if path.is_symlink() else len(waiting), path)
         return found
 
-    def _sort(self, path: Path, found: _Listing) -> None:
+    def _sort(self, path: Path, found: _FolderFiles) -> None:
         if _gets_a_report(path):
             found.texts.append(path)
         elif (kind := _kind_of_file(path)) is FileKind.TEXT:
@@ -160,7 +160,7 @@ def _opened(path: Path) -> BinaryIO:
 
 
 def _gets_a_report(path: Path) -> bool:
-    is_code = has_suffix(path.name, SUFFIXES)
+    is_code = has_suffix(path.name, TEXT_SUFFIXES)
     try:
         path.stat()
     except FileNotFoundError:

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import IO, BinaryIO, NamedTuple, cast
 
 from gpudesc.findings import InputError, unreadable
-from gpudesc.scan.inputs.file_kinds import SUFFIXES, has_suffix
+from gpudesc.scan.inputs.file_kinds import TEXT_SUFFIXES, has_suffix
 from gpudesc.syntax.text import to_text
 
-SIZE_LIMIT = 256 << 20
+TEXT_LIMIT = 256 << 20
+# How much of a stream is read at a time.
+READ_BYTES = 1 << 20
 
-_CHUNK_BYTES = 1 << 20
 _BYTES_KEPT_IN_MEMORY = 16 << 20
 _GET_PTX = "If it was built with PTX, `cuobjdump --dump-ptx FILE` prints it; otherwise compile again with `nvcc -ptx`."
 
@@ -34,15 +35,15 @@ class InputFile(NamedTuple):
     @property
     def must_have_code(self) -> bool:
         """Whether it is trouble if the file has no device code."""
-        return self.is_named or has_suffix(self.name, SUFFIXES)
+        return self.is_named or has_suffix(self.name, TEXT_SUFFIXES)
 
 
 def _too_large() -> InputError:
-    return unreadable(f"the input exceeds the limit of {SIZE_LIMIT >> 20} MiB", "Scan one kernel at a time.")
+    return unreadable(f"the input exceeds the limit of {TEXT_LIMIT >> 20} MiB", "Scan one kernel at a time.")
 
 
 def text_of(code: str | bytes) -> str:
-    if len(code) > SIZE_LIMIT:
+    if len(code) > TEXT_LIMIT:
         raise _too_large()
     text = to_text(code)
     if re.search(r"[\x01-\x06]", text[:4096]):
@@ -53,7 +54,7 @@ def text_of(code: str | bytes) -> str:
 def chunks_of(stream: IO[bytes], head: bytes = b"") -> Iterator[bytes]:
     """The rest of a stream, after the `head` that was read from it. Asking for all at once would reserve that much."""
     yield head
-    while chunk := stream.read(_CHUNK_BYTES):
+    while chunk := stream.read(READ_BYTES):
         yield chunk
 
 
@@ -61,7 +62,7 @@ def within_size_limit(chunks: Iterable[bytes], expected_size: int = 0) -> Iterat
     size = 0
     for chunk in chunks:
         size += len(chunk)
-        if max(size, expected_size) > SIZE_LIMIT:
+        if max(size, expected_size) > TEXT_LIMIT:
             raise _too_large()
         yield chunk
 

@@ -20,15 +20,15 @@ FAILURES = (InputError, OSError, MemoryError)
 _WHOLE_WORD = 0xFFFFFFFF
 
 
-class Form(enum.Enum):
+class Artifact(enum.Enum):
     """The stages of a build at which one kernel can be met.
 
     The last two are cubins that were not read, for the PTX beside them. Only a `COPY` is proved to come from that.
     """
 
     TEXT = enum.auto()
-    RELOCATABLE = enum.auto()
-    LINKED = enum.auto()
+    RELOCATABLE_CUBIN = enum.auto()
+    LINKED_CUBIN = enum.auto()
     COPY = enum.auto()
     LOOK_ALIKE = enum.auto()
 
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
     report: Report
     matched_maps: set[MapKey]
     targets: Mapping[str, str | None]
-    form: Form = Form.TEXT
+    artifact: Artifact = Artifact.TEXT
 
     @classmethod
     def empty(cls, name: str) -> "Outcome":

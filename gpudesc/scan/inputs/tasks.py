@@ -66,13 +66,13 @@ class Planner:
         # A scan of text need not load these.
         import hashlib
 
-        from gpudesc.scan.inputs.binaries.contents import Contents
+        from gpudesc.scan.inputs.binaries.contents import ImageFinder
         from gpudesc.scan.inputs.binaries.scanning import outcome_of_image
 
         # A file that was named is reported whole, whatever came before it.
         digests = set() if source.is_named else self._digests
-        contents, skipped, has_code = Contents(source, self._survey.exclusions), self._survey.skipped, False
-        for found in contents.of(stream):
+        finder, skipped, has_code = ImageFinder(source, self._survey.exclusions), self._survey.skipped, False
+        for found in finder.images(stream):
             has_code = True
             if isinstance(found, InputError):
                 yield self._failure(source, found)
@@ -85,7 +85,7 @@ class Planner:
                 self._digests.add(digest)
                 work = functools.partial(outcome_of_image, source.name, found.image, self._settings)
                 yield Task(source, work, found.size, is_binary=True)
-        skipped.excluded += contents.excluded
+        skipped.excluded += finder.excluded
         if has_code:
             return
         if kind is FileKind.DATA and (source.must_have_code or has_suffix(source.name, DEVICE_SUFFIXES)):
@@ -93,7 +93,7 @@ class Planner:
             stream.seek(0)
             yield self._text_task(chunks_of(stream), source)
         elif source.must_have_code:
-            excluded = " that --exclude leaves" if contents.excluded else ""
+            excluded = " that --exclude leaves" if finder.excluded else ""
             raise unreadable(f"this binary has no device code{excluded}", "It holds no PTX and no cubin.")
         elif kind.is_compiled:
             skipped.without_device_code += 1

@@ -9,7 +9,7 @@ from gpudesc.findings import unreadable
 # Steps allowed for each block and edge. Compilers' output needs a handful; only a contrived graph needs more.
 _EFFORT = 400
 # How many blocks are searched for branches: before a back edge, above an instruction, and above an edge into a join.
-_BLOCKS_BACK, BLOCKS_ABOVE, _BLOCKS_BEFORE_JOIN = 6, 24, 3
+_BLOCKS_BACK, BLOCKS_ABOVE, _BLOCKS_BEFORE_PHI = 6, 24, 3
 
 
 class Cfg:
@@ -52,17 +52,17 @@ class Cfg:
     def is_reachable(self, block: int) -> bool:
         return self._rank[block] >= 0
 
-    def is_loop_head(self, block: int) -> bool:
+    def is_loop_header(self, block: int) -> bool:
         sources = self.predecessors[block]
         return bool(sources) and self.is_back_edge(sources[-1], block)
 
-    def way_back(self, head: int) -> list[tuple[int, int]]:
+    def edges_to_repeat(self, header: int) -> list[tuple[int, int]]:
         """For a loop with one back edge and no other way in: the last few edges, all of which a repeat must take."""
-        *entries, block = self.predecessors[head]
-        if not entries or self._rank[entries[-1]] >= self._rank[head] or not self.dominates(head, block):
+        *entries, block = self.predecessors[header]
+        if not entries or self._rank[entries[-1]] >= self._rank[header] or not self.dominates(header, block):
             return []
-        edges = [(block, head)]
-        while block != head and len(self.predecessors[block]) == 1 and len(edges) < _BLOCKS_BACK:
+        edges = [(block, header)]
+        while block != header and len(self.predecessors[block]) == 1 and len(edges) < _BLOCKS_BACK:
             edges.append((self.predecessors[block][0], block))
             block = edges[-1][0]
         return edges
@@ -81,10 +81,10 @@ class Cfg:
             block = self._dominator[block]
         return edges
 
-    def way_in(self, block: int, way: int) -> list[tuple[int, int]]:
+    def edges_to_enter(self, block: int, edge_index: int) -> list[tuple[int, int]]:
         """An edge into a block, and the nearest that lead to it but not to the block's other edges."""
-        source = self.predecessors[block][way]
-        above = (edge for edge in self.edges_above(source, _BLOCKS_BEFORE_JOIN) if not self.dominates(edge[1], block))
+        source = self.predecessors[block][edge_index]
+        above = (edge for edge in self.edges_above(source, _BLOCKS_BEFORE_PHI) if not self.dominates(edge[1], block))
         return [(source, block), *above]
 
     def spend(self, steps: int) -> None:

@@ -2,27 +2,19 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from gpudesc.scan.ir.cfg import BLOCKS_ABOVE, Cfg
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.nodes import LoopPhi, MergePhi, Node, Phi
 
 
-class Branch(NamedTuple):
-    """An edge is taken only if `predicate` is `wanted`."""
-
-    predicate: Node
-    wanted: bool
-
-
 class ControlFlow:
     """A front end gives its flow, and `branch_on(source, target)`: the branch that decides an edge, if one does."""
 
-    def __init__(self, graph: Graph, cfg: Cfg, branch_on: Callable[[int, int], Branch | None]) -> None:
+    def __init__(self, graph: Graph, cfg: Cfg, condition_on: Callable[[int, int], Node | None]) -> None:
         self.cfg = cfg
-        self._graph, self._branch_on = graph, branch_on
-        self.condition_on = functools.cache(self._condition_on)
+        self._graph = graph
+        self.condition_on = functools.cache(condition_on)
         self._phis: list[MergePhi | LoopPhi | None] = [None] * len(cfg.predecessors)
         # Every merge holds this, and a bound method is a new object each time.
         self._merge_conditions = self._conditions_to_enter
@@ -31,7 +23,7 @@ class ControlFlow:
         """The value at the start of a block, from an input for each of `cfg.predecessors[block]`."""
         phi = self._phis[block]
         if phi is None:
-            if self.cfg.is_loop_head(block):
+            if self.cfg.is_loop_header(block):
                 phi = LoopPhi(block, self._conditions_to_repeat)
             else:
                 phi = MergePhi(block, self._merge_conditions)
@@ -49,15 +41,11 @@ class ControlFlow:
         return self._holding(self.cfg.edges_above(block, most))
 
     def _conditions_to_enter(self, block: int, edge: int) -> list[Node]:
-        return self._holding(self.cfg.way_in(block, edge))
+        return self._holding(self.cfg.edges_to_enter(block, edge))
 
-    def _conditions_to_repeat(self, head: int) -> list[Node]:
-        return self._holding(self.cfg.way_back(head))
+    def _conditions_to_repeat(self, header: int) -> list[Node]:
+        return self._holding(self.cfg.edges_to_repeat(header))
 
     def _holding(self, edges: Iterable[tuple[int, int]]) -> list[Node]:
         """The predicates that are true if these edges are taken."""
         return [condition for edge in edges if (condition := self.condition_on(*edge))]
-
-    def _condition_on(self, source: int, target: int) -> Node | None:
-        branch = self._branch_on(source, target)
-        return branch and (branch.predicate if branch.wanted else self._graph.negate(branch.predicate))

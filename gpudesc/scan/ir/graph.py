@@ -7,7 +7,7 @@ from typing import TypeVarTuple
 from gpudesc.bits.arithmetic import ones
 from gpudesc.ptx.declarations import Variable
 from gpudesc.scan.ir.leaves import Constant, Parameter, ParameterAddress, Symbol
-from gpudesc.scan.ir.nodes import Definition, Node, Unlifted
+from gpudesc.scan.ir.nodes import Node, NodeKind, Unlifted
 from gpudesc.scan.ir.ops import SHIFTS, Op
 
 # The bits of a register. Kernels build a 64-bit descriptor from two such words.
@@ -16,7 +16,7 @@ ADDRESS_WIDTH = 64
 # A shared-memory address has the CTA's rank in its cluster above this many bits.
 OFFSET_BITS = 24
 
-_Where = TypeVarTuple("_Where")
+_Arguments = TypeVarTuple("_Arguments")
 
 
 class Graph:
@@ -28,10 +28,10 @@ class Graph:
         self._symbols: dict[str, Node] = {}
         self._parameters: dict[tuple[Parameter | ParameterAddress, int], Node] = {}
 
-    def node(self, op: Definition, width: int, *args: Node) -> Node:
+    def node(self, op: NodeKind, width: int, *args: Node) -> Node:
         return Node(next(self._numbers), op, width, args)
 
-    def later(self, width: int, lift: Callable[[*_Where], Node], *where: *_Where) -> Node:
+    def later(self, width: int, lift: Callable[[*_Arguments], Node], *where: *_Arguments) -> Node:
         """A node that `lift(*where)` defines when an analysis first reaches it."""
         return Node(next(self._numbers), Unlifted(lift, where), width, ())
 
@@ -73,6 +73,10 @@ class Graph:
 
     def negate(self, predicate: Node) -> Node:
         return self.node(Op.NOT, 1, predicate)
+
+    def condition(self, predicate: Node, wanted: bool) -> Node:
+        """The predicate that is true if `predicate` is `wanted`."""
+        return predicate if wanted else self.negate(predicate)
 
     def equals(self, node: Node, value: int) -> Node:
         return self.node(Op.EQ, 1, node, self.constant(value, node.width))

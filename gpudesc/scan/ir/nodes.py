@@ -56,7 +56,7 @@ class Unlifted:
         self.lift, self.where = lift, where
 
 
-Definition = Op | Leaf | Phi | Unlifted
+NodeKind = Op | Leaf | Phi | Unlifted
 
 
 class Node:
@@ -67,11 +67,16 @@ class Node:
 
     __slots__ = ("args", "number", "op", "width")
 
-    def __init__(self, number: int, op: Definition, width: int, args: "tuple[Node, ...]") -> None:
+    def __init__(self, number: int, op: NodeKind, width: int, args: "tuple[Node, ...]") -> None:
         self.number = number
         self.op = op
         self.width = width
         self.args = args
+
+    @property
+    def constant(self) -> int | None:
+        """The value, if the node is a constant. This does not lift the node."""
+        return self.op.value if isinstance(self.op, Constant) else None
 
     def define(self) -> None:
         """Lift this node, but not its arguments."""

@@ -81,3 +81,5 @@ COMPARISONS = {
     ("gt", True): Op.GT_SIGNED,
     ("ge", True): Op.GE_SIGNED,
 }
+# The other way round: the name and the signedness of each comparison.
+COMPARED = {op: comparison for comparison, op in COMPARISONS.items()}

@@ -2,14 +2,13 @@
 
 from collections.abc import Hashable, Iterable
 
-from gpudesc.scan.ir.leaves import Constant
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 
 _MOST_COPIES = 8
 _MOST_PARTS = 16
 # Each comparison as one of five tests, and whether it is true when that test is.
-_TESTS = {
+_CANONICAL_TESTS = {
     Op.EQ: (Op.EQ, True),
     Op.NE: (Op.EQ, False),
     Op.LT: (Op.LT, True),
@@ -31,8 +30,8 @@ def question_of(predicate: Node) -> tuple[Hashable, bool]:
         op = node.op
         if not isinstance(op, Op):
             break
-        if op in _TESTS:
-            test, agrees = _TESTS[op]
+        if op in _CANONICAL_TESTS:
+            test, agrees = _CANONICAL_TESTS[op]
             return (test, *node.args), answer == agrees
         if op is Op.NOT or (op is Op.XOR and _is_true(node.args[1])):
             answer = not answer
@@ -64,7 +63,7 @@ def _parts(predicate: Node, answer: bool) -> tuple[Node, ...]:
     # LLVM spells `a && b` as `a ? b : false`, and `a || b` as `a ? true : b`.
     if predicate.op is Op.SELECT:
         first, if_true, if_false = predicate.args
-        if answer and if_false.op == Constant(0):
+        if answer and if_false.constant == 0:
             return first, if_true
         if not answer and _is_true(if_true):
             return first, if_false
@@ -72,4 +71,4 @@ def _parts(predicate: Node, answer: bool) -> tuple[Node, ...]:
 
 
 def _is_true(node: Node) -> bool:
-    return node.width == 1 and isinstance(node.op, Constant) and node.op.value == 1
+    return node.width == 1 and node.constant == 1

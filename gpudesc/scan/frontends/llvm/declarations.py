@@ -22,7 +22,7 @@ def plain_name(spelled: str) -> str:
     return unescape(spelled[1:].strip('"'))
 
 
-class Variables:
+class GlobalVariables:
     """The global variables of a module. Each is read when it is first used."""
 
     def __init__(self, text: str) -> None:

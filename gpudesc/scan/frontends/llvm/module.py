@@ -9,7 +9,7 @@ from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 from gpudesc.ptx.locations import DEEPEST_INLINING
 from gpudesc.scan.frontends.llvm.body import SsaBody
-from gpudesc.scan.frontends.llvm.declarations import Variables, plain_name, read_parameters
+from gpudesc.scan.frontends.llvm.declarations import GlobalVariables, plain_name
 from gpudesc.scan.frontends.llvm.values import SsaValues
 from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
 from gpudesc.syntax.llvm import NAME, unescape
@@ -30,7 +30,7 @@ _OWN_CALL = re.compile(
 _TOP_LEVEL = ("@", "!", "%", "$", "^", "declare", "attributes", "target", "source_filename", "module", "uselistorder")
 
 
-class _Sources:
+class _DebugLocations:
     """Follows `!dbg` to a file and line. Nodes are indexed on first use, by where they lie in the text."""
 
     def __init__(self, text: str) -> None:
@@ -66,10 +66,10 @@ class LlvmModule:
     def __init__(self, text: str, first_line: int = 1) -> None:
         self._text, self._first_line = text, first_line
         self._attributes = dict(_ATTRIBUTES.findall(text))
-        self._variables, self._sources = Variables(text), _Sources(text)
+        self._variables, self._sources = GlobalVariables(text), _DebugLocations(text)
 
     def functions(self) -> Iterator[Function]:
-        return map(self._lift, self._bodies(logical_lines(self._text, 0, self._first_line)))
+        return map(self._lift, self._bodies(logical_lines(self._text, self._first_line)))
 
     def _lift(self, body: SsaBody) -> Function:
         attributes = body.header + "".join(self._attributes.get(group, "") for group in _GROUP.findall(body.header))
@@ -80,7 +80,7 @@ class LlvmModule:
             sites=values.sites(self._sources.of),
             target=cpu[1] if cpu else None,
             cluster=math.prod(map(int, cluster.groups("1"))) if cluster else None,
-            parameters=[parameter.name for parameter, _ in read_parameters(body.header).values()],
+            parameters=[parameter.name for parameter, _ in values.parameters.values()],
             frame=functools.partial(self._frame, body),
             stores=values.stores,
             control_flow=lambda: values.control,

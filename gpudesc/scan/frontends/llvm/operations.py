@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gpudesc.scan.frontends.llvm.types import WIDEST, bytes_of, element_of, is_too_wide, lane_width, space_of, width_of
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
-from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Missing, SpecialRegister, Unfollowed
+from gpudesc.scan.ir.leaves import CallResult, Load, Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import COMPARISONS, WHOLE_WARP, Op
 from gpudesc.syntax.brackets import split_list
@@ -41,7 +41,7 @@ def _register_name(intrinsic: str) -> str:
     return intrinsic.partition(_SPECIAL_REGISTER)[2].replace("cluster.", "cluster_")
 
 
-class Operations:
+class LlvmOperations:
     """Lifts the operations of one function. `read` gives the node for an operand."""
 
     def __init__(self, graph: Graph, read: Callable[[Typed], Node]) -> None:
@@ -74,9 +74,7 @@ class Operations:
         scalars = all(kind.startswith("i") and width_of(kind) < WIDEST for kind, _ in call.arguments)
         arguments = [self._read(argument) for argument in call.arguments[:4]] if scalars and not member else []
         match call.callee.split("."), arguments:
-            case ["@llvm", "nvvm", "shfl", "sync", "idx", *_], [_, value, lane, Node(op=Constant(clamp))] if (
-                clamp == WHOLE_WARP
-            ):
+            case ["@llvm", "nvvm", "shfl", "sync", "idx", *_], [_, value, lane, clamp] if clamp.constant == WHOLE_WARP:
                 return graph.node(Op.SHUFFLE, value.width, value, lane)
             case ["@llvm", "nvvm", "mapa", *_], _ if call.arguments:
                 return graph.in_other_cta(self._read(call.arguments[0]))

@@ -12,7 +12,7 @@ _LONGEST_TYPE = 200
 _SEQUENCE = re.compile(r"[<\[]\s*+(\d{1,9})\s++x\s++(.*)[>\]]")
 _FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 _UNPADDED = re.compile(r"\b(?:i8|i16|i32|i64|half|bfloat|float|double)\b")
-_ADDRESS_SPACE = re.compile(r"(?:[^(]|thread_local\()*?\baddrspace\s*+\(\s*+(\d{1,9})")
+_ADDRSPACE = re.compile(r"(?:[^(]|thread_local\()*?\baddrspace\s*+\(\s*+(\d{1,9})")
 _SPACES = {
     1: Space.GLOBAL,
     3: Space.SHARED,
@@ -25,7 +25,7 @@ _SPACES = {
 
 
 @functools.lru_cache(maxsize=1024)
-def _bits(kind: str) -> int | None:
+def _counted_bits(kind: str) -> int | None:
     count = 1
     while sequence := _SEQUENCE.fullmatch(kind):
         count, kind = count * int(sequence[1]), sequence[2].strip()
@@ -33,14 +33,14 @@ def _bits(kind: str) -> int | None:
     return None if bits is None else bits * count
 
 
-def bits_of(kind: str) -> int | None:
+def _bits_of(kind: str) -> int | None:
     """The bits of an integer, a float, or an array or vector of them."""
-    return _bits(kind[:_LONGEST_TYPE])
+    return _counted_bits(kind[:_LONGEST_TYPE])
 
 
 def bytes_of(kind: str) -> int | None:
     """The size in memory. Vectors and odd integers are padded by rules of the data layout, so they have none here."""
-    bits = bits_of(kind)
+    bits = _bits_of(kind)
     if bits is None or "<" in kind or not _UNPADDED.search(kind):
         return None
     return bits // 8
@@ -48,11 +48,11 @@ def bytes_of(kind: str) -> int | None:
 
 def width_of(kind: str) -> int:
     """The width of a node of this type. A type without a size is taken for a pointer."""
-    return min(bits_of(kind) or ADDRESS_WIDTH, WIDEST)
+    return min(_bits_of(kind) or ADDRESS_WIDTH, WIDEST)
 
 
 def is_too_wide(kind: str) -> bool:
-    return (bits_of(kind) or 0) > WIDEST
+    return (_bits_of(kind) or 0) > WIDEST
 
 
 def element_of(kind: str) -> str:
@@ -63,12 +63,12 @@ def element_of(kind: str) -> str:
 
 def lane_width(kind: str) -> int | None:
     """The width of an element, if the type is a vector that fits one node."""
-    if not kind.startswith("<") or not bits_of(kind) or is_too_wide(kind):
+    if not kind.startswith("<") or not _bits_of(kind) or is_too_wide(kind):
         return None
-    return bits_of(element_of(kind))
+    return _bits_of(element_of(kind))
 
 
 def space_of(text: str) -> Space:
     """The state space that a typed pointer, or the definition of a variable, begins by naming."""
-    named = _ADDRESS_SPACE.match(text[:_LONGEST_TYPE])
+    named = _ADDRSPACE.match(text[:_LONGEST_TYPE])
     return _SPACES.get(int(named[1]), Space.GENERIC) if named else Space.GENERIC

@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.findings import InputError
+from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
 from gpudesc.ptx.body import Body
 from gpudesc.scan.frontends.llvm.body import SsaBody
-from gpudesc.scan.frontends.llvm.declarations import Variables, plain_name, read_parameters
-from gpudesc.scan.frontends.llvm.operations import Operations
+from gpudesc.scan.frontends.llvm.declarations import GlobalVariables, plain_name, read_parameters
+from gpudesc.scan.frontends.llvm.operations import LlvmOperations
 from gpudesc.scan.frontends.llvm.types import width_of
 from gpudesc.scan.frontends.ptx.registers import PtxRegisters
-from gpudesc.scan.ir.control import Branch, ControlFlow
+from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
@@ -27,7 +28,6 @@ _CALL = re.compile(r"(?:\w*tail\s+)?(?:call|invoke)\b")
 _MEMBER = re.compile(rf"extractvalue\s++\{{[^}}]*+\}}\s*+(%{NAME})")
 _STORE = re.compile(r"^store |\bst\.shared|stmatrix\.|cp\.async\.c[ag]\.")
 _SHARED_POINTER = re.compile(rf"ptr addrspace\(3\)(?>(?: [a-z]++)*) ([%@]{NAME})")
-_PREFIX = "@llvm.nvvm."
 
 
 @functools.lru_cache(maxsize=256)
@@ -41,10 +41,10 @@ def _assembly(template: str) -> Body:
 class SsaValues:
     """An `index` is that of an instruction."""
 
-    def __init__(self, body: SsaBody, variables: Variables) -> None:
+    def __init__(self, body: SsaBody, variables: GlobalVariables) -> None:
         self._body, self._variables = body, variables
         self._graph = Graph()
-        self._operations = Operations(self._graph, self.value)
+        self._operations = LlvmOperations(self._graph, self.value)
         self._results: list[Node | None] = [None] * len(body.lines)
         self._inlined: dict[int, PtxRegisters] = {}
         self._first_calls: dict[int, int] = {}
@@ -57,10 +57,10 @@ class SsaValues:
     @functools.cached_property
     def control(self) -> ControlFlow | None:
         cfg = self._body.cfg()
-        return ControlFlow(self._graph, cfg, self._branch_on) if cfg else None
+        return ControlFlow(self._graph, cfg, self._condition_on) if cfg else None
 
     @functools.cached_property
-    def _parameters(self) -> dict[str, tuple[Parameter, int]]:
+    def parameters(self) -> dict[str, tuple[Parameter, int]]:
         return read_parameters(self._body.header)
 
     def sites(self, sources_of: Callable[[str], Sequence[str]]) -> Iterator[Site]:
@@ -72,12 +72,12 @@ class SsaValues:
             sources = sources_of(call.after)
             block = body.blocks[index]
             conditions = functools.partial(self._conditions_at, block)
-            if not call.callee:
+            name = call.callee.removeprefix("@")
+            if not name:
                 for site in self._registers(index, call).sites(functools.partial(_same, sources), line, conditions):
                     accumulator = site.accumulator and self._accumulator(index, call, str(site.accumulator))
                     yield site._replace(block=block, accumulator=accumulator)
-            elif call.callee.startswith(_PREFIX) and is_of_interest(call.callee.removeprefix(_PREFIX)):
-                name = call.callee.removeprefix("@")
+            elif name.startswith(PREFIX) and is_of_interest(name.removeprefix(PREFIX)):
                 lifted, source = lift_call(name, call.arguments, self._argument), next(iter(sources), None)
                 yield Site(line, source, name, lifted, conditions, block, inlined_at=tuple(sources[1:]))
 
@@ -127,7 +127,7 @@ class SsaValues:
     def _parameter(self, name: str, width: int) -> Node:
         """Any value that no instruction defines, since a pasted fragment has no header."""
         if name not in self._used_parameters:
-            parameter, width = self._parameters.get(name) or (Parameter(None, plain_name(name)), width)
+            parameter, width = self.parameters.get(name) or (Parameter(None, plain_name(name)), width)
             self._used_parameters[name] = self._graph.parameter(parameter, width)
         return self._used_parameters[name]
 
@@ -202,14 +202,14 @@ class SsaValues:
     def _conditions_at(self, block: int) -> list[Node]:
         return self.control.conditions_at(block) if self.control else []
 
-    def _branch_on(self, source: int, target: int) -> Branch | None:
+    def _condition_on(self, source: int, target: int) -> Node | None:
         if jump := self._body.branch_on(source, target):
             predicate, wanted = jump
-            return Branch(self.value(Typed("i1", predicate)), wanted)
+            return self._graph.condition(self.value(Typed("i1", predicate)), wanted)
         if cases := self._body.cases_on(source, target):
             tests = [self._graph.equals(self.value(cases.chooser), value) for value in cases.values]
             is_listed = functools.reduce(functools.partial(self._graph.operation, Op.OR), tests)
-            return Branch(is_listed, not cases.is_default)
+            return self._graph.condition(is_listed, not cases.is_default)
         return None
 
 

@@ -2,10 +2,13 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from gpudesc.scan.ir.graph import Graph
+from gpudesc.ptx.body import Body
+from gpudesc.ptx.declarations import element_width, space_of
+from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
+from gpudesc.scan.ir.leaves import CallResult, Load, Parameter
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import COMPARISONS, WHOLE_WARP, Op
 from gpudesc.syntax.brackets import split_list
@@ -14,8 +17,8 @@ from gpudesc.syntax.expressions import evaluate
 # Gives the node for the text of an operand, at a width.
 Read = Callable[[str, int], Node]
 
-_OWN = 0  # A source that is as wide as the instruction's type.
-_UNARY, _BINARY, _SHIFT = (_OWN,), (_OWN, _OWN), (_OWN, 32)
+_OF_TYPE = 0  # A source that is as wide as the instruction's type.
+_UNARY, _BINARY, _SHIFT = (_OF_TYPE,), (_OF_TYPE, _OF_TYPE), (_OF_TYPE, 32)
 # An instruction with its modifiers other than the type, to its operation and the widths of its sources.
 _ANY_SIGN = {
     "not": (Op.NOT, _UNARY),
@@ -28,11 +31,11 @@ _ANY_SIGN = {
     "sub.cc": (Op.SUBTRACT, _BINARY),
     "mul.lo": (Op.MULTIPLY, _BINARY),
     "shl": (Op.SHIFT_LEFT, _SHIFT),
-    "shf.l.wrap": (Op.FUNNEL_LEFT, (_OWN, _OWN, 32)),
-    "shf.r.wrap": (Op.FUNNEL_RIGHT, (_OWN, _OWN, 32)),
-    "bfi": (Op.INSERT, (_OWN, _OWN, 32, 32)),
-    "lop3": (Op.LOOKUP3, (_OWN, _OWN, _OWN, 32)),
-    "prmt": (Op.PERMUTE, (_OWN, _OWN, _OWN)),
+    "shf.l.wrap": (Op.FUNNEL_LEFT, (_OF_TYPE, _OF_TYPE, 32)),
+    "shf.r.wrap": (Op.FUNNEL_RIGHT, (_OF_TYPE, _OF_TYPE, 32)),
+    "bfi": (Op.INSERT, (_OF_TYPE, _OF_TYPE, 32, 32)),
+    "lop3": (Op.LOOKUP3, (_OF_TYPE, _OF_TYPE, _OF_TYPE, 32)),
+    "prmt": (Op.PERMUTE, (_OF_TYPE, _OF_TYPE, _OF_TYPE)),
 }
 _UNSIGNED = _ANY_SIGN | {
     "shr": (Op.SHIFT_RIGHT, _SHIFT),
@@ -40,7 +43,7 @@ _UNSIGNED = _ANY_SIGN | {
     "rem": (Op.REMAINDER, _BINARY),
     "min": (Op.MIN, _BINARY),
     "max": (Op.MAX, _BINARY),
-    "bfe": (Op.EXTRACT, (_OWN, 32, 32)),
+    "bfe": (Op.EXTRACT, (_OF_TYPE, 32, 32)),
 }
 _SIGNED = _ANY_SIGN | {
     "shr": (Op.SHIFT_RIGHT_SIGNED, _SHIFT),
@@ -51,8 +54,13 @@ _SIGNED = _ANY_SIGN | {
 }
 _UNSIGNED_TESTS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}
 
+LOADS = ("ld.", "ldu.")
 
-class _Opcode(NamedTuple):
+_IN_BRACKETS = re.compile(r"\[([^\]]*+)")
+_NAME_AND_OFFSET = re.compile(r"([\w$%]*+)\s*+(.*)", re.S)
+
+
+class _TypedOpcode(NamedTuple):
     """`name` has every modifier but the integer types, which `widths` and `signs` describe."""
 
     name: str
@@ -61,12 +69,12 @@ class _Opcode(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def _split(opcode: str) -> _Opcode:
+def _split(opcode: str) -> _TypedOpcode:
     words = opcode.split(".")
     types = [word for word in words if re.fullmatch(r"[bus](?:8|16|32|64)|b128|pred", word)]
     name = ".".join(word for word in words if word not in types)
     widths = tuple(1 if kind == "pred" else int(kind[1:]) for kind in types)
-    return _Opcode(name, widths or (64,), tuple(kind[0] == "s" for kind in types) or (False,))
+    return _TypedOpcode(name, widths or (64,), tuple(kind[0] == "s" for kind in types) or (False,))
 
 
 def result_width(opcode: str, operands: str, position: int) -> int:
@@ -99,7 +107,7 @@ def lift_operation(graph: Graph, opcode: str, operands: list[str], position: int
     return _compute(graph, parsed, sources, read)
 
 
-def _compute(graph: Graph, opcode: _Opcode, sources: list[str], read: Read) -> Node | None:
+def _compute(graph: Graph, opcode: _TypedOpcode, sources: list[str], read: Read) -> Node | None:
     width, signed = opcode.widths[0], opcode.signs[0]
     table = _SIGNED if signed else _UNSIGNED
     if opcode.name in table:
@@ -155,3 +163,33 @@ def _move(graph: Graph, destination: str, source: str, width: int, position: int
         size = max(width // (destination.count(",") + 1), 1)
         return graph.part_of(read(source, width), position * size, size)
     return None if position else read(source, width)
+
+
+def lift_load(graph: Graph, body: Body, parameters: Mapping[str, int], index: int, position: int, read: Read) -> Node:
+    """The node for element `position` of what the statement at `index` loads."""
+    opcode, operands = body.opcodes[index], body.operands[index]
+    bracketed = _IN_BRACKETS.search(operands)
+    address = bracketed[1].strip() if bracketed else ""
+    width = element_width(opcode) or ADDRESS_WIDTH
+    skipped = position * width // 8
+    if not opcode.startswith("ld.param"):
+        lazy_address = graph.later(ADDRESS_WIDTH, _address, graph, read, address, skipped)
+        return graph.node(Load(space_of(opcode)), width, lazy_address)
+
+    name, offset = _name_and_offset(address)
+    if "retval" in operands:
+        return graph.node(CallResult(), width)
+    if name in parameters and offset is not None:
+        return graph.parameter(Parameter(parameters[name], name, offset + skipped), width)
+    return graph.node(Parameter(None, address, skipped), width)
+
+
+def _address(graph: Graph, read: Read, text: str, skipped: int) -> Node:
+    return graph.offset(read(text, ADDRESS_WIDTH), skipped)
+
+
+def _name_and_offset(address: str) -> tuple[str, int | None]:
+    parts = _NAME_AND_OFFSET.match(address)
+    if not parts or not parts[2]:
+        return address, 0
+    return parts[1], evaluate(parts[2])

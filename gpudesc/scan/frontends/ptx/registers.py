@@ -5,10 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from gpudesc.ptx.body import Body
-from gpudesc.scan.frontends.ptx.loads import LOADS, lift_load
-from gpudesc.scan.frontends.ptx.operations import lift_operation, result_width
+from gpudesc.scan.frontends.ptx.operations import LOADS, lift_load, lift_operation, result_width
 from gpudesc.scan.ir.cfg import Cfg
-from gpudesc.scan.ir.control import Branch, ControlFlow
+from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.leaves import Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import Node
@@ -43,7 +42,7 @@ class PtxRegisters(SsaBuilder):
 
     @functools.cached_property
     def control(self) -> ControlFlow:
-        return ControlFlow(self._graph, Cfg(self._body.successors()), self._branch_on)
+        return ControlFlow(self._graph, Cfg(self._body.successors()), self._condition_on)
 
     def sites(
         self,
@@ -104,14 +103,14 @@ class PtxRegisters(SsaBuilder):
         guard = [self._guard(index)] if index in self._body.guards else []
         return [*guard, *self.control.conditions_at(self._body.block_of(index)), *around()]
 
-    def _branch_on(self, source: int, target: int) -> Branch | None:
+    def _condition_on(self, source: int, target: int) -> Node | None:
         if jump := self._body.branch_on(source, target):
             index, wanted = jump
-            return Branch(self._guard(index), wanted)
+            return self._graph.condition(self._guard(index), wanted)
         if indexed := self._body.case_on(source, target):
             index, case = indexed
             chooser = self.operand(index, self._body.operands[index].partition(",")[0].strip(), 32)
-            return Branch(self._graph.equals(chooser, case), True)
+            return self._graph.equals(chooser, case)
         return None
 
     def _unwritten(self, register: str) -> Node:

@@ -8,13 +8,11 @@ from collections.abc import Callable
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.scan.frontends.sass.instructions import Instructions
-from gpudesc.scan.frontends.sass.operands import Operands
+from gpudesc.scan.frontends.sass.operands import OperandReader
 from gpudesc.scan.frontends.sass.spelling import Spelling, cta_group
-from gpudesc.scan.frontends.sass.values import number_in
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.values.bits.fields import lowest_bit
 
 _UNIT_BITS = 5
 _COLUMNS_A_UNIT = 1 << _UNIT_BITS
@@ -30,9 +28,9 @@ def is_retry(code: Instructions, index: int) -> bool:
     return code.opcodes[index] in before and "NANOSLEEP" in before[before.index(code.opcodes[index]) :]
 
 
-def alloc(code: Instructions, index: int, operands_at: Callable[[int], Operands]) -> Spelling:
+def alloc(code: Instructions, index: int, operands_at: Callable[[int], OperandReader]) -> Spelling:
     operands = code.operands(index)
-    units = number_in(operands_at(index).word(operands[-1])) if operands else None
+    units = operands_at(index).word(operands[-1]).constant if operands else None
     store = _store_of_address(code, index, operands_at)
     # Without .ALIGN the alloc is exclusive, and may take any number of units.
     if units not in _UNIT_COUNTS or store is None or not code.opcodes[index].endswith(".ALIGN"):
@@ -44,7 +42,7 @@ def alloc(code: Instructions, index: int, operands_at: Callable[[int], Operands]
     )
 
 
-def _store_of_address(code: Instructions, index: int, operands_at: Callable[[int], Operands]) -> int | None:
+def _store_of_address(code: Instructions, index: int, operands_at: Callable[[int], OperandReader]) -> int | None:
     """The next store, if it writes a number of units as a column."""
     following = range(index, min(index + _TO_STORE, len(code)))
     store = next((other for other in following if code.opcodes[other] == "STS"), None)
@@ -66,7 +64,7 @@ def relinquish(code: Instructions) -> Spelling | None:
     return Spelling(f"tcgen05.relinquish_alloc_permit{group}.sync.aligned", []) if group else None
 
 
-def dealloc(code: Instructions, index: int, read: Operands) -> Spelling:
+def dealloc(code: Instructions, index: int, read: OperandReader) -> Spelling:
     operands = code.operands(index)
     run = _freed_run(read.values.invert(read.word(operands[-1])), read) if operands else None
     group = _group_of_allocs(code)
@@ -77,20 +75,20 @@ def dealloc(code: Instructions, index: int, read: Operands) -> Spelling:
     return Spelling(spelled, ["%address", str(units * _COLUMNS_A_UNIT)], {"%address": lambda: address})
 
 
-def _freed_run(mask: Node, read: Operands) -> tuple[Node, int] | None:
+def _freed_run(mask: Node, read: OperandReader) -> tuple[Node, int] | None:
     """The address and the units in `ones(units) << (address & 0xffff) / 32`.
 
     An older ptxas also marks, in the upper half of the mask, where the run begins.
     """
-    if number := number_in(mask):
+    if number := mask.constant:
         bits = number & ones(WORD // 2)
-        first = lowest_bit(bits).bit_length() - 1
+        first = (bits & -bits).bit_length() - 1
         is_run = bits and bits >> first == ones(bits.bit_count())
         return (read.values.word(first * _COLUMNS_A_UNIT), bits.bit_count()) if is_run else None
     for part in mask.args if mask.op is Op.OR else (mask,):
         if part.op is not Op.SHIFT_LEFT:
             continue
-        run, column = number_in(part.args[0]), _without(part.args[1], Op.SHIFT_RIGHT, _UNIT_BITS)
+        run, column = part.args[0].constant, _without(part.args[1], Op.SHIFT_RIGHT, _UNIT_BITS)
         address = column and _without(column, Op.AND, _COLUMN_MASK)
         if run and address and run == ones(run.bit_length()):
             return address, run.bit_length()
@@ -99,4 +97,4 @@ def _freed_run(mask: Node, read: Operands) -> tuple[Node, int] | None:
 
 def _without(node: Node, op: Op, number: int) -> Node | None:
     """The x of a node that is `x op number`."""
-    return node.args[0] if node.op is op and number_in(node.args[1]) == number else None
+    return node.args[0] if node.op is op and node.args[1].constant == number else None

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpudesc.scan.frontends.sass.instructions import GAP, Instructions
+from gpudesc.scan.frontends.sass.instructions import MISSING_LINE, Instructions
 from gpudesc.scan.ir.cfg import Cfg
 
 _JUMPS = ("BRA", "BRX", "JMP", "JMX", "CALL", "RET", "EXIT", "BPT.TRAP", "KILL")
 _ENDS = ("RET", "EXIT", "BPT.TRAP", "KILL")
-_TARGET = re.compile(r"`\(([^)]++)\)|(0x[0-9a-f]++)")
+_BRANCH_TARGET = re.compile(r"`\(([^)]++)\)|(0x[0-9a-f]++)")
 _TABLE = re.compile(r'BRANCH_TARGETS ([^"]++)"')
 # The most instructions in the loop with which ptxas gives each lane its turn at a uniform instruction.
 _LONGEST_TURN = 64
@@ -35,7 +35,7 @@ class Blocks:
         self.jumps: dict[int, Jump] = {}
         self.calls: dict[int, frozenset[int] | None] = {}
         self.lacks_a_target = False
-        self._has_unseen_jumps = may_be_partial or GAP in code.opcodes
+        self._has_unseen_jumps = may_be_partial or MISSING_LINE in code.opcodes
         self._callees: dict[int, int] = {}
         self._slow_paths: set[int] = set()
         for index, opcode in enumerate(code.opcodes):
@@ -69,7 +69,7 @@ class Blocks:
             self.jumps[index] = Jump(tuple(target for target in targets if target is not None), is_guarded)
 
     def _target(self, operands: tuple[str, ...]) -> int | None:
-        named = _TARGET.fullmatch(operands[-1]) if operands else None
+        named = _BRANCH_TARGET.fullmatch(operands[-1]) if operands else None
         return self._code.index_of(named[1] or named[2]) if named else None
 
     def _read_branch(self, index: int, opcode: str, *, may_pass: bool) -> None:

@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.geometry.storage import CHUNK
-from gpudesc.scan.frontends.sass.operands import Operands, inside_brackets
+from gpudesc.scan.frontends.sass.operands import OperandReader, inside_brackets
 from gpudesc.scan.frontends.sass.spelling import Spelling, vector
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 
 _SIGNAL = ".mbarrier::complete_tx::bytes"
-_MULTICAST = ".multicast::cluster"
+_MULTICAST_MODIFIER = ".multicast::cluster"
 # These bear on no rule, and move no operand.
 _IMMATERIAL = re.compile(r"\.(?:VALIDCHK_\w++|STRONG\.\w++|DST_G_BYTE_MASK)")
 # The PTX instruction, and how many registers come before the coordinates.
@@ -27,12 +27,12 @@ _TENSOR_FAMILIES = {
     "UTMAL2CCTL": ("cp.async.bulk.prefetch.tensor", 0),
 }
 _OTHER_MODIFIERS = ("MULTICAST", "2CTA", "L2", "PF", "PM")
-_RANK = re.compile(r"[1-5]D")
-_REDUCTIONS = ("ADD", "MIN", "MAX", "INC", "DEC", "AND", "OR", "XOR")
-_READ_MODES = {"IM2COL": ".im2col", "W": ".im2col::w", "W128": ".im2col::w::128", "GATHER4": ".tile::gather4"}
-_WRITE_MODES = {"IM2COL": ".im2col_no_offs", "W": ".im2col_no_offs::w", "SCATTER4": ".tile::scatter4"}
+_RANK_MODIFIER = re.compile(r"[1-5]D")
+_REDUCING_MODIFIERS = ("ADD", "MIN", "MAX", "INC", "DEC", "AND", "OR", "XOR")
+_LOAD_MODES = {"IM2COL": ".im2col", "W": ".im2col::w", "W128": ".im2col::w::128", "GATHER4": ".tile::gather4"}
+_STORE_MODES = {"IM2COL": ".im2col_no_offs", "W": ".im2col_no_offs::w", "SCATTER4": ".tile::scatter4"}
 # A gather or a scatter has a column and four rows.
-_FOUR_ROWS = 5
+_GATHER_COORDINATES = 5
 # One register has a copy's size or offsets in its low half, and the multicast mask in its high half.
 _HALF_WORD = 16
 # An mbarrier counts its arrivals up from minus their number, in this many bits from bit 1.
@@ -45,23 +45,23 @@ _EXPECTING = {
 _BRING_NO_BYTES = re.compile(r"\.A[01R]T[01]\b")
 
 
-def tensor_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
+def tensor_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
     family, *modifiers = _IMMATERIAL.sub("", opcode).split(".")
     name, skipped = _TENSOR_FAMILIES[family]
     is_write = family in ("UTMASTG", "UTMAREDG")
-    modes = _WRITE_MODES if is_write else _READ_MODES
-    ranks = [each for each in modifiers if _RANK.fullmatch(each)]
+    modes = _STORE_MODES if is_write else _LOAD_MODES
+    ranks = [each for each in modifiers if _RANK_MODIFIER.fullmatch(each)]
     if (
         len(ranks) != 1
         or len(operands) < 2
-        or not {*ranks, *modes, *_REDUCTIONS, *_OTHER_MODIFIERS}.issuperset(modifiers)
+        or not {*ranks, *modes, *_REDUCING_MODIFIERS, *_OTHER_MODIFIERS}.issuperset(modifiers)
     ):
         return Spelling(name)
     rank, mode = int(ranks[0][0]), "".join(modes.get(each, "") for each in modifiers)
-    count = _FOUR_ROWS if "tile::" in mode else rank
+    count = _GATHER_COORDINATES if "tile::" in mode else rank
     values, box = _tensor_values(operands, read, skipped, count), f"[%map, {vector('c', count)}]"
     if is_write:
-        reduction = "".join(f".{each.lower()}" for each in modifiers if each in _REDUCTIONS)
+        reduction = "".join(f".{each.lower()}" for each in modifiers if each in _REDUCING_MODIFIERS)
         return Spelling(f"{name}.{rank}d.global.shared::cta{reduction}{mode}.bulk_group", [box, "[%shared]"], values)
     offsets = []
     if "im2col" in mode:
@@ -71,13 +71,15 @@ def tensor_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spellin
     texts = ["[%shared]", box, "[%mbarrier]", *offsets]
     tail = ".cta_group::2" if "2CTA" in modifiers else ""
     if "MULTICAST" in modifiers:
-        tail += _MULTICAST
+        tail += _MULTICAST_MODIFIER
         texts.append("%mask")
     space = "shared::cluster" if tail or mode in ("", ".im2col") else "shared::cta"
     return Spelling(f"{name}.{rank}d.{space}.global{mode}{_SIGNAL}{tail}", texts, values)
 
 
-def _tensor_values(operands: Sequence[str], read: Operands, skipped: int, count: int) -> dict[str, Callable[[], Node]]:
+def _tensor_values(
+    operands: Sequence[str], read: OperandReader, skipped: int, count: int
+) -> dict[str, Callable[[], Node]]:
     """The first operand is a run of registers: any shared address, any mbarrier, and `count` coordinates."""
     run = inside_brackets(operands[0])
     return {
@@ -89,17 +91,17 @@ def _tensor_values(operands: Sequence[str], read: Operands, skipped: int, count:
     }
 
 
-def _multicast_mask(text: str, read: Operands) -> Node:
+def _multicast_mask(text: str, read: OperandReader) -> Node:
     return read.values.apply(Op.SHIFT_RIGHT, read.word(text), read.values.word(_HALF_WORD))
 
 
-def _size(text: str, read: Operands) -> Node:
+def _size(text: str, read: OperandReader) -> Node:
     values = read.values
     chunks = values.apply(Op.AND, read.word(text), values.word(ones(_HALF_WORD)))
     return values.apply(Op.MULTIPLY, chunks, values.word(CHUNK))
 
 
-def bulk_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
+def bulk_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
     """The modifiers begin with the spaces of the destination and the source. An mbarrier follows a shared one."""
     family, *modifiers = _IMMATERIAL.sub("", opcode).split(".")
     name = "cp.reduce.async.bulk" if family == "UBLKRED" else "cp.async.bulk"
@@ -125,7 +127,7 @@ def bulk_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
             return Spelling(f"{name}.shared::cluster.global{_SIGNAL}", [*texts, "[%mbarrier]"], values)
         case "UBLKCP", ["S", "G", "MULTICAST"]:
             return Spelling(
-                f"{name}.shared::cluster.global{_SIGNAL}{_MULTICAST}", [*texts, "[%mbarrier]", "%mask"], values
+                f"{name}.shared::cluster.global{_SIGNAL}{_MULTICAST_MODIFIER}", [*texts, "[%mbarrier]", "%mask"], values
             )
         case _, ["G", "S", *rest] if bool(rest) == (family == "UBLKRED"):
             return Spelling(f"{name}.global.shared::cta.bulk_group{_reduction(rest)}", texts, values)
@@ -146,7 +148,7 @@ def _reduction(modifiers: Sequence[str]) -> str:
     return f".{operation}.noftz.{kind}" if keeps_subnormals else f".{operation}.{kind}"
 
 
-def mbarrier(opcode: str, operands: Sequence[str], read: Operands) -> Spelling | None:
+def mbarrier(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling | None:
     """None for an arrival that has nothing to do with bytes."""
     opcode = opcode.removeprefix("U")
     if _BRING_NO_BYTES.search(opcode):
@@ -161,7 +163,7 @@ def mbarrier(opcode: str, operands: Sequence[str], read: Operands) -> Spelling |
     return Spelling("mbarrier.complete_tx" if opcode.endswith("A0TX") else "mbarrier.expect_tx")
 
 
-def _arrivals(text: str, read: Operands) -> Node:
+def _arrivals(text: str, read: OperandReader) -> Node:
     values = read.values
     pending = values.apply(Op.SHIFT_RIGHT, read.word(text), values.word(1))
     return values.apply(Op.AND, values.negative(pending), values.word(ones(_ARRIVAL_BITS)))

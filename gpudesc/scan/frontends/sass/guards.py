@@ -6,17 +6,17 @@ altogether, and must not be taken for a value that the operand can have.
 
 from collections.abc import Callable, Iterable
 
-from gpudesc.scan.frontends.sass.values import Values
+from gpudesc.scan.frontends.sass.numbering import ValueNumbering
 from gpudesc.scan.ir.leaves import Missing
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 
 _MOST_TRUTHS = 64
-_DEEPEST = 3
+_DEEPEST_IMPLICATION = 3
 
 
-class Guards:
-    def __init__(self, values: Values) -> None:
+class GuardedWrites:
+    def __init__(self, values: ValueNumbering) -> None:
         self._values = values
         # For the node of each guarded write: its guard, the new value, and the old one, which is lifted on demand.
         self._writes: dict[Node, tuple[Node, Node, Callable[[], Node]]] = {}
@@ -73,7 +73,7 @@ class Guards:
                 found += map(self._values.invert, truth.args[0].args)
         return set(found)
 
-    def _follows(self, predicate: Node, truths: set[Node], depth: int = _DEEPEST) -> bool:
+    def _follows(self, predicate: Node, truths: set[Node], depth: int = _DEEPEST_IMPLICATION) -> bool:
         if predicate in truths:
             return True
         is_inverted = predicate.op is Op.NOT

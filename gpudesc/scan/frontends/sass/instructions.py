@@ -5,12 +5,11 @@ import functools
 import re
 
 from gpudesc.ptx.locations import unescaped
-from gpudesc.scan.frontends.sass.listing import Listed
+from gpudesc.scan.frontends.sass.listing import INSTRUCTION_BYTES, ListedFunction
 
 # Stands where the offsets show that lines are missing or damaged.
-GAP = "a missing line"
+MISSING_LINE = "a missing line"
 
-_INSTRUCTION_BYTES = 16
 _INSTRUCTION = re.compile(
     r"/\*([0-9a-f]{4,8})\*/[ \t]*+(?:@(!?U?P[0-6T])[ \t]++)?([A-Z][\w.]*+)(?![^ \t;])[ \t]*+([^;\n]*+);"
 )
@@ -18,13 +17,13 @@ _LABEL = re.compile(r"\n[ \t]*+([.$\w]++):")
 # Remarks such as (*"SpillRefill"*), and the scheduling hints &req={0} and ?trans3.
 _REMARK = re.compile(r"\(\*|[&?]")
 _SOURCE_MARK = '//## File "'
-_SOURCE = re.compile(r'"([^"\n]*+)", line (\d++)')
+_FILE_AND_LINE = re.compile(r'"([^"\n]*+)", line (\d++)')
 
 
 class Instructions:
     """An `index` counts the instructions. Their operands stay text, because few are ever looked at."""
 
-    def __init__(self, listed: Listed) -> None:
+    def __init__(self, listed: ListedFunction) -> None:
         self._listed = listed
         self.offsets: list[int] = []
         self.guards: list[str | None] = []
@@ -37,9 +36,9 @@ class Instructions:
             digits, guard, opcode, text = match.groups()
             offset = int(digits, 16)
             if offset != expected and expected is not None:
-                self._add(expected, None, GAP, "", match.start() - 1)
+                self._add(expected, None, MISSING_LINE, "", match.start() - 1)
             self._add(offset, guard, opcode, text, match.start())
-            expected = offset + _INSTRUCTION_BYTES
+            expected = offset + INSTRUCTION_BYTES
 
     def _add(self, offset: int, guard: str | None, opcode: str, text: str, position: int) -> None:
         self.offsets.append(offset)
@@ -91,7 +90,7 @@ class Instructions:
         following = bisect.bisect_left(self._positions, last)
         start = self._positions[following - 1] if following else 0
         places: list[str] = []
-        for file, line in _SOURCE.findall(text, start, self._positions[following]):
+        for file, line in _FILE_AND_LINE.findall(text, start, self._positions[following]):
             if places[-1:] != [f"{file}:{line}"]:
                 places.append(f"{file}:{line}")
         return [unescaped(place) for place in places]

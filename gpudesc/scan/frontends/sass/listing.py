@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from gpudesc.targets import TARGET_NAMES
 
-_HEADER = re.compile(
+INSTRUCTION_BYTES = 16
+
+_HEADING = re.compile(
     r"""\n[ \t]*+(?:
         \.section[ \t]++(?P<section>[^\s,]++)
       | Function\ :\ (?P<function>\S++)
@@ -18,12 +20,11 @@ _HEADER = re.compile(
     re.X,
 )
 _ARCHITECTURE_FLAG = re.compile(r"\bEF_CUDA_SM(\d++)")
-_CLUSTER = re.compile(r"//## gpudesc cluster (\d{1,4})\b")
-_CODE_SECTION = ".text."
+_CLUSTER_COMMENT = re.compile(r"//## gpudesc cluster (\d{1,4})\b")
+_CODE_PREFIX = ".text."
 # wgmma, kind i8, tcgen05.shift and the 4-bit kinds, whose sparse forms need a target with the suffix a.
 _MAY_NEED_SUFFIX_A = re.compile(r"GMMA\.|UTC(?:[IO]MMA|SHIFT)\b")
-_OFFSET = re.compile(r"/\*([0-9a-f]{4,8})\*/[ \t]++[@A-Z]")
-_INSTRUCTION_BYTES = 16
+_OFFSET_COMMENT = re.compile(r"/\*([0-9a-f]{4,8})\*/[ \t]++[@A-Z]")
 # Before sm_70, instructions are shorter and come in groups.
 _SHORT_INSTRUCTIONS = re.compile(r"sm_[1-6]\d")
 _BRANCH = re.compile(r"/\*([0-9a-f]{4,8})\*/[ \t]++BRA[ \t]++(?:`\(([^)\n]++)\)|(0x[0-9a-f]++))[ \t]*+[;?&]")
@@ -31,7 +32,7 @@ _BRANCH = re.compile(r"/\*([0-9a-f]{4,8})\*/[ \t]++BRA[ \t]++(?:`\(([^)\n]++)\)|
 _DEBUGGER_LINE = re.compile(r"^[^<\n]*?0x[0-9a-f]++ <[^\n]*?\+(\d{1,9})>:[ \t]*+([^;\n]*+);?", re.M)
 
 
-class Listed(NamedTuple):
+class ListedFunction(NamedTuple):
     """One function, whose text begins on `line`. If it `may_be_partial`, someone chose the lines.
 
     If it `hides_relocations`, an immediate that the linker has yet to fill in reads 0x0.
@@ -46,7 +47,7 @@ class Listed(NamedTuple):
 
     @property
     def cluster(self) -> int | None:
-        found = _CLUSTER.search(self.text)
+        found = _CLUSTER_COMMENT.search(self.text)
         return int(found[1]) if found else None
 
     @property
@@ -57,8 +58,8 @@ class Listed(NamedTuple):
         """
         if _SHORT_INSTRUCTIONS.fullmatch(self.target or ""):
             return True
-        offsets = _OFFSET.findall(self.text)
-        if not offsets or int(offsets[-1], 16) - int(offsets[0], 16) != _INSTRUCTION_BYTES * (len(offsets) - 1):
+        offsets = _OFFSET_COMMENT.findall(self.text)
+        if not offsets or int(offsets[-1], 16) - int(offsets[0], 16) != INSTRUCTION_BYTES * (len(offsets) - 1):
             return False
         return any(map(self._goes_to_itself, _BRANCH.finditer(self.text)))
 
@@ -69,14 +70,14 @@ class Listed(NamedTuple):
         return f"{label}:" in self.text[self.text.rfind("*/", 0, branch.start()) + 1 : branch.start()]
 
 
-def listed_functions(text: str, first_line: int = 1) -> Iterator[Listed]:
+def listed_functions(text: str, first_line: int = 1) -> Iterator[ListedFunction]:
     """Instructions before any header, as in a pasted fragment, form a function without a name."""
     # Every header then follows a newline, which is much faster to search for than the start of a line.
     text = "\n" + text
     target: str | None = None
     opening: re.Match[str] | None = None
     start, line = 0, first_line - 1
-    for header in _HEADER.finditer(text):
+    for header in _HEADING.finditer(text):
         # cuobjdump prints the flags inside each function, and nvdisasm once before all.
         if not (header["flags"] and opening and opening["function"]):
             yield from _function(opening, text[start : header.start()], line, target)
@@ -86,18 +87,18 @@ def listed_functions(text: str, first_line: int = 1) -> Iterator[Listed]:
     yield from _function(opening, text[start:], line, target)
 
 
-def _function(header: re.Match[str] | None, text: str, line: int, target: str | None) -> Iterator[Listed]:
+def _function(header: re.Match[str] | None, text: str, line: int, target: str | None) -> Iterator[ListedFunction]:
     parts = header.groupdict("") if header else {}
     section, function = parts.get("section", ""), parts.get("function", "")
-    if section and not section.startswith(_CODE_SECTION):
+    if section and not section.startswith(_CODE_PREFIX):
         return
     has_header = bool(section or function)
     if not has_header:
         text = _DEBUGGER_LINE.sub(_as_disassembled, text)
     if has_header or "*/" in text:
-        name = section.removeprefix(_CODE_SECTION) or function or parts.get("dumped", "")
+        name = section.removeprefix(_CODE_PREFIX) or function or parts.get("dumped", "")
         hides_relocations = bool(function) or (not section and "/* 0x" in text)
-        yield Listed(name, text, line, _with_suffix(target, text), not has_header, hides_relocations)
+        yield ListedFunction(name, text, line, _with_suffix(target, text), not has_header, hides_relocations)
 
 
 def _as_disassembled(line: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.instruction import PLAIN, SCALED
-from gpudesc.scan.frontends.sass.operands import Operands, immediate, inside_brackets
+from gpudesc.scan.frontends.sass.operands import OperandReader, immediate, inside_brackets
 from gpudesc.scan.frontends.sass.spelling import Spelling, cta_group, flag, vector
 from gpudesc.scan.frontends.sass.writes import vector_length
 from gpudesc.targets import Target
@@ -19,13 +19,13 @@ _TCGEN05_OPERANDS = re.compile(
 )
 # By whether an operand is taken from the collector, and whether it is kept there.
 _COLLECTOR_USES = {(False, True): "fill", (True, True): "use", (True, False): "lastuse", (False, False): "discard"}
-_BUFFER = re.compile(r"\.BUFFER(\d)")
+_COLLECTOR_BUFFER = re.compile(r"\.BUFFER(\d)")
 # The kinds that share UTCHMMA with f16, by their code for the type of A or B.
 _KINDS_BY_TYPE = {2: "tf32", 3: "ti16"}
 _UE8M0 = 1
 
 # cuSPARSELt's sparse MMAs have .REGOFFSET, and the same operands as the others.
-_WGMMA = re.compile(
+_WGMMA_SHAPE = re.compile(
     r"(?P<unit>[HQIB])GMMA(?P<sparse>\.SP)?(?:\.REGOFFSET)?\.64x(?P<n>\d{1,3})x(?P<k>\d{1,3})(?P<types>[.\w]*+)"
 )
 _WGMMA_OPERANDS = re.compile(
@@ -42,7 +42,7 @@ def idesc_of(operands: Sequence[str]) -> str | None:
     return parts["idesc"] if parts else None
 
 
-def tcgen05_mma(opcode: str, operands: Sequence[str], read: Operands, idesc: KnownBits) -> Spelling:
+def tcgen05_mma(opcode: str, operands: Sequence[str], read: OperandReader, idesc: KnownBits) -> Spelling:
     """Machine code has lost `.sp` and some of the kind. They are taken to be what the known bits of `idesc` need."""
     family, *modifiers = opcode.split(".")
     parts = _TCGEN05_OPERANDS.fullmatch(",".join(operands))
@@ -111,7 +111,7 @@ def _kind(family: str, modifiers: Sequence[str], idesc: KnownBits, *, is_scaled:
 
 
 def _buffer(suffixes: str) -> str:
-    found = _BUFFER.search(suffixes)
+    found = _COLLECTOR_BUFFER.search(suffixes)
     return found[1] if found else "0"
 
 
@@ -119,16 +119,16 @@ def _collector(name: str, suffixes: str) -> str:
     return f".collector::{name}::{_COLLECTOR_USES['_REUSE' in suffixes, '_KEEP' in suffixes]}" if suffixes else ""
 
 
-def is_invented(opcode: str, operands: Sequence[str], read: Operands) -> bool:
+def is_invented(opcode: str, operands: Sequence[str], read: OperandReader) -> bool:
     """Whether it is the MMA with which ptxas commits an empty group. Its descriptors are 0."""
     if opcode != "HGMMA.64x8x16.F16" or len(operands) < 4 or operands[3] != "!UPT":
         return False
     return all(read.word(inside_brackets(operands[1]), step) is read.values.zero for step in range(4))
 
 
-def wgmma(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
+def wgmma(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
     """The operand `gdesc[URn]` stands for four registers: A's descriptor, even if A is in registers, and then B's."""
-    shape, parts = _WGMMA.fullmatch(opcode), _WGMMA_OPERANDS.fullmatch(",".join(operands))
+    shape, parts = _WGMMA_SHAPE.fullmatch(opcode), _WGMMA_OPERANDS.fullmatch(",".join(operands))
     types = shape and _wgmma_types(shape["unit"], shape["types"].lower().split(".")[1:])
     if not (shape and parts and types):
         return Spelling("wgmma.mma_async")

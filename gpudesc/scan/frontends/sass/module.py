@@ -7,16 +7,16 @@ from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 from gpudesc.ptx.declarations import Space, Variable
 from gpudesc.scan.frontends.sass.blocks import Blocks
-from gpudesc.scan.frontends.sass.instructions import GAP, Instructions
-from gpudesc.scan.frontends.sass.listing import Listed, listed_functions
+from gpudesc.scan.frontends.sass.instructions import MISSING_LINE, Instructions
+from gpudesc.scan.frontends.sass.listing import ListedFunction, listed_functions
 from gpudesc.scan.frontends.sass.registers import SassRegisters
-from gpudesc.scan.frontends.sass.sites import MAY_HAVE_SITES, Sites
+from gpudesc.scan.frontends.sass.sites import MAY_HAVE_SITES, SiteFinder
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
 
 # Machine code has addresses, but no variables. This one begins where the first would, and has no end.
-_SHARED = Variable("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
+_ALL_SHARED_MEMORY = Variable("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
 _STORES = ("STS", "LDGSTS")
 
 
@@ -28,18 +28,18 @@ class SassModule:
 
     def functions(self) -> Iterator[Function]:
         for listed in listed_functions(self._text, self._first_line):
-            definition = _Definition(listed)
-            if line := definition.damaged_line():
+            function = _SassFunction(listed)
+            if line := function.damaged_line():
                 raise unreadable(f"line {line}: an instruction of {quote(listed.name)} is missing or damaged")
-            yield definition.function()
-            if definition.is_cut_short():
+            yield function.lifted()
+            if function.is_cut_short():
                 raise unreadable(f"the function {quote(listed.name)} is not complete", "Is the listing truncated?")
 
 
-class _Definition:
+class _SassFunction:
     """One function. Most of a library's have no site, and are never read."""
 
-    def __init__(self, listed: Listed) -> None:
+    def __init__(self, listed: ListedFunction) -> None:
         self._listed = listed
         self._matters = bool(MAY_HAVE_SITES.search(listed.text))
 
@@ -51,7 +51,7 @@ class _Definition:
     def _blocks(self) -> Blocks:
         return Blocks(self._code, may_be_partial=self._listed.may_be_partial)
 
-    def function(self) -> Function:
+    def lifted(self) -> Function:
         listed = self._listed
         return Function(
             listed.name,
@@ -69,7 +69,7 @@ class _Definition:
 
     def _sites(self) -> Iterator[Site]:
         if self._matters and len(self._code):
-            yield from Sites(self._code, self._blocks, self._registers)
+            yield from SiteFinder(self._code, self._blocks, self._registers)
 
     def _stores(self, lines: range) -> Iterator[tuple[int, Node]]:
         code = self._code
@@ -78,13 +78,13 @@ class _Definition:
                 yield line, self._registers.operands_of_site(index).address(code.operands(index)[0])
 
     def _frame(self) -> Frame:
-        return Frame(self._matters and self._is_whole(), (_SHARED,), is_in_order=True)
+        return Frame(self._matters and self._is_whole(), (_ALL_SHARED_MEMORY,), is_in_order=True)
 
     def _is_whole(self) -> bool:
         code = self._code
         # Only a kernel takes its stack pointer from the constant bank.
         is_kernel = any(text.replace(" ", "").startswith("R1,c[0x0]") for text in code.texts[:8])
-        if not (is_kernel and code.offsets[0] == 0 and GAP not in code.opcodes and self._has_its_end()):
+        if not (is_kernel and code.offsets[0] == 0 and MISSING_LINE not in code.opcodes and self._has_its_end()):
             return False
         return None not in self._blocks.calls.values()
 
@@ -97,9 +97,9 @@ class _Definition:
 
     def damaged_line(self) -> int | None:
         """A fragment may leave lines out, and all registers are unknown after those. A tool never does."""
-        if not self._matters or self._listed.may_be_partial or GAP not in self._code.opcodes:
+        if not self._matters or self._listed.may_be_partial or MISSING_LINE not in self._code.opcodes:
             return None
-        return self._code.line_of(self._code.opcodes.index(GAP) - 1) + 1
+        return self._code.line_of(self._code.opcodes.index(MISSING_LINE) - 1) + 1
 
     def is_cut_short(self) -> bool:
         if self._listed.may_be_partial:

@@ -4,27 +4,26 @@ import functools
 import re
 from collections.abc import Callable
 
-from gpudesc.scan.frontends.sass.pairs import PAIR, Addend, Pairs
-from gpudesc.scan.frontends.sass.values import Values, number_in
-from gpudesc.scan.frontends.sass.writes import registers_from
+from gpudesc.scan.frontends.sass.numbering import ValueNumbering
+from gpudesc.scan.frontends.sass.pairs import PAIR, Addend, RegisterPairs
+from gpudesc.scan.frontends.sass.writes import WORD_BYTES, registers_from
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 
 _REGISTER = re.compile(r"U?R\d{1,3}")
-_PREDICATE = re.compile(r"U?P[0-6]")
-_NUMBER = re.compile(r"-?0x[0-9a-f]{1,16}")
+_PREDICATE_REGISTER = re.compile(r"U?P[0-6]")
+_IMMEDIATE = re.compile(r"-?0x[0-9a-f]{1,16}")
 # A bank, an optional register, and an offset.
 _CONSTANT_BANK = re.compile(r"c\[(0x[0-9a-f]{1,2})\] ?\[(?:(U?R\d{1,3})\+)?(0x[0-9a-f]{1,8}|U?RZ)\]")
 _BRACKETS = re.compile(r"\[([^\[\]]*+)\][.\w]*+$")
-_WORD_BYTES = 4
-_ZERO = ("RZ", "URZ", "SRZ")
+_ZERO_REGISTERS = ("RZ", "URZ", "SRZ")
 
 
 @functools.lru_cache(maxsize=4096)
 def immediate(text: str) -> int | None:
-    return int(text, 16) if _NUMBER.fullmatch(text) else None
+    return int(text, 16) if _IMMEDIATE.fullmatch(text) else None
 
 
 def inside_brackets(text: str) -> str:
@@ -33,11 +32,11 @@ def inside_brackets(text: str) -> str:
     return match[1] if match else ""
 
 
-class Operands:
+class OperandReader:
     """`register(name)` gives what a register holds as the instruction reads it."""
 
     def __init__(
-        self, values: Values, pairs: Pairs, register: Callable[[str], Node], *, hides_relocations: bool
+        self, values: ValueNumbering, pairs: RegisterPairs, register: Callable[[str], Node], *, hides_relocations: bool
     ) -> None:
         self.values, self.pairs, self.register = values, pairs, register
         self._hides_relocations = hides_relocations
@@ -50,15 +49,15 @@ class Operands:
         values = self.values
         if _REGISTER.fullmatch(text):
             return self.register(registers_from(text, step + 1)[step] if step else text)
-        if text in _ZERO:
+        if text in _ZERO_REGISTERS:
             return values.zero
         if "`" in text or (text == "0x0" and self._hides_relocations):
             return values.graph.node(Missing.UNLINKED, WORD)
         if (number := immediate(text)) is not None:
             return values.word(number >> WORD * step)
         constant = _CONSTANT_BANK.fullmatch(text)
-        if constant and (index := number_in(self.word(constant[2])) if constant[2] else 0) is not None:
-            offset = index + (immediate(constant[3]) or 0) + _WORD_BYTES * step
+        if constant and (index := self.word(constant[2]).constant if constant[2] else 0) is not None:
+            offset = index + (immediate(constant[3]) or 0) + WORD_BYTES * step
             name = f"c[{constant[1]}][{offset:#x}]"
             return values.node(Parameter(None, name) if constant[1] == "0x0" else Unfollowed(name), WORD)
         if text.startswith("~") and text[1:2] not in "~-":
@@ -82,7 +81,7 @@ class Operands:
         if name in ("PT", "UPT"):
             node = self.values.true
         else:
-            node = self.register(name) if _PREDICATE.fullmatch(name) else self.unreadable(1)
+            node = self.register(name) if _PREDICATE_REGISTER.fullmatch(name) else self.unreadable(1)
         return node if name == text else self.values.invert(node)
 
     def address(self, text: str) -> Node:

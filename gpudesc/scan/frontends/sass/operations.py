@@ -3,16 +3,26 @@
 NVIDIA does not document these operands. Their meanings come from assembling PTX whose results are known.
 """
 
+import functools
 import re
 import struct
 from collections.abc import Sequence
 
 from gpudesc.bits.arithmetic import ones
-from gpudesc.scan.frontends.sass.operands import Operands, immediate
+from gpudesc.ptx.declarations import Space
+from gpudesc.scan.frontends.sass.numbering import ValueNumbering
+from gpudesc.scan.frontends.sass.operands import OperandReader, immediate
 from gpudesc.scan.frontends.sass.pairs import PAIR, Addend
-from gpudesc.scan.frontends.sass.values import Values, number_in
-from gpudesc.scan.ir.graph import WORD
-from gpudesc.scan.ir.leaves import SpecialRegister
+from gpudesc.scan.frontends.sass.writes import (
+    PREDICATE_REGISTERS,
+    WORD_BYTES,
+    registers_from,
+    result_count,
+    stack_slots,
+    vector_length,
+)
+from gpudesc.scan.ir.graph import ADDRESS_WIDTH, WORD
+from gpudesc.scan.ir.leaves import Load, SpecialRegister
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import WHOLE_WARP, Op
 
@@ -20,7 +30,7 @@ from gpudesc.scan.ir.ops import WHOLE_WARP, Op
 Results = tuple[Sequence[Node], Sequence[Node]]
 
 _NOTHING: Results = (), ()
-_SPECIAL_REGISTERS = {
+_PTX_SPECIAL_REGISTERS = {
     "SR_CgaCtaId": "cluster_ctarank",
     "SR_LANEID": "laneid",
     **{f"SR_{name}.{axis}": f"{name}.{axis}".lower() for name in ("TID", "CTAID") for axis in "XYZ"},
@@ -29,21 +39,43 @@ _TESTS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 _JOINERS = {"AND": Op.AND, "OR": Op.OR, "XOR": Op.XOR}
 # These name what an IMAD is used for, and change nothing.
 _PLAIN_MULTIPLY = {"MOV", "U32", "IADD", "SHL"}
-_HALF = re.compile(r"[-+]?(?:\d{1,5}(?:\.\d++)?(?:e-\d{1,2})?|INF)")
-_BYTE = 8
-_PREDICATES = 7
+_F16_LITERAL = re.compile(r"[-+]?(?:\d{1,5}(?:\.\d++)?(?:e-\d{1,2})?|INF)")
+_BYTE_BITS = 8
 # The selectors with which PRMT extends the sign of this many bits.
 _SIGN_EXTENSIONS = {0x8880: 8, 0x9910: 16}
 
+_LOADED_SPACES = {"LDS": Space.SHARED, "LD": Space.GENERIC, "LDG": Space.GLOBAL, "LDL": Space.LOCAL}
+_NARROW_ACCESS = re.compile(r"\.[US](?:8|16)\b")
 
-def lift_operation(opcode: str, sources: Sequence[str], read: Operands) -> Results:
+
+def results_of(opcode: str, operands: Sequence[str], read: OperandReader, *, is_spill: bool) -> dict[str, Node]:
+    """It leaves out the registers whose values are not followed."""
+    family, length = opcode.partition(".")[0], vector_length(opcode)
+    if family == "STL" and len(operands) == 2 and not _NARROW_ACCESS.search(opcode):
+        slots = stack_slots(operands[0], length)
+        return {slot: read.word(operands[1], step) for step, slot in enumerate(slots)}
+    count = result_count(opcode, operands)
+    flags = [name for name in operands[:count] if "P" in name]
+    vectors = [name for name in operands[:count] if "P" not in name]
+    words: Sequence[Node] = ()
+    predicates: Sequence[Node] = ()
+    if family not in _LOADED_SPACES:
+        words, predicates = _lift_operation(opcode, operands[count:], read)
+    elif len(operands) == 2 and not _NARROW_ACCESS.search(opcode):
+        slots = stack_slots(operands[1], length) if is_spill else []
+        words = [read.register(slot) for slot in slots] or _loaded(_LOADED_SPACES[family], operands[1], length, read)
+    names = registers_from(vectors[0], length) if vectors else ()
+    return dict(zip(names, words, strict=False)) | dict(zip(flags, predicates, strict=False))
+
+
+def _lift_operation(opcode: str, sources: Sequence[str], read: OperandReader) -> Results:
     """An instruction of the uniform datapath, such as UMOV, does what the one without the U does."""
     family, *modifiers = opcode.removeprefix("U").split(".")
-    lift = _FAMILIES.get(family)
+    lift = _LIFTERS.get(family)
     return lift(family, modifiers, sources, read) if lift else _NOTHING
 
 
-def _move(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _move(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     values = read.values
     match family, modifiers, sources:
         case "MOV" | "R2UR" | "LDC" | "LDCU", [] | ["SPILL" | "FILL" | "BROADCAST"], [a]:
@@ -52,9 +84,11 @@ def _move(family: str, modifiers: list[str], sources: Sequence[str], read: Opera
             return [read.word(a, step) for step in range(int(bits) // WORD)], ()
         case "CS2R" | "CS2UR", [] | ["32"], ["SRZ"]:
             return [values.zero, values.zero], ()
-        case "S2R" | "S2UR", [], [name] if name in _SPECIAL_REGISTERS:
-            return [values.node(SpecialRegister(_SPECIAL_REGISTERS[name]), WORD)], ()
-        case "HFMA2", [] | ["MMA"], ["-RZ", "RZ", high, low] if _HALF.fullmatch(high) and _HALF.fullmatch(low):
+        case "S2R" | "S2UR", [], [name] if name in _PTX_SPECIAL_REGISTERS:
+            return [values.node(SpecialRegister(_PTX_SPECIAL_REGISTERS[name]), WORD)], ()
+        case "HFMA2", [] | ["MMA"], ["-RZ", "RZ", high, low] if _F16_LITERAL.fullmatch(high) and _F16_LITERAL.fullmatch(
+            low
+        ):
             # An integer constant, which the tools print as two f16.
             try:
                 return [values.word(int.from_bytes(struct.pack(">ee", float(high), float(low))))], ()
@@ -68,7 +102,7 @@ def _move(family: str, modifiers: list[str], sources: Sequence[str], read: Opera
     return _NOTHING
 
 
-def _add(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _add(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     pairs, count = read.pairs, 3 if family == "IADD3" else 2
     if modifiers == ["X"] and len(sources) == 2 * count - 1:
         highs, carries = map(read.word, sources[:count]), map(read.predicate, sources[count:])
@@ -83,7 +117,7 @@ def _add(family: str, modifiers: list[str], sources: Sequence[str], read: Operan
     return [pairs.total(addends)], [pairs.carry(addends), pairs.carry(addends)]
 
 
-def _multiply(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _multiply(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     values, pairs = read.values, read.pairs
     match modifiers, sources:
         case _, [a, b, c] if _PLAIN_MULTIPLY.issuperset(modifiers):
@@ -99,7 +133,7 @@ def _multiply(family: str, modifiers: list[str], sources: Sequence[str], read: O
     return _NOTHING
 
 
-def _shift_and_add(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _shift_and_add(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     """LEA adds `a << n` to b. With .HI it takes the high word of that shift."""
     values, pairs = read.values, read.pairs
     carries = [read.predicate(text) for text in sources[-1:]] if "X" in modifiers else []
@@ -116,9 +150,9 @@ def _shift_and_add(family: str, modifiers: list[str], sources: Sequence[str], re
     return [pairs.add_with_carries([shifted, read.word(b)], carries)], ()
 
 
-def _funnel(direction: str, low: Node, high: Node, amount: Node, read: Operands) -> Node:
+def _funnel(direction: str, low: Node, high: Node, amount: Node, read: OperandReader) -> Node:
     """The high word of a pair that is shifted left, or the low word of one that is shifted right."""
-    values, number = read.values, number_in(amount)
+    values, number = read.values, amount.constant
     if high is values.zero and direction == "R":
         return values.apply(Op.SHIFT_RIGHT, low, amount)
     if high is values.zero and number is not None and number <= WORD:
@@ -127,7 +161,7 @@ def _funnel(direction: str, low: Node, high: Node, amount: Node, read: Operands)
     return read.pairs.high_half(whole) if direction == "L" else values.truncate(whole, WORD)
 
 
-def _shift(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _shift(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     """SHF shifts the pair of its first and last operands. The amount stops at the type's width, or with .W wraps."""
     values = read.values
     match [each for each in modifiers if each not in ("W", "HI")], sources:
@@ -146,13 +180,13 @@ def _shift(family: str, modifiers: list[str], sources: Sequence[str], read: Oper
         return [
             values.truncate(values.apply(right, read.pairs.whole(read.word(low), read.word(high)), amount), WORD)
         ], ()
-    number = number_in(amount)
+    number = amount.constant
     if width == WORD and "W" not in modifiers and (number is None or number > WORD):
         amount = values.apply(Op.MIN, amount, values.word(WORD))
     return [_funnel(direction, read.word(low), read.word(high), amount, read)], ()
 
 
-def _logic(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _logic(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     values = read.values
     match family, modifiers, sources:
         case "LOP3", ["LUT"], [a, b, c, text, "!PT" | "!UPT"] if (table := _table(text)) is not None:
@@ -160,12 +194,12 @@ def _logic(family: str, modifiers: list[str], sources: Sequence[str], read: Oper
             return [result], [values.compare("ne", result, values.zero)]
         case "PLOP3", ["LUT"], [a, b, c, text, _] if (table := _table(text)) is not None:
             return (), [values.lookup(table, (read.predicate(a), read.predicate(b), read.predicate(c)))]
-        case "SGXT", [] | ["U32"], [a, n] if (length := number_in(read.word(n))) and length < WORD:
+        case "SGXT", [] | ["U32"], [a, n] if (length := read.word(n).constant) and length < WORD:
             if modifiers:
                 return [values.apply(Op.AND, read.word(a), values.word(ones(length)))], ()
             return [values.extend(values.truncate(read.word(a), length), WORD, is_signed=True)], ()
         case "BMSK", [], [a, n]:
-            position, length = number_in(read.word(a)), number_in(read.word(n))
+            position, length = read.word(a).constant, read.word(n).constant
             if position is not None and length is not None and position + length <= WORD:
                 return [values.word(ones(length) << position)], ()
         case "PRMT", [], [a, selectors, b]:
@@ -175,12 +209,12 @@ def _logic(family: str, modifiers: list[str], sources: Sequence[str], read: Oper
 
 def _table(text: str) -> int | None:
     table = immediate(text)
-    return table if table is not None and 0 <= table <= ones(_BYTE) else None
+    return table if table is not None and 0 <= table <= ones(_BYTE_BITS) else None
 
 
-def _permuted(values: Values, a: Node, b: Node, selectors: Node) -> Node:
+def _permuted(values: ValueNumbering, a: Node, b: Node, selectors: Node) -> Node:
     """As masks and shifts, which linear forms can follow. That is how an address gets another CTA's rank."""
-    number, copies_signs = number_in(selectors), 0x8888
+    number, copies_signs = selectors.constant, 0x8888
     if number in _SIGN_EXTENSIONS:
         return values.extend(values.truncate(a, _SIGN_EXTENSIONS[number]), WORD, is_signed=True)
     if number is None or number & copies_signs:
@@ -188,8 +222,8 @@ def _permuted(values: Values, a: Node, b: Node, selectors: Node) -> Node:
     masks: dict[tuple[Node, int], int] = {}
     for place in range(4):
         which, byte = divmod(number >> 4 * place & 7, 4)
-        key = (a, b)[which], _BYTE * (place - byte)
-        masks[key] = masks.get(key, 0) | ones(_BYTE) << _BYTE * byte
+        key = (a, b)[which], _BYTE_BITS * (place - byte)
+        masks[key] = masks.get(key, 0) | ones(_BYTE_BITS) << _BYTE_BITS * byte
     result = values.zero
     for (source, distance), mask in masks.items():
         part = values.apply(Op.AND, source, values.word(mask))
@@ -198,7 +232,7 @@ def _permuted(values: Values, a: Node, b: Node, selectors: Node) -> Node:
     return result
 
 
-def _compare(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _compare(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     values = read.values
     match modifiers, sources:
         case [test, *kind, joiner], [a, b, other] if test in _TESTS and joiner in _JOINERS:
@@ -217,7 +251,7 @@ def _compare(family: str, modifiers: list[str], sources: Sequence[str], read: Op
     return _NOTHING
 
 
-def _extreme(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _extreme(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     values = read.values
     least, most = (Op.MIN, Op.MAX) if modifiers == ["U32"] else (Op.MIN_SIGNED, Op.MAX_SIGNED)
     match family, modifiers, sources:
@@ -231,7 +265,7 @@ def _extreme(family: str, modifiers: list[str], sources: Sequence[str], read: Op
     return [values.select(read.predicate(wants_least), *both)], ()
 
 
-def _across_lanes(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _across_lanes(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     """We follow the one lane that issues a uniform instruction. It is elected, and its vote decides."""
     values = read.values
     match family, modifiers, sources:
@@ -241,20 +275,22 @@ def _across_lanes(family: str, modifiers: list[str], sources: Sequence[str], rea
             return (), [read.predicate(predicate)]
         case "SHFL", _, [a, lane, segments]:
             value = read.word(a)
-            if number_in(value) is not None:
+            if value.constant is not None:
                 return [value], ()
-            if modifiers == ["IDX"] and number_in(read.word(segments)) == WHOLE_WARP:
+            if modifiers == ["IDX"] and read.word(segments).constant == WHOLE_WARP:
                 return [values.node(Op.SHUFFLE, WORD, value, read.word(lane))], ()
             return [values.graph.node(ANY_OF, WORD, value)], ()
     return _NOTHING
 
 
-def _pack_predicates(family: str, modifiers: list[str], sources: Sequence[str], read: Operands) -> Results:
+def _pack_predicates(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
     values = read.values
     match modifiers, sources:
-        case [], ["PR" | "UPR" as file, rest, text] if (mask := immediate(text)) and 0 < mask <= ones(_PREDICATES):
+        case [], ["PR" | "UPR" as file, rest, text] if (mask := immediate(text)) and 0 < mask <= ones(
+            PREDICATE_REGISTERS
+        ):
             packed = values.apply(Op.AND, read.word(rest), values.word(~mask))
-            for bit in range(_PREDICATES):
+            for bit in range(PREDICATE_REGISTERS):
                 if mask >> bit & 1:
                     predicate = read.predicate(f"{file[:-1]}{bit}")
                     packed = values.apply(Op.OR, packed, values.select(predicate, values.word(1 << bit), values.zero))
@@ -262,7 +298,7 @@ def _pack_predicates(family: str, modifiers: list[str], sources: Sequence[str], 
     return _NOTHING
 
 
-_FAMILIES = {
+_LIFTERS = {
     **dict.fromkeys(("MOV", "R2UR", "LDC", "LDCU", "CS2R", "CS2UR", "S2R", "S2UR", "HFMA2", "SEL"), _move),
     **dict.fromkeys(("IADD3", "IADD", "VIADD"), _add),
     "IMAD": _multiply,
@@ -274,3 +310,13 @@ _FAMILIES = {
     **dict.fromkeys(("ELECT", "VOTEU", "SHFL"), _across_lanes),
     **dict.fromkeys(("P2R", "P2UR"), _pack_predicates),
 }
+
+
+def _loaded(space: Space, address: str, length: int, read: OperandReader) -> list[Node]:
+    graph = read.values.graph
+    lift = functools.partial(_address, read, address)
+    return [graph.node(Load(space), WORD, graph.later(ADDRESS_WIDTH, lift, step)) for step in range(length)]
+
+
+def _address(read: OperandReader, text: str, step: int) -> Node:
+    return read.values.add(read.address(text), read.values.word(WORD_BYTES * step))

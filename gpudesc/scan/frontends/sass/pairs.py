@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gpudesc.scan.frontends.sass.values import Values, number_in
+from gpudesc.scan.frontends.sass.numbering import ValueNumbering
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import Unfollowed
 from gpudesc.scan.ir.nodes import Node
@@ -21,10 +21,10 @@ class Addend(NamedTuple):
     is_negated: bool = False
 
 
-class Pairs:
+class RegisterPairs:
     """`phi_of(low, high)` gives one join for both, if they are joins of the same block."""
 
-    def __init__(self, values: Values, phi_of: Callable[[Node, Node], Node | None]) -> None:
+    def __init__(self, values: ValueNumbering, phi_of: Callable[[Node, Node], Node | None]) -> None:
         self._values, self._phi_of = values, phi_of
         self._wholes: dict[tuple[Node, Node], Node] = {}
         self._carries: dict[Node, tuple[Addend, ...]] = {}
@@ -38,7 +38,7 @@ class Pairs:
         values, graph = self._values, self._values.graph
         if low.op is Op.SELECT and high.op is Op.SELECT and low.args[0] is high.args[0]:
             return graph.later(PAIR, self._selected, low, high)
-        widened, upper = values.extend(low, PAIR), number_in(high)
+        widened, upper = values.extend(low, PAIR), high.constant
         if upper is None:
             return graph.insert(widened, high, WORD)
         return values.apply(Op.OR, widened, graph.constant(upper << WORD, PAIR))
@@ -102,8 +102,8 @@ class Pairs:
         zero = self._values.zero
         signs = (
             (low.node, high) in self._wholes,
-            low.is_negated == (high.op is Op.NOT or number_in(self._values.invert(high)) == 0),
+            low.is_negated == (high.op is Op.NOT or self._values.invert(high).constant == 0),
             low.node is not zero or high is zero,
-            number_in(low.node) is None or number_in(high) is not None,
+            low.node.constant is None or high.constant is not None,
         )
         return sum(signs)

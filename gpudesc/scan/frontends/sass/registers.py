@@ -4,14 +4,14 @@ import functools
 from collections.abc import Callable
 
 from gpudesc.scan.frontends.sass.blocks import Blocks
-from gpudesc.scan.frontends.sass.guards import Guards
+from gpudesc.scan.frontends.sass.guards import GuardedWrites
 from gpudesc.scan.frontends.sass.instructions import Instructions
-from gpudesc.scan.frontends.sass.operands import Operands
-from gpudesc.scan.frontends.sass.pairs import PAIR, Pairs
-from gpudesc.scan.frontends.sass.results import results_of
-from gpudesc.scan.frontends.sass.values import Values
-from gpudesc.scan.frontends.sass.writers import Writers
-from gpudesc.scan.ir.control import Branch, ControlFlow
+from gpudesc.scan.frontends.sass.numbering import ValueNumbering
+from gpudesc.scan.frontends.sass.operands import OperandReader
+from gpudesc.scan.frontends.sass.operations import results_of
+from gpudesc.scan.frontends.sass.pairs import PAIR, RegisterPairs
+from gpudesc.scan.frontends.sass.writes import Writers
+from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import WORD, Graph
 from gpudesc.scan.ir.leaves import CallResult, Leaf, Missing, Unfollowed
 from gpudesc.scan.ir.nodes import Node
@@ -19,7 +19,7 @@ from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.ssa import SsaBuilder
 
 # The longest chain of instructions that is lifted at once. Python's stack has room for no more.
-_DEEPEST = 40
+_LONGEST_EAGER_CHAIN = 40
 # Their guards only tell which lane has its turn.
 _ALWAYS_HAPPEN = ("ELECT", "R2UR.BROADCAST")
 
@@ -31,8 +31,8 @@ class SassRegisters(SsaBuilder):
         self.writers = Writers(code, blocks)
         super().__init__(Graph(), blocks, self.writers.of)
         self._code, self._blocks, self._hides_relocations = code, blocks, hides_relocations
-        self.values = Values(self._graph)
-        self._pairs, self._guards = Pairs(self.values, self._phi_of_pair), Guards(self.values)
+        self.values = ValueNumbering(self._graph)
+        self._pairs, self._guards = RegisterPairs(self.values, self._phi_of_pair), GuardedWrites(self.values)
         self._phi_places: dict[Node, tuple[str, int]] = {}
         self._results: dict[int, dict[str, Node]] = {}
         self._after: dict[tuple[str, int], Node] = {}
@@ -42,9 +42,9 @@ class SassRegisters(SsaBuilder):
 
     @functools.cached_property
     def control(self) -> ControlFlow:
-        return ControlFlow(self._graph, self._blocks.cfg, self._branch_on)
+        return ControlFlow(self._graph, self._blocks.cfg, self._condition_on)
 
-    def operands_of_site(self, index: int) -> Operands:
+    def operands_of_site(self, index: int) -> OperandReader:
         """For an instruction that is judged, so that no stale value may pass for one of its operands."""
         return self._operands(functools.partial(self._read_at_site, index))
 
@@ -56,8 +56,8 @@ class SassRegisters(SsaBuilder):
         guard = self._guard(index)
         return [*([] if guard is self.values.true else [guard]), *self._conditions[block]]
 
-    def _operands(self, register: Callable[[str], Node]) -> Operands:
-        return Operands(self.values, self._pairs, register, hides_relocations=self._hides_relocations)
+    def _operands(self, register: Callable[[str], Node]) -> OperandReader:
+        return OperandReader(self.values, self._pairs, register, hides_relocations=self._hides_relocations)
 
     def _guard(self, index: int) -> Node:
         text = self._code.guards[index]
@@ -77,7 +77,7 @@ class SassRegisters(SsaBuilder):
         node = self._guards.under(node, conditions)
         return node if self._guard(index) is self.values.true else self._guards.without_stale(node, conditions)
 
-    def _branch_on(self, source: int, target: int) -> Branch | None:
+    def _condition_on(self, source: int, target: int) -> Node | None:
         if not (jump := self._blocks.branch_on(source, target)):
             return None
         index, is_taken = jump
@@ -90,7 +90,7 @@ class SassRegisters(SsaBuilder):
             return None
         if predicate in (self.values.true, self.values.false):
             return None
-        return Branch(predicate if is_taken else self.values.invert(predicate), wanted=True)
+        return predicate if is_taken else self.values.invert(predicate)
 
     def _width_of(self, register: str) -> int:
         return 1 if register.startswith(("P", "UP")) else WORD
@@ -120,7 +120,7 @@ class SassRegisters(SsaBuilder):
     def _written(self, register: str, index: int) -> Node:
         node = self._after.get((register, index))
         if node is None:
-            if self._depth < _DEEPEST:
+            if self._depth < _LONGEST_EAGER_CHAIN:
                 node = self._lift(register, index)
             else:
                 node = self._graph.later(self._width_of(register), self._lift, register, index)

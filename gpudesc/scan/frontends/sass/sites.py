@@ -15,24 +15,23 @@ from gpudesc.phrases import quote
 from gpudesc.scan.frontends.sass import allocations, copies, mmas, tmem
 from gpudesc.scan.frontends.sass.blocks import Blocks
 from gpudesc.scan.frontends.sass.instructions import Instructions
-from gpudesc.scan.frontends.sass.operands import Operands
+from gpudesc.scan.frontends.sass.operands import OperandReader
 from gpudesc.scan.frontends.sass.registers import SassRegisters
 from gpudesc.scan.frontends.sass.spelling import Spelling
-from gpudesc.scan.frontends.sass.values import number_in
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Lifted, Site, Unsettled, with_nodes
 
-Speller = Callable[[str, Sequence[str], Operands], Spelling | None]
+Speller = Callable[[str, Sequence[str], OperandReader], Spelling | None]
 
 _TCGEN05_MMA = re.compile(r"UTC\w+MMA\b")
-_WGMMA = re.compile(r"[A-Z]GMMA\b")
+_WGMMA_OPCODE = re.compile(r"[A-Z]GMMA\b")
 _ALLOCATOR, _RELINQUISH = "UTCATOMSWS", "UVIRTCOUNT.DEALLOC"
 # A text in which this is not found has no site.
 MAY_HAVE_SITES = re.compile(r"U(?:TC|TMA|BLK)|GMMA|SYNCS|[DT]TM")
 
 # By how an opcode begins.
 _SPELLERS: tuple[tuple[re.Pattern[str], Speller], ...] = (
-    (_WGMMA, mmas.wgmma),
+    (_WGMMA_OPCODE, mmas.wgmma),
     (re.compile(r"UTMA(?:LDG|STG|REDG|PF|L2CCTL\.P[FM])\b"), copies.tensor_copy),
     (re.compile(r"UBLK(?:CP|RED|PF|L2CCTL\.P[FM])\b"), copies.bulk_copy),
     (re.compile(r"U?SYNCS\.(?:ARRIVE|EXCH)\b"), copies.mbarrier),
@@ -63,7 +62,7 @@ def _draft_of(opcode: str, operands: tuple[str, ...]) -> Draft | None:
     return draft if draft.is_well_formed else None
 
 
-class Sites:
+class SiteFinder:
     def __init__(self, code: Instructions, blocks: Blocks, registers: SassRegisters) -> None:
         self._code, self._blocks, self._registers = code, blocks, registers
 
@@ -85,7 +84,7 @@ class Sites:
         spelling = speller(opcode, operands, read) if speller else self._allocation(index, read)
         return self._site(index, spelling, read) if spelling else None
 
-    def _allocation(self, index: int, read: Operands) -> Spelling | None:
+    def _allocation(self, index: int, read: OperandReader) -> Spelling | None:
         code = self._code
         if code.opcodes[index].startswith(_RELINQUISH):
             return allocations.relinquish(code)
@@ -97,18 +96,18 @@ class Sites:
             return None
         return allocations.alloc(code, index, self._registers.operands_of_site)
 
-    def _tcgen05_mma(self, index: int, read: Operands) -> Site:
+    def _tcgen05_mma(self, index: int, read: OperandReader) -> Site:
         opcode, operands = self._code.opcodes[index], self._code.operands(index)
 
         def settled(idesc: KnownBits) -> Site:
             return self._site(index, mmas.tcgen05_mma(opcode, operands, read, idesc), read)
 
         node = read.word(mmas.idesc_of(operands) or "")
-        if (number := number_in(node)) is not None:
+        if (number := node.constant) is not None:
             return settled(KnownBits.exactly(number, node.width))
         return settled(UNKNOWN)._replace(unsettled=Unsettled(node, settled))
 
-    def _site(self, index: int, spelling: Spelling, read: Operands) -> Site:
+    def _site(self, index: int, spelling: Spelling, read: OperandReader) -> Site:
         code = self._code
         source, *inlined_at = code.sources_of(index) or [""]
         return Site(
@@ -118,12 +117,12 @@ class Sites:
             lifted=self._lifted(index, spelling, read),
             conditions=functools.partial(self._registers.conditions, index),
             block=self._blocks.block_of(index),
-            accumulator=self._accumulator(index) if _WGMMA.match(code.opcodes[index]) else None,
+            accumulator=self._accumulator(index) if _WGMMA_OPCODE.match(code.opcodes[index]) else None,
             offset=code.offsets[index],
             inlined_at=tuple(inlined_at),
         )
 
-    def _lifted(self, index: int, spelling: Spelling, read: Operands) -> Lifted:
+    def _lifted(self, index: int, spelling: Spelling, read: OperandReader) -> Lifted:
         def node_of(text: str, width: int) -> Node:
             if text.isdigit():
                 return read.values.graph.constant(int(text), width)
@@ -143,6 +142,6 @@ class Sites:
         first = "".join(code.operands(index)[:1])
         writers = self._registers.writers.of(first)
         place = bisect.bisect_left(writers, index) - 1
-        while place >= 0 and _WGMMA.match(code.opcodes[writers[place]]):
+        while place >= 0 and _WGMMA_OPCODE.match(code.opcodes[writers[place]]):
             place -= 1
         return first, place

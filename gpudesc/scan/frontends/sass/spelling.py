@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from gpudesc.scan.frontends.sass.operands import Operands
-from gpudesc.scan.frontends.sass.values import number_in
+from gpudesc.scan.frontends.sass.operands import OperandReader
 from gpudesc.scan.ir.nodes import Node
 
 
@@ -23,9 +22,9 @@ def vector(stem: str, length: int) -> str:
     return "{" + ",".join([f"%{stem}{index}" for index in range(length)]) + "}"
 
 
-def flag(text: str, read: Operands) -> str:
+def flag(text: str, read: OperandReader) -> str:
     """The operand for a predicate, of which the checks ask only whether it is a constant."""
-    number = number_in(read.predicate(text))
+    number = read.predicate(text).constant
     return "%flag" if number is None else str(number)
 
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from gpudesc.scan.frontends.sass.operands import Operands, inside_brackets
+from gpudesc.scan.frontends.sass.operands import OperandReader, inside_brackets
 from gpudesc.scan.frontends.sass.spelling import Spelling, cta_group, vector
 from gpudesc.scan.frontends.sass.writes import vector_length
 
-_COPY = re.compile(r"UTCCP\.T\.S(?:\.2CTA)?(?:\.(\d\w++))?(?:\.(U\w++))?")
+_UTCCP = re.compile(r"UTCCP\.T\.S(?:\.2CTA)?(?:\.(\d\w++))?(?:\.(U\w++))?")
 _COPY_SHAPES = {
     None: ".128x256b",
     "4dp256bit": ".4x256b",
@@ -30,8 +30,8 @@ _ACCESS_SHAPES = {
 }
 
 
-def tmem_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
-    parts = _COPY.fullmatch(opcode)
+def tmem_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
+    parts = _UTCCP.fullmatch(opcode)
     if not (parts and parts[1] in _COPY_SHAPES and parts[2] in _COPY_FORMATS and len(operands) == 2):
         return Spelling("tcgen05.cp")
     values = {"%dst": lambda: read.address(operands[0]), "%src": lambda: read.pair(inside_brackets(operands[1]))}
@@ -39,7 +39,7 @@ def tmem_copy(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
     return Spelling(spelled, ["[%dst]", "%src"], values)
 
 
-def tmem_access(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
+def tmem_access(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
     """A load that also reduces reads what the plain one does, and is spelled as that."""
     is_load, parts = opcode.startswith("LDTM"), _ACCESS.fullmatch(opcode)
     name = "tcgen05.ld" if is_load else "tcgen05.st"
@@ -56,14 +56,14 @@ def tmem_access(opcode: str, operands: Sequence[str], read: Operands) -> Spellin
     )
 
 
-def tmem_shift(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
+def tmem_shift(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
     if len(operands) != 1:
         return Spelling("tcgen05.shift")
     spelled = f"tcgen05.shift{cta_group(opcode.split('.'))}.down"
     return Spelling(spelled, ["[%address]"], {"%address": lambda: read.address(operands[0])})
 
 
-def commit(opcode: str, operands: Sequence[str], read: Operands) -> Spelling:
+def commit(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
     _, *modifiers = opcode.split(".")
     is_multicast = "MULTICAST" in modifiers
     if not {"2CTA", "MULTICAST"}.issuperset(modifiers) or len(operands) != (3 if is_multicast else 2):

@@ -5,18 +5,20 @@ To name one too many only loses a value, but to miss one would keep a wrong valu
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from gpudesc.scan.frontends.sass.instructions import GAP, split_operands
+from gpudesc.scan.frontends.sass.blocks import Blocks
+from gpudesc.scan.frontends.sass.instructions import MISSING_LINE, Instructions, split_operands
 
 # Stands for every register, where it is not known what is written.
 EVERYTHING = "*"
 
-_REGISTER = re.compile(r"(U?R)(\d{1,3}|Z)(?:\.\w++)*")
-_PREDICATE = re.compile(r"U?P[0-6T]")
+_REGISTER_OPERAND = re.compile(r"(U?R)(\d{1,3}|Z)(?:\.\w++)*")
+_PREDICATE_OPERAND = re.compile(r"U?P[0-6T]")
 _STACK_SLOT = re.compile(r"\[R1(?:\+(0x[0-9a-f]{1,6}))?\]")
-_PREDICATES = 7
-_WORD_BYTES = 4
+PREDICATE_REGISTERS = 7
+WORD_BYTES = 4
 
 # Their first operand may be a register that they only read.
 _WRITE_NOTHING = re.compile(r"BRA|BRXU?|JM[PX]U?|CALL|RET|EXIT|BAR|WARPSYNC|NANOSLEEP|BSSY|BSYNC|BREAK|YIELD|UTC.MMA")
@@ -39,11 +41,13 @@ _WARPGROUP_MMA = re.compile(r".GMMA(?:\.SP)?(?:\.REGOFFSET)?\.64x(\d{1,3})x\d++(
 _TMEM_REPEATS = re.compile(r"\.x(\d{1,3})\b")
 _REGISTERS_A_REPEAT = {"16dp128bit": 2, "16dp256bit": 4}
 
+_STACK_POINTER = re.compile(r"\bR1\b")
+
 
 @functools.lru_cache(maxsize=4096)
 def registers_from(first: str, count: int) -> tuple[str, ...]:
     """A vector of registers. One that begins with the zero register is all zero."""
-    match = _REGISTER.fullmatch(first)
+    match = _REGISTER_OPERAND.fullmatch(first)
     if not match or match[2] == "Z":
         return (first,) * count
     return tuple([f"{match[1]}{int(match[2]) + step}" for step in range(count)])
@@ -54,7 +58,7 @@ def stack_slots(address: str, count: int) -> list[str]:
     match = _STACK_SLOT.fullmatch(address)
     if not match:
         return []
-    first = int(match[1] or "0", 16) // _WORD_BYTES
+    first = int(match[1] or "0", 16) // WORD_BYTES
     return [f"stack{first + step}" for step in range(count)]
 
 
@@ -84,7 +88,7 @@ def written_by_each(opcodes: Sequence[str], texts: Sequence[str]) -> Iterator[tu
 def _written(opcode: str, text: str) -> tuple[str, ...]:
     """The registers and predicates that an instruction with these operands writes."""
     family, operands = opcode.partition(".")[0], split_operands(text)
-    if opcode == GAP:
+    if opcode == MISSING_LINE:
         return (EVERYTHING,)
     if family == "STL" and operands:
         return tuple(stack_slots(operands[0], vector_length(opcode)))
@@ -93,7 +97,7 @@ def _written(opcode: str, text: str) -> tuple[str, ...]:
     results = operands[: result_count(opcode, operands)]
     if not results and _ALWAYS_WRITE.fullmatch(family):
         return (EVERYTHING,)
-    names = [name for name in results if _PREDICATE.fullmatch(name)]
+    names = [name for name in results if _PREDICATE_OPERAND.fullmatch(name)]
     vectors = [name for name in results if name not in names]
     if opcode.startswith("LDTM") and len(vectors) > 1:
         # A load that also reduces has the reduced value first.
@@ -109,9 +113,9 @@ def result_count(opcode: str, operands: Sequence[str]) -> int:
     count = 0
     # The last of several operands is always read.
     for operand in operands[:-1] or operands:
-        if most_predicates and _PREDICATE.fullmatch(operand):
+        if most_predicates and _PREDICATE_OPERAND.fullmatch(operand):
             most_predicates -= 1
-        elif most_registers and _REGISTER.fullmatch(operand):
+        elif most_registers and _REGISTER_OPERAND.fullmatch(operand):
             most_registers -= 1
         else:
             break
@@ -132,4 +136,39 @@ def _most_results(opcode: str) -> tuple[int, int]:
 def _unpacked_predicates(prefix: str, operands: Sequence[str]) -> tuple[str, ...]:
     has_mask = operands and re.fullmatch(r"0x[0-9a-f]{1,8}", operands[-1])
     mask = int(operands[-1], 16) if has_mask else -1
-    return tuple([f"{prefix}{bit}" for bit in range(_PREDICATES) if mask >> bit & 1])
+    return tuple([f"{prefix}{bit}" for bit in range(PREDICATE_REGISTERS) if mask >> bit & 1])
+
+
+class Writers:
+    """A call counts as a write of all that its subroutine writes."""
+
+    def __init__(self, code: Instructions, blocks: Blocks) -> None:
+        self._code, self._blocks = code, blocks
+        self._direct: dict[str, list[int]] = defaultdict(list)
+        self._all: dict[str, list[int]] = {}
+        for index, names in enumerate(written_by_each(code.opcodes, code.texts)):
+            for name in names:
+                self._direct[name].append(index)
+        self._calls_of: dict[frozenset[int] | None, list[int]] = defaultdict(list)
+        for index, body in blocks.calls.items():
+            self._calls_of[body].append(index)
+
+    def of(self, register: str) -> list[int]:
+        """In order."""
+        if register not in self._all:
+            direct = [*self._direct[register], *self._direct[EVERYTHING]]
+            bodies = [body for body in self._calls_of if body is None or not body.isdisjoint(direct)]
+            self._all[register] = sorted([*direct, *(call for body in bodies for call in self._calls_of[body])])
+        return self._all[register]
+
+    def is_spill(self, index: int) -> bool:
+        """Whether a load from a fixed place on the stack gets what a store to that place wrote."""
+        moves_stack = any(self._blocks.block_of(writer) > 1 for writer in self._direct["R1"])
+        return not moves_stack and ("SpillRefill" in self._code.texts[index] or self._stack_is_private)
+
+    @functools.cached_property
+    def _stack_is_private(self) -> bool:
+        """Whether no pointer into the stack is ever made."""
+        code, own = self._code, self._direct["R1"]
+        users = (index for index, text in enumerate(code.texts) if _STACK_POINTER.search(text))
+        return all(index in own or code.opcodes[index].startswith(("STL", "LDL")) for index in users)

@@ -8,11 +8,11 @@ from typing import BinaryIO, NamedTuple
 
 from gpudesc.findings import SYNTAX, InputError, unreadable
 from gpudesc.scan.inputs.binaries.containers import COMPRESSED, CONTAINERS, UNPACK_OR_EXCLUDE, Member, members
-from gpudesc.scan.inputs.binaries.images import Code, Found, Image, images_in, placed, within
-from gpudesc.scan.inputs.binaries.spans import Span, damaged
+from gpudesc.scan.inputs.binaries.images import FoundImage, Image, ImageKind, images_in, placed, within
+from gpudesc.scan.inputs.binaries.spans import FileSpan, damaged
 from gpudesc.scan.inputs.binaries.unlinked import refuse_ir
 from gpudesc.scan.inputs.exclusions import Exclusions
-from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, SUFFIXES, FileKind, has_suffix, kind_of
+from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, TEXT_SUFFIXES, FileKind, has_suffix, kind_of
 from gpudesc.scan.inputs.loading import InputFile, seekable_copy, within_size_limit
 
 DEEPEST_NESTING = 8
@@ -32,7 +32,7 @@ class _PastLimit(InputError):
         super().__init__([SYNTAX.error(message, UNPACK_OR_EXCLUDE)])
 
 
-class _File(NamedTuple):
+class _NestedFile(NamedTuple):
     """The input or a member of it. `place` is the members that lead to it, and `depth` how many containers."""
 
     name: str
@@ -42,7 +42,7 @@ class _File(NamedTuple):
     ptx_beside: Path | bytes | None
 
 
-class Contents:
+class ImageFinder:
     """The device code of one source. Nothing is unpacked under its own name, or before it is asked for."""
 
     def __init__(self, source: InputFile, exclusions: Exclusions) -> None:
@@ -50,20 +50,20 @@ class Contents:
         self._unpacked = self._limit = 0
         self.excluded = 0
 
-    def of(self, stream: BinaryIO) -> Iterator[Found | InputError]:
+    def images(self, stream: BinaryIO) -> Iterator[FoundImage | InputError]:
         """The error of a damaged member is given in its place, so that it stops no other."""
-        source, whole = self._source, Span.whole(stream)
+        source, whole = self._source, FileSpan.whole(stream)
         self._limit = min(UNPACKED_ALLOWANCE + UNPACKED_RATIO * whole.size, UNPACKED_LIMIT)
         if kind_of(whole.head(HEAD_BYTES)) is FileKind.THIN_ARCHIVE:
             self._limit = UNPACKED_LIMIT
         try:
             yield from self._in_file(
-                whole, _File(PurePath(source.name).name, "", 0, source.must_have_code, source.ptx_beside)
+                whole, _NestedFile(PurePath(source.name).name, "", 0, source.must_have_code, source.ptx_beside)
             )
         except InputError as error:
             yield error
 
-    def _in_file(self, data: Span, file: _File) -> Iterator[Found | InputError]:
+    def _in_file(self, data: FileSpan, file: _NestedFile) -> Iterator[FoundImage | InputError]:
         kind = kind_of(data.head(HEAD_BYTES))
         if kind in CONTAINERS:
             yield from self._in_container(data, kind, file)
@@ -76,11 +76,11 @@ class Contents:
             raise damaged("it does not begin as a cubin or a fatbin does")
         else:
             for found in images_in(data, kind, file.place):
-                if isinstance(found, Found) and found.image and found.size == data.size:
+                if isinstance(found, FoundImage) and found.image and found.size == data.size:
                     found = found._replace(image=found.image._replace(ptx_beside=file.ptx_beside))
                 yield found
 
-    def _in_container(self, data: Span, kind: FileKind, file: _File) -> Iterator[Found | InputError]:
+    def _in_container(self, data: FileSpan, kind: FileKind, file: _NestedFile) -> Iterator[FoundImage | InputError]:
         if file.depth == DEEPEST_NESTING:
             raise _PastLimit(f"its archives nest deeper than the limit of {DEEPEST_NESTING}")
         last_ptx: dict[str, bytes] = {}
@@ -93,12 +93,12 @@ class Contents:
             stem = member.name.rpartition(".")[0]
             # A compressed file stands for what is in it.
             place = file.place if kind in COMPRESSED else within(file.place, member.name)
-            inner = _File(
+            inner = _NestedFile(
                 member.name, place, file.depth + 1, file.must_have_code and kind in COMPRESSED, last_ptx.get(stem)
             )
             try:
                 for found in self._in_member(member, inner):
-                    if isinstance(found, Found) and found.image and has_suffix(member.name, (".ptx",)):
+                    if isinstance(found, FoundImage) and found.image and has_suffix(member.name, (".ptx",)):
                         last_ptx = {stem: found.image.data}
                     yield found
             except _PastLimit:
@@ -108,22 +108,22 @@ class Contents:
             except OSError as error:
                 yield placed(unreadable(f"cannot read it: {error.strerror}"), place)
 
-    def _in_member(self, member: Member, file: _File) -> Iterator[Found | InputError]:
+    def _in_member(self, member: Member, file: _NestedFile) -> Iterator[FoundImage | InputError]:
         with contextlib.closing(member.read()) as rest:
             head = next(rest, b"")
             chunks = self._counted(itertools.chain([head], rest), member.size)
             if kind_of(head) is not FileKind.TEXT or has_suffix(member.name, DEVICE_SUFFIXES):
                 with seekable_copy(chunks) as copy:
-                    data = Span.whole(copy)
+                    data = FileSpan.whole(copy)
                     for found in self._in_file(data, file):
-                        if isinstance(found, Found):
+                        if isinstance(found, FoundImage):
                             found = found._replace(size=found.size * member.packed_size // data.size)
                         yield found
-            elif file.must_have_code or has_suffix(member.name, SUFFIXES):
+            elif file.must_have_code or has_suffix(member.name, TEXT_SUFFIXES):
                 text = b"".join(within_size_limit(chunks, member.size))
                 # The sources of other programs have .ll files too: those of flex, and IR for a CPU.
                 if file.must_have_code or has_suffix(member.name, (".ptx",)) or b"nvvm" in text or b"nvptx" in text:
-                    yield Found(Image(text, Code.TEXT, file.place), member.packed_size)
+                    yield FoundImage(Image(text, ImageKind.TEXT, file.place), member.packed_size)
 
     def _counted(self, chunks: Iterable[bytes], stated_size: int) -> Iterator[bytes]:
         self._count(stated_size)

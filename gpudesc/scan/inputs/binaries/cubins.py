@@ -7,8 +7,8 @@ import struct
 from typing import NamedTuple
 
 from gpudesc.findings import unreadable
-from gpudesc.scan.inputs.binaries.elf import Header, header_of, sections_of
-from gpudesc.scan.inputs.binaries.spans import Span, damaged
+from gpudesc.scan.inputs.binaries.elf import ElfHeader, header_of, sections_of
+from gpudesc.scan.inputs.binaries.spans import FileSpan, damaged
 
 # Before sm_90 there is no descriptor and no bulk copy.
 FIRST_ARCHITECTURE = 90
@@ -32,7 +32,7 @@ _OPCODE_MASK = 0x1FF
 _INSTRUCTION_BYTES = 16
 _SYMBOL_INDEX_MASK = 0xFFFFFF
 
-_CODE, _ATTRIBUTES, _TOOL_NOTES = ".text.", ".nv.info.", ".note.nv.tkinfo"
+_CODE_PREFIX, _ATTRIBUTES_PREFIX, _TOOL_NOTES = ".text.", ".nv.info.", ".note.nv.tkinfo"
 _PTX_COPY = ".nv_debug_ptx_txt"
 # An attribute's format, its kind, and its value, which in one format is the size of a longer value that follows.
 _ATTRIBUTE = struct.Struct("<B B H")
@@ -63,7 +63,7 @@ class Cubin(NamedTuple):
 
 
 def read_cubin(data: bytes) -> Cubin:
-    file = Span.whole(io.BytesIO(data))
+    file = FileSpan.whole(io.BytesIO(data))
     header = header_of(file)
     if not header.is_cubin:
         raise damaged("a cubin has no ELF header")
@@ -71,12 +71,12 @@ def read_cubin(data: bytes) -> Cubin:
         return Cubin([], None, header.is_relocatable, architecture)
     if not header.table_offset:
         raise unreadable("the cubin has no table of sections")
-    sections = dict(sections_of(file, (_CODE, _ATTRIBUTES, _TOOL_NOTES, _PTX_COPY)))
+    sections = dict(sections_of(file, (_CODE_PREFIX, _ATTRIBUTES_PREFIX, _TOOL_NOTES, _PTX_COPY)))
     functions = []
     for section_name, section in sections.items():
-        if section_name.startswith(_CODE) and _matters(code := section.contents.read()):
-            name = section_name.removeprefix(_CODE)
-            attributes = sections.get(_ATTRIBUTES + name)
+        if section_name.startswith(_CODE_PREFIX) and _matters(code := section.contents.read()):
+            name = section_name.removeprefix(_CODE_PREFIX)
+            attributes = sections.get(_ATTRIBUTES_PREFIX + name)
             cluster = _cluster(attributes.contents) if attributes else None
             functions.append(CubinFunction(name, section.info & _SYMBOL_INDEX_MASK, cluster, code))
     notes = sections.get(_TOOL_NOTES)
@@ -86,7 +86,7 @@ def read_cubin(data: bytes) -> Cubin:
     return Cubin(functions, option[1].decode() if option else None, header.is_relocatable, architecture, ptx)
 
 
-def _architecture(header: Header) -> int:
+def _architecture(header: ElfHeader) -> int:
     """It moved from the first byte of the flags to the second with version 8 of the format."""
     first, second, *_ = header.flags.to_bytes(4, "little")
     return first if header.abi_version < 8 else second
@@ -98,7 +98,7 @@ def _matters(code: bytes) -> bool:
     return any(halfword & _OPCODE_MASK in _OPCODES for halfword in first_halfwords)
 
 
-def _cluster(attributes: Span) -> int | None:
+def _cluster(attributes: FileSpan) -> int | None:
     rest = attributes
     while rest.size:
         value_format, kind, value = rest.unpack(_ATTRIBUTE, "a function's attribute")

@@ -3,9 +3,9 @@
 import struct
 from typing import NamedTuple
 
-from gpudesc.scan.inputs.binaries.spans import Span, damaged
+from gpudesc.scan.inputs.binaries.spans import FileSpan, damaged
 
-_HEADER = struct.Struct("<4x B B 2x B 7x H H 20x Q I 8x H H")
+_ELF_HEADER = struct.Struct("<4x B B 2x B 7x H H 20x Q I 8x H H")
 _SECTION = struct.Struct("<I I 16x Q Q I I 16x")
 # Where the tables of segments and sections lie, the size of this header, and each table's row size and row count.
 _TABLES = struct.Struct("<32x Q Q 4x H H H H H 2x")
@@ -16,7 +16,7 @@ _NO_BITS = 8
 _INDEX_IS_ELSEWHERE = 0xFFFF
 
 
-class Header(NamedTuple):
+class ElfHeader(NamedTuple):
     word_class: int
     byte_order: int
     abi_version: int
@@ -36,7 +36,7 @@ class Header(NamedTuple):
         return self.type == _RELOCATABLE
 
 
-class _Row(NamedTuple):
+class _SectionHeader(NamedTuple):
     name_offset: int
     type: int
     offset: int
@@ -45,28 +45,28 @@ class _Row(NamedTuple):
     info: int
 
 
-class Section(NamedTuple):
-    contents: Span
+class ElfSection(NamedTuple):
+    contents: FileSpan
     info: int
 
 
-def header_of(file: Span) -> Header:
-    return Header(*file.unpack(_HEADER, "the ELF header"))
+def header_of(file: FileSpan) -> ElfHeader:
+    return ElfHeader(*file.unpack(_ELF_HEADER, "the ELF header"))
 
 
-def size_of_cubin(start: Span) -> int:
+def size_of_cubin(start: FileSpan) -> int:
     """The bytes of the cubin that begins here, or 0 if none does."""
-    if start.size < _HEADER.size or not header_of(start).is_cubin:
+    if start.size < _ELF_HEADER.size or not header_of(start).is_cubin:
         return 0
     segments, sections, header_size, segment_size, segment_count, row_size, rows = start.unpack(_TABLES, "a cubin")
-    if (header_size, row_size) != (_HEADER.size, _SECTION.size) or not sections:
+    if (header_size, row_size) != (_ELF_HEADER.size, _SECTION.size) or not sections:
         return 0
     ends = [section.contents.start + section.contents.size - start.start for _, section in sections_of(start, ("",))]
-    rows = rows or _Row(*start.after(sections).unpack(_SECTION, "the table of sections")).size
+    rows = rows or _SectionHeader(*start.after(sections).unpack(_SECTION, "the table of sections")).size
     return int(max(segments + segment_count * segment_size, sections + rows * row_size, *ends))
 
 
-def sections_of(file: Span, prefixes: tuple[str, ...]) -> list[tuple[str, Section]]:
+def sections_of(file: FileSpan, prefixes: tuple[str, ...]) -> list[tuple[str, ElfSection]]:
     """Those with contents whose names begin with one of the prefixes, each after its name."""
     header = header_of(file)
     # CUDA runs on no other kind of host.
@@ -74,18 +74,18 @@ def sections_of(file: Span, prefixes: tuple[str, ...]) -> list[tuple[str, Sectio
         return []
     # A count or an index that is too large for the header stands in the first row.
     table = file.after(header.table_offset)
-    first = _Row(*table.unpack(_SECTION, "the table of sections"))
+    first = _SectionHeader(*table.unpack(_SECTION, "the table of sections"))
     count = header.section_count or first.size
     names_index = first.link if header.names_index == _INDEX_IS_ELSEWHERE else header.names_index
     if names_index >= count:
         raise damaged("its sections have no names")
     table = table.part(0, count * _SECTION.size, "the table of sections")
-    rows = [_Row(*fields) for fields in _SECTION.iter_unpack(table.read())]
+    rows = [_SectionHeader(*fields) for fields in _SECTION.iter_unpack(table.read())]
     names = file.part(rows[names_index].offset, rows[names_index].size, "the list of section names").read()
     wanted = tuple(prefix.encode() for prefix in prefixes)
     sections = []
     for row in rows:
         if row.type != _NO_BITS and names.startswith(wanted, row.name_offset):
             name = names[row.name_offset : names.find(0, row.name_offset)].decode(errors="replace")
-            sections.append((name, Section(file.part(row.offset, row.size, "a section"), row.info)))
+            sections.append((name, ElfSection(file.part(row.offset, row.size, "a section"), row.info)))
     return sections

@@ -8,15 +8,15 @@ from typing import NamedTuple
 from gpudesc.findings import InputError
 from gpudesc.scan.inputs.binaries.elf import size_of_cubin
 from gpudesc.scan.inputs.binaries.fatbins import FATBIN_START, fatbin_size, is_fatbin
-from gpudesc.scan.inputs.binaries.spans import Span
-from gpudesc.scan.inputs.loading import SIZE_LIMIT
+from gpudesc.scan.inputs.binaries.spans import FileSpan
+from gpudesc.scan.inputs.loading import TEXT_LIMIT
 
 _PTX_HEADER = re.compile(rb"\.version[ \t]++\d++\.\d\s++(?>(?://[^\n]*+\s++)*)\.target[ \t]++sm_\d")
 _LONGEST_PTX_HEADER = 1024
 _NO_TEXT = re.compile(rb"[\0-\x08\x0e-\x1f]")
 
 
-class Signature(enum.Enum):
+class Magic(enum.Enum):
     """The bytes with which each form of code begins."""
 
     FATBIN = FATBIN_START
@@ -25,37 +25,37 @@ class Signature(enum.Enum):
 
 
 class Embedded(NamedTuple):
-    signature: Signature
-    contents: Span
+    signature: Magic
+    contents: FileSpan
 
 
-def embedded_in(data: Span, signatures: Sequence[Signature]) -> Iterator[Embedded | InputError]:
+def embedded_in(data: FileSpan, signatures: Sequence[Magic]) -> Iterator[Embedded | InputError]:
     """In the order of the bytes. What lies inside one of them is not given again."""
     end = 0
     for offset, magic in data.search([signature.value for signature in signatures]):
         if offset < end:
             continue
         try:
-            if found := _embedded_at(data.after(offset), Signature(magic)):
+            if found := _embedded_at(data.after(offset), Magic(magic)):
                 end = offset + found.contents.size
                 yield found
         except InputError as error:
             yield error
 
 
-def _embedded_at(start: Span, signature: Signature) -> Embedded | None:
+def _embedded_at(start: FileSpan, signature: Magic) -> Embedded | None:
     """None if the bytes only happen to be those of the signature."""
     match signature:
-        case Signature.FATBIN:
+        case Magic.FATBIN:
             size = fatbin_size(start) if is_fatbin(start) else 0
-        case Signature.CUBIN:
+        case Magic.CUBIN:
             size = size_of_cubin(start)
-        case Signature.PTX:
+        case Magic.PTX:
             size = _size_of_ptx(start)
     return Embedded(signature, start.part(0, size, f"a {signature.name.lower()} in its data")) if size else None
 
 
-def _size_of_ptx(start: Span) -> int:
+def _size_of_ptx(start: FileSpan) -> int:
     """A string ends with a zero byte. An array may have none, and then ends with the last whole line."""
     if not _PTX_HEADER.match(start.head(_LONGEST_PTX_HEADER)):
         return 0
@@ -63,6 +63,6 @@ def _size_of_ptx(start: Span) -> int:
     for chunk in start.chunks():
         end = _NO_TEXT.search(chunk)
         text += chunk[: end.start()] if end else chunk
-        if end or len(text) > SIZE_LIMIT:
+        if end or len(text) > TEXT_LIMIT:
             break
     return len(text) if text.endswith(b"}") else text.rfind(b"\n") + 1

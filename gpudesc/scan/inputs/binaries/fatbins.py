@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpudesc.scan.inputs.binaries.spans import Span, damaged
+from gpudesc.scan.inputs.binaries.spans import FileSpan, damaged
 from gpudesc.scan.inputs.file_kinds import FATBIN_MAGIC
 
 # The magic, the version, and the sizes of this header and of the entries.
@@ -17,7 +17,7 @@ _FATBIN = struct.Struct("<4s H H Q")
 # The kind, the version, the sizes of this header and of the code, the architecture and the flags.
 _ENTRY = struct.Struct("<H H I Q 12x I 8x Q 16x")
 _BUNDLE_COUNT = struct.Struct("<I")
-_VERSION, _ENTRY_VERSION = 1, 0x101
+_FATBIN_VERSION, _ENTRY_VERSION = 1, 0x101
 _SUFFIX_FLAGS = {"a": 1 << 20, "f": 1 << 21}
 # Each bit is another way to compress.
 _COMPRESSION_FLAGS = 0xF000
@@ -25,7 +25,7 @@ _MOST_PADDING = 1 << 12
 _LONGEST_ENTRY_HEADER = 1 << 24
 
 # How every fatbin begins.
-FATBIN_START = _FATBIN.pack(FATBIN_MAGIC, _VERSION, _FATBIN.size, 0)[:8]
+FATBIN_START = _FATBIN.pack(FATBIN_MAGIC, _FATBIN_VERSION, _FATBIN.size, 0)[:8]
 
 
 class EntryKind(enum.IntEnum):
@@ -38,18 +38,18 @@ class EntryKind(enum.IntEnum):
     BUNDLE = 0x100
 
 
-class Entry(NamedTuple):
+class FatbinEntry(NamedTuple):
     """`contents` begins with the entry's header, and `code` follows that. `kind` may be none of `EntryKind`."""
 
     kind: int
     architecture: int
     target: str
-    contents: Span
-    code: Span
+    contents: FileSpan
+    code: FileSpan
     is_compressed: bool
 
 
-def fatbins_in(section: Span) -> Iterator[list[Entry]]:
+def fatbins_in(section: FileSpan) -> Iterator[list[FatbinEntry]]:
     """A linker puts the fatbins of its objects one after another, with zeros to align them."""
     rest = section
     while rest.size:
@@ -62,14 +62,14 @@ def fatbins_in(section: Span) -> Iterator[list[Entry]]:
         rest = rest.after(size)
 
 
-def fatbin_size(start: Span) -> int:
+def fatbin_size(start: FileSpan) -> int:
     magic, _, header_size, size = start.unpack(_FATBIN, "a fatbin's header")
     if magic != FATBIN_MAGIC or header_size < _FATBIN.size:
         raise damaged("a fatbin has no header")
     return int(header_size + size)
 
 
-def is_fatbin(start: Span) -> bool:
+def is_fatbin(start: FileSpan) -> bool:
     """Whether an entry follows the header. The code of a program that writes fatbins has their first bytes too."""
     if start.size < _FATBIN.size + _ENTRY.size:
         return False
@@ -78,7 +78,7 @@ def is_fatbin(start: Span) -> bool:
     return bool(fits and version >> 8 == _ENTRY_VERSION >> 8)
 
 
-def _entries(fatbin: Span) -> Iterator[Entry]:
+def _entries(fatbin: FileSpan) -> Iterator[FatbinEntry]:
     rest = fatbin.after(fatbin.unpack(_FATBIN, "a fatbin's header")[2])
     while rest.size:
         kind, _, header_size, size, architecture, flags = rest.unpack(_ENTRY, "an entry of a fatbin")
@@ -86,15 +86,17 @@ def _entries(fatbin: Span) -> Iterator[Entry]:
             raise damaged("an entry of a fatbin has no header")
         contents = rest.part(0, header_size + size, "an entry of a fatbin")
         target = f"sm_{architecture}" + "".join(letter for letter, flag in _SUFFIX_FLAGS.items() if flags & flag)
-        yield Entry(kind, architecture, target, contents, contents.after(header_size), bool(flags & _COMPRESSION_FLAGS))
+        yield FatbinEntry(
+            kind, architecture, target, contents, contents.after(header_size), bool(flags & _COMPRESSION_FLAGS)
+        )
         rest = rest.after(contents.size)
 
 
-def images_in_bundle(bundle: Entry) -> int:
+def images_in_bundle(bundle: FatbinEntry) -> int:
     """How many images a bundle says that it holds."""
     return int(bundle.contents.after(_ENTRY.size).unpack(_BUNDLE_COUNT, "an entry of a fatbin")[0])
 
 
-def fatbin_of(entry: Entry) -> bytes:
+def fatbin_of(entry: FatbinEntry) -> bytes:
     """A fatbin with this entry alone."""
-    return _FATBIN.pack(FATBIN_MAGIC, _VERSION, _FATBIN.size, entry.contents.size) + entry.contents.read()
+    return _FATBIN.pack(FATBIN_MAGIC, _FATBIN_VERSION, _FATBIN.size, entry.contents.size) + entry.contents.read()

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from gpudesc.findings import InputError, unreadable
 from gpudesc.scan.inputs.binaries.cubins import FIRST_ARCHITECTURE
 from gpudesc.scan.inputs.binaries.elf import header_of, sections_of
-from gpudesc.scan.inputs.binaries.embedded import Embedded, Signature, embedded_in
-from gpudesc.scan.inputs.binaries.fatbins import Entry, EntryKind, fatbin_of, fatbins_in, images_in_bundle
+from gpudesc.scan.inputs.binaries.embedded import Embedded, Magic, embedded_in
+from gpudesc.scan.inputs.binaries.fatbins import EntryKind, FatbinEntry, fatbin_of, fatbins_in, images_in_bundle
 from gpudesc.scan.inputs.binaries.listings import unbundled
-from gpudesc.scan.inputs.binaries.spans import Span
+from gpudesc.scan.inputs.binaries.spans import FileSpan
 from gpudesc.scan.inputs.binaries.unlinked import LINK_FIRST, TILE_IR_HINT, refuse_host_lto
 from gpudesc.scan.inputs.file_kinds import FileKind
 
@@ -21,7 +21,7 @@ _UNLINKED, _LINKED = "__nv_relfatbin", ".nv_fatbin"
 _KNOWN_KINDS = frozenset(EntryKind)
 
 
-class Code(enum.Enum):
+class ImageKind(enum.Enum):
     """A `TEXT` is a file in an archive, in any language."""
 
     CUBIN = "cubin"
@@ -36,7 +36,7 @@ class Image(NamedTuple):
     """
 
     data: bytes
-    code: Code
+    kind: ImageKind
     place: str = ""
     target: str = ""
     is_compressed: bool = False
@@ -45,10 +45,10 @@ class Image(NamedTuple):
     @property
     def part(self) -> str | None:
         """Where it lies in its file, as in "gemm.o, sm_100a PTX"."""
-        return within(self.place, f"{self.target} {self.code.value}" if self.target else "") or None
+        return within(self.place, f"{self.target} {self.kind.value}" if self.target else "") or None
 
 
-class Found(NamedTuple):
+class FoundImage(NamedTuple):
     """`image` is None for device code that need not be read. `size` is what it takes of the file."""
 
     image: Image | None
@@ -65,21 +65,21 @@ def placed(error: InputError, place: str) -> InputError:
     return unreadable(f"{place}: {cause.message}", cause.hint) if place else error
 
 
-def images_in(file: Span, kind: FileKind, place: str = "") -> Iterator[Found | InputError]:
+def images_in(file: FileSpan, kind: FileKind, place: str = "") -> Iterator[FoundImage | InputError]:
     """The error of an entry that cannot be read is given in its place, so that it stops no other."""
     if kind is FileKind.FATBIN:
         for entries in fatbins_in(file):
             yield from _images_in_fatbin(entries, place)
     elif kind is not FileKind.ELF:
         # Bytecode and editors' files have PTX in their strings that no program loads, so only ELF is searched for it.
-        yield from _images_in_data([file], place, (Signature.FATBIN, Signature.CUBIN))
+        yield from _images_in_data([file], place, (Magic.FATBIN, Magic.CUBIN))
     elif header_of(file).is_cubin:
-        yield Found(Image(file.read(), Code.CUBIN, place), file.size)
+        yield FoundImage(Image(file.read(), ImageKind.CUBIN, place), file.size)
     else:
         yield from _images_in_host(file, place)
 
 
-def _images_in_host(file: Span, place: str) -> Iterator[Found | InputError]:
+def _images_in_host(file: FileSpan, place: str) -> Iterator[FoundImage | InputError]:
     sections = sections_of(file, (_UNLINKED, _LINKED))
     unlinked, linked = (
         [entries for name, each in sections if name.startswith(wanted) for entries in fatbins_in(each.contents)]
@@ -93,12 +93,14 @@ def _images_in_host(file: Span, place: str) -> Iterator[Found | InputError]:
         yield from _images_in_fatbin(entries, place)
     # Past the first byte, because the file itself begins as a cubin does.
     rest = file.after(1).without([section.contents for _, section in sections])
-    yield from _images_in_data(rest, place, list(Signature))
+    yield from _images_in_data(rest, place, list(Magic))
     if not sections:
         refuse_host_lto(file)
 
 
-def _images_in_data(spans: Sequence[Span], place: str, signatures: Sequence[Signature]) -> Iterator[Found | InputError]:
+def _images_in_data(
+    spans: Sequence[FileSpan], place: str, signatures: Sequence[Magic]
+) -> Iterator[FoundImage | InputError]:
     for span in spans:
         for found in embedded_in(span, signatures):
             if isinstance(found, InputError):
@@ -107,20 +109,22 @@ def _images_in_data(spans: Sequence[Span], place: str, signatures: Sequence[Sign
                 yield from _images_of(found, within(place, f"data at {found.contents.start:#x}"))
 
 
-def _images_of(found: Embedded, place: str) -> Iterator[Found | InputError]:
+def _images_of(found: Embedded, place: str) -> Iterator[FoundImage | InputError]:
     contents = found.contents
-    if found.signature is Signature.FATBIN:
+    if found.signature is Magic.FATBIN:
         try:
             yield from images_in(contents, FileKind.FATBIN, place)
         except InputError as error:
             yield placed(error, place)
     else:
-        yield Found(Image(contents.read(), Code[found.signature.name], place), contents.size)
+        yield FoundImage(Image(contents.read(), ImageKind[found.signature.name], place), contents.size)
 
 
-def _images_in_fatbin(entries: Sequence[Entry], place: str, newest_linked: int = 0) -> Iterator[Found | InputError]:
+def _images_in_fatbin(
+    entries: Sequence[FatbinEntry], place: str, newest_linked: int = 0
+) -> Iterator[FoundImage | InputError]:
     """`newest_linked` is the latest architecture for which the file has a cubin that was linked from this fatbin."""
-    images: list[Found] = []
+    images: list[FoundImage] = []
     for entry in entries:
         try:
             images += _images_of_entry(entry, place)
@@ -128,11 +132,12 @@ def _images_in_fatbin(entries: Sequence[Entry], place: str, newest_linked: int =
             yield placed(error, place)
     # PTX says more than its cubin. The suffix counts: PTX for sm_90 lacks the MMAs of a cubin for sm_90a.
     modules, cubins = (
-        Counter(image.target for image, _ in images if image and image.code is code) for code in (Code.PTX, Code.CUBIN)
+        Counter(image.target for image, _ in images if image and image.kind is kind)
+        for kind in (ImageKind.PTX, ImageKind.CUBIN)
     )
     for image, size in images:
-        has_ptx = image and image.code is Code.CUBIN and modules[image.target] >= cubins[image.target]
-        yield Found(None if has_ptx else image, size)
+        has_ptx = image and image.kind is ImageKind.CUBIN and modules[image.target] >= cubins[image.target]
+        yield FoundImage(None if has_ptx else image, size)
     compiled = {*modules, *cubins}
     for entry in entries:
         if entry.architecture < FIRST_ARCHITECTURE or entry.target in compiled:
@@ -144,7 +149,7 @@ def _images_in_fatbin(entries: Sequence[Entry], place: str, newest_linked: int =
             yield placed(unreadable(f"its code for {entry.target} is {FileKind.TILE_IR.value}", TILE_IR_HINT), place)
 
 
-def _images_of_entry(entry: Entry, place: str) -> list[Found]:
+def _images_of_entry(entry: FatbinEntry, place: str) -> list[FoundImage]:
     size = entry.contents.size
     if entry.kind not in _KNOWN_KINDS:
         hint = "Is the file damaged, or from a newer CUDA? Scan what `cuobjdump -xelf all -xptx all` extracts from it."
@@ -153,9 +158,13 @@ def _images_of_entry(entry: Entry, place: str) -> list[Found]:
         parts = unbundled(fatbin_of(entry))
         if len(parts) < images_in_bundle(entry):
             raise unreadable("a concatenated entry holds code that is neither PTX nor a cubin", LINK_FIRST)
-        codes = {True: Code.PTX, False: Code.CUBIN}
-        return [Found(Image(each.data, codes[each.is_ptx], place, each.target), size // len(parts)) for each in parts]
+        kinds = {True: ImageKind.PTX, False: ImageKind.CUBIN}
+        return [
+            FoundImage(Image(each.data, kinds[each.is_ptx], place, each.target), size // len(parts)) for each in parts
+        ]
     if entry.kind not in (EntryKind.PTX, EntryKind.CUBIN) or entry.architecture < FIRST_ARCHITECTURE:
-        return [Found(None, size)]
+        return [FoundImage(None, size)]
     data = fatbin_of(entry) if entry.is_compressed else entry.code.read()
-    return [Found(Image(data, Code[EntryKind(entry.kind).name], place, entry.target, entry.is_compressed), size)]
+    return [
+        FoundImage(Image(data, ImageKind[EntryKind(entry.kind).name], place, entry.target, entry.is_compressed), size)
+    ]

@@ -7,15 +7,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 from gpudesc.findings import InputError, unreadable
 from gpudesc.scan.inputs.file_kinds import HEAD_BYTES
-
-_CHUNK_BYTES = 1 << 20
+from gpudesc.scan.inputs.loading import READ_BYTES
 
 
 def damaged(cause: str) -> InputError:
     return unreadable(f"the binary is damaged: {cause}", "Was it copied or built to its end?")
 
 
-class Span(NamedTuple):
+class FileSpan(NamedTuple):
     """`size` bytes from `start` in a stream."""
 
     stream: BinaryIO
@@ -23,18 +22,18 @@ class Span(NamedTuple):
     size: int
 
     @classmethod
-    def whole(cls, stream: BinaryIO) -> "Span":
+    def whole(cls, stream: BinaryIO) -> "FileSpan":
         return cls(stream, 0, stream.seek(0, io.SEEK_END))
 
-    def part(self, offset: int, size: int, what: str) -> "Span":
+    def part(self, offset: int, size: int, what: str) -> "FileSpan":
         """`what` names the part in the error, if it does not fit."""
         if offset + size > self.size:
             raise damaged(f"{what} is cut short")
-        return Span(self.stream, self.start + offset, size)
+        return FileSpan(self.stream, self.start + offset, size)
 
-    def after(self, offset: int) -> "Span":
+    def after(self, offset: int) -> "FileSpan":
         offset = min(offset, self.size)
-        return Span(self.stream, self.start + offset, self.size - offset)
+        return FileSpan(self.stream, self.start + offset, self.size - offset)
 
     def head(self, size: int) -> bytes:
         self.stream.seek(self.start)
@@ -46,26 +45,26 @@ class Span(NamedTuple):
     def chunks(self) -> Generator[bytes, None, None]:
         """Its bytes, in pieces of which the first is its head."""
         yield self.head(HEAD_BYTES)
-        for offset in range(HEAD_BYTES, self.size, _CHUNK_BYTES):
-            yield self.after(offset).head(_CHUNK_BYTES)
+        for offset in range(HEAD_BYTES, self.size, READ_BYTES):
+            yield self.after(offset).head(READ_BYTES)
 
     def search(self, needles: Sequence[bytes]) -> Iterator[tuple[int, bytes]]:
         """Each offset at which one of the needles lies, in order, with that needle."""
         overlap = max(map(len, needles)) - 1
-        for offset in range(0, self.size, _CHUNK_BYTES):
-            chunk, found = self.after(offset).head(_CHUNK_BYTES + overlap), []
+        for offset in range(0, self.size, READ_BYTES):
+            chunk, found = self.after(offset).head(READ_BYTES + overlap), []
             for needle in needles:
                 index = chunk.find(needle)
-                while 0 <= index < _CHUNK_BYTES:
+                while 0 <= index < READ_BYTES:
                     found.append((offset + index, needle))
                     index = chunk.find(needle, index + 1)
             yield from sorted(found)
 
-    def without(self, parts: Sequence["Span"]) -> list["Span"]:
+    def without(self, parts: Sequence["FileSpan"]) -> list["FileSpan"]:
         """What lies before, between and after some parts of it."""
         gaps, position = [], self.start
         for start, size in sorted((part.start, part.size) for part in parts):
-            gaps.append(Span(self.stream, position, max(start - position, 0)))
+            gaps.append(FileSpan(self.stream, position, max(start - position, 0)))
             position = max(position, start + size)
         return [*gaps, self.after(position - self.start)]
 

@@ -2,7 +2,7 @@
 
 from gpudesc.findings import unreadable
 from gpudesc.scan.inputs.binaries.elf import sections_of
-from gpudesc.scan.inputs.binaries.spans import Span
+from gpudesc.scan.inputs.binaries.spans import FileSpan
 from gpudesc.scan.inputs.file_kinds import FileKind
 
 LINK_FIRST = "It has PTX or cubins only once it is linked. Scan what is linked from it, and --exclude this file."
@@ -20,7 +20,7 @@ def _in_a_bitstream(word: bytes) -> list[bytes]:
     return [(bits << shift).to_bytes(whole_bytes + 2, "little")[1:whole_bytes] for shift in range(8)]
 
 
-def refuse_ir(file: Span, kind: FileKind, name: str, *, must_have_code: bool) -> None:
+def refuse_ir(file: FileSpan, kind: FileKind, name: str, *, must_have_code: bool) -> None:
     """Raise if a file of one of the kinds of IR may hold kernels. A host's bitcode, libdevice and OptiX IR do not."""
     if kind is FileKind.BITCODE:
         is_for_a_gpu = "libdevice" not in name and any(file.search(_in_a_bitstream(b"nvptx64-")))
@@ -36,7 +36,7 @@ def refuse_ir(file: Span, kind: FileKind, name: str, *, must_have_code: bool) ->
         raise unreadable(f"this is {kind.value}", LINK_FIRST)
 
 
-def refuse_host_lto(file: Span) -> None:
+def refuse_host_lto(file: FileSpan) -> None:
     """Raise for an object of GCC's -flto that has a fatbin, which is compressed along with the host's IR."""
     if any(any(section.contents.search(_REGISTRATIONS)) for _, section in sections_of(file, (_GCC_SYMBOLS,))):
         raise unreadable("its fatbin is inside GCC's IR for link-time optimisation", LINK_FIRST)

@@ -69,14 +69,16 @@ class Algebra:
 
     def low_bits(self, form: Affine, bits: int) -> Affine:
         """The number that the low bits spell: from 0 to below 2 to the `bits`."""
-        if within := _within_one_turn(form, 1 << bits):
+        if within := _without_wrap(form, 1 << bits):
             return within
         form = form.modulo(bits)
-        if within := _within_one_turn(form, 1 << bits):
+        if within := _without_wrap(form, 1 << bits):
             return within
         step = lowest_bit(form.step)
         varying, varying_bits = form.divided(step), bits - (step.bit_length() - 1)
-        unknown = self.unknown((varying, varying_bits), ones(varying_bits), _cause_of_rest(form, 1 << varying_bits))
+        unknown = self.unknown(
+            (varying, varying_bits), ones(varying_bits), _cause_of_remainder(form, 1 << varying_bits)
+        )
         unknown.low = varying, varying_bits
         return Affine.of(unknown, step).offset(form.constant % step)
 
@@ -107,9 +109,9 @@ class Algebra:
         if divisor == lowest_bit(divisor):
             return self.low_bits(form, divisor.bit_length() - 1)
         form = Affine(form.constant % divisor, tuple([term for term in form.terms if term[1] % divisor]))
-        if within := _within_one_turn(form, divisor):
+        if within := _without_wrap(form, divisor):
             return within
-        return Affine.of(self.unknown(("remainder", form, divisor), divisor - 1, _cause_of_rest(form, divisor)))
+        return Affine.of(self.unknown(("remainder", form, divisor), divisor - 1, _cause_of_remainder(form, divisor)))
 
     def _with_remainders(self, form: Affine, bits: int | None) -> Affine:
         """Compilers spell `i % n` as `i - i / n * n`. So `i / n * n` becomes `i - i % n` where `i` then cancels."""
@@ -150,7 +152,7 @@ def _breadth(form: Affine) -> int:
     return most - least
 
 
-def _within_one_turn(form: Affine, modulus: int) -> Affine | None:
+def _without_wrap(form: Affine, modulus: int) -> Affine | None:
     """The remainder, if the form never wraps."""
     least, most = form.bounds()
     turns = least // modulus
@@ -178,6 +180,6 @@ def _cause_of(form: Affine) -> Cause:
     return causes.pop() if len(causes) == 1 else Cause.OTHER
 
 
-def _cause_of_rest(form: Affine, modulus: int) -> Cause:
+def _cause_of_remainder(form: Affine, modulus: int) -> Cause:
     """The remainder of a counter by a small number goes round a ring."""
     return Cause.STAGE if modulus <= FEW and form.has(Cause.TRIP, Cause.STAGE) else _cause_of(form)

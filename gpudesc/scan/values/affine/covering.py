@@ -29,7 +29,7 @@ class Spread(NamedTuple):
         return cls(shared, rests, min(least for least, _ in bounds), max(most for _, most in bounds), step)
 
     @property
-    def values(self) -> int:
+    def count_of_values(self) -> int:
         """How many values lie within the bounds."""
         return (self.most - self.least) // self.step + 1 if self.step else 1
 

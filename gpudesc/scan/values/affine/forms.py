@@ -76,7 +76,7 @@ class Affine(NamedTuple):
     def plus(self, other: "Affine") -> "Affine":
         if not (self.terms and other.terms):
             return Affine(self.constant + other.constant, self.terms or other.terms)
-        return Affine(self.constant + other.constant, gathered(self.terms + other.terms))
+        return Affine(self.constant + other.constant, _gathered(self.terms + other.terms))
 
     def minus(self, other: "Affine") -> "Affine":
         if self.terms == other.terms:
@@ -134,7 +134,7 @@ class Affine(NamedTuple):
                 waiting += inner.terms
             else:
                 kept.append((unknown, factor))
-        terms = [(unknown, _reduced(factor, modulus)) for unknown, factor in gathered(kept) if factor % modulus]
+        terms = [(unknown, _reduced(factor, modulus)) for unknown, factor in _gathered(kept) if factor % modulus]
         return Affine(constant % modulus, tuple(terms))
 
     def has(self, *causes: Cause) -> bool:
@@ -144,7 +144,7 @@ class Affine(NamedTuple):
 ZERO, ONE = Affine(0), Affine(1)
 
 
-def gathered(terms: Iterable[tuple[Unknown, int]]) -> Terms:
+def _gathered(terms: Iterable[tuple[Unknown, int]]) -> Terms:
     factors: dict[Unknown, int] = {}
     for unknown, factor in terms:
         factors[unknown] = factors.get(unknown, 0) + factor

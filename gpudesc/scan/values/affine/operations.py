@@ -8,7 +8,7 @@ from gpudesc.bits.known import KnownBits, signed
 from gpudesc.phrases import runs_of
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
-from gpudesc.scan.ir.ops import COMPARISONS, Op
+from gpudesc.scan.ir.ops import COMPARED, Op
 from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.covering import covering
 from gpudesc.scan.values.affine.forms import ONE, RINGS, ZERO, Affine, Cause, Unknown
@@ -19,13 +19,12 @@ WARP_SIZE = 32
 
 # What is left of a start address's mask once a compiler has dropped the bits that a 1024-byte alignment clears.
 _LEAST_ADDRESS_MASK = 0xFF
-_REMEMBERED = 4096
-COMPARED = {op: comparison for comparison, op in COMPARISONS.items()}
+_CACHED_RESULTS = 4096
 # An operation that is not linear, the width of its result, and the widths and forms of its arguments.
 _Key = tuple[Op, int, tuple[int, ...], tuple[Affine, ...]]
 
 
-class Question(NamedTuple):
+class Comparison(NamedTuple):
     """A comparison asks whether a `difference` is zero, or else whether it is negative. It holds for this `answer`."""
 
     difference: Affine
@@ -38,7 +37,7 @@ def constant_form(value: int, width: int) -> Affine:
     return Affine(signed(value, width) if width > 1 else value)
 
 
-class Operations:
+class AffineOperations:
     """A node's value has the low bits of its form, as many as it is wide."""
 
     def __init__(self, algebra: Algebra) -> None:
@@ -55,7 +54,7 @@ class Operations:
             return args[0].plus(self._algebra.anything(node, node.width, 1 << node.args[0].width))
         key = op, node.width, tuple([arg.width for arg in node.args]), args
         if key not in self._results:
-            if len(self._results) > _REMEMBERED:
+            if len(self._results) > _CACHED_RESULTS:
                 self.forget()
             self._results[key] = self._tightest(key)
         return self._results[key]
@@ -100,11 +99,11 @@ class Operations:
         if op is Op.SIGN_EXTEND:
             return self._algebra.signed(args[0], widths[0])
         numbers = [arg.constant & ones(own) for arg, own in zip(args[1:], widths[1:], strict=True) if not arg.terms]
-        if len(numbers) == len(args) - 1 and (result := self._with_numbers(op, width, args[0], numbers)):
+        if len(numbers) == len(args) - 1 and (result := self._with_constants(op, width, args[0], numbers)):
             return result
         return self._with_forms(op, width, widths, args) or self._algebra.anything(key, width)
 
-    def _with_numbers(self, op: Op, width: int, form: Affine, numbers: Sequence[int]) -> Affine | None:
+    def _with_constants(self, op: Op, width: int, form: Affine, numbers: Sequence[int]) -> Affine | None:
         """An operation of which only the first argument varies."""
         algebra = self._algebra
         match op, numbers:
@@ -146,11 +145,11 @@ class Operations:
             case Op.MULTIPLY, [a, b]:
                 return algebra.anything((op, a, b), width, _multiple(a, width) * _multiple(b, width))
             case Op.AND, [a, b]:
-                return self._both(a, b, width)
+                return self._and(a, b, width)
             case Op.OR, [a, b]:
-                return self._either(a, b, width)
+                return self._or(a, b, width)
             case Op.XOR, [a, b]:
-                return algebra.sum(a, b).minus(self._both(a, b, width).times(2))
+                return algebra.sum(a, b).minus(self._and(a, b, width).times(2))
             case Op.INSERT, [part, whole, Affine(position, ()), Affine(length, ())]:
                 if 0 <= position < position + length <= width and length <= widths[0]:
                     kept = self._masked(whole, ones(width) & ~(ones(length) << position))
@@ -181,7 +180,7 @@ class Operations:
         known = self._algebra.known_bits(form, width)
         return ones(width) & ~known.mask | known.value
 
-    def _both(self, a: Affine, b: Affine, width: int) -> Affine:
+    def _and(self, a: Affine, b: Affine, width: int) -> Affine:
         if not a.terms:
             a, b = b, a
         possible = self._possible_ones(a, width) & self._possible_ones(b, width)
@@ -193,25 +192,25 @@ class Operations:
         cause = Cause.CHOICE if width == 1 else Cause.OTHER
         return self._algebra.between((Op.AND, a, b, width), 0, possible, lowest_bit(possible), cause)
 
-    def _either(self, a: Affine, b: Affine, width: int) -> Affine:
-        both = self._both(a, b, width)
+    def _or(self, a: Affine, b: Affine, width: int) -> Affine:
+        both = self._and(a, b, width)
         if not a.terms:
             a, b = b, a
         if both == ZERO or b.terms:
             return self._algebra.sum(a, b).minus(both)
         return self._masked(a, ones(width) & ~b.constant).offset(b.constant)
 
-    def question(self, op: Op, width: int, a: Affine, b: Affine) -> Question:
+    def comparison(self, op: Op, width: int, a: Affine, b: Affine) -> Comparison:
         algebra, (test, is_signed) = self._algebra, COMPARED[op]
         if test in ("eq", "ne"):
-            return Question(algebra.signed(a.minus(b), width), is_equality=True, answer=test == "eq")
+            return Comparison(algebra.signed(a.minus(b), width), is_equality=True, answer=test == "eq")
         if test in ("gt", "le"):
             a, b = b, a
         number = algebra.signed if is_signed else algebra.low_bits
-        return Question(number(a, width).minus(number(b, width)), is_equality=False, answer=test in ("lt", "gt"))
+        return Comparison(number(a, width).minus(number(b, width)), is_equality=False, answer=test in ("lt", "gt"))
 
     def _compare(self, op: Op, width: int, a: Affine, b: Affine) -> Affine:
-        difference, is_equality, answer = self.question(op, width, a, b)
+        difference, is_equality, answer = self.comparison(op, width, a, b)
         least, most = difference.bounds()
         always, never = (least == most == 0, least > 0 or most < 0) if is_equality else (most < 0, least >= 0)
         if always or never:

@@ -11,12 +11,12 @@ from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.covering import Spread, covering
 from gpudesc.scan.values.affine.forms import FEW, RINGS, Affine, Cause
-from gpudesc.scan.values.affine.operations import WARP_SIZE, Operations, constant_form
+from gpudesc.scan.values.affine.operations import WARP_SIZE, AffineOperations, constant_form
 from gpudesc.scan.values.bits.trips import trip_count
 from gpudesc.scan.values.solver import SparseSolver
 
 # No loop is taken to run longer. Otherwise every multiple of a counter might wrap, and no `i % n` could be followed.
-MOST_TRIPS = 1 << 23
+_LONGEST_LOOP = 1 << 23
 
 _LARGEST_CLUSTER = 16
 _WARPS_IN_CTA = 32
@@ -25,7 +25,7 @@ _RING_ROUNDS, _LARGEST_RING = FEW + 2, 400
 _ROUNDS_TO_SETTLE = 12
 _DEEPEST_CONDITION = 8
 _SMALL_STEPS = range(65)
-_STEPS = COPIES | {Op.ADD, Op.SUBTRACT}
+_COUNTER_OPS = COPIES | {Op.ADD, Op.SUBTRACT}
 # In a cycle, for a node that no value has reached yet. It is told by identity.
 _UNREACHED = Affine(0)
 
@@ -36,7 +36,7 @@ class AffineSolver(SparseSolver[Affine]):
     def __init__(self, layout: SharedLayout) -> None:
         super().__init__()
         self.algebra, self._layout = Algebra(), layout
-        self._operations = Operations(self.algebra)
+        self._operations = AffineOperations(self.algebra)
         self.rank = self.algebra.unknown("rank", _LARGEST_CLUSTER - 1, Cause.RANK)
         self._trips: dict[LoopPhi, Affine] = {}
 
@@ -84,7 +84,7 @@ class AffineSolver(SparseSolver[Affine]):
 
     def _arriving(self, node: Node) -> list[Affine]:
         """What the edges into a join bring."""
-        join, forms = node.op, []
+        phi, forms = node.op, []
         # Conditions cost lifting, so they are asked for only where they can pick an offset or bound a ring.
         first = self[node.args[0]]
         picks_offset = any(self[arg].terms == first.terms and self[arg] != first for arg in node.args)
@@ -92,15 +92,15 @@ class AffineSolver(SparseSolver[Affine]):
             form = self[arg]
             if form is _UNREACHED:
                 continue
-            if isinstance(join, MergePhi) and (picks_offset or form.has(*RINGS)):
-                forms += self.under(form, join.conditions(edge))
-            elif isinstance(join, LoopPhi) and edge == len(node.args) - 1 and form.has(*RINGS):
-                forms += self.under(form, join.conditions())
+            if isinstance(phi, MergePhi) and (picks_offset or form.has(*RINGS)):
+                forms += self._under(form, phi.conditions(edge))
+            elif isinstance(phi, LoopPhi) and edge == len(node.args) - 1 and form.has(*RINGS):
+                forms += self._under(form, phi.conditions())
             else:
                 forms.append(form)
         return forms
 
-    def under(self, form: Affine, conditions: Sequence[Node]) -> list[Affine]:
+    def _under(self, form: Affine, conditions: Sequence[Node]) -> list[Affine]:
         """The form; or, if these predicates rule out some of its stages or trips, its value in each of the others.
 
         It is none at all if they cannot hold.
@@ -132,7 +132,7 @@ class AffineSolver(SparseSolver[Affine]):
 
     def solve_cycle(self, cycle: Sequence[Node]) -> None:
         """As a counter, else as a ring, else by the low bits that never change."""
-        only_steps = all(node.op in _STEPS or isinstance(node.op, LoopPhi) for node in cycle)
+        only_steps = all(node.op in _COUNTER_OPS or isinstance(node.op, LoopPhi) for node in cycle)
         if only_steps and self._solve_counter(cycle):
             return
         for node in cycle:
@@ -146,7 +146,9 @@ class AffineSolver(SparseSolver[Affine]):
             changed = False
             for node in cycle:
                 new = (
-                    self._head(node, unbounded, counts_up) if isinstance(node.op, LoopPhi) else self.compute(node, True)
+                    self._loop_phi(node, unbounded, counts_up)
+                    if isinstance(node.op, LoopPhi)
+                    else self.compute(node, True)
                 )
                 if new != self[node] or (new is _UNREACHED) != (self[node] is _UNREACHED):
                     self[node], changed = new, True
@@ -168,42 +170,42 @@ class AffineSolver(SparseSolver[Affine]):
 
     def _solve_counter(self, cycle: Sequence[Node]) -> bool:
         """A value that each trip adds a constant to is its first value plus a multiple of the trip's number."""
-        heads = [node for node in cycle if isinstance(node.op, LoopPhi)]
-        head = heads[0] if len(heads) == 1 else None
-        if not (head and isinstance(head.op, LoopPhi)) or len(head.args) != 2 or head.args[0] in cycle:
+        phis = [node for node in cycle if isinstance(node.op, LoopPhi)]
+        phi = phis[0] if len(phis) == 1 else None
+        if not (phi and isinstance(phi.op, LoopPhi)) or len(phi.args) != 2 or phi.args[0] in cycle:
             return False
 
         def after_one_trip(form: Affine) -> Affine:
-            self[head] = form
+            self[phi] = form
             for node in cycle:
-                if node is not head:
+                if node is not phi:
                     self[node] = self.compute(node, False)
-            return self[head.args[1]]
+            return self[phi.args[1]]
 
-        before = self.algebra.anything(head, head.width)
-        step = after_one_trip(before).minus(before).modulo(head.width).value
+        before = self.algebra.anything(phi, phi.width)
+        step = after_one_trip(before).minus(before).modulo(phi.width).value
         if step is None:
             return False
-        steps = self._trip_number(head.op).times(constant_form(step, head.width).constant)
-        after_one_trip(self.algebra.sum(self[head.args[0]], steps))
+        steps = self._trip_number(phi.op).times(constant_form(step, phi.width).constant)
+        after_one_trip(self.algebra.sum(self[phi.args[0]], steps))
         return True
 
     def _trip_number(self, loop: LoopPhi) -> Affine:
         if loop not in self._trips:
-            trips = trip_count(loop, FEW) or MOST_TRIPS
+            trips = trip_count(loop, FEW) or _LONGEST_LOOP
             self._trips[loop] = self.algebra.between(loop, 0, trips - 1, 1, Cause.TRIP)
         return self._trips[loop]
 
-    def _head(self, node: Node, unbounded: set[Node], counts_up: bool) -> Affine:
+    def _loop_phi(self, node: Node, unbounded: set[Node], counts_up: bool) -> Affine:
         """The value at a loop's head. Once it has too many values for a ring, it stays `unbounded`."""
         forms = self._arriving(node)
         if not forms:
             return _UNREACHED
         spread = Spread.of([each for form in forms for each in _first_stages(form)])
-        if spread.values > FEW:
+        if spread.count_of_values > FEW:
             unbounded.add(node)
         if node in unbounded and counts_up and spread.step and spread.least == 0:
-            return spread.shared.plus(self.algebra.between(node, 0, MOST_TRIPS, spread.step, Cause.TRIP))
+            return spread.shared.plus(self.algebra.between(node, 0, _LONGEST_LOOP, spread.step, Cause.TRIP))
         if node in unbounded:
             # If a wholly unknown value may arrive, the step is no distance between stages.
             arriving = (unknown for rest in spread.rests for unknown, _ in rest.terms)

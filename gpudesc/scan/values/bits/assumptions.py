@@ -8,7 +8,6 @@ from gpudesc.bits import arithmetic
 from gpudesc.bits.arithmetic import ones, splice
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.graph import WORD
-from gpudesc.scan.ir.leaves import Constant
 from gpudesc.scan.ir.nodes import Node, Phi
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.bits.fields import lowest_bit, matrix_fields, scale_ids
@@ -16,8 +15,8 @@ from gpudesc.scan.values.bits.solver import KnownBitsSolver
 from gpudesc.scan.values.bits.transfer import Transfer, transfer_of
 from gpudesc.targets import Target
 
-_STEPS = frozenset((Op.ADD, Op.SUBTRACT))
-_KEEP_PLACE = _STEPS | {Op.OR, Op.AND, Op.XOR}
+_ADDS = frozenset((Op.ADD, Op.SUBTRACT))
+_KEEP_PLACE = _ADDS | {Op.OR, Op.AND, Op.XOR}
 # What each does to an address that is kept in a C int, which is never negative.
 _AS_UNSIGNED = {Op.SIGN_EXTEND: Op.ZERO_EXTEND, Op.SHIFT_RIGHT_SIGNED: Op.SHIFT_RIGHT}
 
@@ -52,7 +51,7 @@ class NoCarrySolver(KnownBitsSolver):
             self._stepped.pop(node, None)
 
     def transfer(self, op: Op, node: Node, looping: bool) -> Transfer:
-        if op in _STEPS and node in self._stepped:
+        if op in _ADDS and node in self._stepped:
             start = matrix_fields(self._target).start_address
             if node.width > start.bit_length():
                 if self._stepped[node] is Stepped.START_ADDRESS:
@@ -80,15 +79,13 @@ class NoCarrySolver(KnownBitsSolver):
             return args[:1]
         if op is Op.INSERT:
             part, whole, position, _ = args
-            at_bottom = isinstance(position.op, Constant) and position.op.value == 0
-            return (part, whole) if at_bottom else (whole,)
+            return (part, whole) if position.constant == 0 else (whole,)
         return ()
 
     def _masks_an_address(self, node: Node) -> bool:
         """Whether it is a mask that keeps nothing from the LBO up. What that is applied to is no descriptor yet."""
-        if not isinstance(node.op, Constant):
-            return False
-        return node.op.value < lowest_bit(matrix_fields(self._target).leading_byte_offset)
+        first_lbo_bit = lowest_bit(matrix_fields(self._target).leading_byte_offset)
+        return node.constant is not None and node.constant < first_lbo_bit
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from gpudesc.bits.arithmetic import UNKNOWN, ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.leaves import Constant, Symbol
 from gpudesc.scan.ir.nodes import Node
-from gpudesc.scan.ir.ops import COMPARISONS, Op
+from gpudesc.scan.ir.ops import COMPARED, Op
 
 # Takes the width of the result, then the operands.
 Transfer = Callable[..., KnownBits]
@@ -59,15 +59,6 @@ _TRANSFERS: dict[Op, Transfer] = {
     Op.SHUFFLE: _shuffle,
 }
 _EXTENSIONS = {Op.ZERO_EXTEND: arithmetic.zero_extend, Op.SIGN_EXTEND: arithmetic.sign_extend}
-_TESTS = {
-    "eq": operator.eq,
-    "ne": operator.ne,
-    "lt": operator.lt,
-    "le": operator.le,
-    "gt": operator.gt,
-    "ge": operator.ge,
-}
-_COMPARED = {op: (_TESTS[name], is_signed) for (name, is_signed), op in COMPARISONS.items()}
 
 
 @functools.cache
@@ -75,8 +66,9 @@ def transfer_of(op: Op, source_width: int) -> Transfer:
     """The function for any operation but a select, whose first argument has `source_width` bits."""
     if op in _EXTENSIONS:
         return functools.partial(_EXTENSIONS[op], source_width=source_width)
-    if op in _COMPARED:
-        test, is_signed = _COMPARED[op]
+    if op in COMPARED:
+        name, is_signed = COMPARED[op]
+        test = getattr(operator, name)
         return lambda width, a, b: arithmetic.compare(source_width, a, b, test=test, is_signed=is_signed)
     return _TRANSFERS[op]
 

@@ -9,7 +9,7 @@ from gpudesc.scan.ir.nodes import LoopPhi, Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.values.bits.transfer import bits_of_leaf, transfer_of
 
-_DEEPEST = 12
+_DEEPEST_EXIT_TEST = 12
 _FALSE = KnownBits.exactly(0, 1)
 
 
@@ -20,7 +20,7 @@ def trip_count(loop: LoopPhi, most: int) -> int | None:
 
     def value(node: Node, trip: int, depth: int) -> KnownBits:
         if (node, trip) not in seen:
-            if depth > _DEEPEST:
+            if depth > _DEEPEST_EXIT_TEST:
                 return UNKNOWN
             seen[node, trip] = UNKNOWN
             seen[node, trip] = compute(node, trip, depth + 1)

@@ -12,10 +12,10 @@ from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.ir.leaves import Constant, Load, Parameter, ParameterAddress, SpecialRegister, Symbol
 from gpudesc.scan.ir.nodes import AnyOf, Node, Phi
-from gpudesc.scan.ir.ops import COPIES, Op
+from gpudesc.scan.ir.ops import COMPARED, COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.forms import Affine, Unknown
-from gpudesc.scan.values.affine.operations import COMPARED, WARP_SIZE, Operations, constant_form
+from gpudesc.scan.values.affine.operations import WARP_SIZE, AffineOperations, constant_form
 
 # The epoch of what is assumed before the path begins. No block has been entered in it.
 BEFORE_START = -1
@@ -90,7 +90,7 @@ class Path:
         self._layout, self._control, self._thread, self._random = layout, control, thread, generator
         self._least_parameter = least_parameter
         self._algebra = Algebra()
-        self._operations = Operations(self._algebra)
+        self._operations = AffineOperations(self._algebra)
         self._forms: dict[tuple[Node, _When], Affine] = {}
         # The comparisons that were settled, by whether they test equality and by their difference.
         self._answers: dict[tuple[bool, Affine], bool] = {}
@@ -266,7 +266,7 @@ class Path:
         return Affine.of(self._algebra.unknown((key, width), 1 << width - 2, least=least))
 
     def _compare(self, op: Op, width: int, a: Affine, b: Affine, wish: bool | None) -> bool:
-        question = self._operations.question(op, width, a, b)
+        question = self._operations.comparison(op, width, a, b)
         settle = self._is_zero if question.is_equality else self._is_negative
         wanted = wish if question.answer else _opposite(wish)
         return settle(_with_pinned_unknowns(question.difference), wanted) == question.answer

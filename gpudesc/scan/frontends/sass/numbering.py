@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import signed
 from gpudesc.scan.ir.graph import WORD, Graph
-from gpudesc.scan.ir.leaves import Constant, Leaf
+from gpudesc.scan.ir.leaves import Leaf
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import COMPARISONS, SHIFTS, Op
 
@@ -28,11 +28,7 @@ _TABLE_ROWS = 8
 _INPUT_ROWS = ((0xF0, 4), (0xCC, 2), (0xAA, 1))
 
 
-def number_in(node: Node) -> int | None:
-    return node.op.value if isinstance(node.op, Constant) else None
-
-
-class Values:
+class ValueNumbering:
     """Nothing here looks into a node that is not yet defined."""
 
     def __init__(self, graph: Graph) -> None:
@@ -52,7 +48,7 @@ class Values:
 
     def apply(self, op: Op, a: Node, b: Node) -> Node:
         """An operation whose result is as wide as `a`."""
-        width, first, second = a.width, number_in(a), number_in(b)
+        width, first, second = a.width, a.constant, b.constant
         if op in _COMMUTING and first is not None:
             if second is not None:
                 return self.graph.constant(_COMMUTING[op](first, second), width)
@@ -64,7 +60,7 @@ class Values:
         return self.node(op, width, a, self.extend(b, width) if op in SHIFTS else b)
 
     def _with_number(self, op: Op, a: Node, number: int) -> Node | None:
-        width, own = a.width, number_in(a)
+        width, own = a.width, a.constant
         if op is Op.SUBTRACT:
             return self.apply(Op.ADD, a, self.graph.constant(-number, width))
         if op in SHIFTS and own is not None:
@@ -77,7 +73,7 @@ class Values:
             return a
         if (op in (Op.AND, Op.MULTIPLY) and number == 0) or (op is Op.OR and number == ones(width)):
             return self.graph.constant(number, width)
-        if op is Op.ADD and a.op is Op.ADD and (earlier := number_in(a.args[1])) is not None:
+        if op is Op.ADD and a.op is Op.ADD and (earlier := a.args[1].constant) is not None:
             return self.apply(Op.ADD, a.args[0], self.graph.constant(earlier + number, width))
         return None
 
@@ -90,7 +86,7 @@ class Values:
         return self.apply(Op.SUBTRACT, self.graph.constant(0, node.width), node)
 
     def invert(self, node: Node) -> Node:
-        if (number := number_in(node)) is not None:
+        if (number := node.constant) is not None:
             return self.graph.constant(~number, node.width)
         if node.op is Op.NOT:
             return node.args[0]
@@ -101,12 +97,12 @@ class Values:
     def extend(self, node: Node, width: int, *, is_signed: bool = False) -> Node:
         if width <= node.width:
             return node
-        if (number := number_in(node)) is not None:
+        if (number := node.constant) is not None:
             return self.graph.constant(signed(number, node.width) if is_signed else number, width)
         return self.node(Op.SIGN_EXTEND if is_signed else Op.ZERO_EXTEND, width, node)
 
     def truncate(self, node: Node, width: int) -> Node:
-        number = number_in(node)
+        number = node.constant
         return self.node(Op.RESIZE, width, node) if number is None else self.graph.constant(number, width)
 
     def select(self, predicate: Node, if_true: Node, if_false: Node) -> Node:
@@ -122,12 +118,12 @@ class Values:
 
     def compare(self, test: str, a: Node, b: Node, *, is_signed: bool = False) -> Node:
         """`test` is PTX's name. A predicate that was parked in a register as one of two numbers is seen again."""
-        first, second = number_in(a), number_in(b)
+        first, second = a.constant, b.constant
         if first is not None and second is not None:
             if is_signed:
                 first, second = signed(first, a.width), signed(second, b.width)
             return self.true if getattr(operator, test)(first, second) else self.false
-        if second is not None and a.op is Op.SELECT and all(number_in(arg) is not None for arg in a.args[1:]):
+        if second is not None and a.op is Op.SELECT and all(arg.constant is not None for arg in a.args[1:]):
             return self.select(a.args[0], *(self.compare(test, arg, b, is_signed=is_signed) for arg in a.args[1:]))
         return self.node(COMPARISONS[test, is_signed], 1, a, b)
 
@@ -139,8 +135,8 @@ class Values:
         splits = [(node, *_halves_of(table, place)) for place, node in enumerate(inputs)]
         splits = [(node, if_0, if_1) for node, if_0, if_1 in splits if if_0 != if_1]
         for node, if_0, if_1 in splits:
-            if number_in(node) in (0, ones(width)):
-                return self.lookup(if_1 if number_in(node) else if_0, inputs)
+            if node.constant in (0, ones(width)):
+                return self.lookup(if_1 if node.constant else if_0, inputs)
         for node, if_0, if_1 in splits:
             if if_0 == 0 or if_1 == full:
                 op, rest = (Op.AND, if_1) if if_0 == 0 else (Op.OR, if_0)
@@ -150,7 +146,7 @@ class Values:
                 return self.apply(op, self.invert(node), self.lookup(rest, inputs))
             if if_0 ^ if_1 == full:
                 return self.apply(Op.XOR, node, self.lookup(if_0, inputs))
-        node, if_0, if_1 = min(splits, key=lambda split: number_in(split[0]) is None)
+        node, if_0, if_1 = min(splits, key=lambda split: split[0].constant is None)
         where_set = self.apply(Op.AND, node, self.lookup(if_1, inputs))
         return self.apply(Op.OR, where_set, self.apply(Op.AND, self.invert(node), self.lookup(if_0, inputs)))
 
