@@ -15,7 +15,7 @@ from gpudesc.scan.values.affine.forms import ONE, RINGS, ZERO, Affine, Cause, Un
 from gpudesc.scan.values.bits.fields import lowest_bit
 from gpudesc.scan.values.bits.transfer import transfer_of
 
-WARP_SIZE = 32
+WARP_SIZE, WARPS_IN_CTA = 32, 32
 
 # What is left of a start address's mask once a compiler has dropped the bits that a 1024-byte alignment clears.
 _LEAST_ADDRESS_MASK = 0xFF

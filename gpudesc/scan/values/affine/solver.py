@@ -11,7 +11,7 @@ from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.covering import Spread, covering
 from gpudesc.scan.values.affine.forms import FEW, RINGS, Affine, Cause
-from gpudesc.scan.values.affine.operations import WARP_SIZE, AffineOperations, constant_form
+from gpudesc.scan.values.affine.operations import WARP_SIZE, WARPS_IN_CTA, AffineOperations, constant_form
 from gpudesc.scan.values.bits.trips import trip_count
 from gpudesc.scan.values.solver import SparseSolver
 
@@ -19,7 +19,6 @@ from gpudesc.scan.values.solver import SparseSolver
 _LONGEST_LOOP = 1 << 23
 
 _LARGEST_CLUSTER = 16
-_WARPS_IN_CTA = 32
 # A ring gains a stage each round. A large cycle cannot afford that, and is no ring.
 _RING_ROUNDS, _LARGEST_RING = FEW + 2, 400
 _ROUNDS_TO_SETTLE = 12
@@ -73,7 +72,7 @@ class AffineSolver(SparseSolver[Affine]):
             case "laneid":
                 return lane
             case "tid.x":
-                return lane.plus(Affine.of(algebra.unknown("warp", _WARPS_IN_CTA - 1, Cause.WARP), WARP_SIZE))
+                return lane.plus(Affine.of(algebra.unknown("warp", WARPS_IN_CTA - 1, Cause.WARP), WARP_SIZE))
             case "cluster_ctarank":
                 return Affine.of(self.rank)
             case name if name.startswith("cluster_ctaid."):

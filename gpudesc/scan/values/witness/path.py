@@ -14,17 +14,21 @@ from gpudesc.scan.ir.leaves import Constant, Load, Parameter, ParameterAddress, 
 from gpudesc.scan.ir.nodes import AnyOf, Node, Phi
 from gpudesc.scan.ir.ops import COMPARED, COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
-from gpudesc.scan.values.affine.forms import Affine, Unknown
+from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.scan.values.affine.operations import WARP_SIZE, AffineOperations, constant_form
+from gpudesc.scan.values.witness.constraints import CoinToss, Constraints
 
 # The epoch of what is assumed before the path begins. No block has been entered in it.
 BEFORE_START = -1
 
-# Evaluation recurses this deep, and then puts the rest off, since Python's stack is small.
-_DEEPEST = 100
+# Python's stack is small, so a node deeper than this is evaluated first, on a fresh stack.
+_DEEPEST_RECURSION = 100
 _MOST_BACKTRACKS = 16
+# An input of no more bits than this may take any of its values.
+_NARROW_INPUT = 16
 # For each minimum and maximum: the comparison that holds if the result is the first argument.
 _PICKS_FIRST = {Op.MIN: Op.LT, Op.MIN_SIGNED: Op.LT_SIGNED, Op.MAX: Op.GT, Op.MAX_SIGNED: Op.GT_SIGNED}
+_LOGIC = COPIES | {Op.NOT, Op.AND, Op.OR, Op.XOR}
 _SAME_IN_A_CTA = ("ctaid.", "nctaid.", "clusterid.", "nclusterid.", "ntid.", "cluster_n")
 
 
@@ -36,11 +40,12 @@ class Thread(NamedTuple):
     rank: int
 
 
-class Entry(NamedTuple):
-    """One time that the path enters a block, by the edge of this index. With no `edge`, its phis are unknown.
+class BlockEntry(NamedTuple):
+    """One time that a path enters a block.
 
-    The `epoch` counts the back edges taken so far. A block runs at most once in an epoch, so a node has one value in
-    each. `step` counts all the entries before this one.
+    The `epoch` is the number of back edges taken so far. A block runs at most once in an epoch, so a node has one value
+    in each. `step` counts all earlier entries of the path. `edge` is the index of the predecessor, and so of the
+    argument that the block's phis take. If it is None, they are unknown.
     """
 
     epoch: int
@@ -49,33 +54,33 @@ class Entry(NamedTuple):
     is_back_edge: bool
 
 
-class _When(NamedTuple):
-    """`lane` differs from the thread's own behind a shuffle. If it `is_concrete`, each input takes its least value."""
+class _Context(NamedTuple):
+    """When and for whom a node is evaluated. Behind a shuffle, `lane` is not the thread's own.
+
+    If it `is_concrete`, each input takes the least value that the path allows. Otherwise inputs stay symbolic.
+    """
 
     epoch: int
     lane: int
     is_concrete: bool
 
 
-class _Choice(NamedTuple):
-    """How a free predicate was settled, and whether the other way was tried first."""
-
-    way: bool
-    is_second: bool
-
-
 class _TooDeepError(Exception):
-    def __init__(self, node: Node, when: _When) -> None:
-        self.node, self.when = node, when
+    """Unwinds the stack, so that a node can be evaluated from the top."""
+
+    def __init__(self, node: Node, context: _Context) -> None:
+        self.node, self.context = node, context
 
 
-class Path:
-    """The blocks that a thread has entered, and what the branches on the way imply about the kernel's inputs.
+class SymbolicPath:
+    """One path of one thread: the blocks that it has entered, and the values of nodes on the way.
 
-    Phis take the edge by which their block was entered, so counters and rings are exact. Parameters and loaded values
-    are unknowns, whose bounds narrow with each comparison that is settled. A predicate that nothing else settles
-    is chosen at random. With no `thread`, each epoch stands for any thread of one CTA. With no
-    `least_parameter`, inputs may be negative too.
+    A value is an affine form, computed on demand. A phi takes the edge by which its block was entered, so counters and
+    rings are exact. Parameters and loaded values are unknowns, which the path's `Constraints` narrow. A predicate is
+    always decided, to 0 or 1. Where the methods pass on `wanted`, it is the answer that the caller would like.
+
+    With no `thread`, each epoch stands for any thread of one CTA. Parameters are at least `least_parameter`, and no
+    input is large enough to wrap. If that is None, inputs may have any value.
     """
 
     def __init__(
@@ -84,170 +89,159 @@ class Path:
         control: ControlFlow | None,
         thread: Thread | None,
         generator: random.Random,
-        least_parameter: int | None = None,
+        least_parameter: int | None,
     ) -> None:
-        self.entries: dict[int, list[Entry]] = {}
-        self._layout, self._control, self._thread, self._random = layout, control, thread, generator
+        self.entries: dict[int, list[BlockEntry]] = {}  # By block.
+        self._layout, self._control, self._thread = layout, control, thread
         self._least_parameter = least_parameter
         self._algebra = Algebra()
         self._operations = AffineOperations(self._algebra)
-        self._forms: dict[tuple[Node, _When], Affine] = {}
-        # The comparisons that were settled, by whether they test equality and by their difference.
-        self._answers: dict[tuple[bool, Affine], bool] = {}
+        self._constraints = Constraints(generator)
+        self._forms: dict[tuple[Node, _Context], Affine] = {}
+        self._forms_before = 0
 
     def value(self, node: Node, epoch: int) -> int:
         """A node's value in an epoch, where each input is as small as the path allows. So an allocation is at 0."""
-        self._begin(())
-        return self._evaluated(node, epoch, None, is_concrete=True).bounds()[0] & ones(node.width)
+        self._begin_attempt()
+        return self._evaluate(node, epoch, None, is_concrete=True).bounds()[0] & ones(node.width)
 
-    def grants(self, predicate: Node, epoch: int) -> bool:
-        """Whether a predicate can hold. If it can, it does from then on.
-
-        The selects that it depends on are tried both ways, depth first.
-        """
-        self._begin(())
+    def assume(self, predicate: Node, epoch: int) -> bool:
+        """Try to make a predicate true from now on, with backtracking, and return whether that worked."""
+        self._begin_attempt()
         for _ in range(_MOST_BACKTRACKS):
-            if self._evaluated(predicate, epoch, True).constant:
+            if self._holds(predicate, epoch):
                 return True
-            choices = self._choices
-            while choices and choices[-1].is_second:
-                choices.pop()
-            if not choices:
+            tosses = self._constraints.tosses_to_retry()
+            if not tosses:
                 return False
-            self._undo()
-            self._begin([*choices[:-1], _Choice(not choices[-1].way, is_second=True)])
-        return bool(self._evaluated(predicate, epoch, True).constant)
+            self._undo_attempt()
+            self._begin_attempt(tosses)
+        return self._holds(predicate, epoch)
 
     def rules_out(self, predicate: Node, epoch: int) -> bool:
-        """Whether a predicate is surely false. Otherwise it is assumed from then on, unless that takes a choice."""
-        self._begin(())
-        holds = self._evaluated(predicate, epoch, True).constant
-        if self._choices:
-            self._undo()
+        """Whether a predicate is surely false. If not, it is assumed from now on, unless that took a coin toss."""
+        self._begin_attempt()
+        holds = self._holds(predicate, epoch)
+        if self._constraints.tosses:
+            self._undo_attempt()
             return False
         return not holds
 
-    def _begin(self, choices: Sequence[_Choice]) -> None:
-        """Start a step that `_undo` can take back, in which the first choices go as given."""
-        self._choices, self._choices_made = list(choices), 0
-        self._sizes_before = len(self._forms), len(self._answers)
-        self._bounds_before: list[tuple[Unknown, int, int]] = []
+    def _begin_attempt(self, tosses: Sequence[CoinToss] = ()) -> None:
+        self._constraints.begin_attempt(tosses)
+        self._forms_before = len(self._forms)
 
-    def _undo(self) -> None:
-        forms, answers = self._sizes_before
-        while len(self._forms) > forms:
+    def _undo_attempt(self) -> None:
+        while len(self._forms) > self._forms_before:
             self._forms.popitem()
-        while len(self._answers) > answers:
-            self._answers.popitem()
-        for unknown, least, most in reversed(self._bounds_before):
-            unknown.least, unknown.most = least, most
-        if self._bounds_before:
+        if self._constraints.undo_attempt():
             self._operations.forget()
 
-    def _choose(self) -> bool:
-        if self._choices_made == len(self._choices):
-            self._choices.append(_Choice(self._random.random() < 0.5, is_second=False))
-        self._choices_made += 1
-        return self._choices[self._choices_made - 1].way
+    def _holds(self, predicate: Node, epoch: int) -> bool:
+        return bool(self._evaluate(predicate, epoch, wanted=True).constant)
 
-    def _evaluated(self, node: Node, epoch: int, wish: bool | None, *, is_concrete: bool = False) -> Affine:
-        waiting = [(node, _When(epoch, self._thread.lane if self._thread else 0, is_concrete), wish)]
+    def _evaluate(self, node: Node, epoch: int, wanted: bool | None, *, is_concrete: bool = False) -> Affine:
+        """`_form_of` for chains of any length: a node that lies too deep is evaluated, and its user tried again."""
+        waiting = [(node, _Context(epoch, self._thread.lane if self._thread else 0, is_concrete), wanted)]
         while True:
             try:
-                form = self._value(*waiting[-1], depth=0)
+                form = self._form_of(*waiting[-1], depth=0)
             except _TooDeepError as deep:
-                waiting.append((deep.node, deep.when, None))
+                waiting.append((deep.node, deep.context, None))
                 continue
             waiting.pop()
             if not waiting:
                 return form
 
-    def _value(self, node: Node, when: _When, wish: bool | None, depth: int) -> Affine:
-        if node.width == 1 and when.is_concrete:
-            when = when._replace(is_concrete=False)
-        form = self._forms.get((node, when))
+    def _form_of(self, node: Node, context: _Context, wanted: bool | None, depth: int) -> Affine:
+        # A predicate has one answer on a path, so it is never worked out again from concrete inputs.
+        if node.width == 1 and context.is_concrete:
+            context = context._replace(is_concrete=False)
+        form = self._forms.get((node, context))
         if form is None:
-            if depth > _DEEPEST:
-                raise _TooDeepError(node, when)
+            if depth > _DEEPEST_RECURSION:
+                raise _TooDeepError(node, context)
             node.define()
-            form = self._computed(node, when, wish, depth + 1)
+            form = self._execute(node, context, wanted, depth + 1)
             if node.width == 1:
-                is_clear = self._is_zero(self._algebra.low_bits(form, 1), _opposite(wish))
-                form = Affine(int(not is_clear))
-            elif when.is_concrete and form.terms:
+                is_false = self._constraints.is_zero(self._algebra.low_bits(form, 1), _opposite(wanted))
+                form = Affine(int(not is_false))
+            elif context.is_concrete and form.terms:
                 form = Affine(form.bounds()[0])
-            self._forms[node, when] = form
+            self._forms[node, context] = form
         return _with_pinned_unknowns(form)
 
-    def _computed(self, node: Node, when: _When, wish: bool | None, depth: int) -> Affine:
+    def _execute(self, node: Node, context: _Context, wanted: bool | None, depth: int) -> Affine:
         op, args = node.op, node.args
 
-        def value(arg: Node, wanted: bool | None = None, at: _When = when) -> Affine:
-            return self._value(arg, at, wanted, depth)
+        def form_of(arg: Node, wanted: bool | None = None, at: _Context = context) -> Affine:
+            return self._form_of(arg, at, wanted, depth)
 
         if isinstance(op, AnyOf) and len(args) == 1:
-            return value(args[0], wish)
+            return form_of(args[0], wanted)
         if isinstance(op, Phi):
-            entry = self._last_entry(op, when.epoch)
+            entry = self._last_entry(op, context.epoch)
             if entry is None or entry.edge is None:
-                return self._algebra.anything((node, entry.epoch if entry else when.epoch), node.width)
-            return value(args[entry.edge], wish, when._replace(epoch=entry.epoch - entry.is_back_edge))
+                return self._algebra.anything((node, entry.epoch if entry else context.epoch), node.width)
+            # What arrives by a back edge was computed in the epoch before.
+            return form_of(args[entry.edge], wanted, context._replace(epoch=entry.epoch - entry.is_back_edge))
         if not isinstance(op, Op):
-            return self._leaf(node, when)
+            return self._leaf(node, context)
         if op is Op.SELECT:
+            condition, if_true, if_false = args
             # LLVM spells `a && b` as `a ? b : false`, and `a || b` as `a ? true : b`.
-            is_logic = node.width == 1 and (args[2].op == Constant(0) or args[1].op == Constant(1))
-            return value(args[1 if value(args[0], wish if is_logic else None).constant else 2], wish)
+            is_logic = node.width == 1 and (if_false.constant == 0 or if_true.constant == 1)
+            return form_of(if_true if form_of(condition, wanted if is_logic else None).constant else if_false, wanted)
         if op is Op.SHUFFLE:
-            lane = value(args[1]).residue(WARP_SIZE)
-            return value(args[0], wish, when if lane is None else when._replace(lane=lane))
+            lane = form_of(args[1]).residue(WARP_SIZE)
+            return form_of(args[0], wanted, context if lane is None else context._replace(lane=lane))
         if op in COMPARED:
-            return Affine(int(self._compare(op, args[0].width, value(args[0]), value(args[1]), wish)))
+            return Affine(int(self._compare(op, args[0].width, form_of(args[0]), form_of(args[1]), wanted)))
         if op in _PICKS_FIRST:
-            a, b = value(args[0]), value(args[1])
+            a, b = form_of(args[0]), form_of(args[1])
             return a if self._compare(_PICKS_FIRST[op], node.width, a, b, None) else b
-        if node.width == args[0].width == 1 and (logic := self._logic(node, wish, value)) is not None:
-            return Affine(int(logic))
-        return self._operations.apply(op, node, tuple([value(arg) for arg in args]))
+        if node.width == args[0].width == 1 and op in _LOGIC:
+            return Affine(int(self._logic(node, wanted, lambda arg, wanted: bool(form_of(arg, wanted).constant))))
+        return self._operations.apply(op, node, tuple([form_of(arg) for arg in args]))
 
-    def _logic(self, node: Node, wish: bool | None, value: Callable[[Node, bool | None], Affine]) -> bool | None:
-        """An operation on predicates hands the wish on to its arguments."""
-
-        def holds(arg: Node, wanted: bool | None) -> bool:
-            return bool(value(arg, wanted).constant)
-
+    def _logic(self, node: Node, wanted: bool | None, holds: Callable[[Node, bool | None], bool]) -> bool:
+        """Decide an operation on predicates, and ask of its arguments what would give the wanted answer."""
         if node.op in COPIES:
-            return holds(node.args[0], wish)
+            return holds(node.args[0], wanted)
         if node.op is Op.NOT:
-            return not holds(node.args[0], _opposite(wish))
+            return not holds(node.args[0], _opposite(wanted))
         if node.op is Op.XOR:
             second = holds(node.args[1], None)
-            return holds(node.args[0], _opposite(wish) if second else wish) != second
-        if node.op in (Op.AND, Op.OR):
-            one_is_enough = wish is (node.op is Op.OR)
-            parts = node.args[::-1] if one_is_enough and self._choose() else node.args
-            return (all if node.op is Op.AND else any)(holds(part, wish) for part in parts)
-        return None
+            return holds(node.args[0], _opposite(wanted) if second else wanted) != second
+        # One argument makes an `or` true, or an `and` false. Either may be the one, so both orders are tried.
+        one_is_enough = wanted is (node.op is Op.OR)
+        parts = node.args[::-1] if one_is_enough and self._constraints.toss() else node.args
+        return (all if node.op is Op.AND else any)(holds(part, wanted) for part in parts)
 
-    def _last_entry(self, join: Phi, epoch: int) -> Entry | None:
-        block = self._control.block_of(join) if self._control else None
+    def _compare(self, op: Op, width: int, a: Affine, b: Affine, wanted: bool | None) -> bool:
+        difference, is_equality, answer = self._operations.comparison(op, width, a, b)
+        decide = self._constraints.is_zero if is_equality else self._constraints.is_negative
+        return decide(_with_pinned_unknowns(difference), wanted if answer else _opposite(wanted)) == answer
+
+    def _last_entry(self, phi: Phi, epoch: int) -> BlockEntry | None:
+        """The latest entry into a phi's block, up to an epoch."""
+        block = self._control.block_of(phi) if self._control else None
         entries = [] if block is None else self.entries.get(block, [])
         earlier = bisect.bisect_right(entries, epoch, key=lambda entry: entry.epoch)
         return entries[earlier - 1] if earlier else None
 
-    def _leaf(self, node: Node, when: _When) -> Affine:
+    def _leaf(self, node: Node, context: _Context) -> Affine:
         leaf, thread = node.op, self._thread
         match leaf:
             case Constant(value):
                 return constant_form(value, node.width)
             case Symbol(variable) if variable.name in self._layout.variables:
-                return Affine(
-                    self._layout.variables[variable.name].start + ((thread.rank if thread else 0) << OFFSET_BITS)
-                )
+                rank = thread.rank if thread else 0
+                return Affine(self._layout.variables[variable.name].start + (rank << OFFSET_BITS))
             case SpecialRegister("laneid") if thread:
-                return Affine(when.lane)
+                return Affine(context.lane)
             case SpecialRegister("tid.x") if thread:
-                return Affine(thread.warp * WARP_SIZE + when.lane)
+                return Affine(thread.warp * WARP_SIZE + context.lane)
             case SpecialRegister("cluster_ctarank") if thread:
                 return Affine(thread.rank)
             case SpecialRegister(name) if name.startswith(_SAME_IN_A_CTA):
@@ -257,56 +251,17 @@ class Path:
             case Load(Space.GLOBAL | Space.CONST) if not thread:
                 return self._input(node, node.width)
         # A load or a wait in a loop may give something else on each trip.
-        return self._input((node, when.epoch), node.width)
+        return self._input((node, context.epoch), node.width)
 
     def _input(self, key: Hashable, width: int, least: int = 0) -> Affine:
-        """A witness may choose its inputs. Arithmetic on those that stay below the sign bit does not wrap."""
-        if self._least_parameter is None or width <= 16:
+        """The unknown for an input. A witness may choose its inputs, so they stay far enough below the sign bit."""
+        if self._least_parameter is None or width <= _NARROW_INPUT:
             return self._algebra.anything(key, width)
         return Affine.of(self._algebra.unknown((key, width), 1 << width - 2, least=least))
 
-    def _compare(self, op: Op, width: int, a: Affine, b: Affine, wish: bool | None) -> bool:
-        question = self._operations.comparison(op, width, a, b)
-        settle = self._is_zero if question.is_equality else self._is_negative
-        wanted = wish if question.answer else _opposite(wish)
-        return settle(_with_pinned_unknowns(question.difference), wanted) == question.answer
 
-    def _is_negative(self, form: Affine, wish: bool | None) -> bool:
-        least, most = form.bounds()
-        if most < 0 or least >= 0:
-            return most < 0
-        answer = self._answer((False, form), wish)
-        if len(form.terms) == 1:
-            self._narrow(form, *((least, -1) if answer else (0, most)))
-        return answer
-
-    def _is_zero(self, form: Affine, wish: bool | None) -> bool:
-        least, most = form.bounds()
-        if least == most or not least <= 0 <= most or form.constant % form.step:
-            return least == most == 0
-        answer = self._answer((True, form), wish)
-        if len(form.terms) == 1:
-            self._narrow(form, *((0, 0) if answer else (least or 1, most or -1)))
-        return answer
-
-    def _answer(self, question: tuple[bool, Affine], wish: bool | None) -> bool:
-        if question not in self._answers:
-            self._answers[question] = self._choose() if wish is None else wish
-        return self._answers[question]
-
-    def _narrow(self, form: Affine, least: int, most: int) -> None:
-        """Tighten the bounds of a form's one unknown, so that the form lies in a range which it overlaps."""
-        ((unknown, factor),) = form.terms
-        self._bounds_before.append((unknown, unknown.least, unknown.most))
-        low, high = least - form.constant, most - form.constant
-        if factor < 0:
-            low, high = -high, -low
-        unknown.least = max(unknown.least, -(-low // abs(factor)))
-        unknown.most = min(unknown.most, high // abs(factor))
-
-
-def _opposite(wish: bool | None) -> bool | None:
-    return None if wish is None else not wish
+def _opposite(wanted: bool | None) -> bool | None:
+    return None if wanted is None else not wanted
 
 
 def _with_pinned_unknowns(form: Affine) -> Affine:
