@@ -1,4 +1,4 @@
-"""PTX text to a stream of statements."""
+"""Cuts PTX text into statements: instructions, directives, labels, braces and function headers."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,10 @@ from typing import NamedTuple
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 
+# The opcodes that stand for a brace, a label and a function's header.
 OPEN, CLOSE, LABEL, FUNCTION = "{", "}", ":", ".func"
 
-# With no group in front, the search skips straight to the next quote or slash.
+# A string or a comment. The pattern has no leading group, so the search skips straight to the next quote or slash.
 _COMMENT = re.compile(r'"[^"\n]*+"|//[^\n]*+|/\*.*?(?:\*/|\Z)', re.S)
 # tileiras embeds the source that it compiled, which may hold any text, unpaired quotes and braces too.
 _EMBEDDED_SOURCE = r"\.source_begin[ \t]*+\n.*?(?:(?P<source_end>(?<=\n)[ \t]*+\.source_end\b)|\Z)"
@@ -38,7 +39,7 @@ _MORE_MODIFIERS = re.compile(r"(?>(?:\s*+\.[\w:]++){1,99})")
 
 
 class Statement(NamedTuple):
-    """An instruction or directive. Braces, labels and function headers have the opcodes named above."""
+    """One statement. A label's name and a function's header stand in `operands`. `guard` is such as `!%p1`."""
 
     line: int
     opcode: str
@@ -47,6 +48,7 @@ class Statement(NamedTuple):
 
 
 def _blank(comment: re.Match[str]) -> str:
+    """What replaces a comment: its line breaks. A string stays as it is."""
     text = comment[0]
     if text.startswith('"'):
         return text

@@ -1,4 +1,4 @@
-"""A compact list of strings."""
+"""A compact list of strings, for the operands of a function's many instructions."""
 
 import re
 from array import array
@@ -8,7 +8,7 @@ _NAME = re.compile(rb'@"[^"\n]*+"|@[-\w$.]++|[\w$%.]++')
 
 
 class Texts:
-    """Costs five bytes for each string beside its characters, where a list costs about sixty."""
+    """A list of strings in one buffer. Each costs five bytes beside its characters, where a list costs about sixty."""
 
     def __init__(self) -> None:
         self._bytes, self._ends = bytearray(), array("I", [0])
@@ -21,11 +21,11 @@ class Texts:
         return self._bytes[self._ends[index] : self._ends[index + 1] - 1].decode()
 
     def names(self) -> set[str]:
-        """Every whole word in the strings. Those of LLVM's globals have their @."""
+        """Every name that occurs in the strings. Those of LLVM's globals keep their @."""
         return {name.decode(errors="replace") for name in set(_NAME.findall(self._bytes))}
 
     def match(self, pattern: re.Pattern[bytes]) -> bool:
-        """Whether a pattern is found. To it, each string is a line."""
+        """Whether a pattern is found anywhere. The pattern sees each string as a line."""
         return bool(pattern.search(self._bytes))
 
     def __len__(self) -> int:

@@ -1,1 +1,1 @@
-"""One front end for each language, which lifts a text to the functions of `scan.ir`."""
+"""The front ends, which lift PTX, LLVM IR and SASS to the IR. `languages.py` picks one for each part of a text."""

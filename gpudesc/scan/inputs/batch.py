@@ -1,4 +1,4 @@
-"""One scan of several inputs: their tasks are done, here or in parallel, and put together into a report for each."""
+"""Scans a batch of files: it runs their tasks, here or in worker processes, and makes a report for each file."""
 
 import itertools
 import os
@@ -17,7 +17,7 @@ from gpudesc.scan.rules.agreement.maps import MapKey
 from gpudesc.scan.settings import Settings
 from gpudesc.targets import Target
 
-# Less text is scanned in the time that workers take to start.
+# Less text than this is scanned in the time that workers take to start.
 _BYTES_WORTH_A_POOL = 100_000
 
 
@@ -28,7 +28,10 @@ def usable_cores() -> int:
 
 
 class Batch:
-    """`skipped` and `matched_maps` are complete once `reports` has ended. `size` is the bytes of all inputs."""
+    """One scan of the files of a survey. `size` is the bytes of all of them.
+
+    `skipped` and `matched_maps` are complete once `reports` has ended.
+    """
 
     def __init__(self, survey: Survey, settings: Settings, jobs: int = 1) -> None:
         self._survey, self._settings, self._jobs = survey, settings, jobs
@@ -38,7 +41,7 @@ class Batch:
         self._has_binaries = not all(source.must_have_code for source in survey.sources)
 
     def reports(self, advance: Callable[[int], object] = lambda size: None) -> Iterator[Report]:
-        """In the order of the inputs. `advance` is told of each further number of bytes that is done."""
+        """A report for each file, in order. `advance` is called with each further number of bytes that is done."""
         results = self._results()
         for source in self._survey.sources:
             seen = SeenKernels() if source.is_named else self._seen_in_folders
@@ -65,7 +68,7 @@ class Batch:
                 yield with_target_notes(_joined(source.name, parts), own_targets, self._settings)
 
     def _repeated(self, task: Task, outcome: Outcome, seen: SeenKernels) -> set[str]:
-        """A text is always reported whole, and remembered only for the sake of binaries that may follow."""
+        """The kernels to leave out as duplicates. A text has none, and is remembered only for later binaries."""
         if task.is_binary:
             return seen.add(outcome)
         if self._has_binaries:
@@ -86,7 +89,7 @@ class Batch:
                 yield task, task.work() if task.work else None
 
     def _look_ahead(self, tasks: Iterator[Task]) -> tuple[list[Task], bool]:
-        """The first tasks, and whether they show that a pool pays: for two of them, unless all is a little text."""
+        """The first tasks, and whether workers would pay: that takes two tasks, and a binary or enough text."""
         ahead: list[Task] = []
         working, is_long = 0, self.size >= _BYTES_WORTH_A_POOL
         while self._jobs > 1 and (task := next(tasks, None)):
@@ -100,6 +103,7 @@ class Batch:
 
 
 def _joined(name: str, parts: Sequence[Report]) -> Report:
+    """One report from those of a file's parts."""
     problems = [part.problem for part in parts if part.problem]
     problem = problems[0] if problems else None
     if problem and len(problems) > 1:

@@ -1,4 +1,4 @@
-"""Tells which kernels of a binary were reported before, from another stage of the build or another source file."""
+"""Finds the kernels of a binary that were reported before, from another stage of the build or another source file."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -13,11 +13,11 @@ from gpudesc.scan.results import Instruction, Report
 
 
 class _KernelSummary(NamedTuple):
-    """One kernel as one file has it.
+    """What was found in one copy of a kernel, in a form that can be compared with another copy.
 
-    `results` is a hash of all that was found in it, other than its lines in a listing. The rest is what stays the same
-    from PTX to machine code: the `layouts` of its descriptors, and as `troubles` its errors, warnings and unknown
-    operands, counted as a baseline counts them.
+    `results` is a hash of everything but its lines in a listing. The other two stay the same from PTX to machine code:
+    `layouts` has its descriptors without their addresses, and `troubles` its errors, warnings and unknown operands,
+    counted as a baseline counts them.
     """
 
     artifact: Artifact
@@ -26,7 +26,7 @@ class _KernelSummary(NamedTuple):
     troubles: Counter[Hashable]
 
     def repeats(self, earlier: "_KernelSummary") -> bool:
-        """Kernels can share a name, as Triton's variants do, so a name alone hides nothing."""
+        """Whether this copy shows nothing new. The name alone is no proof, since Triton's variants share one."""
         if self.artifact is earlier.artifact:
             return self.results == earlier.results
         return self.layouts <= earlier.layouts and self.troubles <= earlier.troubles
@@ -48,6 +48,8 @@ def _summarised(artifact: Artifact, instructions: Sequence[Instruction]) -> _Ker
 
 
 class SeenKernels:
+    """The kernels that have been reported so far, by name and target."""
+
     def __init__(self) -> None:
         self._summaries: dict[tuple[str, str | None], list[_KernelSummary]] = {}
 
@@ -68,6 +70,7 @@ class SeenKernels:
 
 
 def without(report: Report, functions: set[str]) -> Report:
+    """The report without all that it says about some functions."""
     return attrs.evolve(
         report,
         instructions=tuple(each for each in report.instructions if each.function not in functions),

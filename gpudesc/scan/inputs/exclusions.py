@@ -1,4 +1,4 @@
-"""The globs of --exclude."""
+"""Matches paths against the globs of --exclude."""
 
 import fnmatch
 import os
@@ -10,7 +10,10 @@ from gpudesc.phrases import quote
 
 
 class Exclusions:
-    """A glob chooses among what lies in a folder. It never matches the folder's own path, which CI may put anywhere."""
+    """The globs of --exclude, with a record of those that have matched something.
+
+    A glob chooses among what lies in a folder. It never matches the folder's own path, which CI may put anywhere.
+    """
 
     def __init__(self, globs: Iterable[str] = ()) -> None:
         given = list(globs) if isinstance(globs, Iterable) and not isinstance(globs, str) else [globs]
@@ -44,7 +47,7 @@ class Exclusions:
         return bool(matching)
 
     def match_on_the_way(self, inside: PurePath, folder: PurePath | None = None) -> bool:
-        """The same for a path that no walk has led to, so that the folders above it count too."""
+        """Whether to skip a path or any folder above it. This is for a path that no walk of a folder has led to."""
         return any(self.match(each, folder) for each in (inside, *inside.parents) if each.parts)
 
 

@@ -15,7 +15,7 @@ HEAD_BYTES = 4096
 
 
 class FileKind(enum.Enum):
-    """The value is how a message names the kind."""
+    """A kind of file. The value is how a message names it."""
 
     TEXT = "text"
     ELF = "an ELF file"
@@ -64,7 +64,7 @@ _CONTROL_CHARACTER = re.compile(r"[\0-\x06]")
 
 
 def kind_of(head: bytes) -> FileKind:
-    """`head` is the first `HEAD_BYTES` of a file."""
+    """The kind of the file whose first `HEAD_BYTES` are `head`."""
     if (known := _ANY_KIND.match(head)) and known.lastgroup:
         return FileKind[known.lastgroup]
     # NVRTC ends its PTX with a zero byte.

@@ -1,4 +1,4 @@
-"""Finds what to scan under the paths given, and counts what is passed over."""
+"""Lists the files to scan under the paths that a user gives, and counts those that are skipped."""
 
 import functools
 import os
@@ -21,9 +21,10 @@ _BINARY_SUFFIXES = (*DEVICE_SUFFIXES, ".o", ".obj", ".a", ".lib", ".so", ".dll",
 
 @attrs.define
 class Skipped:
-    """What a scan passed over. `copies` are binaries with kernels that were left out, having been reported before.
+    """How many files a scan skipped, for each reason.
 
-    `look_alikes` are cubins that no tool could read, and that agree with the PTX beside them as far as can be seen.
+    `copies` are binaries of which kernels were left out because they had been reported before. `look_alikes` are cubins
+    that no tool could read, and that seem to come from the PTX beside them.
     """
 
     binaries: int = 0
@@ -35,7 +36,7 @@ class Skipped:
 
 
 class _FolderFiles(NamedTuple):
-    """The files in a folder. `data` are neither text nor a compiler's output, and so seldom hold device code."""
+    """The files under a folder. `data` are neither text nor a compiler's output, and so seldom hold device code."""
 
     texts: list[Path]
     binaries: list[Path]
@@ -43,7 +44,7 @@ class _FolderFiles(NamedTuple):
 
 
 class Survey:
-    """`sources` holds each file to scan and each path that cannot be opened, since both get a report."""
+    """The list of what to scan. `sources` also has the paths that cannot be opened, since those get a report too."""
 
     def __init__(
         self,
@@ -66,7 +67,7 @@ class Survey:
             self.sources.append(_refusal(str(given[0]) if given else "<paths>", why))
 
     def _sources_at(self, path: Path) -> list[InputFile]:
-        """A folder with nothing to scan stands for itself."""
+        """The files at a path. A folder with nothing to scan gives one input, whose report says so."""
         if not os.path.isdir(path):
             if self._is_named_file_excluded(path):
                 self.skipped.excluded += 1
@@ -89,7 +90,7 @@ class Survey:
         ]
 
     def _is_named_file_excluded(self, path: Path) -> bool:
-        """A shell's `vendor/*.ptx` names files in a folder that is never walked."""
+        """Whether --exclude matches a file that is named itself, as a shell's `vendor/*.ptx` names them."""
         whole, here = Path(os.path.abspath(path)), Path.cwd()
         folder = here if whole.is_relative_to(here) else whole.parent
         return self.exclusions.match_on_the_way(whole.relative_to(folder), folder)
@@ -105,7 +106,7 @@ class Survey:
             return True
 
     def _walk(self, top: Path) -> _FolderFiles:
-        """Links to folders are followed, after the real folders, and none is entered twice."""
+        """The files under a folder. Links to folders are followed after the real folders, and none is entered twice."""
         found = _FolderFiles([], [], [])
         waiting, entered = [top], set[str]()
         while waiting:
@@ -141,6 +142,8 @@ class Survey:
 
 
 def _refusal(name: str, why: str, hint: str | None = None) -> InputFile:
+    """An input that raises an error when it is opened, so that its report says why there was nothing to scan."""
+
     def refuse() -> BinaryIO:
         raise unreadable(why, hint)
 
@@ -153,13 +156,14 @@ def _source(path: Path, *, is_named: bool = False, ptx_beside: Path | None = Non
 
 
 def _opened(path: Path) -> BinaryIO:
-    """A folder arrives here only if it cannot be listed, and the error says why."""
+    """Open a file. A folder arrives here only if it cannot be listed, and listing it again raises the cause."""
     if path.is_dir():
         os.scandir(path).close()
     return path.open("rb")
 
 
 def _gets_a_report(path: Path) -> bool:
+    """Whether a path is code by its suffix, or cannot even be looked at. Either way it must not be skipped."""
     is_code = has_suffix(path.name, TEXT_SUFFIXES)
     try:
         path.stat()
@@ -173,7 +177,10 @@ def _gets_a_report(path: Path) -> bool:
 
 
 def _kind_of_file(path: Path) -> FileKind:
-    """What is no regular file counts as text, and so does a file that cannot be opened, unless its name says more."""
+    """A file's kind. TEXT, which is skipped, also stands for a special file and for one that cannot be opened.
+
+    A file whose name says that it is a binary counts as ELF, so that it gets a report.
+    """
     if not path.is_file():
         return FileKind.TEXT
     if has_suffix(path.name, DEVICE_SUFFIXES):

@@ -1,4 +1,4 @@
-"""Opens an input, and loads it within the limits on size."""
+"""An input file, and how its bytes are read within the limit on size."""
 
 import contextlib
 import re
@@ -20,9 +20,10 @@ _GET_PTX = "If it was built with PTX, `cuobjdump --dump-ptx FILE` prints it; oth
 
 
 class InputFile(NamedTuple):
-    """One input. `size` is 0 if not known. It `is_named` by the user, or else was found in a folder.
+    """One file or stream to scan. `size` is 0 if not known, and `path` is None for a stream.
 
-    `path` is None for a stream. `ptx_beside` is the PTX file of the same name, if that is scanned too.
+    `is_named` says that the user named it, rather than a folder that holds it. `ptx_beside` is the PTX file of the same
+    name, if that is scanned too.
     """
 
     name: str
@@ -34,7 +35,7 @@ class InputFile(NamedTuple):
 
     @property
     def must_have_code(self) -> bool:
-        """Whether it is trouble if the file has no device code."""
+        """Whether it is an error if the file has no device code."""
         return self.is_named or has_suffix(self.name, TEXT_SUFFIXES)
 
 
@@ -43,6 +44,7 @@ def _too_large() -> InputError:
 
 
 def text_of(code: str | bytes) -> str:
+    """The input as text. Raises `InputError` if it is too large, or is binary data."""
     if len(code) > TEXT_LIMIT:
         raise _too_large()
     text = to_text(code)
@@ -52,7 +54,7 @@ def text_of(code: str | bytes) -> str:
 
 
 def chunks_of(stream: IO[bytes], head: bytes = b"") -> Iterator[bytes]:
-    """The rest of a stream, after the `head` that was read from it. Asking for all at once would reserve that much."""
+    """The `head` that was read from a stream, and then the rest in chunks, so that its size can be checked."""
     yield head
     while chunk := stream.read(READ_BYTES):
         yield chunk
@@ -69,7 +71,7 @@ def within_size_limit(chunks: Iterable[bytes], expected_size: int = 0) -> Iterat
 
 @contextlib.contextmanager
 def seekable_copy(chunks: Iterable[bytes]) -> Iterator[BinaryIO]:
-    """For a binary from a pipe or an archive. The file has no name, so it goes with the process."""
+    """A temporary file with the bytes of a pipe or an archive's member. It has no name, so it ends with the process."""
     import tempfile
 
     with tempfile.SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY) as copy:

@@ -1,4 +1,4 @@
-"""Scans one text."""
+"""Scans one text. Its outcome is a report, with what a batch needs to merge that with others."""
 
 import enum
 from collections.abc import Iterator, Mapping
@@ -14,16 +14,17 @@ from gpudesc.scan.rules.checks.function import Checker
 from gpudesc.scan.settings import Settings
 from gpudesc.targets import TARGET_NAMES, Target
 
-# What stops the scan of one input, and of no other.
+# The errors that stop the scan of one input, and of no other.
 FAILURES = (InputError, OSError, MemoryError)
 
 _WHOLE_WORD = 0xFFFFFFFF
 
 
 class Artifact(enum.Enum):
-    """The stages of a build at which one kernel can be met.
+    """The kind of build product that an outcome comes from. One kernel may be met as several.
 
-    The last two are cubins that were not read, for the PTX beside them. Only a `COPY` is proved to come from that.
+    The last two are cubins that were not read because of the PTX beside them. A `COPY` is proved to come from that PTX,
+    and a `LOOK_ALIKE` only seems to.
     """
 
     TEXT = enum.auto()
@@ -34,7 +35,10 @@ class Artifact(enum.Enum):
 
 
 class Outcome(NamedTuple):
-    """`matched_maps` are the given maps for which the code has a parameter. `targets` goes by function name."""
+    """The result of one task. `targets` has each function's own target, by its name.
+
+    `matched_maps` are those of the user's tensor maps for which the code has a parameter.
+    """
 
     report: Report
     matched_maps: set[MapKey]
@@ -47,7 +51,7 @@ class Outcome(NamedTuple):
 
 
 def layout_words(instruction: Instruction) -> Iterator[int]:
-    """The known words of its descriptors that hold no address: an idesc, or the high word of a 64-bit one."""
+    """The fully known words of an instruction's descriptors that hold no address: an idesc, or a high word."""
     for readings in instruction.operands.values():
         for reading in readings:
             shift = 0 if reading.format == "idesc" else 32
@@ -64,12 +68,12 @@ def _problem(error: Exception) -> Finding:
 
 
 def failed(name: str, error: Exception, settings: Settings) -> Outcome:
-    """For one of `FAILURES`. What was not read may have any parameter, so every map counts as matched."""
+    """The outcome after one of `FAILURES`. Unread code may have any parameter, so every map counts as matched."""
     return Outcome(Report(file=name, instructions=(), problem=_problem(error)), set(settings.maps), {})
 
 
 def outcome_of(name: str, text: str, settings: Settings) -> Outcome:
-    """Whatever stops the scan becomes the report's `problem`."""
+    """Scan a text. An error that stops the scan becomes the report's `problem`."""
     checker, targets, problem = Checker(name, settings), {}, None
     try:
         for function in functions_in(text):

@@ -5,13 +5,13 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 
-# Those that end Python at once, where Ctrl-C raises an exception. Windows has no SIGHUP.
+# The signals that end Python at once, whereas Ctrl-C raises an exception. Windows has no SIGHUP.
 TERMINATING = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
 
 @contextlib.contextmanager
 def handled(numbers: Iterable[int], handler: Callable[[int], None]) -> Iterator[None]:
-    """A signal that the program ignores, or handles itself, is left alone."""
+    """Call `handler` for these signals during the block, except those that the program ignores or handles itself."""
     defaults = {}
     if threading.current_thread() is threading.main_thread():
         for number in numbers:
@@ -26,7 +26,7 @@ def handled(numbers: Iterable[int], handler: Callable[[int], None]) -> Iterator[
 
 @contextlib.contextmanager
 def postponed() -> Iterator[list[int]]:
-    """Signals that would stop the process join the list, and take effect when the block ends."""
+    """Hold back the signals that would stop the process until the block ends. The list has those that have arrived."""
     arrived: list[int] = []
     try:
         with handled([signal.SIGINT, *TERMINATING], arrived.append):

@@ -13,7 +13,11 @@ from gpudesc.scan.settings import Settings
 
 
 class Task(NamedTuple):
-    """`work` can be sent to another process. `size` is the bytes of the source that it stands for."""
+    """One part of a file. `work` scans it and can be sent to another process. It is None if there is nothing to scan.
+
+    `size` is the bytes of the file that the task stands for. `is_copy` marks an image whose bytes were met before, and
+    `is_last` the empty task that ends each file.
+    """
 
     source: InputFile
     work: Callable[[], Outcome] | None
@@ -28,14 +32,14 @@ def _given(outcome: Outcome) -> Outcome:
 
 
 class Planner:
-    """It reads no further than the tasks that were asked for, so memory follows the largest of them."""
+    """Makes the tasks of each file. It reads only as far as it is asked to, so few tasks are in memory at once."""
 
     def __init__(self, survey: Survey, settings: Settings) -> None:
         self._survey, self._settings = survey, settings
         self._digests: set[bytes] = set()
 
     def tasks(self, source: InputFile) -> Iterator[Task]:
-        """The last has no work, and is the only one if a binary in a folder has no device code."""
+        """A file's tasks. A binary in a folder that has no device code gives only the last, empty one."""
         try:
             with source.open() as stream:
                 yield from self._tasks_in(stream, source)

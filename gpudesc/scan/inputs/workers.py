@@ -1,4 +1,4 @@
-"""Does tasks in other processes, and gives their outcomes in the order of the tasks.
+"""A pool of worker processes that runs tasks, and gives their outcomes in the order of the tasks.
 
 The standard pools do not serve: one waits for ever for a worker that was killed, and the other cannot stop a busy one.
 """
@@ -31,13 +31,15 @@ _TASKS_AHEAD = 64
 
 @attrs.define
 class _Ticket:
+    """A task's place in the queue, which receives its outcome."""
+
     task: Task
     is_done: bool
     outcome: Outcome | None = None
 
 
 def _serve(own_end: multiprocessing.connection.Connection, parents_end: multiprocessing.connection.Connection) -> None:
-    """Until the parent closes the pipe or dies. A terminal's signals are the parent's to handle."""
+    """A worker's loop, until the parent closes the pipe or dies. The parent handles a terminal's signals."""
     for number in (signal.SIGINT, *TERMINATING):
         signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -48,6 +50,8 @@ def _serve(own_end: multiprocessing.connection.Connection, parents_end: multipro
 
 
 class _Worker:
+    """One process, with the `ticket` that it is working on."""
+
     def __init__(self) -> None:
         self.pipe, other_end = _CONTEXT.Pipe()
         self.process = _CONTEXT.Process(target=_serve, args=(other_end, self.pipe), daemon=True)
@@ -57,7 +61,7 @@ class _Worker:
 
 
 class Pool:
-    """A worker starts only when there is a task for it."""
+    """Up to `jobs` worker processes. Each starts only when there is a task for it."""
 
     def __init__(self, jobs: int, settings: Settings) -> None:
         self._jobs, self._settings = jobs, settings
@@ -79,7 +83,7 @@ class Pool:
                     self._collect()
 
     def close(self) -> None:
-        """A worker that is running a tool ends it and removes its files first."""
+        """Stop the workers. One that is running a tool ends it and removes its files first."""
         for worker in self._workers:
             worker.pipe.close()
             worker.process.terminate()

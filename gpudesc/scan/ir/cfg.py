@@ -1,4 +1,4 @@
-"""A function's control flow: loop heads, dominators, and where definitions meet."""
+"""A function's control-flow graph, with its loop headers, dominator tree and dominance frontiers."""
 
 import functools
 from array import array
@@ -6,14 +6,18 @@ from collections.abc import Iterable, Sequence
 
 from gpudesc.findings import unreadable
 
-# Steps allowed for each block and edge. Compilers' output needs a handful; only a contrived graph needs more.
+# The steps of work allowed for each block and edge. Compilers' output needs a handful; only a contrived graph needs
+# more.
 _EFFORT = 400
-# How many blocks are searched for branches: before a back edge, above an instruction, and above an edge into a join.
+# How many blocks are searched for branch conditions: before a back edge, above an instruction, and above a phi's edge.
 _BLOCKS_BACK, BLOCKS_ABOVE, _BLOCKS_BEFORE_PHI = 6, 24, 3
 
 
 class Cfg:
-    """Blocks are numbered from 0, the entry, which has no predecessor."""
+    """A control-flow graph. Blocks are numbered from 0, the entry, which has no predecessor.
+
+    `predecessors` lists only reachable blocks, in reverse postorder, so a loop header's back edges come last.
+    """
 
     def __init__(self, successors: Sequence[Sequence[int]]) -> None:
         self._effort = _EFFORT * (1000 + len(successors) + sum(map(len, successors)))
@@ -30,7 +34,7 @@ class Cfg:
 
     @functools.cached_property
     def successors(self) -> list[list[int]]:
-        """Of the blocks that can be reached."""
+        """The successors of each block. An unreachable block has none."""
         found: list[list[int]] = [[] for _ in self.predecessors]
         for block, sources in enumerate(self.predecessors):
             for source in sources:
@@ -38,7 +42,7 @@ class Cfg:
         return found
 
     def reachable_from(self, block: int) -> set[int]:
-        """The blocks that can run after this one, which is among them only if it lies in a loop."""
+        """The blocks that can run after this one. They include the block itself only if it lies in a loop."""
         found, waiting = set[int](), [block]
         while waiting:
             fresh = [each for each in self.successors[waiting.pop()] if each not in found]
@@ -57,7 +61,10 @@ class Cfg:
         return bool(sources) and self.is_back_edge(sources[-1], block)
 
     def edges_to_repeat(self, header: int) -> list[tuple[int, int]]:
-        """For a loop with one back edge and no other way in: the last few edges, all of which a repeat must take."""
+        """The last few edges before a loop's header, all of which must be taken for the loop to run again.
+
+        There are none for a loop with several back edges, or one that can be entered past its header.
+        """
         *entries, block = self.predecessors[header]
         if not entries or self._rank[entries[-1]] >= self._rank[header] or not self.dominates(header, block):
             return []
@@ -68,7 +75,7 @@ class Cfg:
         return edges
 
     def edges_above(self, block: int, most: int) -> list[tuple[int, int]]:
-        """Some of the edges that every path to a block takes, nearest first."""
+        """The edges that every path to a block takes, nearest first, as far as its `most` nearest dominators show."""
         if not self.is_reachable(block):
             return []
         edges = []
@@ -82,25 +89,26 @@ class Cfg:
         return edges
 
     def edges_to_enter(self, block: int, edge_index: int) -> list[tuple[int, int]]:
-        """An edge into a block, and the nearest that lead to it but not to the block's other edges."""
+        """An edge into a block, and the nearest edges that dominate that edge but not the block itself."""
         source = self.predecessors[block][edge_index]
         above = (edge for edge in self.edges_above(source, _BLOCKS_BEFORE_PHI) if not self.dominates(edge[1], block))
         return [(source, block), *above]
 
     def spend(self, steps: int) -> None:
+        """Count work against the function's budget, and raise `InputError` once that is used up."""
         self._effort -= steps
         if self._effort < 0:
             raise unreadable("the control flow is too tangled to analyse", "Split the function.")
 
     @functools.cached_property
     def _dominator(self) -> Sequence[int]:
-        """Each block's immediate dominator, by the iteration of Cooper, Harvey and Kennedy."""
+        """Each block's immediate dominator, by the iterative algorithm of Cooper, Harvey and Kennedy."""
         rank, parent, changed = self._rank, array("i", [-1]) * len(self._rank), True
         parent[0] = 0
         while changed:
             changed = False
             for block in self._order[1:]:
-                # From the latest predecessor back, the shared finger only ever climbs.
+                # Taking the predecessors last to first, the common dominator only ever moves up the tree.
                 new, steps = -1, 1
                 for other in reversed(self.predecessors[block]):
                     if parent[other] < 0:
@@ -119,7 +127,7 @@ class Cfg:
 
     @functools.cached_property
     def intervals(self) -> tuple[Sequence[int], Sequence[int]]:
-        """When a walk of the dominator tree enters and leaves each block."""
+        """Each block's preorder and postorder number in the dominator tree."""
         children: list[list[int]] = [[] for _ in self._rank]
         for block in self._order[1:]:
             children[self._dominator[block]].append(block)
@@ -135,6 +143,7 @@ class Cfg:
 
     @functools.cached_property
     def _frontier(self) -> dict[int, list[int]]:
+        """The dominance frontier of each block that has one."""
         frontier: dict[int, list[int]] = {}
         for block in self._order:
             if len(self.predecessors[block]) < 2:
@@ -147,7 +156,7 @@ class Cfg:
         return frontier
 
     def iterated_frontier(self, blocks: Iterable[int]) -> set[int]:
-        """The blocks where definitions made in these can meet others: their iterated dominance frontier."""
+        """The iterated dominance frontier of some blocks, which is where a register that they write needs phis."""
         found, stack = set[int](), list(blocks)
         while stack:
             fresh = [block for block in self._frontier.get(stack.pop(), ()) if block not in found]

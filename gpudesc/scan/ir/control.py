@@ -1,4 +1,4 @@
-"""ControlFlow, loops and branch conditions, for every front end."""
+"""Phis and branch conditions, which tie a function's values to its control-flow graph."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -9,18 +9,21 @@ from gpudesc.scan.ir.nodes import LoopPhi, MergePhi, Node, Phi
 
 
 class ControlFlow:
-    """A front end gives its flow, and `branch_on(source, target)`: the branch that decides an edge, if one does."""
+    """A function's `cfg`, with the conditions of its edges. It makes the function's phis.
+
+    The front end supplies `condition_on(source, target)`: the predicate that holds when an edge is taken, or None.
+    """
 
     def __init__(self, graph: Graph, cfg: Cfg, condition_on: Callable[[int, int], Node | None]) -> None:
         self.cfg = cfg
         self._graph = graph
         self.condition_on = functools.cache(condition_on)
         self._phis: list[MergePhi | LoopPhi | None] = [None] * len(cfg.predecessors)
-        # Every merge holds this, and a bound method is a new object each time.
+        # Every `MergePhi` holds this, and a bound method is a new object each time.
         self._merge_conditions = self._conditions_to_enter
 
     def phi(self, block: int, width: int, inputs: Iterable[Node]) -> Node:
-        """The value at the start of a block, from an input for each of `cfg.predecessors[block]`."""
+        """A phi at the start of a block, with an input for each of `cfg.predecessors[block]`."""
         phi = self._phis[block]
         if phi is None:
             if self.cfg.is_loop_header(block):
@@ -31,7 +34,7 @@ class ControlFlow:
         return self._graph.node(phi, width, *inputs)
 
     def block_of(self, phi: Phi) -> int | None:
-        """None for a phi of another flow, such as that of inline assembly."""
+        """The block of a phi, or None if it belongs to another graph, such as that of inline assembly."""
         if isinstance(phi, MergePhi | LoopPhi) and phi.block < len(self._phis) and self._phis[phi.block] is phi:
             return phi.block
         return None

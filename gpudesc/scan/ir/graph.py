@@ -1,4 +1,4 @@
-"""Makes and numbers the nodes of one function."""
+"""The builder with which a front end makes the nodes of one function."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -20,7 +20,10 @@ _Arguments = TypeVarTuple("_Arguments")
 
 
 class Graph:
-    """Two uses of one node have the same value, so each constant, symbol and parameter gets one node."""
+    """Makes and numbers one function's nodes.
+
+    Each constant, symbol and parameter gets a single node, so that an analysis can tell that two uses are equal.
+    """
 
     def __init__(self) -> None:
         self._numbers = itertools.count()
@@ -32,7 +35,7 @@ class Graph:
         return Node(next(self._numbers), op, width, args)
 
     def later(self, width: int, lift: Callable[[*_Arguments], Node], *where: *_Arguments) -> Node:
-        """A node that `lift(*where)` defines when an analysis first reaches it."""
+        """A lazy node, which `lift(*where)` defines when an analysis first reaches it."""
         return Node(next(self._numbers), Unlifted(lift, where), width, ())
 
     def constant(self, value: int, width: int) -> Node:
@@ -53,10 +56,11 @@ class Graph:
         return self._parameters[parameter, width]
 
     def fit(self, node: Node, width: int) -> Node:
-        """Truncate, or widen with bits of which nothing is known."""
+        """The node at another width: truncated, or widened with unknown bits."""
         return node if node.width == width else self.node(Op.RESIZE, width, node)
 
     def extend(self, node: Node, width: int, *, signed: bool = False) -> Node:
+        """The node at another width: truncated, or zero- or sign-extended."""
         if width <= node.width:
             return self.fit(node, width)
         if signed:
@@ -85,7 +89,7 @@ class Graph:
         return self.node(Op.ADD, node.width, node, self.constant(by, node.width)) if by else node
 
     def in_other_cta(self, address: Node) -> Node:
-        """The same place in the shared memory of any CTA."""
+        """A shared-memory address with an unknown CTA rank, as `mapa` gives it."""
         return self.fit(self.fit(address, OFFSET_BITS), address.width)
 
     def insert(self, whole: Node, part: Node, position: int) -> Node:
@@ -98,7 +102,7 @@ class Graph:
         return self.fit(whole, width)
 
     def concatenate(self, parts: Sequence[Node]) -> Node:
-        """The first part is the lowest."""
+        """One value from parts of equal width, of which the first is the lowest."""
         whole = self.fit(parts[0], sum(part.width for part in parts))
         for index, part in enumerate(parts[1:], 1):
             whole = self.insert(whole, part, index * part.width)

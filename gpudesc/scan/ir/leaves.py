@@ -1,4 +1,4 @@
-"""Where values come from: the nodes that no operation computes."""
+"""The leaves of the graph: values that no operation computes, such as constants, parameters and loads."""
 
 from enum import Enum, auto
 
@@ -8,12 +8,14 @@ from gpudesc.ptx.declarations import Space, Variable
 
 
 class Leaf:
+    """The base of every kind of leaf. Leaves compare by value."""
+
     __slots__ = ()
 
 
 @attrs.frozen
 class Constant(Leaf):
-    """`value` is unsigned, and fits the node's width."""
+    """An integer constant. `value` is unsigned, and fits the node's width."""
 
     value: int
 
@@ -27,7 +29,7 @@ class Symbol(Leaf):
 
 @attrs.frozen
 class Parameter(Leaf):
-    """What a parameter holds, from a byte `offset` on. `index` is None if the function's header does not list it."""
+    """The value of a parameter, from a byte `offset` on. `index` is None if the function's header does not list it."""
 
     index: int | None
     name: str
@@ -36,7 +38,7 @@ class Parameter(Leaf):
 
 @attrs.frozen
 class ParameterAddress(Leaf):
-    """Where a parameter lies, as a kernel needs it of a tensor map that is passed by value."""
+    """The address of a parameter, which a kernel takes of a tensor map that is passed by value."""
 
     index: int
     name: str
@@ -44,19 +46,19 @@ class ParameterAddress(Leaf):
 
 @attrs.frozen
 class Load(Leaf):
-    """The node's one argument is the address, which is lifted only if an analysis asks for it."""
+    """A value loaded from memory. The node's one argument is the address, which is lifted only on request."""
 
     space: Space
 
 
 @attrs.frozen
 class CallResult(Leaf):
-    """What a call returns."""
+    """The result of a call."""
 
 
 @attrs.frozen
 class SpecialRegister(Leaf):
-    """`name` is PTX's without the percent sign, such as `tid.x`."""
+    """A special register. `name` is PTX's without the percent sign, such as `tid.x`."""
 
     name: str
 
@@ -69,7 +71,7 @@ class Unfollowed(Leaf):
 
 
 class Missing(Leaf, Enum):
-    """A value that the text does not give."""
+    """A value that the code does not give, by the reason why. `values/bits/reasons.py` has the words for each."""
 
     UNSET_REGISTER = auto()
     UNDEFINED = auto()

@@ -1,4 +1,4 @@
-"""A node is one value of a function: a leaf, an operation on other nodes, or a join of several."""
+"""The nodes of the SSA graph. Each is one value of a function: a leaf, an operation on other nodes, or a phi."""
 
 from collections.abc import Callable
 
@@ -7,13 +7,13 @@ from gpudesc.scan.ir.ops import Op
 
 
 class Phi:
-    """The node's value is that of one of its arguments."""
+    """The base of every kind of phi. The node's value is that of one of its arguments."""
 
     __slots__ = ()
 
 
 class AnyOf(Phi):
-    """Which argument it is says nothing about other values: it comes from another lane, or by an unknown edge."""
+    """A phi that no known edge decides: its value comes from another lane, or the control flow could not be read."""
 
     __slots__ = ()
 
@@ -22,7 +22,7 @@ ANY_OF = AnyOf()
 
 
 class MergePhi(Phi):
-    """Argument i arrives by edge i of a block. All the joins of that block share this object."""
+    """A phi where branches meet. Argument i arrives by edge i. All the phi nodes of one block share this object."""
 
     __slots__ = ("_conditions", "block")
 
@@ -35,7 +35,7 @@ class MergePhi(Phi):
 
 
 class LoopPhi(Phi):
-    """The head of a loop, whose last argument arrives by a back edge. All the joins of that head share this object."""
+    """A phi at a loop header. Its last argument arrives by a back edge. All phi nodes there share this object."""
 
     __slots__ = ("_conditions", "block")
 
@@ -48,7 +48,7 @@ class LoopPhi(Phi):
 
 
 class Unlifted:
-    """Stands for a definition that is still text: `lift(*where)` gives it."""
+    """A definition that is still text. `lift(*where)` turns it into a node."""
 
     __slots__ = ("lift", "where")
 
@@ -60,7 +60,7 @@ NodeKind = Op | Leaf | Phi | Unlifted
 
 
 class Node:
-    """A value of `width` bits. Call `define` before reading `op` or `args`.
+    """One SSA value, of `width` bits. `op` says how it comes from `args`; call `define` before reading either.
 
     `number` is unique in the function, so that an analysis can keep its results in a list.
     """
@@ -79,11 +79,11 @@ class Node:
         return self.op.value if isinstance(self.op, Constant) else None
 
     def define(self) -> None:
-        """Lift this node, but not its arguments."""
+        """Lift this node if it is still text. Its arguments may stay unlifted."""
         if not isinstance(self.op, Unlifted):
             return
         lifted = self.op.lift(*self.op.where)
-        # Taking over a definition saves a node. A symbol or a load is known by its node, so it is only referred to.
+        # Copying the definition saves a node. Other leaves are told apart by their nodes, so they are only referred to.
         if lifted.width == self.width and isinstance(lifted.op, _COPYABLE):
             self.op, self.args = lifted.op, lifted.args
         else:

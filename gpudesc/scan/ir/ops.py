@@ -4,13 +4,13 @@ from enum import StrEnum, auto
 
 
 class Op(StrEnum):
-    """Arguments are as wide as the result, except where a comment says otherwise."""
+    """An operation. Its arguments are as wide as its result, except where a comment says otherwise."""
 
     # One argument, of any width.
     RESIZE = auto()  # Truncates, or widens with bits of which nothing is known. At the same width, a copy.
     ZERO_EXTEND = auto()
     SIGN_EXTEND = auto()
-    CHANGE_SPACE = auto()  # The same place as a pointer of another state space.
+    CHANGE_SPACE = auto()  # Converts a pointer to another state space, as cvta does.
 
     NOT = auto()
     AND = auto()
@@ -59,14 +59,14 @@ class Op(StrEnum):
     SHUFFLE = auto()  # A value, and the lane of the warp to take it from.
 
 
-# Each leaves the low bits of its argument as they are.
+# The operations that leave the low bits of their one argument as they are.
 COPIES = frozenset((Op.RESIZE, Op.ZERO_EXTEND, Op.SIGN_EXTEND, Op.CHANGE_SPACE))
 SHIFTS = frozenset((Op.SHIFT_LEFT, Op.SHIFT_RIGHT, Op.SHIFT_RIGHT_SIGNED))
 
 # The clamp of a shfl that does not cut the warp into segments.
 WHOLE_WARP = 31
 
-# By the name that PTX and LLVM share, and by whether the operands are signed.
+# The comparisons, by the name that PTX and LLVM share and by whether the operands are signed.
 COMPARISONS = {
     ("eq", False): Op.EQ,
     ("ne", False): Op.NE,

@@ -1,4 +1,8 @@
-"""Tells when two predicates ask the same question."""
+"""Puts predicates in a canonical form, so that two which test the same thing can be recognised.
+
+A predicate becomes a question and the answer that makes it true. `x < y`, `!(x >= y)` and a copy of either are all the
+question (LT, x, y) with the answer True. A predicate that is no comparison is its own question.
+"""
 
 from collections.abc import Hashable, Iterable
 
@@ -7,7 +11,7 @@ from gpudesc.scan.ir.ops import Op
 
 _MOST_COPIES = 8
 _MOST_PARTS = 16
-# Each comparison as one of five tests, and whether it is true when that test is.
+# Each comparison as one of five canonical tests, and the answer to that test which makes it true.
 _CANONICAL_TESTS = {
     Op.EQ: (Op.EQ, True),
     Op.NE: (Op.EQ, False),
@@ -23,7 +27,7 @@ _CANONICAL_TESTS = {
 
 
 def question_of(predicate: Node) -> tuple[Hashable, bool]:
-    """What a predicate asks, behind copies and negations, and the answer that makes it true."""
+    """A predicate's question, behind copies and negations, and the answer that makes the predicate true."""
     node, answer = predicate, True
     for _ in range(_MOST_COPIES):
         node.define()
@@ -42,7 +46,7 @@ def question_of(predicate: Node) -> tuple[Hashable, bool]:
 
 
 def answers_in(conditions: Iterable[Node]) -> list[tuple[Hashable, bool]]:
-    """The questions that are answered if all of these predicates hold: their own, and those of their parts."""
+    """The questions and answers that follow if all these predicates hold, with those of their `and`s and `or`s."""
     found = []
     for condition in conditions:
         answers = [question_of(condition)]
@@ -57,7 +61,7 @@ def answers_in(conditions: Iterable[Node]) -> list[tuple[Hashable, bool]]:
 
 
 def _parts(predicate: Node, answer: bool) -> tuple[Node, ...]:
-    """The predicates that have the same answer: both sides of a true `and`, or of a false `or`."""
+    """The arguments that must have the same truth value: both sides of a true `and`, or of a false `or`."""
     if predicate.op is (Op.AND if answer else Op.OR):
         return predicate.args
     # LLVM spells `a && b` as `a ? b : false`, and `a || b` as `a ? true : b`.

@@ -1,7 +1,7 @@
-"""What a front end hands to the checks: one function at a time.
+"""The interface between the front ends and the rules: one lifted function at a time.
 
-A front end keeps no function that it has lifted, so a long file costs little memory. Each function's nodes are numbered
-from 0, so it needs an analysis of its own. At a damaged place a front end raises `InputError`.
+A front end keeps no function that it has handed over, so a long file costs little memory. Each function's nodes are
+numbered from 0, so each needs its own analyses. Where the text is damaged, a front end raises `InputError`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -12,15 +12,16 @@ from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Site
 
-# What printf and assert call. Neither touches what a kernel's checks are about.
+# The functions behind printf and assert. A call to either does nothing that a rule is about.
 HARMLESS_CALLS = ("vprintf", "__assertfail")
 
 
 class Frame(NamedTuple):
-    """What a function has around its instructions.
+    """What the rules know about a function apart from its instructions.
 
-    It `is_whole` if it is a kernel that calls nothing of its own, so that what it lacks is truly missing. `shared` has
-    the variables that get shared memory; if `is_in_order`, in the order in which ptxas places them.
+    `is_whole` says that it is a kernel which calls no other code that matters, so an instruction that it lacks is truly
+    missing. `shared` has the variables that get shared memory, and `is_in_order` says that ptxas places them in that
+    order.
     """
 
     is_whole: bool = False
@@ -33,10 +34,11 @@ def _no_stores(lines: range) -> Iterable[tuple[int, Node]]:
 
 
 class Function(NamedTuple):
-    """`sites` can be walked once. `cluster` is the CTAs that it demands.
+    """One lifted function. Its `sites` can be iterated only once. `cluster` is the number of CTAs that it requires.
 
-    `stores` gives the line and the address of each write by a thread to shared memory, within some lines.
-    `control_flow` gives its control flow, or None for a fragment that has none.
+    The last three fields are functions, so that they are computed only on request. `stores` gives the line and the
+    address of each store by a thread to shared memory, within a range of lines. `control_flow` gives None for a
+    fragment whose branches cannot be followed.
     """
 
     name: str

@@ -1,4 +1,4 @@
-"""All that the checks ask about the values of a function."""
+"""The entry point to the analyses: everything that the rules ask about the values of a function."""
 
 import functools
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ Role = Cause  # Only for `plain_values`.
 
 
 class Facts:
-    """For the nodes of one function. Nothing is lifted or solved until it is asked for."""
+    """The analyses of one function. Nothing is lifted or solved until it is asked for."""
 
     def __init__(self, target: Target | None, function: Function | None = None) -> None:
         self.target, self.function = target, function or Function("", (), None)
@@ -62,7 +62,7 @@ class Facts:
         return Witnesses(self.layout, self.function.control_flow())
 
     def witnessed(self, site: Site, node: Node, values: ValueSet) -> ValueSet:
-        """Those of an operand's values that it has on some path that is found."""
+        """Those of an operand's values for which a witness is found."""
         unseen = {known for known, _ in values}
         for visit in self.witnesses.visits(site):
             value = visit.value(node)
@@ -72,9 +72,9 @@ class Facts:
         return tuple(pair for pair in values if pair[0] not in unseen)
 
     def bounded(self, node: Node, values: ValueSet, *, is_matrix: bool) -> ValueSet:
-        """Those of a descriptor's values that its affine form allows, with the bits that the form adds.
+        """Those of a descriptor's values that its affine form allows, with the further bits that the form shows.
 
-        A start address is left as it is, because it hangs on where the variables are put.
+        The start address of a matrix descriptor is left as it is, because it depends on where the variables are placed.
         """
         bound = self.affine.algebra.known_bits(self.affine.solve(node), node.width)
         mask = bound.mask & ~matrix_fields(self.target).start_address if is_matrix else bound.mask
@@ -104,13 +104,13 @@ class Facts:
         return single(KnownBits(known.value & mask, mask), ALWAYS)
 
     def values(self, node: Node) -> ValueSet:
-        """Every value that the node can take, with its choices and marks."""
+        """Every value that the node can take, as known bits with their choices and marks."""
         return self._sound.solve(node) or NOTHING_KNOWN
 
     def assume_no_carry(self, descriptor: Node, stepped: Stepped) -> None:
-        """Let `assumed_values` take it that no add on the way to this node carries out of these fields.
+        """Let `assumed_values` assume that no add which leads to this descriptor carries out of these fields.
 
-        Do this for all the operands of an instruction before asking for any, because they may share adds.
+        Call this for all the operands of an instruction before asking for any, because they may share adds.
         """
         self._no_carry.assume(descriptor, stepped)
 
@@ -119,11 +119,12 @@ class Facts:
         return self._no_carry.solve(node) or NOTHING_KNOWN
 
     def why_unknown(self, node: Node) -> str:
+        """The cause of a node's unknown bits, in words for a report."""
         return self._reasons.why_unknown(node)
 
 
 def reaching(values: ValueSet, conditions: Sequence[Node]) -> ValueSet:
-    """The values that can reach an instruction which runs only under conditions. A 0 is marked as a placeholder."""
+    """The values that can reach an instruction which runs under these conditions. A 0 is marked as a placeholder."""
     possible = [pair for pair in values if given((pair,), conditions)] or values
     found = []
     for known, choices in possible:

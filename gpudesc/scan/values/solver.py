@@ -23,7 +23,7 @@ def _is_cyclic(component: Sequence[Node]) -> bool:
 
 
 def is_loop_carried(node: Node) -> bool:
-    """Whether the node's last argument may be a value of the trip before."""
+    """Whether the node is a phi whose last argument may come from the previous trip of a loop."""
     return isinstance(node.op, (LoopPhi, AnyOf))
 
 
@@ -78,7 +78,7 @@ class SparseSolver(abc.ABC, Generic[Result]):
             self._places += array("i", [_NOT_WAITING]) * missing
 
     def _components(self, root: Node) -> Iterator[list[Node]]:
-        """The unsolved strongly connected components below `root`, inputs first, by Tarjan's method."""
+        """The unsolved strongly connected components that `root` depends on, inputs first, by Tarjan's algorithm."""
         self._make_room(root)
         results, places = self._results, self._places
         waiting: list[Node] = []
@@ -118,7 +118,7 @@ class SparseSolver(abc.ABC, Generic[Result]):
 
 
 def _inputs_first(component: list[Node]) -> list[Node]:
-    """An order in which only a head comes before an input, so that one round is one trip."""
+    """A cycle's nodes in execution order, so that one round of the solver is one trip of the loop."""
     inside, order = set(component), []
     for root in component:
         stack = [(root, False)]

@@ -19,7 +19,7 @@ _ENDS_BLOCK = ("br ", "switch ", "ret", "unreachable", "indirectbr ", "invoke ",
 
 
 class Cases(NamedTuple):
-    """An edge of a switch is taken if `chooser` is one of `values`; the default edge if it is none of them."""
+    """The condition of a switch's edge: `chooser` is one of `values`, or for the default edge none of them."""
 
     chooser: Typed
     values: list[int]
@@ -27,7 +27,7 @@ class Cases(NamedTuple):
 
 
 class SsaBody:
-    """Instructions are kept in columns, because a long kernel has hundreds of thousands."""
+    """The text of one LLVM function. It is kept in parallel arrays, since a long kernel has very many instructions."""
 
     def __init__(self, header: str = "", line: int = 0) -> None:
         self.header, self.line = header, line
@@ -67,7 +67,7 @@ class SsaBody:
         return index if index is not None and index < len(self.lines) else None
 
     def cfg(self) -> Cfg | None:
-        """None if a branch leads to a block without a label."""
+        """The control-flow graph, or None if a branch leads to a label that the text lacks."""
         if not all(name in self.labels for names in self._targets for name in names):
             return None
         return Cfg([[self.labels[name] for name in names] for names in self._targets])
@@ -82,7 +82,7 @@ class SsaBody:
         return self._conditions[source], leads_there[0]
 
     def cases_on(self, source: int, target: int) -> Cases | None:
-        """What a short switch that decides an edge asks of its value."""
+        """The condition of an edge that leaves a switch, unless the switch has too many cases."""
         if source not in self._switches:
             return None
         chooser, values = self._switches[source]

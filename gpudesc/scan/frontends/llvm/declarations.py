@@ -1,4 +1,4 @@
-"""What LLVM IR declares: variables, and the parameters of a function."""
+"""Reads LLVM IR's declarations: global variables, and the parameters of a function."""
 
 import contextlib
 import functools
@@ -34,7 +34,7 @@ class GlobalVariables:
         return {match[1]: match.span(2) for match in _VARIABLE.finditer(self._text)}
 
     def symbol(self, spelled: str) -> Variable:
-        """Also for a function, or a variable that the text does not define: those have only a name."""
+        """The variable that a global names. A function, or a variable that the text lacks, gets only its name."""
         if spelled not in self._symbols:
             self._symbols[spelled] = self._read(spelled)
         return self._symbols[spelled]

@@ -1,4 +1,4 @@
-"""Cuts an LLVM IR file into functions, and finds their targets and source positions."""
+"""The entry point of the LLVM front end: it cuts a module into functions, with their targets and source lines."""
 
 import functools
 import math
@@ -31,7 +31,7 @@ _TOP_LEVEL = ("@", "!", "%", "$", "^", "declare", "attributes", "target", "sourc
 
 
 class _DebugLocations:
-    """Follows `!dbg` to a file and line. Nodes are indexed on first use, by where they lie in the text."""
+    """Follows an instruction's `!dbg` to a file and line. The metadata is indexed on first use."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -47,7 +47,7 @@ class _DebugLocations:
         return match and (match[1] or match[2])
 
     def of(self, instruction: str) -> list[str]:
-        """The line, and those of the calls that it was inlined through."""
+        """An instruction's source line, and then those of the calls that it was inlined through."""
         attached = re.search(r"!dbg !(\d+)", instruction)
         location, sources = attached[1] if attached else None, []
         for _ in range(DEEPEST_INLINING):
@@ -61,7 +61,10 @@ class _DebugLocations:
 
 
 class LlvmModule:
-    """Instructions outside any function, as in a pasted fragment, form a last one without a name."""
+    """The text of one LLVM module, which begins on `first_line` of its file.
+
+    Instructions outside any function, as in a pasted fragment, form a last function without a name.
+    """
 
     def __init__(self, text: str, first_line: int = 1) -> None:
         self._text, self._first_line = text, first_line
@@ -115,7 +118,7 @@ class LlvmModule:
         yield loose
 
     def _lacks_attributes(self, header: str) -> bool:
-        """Attribute groups follow the functions. A pasted fragment may leave them out, but a whole module may not."""
+        """Whether a whole module ends before a function's attribute groups. A pasted fragment may leave them out."""
         is_whole = "source_filename" in self._text[:4096]
         return is_whole and any(group not in self._attributes for group in _GROUP.findall(header))
 

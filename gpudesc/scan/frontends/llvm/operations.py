@@ -1,4 +1,4 @@
-"""What LLVM's integer instructions, intrinsics and constant expressions compute."""
+"""Lifts LLVM's integer instructions, intrinsics and constant expressions."""
 
 import re
 from collections.abc import Callable
@@ -64,7 +64,7 @@ class LlvmOperations:
         return self.instruction(opcode, parts, width)
 
     def instruction(self, opcode: str, parts: list[str], width: int) -> Node:
-        """`parts` is the text after the opcode, split at its commas."""
+        """The node for an instruction. `parts` is the text after the opcode, split at its commas."""
         lifted = self._instruction(opcode, [_FLAGS.sub("", parts[0]), *parts[1:]], width)
         return lifted or self._graph.node(Unfollowed(opcode), width)
 
@@ -144,6 +144,7 @@ class LlvmOperations:
         return graph.extend(node, width, signed=opcode == "sext")
 
     def _element_address(self, kind: str, address: Node, indexes: list[Typed]) -> Node | None:
+        """The address that a getelementptr computes, if it steps only through arrays of known size."""
         graph = self._graph
         for index in indexes:
             size = bytes_of(kind)

@@ -1,4 +1,4 @@
-"""The sizes of LLVM's types. A short vector is one wide integer."""
+"""The sizes and address spaces of LLVM's types. A short vector counts as one wide integer."""
 
 import functools
 import re
@@ -6,6 +6,7 @@ import re
 from gpudesc.ptx.declarations import Space
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH
 
+# The most bits that one node may have.
 WIDEST = 128
 
 _LONGEST_TYPE = 200
@@ -39,7 +40,7 @@ def _bits_of(kind: str) -> int | None:
 
 
 def bytes_of(kind: str) -> int | None:
-    """The size in memory. Vectors and odd integers are padded by rules of the data layout, so they have none here."""
+    """A type's size in memory. None for vectors and odd integers, whose padding depends on the data layout."""
     bits = _bits_of(kind)
     if bits is None or "<" in kind or not _UNPADDED.search(kind):
         return None
@@ -69,6 +70,6 @@ def lane_width(kind: str) -> int | None:
 
 
 def space_of(text: str) -> Space:
-    """The state space that a typed pointer, or the definition of a variable, begins by naming."""
+    """The state space that a typed pointer, or the definition of a variable, names."""
     named = _ADDRSPACE.match(text[:_LONGEST_TYPE])
     return _SPACES.get(int(named[1]), Space.GENERIC) if named else Space.GENERIC

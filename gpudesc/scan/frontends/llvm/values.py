@@ -1,4 +1,4 @@
-"""The SSA values of one LLVM function, lifted only when an analysis asks for them."""
+"""The SSA values of one LLVM function, and the sites that read them."""
 
 import bisect
 import functools
@@ -32,6 +32,7 @@ _SHARED_POINTER = re.compile(rf"ptr addrspace\(3\)(?>(?: [a-z]++)*) ([%@]{NAME})
 
 @functools.lru_cache(maxsize=256)
 def _assembly(template: str) -> Body:
+    """The statements of a piece of inline PTX."""
     body = Body()
     for statement in statements(template, fragment=True):
         body.add(statement)
@@ -39,7 +40,7 @@ def _assembly(template: str) -> Body:
 
 
 class SsaValues:
-    """An `index` is that of an instruction."""
+    """Lifts the values of one LLVM function on demand. An `index` is that of an instruction in the `SsaBody`."""
 
     def __init__(self, body: SsaBody, variables: GlobalVariables) -> None:
         self._body, self._variables = body, variables
@@ -51,7 +52,7 @@ class SsaValues:
         self._used_parameters: dict[str, Node] = {}
         # Each use of a struct's member walks the chain that built the struct, so the steps are limited.
         self._member_steps = 10000 + 4 * len(body.lines)
-        # Unlifted nodes hold this, and a bound method is a new object each time.
+        # Every unlifted result holds this, and a bound method is a new object each time.
         self._result_lifter = self._lift_result
 
     @functools.cached_property
@@ -82,6 +83,7 @@ class SsaValues:
                 yield Site(line, source, name, lifted, conditions, block, inlined_at=tuple(sources[1:]))
 
     def stores(self, lines: range) -> Iterator[tuple[int, Node]]:
+        """The line and the address of each store by a thread to shared memory."""
         body = self._body
         for index in range(bisect.bisect_left(body.lines, lines.start), bisect.bisect_left(body.lines, lines.stop)):
             line, text = body.lines[index], body.texts[index]
@@ -93,7 +95,7 @@ class SsaValues:
                 yield line, self.value(Typed("ptr addrspace(3)", pointer[1]))
 
     def _accumulator(self, index: int, call: CallSyntax, register: str) -> tuple[int, str]:
-        """The first of the calls through which a wgmma's first accumulator register was handed on."""
+        """A key for a wgmma's accumulator: the first call of the chain that hands on its first register."""
         _, inputs, _ = call.assembly()
         source = self._body.definition_of(inputs[register].value) if register in inputs else None
         member = _MEMBER.match(self._body.texts[source]) if source is not None else None
@@ -125,14 +127,14 @@ class SsaValues:
         return node
 
     def _parameter(self, name: str, width: int) -> Node:
-        """Any value that no instruction defines, since a pasted fragment has no header."""
+        """The node for a value that no instruction defines. It need not be in the header, which a fragment lacks."""
         if name not in self._used_parameters:
             parameter, width = self.parameters.get(name) or (Parameter(None, plain_name(name)), width)
             self._used_parameters[name] = self._graph.parameter(parameter, width)
         return self._used_parameters[name]
 
     def _registers(self, index: int, call: CallSyntax) -> PtxRegisters:
-        """Inline assembly as a small function whose `$N` are this call's operands."""
+        """A call's inline assembly, lifted as a small PTX function whose `$N` are the call's operands."""
         if index in self._inlined:
             return self._inlined[index]
         template, inputs, results = call.assembly()

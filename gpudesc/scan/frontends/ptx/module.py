@@ -1,4 +1,4 @@
-"""Lifts the functions of a PTX module for the checks."""
+"""The entry point of the PTX front end: it turns each function of a module into a `Function`."""
 
 import functools
 import re
@@ -16,13 +16,13 @@ _CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
 
 
 class PtxModule:
-    """A PTX text that begins on `first_line` of its file."""
+    """The text of one PTX module, which begins on `first_line` of its file."""
 
     def __init__(self, text: str, first_line: int = 1) -> None:
         self._text, self._first_line = text, first_line
 
     def functions(self) -> Iterator[Function]:
-        # The functions that have no instruction of interest and no shared memory, and call none that has.
+        # The functions whose calls do not matter: neither they nor their callees have a site or shared memory.
         harmless = set(HARMLESS_CALLS)
         for definition in definitions_in(self._text, self._first_line):
             if not definition.header.is_kernel and _is_harmless(definition, harmless):

@@ -1,4 +1,4 @@
-"""What PTX's integer instructions compute. Any instruction or modifier not named here is not followed."""
+"""Lifts PTX's integer instructions and loads. An instruction or modifier that is not named here is not followed."""
 
 import functools
 import re
@@ -17,9 +17,9 @@ from gpudesc.syntax.expressions import evaluate
 # Gives the node for the text of an operand, at a width.
 Read = Callable[[str, int], Node]
 
-_OF_TYPE = 0  # A source that is as wide as the instruction's type.
+_OF_TYPE = 0  # The width of a source that is as wide as the instruction's type.
 _UNARY, _BINARY, _SHIFT = (_OF_TYPE,), (_OF_TYPE, _OF_TYPE), (_OF_TYPE, 32)
-# An instruction with its modifiers other than the type, to its operation and the widths of its sources.
+# By an opcode without its type: the operation, and the widths of its sources.
 _ANY_SIGN = {
     "not": (Op.NOT, _UNARY),
     "and": (Op.AND, _BINARY),
@@ -61,7 +61,7 @@ _NAME_AND_OFFSET = re.compile(r"([\w$%]*+)\s*+(.*)", re.S)
 
 
 class _TypedOpcode(NamedTuple):
-    """`name` has every modifier but the integer types, which `widths` and `signs` describe."""
+    """An opcode split into its integer types, as `widths` and `signs`, and a `name` with all the rest."""
 
     name: str
     widths: tuple[int, ...]
@@ -166,7 +166,7 @@ def _move(graph: Graph, destination: str, source: str, width: int, position: int
 
 
 def lift_load(graph: Graph, body: Body, parameters: Mapping[str, int], index: int, position: int, read: Read) -> Node:
-    """The node for element `position` of what the statement at `index` loads."""
+    """The node for element `position` of the load at `index`: a parameter, a call's result, or a value from memory."""
     opcode, operands = body.opcodes[index], body.operands[index]
     bracketed = _IN_BRACKETS.search(operands)
     address = bracketed[1].strip() if bracketed else ""

@@ -1,4 +1,4 @@
-"""The value of a PTX register at a statement. PTX is not SSA, so joins are placed here, on demand."""
+"""The SSA values of one PTX function's registers, and the sites that read them."""
 
 import functools
 import re
@@ -18,11 +18,11 @@ from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 
 _OPERAND = re.compile(r"(!?)\s*+([a-zA-Z_$%][\w$.]*+)\s*+([-+].*)?", re.S)
-# Those without a dot in their name that addresses are made of.
+# The special registers that addresses are made of and whose names have no dot. Any name with a dot is special too.
 _SPECIAL_REGISTERS = ("%laneid", "%cluster_ctarank")
-# For a value of which neither bits nor width are known.
+# The width given to a register that is never written.
 _ANY_WIDTH = 64
-# What an input of a join counts against the effort that a function may take.
+# How many steps of a function's budget each input of a phi costs.
 _EFFORT_OF_PHI_INPUT = 20
 
 # Gives the node for a name that the function has not written: an input of inline assembly, a symbol or nothing.
@@ -30,7 +30,10 @@ Outside = Callable[[str], Node | None]
 
 
 class PtxRegisters(SsaBuilder):
-    """An `index` is that of a statement. A `register` is a name made unique by `Body.register`."""
+    """Lifts the registers of a PTX function, or of one piece of inline assembly.
+
+    An `index` is that of a statement in the `Body`. A `register` is a name made unique by `Body.register`.
+    """
 
     def __init__(self, graph: Graph, body: Body, outside: Outside, parameters: Mapping[str, int]) -> None:
         super().__init__(graph, body, body.writers)
@@ -50,7 +53,7 @@ class PtxRegisters(SsaBuilder):
         line: int | None = None,
         around: Callable[[], list[Node]] = list,
     ) -> Iterator[Site]:
-        """Inline assembly has the `line` of its call, and runs under the conditions `around` that."""
+        """The function's sites. Inline assembly has the `line` of its call, and the conditions `around` that."""
         body = self._body
         for index, opcode in enumerate(body.opcodes):
             if is_of_interest(opcode):
@@ -69,6 +72,7 @@ class PtxRegisters(SsaBuilder):
                 )
 
     def stores(self, lines: range | None = None) -> Iterator[tuple[int, Node]]:
+        """The line and the address of each store by a thread to shared memory."""
         body = self._body
         for index, opcode in enumerate(body.opcodes):
             is_store = opcode.startswith(("st.", "stmatrix.", "cp.async.c")) and ".shared" in opcode
@@ -77,7 +81,7 @@ class PtxRegisters(SsaBuilder):
                 yield body.lines[index], self.operand(index, address.strip(), 32)
 
     def operand(self, index: int, text: str, width: int) -> Node:
-        """The value that the text of an operand has at a statement."""
+        """The node for the text of an operand at a statement."""
         graph = self._graph
         if (number := evaluate(text)) is not None:
             return graph.constant(bool(number) if width == 1 else number, width)
@@ -94,6 +98,7 @@ class PtxRegisters(SsaBuilder):
         return graph.negate(node) if negated and width == 1 else node
 
     def at_end(self, name: str, width: int) -> Node:
+        """The node for a register after the last statement, as an output of inline assembly has it."""
         return self.operand(len(self._body.opcodes), name, width)
 
     def _guard(self, index: int) -> Node:

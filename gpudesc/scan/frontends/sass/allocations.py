@@ -23,7 +23,7 @@ _TO_RETRY, _TO_STORE = 16, 64
 
 
 def is_retry(code: Instructions, index: int) -> bool:
-    """An alloc tries once, and then again in a loop that sleeps."""
+    """Whether an instruction is the second try of an alloc, which ptxas puts in a loop that sleeps."""
     before = code.opcodes[max(index - _TO_RETRY, 0) : index]
     return code.opcodes[index] in before and "NANOSLEEP" in before[before.index(code.opcodes[index]) :]
 
@@ -43,7 +43,7 @@ def alloc(code: Instructions, index: int, operands_at: Callable[[int], OperandRe
 
 
 def _store_of_address(code: Instructions, index: int, operands_at: Callable[[int], OperandReader]) -> int | None:
-    """The next store, if it writes a number of units as a column."""
+    """The index of the next store, if what it writes is a unit's number turned into a column."""
     following = range(index, min(index + _TO_STORE, len(code)))
     store = next((other for other in following if code.opcodes[other] == "STS"), None)
     if store is None or len(code.operands(store)) != 2:
@@ -54,7 +54,7 @@ def _store_of_address(code: Instructions, index: int, operands_at: Callable[[int
 
 
 def _group_of_allocs(code: Instructions) -> str | None:
-    """Neither a dealloc nor a relinquish tells its cta_group, so they get that of the allocs."""
+    """The cta_group of the function's allocs, if they agree. A dealloc or a relinquish does not show its own."""
     allocs = {opcode for opcode in set(code.opcodes) if "FIND_AND_SET" in opcode}
     return cta_group(allocs.pop().split(".")) if len(allocs) == 1 else None
 
@@ -76,9 +76,10 @@ def dealloc(code: Instructions, index: int, read: OperandReader) -> Spelling:
 
 
 def _freed_run(mask: Node, read: OperandReader) -> tuple[Node, int] | None:
-    """The address and the units in `ones(units) << (address & 0xffff) / 32`.
+    """The address and the number of units that a dealloc frees, from its mask.
 
-    An older ptxas also marks, in the upper half of the mask, where the run begins.
+    The mask is `ones(units) << (address & 0xffff) / 32`. An older ptxas also marks where the run begins, in the upper
+    half.
     """
     if number := mask.constant:
         bits = number & ones(WORD // 2)

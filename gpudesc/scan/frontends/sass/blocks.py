@@ -1,4 +1,4 @@
-"""The basic blocks of one function, and the subroutines that it calls."""
+"""The basic blocks and control-flow graph of one SASS function, and the subroutines that it calls."""
 
 import bisect
 import functools
@@ -18,16 +18,17 @@ _LONGEST_TURN = 64
 
 
 class Jump(NamedTuple):
-    """`targets` are instructions. If it `may_pass`, the next instruction may follow instead."""
+    """Where a jump leads: `targets` are indexes of instructions. If it `may_pass`, it may fall through instead."""
 
     targets: tuple[int, ...]
     may_pass: bool
 
 
 class Blocks:
-    """Block 0 is empty. From it, with no register known, control goes wherever unseen code may send it.
+    """Cuts a function into basic blocks.
 
-    `calls` has the instructions that each call may run, or None if those are not in the text.
+    Block 0 is an empty entry. It leads to the first instruction, to each subroutine, and to wherever code that is not
+    in the text may jump. `calls` has the instructions that each call may run, or None if those are not in the text.
     """
 
     def __init__(self, code: Instructions, *, may_be_partial: bool) -> None:
@@ -84,12 +85,12 @@ class Blocks:
             self.jumps[index] = Jump((target,), may_pass)
 
     def _is_turn(self, start: int, end: int) -> bool:
-        """Whether a loop only elects one lane after another. Each lane runs it once, so it is no loop for us."""
+        """Whether a loop only elects one lane after another. Each lane runs its body once, so it is read as no loop."""
         opcodes = self._code.opcodes[start:end] if end - start < _LONGEST_TURN else []
         return "ELECT" in opcodes and not any(opcode.startswith(_JUMPS) for opcode in opcodes)
 
     def _settle_calls(self) -> None:
-        """ptxas also uses a call that never returns as a jump."""
+        """Find what each call may run. One that never returns is a jump, for which ptxas also uses CALL."""
         code = self._code
         entries = set(self._callees.values())
         returning = {
@@ -104,7 +105,7 @@ class Blocks:
                 self.jumps[index] = Jump((entry,), code.guards[index] is not None)
 
     def _run_from(self, entry: int) -> set[int]:
-        """The instructions that can follow one, if every call returns."""
+        """The instructions that can run from `entry` on, without those of the subroutines that they call."""
         found, waiting = set[int](), [entry]
         while waiting:
             start = waiting.pop()
@@ -120,6 +121,7 @@ class Blocks:
         return found
 
     def _with_callees(self, entry: int) -> frozenset[int] | None:
+        """The instructions of a subroutine and of all that it calls, or None if some are not in the text."""
         found, waiting = set[int](), {entry}
         while waiting:
             found |= self._run_from(waiting.pop())
@@ -150,7 +152,7 @@ class Blocks:
         return (index, jumps) if jumps != passes else None
 
     def is_on_slow_path(self, index: int) -> bool:
-        """Whether an instruction is ptxas's copy of another, for a warp that has diverged."""
+        """Whether an instruction is in the copy of some code that ptxas adds for a warp that has diverged."""
         return bool(self._slow_paths) and not self.cfg.is_reachable(self.block_of(index))
 
     @functools.cached_property

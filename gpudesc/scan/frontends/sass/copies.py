@@ -1,4 +1,4 @@
-"""Spells tensor copies, bulk copies and the mbarrier instructions that count their bytes.
+"""Spells SASS's tensor copies and bulk copies as PTX, and the mbarrier instructions that count their bytes.
 
 A load into `shared::cta` looks like one into `shared::cluster`, so it is spelled as whichever more targets take.
 """
@@ -16,7 +16,7 @@ from gpudesc.scan.ir.ops import Op
 
 _SIGNAL = ".mbarrier::complete_tx::bytes"
 _MULTICAST_MODIFIER = ".multicast::cluster"
-# These bear on no rule, and move no operand.
+# Modifiers that matter to no rule, and do not change the order of the operands.
 _IMMATERIAL = re.compile(r"\.(?:VALIDCHK_\w++|STRONG\.\w++|DST_G_BYTE_MASK)")
 # The PTX instruction, and how many registers come before the coordinates.
 _TENSOR_FAMILIES = {
@@ -80,7 +80,7 @@ def tensor_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Sp
 def _tensor_values(
     operands: Sequence[str], read: OperandReader, skipped: int, count: int
 ) -> dict[str, Callable[[], Node]]:
-    """The first operand is a run of registers: any shared address, any mbarrier, and `count` coordinates."""
+    """A tensor copy's operands. Its first is a run of registers: any shared address, any mbarrier, the coordinates."""
     run = inside_brackets(operands[0])
     return {
         "%shared": lambda: read.word(run),
@@ -102,7 +102,10 @@ def _size(text: str, read: OperandReader) -> Node:
 
 
 def bulk_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
-    """The modifiers begin with the spaces of the destination and the source. An mbarrier follows a shared one."""
+    """Spell a bulk copy. Its first two modifiers are the spaces of the destination and the source, S or G.
+
+    The mbarrier is in the register after a shared destination.
+    """
     family, *modifiers = _IMMATERIAL.sub("", opcode).split(".")
     name = "cp.reduce.async.bulk" if family == "UBLKRED" else "cp.async.bulk"
     if family in ("UBLKPF", "UBLKL2CCTL") and modifiers in (["L2"], ["PF"], ["PM"]) and len(operands) > 1:
@@ -138,7 +141,7 @@ def bulk_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spel
 
 
 def _reduction(modifiers: Sequence[str]) -> str:
-    """Such as `.add.f32` for ADD.F32.RN. No type means 32 unsigned bits."""
+    """The PTX modifiers of a reduction, such as `.add.f32` for ADD.F32.RN. No type means 32 unsigned bits."""
     if not modifiers:
         return ""
     operation, kind, *_ = (each.lower() for each in (*modifiers, "U32"))
@@ -149,7 +152,7 @@ def _reduction(modifiers: Sequence[str]) -> str:
 
 
 def mbarrier(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling | None:
-    """None for an arrival that has nothing to do with bytes."""
+    """Spell an mbarrier instruction. Returns None for an arrival that has nothing to do with bytes."""
     opcode = opcode.removeprefix("U")
     if _BRING_NO_BYTES.search(opcode):
         return None

@@ -1,7 +1,7 @@
-"""What a register holds after a guarded write.
+"""The value of a register after a predicated write, such as `@P0 MOV R2, R4`.
 
-Registers are reused. Where ptxas knows that a value is used only under its guard, the old content is something else
-altogether, and must not be taken for a value that the operand can have.
+In general that is a select between the new value and the old. But registers are reused: where ptxas knows that a value
+is read only under its guard, the old content is unrelated, and must not count as a value of the operand.
 """
 
 from collections.abc import Callable, Iterable
@@ -16,6 +16,8 @@ _DEEPEST_IMPLICATION = 3
 
 
 class GuardedWrites:
+    """Makes the nodes of a function's predicated writes, and resolves them for readers that have conditions."""
+
     def __init__(self, values: ValueNumbering) -> None:
         self._values = values
         # For the node of each guarded write: its guard, the new value, and the old one, which is lifted on demand.
@@ -38,7 +40,7 @@ class GuardedWrites:
         return node in self._writes
 
     def under(self, node: Node, conditions: Iterable[Node]) -> Node:
-        """The value for a reader that runs only if these predicates hold."""
+        """The value that a reader sees if it runs only while these predicates hold."""
         truths = self._truths(conditions)
         while node in self._writes:
             guard, new, old = self._writes[node]
@@ -51,7 +53,10 @@ class GuardedWrites:
         return node
 
     def without_stale(self, node: Node, conditions: list[Node]) -> Node:
-        """For a reader whose own guard may imply that of the write, in a way that is not seen."""
+        """An unknown value in place of a write that may leave stale content.
+
+        This is for a guarded reader, whose guard may imply that of the write in a way that cannot be proved here.
+        """
         if node not in self._writes:
             return node
         guard, _, old = self._writes[node]
@@ -62,6 +67,7 @@ class GuardedWrites:
         return self._values.graph.node(Missing.UNSETTLED_GUARD, node.width)
 
     def _truths(self, conditions: Iterable[Node]) -> set[Node]:
+        """The conditions, and the parts of them that must hold too."""
         found = list(conditions)
         # The list grows as it is walked.
         for truth in found:
@@ -74,6 +80,7 @@ class GuardedWrites:
         return set(found)
 
     def _follows(self, predicate: Node, truths: set[Node], depth: int = _DEEPEST_IMPLICATION) -> bool:
+        """Whether a predicate is one of the truths, or an `and` or `or` that they make true."""
         if predicate in truths:
             return True
         is_inverted = predicate.op is Op.NOT

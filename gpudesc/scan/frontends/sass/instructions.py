@@ -1,4 +1,4 @@
-"""The instructions of one function, in columns, with their labels and source lines."""
+"""Parses the instructions of one SASS function, with their labels and source lines."""
 
 import bisect
 import functools
@@ -7,7 +7,7 @@ import re
 from gpudesc.ptx.locations import unescaped
 from gpudesc.scan.frontends.sass.listing import INSTRUCTION_BYTES, ListedFunction
 
-# Stands where the offsets show that lines are missing or damaged.
+# The opcode that stands where the offsets show that lines are missing or damaged.
 MISSING_LINE = "a missing line"
 
 _INSTRUCTION = re.compile(
@@ -21,7 +21,7 @@ _FILE_AND_LINE = re.compile(r'"([^"\n]*+)", line (\d++)')
 
 
 class Instructions:
-    """An `index` counts the instructions. Their operands stay text, because few are ever looked at."""
+    """A function's instructions as parallel lists, by index. Operands stay text, because few are ever looked at."""
 
     def __init__(self, listed: ListedFunction) -> None:
         self._listed = listed
@@ -68,7 +68,7 @@ class Instructions:
         return {name: index for name, index in found.items() if index < len(self)}
 
     def line_of(self, index: int) -> int:
-        """Lines are counted on from the last one asked for, so ask in order."""
+        """An instruction's line in the file. It counts on from the last one asked for, so ask in order."""
         start, line = self._counted
         position = self._positions[index]
         if position < start:

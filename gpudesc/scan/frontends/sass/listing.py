@@ -33,9 +33,10 @@ _DEBUGGER_LINE = re.compile(r"^[^<\n]*?0x[0-9a-f]++ <[^\n]*?\+(\d{1,9})>:[ \t]*+
 
 
 class ListedFunction(NamedTuple):
-    """One function, whose text begins on `line`. If it `may_be_partial`, someone chose the lines.
+    """The text of one function, which begins on `line`.
 
-    If it `hides_relocations`, an immediate that the linker has yet to fill in reads 0x0.
+    `may_be_partial` says that it is an excerpt, not a tool's whole output. `hides_relocations` says that an immediate
+    which the linker has yet to fill in is printed as 0x0.
     """
 
     name: str
@@ -54,7 +55,7 @@ class ListedFunction(NamedTuple):
     def is_complete(self) -> bool:
         """Whether no offset is missing, up to the branch to itself with which ptxas ends a function.
 
-        This only searches the text, for the many functions that are not worth reading.
+        This only searches the text. It is for the many functions that have no site, and are never parsed.
         """
         if _SHORT_INSTRUCTIONS.fullmatch(self.target or ""):
             return True
@@ -71,7 +72,7 @@ class ListedFunction(NamedTuple):
 
 
 def listed_functions(text: str, first_line: int = 1) -> Iterator[ListedFunction]:
-    """Instructions before any header, as in a pasted fragment, form a function without a name."""
+    """Each function of a listing. Instructions before any header, as in a pasted fragment, form one without a name."""
     # Every header then follows a newline, which is much faster to search for than the start of a line.
     text = "\n" + text
     target: str | None = None
@@ -106,7 +107,11 @@ def _as_disassembled(line: re.Match[str]) -> str:
 
 
 def _target_after(header: re.Match[str], target: str | None) -> str | None:
-    """A `.target` may have lost its suffix, and the flags cannot tell `f` from `a`. Neither undoes what is known."""
+    """The target that holds after a header line.
+
+    A `.target` may have lost its suffix, and the flags cannot tell `f` from `a`, so neither replaces a suffix that is
+    known.
+    """
     if header["target"]:
         is_same_cubin = "code for" not in header[0]
         return target if is_same_cubin and target and target[:-1] == header["target"] else header["target"]
@@ -118,7 +123,10 @@ def _target_after(header: re.Match[str], target: str | None) -> str | None:
 
 
 def _with_suffix(target: str | None, code: str) -> str | None:
-    """The tools drop the `f` of a target, and those of CUDA 12 the `a` too. Either has all that the bare one has."""
+    """The target with the suffix that its code may need. Either suffix allows all that the bare target does.
+
+    The tools drop the `f` of a target, and those of CUDA 12 the `a` too.
+    """
     if not target or not target[-1].isdigit():
         return target
     suffixed = target + ("a" if _MAY_NEED_SUFFIX_A.search(code) else "f")

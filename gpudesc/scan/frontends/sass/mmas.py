@@ -1,4 +1,4 @@
-"""Spells the MMAs of Blackwell and of Hopper."""
+"""Spells SASS's MMAs as PTX: tcgen05.mma for Blackwell, and wgmma for Hopper."""
 
 import re
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ def idesc_of(operands: Sequence[str]) -> str | None:
 
 
 def tcgen05_mma(opcode: str, operands: Sequence[str], read: OperandReader, idesc: KnownBits) -> Spelling:
-    """Machine code has lost `.sp` and some of the kind. They are taken to be what the known bits of `idesc` need."""
+    """Spell a tcgen05.mma. Machine code has lost `.sp` and part of the kind, so those are inferred from `idesc`."""
     family, *modifiers = opcode.split(".")
     parts = _TCGEN05_OPERANDS.fullmatch(",".join(operands))
     kind = parts and _kind(family, modifiers, idesc, is_scaled=bool(parts["scales"]))
@@ -120,14 +120,14 @@ def _collector(name: str, suffixes: str) -> str:
 
 
 def is_invented(opcode: str, operands: Sequence[str], read: OperandReader) -> bool:
-    """Whether it is the MMA with which ptxas commits an empty group. Its descriptors are 0."""
+    """Whether an instruction is the dummy MMA with which ptxas commits an empty group. Its descriptors are 0."""
     if opcode != "HGMMA.64x8x16.F16" or len(operands) < 4 or operands[3] != "!UPT":
         return False
     return all(read.word(inside_brackets(operands[1]), step) is read.values.zero for step in range(4))
 
 
 def wgmma(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
-    """The operand `gdesc[URn]` stands for four registers: A's descriptor, even if A is in registers, and then B's."""
+    """Spell a wgmma. `gdesc[URn]` names four registers: A's descriptor, even if A is in registers, and then B's."""
     shape, parts = _WGMMA_SHAPE.fullmatch(opcode), _WGMMA_OPERANDS.fullmatch(",".join(operands))
     types = shape and _wgmma_types(shape["unit"], shape["types"].lower().split(".")[1:])
     if not (shape and parts and types):

@@ -1,4 +1,4 @@
-"""Gives the functions of a listing."""
+"""The entry point of the SASS front end: it turns each function of a listing into a `Function`."""
 
 import functools
 from collections.abc import Iterator
@@ -15,13 +15,13 @@ from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
 
-# Machine code has addresses, but no variables. This one begins where the first would, and has no end.
+# Machine code has addresses but no variables, so one variable without an end stands for all of shared memory.
 _ALL_SHARED_MEMORY = Variable("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
 _STORES = ("STS", "LDGSTS")
 
 
 class SassModule:
-    """For the listings of nvdisasm and `cuobjdump -sass`, and what cuda-gdb's `disassemble` prints."""
+    """A listing of nvdisasm, of `cuobjdump -sass` or of cuda-gdb's `disassemble`, from `first_line` of its file on."""
 
     def __init__(self, text: str, first_line: int = 1) -> None:
         self._text, self._first_line = text, first_line
@@ -37,7 +37,7 @@ class SassModule:
 
 
 class _SassFunction:
-    """One function. Most of a library's have no site, and are never read."""
+    """One function of a listing. It is parsed only if it may have a site, which most of a library's do not."""
 
     def __init__(self, listed: ListedFunction) -> None:
         self._listed = listed
@@ -89,14 +89,14 @@ class _SassFunction:
         return None not in self._blocks.calls.values()
 
     def _has_its_end(self) -> bool:
-        """ptxas ends a function with a branch to itself, and pads it with NOPs."""
+        """Whether the function ends as ptxas ends one: with a branch to itself, and then only NOPs."""
         code = self._code
         last = next((index for index in reversed(range(len(code))) if code.opcodes[index] != "NOP"), -1)
         jump = self._blocks.jumps.get(last)
         return jump is not None and jump.targets == (last,) and not self._blocks.lacks_a_target
 
     def damaged_line(self) -> int | None:
-        """A fragment may leave lines out, and all registers are unknown after those. A tool never does."""
+        """The line at which an instruction is missing from a tool's output. An excerpt may leave lines out."""
         if not self._matters or self._listed.may_be_partial or MISSING_LINE not in self._code.opcodes:
             return None
         return self._code.line_of(self._code.opcodes.index(MISSING_LINE) - 1) + 1

@@ -1,4 +1,4 @@
-"""Makes the nodes of one function, so that equal values are one node.
+"""Value numbering for SASS: it makes one node for equal values, and folds constants.
 
 ptxas copies values between register files, and computes them again where that saves a register. Only if those are
 recognised can two guards, or two addresses, be seen to be the same.
@@ -29,7 +29,7 @@ _INPUT_ROWS = ((0xF0, 4), (0xCC, 2), (0xAA, 1))
 
 
 class ValueNumbering:
-    """Nothing here looks into a node that is not yet defined."""
+    """Makes the nodes of one function, and reuses any with the same operation and arguments. It lifts no lazy node."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -60,6 +60,7 @@ class ValueNumbering:
         return self.node(op, width, a, self.extend(b, width) if op in SHIFTS else b)
 
     def _with_number(self, op: Op, a: Node, number: int) -> Node | None:
+        """A simpler node for `a op number`, if there is one."""
         width, own = a.width, a.constant
         if op is Op.SUBTRACT:
             return self.apply(Op.ADD, a, self.graph.constant(-number, width))
@@ -117,7 +118,10 @@ class ValueNumbering:
         return self.node(Op.SELECT, if_true.width, predicate, if_true, if_false)
 
     def compare(self, test: str, a: Node, b: Node, *, is_signed: bool = False) -> Node:
-        """`test` is PTX's name. A predicate that was parked in a register as one of two numbers is seen again."""
+        """A comparison, by PTX's name for the `test`.
+
+        ptxas may keep a predicate in a register as one of two numbers. Comparing that gives the predicate back.
+        """
         first, second = a.constant, b.constant
         if first is not None and second is not None:
             if is_signed:
@@ -128,7 +132,7 @@ class ValueNumbering:
         return self.node(COMPARISONS[test, is_signed], 1, a, b)
 
     def lookup(self, table: int, inputs: tuple[Node, Node, Node]) -> Node:
-        """A truth table as ands, ors and xors, which linear forms can follow."""
+        """A LOP3 truth table as ands, ors and xors, which the affine analysis can follow."""
         width, full = inputs[0].width, ones(_TABLE_ROWS)
         if table in (0, full):
             return self.graph.constant(-1 if table else 0, width)
@@ -152,7 +156,7 @@ class ValueNumbering:
 
 
 def _halves_of(table: int, place: int) -> tuple[int, int]:
-    """The tables that are left where one input is 0, and where it is 1."""
+    """The cofactors of a truth table: what is left of it where one input is 0, and where that is 1."""
     rows, distance = _INPUT_ROWS[place]
     if_0, if_1 = table & ~rows, table & rows
     return if_0 | if_0 << distance, if_1 | if_1 >> distance

@@ -1,4 +1,4 @@
-"""The values of one instruction's operands."""
+"""Turns the operands of one SASS instruction into nodes."""
 
 import functools
 import re
@@ -33,7 +33,7 @@ def inside_brackets(text: str) -> str:
 
 
 class OperandReader:
-    """`register(name)` gives what a register holds as the instruction reads it."""
+    """Reads operand texts for one instruction. `register(name)` gives the node that a register holds there."""
 
     def __init__(
         self, values: ValueNumbering, pairs: RegisterPairs, register: Callable[[str], Node], *, hides_relocations: bool
@@ -45,7 +45,7 @@ class OperandReader:
         return self.values.graph.node(Missing.UNREADABLE_OPERAND, width)
 
     def word(self, text: str, step: int = 0) -> Node:
-        """With a `step`, a later word of the vector that begins with this operand."""
+        """A 32-bit operand. With a `step`, a later word of the vector that begins with this operand."""
         values = self.values
         if _REGISTER.fullmatch(text):
             return self.register(registers_from(text, step + 1)[step] if step else text)
@@ -67,6 +67,7 @@ class OperandReader:
         return self.unreadable(WORD)
 
     def pair(self, text: str) -> Node:
+        """A 64-bit operand, which is named by its low register."""
         text = text.removesuffix(".64")
         if _is_negated(text):
             return self.values.negative(self.pair(text[1:]))

@@ -1,4 +1,4 @@
-"""What the integer instructions compute. Any instruction or modifier not named here is not followed.
+"""Lifts SASS's integer instructions and loads. An instruction or modifier that is not named here is not followed.
 
 NVIDIA does not document these operands. Their meanings come from assembling PTX whose results are known.
 """
@@ -49,7 +49,7 @@ _NARROW_ACCESS = re.compile(r"\.[US](?:8|16)\b")
 
 
 def results_of(opcode: str, operands: Sequence[str], read: OperandReader, *, is_spill: bool) -> dict[str, Node]:
-    """It leaves out the registers whose values are not followed."""
+    """The node for each register or stack slot that an instruction writes, without those that are not followed."""
     family, length = opcode.partition(".")[0], vector_length(opcode)
     if family == "STL" and len(operands) == 2 and not _NARROW_ACCESS.search(opcode):
         slots = stack_slots(operands[0], length)
@@ -69,7 +69,7 @@ def results_of(opcode: str, operands: Sequence[str], read: OperandReader, *, is_
 
 
 def _lift_operation(opcode: str, sources: Sequence[str], read: OperandReader) -> Results:
-    """An instruction of the uniform datapath, such as UMOV, does what the one without the U does."""
+    # An instruction of the uniform datapath, such as UMOV, does what the one without the U does.
     family, *modifiers = opcode.removeprefix("U").split(".")
     lift = _LIFTERS.get(family)
     return lift(family, modifiers, sources, read) if lift else _NOTHING
@@ -213,7 +213,7 @@ def _table(text: str) -> int | None:
 
 
 def _permuted(values: ValueNumbering, a: Node, b: Node, selectors: Node) -> Node:
-    """As masks and shifts, which linear forms can follow. That is how an address gets another CTA's rank."""
+    """A PRMT as masks and shifts, which the affine analysis can follow. ptxas puts a CTA's rank in an address so."""
     number, copies_signs = selectors.constant, 0x8888
     if number in _SIGN_EXTENSIONS:
         return values.extend(values.truncate(a, _SIGN_EXTENSIONS[number]), WORD, is_signed=True)
@@ -266,7 +266,7 @@ def _extreme(family: str, modifiers: list[str], sources: Sequence[str], read: Op
 
 
 def _across_lanes(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
-    """We follow the one lane that issues a uniform instruction. It is elected, and its vote decides."""
+    """ELECT, VOTEU and SHFL for the lane that issues a uniform instruction: it is elected, and its vote decides."""
     values = read.values
     match family, modifiers, sources:
         case "ELECT", [], [_]:

@@ -17,12 +17,14 @@ PAIR = 2 * WORD
 
 
 class Addend(NamedTuple):
+    """One operand of an add, which is subtracted if it `is_negated`."""
+
     node: Node
     is_negated: bool = False
 
 
 class RegisterPairs:
-    """`phi_of(low, high)` gives one join for both, if they are joins of the same block."""
+    """Pairs up low and high halves. `phi_of(low, high)` gives one phi for both, if they are phis of the same block."""
 
     def __init__(self, values: ValueNumbering, phi_of: Callable[[Node, Node], Node | None]) -> None:
         self._values, self._phi_of = values, phi_of
@@ -30,6 +32,7 @@ class RegisterPairs:
         self._carries: dict[Node, tuple[Addend, ...]] = {}
 
     def whole(self, low: Node, high: Node) -> Node:
+        """The 64-bit value with these halves."""
         if (low, high) not in self._wholes:
             self._wholes[low, high] = self._phi_of(low, high) or self._put_together(low, high)
         return self._wholes[low, high]
@@ -63,13 +66,13 @@ class RegisterPairs:
         return total
 
     def carry(self, addends: Sequence[Addend]) -> Node:
-        """A predicate that an add sets. It means something only to `add_with_carries`."""
+        """The carry out of an add, as a predicate that only `add_with_carries` can interpret."""
         node = self._values.graph.node(Unfollowed("a carry"), 1)
         self._carries[node] = tuple(addends)
         return node
 
     def add_with_carries(self, highs: Sequence[Node], carries: Sequence[Node]) -> Node:
-        """The high half of an add."""
+        """The high half of an add. If the carries show what the low half added, it is taken from one 64-bit add."""
         values = self._values
         carries = [carry for carry in carries if carry is not values.false]
         lows = self._low_addends(carries)
@@ -86,7 +89,7 @@ class RegisterPairs:
         return high_half
 
     def _low_addends(self, carries: Sequence[Node]) -> Sequence[Addend]:
-        """What was added, if these are all the carries of one add. Three addends have two."""
+        """The addends of the low half, if these are all the carries of one add. Three addends have two carries."""
         sources = {self._carries.get(carry, ()) for carry in carries}
         lows = sources.pop() if len(sources) == 1 else ()
         counted = [low for low in lows if low.is_negated or low.node is not self._values.zero]
@@ -94,11 +97,11 @@ class RegisterPairs:
         return lows if has_all and sum(low.is_negated for low in lows) < 2 else ()
 
     def _widened(self, low: Addend, high: Node) -> Addend:
-        """To subtract, the code negates the low half and inverts the high one."""
+        """A 64-bit addend from its halves. To subtract, the code negates the low half and inverts the high one."""
         return Addend(self.whole(low.node, self._values.invert(high) if low.is_negated else high), low.is_negated)
 
     def _fit(self, low: Addend, high: Node) -> int:
-        """How many signs there are that two halves belong together."""
+        """A score for how likely two halves are to belong together."""
         zero = self._values.zero
         signs = (
             (low.node, high) in self._wholes,

@@ -1,4 +1,4 @@
-"""The value of a register at an instruction. Straight code is lifted at once, and joins on demand."""
+"""The SSA values of one SASS function's registers."""
 
 import functools
 from collections.abc import Callable
@@ -20,12 +20,15 @@ from gpudesc.scan.ir.ssa import SsaBuilder
 
 # The longest chain of instructions that is lifted at once. Python's stack has room for no more.
 _LONGEST_EAGER_CHAIN = 40
-# Their guards only tell which lane has its turn.
+# Writes whose guards only tell which lane has its turn, so that they count as unconditional.
 _ALWAYS_HAPPEN = ("ELECT", "R2UR.BROADCAST")
 
 
 class SassRegisters(SsaBuilder):
-    """An `index` is that of an instruction."""
+    """Lifts the registers of a SASS function. An `index` is that of an instruction.
+
+    A write is lifted as soon as it is read, so that value numbering can see its operation. Phis are lazy.
+    """
 
     def __init__(self, code: Instructions, blocks: Blocks, *, hides_relocations: bool) -> None:
         self.writers = Writers(code, blocks)
@@ -45,7 +48,7 @@ class SassRegisters(SsaBuilder):
         return ControlFlow(self._graph, self._blocks.cfg, self._condition_on)
 
     def operands_of_site(self, index: int) -> OperandReader:
-        """For an instruction that is judged, so that no stale value may pass for one of its operands."""
+        """The reader for an instruction that is checked. It never takes a register's stale content for an operand."""
         return self._operands(functools.partial(self._read_at_site, index))
 
     def conditions(self, index: int) -> list[Node]:
@@ -144,7 +147,7 @@ class SassRegisters(SsaBuilder):
         return node
 
     def _old(self, index: int, register: str) -> Node:
-        """What a guarded write may leave in place. If any lane runs an R2UR, all see its result."""
+        """The value that stays if a guarded write does not run. If any lane runs an R2UR, all see its result."""
         if self._code.opcodes[index].startswith("R2UR") and self._guard(index) is not self.values.false:
             return self._graph.node(Missing.UNSETTLED_GUARD, self._width_of(register))
         return self._before(index, register)

@@ -1,4 +1,4 @@
-"""Finds the instructions that the checks are about, and makes a site of each."""
+"""Finds the SASS instructions that the rules check, and makes a site of each by spelling it as PTX."""
 
 import bisect
 import functools
@@ -29,7 +29,7 @@ _ALLOCATOR, _RELINQUISH = "UTCATOMSWS", "UVIRTCOUNT.DEALLOC"
 # A text in which this is not found has no site.
 MAY_HAVE_SITES = re.compile(r"U(?:TC|TMA|BLK)|GMMA|SYNCS|[DT]TM")
 
-# By how an opcode begins.
+# The function that spells each family, by how its opcodes begin.
 _SPELLERS: tuple[tuple[re.Pattern[str], Speller], ...] = (
     (_WGMMA_OPCODE, mmas.wgmma),
     (re.compile(r"UTMA(?:LDG|STG|REDG|PF|L2CCTL\.P[FM])\b"), copies.tensor_copy),
@@ -54,7 +54,10 @@ def _is_wanted(opcode: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _draft_of(opcode: str, operands: tuple[str, ...]) -> Draft | None:
-    """ptxas has accepted the instruction's form, so a fault in that would be in how it was read here."""
+    """The draft of a PTX spelling, or None if that is ill formed.
+
+    ptxas has accepted the original, so such a fault would lie in the spelling, and must not be reported.
+    """
     try:
         draft = read_instruction(opcode, operands)
     except InputError:
@@ -63,6 +66,8 @@ def _draft_of(opcode: str, operands: tuple[str, ...]) -> Draft | None:
 
 
 class SiteFinder:
+    """Iterates over the sites of one function, in the order of the text."""
+
     def __init__(self, code: Instructions, blocks: Blocks, registers: SassRegisters) -> None:
         self._code, self._blocks, self._registers = code, blocks, registers
 
@@ -137,7 +142,7 @@ class SiteFinder:
         return Lifted(None, {}, UNMODELLED.error(f"this form of {quote(self._code.opcodes[index])} is not modelled"))
 
     def _accumulator(self, index: int) -> Hashable:
-        """Registers are reused, so they hold another accumulator once something else has written them."""
+        """A key for a wgmma's accumulator: its first register, and the last write to that by anything but a wgmma."""
         code = self._code
         first = "".join(code.operands(index)[:1])
         writers = self._registers.writers.of(first)

@@ -1,4 +1,4 @@
-"""An instruction of machine code as the PTX that it came from, which the checks know how to judge."""
+"""The PTX spelling of a SASS instruction, by which the rules for PTX also judge machine code."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -8,9 +8,10 @@ from gpudesc.scan.ir.nodes import Node
 
 
 class Spelling(NamedTuple):
-    """`values` has the nodes behind the made-up names in `operands`. Any other name stands for an unknown value.
+    """A PTX instruction with made-up operand names, and in `values` a function that gives the node for each name.
 
-    Without `operands` the instruction could not be read, and its `opcode` tells only the family.
+    A name that is not in `values` is unknown. If `operands` is None, the instruction could not be read, and its
+    `opcode` tells only the family.
     """
 
     opcode: str
@@ -19,11 +20,12 @@ class Spelling(NamedTuple):
 
 
 def vector(stem: str, length: int) -> str:
+    """A vector operand with made-up names, such as {%c0,%c1}."""
     return "{" + ",".join([f"%{stem}{index}" for index in range(length)]) + "}"
 
 
 def flag(text: str, read: OperandReader) -> str:
-    """The operand for a predicate, of which the checks ask only whether it is a constant."""
+    """The operand for a predicate: 0 or 1 if it is constant, which is all that the rules ask."""
     number = read.predicate(text).constant
     return "%flag" if number is None else str(number)
 

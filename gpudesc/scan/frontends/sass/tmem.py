@@ -1,4 +1,4 @@
-"""Spells the tcgen05 instructions other than MMAs."""
+"""Spells SASS's tensor-memory instructions, other than MMAs and allocations, as PTX."""
 
 import re
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def tmem_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spel
 
 
 def tmem_access(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
-    """A load that also reduces reads what the plain one does, and is spelled as that."""
+    """Spell a tcgen05.ld or st. A load that also reduces reads what the plain one does, and is spelled as that."""
     is_load, parts = opcode.startswith("LDTM"), _ACCESS.fullmatch(opcode)
     name = "tcgen05.ld" if is_load else "tcgen05.st"
     addresses = [operand for operand in operands if operand.startswith("tmem[")]

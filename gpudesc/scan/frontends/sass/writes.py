@@ -1,6 +1,7 @@
-"""Which registers an instruction writes. The text names only the first of a vector, so the opcode must tell.
+"""Finds which registers each SASS instruction writes, and which instructions write each register.
 
-To name one too many only loses a value, but to miss one would keep a wrong value alive.
+The text names only the first register of a vector, so the opcode must tell its length. Naming one too many only loses a
+value, but missing one would keep a wrong value alive.
 """
 
 import functools
@@ -20,7 +21,7 @@ _STACK_SLOT = re.compile(r"\[R1(?:\+(0x[0-9a-f]{1,6}))?\]")
 PREDICATE_REGISTERS = 7
 WORD_BYTES = 4
 
-# Their first operand may be a register that they only read.
+# Instructions that write no register, although their first operand may be one.
 _WRITE_NOTHING = re.compile(r"BRA|BRXU?|JM[PX]U?|CALL|RET|EXIT|BAR|WARPSYNC|NANOSLEEP|BSSY|BSYNC|BREAK|YIELD|UTC.MMA")
 _WRITE_ONLY_PREDICATES = re.compile(r"\w+SETP2?|U?PLOP3|FCHK")
 _ALWAYS_WRITE = re.compile(r"U?(?:MOV|IADD3?|IMAD|LOP3|LEA|SHF|SEL|PRMT|ISETP|PLOP3)|VIADD|R2UR|S2U?R")
@@ -76,7 +77,10 @@ def vector_length(opcode: str) -> int:
 
 
 def written_by_each(opcodes: Sequence[str], texts: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """For nearly every opcode the first operands tell, and those repeat far more often than whole instructions."""
+    """The registers that each instruction writes.
+
+    For nearly every opcode the first operand tells, and that repeats often enough to make a cache pay.
+    """
     needing_all = {opcode for opcode in set(opcodes) if _RESULTS_NEED_ALL_OPERANDS.match(opcode)}
     for opcode, text in zip(opcodes, texts, strict=True):
         first, comma, rest = text.partition(",")
@@ -140,7 +144,7 @@ def _unpacked_predicates(prefix: str, operands: Sequence[str]) -> tuple[str, ...
 
 
 class Writers:
-    """A call counts as a write of all that its subroutine writes."""
+    """The instructions that write each register of a function. A call writes all that its subroutine does."""
 
     def __init__(self, code: Instructions, blocks: Blocks) -> None:
         self._code, self._blocks = code, blocks
@@ -154,7 +158,7 @@ class Writers:
             self._calls_of[body].append(index)
 
     def of(self, register: str) -> list[int]:
-        """In order."""
+        """The indexes of the instructions that write a register, in order."""
         if register not in self._all:
             direct = [*self._direct[register], *self._direct[EVERYTHING]]
             bodies = [body for body in self._calls_of if body is None or not body.isdisjoint(direct)]
@@ -162,7 +166,7 @@ class Writers:
         return self._all[register]
 
     def is_spill(self, index: int) -> bool:
-        """Whether a load from a fixed place on the stack gets what a store to that place wrote."""
+        """Whether a load from the stack refills a spill, so that it gets what the last store to its slot wrote."""
         moves_stack = any(self._blocks.block_of(writer) > 1 for writer in self._direct["R1"])
         return not moves_stack and ("SpillRefill" in self._code.texts[index] or self._stack_is_private)
 

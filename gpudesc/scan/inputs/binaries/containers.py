@@ -34,9 +34,9 @@ _MEMBER_NAME = re.compile(rb"[^\n\0]{0,%d}" % _LONGEST_MEMBER_NAME)
 
 
 class Member(NamedTuple):
-    """`read` gives its bytes in chunks, of which the first is the head. `size` is 0 if not known beforehand.
+    """One file in a container. `read` gives its bytes in chunks, of which the first has `HEAD_BYTES`.
 
-    `packed_size` is what it takes of the container.
+    `size` is 0 if not known beforehand. `packed_size` is the bytes that it takes in the container.
     """
 
     name: str
@@ -46,7 +46,7 @@ class Member(NamedTuple):
 
 
 def members(kind: FileKind, file: FileSpan, name: str, path: Path | None) -> Iterator[Member]:
-    """The files in a container of this `name`. Only one that lies in a folder has a `path`."""
+    """The files in a container that has this `name`. `path` is None unless the container is a file on disk."""
     with _unpacking():
         if kind is FileKind.ZIP:
             yield from _zip_members(file.stream)
@@ -63,7 +63,7 @@ def members(kind: FileKind, file: FileSpan, name: str, path: Path | None) -> Ite
 
 @contextlib.contextmanager
 def _unpacking() -> Iterator[None]:
-    """The standard library's readers raise many kinds of exception for a damaged or encrypted file."""
+    """Turn the many exceptions that the standard library raises for a damaged or encrypted file into `InputError`."""
     own = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, struct.error)
     try:
         yield
@@ -81,7 +81,7 @@ def _read(opener: Callable[[], IO[bytes] | None]) -> Generator[bytes, None, None
 
 
 def _in_reading_order(name: str) -> tuple[str, bool, str]:
-    """A cubin comes right after the PTX of its name."""
+    """A sort key that puts a cubin right after the PTX of the same name."""
     return name.rpartition(".")[0], not has_suffix(name, TEXT_SUFFIXES), name
 
 
@@ -94,7 +94,7 @@ def _zip_members(stream: BinaryIO) -> Iterator[Member]:
 
 
 def _tar_members(stream: BinaryIO) -> Iterator[Member]:
-    """A link is passed over, since the file that it names is a member too."""
+    """The regular files of a tar file. A link is skipped, since the file that it names is a member too."""
     stream.seek(0)
     with tarfile.open(fileobj=stream, mode="r:", errors="replace") as archive:
         entries = archive.getmembers()
@@ -129,7 +129,10 @@ def _decompressed(kind: FileKind, stream: BinaryIO) -> IO[bytes]:
 
 
 def _library_members(archive: FileSpan, *, is_thin: bool = False) -> Iterator[tuple[str, FileSpan]]:
-    """Each name and its contents. A thin archive has no contents, and its names are paths."""
+    """The name and contents of each member of a static library, as GNU ar, BSD ar and Microsoft's lib write them.
+
+    A thin archive has no contents, and its names are paths.
+    """
     rest, long_names = archive.after(len(ARCHIVE_MAGIC)), b""
     while rest.size:
         name, size, end = rest.unpack(_MEMBER_HEADER, "a member's header")

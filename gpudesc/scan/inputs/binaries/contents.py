@@ -1,4 +1,4 @@
-"""Walks a binary input down through its containers, within limits, to the images of device code in it."""
+"""Finds the images in a binary input, through any nested containers, within limits on depth and unpacked size."""
 
 import contextlib
 import itertools
@@ -16,24 +16,24 @@ from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, TEXT_SUF
 from gpudesc.scan.inputs.loading import InputFile, seekable_copy, within_size_limit
 
 DEEPEST_NESTING = 8
-# A file may unpack to the first size and so many times its own, but to no more than the last.
+# A file may unpack to the allowance plus the ratio times its own size, but to no more than the limit.
 UNPACKED_ALLOWANCE, UNPACKED_RATIO, UNPACKED_LIMIT = 256 << 20, 100, 32 << 30
 
 # What a member counts for at least, so that a great many small ones are refused too.
 _LEAST_MEMBER_BYTES = 4096
-# A compressed file that cannot be opened is taken at its name, if that says that it holds data.
+# A file in a compression that is not supported is skipped if its name says that it holds data.
 _DATA_SUFFIXES = (".txt", ".log", ".json", ".jsonl", ".csv", ".tsv", ".xml", ".html", ".js", ".css", ".npy", ".yaml")
 
 
 class _PastLimit(InputError):
-    """Stops the whole file, where another error stops one member."""
+    """A limit was exceeded. This stops the whole input, whereas another error stops one member."""
 
     def __init__(self, message: str) -> None:
         super().__init__([SYNTAX.error(message, UNPACK_OR_EXCLUDE)])
 
 
 class _NestedFile(NamedTuple):
-    """The input or a member of it. `place` is the members that lead to it, and `depth` how many containers."""
+    """The input or a member of it. `place` names the members that lead to it, and `depth` counts their containers."""
 
     name: str
     place: str
@@ -43,7 +43,7 @@ class _NestedFile(NamedTuple):
 
 
 class ImageFinder:
-    """The device code of one source. Nothing is unpacked under its own name, or before it is asked for."""
+    """Finds the images of one input. A member is unpacked only when it is reached, and never under its own name."""
 
     def __init__(self, source: InputFile, exclusions: Exclusions) -> None:
         self._source, self._exclusions = source, exclusions
@@ -51,7 +51,7 @@ class ImageFinder:
         self.excluded = 0
 
     def images(self, stream: BinaryIO) -> Iterator[FoundImage | InputError]:
-        """The error of a damaged member is given in its place, so that it stops no other."""
+        """Each image in turn. A damaged member yields its error instead of raising it, so that the rest is read."""
         source, whole = self._source, FileSpan.whole(stream)
         self._limit = min(UNPACKED_ALLOWANCE + UNPACKED_RATIO * whole.size, UNPACKED_LIMIT)
         if kind_of(whole.head(HEAD_BYTES)) is FileKind.THIN_ARCHIVE:

@@ -1,4 +1,4 @@
-"""What a cubin says without being disassembled: which functions matter, and what nvdisasm leaves out."""
+"""Reads a cubin without disassembling it: which functions need checking, and the facts that nvdisasm leaves out."""
 
 import io
 import math
@@ -13,7 +13,8 @@ from gpudesc.scan.inputs.binaries.spans import FileSpan, damaged
 # Before sm_90 there is no descriptor and no bulk copy.
 FIRST_ARCHITECTURE = 90
 
-# By the low 9 bits of an instruction. NVIDIA does not document them; the tests hold them against nvdisasm.
+# The opcodes that need checking, as the low 9 bits of an instruction. NVIDIA does not document them; the tests compare
+# them with nvdisasm.
 _OPCODES = {
     0x1B4: "UTMALDG",
     0x1B5: "UTMASTG",
@@ -43,6 +44,8 @@ _ARCH_OPTION = re.compile(rb"-arch[ =](sm_\d+[af]?)\b")
 
 
 class CubinFunction(NamedTuple):
+    """One function of a cubin. `cluster` is the number of CTAs that it requires, if any."""
+
     name: str
     symbol_index: int
     cluster: int | None
@@ -50,9 +53,10 @@ class CubinFunction(NamedTuple):
 
 
 class Cubin(NamedTuple):
-    """`functions` are those with an MMA, a bulk copy or a use of tensor memory. Only some cubins name a `target`.
+    """One cubin. `functions` has only those with an MMA, a bulk copy or a use of tensor memory.
 
-    `ptx` is the copy of its source that a cubin has if it was assembled with line information.
+    Only some cubins name a `target`. `ptx` is the copy of its source that a cubin has if it was assembled with line
+    information.
     """
 
     functions: list[CubinFunction]
@@ -87,7 +91,7 @@ def read_cubin(data: bytes) -> Cubin:
 
 
 def _architecture(header: ElfHeader) -> int:
-    """It moved from the first byte of the flags to the second with version 8 of the format."""
+    """The SM number. It moved from the first byte of the flags to the second with version 8 of the format."""
     first, second, *_ = header.flags.to_bytes(4, "little")
     return first if header.abi_version < 8 else second
 

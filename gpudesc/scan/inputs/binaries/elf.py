@@ -1,4 +1,4 @@
-"""The header and the sections of a 64-bit ELF file: a cubin, or a host's object, library or executable."""
+"""Reads the header and the sections of a 64-bit ELF file: a cubin, or a host's object, library or executable."""
 
 import struct
 from typing import NamedTuple
@@ -17,6 +17,8 @@ _INDEX_IS_ELSEWHERE = 0xFFFF
 
 
 class ElfHeader(NamedTuple):
+    """The fields of an ELF header that are needed here. `table_offset` is where the section headers lie."""
+
     word_class: int
     byte_order: int
     abi_version: int
@@ -37,6 +39,8 @@ class ElfHeader(NamedTuple):
 
 
 class _SectionHeader(NamedTuple):
+    """One row of the table of sections."""
+
     name_offset: int
     type: int
     offset: int
@@ -46,6 +50,8 @@ class _SectionHeader(NamedTuple):
 
 
 class ElfSection(NamedTuple):
+    """A section's bytes, and its sh_info field."""
+
     contents: FileSpan
     info: int
 
@@ -67,7 +73,7 @@ def size_of_cubin(start: FileSpan) -> int:
 
 
 def sections_of(file: FileSpan, prefixes: tuple[str, ...]) -> list[tuple[str, ElfSection]]:
-    """Those with contents whose names begin with one of the prefixes, each after its name."""
+    """The name and the section of each that has contents and whose name begins with one of the prefixes."""
     header = header_of(file)
     # CUDA runs on no other kind of host.
     if (header.word_class, header.byte_order) != (_CLASS_64, _LITTLE_ENDIAN) or not header.table_offset:

@@ -17,7 +17,7 @@ _NO_TEXT = re.compile(rb"[\0-\x08\x0e-\x1f]")
 
 
 class Magic(enum.Enum):
-    """The bytes with which each form of code begins."""
+    """The bytes with which each kind of device code begins."""
 
     FATBIN = FATBIN_START
     CUBIN = b"\x7fELF\2\1\1"
@@ -25,12 +25,14 @@ class Magic(enum.Enum):
 
 
 class Embedded(NamedTuple):
+    """Device code that was found among other bytes."""
+
     signature: Magic
     contents: FileSpan
 
 
 def embedded_in(data: FileSpan, signatures: Sequence[Magic]) -> Iterator[Embedded | InputError]:
-    """In the order of the bytes. What lies inside one of them is not given again."""
+    """The code of these kinds, in the order of the bytes. What lies inside one find is not given again."""
     end = 0
     for offset, magic in data.search([signature.value for signature in signatures]):
         if offset < end:
@@ -44,7 +46,7 @@ def embedded_in(data: FileSpan, signatures: Sequence[Magic]) -> Iterator[Embedde
 
 
 def _embedded_at(start: FileSpan, signature: Magic) -> Embedded | None:
-    """None if the bytes only happen to be those of the signature."""
+    """The code that begins here, or None if the bytes only happen to match its magic."""
     match signature:
         case Magic.FATBIN:
             size = fatbin_size(start) if is_fatbin(start) else 0
@@ -56,7 +58,7 @@ def _embedded_at(start: FileSpan, signature: Magic) -> Embedded | None:
 
 
 def _size_of_ptx(start: FileSpan) -> int:
-    """A string ends with a zero byte. An array may have none, and then ends with the last whole line."""
+    """The bytes of the PTX that begins here, or 0. It ends at a zero byte, or else with its last whole line."""
     if not _PTX_HEADER.match(start.head(_LONGEST_PTX_HEADER)):
         return 0
     text = bytearray()

@@ -29,7 +29,7 @@ FATBIN_START = _FATBIN.pack(FATBIN_MAGIC, _FATBIN_VERSION, _FATBIN.size, 0)[:8]
 
 
 class EntryKind(enum.IntEnum):
-    """A `BUNDLE` is several images that `nvcc --concat` has compressed together."""
+    """What a fatbin's entry holds. A `BUNDLE` is several images that `nvcc --concat` has compressed together."""
 
     PTX = 1
     CUBIN = 2
@@ -39,7 +39,7 @@ class EntryKind(enum.IntEnum):
 
 
 class FatbinEntry(NamedTuple):
-    """`contents` begins with the entry's header, and `code` follows that. `kind` may be none of `EntryKind`."""
+    """One entry. `contents` is all of it, and `code` what follows its header. `kind` may be none of `EntryKind`."""
 
     kind: int
     architecture: int
@@ -50,7 +50,7 @@ class FatbinEntry(NamedTuple):
 
 
 def fatbins_in(section: FileSpan) -> Iterator[list[FatbinEntry]]:
-    """A linker puts the fatbins of its objects one after another, with zeros to align them."""
+    """The entries of each fatbin in a section. A linker puts one after another, with zeros to align them."""
     rest = section
     while rest.size:
         ahead = rest.head(_MOST_PADDING)
@@ -70,7 +70,7 @@ def fatbin_size(start: FileSpan) -> int:
 
 
 def is_fatbin(start: FileSpan) -> bool:
-    """Whether an entry follows the header. The code of a program that writes fatbins has their first bytes too."""
+    """Whether a plausible entry follows the header. A program that writes fatbins has their first bytes in it too."""
     if start.size < _FATBIN.size + _ENTRY.size:
         return False
     _, version, header_size, size, *_ = start.after(_FATBIN.size).unpack(_ENTRY, "an entry of a fatbin")

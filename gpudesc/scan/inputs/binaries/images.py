@@ -1,4 +1,4 @@
-"""Finds the device code in a binary that is no container, and chooses what of it to scan."""
+"""Finds the images in an ELF file, a fatbin or plain data, and chooses which of them to scan."""
 
 import enum
 from collections import Counter
@@ -16,13 +16,13 @@ from gpudesc.scan.inputs.binaries.spans import FileSpan
 from gpudesc.scan.inputs.binaries.unlinked import LINK_FIRST, TILE_IR_HINT, refuse_host_lto
 from gpudesc.scan.inputs.file_kinds import FileKind
 
-# The code from before device linking, with any PTX, and the code that runs.
+# The sections of a host file: for the code from before device linking, with any PTX, and for the code that runs.
 _UNLINKED, _LINKED = "__nv_relfatbin", ".nv_fatbin"
 _KNOWN_KINDS = frozenset(EntryKind)
 
 
 class ImageKind(enum.Enum):
-    """A `TEXT` is a file in an archive, in any language."""
+    """What an image holds. A `TEXT` is a text file in an archive, in any language."""
 
     CUBIN = "cubin"
     PTX = "PTX"
@@ -49,13 +49,14 @@ class Image(NamedTuple):
 
 
 class FoundImage(NamedTuple):
-    """`image` is None for device code that need not be read. `size` is what it takes of the file."""
+    """An image, or None for device code that need not be read, and the bytes that it takes in the file."""
 
     image: Image | None
     size: int
 
 
 def within(outer: str, inner: str) -> str:
+    """The name of a part inside another part of a file."""
     return ", ".join(filter(None, (outer, inner)))
 
 
@@ -66,7 +67,7 @@ def placed(error: InputError, place: str) -> InputError:
 
 
 def images_in(file: FileSpan, kind: FileKind, place: str = "") -> Iterator[FoundImage | InputError]:
-    """The error of an entry that cannot be read is given in its place, so that it stops no other."""
+    """The images in a file. An entry that cannot be read yields its error instead, so that the rest is read."""
     if kind is FileKind.FATBIN:
         for entries in fatbins_in(file):
             yield from _images_in_fatbin(entries, place)
@@ -123,7 +124,10 @@ def _images_of(found: Embedded, place: str) -> Iterator[FoundImage | InputError]
 def _images_in_fatbin(
     entries: Sequence[FatbinEntry], place: str, newest_linked: int = 0
 ) -> Iterator[FoundImage | InputError]:
-    """`newest_linked` is the latest architecture for which the file has a cubin that was linked from this fatbin."""
+    """The images of one fatbin, without the cubins whose PTX it has too.
+
+    `newest_linked` is the latest architecture for which the file has a cubin that was linked from this fatbin.
+    """
     images: list[FoundImage] = []
     for entry in entries:
         try:

@@ -1,4 +1,4 @@
-"""From an image to text: its PTX, or nvdisasm's listing of the functions that matter."""
+"""Turns an image into text with NVIDIA's tools: cuobjdump decompresses it, and nvdisasm lists a cubin's functions."""
 
 import re
 from typing import NamedTuple
@@ -13,6 +13,8 @@ _EXTRACTED = re.compile(r".*\.(\d++)\.(sm_\d++[af]?)\.(cubin|ptx)")
 
 
 class Unbundled(NamedTuple):
+    """One image from a fatbin's bundle, decompressed."""
+
     data: bytes
     is_ptx: bool
     target: str
@@ -49,7 +51,7 @@ def _target_of(code: bytes, *, is_ptx: bool) -> str | None:
 
 
 def listing_of(data: bytes, cubin: Cubin, target: str | None) -> str:
-    """With comments for what nvdisasm does not print: the f of a target, and the size of a cluster."""
+    """nvdisasm's listing of `cubin.functions`, with comments for what it omits: a target's f, and a cluster's size."""
     indices = ",".join(str(function.symbol_index) for function in cubin.functions)
     with scratch() as place:
         listing = place.run("nvdisasm", ["-c", "-gi", "-fun", indices], data).read_text("utf-8", "replace")

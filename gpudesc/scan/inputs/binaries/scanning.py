@@ -1,4 +1,4 @@
-"""Scans one image. This is the work that is spread over processes."""
+"""Scans one image, unless it is a cubin that repeats the PTX beside it. This is the work of a binary's task."""
 
 import re
 from pathlib import Path
@@ -89,7 +89,7 @@ def _looks_like(cubin: Cubin, path: Path, ptx_path: Path) -> bool:
 
 
 def _marked(report: Report, part: str) -> Report:
-    """So that the members and targets of one file can be told apart."""
+    """The report with `part` on all that it holds, so that the members and targets of one file can be told apart."""
     problem = report.problem
     return attrs.evolve(
         report,

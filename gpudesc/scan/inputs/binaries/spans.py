@@ -1,4 +1,4 @@
-"""Reads parts of a binary without loading the whole, and never past the part's end."""
+"""Reads parts of a binary without loading all of it, and never past a part's end."""
 
 import io
 import struct
@@ -15,7 +15,7 @@ def damaged(cause: str) -> InputError:
 
 
 class FileSpan(NamedTuple):
-    """`size` bytes from `start` in a stream."""
+    """A part of a file: `size` bytes from `start` in a seekable stream."""
 
     stream: BinaryIO
     start: int
@@ -26,7 +26,7 @@ class FileSpan(NamedTuple):
         return cls(stream, 0, stream.seek(0, io.SEEK_END))
 
     def part(self, offset: int, size: int, what: str) -> "FileSpan":
-        """`what` names the part in the error, if it does not fit."""
+        """A span inside this one. If it does not fit, the error calls it `what`."""
         if offset + size > self.size:
             raise damaged(f"{what} is cut short")
         return FileSpan(self.stream, self.start + offset, size)
@@ -43,7 +43,7 @@ class FileSpan(NamedTuple):
         return self.head(self.size)
 
     def chunks(self) -> Generator[bytes, None, None]:
-        """Its bytes, in pieces of which the first is its head."""
+        """Its bytes in chunks, of which the first has `HEAD_BYTES`."""
         yield self.head(HEAD_BYTES)
         for offset in range(HEAD_BYTES, self.size, READ_BYTES):
             yield self.after(offset).head(READ_BYTES)

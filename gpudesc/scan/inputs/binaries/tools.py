@@ -32,11 +32,11 @@ _WATCHDOG = 'read line; rm -rf "$0"; kill -s KILL 0'
 
 
 class _Rejected(InputError):
-    """A tool did not take the file, where another version of it may."""
+    """A tool refused the file, which another version of that tool may still read."""
 
 
 def find_tools(name: str) -> list[str]:
-    """Every copy of a tool. The wheels come first, since a CUDA installation may be too old for the target."""
+    """The path of every installed copy of a tool. Wheels come first, since a CUDA installation may be too old."""
     wheels, tritons = ([os.path.join(each, inside) for each in sys.path] for inside in (_IN_A_WHEEL, _IN_TRITON))
     homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), *sorted(glob.glob("/usr/local/cuda*"))]
     installations = [os.path.join(home, "bin") for home in homes if home]
@@ -50,7 +50,7 @@ def find_tools(name: str) -> list[str]:
 
 
 class Scratch(NamedTuple):
-    """A temporary folder to run tools in. `signals` are those that wait for it to be removed."""
+    """A temporary folder to run tools in. `signals` has those that are held back until it is removed."""
 
     folder: Path
     signals: list[int]
@@ -113,7 +113,7 @@ class Scratch(NamedTuple):
 
     @contextlib.contextmanager
     def _process_group(self) -> Iterator[int | None]:
-        """A group that ends with the block, so that a wrapper script ends together with what it started.
+        """A process group that is killed when the block ends, so that a wrapper script ends with all that it started.
 
         Its leader holds a pipe from this process. If this one is killed outright, the leader cleans up in its place.
         """
@@ -131,7 +131,7 @@ class Scratch(NamedTuple):
                 os.killpg(leader.pid, signal.SIGKILL)
 
     def _wait(self, process: subprocess.Popen[bytes], seconds: float) -> bytes | None:
-        """What it wrote to standard error, or None if it has not ended."""
+        """Wait for a tool, and return its standard error. None if time ran out or a signal arrived."""
         deadline = time.monotonic() + seconds
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):

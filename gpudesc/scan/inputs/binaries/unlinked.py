@@ -14,7 +14,7 @@ _GCC_SYMBOLS = ".gnu.lto_.symtab"
 
 
 def _in_a_bitstream(word: bytes) -> list[bytes]:
-    """The whole bytes of a word in bitcode, at each of 8 alignments. A character takes two chunks of 6 bits."""
+    """The byte patterns of a word in LLVM bitcode, at each of 8 bit alignments. A character takes two 6-bit chunks."""
     bits = sum((letter & 31 | 32 | letter >> 5 << 6) << 12 * index for index, letter in enumerate(word))
     whole_bytes = 12 * len(word) // 8
     return [(bits << shift).to_bytes(whole_bytes + 2, "little")[1:whole_bytes] for shift in range(8)]

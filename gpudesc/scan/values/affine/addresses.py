@@ -1,4 +1,4 @@
-"""An affine form read as a place in memory: where it first lies, and how it steps from stage to stage."""
+"""Reads an affine form as a set of addresses: the lowest, the strides between stages, and the variable they lie in."""
 
 import itertools
 import math
@@ -14,18 +14,19 @@ _MOST_ADDRESSES = 256
 
 
 class Stages(NamedTuple):
-    """`number` is None if the code does not bound it."""
+    """The stages through which an address steps, `stride` apart. `number` is None if the code does not bound it."""
 
     stride: int
     number: int | None
 
 
 def is_bounded(unknown: Unknown, factor: int) -> bool:
+    """Whether a term stays within a range that could be a buffer."""
     return unknown.least == 0 and abs(factor) * unknown.most < _FARTHEST
 
 
 def is_stepping(unknown: Unknown) -> bool:
-    """Whether a loop runs through its values. Of any other unknown, a kernel may use only some."""
+    """Whether a loop takes an unknown through all its values. Of any other unknown, a kernel may use only some."""
     return unknown.cause in (Cause.STAGE, Cause.TRIP)
 
 
@@ -36,7 +37,7 @@ def lowest(form: Affine) -> int:
 
 
 def stages_of(form: Affine) -> list[Stages]:
-    """The widest stride first."""
+    """The stages of each ring or counter in an address, the widest stride first."""
     stepping = [term for term in form.terms if is_stepping(term[0])]
     found = [Stages(abs(factor), unknown.most + 1) for unknown, factor in stepping if unknown.root.has_few_values]
     # Counters without a bound may cancel each other, as in `i - i / 3 * 3`, so only their common step is sure.
@@ -59,19 +60,19 @@ def staged_values(form: Affine) -> Sequence[int]:
 
 
 def variable_of(form: Affine, layout: SharedLayout) -> PlacedVariable | None:
-    """The variable in which an address lies, unless it may come from anywhere."""
-    # A count that is taken off without bound undoes another, as in `i - i / n * n`, so the two are never both 0.
+    """The shared variable in which an address lies, or None if the address is not followed well enough to tell."""
+    # An unbounded counter that is subtracted cancels another, as in `i - i / n * n`, so `lowest` would be wrong.
     is_followed = all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)
     return layout.variable_at(lowest(form)) if is_followed and lowest(form) < _FARTHEST else None
 
 
 def others_keep(form: Affine, alignment: int) -> bool:
-    """Whether all that moves an address, other than its stages, moves it by multiples of an alignment."""
+    """Whether every term of an address, other than its stages and trips, is a multiple of an alignment."""
     return all(factor % alignment == 0 for unknown, factor in form.terms if not is_stepping(unknown))
 
 
 def may_meet(a: Affine, b: Affine, layout: SharedLayout) -> bool:
-    """Whether two addresses may be the same at some time."""
+    """Whether the ranges of two addresses may overlap. Those that are not followed may."""
     if not (variable_of(a, layout) and variable_of(b, layout)):
         return True
     return lowest(a) <= b.bounds()[1] and lowest(b) <= a.bounds()[1]

@@ -1,4 +1,4 @@
-"""Exact arithmetic on affine forms. What is not linear gets an unknown, and the same thing always the same one."""
+"""Exact integer arithmetic on affine forms: sums, quotients, remainders and low bits."""
 
 import itertools
 import math
@@ -14,24 +14,29 @@ _MOST_TERMS = 8
 
 
 class Algebra:
-    """For the forms of one function. Forms are integers here; a register holds the low bits of one."""
+    """Arithmetic on the forms of one function, and the table of their unknowns.
+
+    Forms are unbounded integers here, of which a register holds the low bits. A result that is not affine gets a new
+    unknown. That is looked up by a key which describes the computation, so equal computations get equal forms.
+    """
 
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self._unknowns: dict[Hashable, Unknown] = {}
 
     def unknown(self, key: Hashable, most: int, cause: Cause = Cause.OTHER, *, least: int = 0) -> Unknown:
-        """The unknown that `key` names."""
+        """The unknown that `key` names. The bounds and the cause count only on first use."""
         if key not in self._unknowns:
             self._unknowns[key] = Unknown(next(self._numbers), least, most, cause)
         return self._unknowns[key]
 
     def anything(self, key: Hashable, width: int, multiple: int = 1, cause: Cause = Cause.OTHER) -> Affine:
-        """Any value of `width` bits that is a multiple of a power of two."""
+        """A form for any value of `width` bits that is a multiple of `multiple`, a power of two."""
         most = ones(width) // multiple
         return Affine.of(self.unknown((key, width, multiple), most, cause), multiple) if most else Affine(0)
 
     def between(self, key: Hashable, least: int, most: int, step: int, cause: Cause) -> Affine:
+        """A form for any value from `least` to `most` in steps of `step`."""
         if least == most:
             return Affine(least)
         last = (most - least) // step
@@ -50,7 +55,7 @@ class Algebra:
         return Affine.of(unknown, step).offset(least)
 
     def sum(self, a: Affine, b: Affine, bits: int | None = None) -> Affine:
-        """Terms that depend on one root become one term, which keeps the bounds tight.
+        """The sum of two forms. Terms that are functions of one root become one term, which keeps the bounds tight.
 
         With `bits`, only that many low bits of the sum need be right.
         """
@@ -68,7 +73,7 @@ class Algebra:
         return total
 
     def low_bits(self, form: Affine, bits: int) -> Affine:
-        """The number that the low bits spell: from 0 to below 2 to the `bits`."""
+        """The low bits of a form, read as an unsigned number."""
         if within := _without_wrap(form, 1 << bits):
             return within
         form = form.modulo(bits)
@@ -83,12 +88,12 @@ class Algebra:
         return Affine.of(unknown, step).offset(form.constant % step)
 
     def signed(self, form: Affine, bits: int) -> Affine:
-        """The number that the low bits spell in two's complement."""
+        """The low bits of a form, read in two's complement."""
         half = 1 << bits - 1
         return self.low_bits(form.offset(half), bits).offset(-half)
 
     def quotient(self, form: Affine, divisor: int) -> Affine:
-        """Rounded down."""
+        """The quotient by a positive constant, rounded down."""
         if form.step % divisor == 0:
             return form.divided(divisor)
         (unknown, factor), *others = form.terms
@@ -105,7 +110,7 @@ class Algebra:
         return whole.plus(Affine.of(unknown))
 
     def remainder(self, form: Affine, divisor: int) -> Affine:
-        """From 0 to below the divisor."""
+        """The remainder by a positive constant, from 0 to below that."""
         if divisor == lowest_bit(divisor):
             return self.low_bits(form, divisor.bit_length() - 1)
         form = Affine(form.constant % divisor, tuple([term for term in form.terms if term[1] % divisor]))
@@ -114,7 +119,10 @@ class Algebra:
         return Affine.of(self.unknown(("remainder", form, divisor), divisor - 1, _cause_of_remainder(form, divisor)))
 
     def _with_remainders(self, form: Affine, bits: int | None) -> Affine:
-        """Compilers spell `i % n` as `i - i / n * n`. So `i / n * n` becomes `i - i % n` where `i` then cancels."""
+        """Recognise `i - i / n * n`, which is how compilers spell `i % n`.
+
+        A term `i / n * n` is replaced by `i - i % n` if that narrows the bounds, as it does where `i` then cancels.
+        """
         for unknown, factor in form.terms:
             if not unknown.quotient or factor % unknown.quotient[1]:
                 continue
@@ -129,7 +137,7 @@ class Algebra:
         return form
 
     def known_bits(self, form: Affine, width: int) -> KnownBits:
-        """The bits below the step, and those on which the bounds agree."""
+        """The known bits of a form: those below its step, and the high bits on which its bounds agree."""
         form = self.low_bits(form, width)
         if not form.terms:
             return KnownBits.exactly(form.constant, width)
@@ -139,7 +147,7 @@ class Algebra:
 
 
 def _unwrapped(form: Affine, bits: int) -> Affine:
-    """A multiple of a value that may have wrapped, as the multiple of what it was, if that has the same low bits."""
+    """Undo the mask of a multiple of one masked value, if that leaves the low `bits` the same."""
     (unknown, factor), *others = form.terms
     if others or not unknown.low or (factor << unknown.low[1]) % (1 << bits):
         return form
@@ -153,7 +161,7 @@ def _breadth(form: Affine) -> int:
 
 
 def _without_wrap(form: Affine, modulus: int) -> Affine | None:
-    """The remainder, if the form never wraps."""
+    """The form modulo `modulus`, if all of its values lie between the same two multiples of that."""
     least, most = form.bounds()
     turns = least // modulus
     if turns != most // modulus:
@@ -162,7 +170,7 @@ def _without_wrap(form: Affine, modulus: int) -> Affine | None:
 
 
 def _without_reciprocal(form: Affine, divisor: int) -> tuple[Affine, int]:
-    """Compilers divide by multiplying with a scaled reciprocal. This gives back the division that was meant."""
+    """The dividend and divisor that were meant, where a compiler divides by multiplying with a scaled reciprocal."""
     reciprocal = math.gcd(form.step, form.constant)
     while True:
         meant, dividend = -(-divisor // reciprocal), form.divided(reciprocal)
@@ -181,5 +189,5 @@ def _cause_of(form: Affine) -> Cause:
 
 
 def _cause_of_remainder(form: Affine, modulus: int) -> Cause:
-    """The remainder of a counter by a small number goes round a ring."""
+    """The remainder of a counter by a small number is a ring."""
     return Cause.STAGE if modulus <= FEW and form.has(Cause.TRIP, Cause.STAGE) else _cause_of(form)

@@ -1,4 +1,4 @@
-"""One affine form for a value that is one of several."""
+"""Finds one affine form that covers several, as a phi or a select needs."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -10,7 +10,10 @@ from gpudesc.scan.values.bits.fields import lowest_bit
 
 
 class Spread(NamedTuple):
-    """Each of some forms is `shared` plus one of the `rests`, which lie from `least` to `most` in steps of `step`."""
+    """How several forms differ.
+
+    Each is `shared` plus one of the `rests`. Those lie from `least` to `most`, in steps of `step`.
+    """
 
     shared: Affine
     rests: tuple[Affine, ...]
@@ -30,26 +33,29 @@ class Spread(NamedTuple):
 
     @property
     def count_of_values(self) -> int:
-        """How many values lie within the bounds."""
         return (self.most - self.least) // self.step + 1 if self.step else 1
 
     def bounded(self, algebra: Algebra, key: Hashable, cause: Cause) -> Affine:
+        """A form for every value within the bounds."""
         return self.shared.plus(algebra.between(key, self.least, self.most, self.step, cause))
 
     def unbounded(self, algebra: Algebra, key: Hashable, width: int, cause: Cause) -> Affine:
-        """Only the low bits that all share. The constant is that of the first form."""
+        """A form that keeps only the low bits which all share. Its constant is that of the first form."""
         return self.shared.plus(algebra.anything(key, width, lowest_bit(self.step | 1 << width), cause))
 
 
 def covering(algebra: Algebra, forms: Sequence[Affine], width: int, choice: Hashable) -> Affine:
-    """Values that one `choice` picks, and that differ in the same way, share their unknown."""
+    """A form for a value that is one of `forms`, as picked by `choice`: a predicate or a block's phi.
+
+    Two values that the same choice picks, and whose alternatives differ in the same way, share their unknown.
+    """
     if all(form == forms[0] for form in forms):
         return forms[0]
     spread = Spread.of(forms)
     pattern = choice, tuple([rest.divided(spread.step) for rest in spread.rests])
     cause = _cause_of(spread.rests)
     if (spread.most - spread.least) >> width:
-        # A ring that goes on or wraps to 0 has its first stage at the least constant.
+        # A ring that either advances or wraps to 0 has its first stage at the least constant.
         first = min(rest.constant for rest in spread.rests)
         return spread.unbounded(algebra, (pattern, spread.step), width, cause).offset(first)
     return spread.bounded(algebra, pattern, cause)

@@ -1,4 +1,4 @@
-"""A value as a constant plus multiples of unknowns, such as 1024 + 49152 x stage."""
+"""Affine forms: a constant plus multiples of bounded unknowns, such as 1024 + 49152 x stage."""
 
 import math
 from collections.abc import Iterable
@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from gpudesc.scan.ir.nodes import Node
 
-# An unknown with no more values than this is worked through one value at a time.
+# An unknown with no more values than this has few enough to be enumerated.
 FEW = 32
 
 
 class Cause(Enum):
-    """What makes an unknown vary."""
+    """What makes an unknown vary. A ring is a counter that wraps, as the stage index of a pipeline does."""
 
     STAGE = auto()  # It goes round a ring.
-    LOOSE_STAGE = auto()  # It goes round a ring from a start that is not known, so its bounds may be too wide.
-    TRIP = auto()  # It grows as a loop runs.
+    LOOSE_STAGE = auto()  # A ring whose first value is not known, so that its bounds may be too wide.
+    TRIP = auto()  # An induction variable, which grows as a loop runs.
     LANE = auto()
     WARP = auto()
     RANK = auto()  # The CTA's place in its cluster.
@@ -28,20 +28,24 @@ RINGS = (Cause.STAGE, Cause.LOOSE_STAGE)
 
 
 class Unknown:
-    """An integer from `least` to `most`. Two forms that share one speak of the same integer."""
+    """An integer from `least` to `most`. Two forms that share an unknown refer to the same integer.
+
+    An unknown that stands for the result of an operation which is not affine remembers how it came about, so that a
+    later operation can see through it.
+    """
 
     __slots__ = ("cause", "least", "low", "most", "number", "origin", "quotient", "root", "table")
 
     def __init__(self, number: int, least: int, most: int, cause: Cause) -> None:
         self.number, self.least, self.most, self.cause = number, least, most, cause
-        # If it depends on one other unknown with few values: that one, and what this is for each of them.
+        # If it is a function of one unknown with few values: that `root`, and its value for each of the root's.
         self.root = self
         self.table: tuple[int, ...] | None = None
-        # A form that has the same low bits, and how many.
+        # If it is the result of a mask: the form whose low bits it holds, and how many.
         self.low: tuple[Affine, int] | None = None
-        # A form and a divisor, if it is their quotient.
+        # If it is a quotient: the dividend and the divisor.
         self.quotient: tuple[Affine, int] | None = None
-        # The leaf whose value it is.
+        # If it is the value of a leaf: that leaf's node.
         self.origin: Node | None = None
 
     @property
@@ -56,7 +60,7 @@ Terms = tuple[tuple[Unknown, int], ...]
 
 
 class Affine(NamedTuple):
-    """`terms` gives each unknown its factor. They are in the order of their numbers, and no factor is 0."""
+    """An affine form. `terms` pairs each unknown with its factor, which is not 0, in the order of their numbers."""
 
     constant: int
     terms: Terms = ()
@@ -67,7 +71,7 @@ class Affine(NamedTuple):
 
     @property
     def value(self) -> int | None:
-        """The value, if there is only one."""
+        """The value, if the form is a constant."""
         return None if self.terms else self.constant
 
     def offset(self, by: int) -> "Affine":
@@ -103,15 +107,15 @@ class Affine(NamedTuple):
 
     @property
     def step(self) -> int:
-        """What any two values differ by a multiple of. It is 0 for a constant."""
+        """The greatest common divisor of the factors. Any two values differ by a multiple of it. 0 for a constant."""
         return math.gcd(*[factor for _, factor in self.terms])
 
     def residue(self, modulus: int) -> int | None:
-        """The remainder by a power of two, if all values have the same."""
+        """The remainder modulo a power of two, if that is the same for all values."""
         return None if self.step % modulus else self.constant % modulus
 
     def at(self, root: Unknown, value: int) -> "Affine":
-        """The form where an unknown has one value, and so have all that depend on it."""
+        """The form with a value substituted for `root`, and so for each unknown that is a function of it."""
         constant, rest = self.constant, []
         for unknown, factor in self.terms:
             if unknown.root is not root:
@@ -121,7 +125,7 @@ class Affine(NamedTuple):
         return Affine(constant, tuple(rest))
 
     def modulo(self, bits: int) -> "Affine":
-        """The plainest form that has the same low bits: masks that spare those bits are undone."""
+        """The simplest form that has the same low `bits`. It sees through masks that keep those bits."""
         modulus = 1 << bits
         if all(not unknown.low and -modulus < factor < modulus for unknown, factor in self.terms):
             return Affine(self.constant % modulus, self.terms)
@@ -145,6 +149,7 @@ ZERO, ONE = Affine(0), Affine(1)
 
 
 def _gathered(terms: Iterable[tuple[Unknown, int]]) -> Terms:
+    """The terms with one for each unknown, in order."""
     factors: dict[Unknown, int] = {}
     for unknown, factor in terms:
         factors[unknown] = factors.get(unknown, 0) + factor
@@ -156,7 +161,7 @@ def _number(term: tuple[Unknown, int]) -> int:
 
 
 def _reduced(factor: int, modulus: int) -> int:
-    """A factor that is small already keeps its sign, because that keeps the form's bounds."""
+    """A factor modulo `modulus`, near 0. One that is small already keeps its sign, which keeps the form's bounds."""
     if -modulus < factor < modulus:
         return factor
     return (factor + modulus // 2) % modulus - modulus // 2

@@ -1,4 +1,4 @@
-"""The affine form of each operation of the IR."""
+"""The transfer functions of the affine analysis: the form of each operation of the IR."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -20,12 +20,15 @@ WARP_SIZE, WARPS_IN_CTA = 32, 32
 # What is left of a start address's mask once a compiler has dropped the bits that a 1024-byte alignment clears.
 _LEAST_ADDRESS_MASK = 0xFF
 _CACHED_RESULTS = 4096
-# An operation that is not linear, the width of its result, and the widths and forms of its arguments.
+# The key of a cached result: an operation, the width of its result, and the widths and forms of its arguments.
 _Key = tuple[Op, int, tuple[int, ...], tuple[Affine, ...]]
 
 
 class Comparison(NamedTuple):
-    """A comparison asks whether a `difference` is zero, or else whether it is negative. It holds for this `answer`."""
+    """A comparison as a test of the `difference` of its sides: for zero if it `is_equality`, else for being negative.
+
+    The comparison is true when that test gives this `answer`.
+    """
 
     difference: Affine
     is_equality: bool
@@ -33,12 +36,12 @@ class Comparison(NamedTuple):
 
 
 def constant_form(value: int, width: int) -> Affine:
-    """Kernels add small negative numbers far more often than huge ones."""
+    """The form of a constant, read as signed: kernels add small negative numbers far more often than huge ones."""
     return Affine(signed(value, width) if width > 1 else value)
 
 
 class AffineOperations:
-    """A node's value has the low bits of its form, as many as it is wide."""
+    """Computes an operation's form from its arguments' forms. A node's value is the low bits of its form."""
 
     def __init__(self, algebra: Algebra) -> None:
         self._algebra = algebra
@@ -60,11 +63,15 @@ class AffineOperations:
         return self._results[key]
 
     def forget(self) -> None:
-        """Drop the remembered results. They rest on the bounds that the unknowns had."""
+        """Drop the cached results, which rest on the bounds that the unknowns had."""
         self._results.clear()
 
     def _tightest(self, key: _Key) -> Affine:
-        """Where the result needs a new unknown and hangs on one with few values, try each of those."""
+        """The result of an operation, as a table of values where that avoids a new, unrelated unknown.
+
+        If the arguments depend on one unknown with few values, the operation is computed for each. That keeps rings, `i
+        % n` and lane arithmetic exact.
+        """
         op, width, widths, args = key
         result = self._computed(key)
         given = {unknown for arg in args for unknown, _ in arg.terms}
@@ -104,7 +111,7 @@ class AffineOperations:
         return self._with_forms(op, width, widths, args) or self._algebra.anything(key, width)
 
     def _with_constants(self, op: Op, width: int, form: Affine, numbers: Sequence[int]) -> Affine | None:
-        """An operation of which only the first argument varies."""
+        """The form of an operation of which only the first argument varies, or None if there is no rule for it."""
         algebra = self._algebra
         match op, numbers:
             case Op.NOT, []:
@@ -136,6 +143,7 @@ class AffineOperations:
         return Affine.of(algebra.unknown((op, dividend, divisor), divisor - 1, least=1 - divisor))
 
     def _with_forms(self, op: Op, width: int, widths: Sequence[int], args: Sequence[Affine]) -> Affine | None:
+        """The form of an operation of which any argument may vary, or None if there is no rule for it."""
         algebra = self._algebra
         match op, args:
             case Op.SUBTRACT, [a, b]:
@@ -163,7 +171,7 @@ class AffineOperations:
         return None
 
     def _field(self, form: Affine, low: int, end: int) -> Affine:
-        """The number in the bits from `low` to below `end`."""
+        """The bit field from bit `low` to below bit `end`."""
         algebra = self._algebra
         least, most = form.bounds()
         if least < 0 or most >> end:
@@ -228,7 +236,10 @@ class AffineOperations:
         return covering(self._algebra, (if_true, if_false), width, predicate)
 
     def from_other_lane(self, form: Affine, which: Hashable, lane: Affine | None = None) -> Affine:
-        """What a form is in the lane that `which` stands for. The lanes of a warp go through loops together."""
+        """A form's value in another lane of the warp. `which` is a key for that lane, and `lane` its number if known.
+
+        The lanes of a warp go through loops together, so they agree on stages and trips.
+        """
         algebra, result = self._algebra, Affine(form.constant)
         for unknown, factor in form.terms:
             if unknown.root is self.lane and lane and (picked := self._in_lane(unknown, lane)):
@@ -243,7 +254,7 @@ class AffineOperations:
         return result
 
     def _in_lane(self, unknown: Unknown, lane: Affine) -> Affine | None:
-        """The value of an unknown that depends on nothing but the lane."""
+        """The value in another lane of an unknown that is a function of the lane."""
         if not unknown.table:
             return lane
         if not lane.terms:
@@ -261,12 +272,15 @@ def _multiple(form: Affine, width: int) -> int:
 
 
 def _is_masked_address(unknown: Unknown) -> bool:
-    """A table would hide the form behind the mask, which is what tells how far apart two such addresses are."""
+    """Whether an unknown is an address under a descriptor's mask.
+
+    Those are not tabulated. A table would hide the form behind the mask, which tells how far apart two addresses are.
+    """
     return unknown.low is not None and unknown.most >= _LEAST_ADDRESS_MASK
 
 
 def _deciding_root(unknowns: set[Unknown]) -> Unknown | None:
-    """The one unknown with few values that these depend on. A stage goes before the others, and the lane last."""
+    """The one root with few values over which to tabulate, if any. A ring is preferred, and the lane comes last."""
     roots = {unknown.root for unknown in unknowns if unknown.root.has_few_values and unknown.cause is not Cause.RANK}
     if len(roots) > 1:
         rings = {root for root in roots if root.cause in RINGS}

@@ -1,4 +1,4 @@
-"""The affine form of every node: leaves, joins, and the counters and rings that loops make."""
+"""The affine analysis of a function: the forms of leaves and phis, and of induction variables and rings in loops."""
 
 from collections.abc import Sequence
 
@@ -15,22 +15,23 @@ from gpudesc.scan.values.affine.operations import WARP_SIZE, WARPS_IN_CTA, Affin
 from gpudesc.scan.values.bits.trips import trip_count
 from gpudesc.scan.values.solver import SparseSolver
 
-# No loop is taken to run longer. Otherwise every multiple of a counter might wrap, and no `i % n` could be followed.
+# No loop is assumed to make more trips. Otherwise any multiple of a counter might wrap, and no `i % n` could be
+# followed.
 _LONGEST_LOOP = 1 << 23
 
 _LARGEST_CLUSTER = 16
-# A ring gains a stage each round. A large cycle cannot afford that, and is no ring.
+# A ring gains one stage in each round of the solver. A cycle with more nodes cannot afford that, and is no ring.
 _RING_ROUNDS, _LARGEST_RING = FEW + 2, 400
 _ROUNDS_TO_SETTLE = 12
 _DEEPEST_CONDITION = 8
 _SMALL_STEPS = range(65)
 _COUNTER_OPS = COPIES | {Op.ADD, Op.SUBTRACT}
-# In a cycle, for a node that no value has reached yet. It is told by identity.
+# The result for a node in a cycle that no value has reached yet. It is compared by identity.
 _UNREACHED = Affine(0)
 
 
 class AffineSolver(SparseSolver[Affine]):
-    """For the nodes of one function. Whatever a node's value, it has the low bits of its form."""
+    """Gives each node of one function an affine form, whose low bits are the node's value."""
 
     def __init__(self, layout: SharedLayout) -> None:
         super().__init__()
@@ -53,7 +54,7 @@ class AffineSolver(SparseSolver[Affine]):
             return _UNREACHED if looping else self.algebra.anything(node, node.width)
         if isinstance(op, MergePhi):
             return covering(self.algebra, forms, node.width, op)
-        # An argument may be a value of the trip before, so only what every one of them has is kept.
+        # An argument may come from the previous trip, so only the terms that all of them share are kept.
         form = covering(self.algebra, forms, node.width, op if isinstance(op, LoopPhi) else node)
         return form if isinstance(op, LoopPhi) else self._operations.from_other_lane(form, node)
 
@@ -82,9 +83,9 @@ class AffineSolver(SparseSolver[Affine]):
         return algebra.anything(node, node.width)
 
     def _arriving(self, node: Node) -> list[Affine]:
-        """What the edges into a join bring."""
+        """The forms that the edges into a phi bring, each restricted by the conditions of its edge."""
         phi, forms = node.op, []
-        # Conditions cost lifting, so they are asked for only where they can pick an offset or bound a ring.
+        # Lifting a branch condition is costly, so it is done only where that can pick an offset or bound a ring.
         first = self[node.args[0]]
         picks_offset = any(self[arg].terms == first.terms and self[arg] != first for arg in node.args)
         for edge, arg in enumerate(node.args):
@@ -100,9 +101,10 @@ class AffineSolver(SparseSolver[Affine]):
         return forms
 
     def _under(self, form: Affine, conditions: Sequence[Node]) -> list[Affine]:
-        """The form; or, if these predicates rule out some of its stages or trips, its value in each of the others.
+        """What is left of a form while some predicates hold.
 
-        It is none at all if they cannot hold.
+        That is nothing if they cannot hold, a form for each remaining stage or trip if they rule out some, and
+        otherwise the form itself.
         """
         truths = [truth for condition in conditions if (truth := self._peek(condition, _DEEPEST_CONDITION))]
         if any(truth.residue(2) == 0 for truth in truths):
@@ -118,7 +120,7 @@ class AffineSolver(SparseSolver[Affine]):
         return [form]
 
     def _peek(self, node: Node, depth: int) -> Affine | None:
-        """The form of a node that may hang on a cycle which is being solved, so that it must not be stored."""
+        """A node's form, without storing it, since it may depend on the cycle that is being solved."""
         if self.is_solved(node):
             return None if self[node] is _UNREACHED else self[node]
         node.define()
@@ -130,7 +132,7 @@ class AffineSolver(SparseSolver[Affine]):
         return self._operations.apply(node.op, node, tuple(args)) if len(args) == len(node.args) else None
 
     def solve_cycle(self, cycle: Sequence[Node]) -> None:
-        """As a counter, else as a ring, else by the low bits that never change."""
+        """Solve a cycle as an induction variable, else as a ring, else by widening to its constant low bits."""
         only_steps = all(node.op in _COUNTER_OPS or isinstance(node.op, LoopPhi) for node in cycle)
         if only_steps and self._solve_counter(cycle):
             return
@@ -157,7 +159,7 @@ class AffineSolver(SparseSolver[Affine]):
             self[node] = self.algebra.anything(node, node.width)
 
     def _counts_up(self, cycle: Sequence[Node]) -> bool:
-        """Whether a cycle only adds small numbers to a small start, as a counter of several loops does."""
+        """Whether a cycle only adds small numbers to a small start, as a counter that spans several loops does."""
         inside = set(cycle)
         for node in cycle:
             if not (node.op is Op.ADD or isinstance(node.op, LoopPhi | MergePhi)):
@@ -168,7 +170,7 @@ class AffineSolver(SparseSolver[Affine]):
         return True
 
     def _solve_counter(self, cycle: Sequence[Node]) -> bool:
-        """A value that each trip adds a constant to is its first value plus a multiple of the trip's number."""
+        """Solve an induction variable as start + step x trip. Returns False if the cycle is not one."""
         phis = [node for node in cycle if isinstance(node.op, LoopPhi)]
         phi = phis[0] if len(phis) == 1 else None
         if not (phi and isinstance(phi.op, LoopPhi)) or len(phi.args) != 2 or phi.args[0] in cycle:
@@ -196,7 +198,7 @@ class AffineSolver(SparseSolver[Affine]):
         return self._trips[loop]
 
     def _loop_phi(self, node: Node, unbounded: set[Node], counts_up: bool) -> Affine:
-        """The value at a loop's head. Once it has too many values for a ring, it stays `unbounded`."""
+        """The form of a phi at a loop header. Once it has too many values for a ring, it is widened for good."""
         forms = self._arriving(node)
         if not forms:
             return _UNREACHED
@@ -215,7 +217,10 @@ class AffineSolver(SparseSolver[Affine]):
 
 
 def _first_stages(form: Affine) -> list[Affine]:
-    """A ring may begin at the stage that a branch has chosen. Kept apart from the ring, that choice hides its wrap."""
+    """The form as one constant for each value, if it is a small number that a branch has chosen.
+
+    A ring may begin at such a stage. As an unknown of its own, the choice would hide that the ring wraps.
+    """
     least, most = form.bounds()
     if len(form.terms) != 1 or not form.has(Cause.CHOICE) or least < 0 or most >= FEW:
         return [form]

@@ -1,1 +1,1 @@
-"""What can be known about the values of the IR. Analyses only read it."""
+"""The known-bits analysis: for each node, a few possible values, in each of which some bits are known."""

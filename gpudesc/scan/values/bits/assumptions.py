@@ -1,4 +1,8 @@
-"""Adds that are assumed not to carry out of the field they step, and where in the graph that is assumed."""
+"""Known bits under the assumption that an add to a descriptor does not carry out of the field that it steps.
+
+Kernels step a start address by adding to the whole descriptor. If the step is unknown, a sound analysis must allow for
+a carry, and so loses every field above. A report says which readings rest on this assumption.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -17,7 +21,7 @@ from gpudesc.targets import Target
 
 _ADDS = frozenset((Op.ADD, Op.SUBTRACT))
 _KEEP_PLACE = _ADDS | {Op.OR, Op.AND, Op.XOR}
-# What each does to an address that is kept in a C int, which is never negative.
+# What each signed operation does to an address that is kept in a C int, since that is never negative.
 _AS_UNSIGNED = {Op.SIGN_EXTEND: Op.ZERO_EXTEND, Op.SHIFT_RIGHT_SIGNED: Op.SHIFT_RIGHT}
 
 
@@ -29,14 +33,14 @@ class Stepped(Enum):
 
 
 class NoCarrySolver(KnownBitsSolver):
-    """Known bits, but not sound: the adds that `assume` finds stay within their fields."""
+    """Finds known bits, but not soundly: the adds that `assume` marks are taken to stay within their fields."""
 
     def __init__(self, target: Target | None) -> None:
         super().__init__(target)
         self._stepped: dict[Node, Stepped] = {}
 
     def assume(self, root: Node, stepped: Stepped) -> None:
-        """Take it that no add on the way to the descriptor `root` carries out of these fields."""
+        """Mark the unsolved nodes that lead to the descriptor `root`, so that no add among them leaves these fields."""
         stack = [root]
         while stack:
             node = stack.pop()
@@ -63,7 +67,7 @@ class NoCarrySolver(KnownBitsSolver):
         return transfer_of(op, node.args[0].width)
 
     def _inputs_in_place(self, node: Node) -> Sequence[Node]:
-        """The inputs whose bits stay where they are, so that their low bits are the same field as the node's."""
+        """The inputs whose bits are not moved, so that they hold the same descriptor fields as the node."""
         op, args = node.op, node.args
         if op is Op.AND and any(map(self._masks_an_address, args)):
             return ()
@@ -83,14 +87,14 @@ class NoCarrySolver(KnownBitsSolver):
         return ()
 
     def _masks_an_address(self, node: Node) -> bool:
-        """Whether it is a mask that keeps nothing from the LBO up. What that is applied to is no descriptor yet."""
+        """Whether a node is a mask that clears all from the LBO up. Its input is an address, not yet a descriptor."""
         first_lbo_bit = lowest_bit(matrix_fields(self._target).leading_byte_offset)
         return node.constant is not None and node.constant < first_lbo_bit
 
 
 @functools.cache
 def _not_negative(op: Op, source_width: int) -> Transfer:
-    """A signed operation in which a sign that is unknown counts as 0."""
+    """The transfer function of a signed operation, where an unknown sign counts as 0."""
 
     def transfer(width: int, value: KnownBits, *others: KnownBits) -> KnownBits:
         is_negative = value.value >> source_width - 1
@@ -101,7 +105,7 @@ def _not_negative(op: Op, source_width: int) -> Transfer:
 
 @functools.cache
 def _stepping_start(op: Op, start: int, looping: bool) -> Transfer:
-    """An add or subtract in which nothing carries out of `start`, the mask of the lowest field."""
+    """The transfer function of an add or subtract that does not carry out of `start`, the start address's mask."""
     whole = arithmetic.add if op is Op.ADD else arithmetic.subtract
 
     def stepped(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
@@ -121,7 +125,7 @@ def _stepping_start(op: Op, start: int, looping: bool) -> Transfer:
 
 
 def _is_step_of(base: KnownBits, step: KnownBits, width: int, upper: int) -> bool:
-    """Whether `step` only moves the start of `base`, by what both hold in `upper`, the bits above that field."""
+    """Whether `step` only moves the start address of the descriptor `base`. `upper` masks the bits above that field."""
     is_small_or_negative = step.value in (0, upper)
     # A descriptor has a 1 in its highest word.
     highest_word = base.value >> WORD if width > WORD else base.value
@@ -130,7 +134,7 @@ def _is_step_of(base: KnownBits, step: KnownBits, width: int, upper: int) -> boo
 
 @functools.cache
 def _stepping_ids(ids: int) -> Transfer:
-    """An add in which a step that lies within the mask `ids` changes nothing else."""
+    """The transfer function of an add in which a step within the mask `ids` changes no other field."""
 
     def stepped(width: int, a: KnownBits, b: KnownBits) -> KnownBits:
         sound, rest = arithmetic.add(width, a, b), ones(width) & ~ids

@@ -1,4 +1,4 @@
-"""Where the fields that kernels step lie on a target."""
+"""The masks of the descriptor fields that kernels step, on each target."""
 
 import functools
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from gpudesc.targets import Target
 
 
 class MatrixFields(NamedTuple):
-    """Masks in a matrix descriptor. wgmma places these fields as tcgen05 does."""
+    """The masks of two fields of a matrix descriptor. wgmma and tcgen05 place them alike."""
 
     start_address: int
     leading_byte_offset: int

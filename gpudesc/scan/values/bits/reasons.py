@@ -1,4 +1,4 @@
-"""Why bits of a node are unknown: the leaf that they come from, or a loop."""
+"""Explains why a node has unknown bits, by tracing them back to a leaf or a loop."""
 
 from collections.abc import Sequence
 
@@ -52,7 +52,7 @@ def _reason_of(leaf: Leaf) -> str:
 
 
 def _sources_of_bits(node: Node) -> tuple[Node, ...]:
-    """An unknown predicate or lane adds a value, but no unknown bits."""
+    """The inputs that can make bits unknown. An unknown predicate or lane only adds another possible value."""
     if node.op is Op.SELECT:
         return node.args[1:]
     return node.args[:1] if node.op is Op.SHUFFLE else node.args

@@ -1,4 +1,4 @@
-"""The known bits of each leaf and operation of the IR."""
+"""The transfer functions of the known-bits analysis: the known bits of each leaf and operation of the IR."""
 
 import functools
 import operator
@@ -11,7 +11,7 @@ from gpudesc.scan.ir.leaves import Constant, Symbol
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import COMPARED, Op
 
-# Takes the width of the result, then the operands.
+# A transfer function takes the width of the result and then the operands' known bits.
 Transfer = Callable[..., KnownBits]
 
 # The most that a variable, or the window of a state space, is trusted to be aligned to.
@@ -20,7 +20,7 @@ _ALIGNED_BITS = _GREATEST_ALIGNMENT.bit_length() - 1
 
 
 def _change_space(width: int, pointer: KnownBits) -> KnownBits:
-    """The window moves, but alignment stays."""
+    """Converting a pointer adds the base of a state space's window, which keeps only its aligned low bits."""
     return arithmetic.resize(min(width, _ALIGNED_BITS), pointer)
 
 
@@ -63,7 +63,7 @@ _EXTENSIONS = {Op.ZERO_EXTEND: arithmetic.zero_extend, Op.SIGN_EXTEND: arithmeti
 
 @functools.cache
 def transfer_of(op: Op, source_width: int) -> Transfer:
-    """The function for any operation but a select, whose first argument has `source_width` bits."""
+    """The transfer function of any operation but a select. `source_width` is the width of its first argument."""
     if op in _EXTENSIONS:
         return functools.partial(_EXTENSIONS[op], source_width=source_width)
     if op in COMPARED:

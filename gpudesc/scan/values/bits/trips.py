@@ -1,4 +1,4 @@
-"""Finds how often a short counted loop runs, so that no value is imagined for a trip that never happens."""
+"""Finds the trip count of a short counted loop, so that the analyses invent no value for a trip that never happens."""
 
 import functools
 
@@ -14,8 +14,11 @@ _FALSE = KnownBits.exactly(0, 1)
 
 
 def trip_count(loop: LoopPhi, most: int) -> int | None:
-    """The most times that the loop's head runs for each entry, if that is known and at most `most`."""
-    # What each of the head's joins holds on each trip. Earlier trips are filled first, which keeps recursion shallow.
+    """The most times that a loop's header runs for each entry into the loop, or None if that may exceed `most`.
+
+    It evaluates the loop's conditions on one trip after another, until one of them is false.
+    """
+    # Each node's value on each trip. Earlier trips are filled in first, which keeps the recursion shallow.
     seen: dict[tuple[Node, int], KnownBits] = {}
 
     def value(node: Node, trip: int, depth: int) -> KnownBits:

@@ -1,4 +1,9 @@
-"""Small sets of partly known values, each with the choices under which it occurs."""
+"""Value sets, the domain of the known-bits analysis: a few partly known values, each with its path condition.
+
+The condition is a set of choices. After `p ? 16 : 32`, 16 has the choice (p, True) and 32 has (p, False). An operation
+combines only values whose choices agree, so two selects on p give two results, not four. Marks are special choices that
+say how sure a value is to occur, and the rules lower a finding that rests on a marked value.
+"""
 
 import functools
 import itertools
@@ -13,7 +18,8 @@ from gpudesc.scan.values.bits.transfer import Transfer
 MOST_VALUES = 16
 _MOST_CHOICES = 8
 
-# A choice is a predicate, block or loop, and the way it went. A value occurs only under all of its choices.
+# A choice is a subject and the way it went: a predicate's question and its answer, a `MergePhi` and its edge, or a
+# `LoopPhi` and its trip. A value occurs only under all of its choices.
 Choices = frozenset[tuple[Hashable, int]]
 Possibility = tuple[KnownBits, Choices]
 ValueSet = tuple[Possibility, ...]
@@ -21,7 +27,7 @@ ValueSet = tuple[Possibility, ...]
 ALWAYS: Choices = frozenset()
 # Marks a value from a later trip of a loop, which the loop may never make.
 LATER_TRIP = ("trip", 1)
-# Marks a value that combines two choices, which may be tied in a way that is not seen.
+# Marks a value that combines two separate choices, which may be correlated in a way that the analysis does not see.
 COMBINED = ("combined", 1)
 # Marks a value from one trip of a counted loop, on which the instruction that uses it may not run.
 SOME_TRIP = ("counted", 1)
@@ -32,7 +38,7 @@ NOTHING_KNOWN: ValueSet = ((UNKNOWN, ALWAYS),)
 
 
 def merged(values: Iterable[Possibility]) -> ValueSet:
-    """One value, with the bits on which all agree."""
+    """A set of one value, with the bits on which all of these agree."""
     return ((functools.reduce(common, (known for known, _ in values)), ALWAYS),)
 
 
@@ -43,12 +49,12 @@ def plain(values: ValueSet) -> ValueSet:
 
 @functools.lru_cache(maxsize=4096)
 def single(known: KnownBits, marks: Choices) -> ValueSet:
-    """Most nodes have one value, and the same as many others, so they share it."""
+    """A set of one value. Most nodes have such a set, and many the same one, so it is cached and shared."""
     return ((known, marks),)
 
 
 def collect(values: Iterable[Possibility]) -> ValueSet:
-    """Each value once, under the choices that all its occurrences share. Too many are merged."""
+    """A set with each value once, under the choices that all its occurrences share. Too many are merged into one."""
     found: dict[KnownBits, Choices] = {}
     for known, choices in values:
         found[known] = found[known] & choices if known in found else choices
@@ -65,22 +71,22 @@ def _limited(choices: Choices) -> Choices:
 
 
 def forget_choices(values: Iterable[Possibility]) -> ValueSet:
-    """The values with only their marks, for where they are seen on another trip or in another lane."""
+    """The values with only their marks, since choices do not hold on another trip or in another lane."""
     return collect((known, choices & MARKS) for known, choices in values)
 
 
 def _is_possible(choices: Choices) -> bool:
-    """Whether no choice goes two ways."""
+    """Whether the choices are consistent: no subject goes two ways."""
     return len(choices) < 2 or len({subject for subject, _ in choices}) == len(choices)
 
 
 def under(values: Iterable[Possibility], subject: Hashable, way: int) -> list[Possibility]:
-    """The values that can occur if a choice goes one way, marked with it."""
+    """The values that can occur if a subject goes this way, with that choice added."""
     return [(known, both) for known, choices in values if _is_possible(both := choices | {(subject, way)})]
 
 
 def given(values: ValueSet, conditions: Iterable[Node]) -> ValueSet:
-    """The values that can occur while all of these predicates hold, marked with them."""
+    """The values that can occur while all of these predicates hold, with those choices added."""
     for question, answer in answers_in(conditions):
         values = tuple(under(values, question, answer))
     return values
