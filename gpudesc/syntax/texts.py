@@ -3,8 +3,8 @@
 import re
 from array import array
 
-# A name of PTX, or of a global in LLVM IR, where it may have hyphens or be quoted.
-_NAME = re.compile(rb'@"[^"\n]*+"|@[-\w$.]++|[\w$%.]++')
+# Turns each byte that no PTX name has into a space. Splitting at those is much faster than searching with a pattern.
+_ONLY_NAMES = bytes(byte if bytes([byte]).isalnum() or byte in b"_$%." else ord(" ") for byte in range(256))
 
 
 class Texts:
@@ -21,12 +21,12 @@ class Texts:
         return self._bytes[self._ends[index] : self._ends[index + 1] - 1].decode()
 
     def names(self) -> set[str]:
-        """Every name that occurs in the strings. Those of LLVM's globals keep their @."""
-        return {name.decode(errors="replace") for name in set(_NAME.findall(self._bytes))}
+        """Every PTX name that occurs in the strings."""
+        return set(self._bytes.translate(_ONLY_NAMES).decode().split())
 
-    def match(self, pattern: re.Pattern[bytes]) -> bool:
-        """Whether a pattern is found anywhere. The pattern sees each string as a line."""
-        return bool(pattern.search(self._bytes))
+    def matches(self, pattern: re.Pattern[bytes]) -> set[str]:
+        """Every text that a pattern matches. The pattern sees each string as a line."""
+        return {match[0].decode(errors="replace") for match in pattern.finditer(self._bytes)}
 
     def __len__(self) -> int:
         return len(self._ends) - 1

@@ -82,11 +82,18 @@ class Cfg:
         for _ in range(most):
             if not block:
                 break
-            first, *others = self.predecessors[block]
-            if all(self.dominates(block, other) for other in others):
-                edges.append((first, block))
+            if self._has_one_entry[block]:
+                edges.append((self.predecessors[block][0], block))
             block = self._dominator[block]
         return edges
+
+    @functools.cached_property
+    def _has_one_entry(self) -> Sequence[int]:
+        """For each block, whether all its edges but the first are back edges from blocks that it dominates."""
+        return bytes(
+            all(self.dominates(block, other) for other in sources[1:])
+            for block, sources in enumerate(self.predecessors)
+        )
 
     def edges_to_enter(self, block: int, edge_index: int) -> list[tuple[int, int]]:
         """An edge into a block, and the nearest edges that dominate that edge but not the block itself."""

@@ -12,6 +12,7 @@ from gpudesc.syntax.llvm import NAME, find_call, unescape
 from gpudesc.syntax.texts import Texts
 
 _VARIABLE = re.compile(rf"^[ \t]*+(@{NAME})\s*+=([^\n]*+)", re.M)
+_GLOBAL = re.compile(rb'@"[^"\n]*+"|@[-\w$.]++')
 _ALIGNMENT = re.compile(r",\s*+align\s++(\d{1,6})\b")
 _TYPE = re.compile(r"\b(?:global|constant)\s++((?:\[[^\[\]]*+){1,9}\]++|\w++)")
 _PARAMETER_NAME = re.compile(rf"%{NAME}$")
@@ -46,7 +47,7 @@ class GlobalVariables:
     def shared_in(self, instructions: Texts) -> list[Variable]:
         """The variables in shared memory that some instructions name, in the order of their definitions."""
         places = self._shared_places
-        used = [name for name in instructions.names() if name in places] if places else []
+        used = [name for name in instructions.matches(_GLOBAL) if name in places] if places else []
         return [self.symbol(name) for name in sorted(used, key=places.__getitem__)]
 
     def _read(self, spelled: str) -> Variable:

@@ -91,7 +91,7 @@ class LlvmModule:
 
     def _frame(self, body: SsaBody) -> Frame:
         """The back end may reorder static variables, so the order is known only if there is at most one."""
-        is_whole = "ptx_kernel" in body.header and not body.texts.match(_OWN_CALL)
+        is_whole = "ptx_kernel" in body.header and not body.texts.matches(_OWN_CALL)
         shared = self._variables.shared_in(body.texts)
         static = [symbol for symbol in shared if not symbol.is_dynamic]
         return Frame(is_whole, shared, is_whole and len(static) <= 1 and all(symbol.size for symbol in static))

@@ -55,8 +55,9 @@ class PtxRegisters(SsaBuilder):
     ) -> Iterator[Site]:
         """The function's sites. Inline assembly has the `line` of its call, and the conditions `around` that."""
         body = self._body
+        wanted = set(filter(is_of_interest, set(body.opcodes)))
         for index, opcode in enumerate(body.opcodes):
-            if is_of_interest(opcode):
+            if opcode in wanted:
                 sources = sources_of(index)
                 yield Site(
                     line=line or body.lines[index],
