@@ -14,7 +14,7 @@ from gpudesc.cli.scan_output import Output, OutputOptions
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import count, quote
 from gpudesc.render.scan import skipped_lines
-from gpudesc.scan.inputs.batch import Batch, usable_cores
+from gpudesc.scan.inputs.batch import ScanBatch, usable_cores
 from gpudesc.scan.inputs.folders import Survey
 from gpudesc.scan.results import UNKNOWN
 from gpudesc.scan.settings import Settings
@@ -109,7 +109,7 @@ def command(
     inputs = [*paths, *(argument.partition("=")[2] for argument in maps)]
     output = Output(console, OutputOptions(quiet, github, sarif, known, baseline, write_baseline, svg), inputs)
     survey = Survey(inputs_named(paths), binaries=binaries, exclude=exclude)
-    batch = Batch(survey, settings, jobs or usable_cores())
+    batch = ScanBatch(survey, settings, jobs or usable_cores())
     for report in reports_with_progress(batch):
         output.add(report)
     output.finish([*skipped_lines(batch.skipped), *_caveats(survey)])

@@ -10,7 +10,7 @@ import click
 
 from gpudesc.cli.common import standard_input
 from gpudesc.scan import Report
-from gpudesc.scan.inputs.batch import Batch
+from gpudesc.scan.inputs.batch import ScanBatch
 from gpudesc.scan.inputs.loading import InputFile
 
 # A scan of fewer bytes ends before a progress bar could be read.
@@ -25,7 +25,7 @@ def inputs_named(arguments: Sequence[str]) -> list[str | InputFile]:
     return [stdin if path == "-" else path for path in paths]
 
 
-def reports_with_progress(batch: Batch) -> Iterator[Report]:
+def reports_with_progress(batch: ScanBatch) -> Iterator[Report]:
     if batch.size < _BYTES_WORTH_A_BAR or sys.stderr is None or not sys.stderr.isatty():
         yield from batch.reports()
         return

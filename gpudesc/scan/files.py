@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from gpudesc.arguments import to_integer
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import quote
-from gpudesc.scan.inputs.batch import Batch
+from gpudesc.scan.inputs.batch import ScanBatch
 from gpudesc.scan.inputs.folders import Survey
 from gpudesc.scan.inputs.loading import InputFile, text_of
 from gpudesc.scan.inputs.outcomes import FAILURES, failed, other_targets, outcome_of, with_target_notes
@@ -69,7 +69,7 @@ def scan_files(
 
 
 def _reports(survey: Survey, settings: Settings, jobs: int) -> Iterator[Report]:
-    batch = Batch(survey, settings, jobs)
+    batch = ScanBatch(survey, settings, jobs)
     yield from batch.reports()
     settings.refuse_other_maps(batch.matched_maps)
 

@@ -12,7 +12,7 @@ from gpudesc.ptx.declarations import Space, Variable
 from gpudesc.scan import scan
 from gpudesc.scan.frontends.llvm.module import LlvmModule
 from gpudesc.scan.frontends.ptx.module import PtxModule
-from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Parameter, SpecialRegister, Symbol, Unfollowed
+from gpudesc.scan.ir.leaves import CallResult, Constant, LoadedValue, Parameter, SpecialRegister, Symbol, Unfollowed
 from gpudesc.scan.ir.nodes import Node, Phi, Unlifted
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.values.facts import Facts
@@ -155,7 +155,7 @@ def test_the_address_of_a_load_is_lifted_only_when_it_is_asked_for(lift, body):
     assert Facts(None).why_unknown(node) == "it is loaded from memory"
     load = Addresses().solve(node).base
     (address,) = load.args
-    assert (load.op, type(address.op)) == (Load(Space.SHARED), Unlifted)
+    assert (load.op, type(address.op)) == (LoadedValue(Space.SHARED), Unlifted)
     assert address_of(address) == (SMEM, 24)
 
 

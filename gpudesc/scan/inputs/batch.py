@@ -27,7 +27,7 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-class Batch:
+class ScanBatch:
     """One scan of the files of a survey. `size` is the bytes of all of them.
 
     `skipped` and `matched_maps` are complete once `reports` has ended.

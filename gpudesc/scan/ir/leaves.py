@@ -45,7 +45,7 @@ class ParameterAddress(Leaf):
 
 
 @attrs.frozen
-class Load(Leaf):
+class LoadedValue(Leaf):
     """A value loaded from memory. The node's one argument is the address, which is lifted only on request."""
 
     space: Space

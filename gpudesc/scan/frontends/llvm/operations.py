@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gpudesc.scan.frontends.llvm.types import WIDEST, bytes_of, element_of, is_too_wide, lane_width, space_of, width_of
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
-from gpudesc.scan.ir.leaves import CallResult, Load, Missing, SpecialRegister, Unfollowed
+from gpudesc.scan.ir.leaves import CallResult, LoadedValue, Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import COMPARISONS, WHOLE_WARP, Op
 from gpudesc.syntax.brackets import split_list
@@ -122,7 +122,9 @@ class LlvmOperations:
             case "getelementptr", [kind, base, *indexes] if not base.startswith("<"):
                 return self._element_address(kind, read(typed(base)), [typed(index) for index in indexes])
             case "load", [_, pointer, *_]:
-                return graph.node(Load(space_of(pointer)), width, graph.later(ADDRESS_WIDTH, self._pointer, pointer))
+                return graph.node(
+                    LoadedValue(space_of(pointer)), width, graph.later(ADDRESS_WIDTH, self._pointer, pointer)
+                )
         return None
 
     def _pointer(self, text: str) -> Node:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpudesc.ptx.body import Body
 from gpudesc.ptx.declarations import element_width, space_of
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
-from gpudesc.scan.ir.leaves import CallResult, Load, Parameter
+from gpudesc.scan.ir.leaves import CallResult, LoadedValue, Parameter
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import COMPARISONS, WHOLE_WARP, Op
 from gpudesc.syntax.brackets import split_list
@@ -174,7 +174,7 @@ def lift_load(graph: Graph, body: Body, parameters: Mapping[str, int], index: in
     skipped = position * width // 8
     if not opcode.startswith("ld.param"):
         lazy_address = graph.later(ADDRESS_WIDTH, _address, graph, read, address, skipped)
-        return graph.node(Load(space_of(opcode)), width, lazy_address)
+        return graph.node(LoadedValue(space_of(opcode)), width, lazy_address)
 
     name, offset = _name_and_offset(address)
     if "retval" in operands:

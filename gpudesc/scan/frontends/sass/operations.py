@@ -22,7 +22,7 @@ from gpudesc.scan.frontends.sass.writes import (
     vector_length,
 )
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, WORD
-from gpudesc.scan.ir.leaves import Load, SpecialRegister
+from gpudesc.scan.ir.leaves import LoadedValue, SpecialRegister
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import WHOLE_WARP, Op
 
@@ -315,7 +315,7 @@ _LIFTERS = {
 def _loaded(space: Space, address: str, length: int, read: OperandReader) -> list[Node]:
     graph = read.values.graph
     lift = functools.partial(_address, read, address)
-    return [graph.node(Load(space), WORD, graph.later(ADDRESS_WIDTH, lift, step)) for step in range(length)]
+    return [graph.node(LoadedValue(space), WORD, graph.later(ADDRESS_WIDTH, lift, step)) for step in range(length)]
 
 
 def _address(read: OperandReader, text: str, step: int) -> Node:

@@ -10,7 +10,7 @@ from gpudesc.intrinsics.model.mma_operands import agreed, first_lanes
 from gpudesc.intrinsics.model.operands import constant
 from gpudesc.ptx.declarations import Space
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, OFFSET_BITS, WORD
-from gpudesc.scan.ir.leaves import Load
+from gpudesc.scan.ir.leaves import LoadedValue
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import MAP_COPY, NodeOf, Site, completes_bytes
 from gpudesc.scan.rules.agreement.uses import (
@@ -168,7 +168,7 @@ class Recorder:
 def slot_of(unknown: Unknown, facts: Facts) -> Affine | None:
     """The address in shared memory from which a value was loaded, if it may have been."""
     load = unknown.origin
-    if load and isinstance(load.op, Load) and load.op.space in _SHARED:
+    if load and isinstance(load.op, LoadedValue) and load.op.space in _SHARED:
         return facts.affine.solve(load.args[0]).modulo(OFFSET_BITS)
     return None
 

@@ -7,7 +7,7 @@ from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import (
     CallResult,
     Leaf,
-    Load,
+    LoadedValue,
     Missing,
     Parameter,
     ParameterAddress,
@@ -27,7 +27,7 @@ _BY_KIND = {
     Symbol: "it is an address, which is fixed only at link time",
     Parameter: "it is a parameter",
     ParameterAddress: "it is the address of a parameter",
-    Load: "it is loaded from memory",
+    LoadedValue: "it is loaded from memory",
     CallResult: "it is the result of a call",
     SpecialRegister: "it comes from a special register",
 }

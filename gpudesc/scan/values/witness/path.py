@@ -10,7 +10,7 @@ from gpudesc.ptx.declarations import Space
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import OFFSET_BITS
-from gpudesc.scan.ir.leaves import Constant, Load, Parameter, ParameterAddress, SpecialRegister, Symbol
+from gpudesc.scan.ir.leaves import Constant, LoadedValue, Parameter, ParameterAddress, SpecialRegister, Symbol
 from gpudesc.scan.ir.nodes import AnyOf, Node, Phi
 from gpudesc.scan.ir.ops import COMPARED, COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
@@ -248,7 +248,7 @@ class SymbolicPath:
                 return self._input(leaf, node.width)
             case Parameter() | ParameterAddress() | Symbol():
                 return self._input(leaf, node.width, self._least_parameter or 0)
-            case Load(Space.GLOBAL | Space.CONST) if not thread:
+            case LoadedValue(Space.GLOBAL | Space.CONST) if not thread:
                 return self._input(node, node.width)
         # A load or a wait in a loop may give something else on each trip.
         return self._input((node, context.epoch), node.width)
