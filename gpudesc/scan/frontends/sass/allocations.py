@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.scan.frontends.sass.instructions import Instructions
-from gpudesc.scan.frontends.sass.operands import OperandReader
+from gpudesc.scan.frontends.sass.operands import SassOperands
 from gpudesc.scan.frontends.sass.spelling import Spelling, cta_group
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
@@ -28,7 +28,7 @@ def is_retry(code: Instructions, index: int) -> bool:
     return code.opcodes[index] in before and "NANOSLEEP" in before[before.index(code.opcodes[index]) :]
 
 
-def alloc(code: Instructions, index: int, operands_at: Callable[[int], OperandReader]) -> Spelling:
+def alloc(code: Instructions, index: int, operands_at: Callable[[int], SassOperands]) -> Spelling:
     operands = code.operands(index)
     units = operands_at(index).word(operands[-1]).constant if operands else None
     store = _store_of_address(code, index, operands_at)
@@ -42,7 +42,7 @@ def alloc(code: Instructions, index: int, operands_at: Callable[[int], OperandRe
     )
 
 
-def _store_of_address(code: Instructions, index: int, operands_at: Callable[[int], OperandReader]) -> int | None:
+def _store_of_address(code: Instructions, index: int, operands_at: Callable[[int], SassOperands]) -> int | None:
     """The index of the next store, if what it writes is a unit's number turned into a column."""
     following = range(index, min(index + _TO_STORE, len(code)))
     store = next((other for other in following if code.opcodes[other] == "STS"), None)
@@ -64,7 +64,7 @@ def relinquish(code: Instructions) -> Spelling | None:
     return Spelling(f"tcgen05.relinquish_alloc_permit{group}.sync.aligned", []) if group else None
 
 
-def dealloc(code: Instructions, index: int, read: OperandReader) -> Spelling:
+def dealloc(code: Instructions, index: int, read: SassOperands) -> Spelling:
     operands = code.operands(index)
     run = _freed_run(read.values.invert(read.word(operands[-1])), read) if operands else None
     group = _group_of_allocs(code)
@@ -75,7 +75,7 @@ def dealloc(code: Instructions, index: int, read: OperandReader) -> Spelling:
     return Spelling(spelled, ["%address", str(units * _COLUMNS_A_UNIT)], {"%address": lambda: address})
 
 
-def _freed_run(mask: Node, read: OperandReader) -> tuple[Node, int] | None:
+def _freed_run(mask: Node, read: SassOperands) -> tuple[Node, int] | None:
     """The address and the number of units that a dealloc frees, from its mask.
 
     The mask is `ones(units) << (address & 0xffff) / 32`. An older ptxas also marks where the run begins, in the upper

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.geometry.storage import CHUNK
-from gpudesc.scan.frontends.sass.operands import OperandReader, inside_brackets
+from gpudesc.scan.frontends.sass.operands import SassOperands, inside_brackets
 from gpudesc.scan.frontends.sass.spelling import Spelling, vector
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
@@ -45,7 +45,7 @@ _EXPECTING = {
 _BRING_NO_BYTES = re.compile(r"\.A[01R]T[01]\b")
 
 
-def tensor_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
+def tensor_copy(opcode: str, operands: Sequence[str], read: SassOperands) -> Spelling:
     family, *modifiers = _IMMATERIAL.sub("", opcode).split(".")
     name, skipped = _TENSOR_FAMILIES[family]
     is_write = family in ("UTMASTG", "UTMAREDG")
@@ -78,7 +78,7 @@ def tensor_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Sp
 
 
 def _tensor_values(
-    operands: Sequence[str], read: OperandReader, skipped: int, count: int
+    operands: Sequence[str], read: SassOperands, skipped: int, count: int
 ) -> dict[str, Callable[[], Node]]:
     """A tensor copy's operands. Its first is a run of registers: any shared address, any mbarrier, the coordinates."""
     run = inside_brackets(operands[0])
@@ -91,17 +91,17 @@ def _tensor_values(
     }
 
 
-def _multicast_mask(text: str, read: OperandReader) -> Node:
+def _multicast_mask(text: str, read: SassOperands) -> Node:
     return read.values.apply(Op.SHIFT_RIGHT, read.word(text), read.values.word(_HALF_WORD))
 
 
-def _size(text: str, read: OperandReader) -> Node:
+def _size(text: str, read: SassOperands) -> Node:
     values = read.values
     chunks = values.apply(Op.AND, read.word(text), values.word(ones(_HALF_WORD)))
     return values.apply(Op.MULTIPLY, chunks, values.word(CHUNK))
 
 
-def bulk_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
+def bulk_copy(opcode: str, operands: Sequence[str], read: SassOperands) -> Spelling:
     """Spell a bulk copy. Its first two modifiers are the spaces of the destination and the source, S or G.
 
     The mbarrier is in the register after a shared destination.
@@ -151,7 +151,7 @@ def _reduction(modifiers: Sequence[str]) -> str:
     return f".{operation}.noftz.{kind}" if keeps_subnormals else f".{operation}.{kind}"
 
 
-def mbarrier(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling | None:
+def mbarrier(opcode: str, operands: Sequence[str], read: SassOperands) -> Spelling | None:
     """Spell an mbarrier instruction. Returns None for an arrival that has nothing to do with bytes."""
     opcode = opcode.removeprefix("U")
     if _BRING_NO_BYTES.search(opcode):
@@ -166,7 +166,7 @@ def mbarrier(opcode: str, operands: Sequence[str], read: OperandReader) -> Spell
     return Spelling("mbarrier.complete_tx" if opcode.endswith("A0TX") else "mbarrier.expect_tx")
 
 
-def _arrivals(text: str, read: OperandReader) -> Node:
+def _arrivals(text: str, read: SassOperands) -> Node:
     values = read.values
     pending = values.apply(Op.SHIFT_RIGHT, read.word(text), values.word(1))
     return values.apply(Op.AND, values.negative(pending), values.word(ones(_ARRIVAL_BITS)))

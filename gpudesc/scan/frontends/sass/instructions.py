@@ -5,7 +5,7 @@ import functools
 import re
 
 from gpudesc.ptx.locations import unescaped
-from gpudesc.scan.frontends.sass.listing import INSTRUCTION_BYTES, ListedFunction
+from gpudesc.scan.frontends.sass.listing import INSTRUCTION_BYTES, FunctionListing
 
 # The opcode that stands where the offsets show that lines are missing or damaged.
 MISSING_LINE = "a missing line"
@@ -23,7 +23,7 @@ _FILE_AND_LINE = re.compile(r'"([^"\n]*+)", line (\d++)')
 class Instructions:
     """A function's instructions as parallel lists, by index. Operands stay text, because few are ever looked at."""
 
-    def __init__(self, listed: ListedFunction) -> None:
+    def __init__(self, listed: FunctionListing) -> None:
         self._listed = listed
         self.offsets: list[int] = []
         self.guards: list[str | None] = []

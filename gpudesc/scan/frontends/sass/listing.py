@@ -32,7 +32,7 @@ _BRANCH = re.compile(r"/\*([0-9a-f]{4,8})\*/[ \t]++BRA[ \t]++(?:`\(([^)\n]++)\)|
 _DEBUGGER_LINE = re.compile(r"^[^<\n]*?0x[0-9a-f]++ <[^\n]*?\+(\d{1,9})>:[ \t]*+([^;\n]*+);?", re.M)
 
 
-class ListedFunction(NamedTuple):
+class FunctionListing(NamedTuple):
     """The text of one function, which begins on `line`.
 
     `may_be_partial` says that it is an excerpt, not a tool's whole output. `hides_relocations` says that an immediate
@@ -71,7 +71,7 @@ class ListedFunction(NamedTuple):
         return f"{label}:" in self.text[self.text.rfind("*/", 0, branch.start()) + 1 : branch.start()]
 
 
-def listed_functions(text: str, first_line: int = 1) -> Iterator[ListedFunction]:
+def listed_functions(text: str, first_line: int = 1) -> Iterator[FunctionListing]:
     """Each function of a listing. Instructions before any header, as in a pasted fragment, form one without a name."""
     # Every header then follows a newline, which is much faster to search for than the start of a line.
     text = "\n" + text
@@ -88,7 +88,7 @@ def listed_functions(text: str, first_line: int = 1) -> Iterator[ListedFunction]
     yield from _function(opening, text[start:], line, target)
 
 
-def _function(header: re.Match[str] | None, text: str, line: int, target: str | None) -> Iterator[ListedFunction]:
+def _function(header: re.Match[str] | None, text: str, line: int, target: str | None) -> Iterator[FunctionListing]:
     parts = header.groupdict("") if header else {}
     section, function = parts.get("section", ""), parts.get("function", "")
     if section and not section.startswith(_CODE_PREFIX):
@@ -99,7 +99,7 @@ def _function(header: re.Match[str] | None, text: str, line: int, target: str | 
     if has_header or "*/" in text:
         name = section.removeprefix(_CODE_PREFIX) or function or parts.get("dumped", "")
         hides_relocations = bool(function) or (not section and "/* 0x" in text)
-        yield ListedFunction(name, text, line, _with_suffix(target, text), not has_header, hides_relocations)
+        yield FunctionListing(name, text, line, _with_suffix(target, text), not has_header, hides_relocations)
 
 
 def _as_disassembled(line: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.instruction import PLAIN, SCALED
-from gpudesc.scan.frontends.sass.operands import OperandReader, immediate, inside_brackets
+from gpudesc.scan.frontends.sass.operands import SassOperands, immediate, inside_brackets
 from gpudesc.scan.frontends.sass.spelling import Spelling, cta_group, flag, vector
 from gpudesc.scan.frontends.sass.writes import vector_length
 from gpudesc.targets import Target
@@ -42,7 +42,7 @@ def idesc_of(operands: Sequence[str]) -> str | None:
     return parts["idesc"] if parts else None
 
 
-def tcgen05_mma(opcode: str, operands: Sequence[str], read: OperandReader, idesc: KnownBits) -> Spelling:
+def tcgen05_mma(opcode: str, operands: Sequence[str], read: SassOperands, idesc: KnownBits) -> Spelling:
     """Spell a tcgen05.mma. Machine code has lost `.sp` and part of the kind, so those are inferred from `idesc`."""
     family, *modifiers = opcode.split(".")
     parts = _TCGEN05_OPERANDS.fullmatch(",".join(operands))
@@ -119,14 +119,14 @@ def _collector(name: str, suffixes: str) -> str:
     return f".collector::{name}::{_COLLECTOR_USES['_REUSE' in suffixes, '_KEEP' in suffixes]}" if suffixes else ""
 
 
-def is_invented(opcode: str, operands: Sequence[str], read: OperandReader) -> bool:
+def is_invented(opcode: str, operands: Sequence[str], read: SassOperands) -> bool:
     """Whether an instruction is the dummy MMA with which ptxas commits an empty group. Its descriptors are 0."""
     if opcode != "HGMMA.64x8x16.F16" or len(operands) < 4 or operands[3] != "!UPT":
         return False
     return all(read.word(inside_brackets(operands[1]), step) is read.values.zero for step in range(4))
 
 
-def wgmma(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
+def wgmma(opcode: str, operands: Sequence[str], read: SassOperands) -> Spelling:
     """Spell a wgmma. `gdesc[URn]` names four registers: A's descriptor, even if A is in registers, and then B's."""
     shape, parts = _WGMMA_SHAPE.fullmatch(opcode), _WGMMA_OPERANDS.fullmatch(",".join(operands))
     types = shape and _wgmma_types(shape["unit"], shape["types"].lower().split(".")[1:])

@@ -8,7 +8,7 @@ from gpudesc.phrases import quote
 from gpudesc.ptx.declarations import Space, Variable
 from gpudesc.scan.frontends.sass.blocks import Blocks
 from gpudesc.scan.frontends.sass.instructions import MISSING_LINE, Instructions
-from gpudesc.scan.frontends.sass.listing import ListedFunction, listed_functions
+from gpudesc.scan.frontends.sass.listing import FunctionListing, listed_functions
 from gpudesc.scan.frontends.sass.registers import SassRegisters
 from gpudesc.scan.frontends.sass.sites import MAY_HAVE_SITES, SiteFinder
 from gpudesc.scan.ir.nodes import Node
@@ -39,7 +39,7 @@ class SassModule:
 class _SassFunction:
     """One function of a listing. It is parsed only if it may have a site, which most of a library's do not."""
 
-    def __init__(self, listed: ListedFunction) -> None:
+    def __init__(self, listed: FunctionListing) -> None:
         self._listed = listed
         self._matters = bool(MAY_HAVE_SITES.search(listed.text))
 

@@ -32,7 +32,7 @@ def inside_brackets(text: str) -> str:
     return match[1] if match else ""
 
 
-class OperandReader:
+class SassOperands:
     """Reads operand texts for one instruction. `register(name)` gives the node that a register holds there."""
 
     def __init__(

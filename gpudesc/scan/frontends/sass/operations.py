@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from gpudesc.bits.arithmetic import ones
 from gpudesc.ptx.declarations import Space
 from gpudesc.scan.frontends.sass.numbering import ValueNumbering
-from gpudesc.scan.frontends.sass.operands import OperandReader, immediate
+from gpudesc.scan.frontends.sass.operands import SassOperands, immediate
 from gpudesc.scan.frontends.sass.pairs import PAIR, Addend
 from gpudesc.scan.frontends.sass.writes import (
     PREDICATE_REGISTERS,
@@ -48,7 +48,7 @@ _LOADED_SPACES = {"LDS": Space.SHARED, "LD": Space.GENERIC, "LDG": Space.GLOBAL,
 _NARROW_ACCESS = re.compile(r"\.[US](?:8|16)\b")
 
 
-def results_of(opcode: str, operands: Sequence[str], read: OperandReader, *, is_spill: bool) -> dict[str, Node]:
+def results_of(opcode: str, operands: Sequence[str], read: SassOperands, *, is_spill: bool) -> dict[str, Node]:
     """The node for each register or stack slot that an instruction writes, without those that are not followed."""
     family, length = opcode.partition(".")[0], vector_length(opcode)
     if family == "STL" and len(operands) == 2 and not _NARROW_ACCESS.search(opcode):
@@ -68,14 +68,14 @@ def results_of(opcode: str, operands: Sequence[str], read: OperandReader, *, is_
     return dict(zip(names, words, strict=False)) | dict(zip(flags, predicates, strict=False))
 
 
-def _lift_operation(opcode: str, sources: Sequence[str], read: OperandReader) -> Results:
+def _lift_operation(opcode: str, sources: Sequence[str], read: SassOperands) -> Results:
     # An instruction of the uniform datapath, such as UMOV, does what the one without the U does.
     family, *modifiers = opcode.removeprefix("U").split(".")
     lift = _LIFTERS.get(family)
     return lift(family, modifiers, sources, read) if lift else _NOTHING
 
 
-def _move(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _move(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     values = read.values
     match family, modifiers, sources:
         case "MOV" | "R2UR" | "LDC" | "LDCU", [] | ["SPILL" | "FILL" | "BROADCAST"], [a]:
@@ -102,7 +102,7 @@ def _move(family: str, modifiers: list[str], sources: Sequence[str], read: Opera
     return _NOTHING
 
 
-def _add(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _add(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     pairs, count = read.pairs, 3 if family == "IADD3" else 2
     if modifiers == ["X"] and len(sources) == 2 * count - 1:
         highs, carries = map(read.word, sources[:count]), map(read.predicate, sources[count:])
@@ -117,7 +117,7 @@ def _add(family: str, modifiers: list[str], sources: Sequence[str], read: Operan
     return [pairs.total(addends)], [pairs.carry(addends), pairs.carry(addends)]
 
 
-def _multiply(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _multiply(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     values, pairs = read.values, read.pairs
     match modifiers, sources:
         case _, [a, b, c] if _PLAIN_MULTIPLY.issuperset(modifiers):
@@ -133,7 +133,7 @@ def _multiply(family: str, modifiers: list[str], sources: Sequence[str], read: O
     return _NOTHING
 
 
-def _shift_and_add(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _shift_and_add(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     """LEA adds `a << n` to b. With .HI it takes the high word of that shift."""
     values, pairs = read.values, read.pairs
     carries = [read.predicate(text) for text in sources[-1:]] if "X" in modifiers else []
@@ -150,7 +150,7 @@ def _shift_and_add(family: str, modifiers: list[str], sources: Sequence[str], re
     return [pairs.add_with_carries([shifted, read.word(b)], carries)], ()
 
 
-def _funnel(direction: str, low: Node, high: Node, amount: Node, read: OperandReader) -> Node:
+def _funnel(direction: str, low: Node, high: Node, amount: Node, read: SassOperands) -> Node:
     """The high word of a pair that is shifted left, or the low word of one that is shifted right."""
     values, number = read.values, amount.constant
     if high is values.zero and direction == "R":
@@ -161,7 +161,7 @@ def _funnel(direction: str, low: Node, high: Node, amount: Node, read: OperandRe
     return read.pairs.high_half(whole) if direction == "L" else values.truncate(whole, WORD)
 
 
-def _shift(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _shift(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     """SHF shifts the pair of its first and last operands. The amount stops at the type's width, or with .W wraps."""
     values = read.values
     match [each for each in modifiers if each not in ("W", "HI")], sources:
@@ -186,7 +186,7 @@ def _shift(family: str, modifiers: list[str], sources: Sequence[str], read: Oper
     return [_funnel(direction, read.word(low), read.word(high), amount, read)], ()
 
 
-def _logic(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _logic(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     values = read.values
     match family, modifiers, sources:
         case "LOP3", ["LUT"], [a, b, c, text, "!PT" | "!UPT"] if (table := _table(text)) is not None:
@@ -232,7 +232,7 @@ def _permuted(values: ValueNumbering, a: Node, b: Node, selectors: Node) -> Node
     return result
 
 
-def _compare(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _compare(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     values = read.values
     match modifiers, sources:
         case [test, *kind, joiner], [a, b, other] if test in _TESTS and joiner in _JOINERS:
@@ -251,7 +251,7 @@ def _compare(family: str, modifiers: list[str], sources: Sequence[str], read: Op
     return _NOTHING
 
 
-def _extreme(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _extreme(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     values = read.values
     least, most = (Op.MIN, Op.MAX) if modifiers == ["U32"] else (Op.MIN_SIGNED, Op.MAX_SIGNED)
     match family, modifiers, sources:
@@ -265,7 +265,7 @@ def _extreme(family: str, modifiers: list[str], sources: Sequence[str], read: Op
     return [values.select(read.predicate(wants_least), *both)], ()
 
 
-def _across_lanes(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _across_lanes(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     """ELECT, VOTEU and SHFL for the lane that issues a uniform instruction: it is elected, and its vote decides."""
     values = read.values
     match family, modifiers, sources:
@@ -283,7 +283,7 @@ def _across_lanes(family: str, modifiers: list[str], sources: Sequence[str], rea
     return _NOTHING
 
 
-def _pack_predicates(family: str, modifiers: list[str], sources: Sequence[str], read: OperandReader) -> Results:
+def _pack_predicates(family: str, modifiers: list[str], sources: Sequence[str], read: SassOperands) -> Results:
     values = read.values
     match modifiers, sources:
         case [], ["PR" | "UPR" as file, rest, text] if (mask := immediate(text)) and 0 < mask <= ones(
@@ -312,11 +312,11 @@ _LIFTERS = {
 }
 
 
-def _loaded(space: Space, address: str, length: int, read: OperandReader) -> list[Node]:
+def _loaded(space: Space, address: str, length: int, read: SassOperands) -> list[Node]:
     graph = read.values.graph
     lift = functools.partial(_address, read, address)
     return [graph.node(LoadedValue(space), WORD, graph.later(ADDRESS_WIDTH, lift, step)) for step in range(length)]
 
 
-def _address(read: OperandReader, text: str, step: int) -> Node:
+def _address(read: SassOperands, text: str, step: int) -> Node:
     return read.values.add(read.address(text), read.values.word(WORD_BYTES * step))

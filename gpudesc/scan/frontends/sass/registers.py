@@ -7,7 +7,7 @@ from gpudesc.scan.frontends.sass.blocks import Blocks
 from gpudesc.scan.frontends.sass.guards import GuardedWrites
 from gpudesc.scan.frontends.sass.instructions import Instructions
 from gpudesc.scan.frontends.sass.numbering import ValueNumbering
-from gpudesc.scan.frontends.sass.operands import OperandReader
+from gpudesc.scan.frontends.sass.operands import SassOperands
 from gpudesc.scan.frontends.sass.operations import results_of
 from gpudesc.scan.frontends.sass.pairs import PAIR, RegisterPairs
 from gpudesc.scan.frontends.sass.writes import Writers
@@ -47,7 +47,7 @@ class SassRegisters(SsaBuilder):
     def control(self) -> ControlFlow:
         return ControlFlow(self._graph, self._blocks.cfg, self._condition_on)
 
-    def operands_of_site(self, index: int) -> OperandReader:
+    def operands_of_site(self, index: int) -> SassOperands:
         """The reader for an instruction that is checked. It never takes a register's stale content for an operand."""
         return self._operands(functools.partial(self._read_at_site, index))
 
@@ -59,8 +59,8 @@ class SassRegisters(SsaBuilder):
         guard = self._guard(index)
         return [*([] if guard is self.values.true else [guard]), *self._conditions[block]]
 
-    def _operands(self, register: Callable[[str], Node]) -> OperandReader:
-        return OperandReader(self.values, self._pairs, register, hides_relocations=self._hides_relocations)
+    def _operands(self, register: Callable[[str], Node]) -> SassOperands:
+        return SassOperands(self.values, self._pairs, register, hides_relocations=self._hides_relocations)
 
     def _guard(self, index: int) -> Node:
         text = self._code.guards[index]

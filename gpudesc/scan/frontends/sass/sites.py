@@ -15,13 +15,13 @@ from gpudesc.phrases import quote
 from gpudesc.scan.frontends.sass import allocations, copies, mmas, tmem
 from gpudesc.scan.frontends.sass.blocks import Blocks
 from gpudesc.scan.frontends.sass.instructions import Instructions
-from gpudesc.scan.frontends.sass.operands import OperandReader
+from gpudesc.scan.frontends.sass.operands import SassOperands
 from gpudesc.scan.frontends.sass.registers import SassRegisters
 from gpudesc.scan.frontends.sass.spelling import Spelling
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import Lifted, Site, Unsettled, with_nodes
 
-Speller = Callable[[str, Sequence[str], OperandReader], Spelling | None]
+Speller = Callable[[str, Sequence[str], SassOperands], Spelling | None]
 
 _TCGEN05_MMA = re.compile(r"UTC\w+MMA\b")
 _WGMMA_OPCODE = re.compile(r"[A-Z]GMMA\b")
@@ -89,7 +89,7 @@ class SiteFinder:
         spelling = speller(opcode, operands, read) if speller else self._allocation(index, read)
         return self._site(index, spelling, read) if spelling else None
 
-    def _allocation(self, index: int, read: OperandReader) -> Spelling | None:
+    def _allocation(self, index: int, read: SassOperands) -> Spelling | None:
         code = self._code
         if code.opcodes[index].startswith(_RELINQUISH):
             return allocations.relinquish(code)
@@ -101,7 +101,7 @@ class SiteFinder:
             return None
         return allocations.alloc(code, index, self._registers.operands_of_site)
 
-    def _tcgen05_mma(self, index: int, read: OperandReader) -> Site:
+    def _tcgen05_mma(self, index: int, read: SassOperands) -> Site:
         opcode, operands = self._code.opcodes[index], self._code.operands(index)
 
         def settled(idesc: KnownBits) -> Site:
@@ -112,7 +112,7 @@ class SiteFinder:
             return settled(KnownBits.exactly(number, node.width))
         return settled(UNKNOWN)._replace(unsettled=Unsettled(node, settled))
 
-    def _site(self, index: int, spelling: Spelling, read: OperandReader) -> Site:
+    def _site(self, index: int, spelling: Spelling, read: SassOperands) -> Site:
         code = self._code
         source, *inlined_at = code.sources_of(index) or [""]
         return Site(
@@ -127,7 +127,7 @@ class SiteFinder:
             inlined_at=tuple(inlined_at),
         )
 
-    def _lifted(self, index: int, spelling: Spelling, read: OperandReader) -> Lifted:
+    def _lifted(self, index: int, spelling: Spelling, read: SassOperands) -> Lifted:
         def node_of(text: str, width: int) -> Node:
             if text.isdigit():
                 return read.values.graph.constant(int(text), width)

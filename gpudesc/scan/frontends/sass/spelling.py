@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from gpudesc.scan.frontends.sass.operands import OperandReader
+from gpudesc.scan.frontends.sass.operands import SassOperands
 from gpudesc.scan.ir.nodes import Node
 
 
@@ -24,7 +24,7 @@ def vector(stem: str, length: int) -> str:
     return "{" + ",".join([f"%{stem}{index}" for index in range(length)]) + "}"
 
 
-def flag(text: str, read: OperandReader) -> str:
+def flag(text: str, read: SassOperands) -> str:
     """The operand for a predicate: 0 or 1 if it is constant, which is all that the rules ask."""
     number = read.predicate(text).constant
     return "%flag" if number is None else str(number)

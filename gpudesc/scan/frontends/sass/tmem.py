@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from gpudesc.scan.frontends.sass.operands import OperandReader, inside_brackets
+from gpudesc.scan.frontends.sass.operands import SassOperands, inside_brackets
 from gpudesc.scan.frontends.sass.spelling import Spelling, cta_group, vector
 from gpudesc.scan.frontends.sass.writes import vector_length
 
@@ -30,7 +30,7 @@ _ACCESS_SHAPES = {
 }
 
 
-def tmem_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
+def tmem_copy(opcode: str, operands: Sequence[str], read: SassOperands) -> Spelling:
     parts = _UTCCP.fullmatch(opcode)
     if not (parts and parts[1] in _COPY_SHAPES and parts[2] in _COPY_FORMATS and len(operands) == 2):
         return Spelling("tcgen05.cp")
@@ -39,7 +39,7 @@ def tmem_copy(opcode: str, operands: Sequence[str], read: OperandReader) -> Spel
     return Spelling(spelled, ["[%dst]", "%src"], values)
 
 
-def tmem_access(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
+def tmem_access(opcode: str, operands: Sequence[str], read: SassOperands) -> Spelling:
     """Spell a tcgen05.ld or st. A load that also reduces reads what the plain one does, and is spelled as that."""
     is_load, parts = opcode.startswith("LDTM"), _ACCESS.fullmatch(opcode)
     name = "tcgen05.ld" if is_load else "tcgen05.st"
@@ -56,14 +56,14 @@ def tmem_access(opcode: str, operands: Sequence[str], read: OperandReader) -> Sp
     )
 
 
-def tmem_shift(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
+def tmem_shift(opcode: str, operands: Sequence[str], read: SassOperands) -> Spelling:
     if len(operands) != 1:
         return Spelling("tcgen05.shift")
     spelled = f"tcgen05.shift{cta_group(opcode.split('.'))}.down"
     return Spelling(spelled, ["[%address]"], {"%address": lambda: read.address(operands[0])})
 
 
-def commit(opcode: str, operands: Sequence[str], read: OperandReader) -> Spelling:
+def commit(opcode: str, operands: Sequence[str], read: SassOperands) -> Spelling:
     _, *modifiers = opcode.split(".")
     is_multicast = "MULTICAST" in modifiers
     if not {"2CTA", "MULTICAST"}.issuperset(modifiers) or len(operands) != (3 if is_multicast else 2):

@@ -16,7 +16,7 @@ from gpudesc.scan.ir.ops import COMPARED, COPIES, Op
 from gpudesc.scan.values.affine.algebra import Algebra
 from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.scan.values.affine.operations import WARP_SIZE, AffineOperations, constant_form
-from gpudesc.scan.values.witness.constraints import CoinToss, Constraints
+from gpudesc.scan.values.witness.condition import CoinToss, PathCondition
 
 # The epoch of what is assumed before the path begins. No block has been entered in it.
 BEFORE_START = -1
@@ -76,7 +76,7 @@ class SymbolicPath:
     """One path of one thread: the blocks that it has entered, and the values of nodes on the way.
 
     A value is an affine form, computed on demand. A phi takes the edge by which its block was entered, so counters and
-    rings are exact. Parameters and loaded values are unknowns, which the path's `Constraints` narrow. A predicate is
+    rings are exact. Parameters and loaded values are unknowns, which the path's `PathCondition` narrow. A predicate is
     always decided, to 0 or 1. Where the methods pass on `wanted`, it is the answer that the caller would like.
 
     With no `thread`, each epoch stands for any thread of one CTA. Parameters are at least `least_parameter`, and no
@@ -96,7 +96,7 @@ class SymbolicPath:
         self._least_parameter = least_parameter
         self._algebra = Algebra()
         self._operations = AffineOperations(self._algebra)
-        self._constraints = Constraints(generator)
+        self._condition = PathCondition(generator)
         self._forms: dict[tuple[Node, _Context], Affine] = {}
         self._forms_before = 0
 
@@ -111,7 +111,7 @@ class SymbolicPath:
         for _ in range(_MOST_BACKTRACKS):
             if self._holds(predicate, epoch):
                 return True
-            tosses = self._constraints.tosses_to_retry()
+            tosses = self._condition.tosses_to_retry()
             if not tosses:
                 return False
             self._undo_attempt()
@@ -122,19 +122,19 @@ class SymbolicPath:
         """Whether a predicate is surely false. If not, it is assumed from now on, unless that took a coin toss."""
         self._begin_attempt()
         holds = self._holds(predicate, epoch)
-        if self._constraints.tosses:
+        if self._condition.tosses:
             self._undo_attempt()
             return False
         return not holds
 
     def _begin_attempt(self, tosses: Sequence[CoinToss] = ()) -> None:
-        self._constraints.begin_attempt(tosses)
+        self._condition.begin_attempt(tosses)
         self._forms_before = len(self._forms)
 
     def _undo_attempt(self) -> None:
         while len(self._forms) > self._forms_before:
             self._forms.popitem()
-        if self._constraints.undo_attempt():
+        if self._condition.undo_attempt():
             self._operations.forget()
 
     def _holds(self, predicate: Node, epoch: int) -> bool:
@@ -164,7 +164,7 @@ class SymbolicPath:
             node.define()
             form = self._execute(node, context, wanted, depth + 1)
             if node.width == 1:
-                is_false = self._constraints.is_zero(self._algebra.low_bits(form, 1), _opposite(wanted))
+                is_false = self._condition.is_zero(self._algebra.low_bits(form, 1), _opposite(wanted))
                 form = Affine(int(not is_false))
             elif context.is_concrete and form.terms:
                 form = Affine(form.bounds()[0])
@@ -215,12 +215,12 @@ class SymbolicPath:
             return holds(node.args[0], _opposite(wanted) if second else wanted) != second
         # One argument makes an `or` true, or an `and` false. Either may be the one, so both orders are tried.
         one_is_enough = wanted is (node.op is Op.OR)
-        parts = node.args[::-1] if one_is_enough and self._constraints.toss() else node.args
+        parts = node.args[::-1] if one_is_enough and self._condition.toss() else node.args
         return (all if node.op is Op.AND else any)(holds(part, wanted) for part in parts)
 
     def _compare(self, op: Op, width: int, a: Affine, b: Affine, wanted: bool | None) -> bool:
         difference, is_equality, answer = self._operations.comparison(op, width, a, b)
-        decide = self._constraints.is_zero if is_equality else self._constraints.is_negative
+        decide = self._condition.is_zero if is_equality else self._condition.is_negative
         return decide(_with_pinned_unknowns(difference), wanted if answer else _opposite(wanted)) == answer
 
     def _last_entry(self, phi: Phi, epoch: int) -> BlockEntry | None:

@@ -14,7 +14,7 @@ class CoinToss(NamedTuple):
     is_retry: bool
 
 
-class Constraints:
+class PathCondition:
     """Decides comparisons of affine forms with zero, and keeps later answers consistent with earlier ones.
 
     A comparison that the bounds leave open gets the answer that the caller `wanted`, or a random one if that is None.
