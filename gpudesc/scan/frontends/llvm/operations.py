@@ -122,9 +122,8 @@ class LlvmOperations:
             case "getelementptr", [kind, base, *indexes] if not base.startswith("<"):
                 return self._element_address(kind, read(typed(base)), [typed(index) for index in indexes])
             case "load", [_, pointer, *_]:
-                return graph.node(
-                    LoadedValue(space_of(pointer)), width, graph.later(ADDRESS_WIDTH, self._pointer, pointer)
-                )
+                address = graph.later(ADDRESS_WIDTH, self._pointer, pointer)
+                return graph.node(LoadedValue(space_of(pointer)), width, address)
         return None
 
     def _pointer(self, text: str) -> Node:

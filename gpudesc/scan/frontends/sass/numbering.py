@@ -69,7 +69,7 @@ class ValueNumbering:
             if op is Op.SHIFT_RIGHT_SIGNED:
                 own = signed(own, width)
             return self.graph.constant(own << amount if op is Op.SHIFT_LEFT else own >> amount, width)
-        neutral = {Op.AND: ones(width), Op.MULTIPLY: 1}.get(op, 0)
+        neutral = ones(width) if op is Op.AND else int(op is Op.MULTIPLY)
         if number == neutral and (op in _COMMUTING or op in SHIFTS):
             return a
         if (op in (Op.AND, Op.MULTIPLY) and number == 0) or (op is Op.OR and number == ones(width)):

@@ -75,7 +75,7 @@ class Affine(NamedTuple):
         return None if self.terms else self.constant
 
     def offset(self, by: int) -> "Affine":
-        return Affine(self.constant + by, self.terms)
+        return Affine(self.constant + by, self.terms) if by else self
 
     def plus(self, other: "Affine") -> "Affine":
         if not (self.terms and other.terms):
@@ -88,12 +88,14 @@ class Affine(NamedTuple):
         return self.plus(other.times(-1))
 
     def times(self, factor: int) -> "Affine":
-        if not factor:
-            return ZERO
+        if factor in (0, 1):
+            return self if factor else ZERO
         return Affine(self.constant * factor, tuple([(unknown, own * factor) for unknown, own in self.terms]))
 
     def divided(self, divisor: int) -> "Affine":
         """The quotient, rounded down. The divisor must divide every factor."""
+        if divisor == 1:
+            return self
         return Affine(self.constant // divisor, tuple([(unknown, own // divisor) for unknown, own in self.terms]))
 
     def bounds(self) -> tuple[int, int]:
@@ -128,7 +130,7 @@ class Affine(NamedTuple):
         """The simplest form that has the same low `bits`. It sees through masks that keep those bits."""
         modulus = 1 << bits
         if all(not unknown.low and -modulus < factor < modulus for unknown, factor in self.terms):
-            return Affine(self.constant % modulus, self.terms)
+            return self if 0 <= self.constant < modulus else Affine(self.constant % modulus, self.terms)
         constant, kept, waiting = self.constant, [], list(self.terms)
         while waiting:
             unknown, factor = waiting.pop()

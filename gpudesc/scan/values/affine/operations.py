@@ -1,5 +1,6 @@
 """The transfer functions of the affine analysis: the form of each operation of the IR."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -180,7 +181,7 @@ class AffineOperations:
 
     def _masked(self, form: Affine, mask: int) -> Affine:
         total = ZERO
-        for low, high in runs_of(mask):
+        for low, high in _fields_of(mask):
             total = total.plus(self._field(form, low, high + 1).times(1 << low))
         return total
 
@@ -264,6 +265,12 @@ class AffineOperations:
             return None
         lanes = [lane.at(root, value).constant for value in range(root.most + 1)]
         return self._algebra.tabulated(root, [unknown.table[each] for each in lanes])
+
+
+@functools.lru_cache(maxsize=1024)
+def _fields_of(mask: int) -> tuple[tuple[int, int], ...]:
+    """The lowest and the highest bit of each run of ones. Kernels use the same few masks again and again."""
+    return tuple(runs_of(mask))
 
 
 def _multiple(form: Affine, width: int) -> int:
