@@ -180,7 +180,7 @@ def observed(program, source):
 
 def claims(function):
     """For each site, the known bits and the affine form of each of its copies. None is a copy that may be any."""
-    facts, forms, found = Facts(None), AffineSolver(SharedLayout((), is_exact=False)), {}
+    facts, forms, found = Facts(None, function), AffineSolver(SharedLayout((), is_exact=False)), {}
     for site in function.sites:
         operands, node_of = site.lifted.operands, site.lifted.node_of
         value = operands["src"] if "src" in operands else operands["tensor_map"]

@@ -15,7 +15,8 @@ from gpudesc.scan.frontends.ptx.module import PtxModule
 from gpudesc.scan.ir.leaves import CallResult, Constant, LoadedValue, Parameter, SpecialRegister, Symbol, Unfollowed
 from gpudesc.scan.ir.nodes import Node, Phi, Unlifted
 from gpudesc.scan.ir.ops import COPIES, Op
-from gpudesc.scan.values.facts import Facts
+from gpudesc.scan.values.bits.reasons import ReasonSolver
+from gpudesc.scan.values.bits.solver import KnownBitsSolver
 from gpudesc.scan.values.solver import SparseSolver
 from gpudesc.syntax.llvm import unescape
 from tests.scan.kernels import GOOD, MMA, only, ptx
@@ -152,7 +153,7 @@ def test_base_and_offset_from_llvm(body, expected):
 )
 def test_the_address_of_a_load_is_lifted_only_when_it_is_asked_for(lift, body):
     node = lift(body)
-    assert Facts(None).why_unknown(node) == "it is loaded from memory"
+    assert ReasonSolver(KnownBitsSolver(None)).why_unknown(node) == "it is loaded from memory"
     load = Addresses().solve(node).base
     (address,) = load.args
     assert (load.op, type(address.op)) == (LoadedValue(Space.SHARED), Unlifted)
@@ -209,7 +210,7 @@ def test_a_stepped_start_address_may_fill_its_field_on_the_target(target, start_
 def test_an_analysis_leaves_nothing_that_holds_its_function():
     module = PtxModule(ptx(f"@q bra X; add.s64 a, a, 2; X: add.s64 a, a, 4; {COPY}"))
     (site,) = next(module.functions()).sites
-    assert len(Facts(None).values(site.lifted.operands["src"])) == 2
+    assert len(KnownBitsSolver(None).solve(site.lifted.operands["src"])) == 2
     lifter = weakref.ref(site.conditions.func.__self__)
     del site
     gc.collect()

@@ -313,8 +313,9 @@ def ring(stages, counter="UR20"):
 def test_a_ring_may_begin_at_a_stage_that_a_branch_chooses():
     first = "UMOV UR20, URZ; @P1 BRA `(.L_1); UMOV UR20, 0x1; .L_1:; UMOV UR21, UR4"
     loop = f".L_2:; ULEA UR4, UR20, UR21, 0xa; {MMA}; {ring(9)}; {ring(9)}; @P0 BRA `(.L_2)"
-    (site,) = function_in(listing(f"{DESCRIPTOR}; {FRESH}; {first}; {loop}")).sites
-    assert stages_of(Facts(None).affine.solve(site.lifted.operands["a"]).modulo(14)) == [(1024, 9)]
+    function = function_in(listing(f"{DESCRIPTOR}; {FRESH}; {first}; {loop}"))
+    (site,) = function.sites
+    assert stages_of(Facts(None, function).affine.solve(site.lifted.operands["a"]).modulo(14)) == [(1024, 9)]
 
 
 def test_a_ring_with_an_unknown_start_lies_at_its_first_stage():

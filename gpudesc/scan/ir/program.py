@@ -24,29 +24,25 @@ class Frame(NamedTuple):
     order.
     """
 
-    is_whole: bool = False
-    shared: Sequence[Variable] = ()
-    is_in_order: bool = False
-
-
-def _no_stores(lines: range) -> Iterable[tuple[int, Node]]:
-    return ()
+    is_whole: bool
+    shared: Sequence[Variable]
+    is_in_order: bool
 
 
 class Function(NamedTuple):
     """One lifted function. Its `sites` can be iterated only once. `cluster` is the number of CTAs that it requires.
 
-    The last three fields are functions, so that they are computed only on request. `stores` gives the line and the
-    address of each store by a thread to shared memory, within a range of lines. `control_flow` gives None for a
-    fragment whose branches cannot be followed.
+    `frame`, `stores` and `control_flow` are computed only when they are called. `stores` gives the line and the address
+    of each store by a thread to shared memory, within a range of lines. `control_flow` gives None for a fragment whose
+    branches cannot be followed.
     """
 
     name: str
     sites: Iterable[Site]
     target: str | None
+    cluster: int | None
+    frame: Callable[[], Frame]
+    stores: Callable[[range], Iterable[tuple[int, Node]]]
+    control_flow: Callable[[], ControlFlow | None]
     version: str | None = None
-    cluster: int | None = None
     parameters: Sequence[str] = ()
-    frame: Callable[[], Frame] = Frame
-    stores: Callable[[range], Iterable[tuple[int, Node]]] = _no_stores
-    control_flow: Callable[[], ControlFlow | None] = lambda: None

@@ -35,8 +35,8 @@ Role = Cause  # Only for `plain_values`.
 class Facts:
     """The analyses of one function. Nothing is lifted or solved until it is asked for."""
 
-    def __init__(self, target: Target | None, function: Function | None = None) -> None:
-        self.target, self.function = target, function or Function("", (), None)
+    def __init__(self, target: Target | None, function: Function) -> None:
+        self.target, self.function = target, function
         self._sound, self._no_carry = KnownBitsSolver(target), NoCarrySolver(target)
         self._reasons = ReasonSolver(self._sound)
 
