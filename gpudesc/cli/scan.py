@@ -16,9 +16,9 @@ from gpudesc.cli.scan_output import ScanOptions, ScanOutput
 from gpudesc.findings import bad_argument
 from gpudesc.phrases import count, quote
 from gpudesc.render.scan import skipped_lines
+from gpudesc.scan.inputs.batch import ScanBatch, usable_cores
 from gpudesc.scan.inputs.folders import Survey
-from gpudesc.scan.inputs.loading import Source
-from gpudesc.scan.inputs.runs import Run, usable_cores
+from gpudesc.scan.inputs.loading import InputFile
 from gpudesc.scan.results import UNKNOWN, Report
 from gpudesc.scan.settings import Settings
 
@@ -30,19 +30,19 @@ _BYTES_WORTH_A_BAR = 1 << 20
 _ERASE_LINE = "\r\x1b[K"
 
 
-def _inputs_named(arguments: Sequence[str]) -> list[str | Source]:
-    stdin = Source("<stdin>", lambda: contextlib.nullcontext(cast(BinaryIO, standard_input())))
+def _inputs_named(arguments: Sequence[str]) -> list[str | InputFile]:
+    stdin = InputFile("<stdin>", lambda: contextlib.nullcontext(cast(BinaryIO, standard_input())))
     # `Command` puts a space before an argument that looks like a negative number.
     paths = [path if os.path.exists(path) else path.strip() for path in arguments or ["-"]]
     return [stdin if path == "-" else path for path in paths]
 
 
-def _reports_with_progress(run: Run) -> Iterator[Report]:
-    if run.size < _BYTES_WORTH_A_BAR or sys.stderr is None or not sys.stderr.isatty():
-        yield from run.reports()
+def _reports_with_progress(batch: ScanBatch) -> Iterator[Report]:
+    if batch.size < _BYTES_WORTH_A_BAR or sys.stderr is None or not sys.stderr.isatty():
+        yield from batch.reports()
         return
-    with click.progressbar(length=run.size, label="Scanning", file=sys.stderr) as bar:
-        for report in run.reports(bar.update):
+    with click.progressbar(length=batch.size, label="Scanning", file=sys.stderr) as bar:
+        for report in batch.reports(bar.update):
             # What is printed now takes the bar's place, and the bar comes back below it when it next moves.
             if report.instructions or report.findings:
                 click.echo(_ERASE_LINE, nl=False, err=True)
@@ -132,9 +132,9 @@ def command(
     inputs = [*paths, *(argument.partition("=")[2] for argument in maps)]
     output = ScanOutput(findings, ScanOptions(quiet, known, baseline, write_baseline, svg), inputs)
     survey = Survey(_inputs_named(paths), binaries=binaries, exclude=exclude)
-    run = Run(survey, settings, jobs or usable_cores())
-    for report in _reports_with_progress(run):
+    batch = ScanBatch(survey, settings, jobs or usable_cores())
+    for report in _reports_with_progress(batch):
         output.add(report)
-    output.finish([*skipped_lines(run.skipped), *_caveats(survey)])
-    settings.refuse_other_maps(run.matched_maps)
+    output.finish([*skipped_lines(batch.skipped), *_caveats(survey)])
+    settings.refuse_other_maps(batch.matched_maps)
     output.write_files()

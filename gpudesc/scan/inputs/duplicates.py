@@ -1,4 +1,4 @@
-"""Tells which kernels of a binary were reported before, from another stage of the build or another source file."""
+"""Finds the kernels of a binary that were reported before, from another stage of the build or another source file."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -8,31 +8,31 @@ import attrs
 
 from gpudesc.findings import Severity
 from gpudesc.places import without_places
-from gpudesc.scan.inputs.outcomes import Form, Outcome, layout_words
+from gpudesc.scan.inputs.outcomes import Artifact, Outcome, layout_words
 from gpudesc.scan.results import Instruction, Report
 
 
-class _Sighting(NamedTuple):
-    """One kernel as one file has it.
+class _KernelSummary(NamedTuple):
+    """What was found in one copy of a kernel, in a form that can be compared with another copy.
 
-    `results` is a hash of all that was found in it, other than its lines in a listing. The rest is what stays the same
-    from PTX to machine code: the `layouts` of its descriptors, and as `troubles` its errors, warnings and unknown
-    operands, counted as a baseline counts them.
+    `results` is a hash of everything but its lines in a listing. The other two stay the same from PTX to machine code:
+    `layouts` has its descriptors without their addresses, and `troubles` its errors, warnings and unknown operands,
+    counted as a baseline counts them.
     """
 
-    form: Form
+    artifact: Artifact
     results: int
     layouts: frozenset[int]
     troubles: Counter[Hashable]
 
-    def repeats(self, earlier: "_Sighting") -> bool:
-        """Kernels can share a name, as Triton's variants do, so a name alone hides nothing."""
-        if self.form is earlier.form:
+    def repeats(self, earlier: "_KernelSummary") -> bool:
+        """Whether this copy shows nothing new. The name alone is no proof, since Triton's variants share one."""
+        if self.artifact is earlier.artifact:
             return self.results == earlier.results
         return self.layouts <= earlier.layouts and self.troubles <= earlier.troubles
 
 
-def _sighting(form: Form, instructions: Sequence[Instruction]) -> _Sighting:
+def _summarised(artifact: Artifact, instructions: Sequence[Instruction]) -> _KernelSummary:
     troubles, results = Counter[Hashable](), []
     for each in instructions:
         findings = [(found.severity, found.rule, without_places(found.message)) for found in each.findings]
@@ -44,12 +44,14 @@ def _sighting(form: Form, instructions: Sequence[Instruction]) -> _Sighting:
         values = [f"{one.value:x} {one.known_mask:x}" for readings in each.operands.values() for one in readings]
         results.append((each.opcode, each.offset, each.source, each.inlined_at, *findings, *each.unknown, *values))
     layouts = frozenset(word for each in instructions for word in layout_words(each))
-    return _Sighting(form, hash(tuple(results)), layouts, troubles)
+    return _KernelSummary(artifact, hash(tuple(results)), layouts, troubles)
 
 
 class SeenKernels:
+    """The kernels that have been reported so far, by name and target."""
+
     def __init__(self) -> None:
-        self._sightings: dict[tuple[str, str | None], list[_Sighting]] = {}
+        self._summaries: dict[tuple[str, str | None], list[_KernelSummary]] = {}
 
     def add(self, outcome: Outcome) -> set[str]:
         """Remember the outcome's kernels, and return the names of those that repeat an earlier one."""
@@ -58,16 +60,17 @@ class SeenKernels:
             by_function.setdefault(instruction.function, []).append(instruction)
         repeated = set()
         for name, instructions in by_function.items():
-            sighting = _sighting(outcome.form, instructions)
-            earlier = self._sightings.setdefault((name, outcome.targets[name]), [])
-            if any(map(sighting.repeats, earlier)):
+            summary = _summarised(outcome.artifact, instructions)
+            earlier = self._summaries.setdefault((name, outcome.targets[name]), [])
+            if any(map(summary.repeats, earlier)):
                 repeated.add(name)
             else:
-                earlier.append(sighting)
+                earlier.append(summary)
         return repeated
 
 
 def without(report: Report, functions: set[str]) -> Report:
+    """The report without all that it says about some functions."""
     return attrs.evolve(
         report,
         instructions=tuple(each for each in report.instructions if each.function not in functions),

@@ -1,4 +1,4 @@
-"""Finds what to scan under the paths given, and counts what is passed over."""
+"""Lists the files to scan under the paths that a user gives, and counts those that are skipped."""
 
 import functools
 import os
@@ -11,8 +11,8 @@ import attrs
 from gpudesc.findings import unreadable
 from gpudesc.phrases import one_of
 from gpudesc.scan.inputs.exclusions import Exclusions
-from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, SUFFIXES, FileKind, has_suffix, kind_of
-from gpudesc.scan.inputs.loading import Source
+from gpudesc.scan.inputs.file_kinds import DEVICE_SUFFIXES, HEAD_BYTES, TEXT_SUFFIXES, FileKind, has_suffix, kind_of
+from gpudesc.scan.inputs.loading import InputFile
 
 # These hold old versions of files, in pieces.
 _VERSION_CONTROL = (".git", ".hg", ".svn")
@@ -21,9 +21,10 @@ _BINARY_SUFFIXES = (*DEVICE_SUFFIXES, ".o", ".obj", ".a", ".lib", ".so", ".dll",
 
 @attrs.define
 class Skipped:
-    """What a scan passed over. `copies` are binaries with kernels that were left out, having been reported before.
+    """How many files a scan skipped, for each reason.
 
-    `look_alikes` are cubins that no tool could read, and that agree with the PTX beside them as far as can be seen.
+    `copies` are binaries of which kernels were left out because they had been reported before. `look_alikes` are cubins
+    that no tool could read, and that seem to come from the PTX beside them.
     """
 
     binaries: int = 0
@@ -34,8 +35,8 @@ class Skipped:
     look_alikes: int = 0
 
 
-class _Listing(NamedTuple):
-    """The files in a folder. `data` are neither text nor a compiler's output, and so seldom hold device code."""
+class _FolderFiles(NamedTuple):
+    """The files under a folder. `data` are neither text nor a compiler's output, and so seldom hold device code."""
 
     texts: list[Path]
     binaries: list[Path]
@@ -43,21 +44,21 @@ class _Listing(NamedTuple):
 
 
 class Survey:
-    """`sources` holds each file to scan and each path that cannot be opened, since both get a report."""
+    """The list of what to scan. `sources` also has the paths that cannot be opened, since those get a report too."""
 
     def __init__(
         self,
-        paths: Iterable[str | os.PathLike[str] | Source],
+        paths: Iterable[str | os.PathLike[str] | InputFile],
         *,
         binaries: bool = True,
         exclude: Iterable[str] = (),
     ) -> None:
         self.reads_binaries, self.exclusions = binaries, Exclusions(exclude)
         self.skipped = Skipped()
-        by_name: dict[str, Source] = {}
+        by_name: dict[str, InputFile] = {}
         given = list(paths)
         for path in given:
-            for source in [path] if isinstance(path, Source) else self._sources_at(Path(path)):
+            for source in [path] if isinstance(path, InputFile) else self._sources_at(Path(path)):
                 if source.is_named or source.name not in by_name:
                     by_name[source.name] = source
         self.sources = list(by_name.values())
@@ -65,8 +66,8 @@ class Survey:
             why = "--exclude leaves no file to read" if given else "no path is given"
             self.sources.append(_refusal(str(given[0]) if given else "<paths>", why))
 
-    def _sources_at(self, path: Path) -> list[Source]:
-        """A folder with nothing to scan stands for itself."""
+    def _sources_at(self, path: Path) -> list[InputFile]:
+        """The files at a path. A folder with nothing to scan gives one input, whose report says so."""
         if not os.path.isdir(path):
             if self._is_named_file_excluded(path):
                 self.skipped.excluded += 1
@@ -80,7 +81,7 @@ class Survey:
                 return []
             hint = "Leave out --no-binaries." if self.skipped.binaries > before.binaries else None
             binary = ", and no binary" if self.reads_binaries else ""
-            return [_refusal(str(path), f"the folder has no {one_of(SUFFIXES)} file{binary}", hint)]
+            return [_refusal(str(path), f"the folder has no {one_of(TEXT_SUFFIXES)} file{binary}", hint)]
         ptx_files = {text.with_suffix(""): text for text in texts if has_suffix(text.name, (".ptx",))}
         # Text comes first, so that a kernel that is there as both is reported from its PTX.
         return [
@@ -89,24 +90,24 @@ class Survey:
         ]
 
     def _is_named_file_excluded(self, path: Path) -> bool:
-        """A shell's `vendor/*.ptx` names files in a folder that is never walked."""
+        """Whether --exclude matches a file that is named itself, as a shell's `vendor/*.ptx` names them."""
         whole, here = Path(os.path.abspath(path)), Path.cwd()
         folder = here if whole.is_relative_to(here) else whole.parent
         return self.exclusions.match_on_the_way(whole.relative_to(folder), folder)
 
     def _holds_code(self, path: Path) -> bool:
-        from gpudesc.scan.inputs.binaries.contents import Contents
+        from gpudesc.scan.inputs.binaries.contents import ImageFinder
 
         source = _source(path)
         try:
             with source.open() as stream:
-                return any(True for _ in Contents(source, self.exclusions).of(stream))
+                return any(True for _ in ImageFinder(source, self.exclusions).images(stream))
         except OSError:
             return True
 
-    def _walk(self, top: Path) -> _Listing:
-        """Links to folders are followed, after the real folders, and none is entered twice."""
-        found = _Listing([], [], [])
+    def _walk(self, top: Path) -> _FolderFiles:
+        """The files under a folder. Links to folders are followed after the real folders, and none is entered twice."""
+        found = _FolderFiles([], [], [])
         waiting, entered = [top], set[str]()
         while waiting:
             folder = waiting.pop()
@@ -127,7 +128,7 @@ class Survey:
                     waiting.insert(0 if path.is_symlink() else len(waiting), path)
         return found
 
-    def _sort(self, path: Path, found: _Listing) -> None:
+    def _sort(self, path: Path, found: _FolderFiles) -> None:
         if _gets_a_report(path):
             found.texts.append(path)
         elif (kind := _kind_of_file(path)) is FileKind.TEXT:
@@ -140,27 +141,30 @@ class Survey:
             self.skipped.binaries += 1
 
 
-def _refusal(name: str, why: str, hint: str | None = None) -> Source:
+def _refusal(name: str, why: str, hint: str | None = None) -> InputFile:
+    """An input that raises an error when it is opened, so that its report says why there was nothing to scan."""
+
     def refuse() -> BinaryIO:
         raise unreadable(why, hint)
 
-    return Source(name, refuse)
+    return InputFile(name, refuse)
 
 
-def _source(path: Path, *, is_named: bool = False, ptx_beside: Path | None = None) -> Source:
+def _source(path: Path, *, is_named: bool = False, ptx_beside: Path | None = None) -> InputFile:
     size = os.path.getsize(path) if os.path.isfile(path) else 0
-    return Source(str(path), functools.partial(_opened, path), size, is_named, path, ptx_beside)
+    return InputFile(str(path), functools.partial(_opened, path), size, is_named, path, ptx_beside)
 
 
 def _opened(path: Path) -> BinaryIO:
-    """A folder arrives here only if it cannot be listed, and the error says why."""
+    """Open a file. A folder arrives here only if it cannot be listed, and listing it again raises the cause."""
     if path.is_dir():
         os.scandir(path).close()
     return path.open("rb")
 
 
 def _gets_a_report(path: Path) -> bool:
-    is_code = has_suffix(path.name, SUFFIXES)
+    """Whether a path is code by its suffix, or cannot even be looked at. Either way it must not be skipped."""
+    is_code = has_suffix(path.name, TEXT_SUFFIXES)
     try:
         path.stat()
     except FileNotFoundError:
@@ -173,7 +177,10 @@ def _gets_a_report(path: Path) -> bool:
 
 
 def _kind_of_file(path: Path) -> FileKind:
-    """What is no regular file counts as text, and so does a file that cannot be opened, unless its name says more."""
+    """A file's kind. TEXT, which is skipped, also stands for a special file and for one that cannot be opened.
+
+    A file whose name says that it is a binary counts as ELF, so that it gets a report.
+    """
     if not path.is_file():
         return FileKind.TEXT
     if has_suffix(path.name, DEVICE_SUFFIXES):

@@ -1,4 +1,4 @@
-"""All that the checks ask about the values of a function."""
+"""The entry point to the analyses: everything that the rules ask about the values of a function."""
 
 import functools
 from collections.abc import Sequence
@@ -9,16 +9,16 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.ptx.shared_layout import SharedLayout
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
-from gpudesc.scan.values.affine.linear import Role
-from gpudesc.scan.values.affine.solver import AddressSolver
-from gpudesc.scan.values.bits.assumptions import NoCarryDomain, Stepped
-from gpudesc.scan.values.bits.fields import WORD, matrix_fields
-from gpudesc.scan.values.bits.known_bits import KnownBitsDomain
-from gpudesc.scan.values.bits.reasons import Reasons
-from gpudesc.scan.values.bits.unrolling import UnrollingSolver
+from gpudesc.scan.values.affine.forms import Cause
+from gpudesc.scan.values.affine.solver import AffineSolver
+from gpudesc.scan.values.bits.assumptions import NoCarrySolver, Stepped
+from gpudesc.scan.values.bits.fields import matrix_fields
+from gpudesc.scan.values.bits.reasons import ReasonSolver
+from gpudesc.scan.values.bits.solver import KnownBitsSolver
 from gpudesc.scan.values.bits.value_sets import ALWAYS, NOTHING_KNOWN, PLACEHOLDER, ValueSet, collect, given, single
 from gpudesc.swizzles import LINE
 from gpudesc.targets import Target
@@ -29,17 +29,16 @@ if TYPE_CHECKING:
 _FOLLOWED_FORMATS = frozenset(("smem", "wgmma", "tmem"))
 # The bits of a start address that lie within the longest period of a swizzle. Slices differ in few of them.
 _WITHIN_PERIOD = 0x3F
+Role = Cause  # Only for `plain_values`.
 
 
 class Facts:
-    """For the nodes of one function. Nothing is lifted or solved until it is asked for."""
+    """The analyses of one function. Nothing is lifted or solved until it is asked for."""
 
-    def __init__(self, target: Target | None, function: Function | None = None) -> None:
-        self.target, self.function = target, function or Function("", (), None)
-        self._sound = UnrollingSolver(KnownBitsDomain(target), self._note_reason)
-        self._reasons = Reasons(self._sound.__getitem__)
-        self._no_carry = NoCarryDomain(target)
-        self._assuming = UnrollingSolver(self._no_carry, self._no_carry.forget)
+    def __init__(self, target: Target | None, function: Function) -> None:
+        self.target, self.function = target, function
+        self._sound, self._no_carry = KnownBitsSolver(target), NoCarrySolver(target)
+        self._reasons = ReasonSolver(self._sound)
 
     @functools.cached_property
     def frame(self) -> Frame:
@@ -50,18 +49,20 @@ class Facts:
         return SharedLayout(self.frame.shared, is_exact=self.frame.is_in_order)
 
     @functools.cached_property
-    def forms(self) -> AddressSolver:
-        return AddressSolver(self.layout)
+    def affine(self) -> AffineSolver:
+        return AffineSolver(self.layout)
+
+    forms = property(lambda self: self.affine)  # Only for `plain_values`.
 
     @functools.cached_property
     def witnesses(self) -> "Witnesses":
         # Only a finding needs a witness, and most scans have none.
         from gpudesc.scan.values.witness.search import Witnesses
 
-        return Witnesses(self.layout, self.function.joins())
+        return Witnesses(self.layout, self.function.control_flow())
 
     def witnessed(self, site: Site, node: Node, values: ValueSet) -> ValueSet:
-        """Those of an operand's values that it has on some path that is found."""
+        """Those of an operand's values for which a witness is found."""
         unseen = {known for known, _ in values}
         for visit in self.witnesses.visits(site):
             value = visit.value(node)
@@ -71,11 +72,11 @@ class Facts:
         return tuple(pair for pair in values if pair[0] not in unseen)
 
     def bounded(self, node: Node, values: ValueSet, *, is_matrix: bool) -> ValueSet:
-        """Those of a descriptor's values that its linear form allows, with the bits that the form adds.
+        """Those of a descriptor's values that its affine form allows, with the further bits that the form shows.
 
-        A start address is left as it is, because it hangs on where the variables are put.
+        The start address of a matrix descriptor is left as it is, because it depends on where the variables are placed.
         """
-        bound = self.forms.algebra.known_bits(self.forms.solve(node), node.width)
+        bound = self.affine.algebra.known_bits(self.affine.solve(node), node.width)
         mask = bound.mask & ~matrix_fields(self.target).start_address if is_matrix else bound.mask
         allowed = [(known, choices) for known, choices in values if not (known.value ^ bound.value) & known.mask & mask]
         return collect((known.replace(mask, bound.value & mask), choices) for known, choices in allowed) or values
@@ -103,30 +104,27 @@ class Facts:
         return single(KnownBits(known.value & mask, mask), ALWAYS)
 
     def values(self, node: Node) -> ValueSet:
-        """Every value that the node can take, with its choices and marks."""
+        """Every value that the node can take, as known bits with their choices and marks."""
         return self._sound.solve(node) or NOTHING_KNOWN
 
     def assume_no_carry(self, descriptor: Node, stepped: Stepped) -> None:
-        """Let `assumed_values` take it that no add on the way to this node carries out of these fields.
+        """Let `assumed_values` assume that no add which leads to this descriptor carries out of these fields.
 
-        Do this for all the operands of an instruction before asking for any, because they may share adds.
+        Call this for all the operands of an instruction before asking for any, because they may share adds.
         """
-        self._no_carry.assume(descriptor, stepped, self._assuming.is_solved)
+        self._no_carry.assume(descriptor, stepped)
 
     def assumed_values(self, node: Node) -> ValueSet:
         """Like `values`, under what `assume_no_carry` has assumed."""
-        return self._assuming.solve(node) or NOTHING_KNOWN
+        return self._no_carry.solve(node) or NOTHING_KNOWN
 
     def why_unknown(self, node: Node) -> str:
-        self._sound.solve(node)
-        return self._reasons.of(node)
-
-    def _note_reason(self, component: list[Node]) -> None:
-        self._reasons.note(component)
+        """The cause of a node's unknown bits, in words for a report."""
+        return self._reasons.why_unknown(node)
 
 
 def reaching(values: ValueSet, conditions: Sequence[Node]) -> ValueSet:
-    """The values that can reach an instruction which runs only under conditions. A 0 is marked as a placeholder."""
+    """The values that can reach an instruction which runs under these conditions. A 0 is marked as a placeholder."""
     possible = [pair for pair in values if given((pair,), conditions)] or values
     found = []
     for known, choices in possible:

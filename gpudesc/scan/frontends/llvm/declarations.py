@@ -1,4 +1,4 @@
-"""What LLVM IR declares: variables, and the parameters of a function."""
+"""Reads LLVM IR's declarations: global variables, and the parameters of a function."""
 
 import contextlib
 import functools
@@ -12,6 +12,7 @@ from gpudesc.syntax.llvm import NAME, find_call, unescape
 from gpudesc.syntax.texts import Texts
 
 _VARIABLE = re.compile(rf"^[ \t]*+(@{NAME})\s*+=([^\n]*+)", re.M)
+_GLOBAL = re.compile(rb'@"[^"\n]*+"|@[-\w$.]++')
 _ALIGNMENT = re.compile(r",\s*+align\s++(\d{1,6})\b")
 _TYPE = re.compile(r"\b(?:global|constant)\s++((?:\[[^\[\]]*+){1,9}\]++|\w++)")
 _PARAMETER_NAME = re.compile(rf"%{NAME}$")
@@ -22,7 +23,7 @@ def plain_name(spelled: str) -> str:
     return unescape(spelled[1:].strip('"'))
 
 
-class Variables:
+class GlobalVariables:
     """The global variables of a module. Each is read when it is first used."""
 
     def __init__(self, text: str) -> None:
@@ -34,7 +35,7 @@ class Variables:
         return {match[1]: match.span(2) for match in _VARIABLE.finditer(self._text)}
 
     def symbol(self, spelled: str) -> Variable:
-        """Also for a function, or a variable that the text does not define: those have only a name."""
+        """The variable that a global names. A function, or a variable that the text lacks, gets only its name."""
         if spelled not in self._symbols:
             self._symbols[spelled] = self._read(spelled)
         return self._symbols[spelled]
@@ -46,7 +47,7 @@ class Variables:
     def shared_in(self, instructions: Texts) -> list[Variable]:
         """The variables in shared memory that some instructions name, in the order of their definitions."""
         places = self._shared_places
-        used = [name for name in instructions.names() if name in places] if places else []
+        used = [name for name in instructions.matches(_GLOBAL) if name in places] if places else []
         return [self.symbol(name) for name in sorted(used, key=places.__getitem__)]
 
     def _read(self, spelled: str) -> Variable:
