@@ -1,24 +1,19 @@
-"""The general way between values and bits. It takes any input, and gives every reason for a refusal."""
+"""The general encoder, which takes any input and gives every reason for a refusal.
+
+It is slow. Plain, legal input takes the generated code of `python_steps.py` instead.
+"""
 
 from collections.abc import Mapping
 
 from gpudesc.arguments import to_flag, to_integer
-from gpudesc.bits.defaults import Value
-from gpudesc.bits.diagnosis import diagnose, findings_of
-from gpudesc.bits.explain import explain_misfit, explain_narrow_target
+from gpudesc.bits.diagnosis import findings_of
 from gpudesc.bits.field import Field, ones
 from gpudesc.bits.format import Format
 from gpudesc.bits.known import KnownBits
 from gpudesc.bits.layout import BitLayout
+from gpudesc.bits.messages import explain_misfit, explain_narrow_target
 from gpudesc.findings import Finding, InputError, Rule, raise_errors
 from gpudesc.targets import Target
-
-
-def decode_strictly(form: Format, layout: BitLayout, packed: int) -> dict[str, Value | None]:
-    """The fields of a legal value, or `DescriptorError`."""
-    known = KnownBits.exactly(packed, layout.width)
-    raise_errors(diagnose(form, layout, known, {}))
-    return layout.read(known)
 
 
 def encode_strictly(form: Format, layout: BitLayout, values: dict[str, object]) -> int:
@@ -45,7 +40,10 @@ def encode_strictly(form: Format, layout: BitLayout, values: dict[str, object]) 
 
 
 def encode_partly(layout: BitLayout, values: Mapping[str, object]) -> tuple[KnownBits, list[Field]]:
-    """The bits, and the fields whose values have no code. Those stay unknown, as does a number that is None."""
+    """The bits of the fields that can be encoded, and a list of the misfits: those whose value has no code.
+
+    A misfit's bits stay unknown. So do those of a number or flag that is None, whose error was reported already.
+    """
     packed = layout.constant_bits
     mask = ones(layout.width)
     misfits = []

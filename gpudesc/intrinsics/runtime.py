@@ -1,4 +1,4 @@
-"""Code that makes a matrix descriptor from an address in a register, and steps it."""
+"""Generates the code that makes a matrix descriptor from an address in a register, and the code that steps it."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.base import to_guard
 from gpudesc.intrinsics.dialects.names import llvm_text, mlir_text, mlir_type, ptx_text
 from gpudesc.intrinsics.dialects.ptx_writer import guard_prefix
-from gpudesc.intrinsics.model.operands import OPERAND, constant, stored_form
+from gpudesc.intrinsics.model.operands import OPERAND_FITS, constant, stored_form
 from gpudesc.intrinsics.model.roles import OperandRole
 from gpudesc.phrases import hex_value, quote
 from gpudesc.syntax.brackets import split_list
@@ -32,7 +32,7 @@ _PTX_OPCODES = {"add": "add.u32", "and": "and.b32", "mul": "mul.lo.u32"}
 _C_OPERATIONS = {"add": "+ {}u", "lshr": ">> {}", "and": "& {:#x}u", "mul": "* {:#x}u"}
 
 
-class _Op(NamedTuple):
+class _IntegerOp(NamedTuple):
     """One integer operation on the value so far. A cast has no `operand`, and `to` is the type of its result."""
 
     name: str
@@ -41,8 +41,8 @@ class _Op(NamedTuple):
     to: str = ""
 
 
-def _chain(source: str, ops: list[_Op], result: str) -> list[tuple[str, _Op, str]]:
-    """Each op with the names of its result and its input. Those between are named after the last."""
+def _chain(source: str, ops: list[_IntegerOp], result: str) -> list[tuple[str, _IntegerOp, str]]:
+    """Each op with the names of its result and its input. Intermediate values are named after `result`."""
     between: list[str] = []
     for index, op in enumerate(ops[:-1]):
         name = f"{result}.{op.name}"
@@ -51,7 +51,7 @@ def _chain(source: str, ops: list[_Op], result: str) -> list[tuple[str, _Op, str
     return list(zip(names[1:], ops, names, strict=False))
 
 
-def _in_llvm(source: str, ops: list[_Op], result: str) -> str:
+def _in_llvm(source: str, ops: list[_IntegerOp], result: str) -> str:
     lines = []
     for name, op, value in _chain(source, ops, result):
         tail = f" to {op.to}" if op.operand is None else f", {llvm_text(op.type, op.operand, 'operand')}"
@@ -59,7 +59,7 @@ def _in_llvm(source: str, ops: list[_Op], result: str) -> str:
     return "\n".join(lines)
 
 
-def _in_mlir(source: str, ops: list[_Op], result: str) -> str:
+def _in_mlir(source: str, ops: list[_IntegerOp], result: str) -> str:
     lines = []
     # A name that is a number takes no ending in MLIR.
     stem = f"%_{result.lstrip('%')}" if result.lstrip("%").isdecimal() else result
@@ -77,7 +77,7 @@ def _in_mlir(source: str, ops: list[_Op], result: str) -> str:
 
 
 def _in_ptx(steps: list[tuple[str, int]], register: str) -> Iterator[str]:
-    """Steps on one register. A shift and the mask after it are one bfe."""
+    """The PTX for operations on one register. A shift and the mask after it become one bfe."""
     rest = iter(steps)
     for name, number in rest:
         if name == "lshr":
@@ -118,6 +118,12 @@ class DescriptorAt:
     With `is_pointer`, the address is a pointer to shared memory in LLVM IR and MLIR. The sum is cut to the start
     field, which drops the bits by which a cluster address names its CTA. An absolute LBO is an address too, and is
     counted and cut in the same way.
+
+    >>> from gpudesc import SmemDescriptor
+    >>> from gpudesc.intrinsics import DescriptorAt
+    >>> layout = SmemDescriptor(leading_byte_offset=16, stride_byte_offset=1024, swizzle="128B")
+    >>> print(DescriptorAt(result="desc", descriptor=layout, address="tile").to_c())
+    ((uint64_t)0x4000404000010000ull | ((((uint32_t)(tile) + 0u) >> 4) & 0x3fffu))
     """
 
     result: str = attrs.field(converter=_to_name)
@@ -149,12 +155,12 @@ class DescriptorAt:
         to_units = [("lshr", _UNIT_SHIFT), ("and", self._start_mask)]
         return [*to_units, ("mul", 1 | 1 << lbo.low), ("add", self.descriptor.low_word & both), ("and", both)]
 
-    def _ops(self) -> list[_Op]:
+    def _ops(self) -> list[_IntegerOp]:
         return [
-            *([_Op("ptrtoint", _SHARED_POINTER, to="i32")] if self.is_pointer else []),
-            *(_Op(name, "i32", number) for name, number in self._address_steps() if number),
-            _Op("zext", "i32", to="i64"),
-            _Op("or", "i64", self._other_fields.pack()),
+            *([_IntegerOp("ptrtoint", _SHARED_POINTER, to="i32")] if self.is_pointer else []),
+            *(_IntegerOp(name, "i32", number) for name, number in self._address_steps() if number),
+            _IntegerOp("zext", "i32", to="i64"),
+            _IntegerOp("or", "i64", self._other_fields.pack()),
         ]
 
     def to_ptx(self, *, guard: str | None = None) -> str:
@@ -170,11 +176,11 @@ class DescriptorAt:
         return f"{{ {' '.join(statements)} }}"
 
     def to_llvm(self) -> str:
-        """Lines of LLVM IR, for any version. The values between are named after `result`."""
+        """Lines of LLVM IR, for any version. Intermediate values are named after `result`."""
         return _in_llvm(self.address, self._ops(), self.result)
 
     def to_mlir(self) -> str:
-        """Ops of the llvm dialect. The values between are named after `result`."""
+        """Ops of the llvm dialect. Intermediate values are named after `result`."""
         return _in_mlir(self.address, self._ops(), self.result)
 
     def to_c(self) -> str:
@@ -192,7 +198,7 @@ def _to_byte_count(value: str | SupportsIndex) -> str | int:
         return str(stored)
     if number % CHUNK:
         hint = f"If {number} is already divided by {CHUNK}, pass {number * CHUNK}."
-        raise DescriptorError([OPERAND.error(f"byte_count is {number}, must be a multiple of {CHUNK}", hint)])
+        raise DescriptorError([OPERAND_FITS.error(f"byte_count is {number}, must be a multiple of {CHUNK}", hint)])
     return number
 
 
@@ -201,17 +207,21 @@ class DescriptorStep:
     """Code that sets `result` to the descriptor in the register `descriptor`, moved by a signed 32-bit `byte_count`.
 
     It is one add, as compilers emit it, so the new start must lie in shared memory.
+
+    >>> from gpudesc.intrinsics import DescriptorStep
+    >>> print(DescriptorStep(result="%next", descriptor="%desc", byte_count=32).to_ptx())
+    add.s64 %next, %desc, 2;
     """
 
     result: str = attrs.field(converter=_to_name)
     descriptor: str = attrs.field(converter=_to_name)
     byte_count: str | int = attrs.field(converter=_to_byte_count)
 
-    def _ops(self) -> tuple[str, list[_Op]]:
+    def _ops(self) -> tuple[str, list[_IntegerOp]]:
         if isinstance(self.byte_count, int):
-            return self.descriptor, [_Op("add", "i64", self.byte_count // CHUNK)]
-        to_units = [_Op("ashr", "i32", _UNIT_SHIFT), _Op("sext", "i32", to="i64")]
-        return self.byte_count, [*to_units, _Op("add", "i64", self.descriptor)]
+            return self.descriptor, [_IntegerOp("add", "i64", self.byte_count // CHUNK)]
+        to_units = [_IntegerOp("ashr", "i32", _UNIT_SHIFT), _IntegerOp("sext", "i32", to="i64")]
+        return self.byte_count, [*to_units, _IntegerOp("add", "i64", self.descriptor)]
 
     def to_ptx(self, *, guard: str | None = None) -> str:
         """One line. `result` is set only if the predicate `guard` holds."""
@@ -223,11 +233,11 @@ class DescriptorStep:
         return f"{{ .reg .b64 units$; {widen} shr.s64 units$, units$, {_UNIT_SHIFT}; {add}, units$; }}"
 
     def to_llvm(self) -> str:
-        """Lines of LLVM IR, for any version. The values between are named after `result`."""
+        """Lines of LLVM IR, for any version. Intermediate values are named after `result`."""
         return _in_llvm(*self._ops(), self.result)
 
     def to_mlir(self) -> str:
-        """Ops of the llvm dialect. The values between are named after `result`."""
+        """Ops of the llvm dialect. Intermediate values are named after `result`."""
         return _in_mlir(*self._ops(), self.result)
 
     def to_c(self) -> str:

@@ -1,4 +1,4 @@
-"""tcgen05.ld, ld.red and st: between tensor memory and the registers of a warp."""
+"""tcgen05.ld, ld.red and st, which move data between tensor memory and the registers of a warp."""
 
 import enum
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,24 +14,29 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir
-from gpudesc.intrinsics.dialects.tables.pieces import Numbers, Piece, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Shape, Slot, bracketed
+from gpudesc.intrinsics.dialects.tables.pieces import Numbers, TraitText, each, flag
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Shape, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
 from gpudesc.intrinsics.model.form import Form, Traits
-from gpudesc.intrinsics.model.operands import OPERAND, Operand, Operands, comparable
+from gpudesc.intrinsics.model.operands import OPERAND_FITS, Operand, Operands, comparable
 from gpudesc.intrinsics.model.tmem_operands import read_warp_address
 from gpudesc.intrinsics.vocabulary import Reduction, to_reduction
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.targets import Feature, Target
 
-SHAPE = rule("tmem.shape", "9.7.18.8.3, 9.7.18.8.4", "The repeat, the registers and the split suit the shape")
+ACCESS_SHAPE = rule("tmem.shape", "9.7.18.8.3, 9.7.18.8.4", "The repeat, the registers and the split suit the shape")
 REDUCTION = rule("tmem.reduction", "9.7.18.8.3", "A load reduces by min or max, with .abs and .NaN for f32 only")
 
 
 class AccessShape(enum.StrEnum):
-    """The lanes, and the bits in each, that one repeat of a tcgen05.ld or tcgen05.st moves."""
+    """The lanes, and the bits in each, that one repeat of a tcgen05.ld or tcgen05.st moves.
+
+    >>> from gpudesc.intrinsics import AccessShape
+    >>> AccessShape("32x32b")
+    <AccessShape.S32X32B: '32x32b'>
+    """
 
     S32X32B = "32x32b"
     S16X64B = "16x64b"
@@ -41,7 +46,12 @@ class AccessShape(enum.StrEnum):
 
 
 class RegisterType(enum.StrEnum):
-    """The type as which a tcgen05.ld.red compares."""
+    """The type in which a tcgen05.ld.red compares its values.
+
+    >>> from gpudesc.intrinsics import RegisterType
+    >>> RegisterType("f32")
+    <RegisterType.F32: 'f32'>
+    """
 
     F32 = "f32"
     U32 = "u32"
@@ -49,7 +59,7 @@ class RegisterType(enum.StrEnum):
 
 
 class _Unit(NamedTuple):
-    """One repeat of a shape. `registers` are those of each thread."""
+    """The size of one repeat of a shape. `registers` counts those of each thread."""
 
     lanes: int
     columns: int
@@ -101,7 +111,7 @@ def _extent(form: Form) -> TmemExtent:
 
 @attrs.frozen(kw_only=True)
 class AnyAccess(Intrinsic):
-    """What the loads and the store share."""
+    """The fields that the loads and the store of tensor memory share."""
 
     shape: AccessShape = attrs.field(
         converter=_to_shape, metadata=roles.qualifier("lanes and bits of one repeat", AccessShape)
@@ -125,6 +135,8 @@ class AnyAccess(Intrinsic):
 
 
 class _AccessFamily(Family):
+    """The rules that the loads and the store of tensor memory share."""
+
     needs: ClassVar[Sequence[Feature]] = (targets.TCGEN05,)
     # Those of the vector type in MLIR.
     other_traits = ("length", "element")
@@ -141,9 +153,9 @@ class _AccessFamily(Family):
         written = (*registers, fields.get("result"))
         if len(set(written)) < len(written):
             twice = next(name for name in written if written.count(name) > 1)
-            yield OPERAND.error(f"the load writes {quote(twice)} twice", "Give each result a name of its own.")
+            yield OPERAND_FITS.error(f"the load writes {quote(twice)} twice", "Give each result a name of its own.")
         if "_" in written:
-            yield OPERAND.error("the load cannot discard a result with _", "Give each result a name of its own.")
+            yield OPERAND_FITS.error("the load cannot discard a result with _", "Give each result a name of its own.")
 
     def derived(self, form: Form) -> Traits:
         return {"split?": form.number("split") is not None}
@@ -159,20 +171,22 @@ class _AccessFamily(Family):
         if not shape or repeat is None:
             return
         if shape not in self.shapes:
-            yield SHAPE.error(f"shape is {shape}, must be {one_of(self.shapes)} for {self.name}")
+            yield ACCESS_SHAPE.error(f"shape is {shape}, must be {one_of(self.shapes)} for {self.name}")
         repeats = [times for times in self.repeats if times * _UNITS[shape].registers <= _MOST_REGISTERS]
         if repeat not in repeats:
-            yield SHAPE.error(f"repeat is {quote(repeat)}, must be {one_of(repeats)} for shape {shape}")
+            yield ACCESS_SHAPE.error(f"repeat is {quote(repeat)}, must be {one_of(repeats)} for shape {shape}")
         elif (given := form.length(self.registers)) not in (None, _register_count(form)):
             wanted = f"{_register_count(form)} for {shape} with repeat {repeat}"
-            yield SHAPE.error(f"{self.registers} has {count(given or 0, 'register')}, must have {wanted}")
+            yield ACCESS_SHAPE.error(f"{self.registers} has {count(given or 0, 'register')}, must have {wanted}")
         if split is None:
             if shape is _SPLIT_SHAPE:
-                yield SHAPE.error(f"shape {shape} needs a split", f"{_extent(form).columns} makes the halves adjacent.")
+                yield ACCESS_SHAPE.error(
+                    f"shape {shape} needs a split", f"{_extent(form).columns} makes the halves adjacent."
+                )
         elif shape is not _SPLIT_SHAPE:
-            yield SHAPE.error(f"shape {shape} takes no split", f"Only {_SPLIT_SHAPE} has two halves.")
+            yield ACCESS_SHAPE.error(f"shape {shape} takes no split", f"Only {_SPLIT_SHAPE} has two halves.")
         elif split not in _SPLITS:
-            yield SHAPE.error(f"split is {quote(split)}, which does not fit 32 bits")
+            yield ACCESS_SHAPE.error(f"split is {quote(split)}, which does not fit 32 bits")
 
     def readings(self, form: Form, values: OperandValues, target: Target) -> Readings:
         extent = self.tmem_extents(form, {}).get(self.address)
@@ -184,24 +198,24 @@ class _AccessFamily(Family):
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         split = None if form.has("split") else 8
-        return {SHAPE.name: [{"repeat": 3}, {"repeat": 256}, {"split": split}]}
+        return {ACCESS_SHAPE.name: [{"repeat": 3}, {"repeat": 256}, {"split": split}]}
 
 
 # Their spellings.
 
 _SHAPE = each("shape", ".{}", AccessShape)
 _PTX_SHAPE = ".sync.aligned", _SHAPE, Numbers(".x{repeat}")
-_SPLIT_SLOT = Slot("split", optional=True)
-_DST_SLOT = Slot("dst", Shape.VECTOR, length=_register_count)
+_SPLIT_SLOT = PtxSlot("split", optional=True)
+_DST_SLOT = PtxSlot("dst", Shape.VECTOR, length=_register_count)
 
 _SPLIT_PARAM = Param("split", "i64", Passed.IMMEDIATE)
 _SHAPE_PROPERTY = mlir.named("shape", "shape", "tcgen05_ldst_shape<shape_{}>", AccessShape)
 
 
 def _intrinsics(
-    name: str, params: tuple[Param, ...], results: tuple[Param, ...] = (), last: Sequence[Piece] = ()
+    name: str, params: tuple[Param, ...], results: tuple[Param, ...] = (), last: Sequence[TraitText] = ()
 ) -> tuple[Llvm, ...]:
-    """The name tells whether there is a split, by its shape."""
+    """Two rows of an LLVM table: the shapes without a split, and the one shape with a split argument."""
     shapes = {False: [shape for shape in AccessShape if shape is not _SPLIT_SHAPE], True: [_SPLIT_SHAPE]}
     return tuple(
         Llvm(
@@ -215,7 +229,7 @@ def _intrinsics(
 
 
 def _vector_in(version: int, element: str = "i32") -> Callable[[Form], str]:
-    """LLVM 22 has a scalar in place of a vector of one."""
+    """Gives the LLVM type of a form's registers. LLVM 22 has a scalar in place of a vector of one."""
 
     def vector(form: Form) -> str:
         length = _register_count(form)
@@ -225,7 +239,7 @@ def _vector_in(version: int, element: str = "i32") -> Callable[[Form], str]:
 
 
 def _repeat_of_vector(form: Form) -> Traits:
-    """MLIR tells the repeat by the length of the vector."""
+    """The repeat of an MLIR op, which has no attribute for it: it follows from the length of the vector."""
     shape, length = form.get("shape", AccessShape), form.number("length")
     if not shape or length is None:
         raise unreadable("the op gives no type for its registers", "Paste it up to its end, such as : vector<4xi32>.")
@@ -242,7 +256,12 @@ _PACKED = roles.switch("a register holds the low 16 bits of two columns")
 
 @attrs.frozen(kw_only=True)
 class TmemLoad(AnyAccess):
-    """tcgen05.ld. `dst` is a sequence of registers, or the name of a vector."""
+    """tcgen05.ld, from tensor memory to registers. `dst` is a sequence of registers, or the name of a vector.
+
+    >>> from gpudesc.intrinsics import TmemLoad
+    >>> print(TmemLoad(dst="%v", src="%d", shape="32x32b", repeat=2).to_ptx())
+    tcgen05.ld.sync.aligned.32x32b.x2.b32 {%v_0, %v_1}, [%d];
+    """
 
     dst: Operands = attrs.field(metadata=_LOADED)
     src: Operand = attrs.field(eq=comparable, metadata=_SOURCE)
@@ -279,7 +298,13 @@ class _TmemLoadFamily(_AccessFamily):
 
 @attrs.frozen(kw_only=True)
 class TmemLoadReduce(AnyAccess):
-    """tcgen05.ld.red: a load that also gives each thread the least or the greatest of its values, in `result`."""
+    """tcgen05.ld.red: a load that also gives each thread the least or the greatest of its values, in `result`.
+
+    >>> from gpudesc.intrinsics import TmemLoadReduce
+    >>> load = TmemLoadReduce(dst="%v", result="%top", src="%d", shape="32x32b", repeat=2, reduction="max", type="f32")
+    >>> print(load.to_ptx())
+    tcgen05.ld.red.sync.aligned.32x32b.x2.max.f32 {%v_0, %v_1}, %top, [%d];
+    """
 
     dst: Operands = attrs.field(metadata=_LOADED)
     result: str = attrs.field(metadata=roles.result("register that receives the reduction", 32))
@@ -293,7 +318,7 @@ class TmemLoadReduce(AnyAccess):
 def _reducing_intrinsics(type: RegisterType, element: str, *flags: Param) -> tuple[Llvm, ...]:
     params = Param("src", TENSOR), _SPLIT_PARAM, llvm.choice("reduction", _REDUCTIONS), *flags
     results = Param("dst", _vector_in(24, element)), Param("result", element)
-    last = Piece("type", {type: ".f32" if type is RegisterType.F32 else ".i32"})
+    last = TraitText("type", {type: ".f32" if type is RegisterType.F32 else ".i32"})
     rows = _intrinsics("tcgen05.ld.red", params, results, [last])
     return tuple(attrs.evolve(row, when={"type": type, **row.when}) for row in rows)
 
@@ -319,7 +344,7 @@ class _TmemLoadReduceFamily(_AccessFamily):
             flag("nan", ".NaN"),
             each("type", ".{}", RegisterType),
         ),
-        (_DST_SLOT, Slot("result", may_be_braced=True), bracketed("src"), _SPLIT_SLOT),
+        (_DST_SLOT, PtxSlot("result", may_be_braced=True), bracketed("src"), _SPLIT_SLOT),
     )
     # LLVM's integers are compared as unsigned, so it has no form for s32.
     llvm: ClassVar = {
@@ -358,14 +383,19 @@ class _TmemLoadReduceFamily(_AccessFamily):
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
         return {
-            SHAPE.name: [*super().mistakes(form)[SHAPE.name], {"repeat": 1}],
+            ACCESS_SHAPE.name: [*super().mistakes(form)[ACCESS_SHAPE.name], {"repeat": 1}],
             REDUCTION.name: [{"reduction": Reduction.ADD}, {"type": RegisterType.U32, "abs": True}],
         }
 
 
 @attrs.frozen(kw_only=True)
 class TmemStore(AnyAccess):
-    """tcgen05.st. `src` is a sequence of registers and constants, or the name of a vector."""
+    """tcgen05.st, from registers to tensor memory. `src` is a sequence of operands, or the name of a vector.
+
+    >>> from gpudesc.intrinsics import TmemStore
+    >>> print(TmemStore(dst="%d", src=["%x", "%y"], shape="32x32b", repeat=2).to_ptx())
+    tcgen05.st.sync.aligned.32x32b.x2.b32 [%d], {%x, %y};
+    """
 
     dst: Operand = attrs.field(eq=comparable, metadata=roles.tmem_address("destination, in tensor memory"))
     src: Operands = attrs.field(metadata=roles.vector("registers that hold the data", 32))
@@ -380,7 +410,7 @@ class _TmemStoreFamily(_AccessFamily):
     ptx = Ptx(
         "tcgen05.st",
         (*_PTX_SHAPE, flag("packed", ".unpack::16b"), ".b32"),
-        (bracketed("dst"), _SPLIT_SLOT, Slot("src", Shape.VECTOR, length=_register_count, needs_register=True)),
+        (bracketed("dst"), _SPLIT_SLOT, PtxSlot("src", Shape.VECTOR, length=_register_count, needs_register=True)),
     )
     llvm: ClassVar = {
         version: _intrinsics(

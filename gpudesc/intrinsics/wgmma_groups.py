@@ -1,4 +1,4 @@
-"""What orders wgmma.mma_async: its fence, and its groups."""
+"""wgmma.fence, commit_group and wait_group, which order wgmma.mma_async."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +10,7 @@ from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, Slot
+from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Commits, Drains, Queue
 from gpudesc.intrinsics.model.family import Family, Fields
@@ -18,12 +18,17 @@ from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.shared_fields import (
     pending_count_faults,
 )
-from gpudesc.intrinsics.wgmma import FORM
+from gpudesc.intrinsics.wgmma import WGMMA_FORM
 
 
 @attrs.frozen(kw_only=True)
 class WgmmaFence(Intrinsic):
-    """wgmma.fence: earlier accesses to the registers of a wgmma come before it."""
+    """wgmma.fence, which orders earlier accesses to registers before the wgmmas that use them.
+
+    >>> from gpudesc.intrinsics import WgmmaFence
+    >>> print(WgmmaFence().to_ptx())
+    wgmma.fence.sync.aligned;
+    """
 
 
 @family_of(WgmmaFence)
@@ -37,7 +42,12 @@ class _FenceFamily(Family):
 
 @attrs.frozen(kw_only=True)
 class WgmmaCommit(Intrinsic):
-    """wgmma.commit_group: the wgmmas since the last commit become one group."""
+    """wgmma.commit_group: the wgmmas since the last commit become one group.
+
+    >>> from gpudesc.intrinsics import WgmmaCommit
+    >>> print(WgmmaCommit().to_ptx())
+    wgmma.commit_group.sync.aligned;
+    """
 
 
 @family_of(WgmmaCommit)
@@ -52,7 +62,12 @@ class _CommitFamily(Family):
 
 @attrs.frozen(kw_only=True)
 class WgmmaWait(Intrinsic):
-    """wgmma.wait_group."""
+    """wgmma.wait_group: waits until at most `count` groups of wgmmas are unfinished.
+
+    >>> from gpudesc.intrinsics import WgmmaWait
+    >>> print(WgmmaWait(count=1).to_ptx())
+    wgmma.wait_group.sync.aligned 1;
+    """
 
     count: int = attrs.field(default=0, metadata=roles.qualifier("groups that may stay pending", [0], most=7))
 
@@ -62,12 +77,12 @@ class _WaitFamily(Family):
     name = "wgmma.wait"
     needs = (targets.WGMMA,)
     effects = (Drains(Queue.WGMMAS, pending="count"),)
-    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (Slot("count"),), unenforced=(".aligned",))
+    ptx = Ptx("wgmma.wait_group", (".sync.aligned",), (PtxSlot("count"),), unenforced=(".aligned",))
     llvm = llvm.in_every_version(Llvm(("wgmma.wait_group.sync.aligned",), (Param("count", "i64", Passed.IMMEDIATE),)))
     mlir = mlir.in_every_version(Mlir(("wgmma.wait.group.sync.aligned",), (), (Property("count", "group = {} : i64"),)))
 
     def faults(self, form: Form) -> Iterator[Finding]:
-        return pending_count_faults(form, FORM)
+        return pending_count_faults(form, WGMMA_FORM)
 
     def mistakes(self, form: Form) -> Mapping[str, Sequence[Fields]]:
-        return {FORM.name: [{"count": -1}]}
+        return {WGMMA_FORM.name: [{"count": -1}]}

@@ -8,11 +8,11 @@ from gpudesc.geometry.operand import Operand
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.swizzles import LINE
 
-SLOTS = LINE // CHUNK
+CHUNKS_PER_LINE = LINE // CHUNK
 
 
 class Chunk(NamedTuple):
-    """`row` and `column` place it in the operand; `label` is the "mn,k" of its first element."""
+    """16 bytes of an operand, at a `row` and `column` of it. `label` is the "mn,k" of the first element."""
 
     row: int
     column: int

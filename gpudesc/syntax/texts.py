@@ -1,14 +1,14 @@
-"""A compact list of strings."""
+"""A compact list of strings, for the operands of a function's many instructions."""
 
 import re
 from array import array
 
-# A name of PTX, or of a global in LLVM IR, where it may have hyphens or be quoted.
-_NAME = re.compile(rb'@"[^"\n]*+"|@[-\w$.]++|[\w$%.]++')
+# Turns each byte that no PTX name has into a space. Splitting at those is much faster than searching with a pattern.
+_ONLY_NAMES = bytes(byte if bytes([byte]).isalnum() or byte in b"_$%." else ord(" ") for byte in range(256))
 
 
 class Texts:
-    """Costs five bytes for each string beside its characters, where a list costs about sixty."""
+    """A list of strings in one buffer. Each costs five bytes beside its characters, where a list costs about sixty."""
 
     def __init__(self) -> None:
         self._bytes, self._ends = bytearray(), array("I", [0])
@@ -21,12 +21,12 @@ class Texts:
         return self._bytes[self._ends[index] : self._ends[index + 1] - 1].decode()
 
     def names(self) -> set[str]:
-        """Every whole word in the strings. Those of LLVM's globals have their @."""
-        return {name.decode(errors="replace") for name in set(_NAME.findall(self._bytes))}
+        """Every PTX name that occurs in the strings."""
+        return set(self._bytes.translate(_ONLY_NAMES).decode().split())
 
-    def match(self, pattern: re.Pattern[bytes]) -> bool:
-        """Whether a pattern is found. To it, each string is a line."""
-        return bool(pattern.search(self._bytes))
+    def matches(self, pattern: re.Pattern[bytes]) -> set[str]:
+        """Every text that a pattern matches. The pattern sees each string as a line."""
+        return {match[0].decode(errors="replace") for match in pattern.finditer(self._bytes)}
 
     def __len__(self) -> int:
         return len(self._ends) - 1

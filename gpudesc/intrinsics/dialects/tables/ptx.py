@@ -1,7 +1,8 @@
-"""How PTX spells a family."""
+"""The records in which a family declares its PTX syntax: its opcode, modifiers and operands."""
 
 import enum
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import attrs
 
@@ -18,43 +19,43 @@ class Shape(enum.Enum):
     VECTOR = "{"
 
 
-@attrs.frozen
-class Slot:
-    """The operand that holds a field. One that is `optional` is there if a modifier says so, else if it fits."""
+class PtxSlot(NamedTuple):
+    """The place of a field among an instruction's operands.
+
+    An `optional` one is read if a modifier announces it or, where no modifier does, if the next operand has its shape.
+    """
 
     field: str
     shape: Shape = Shape.VALUE
-    optional: bool = attrs.field(default=False, kw_only=True)
+    optional: bool = False
     # The forms that have it.
-    when: Callable[[Form], bool] = attrs.field(default=lambda form: True, kw_only=True)
+    when: Callable[[Form], bool] = lambda form: True
     # The operands that follow an address inside its brackets.
-    inner: tuple["Slot", ...] = attrs.field(default=(), kw_only=True)
+    inner: tuple["PtxSlot", ...] = ()
     # The registers that one name of a vector stands for, or the plain operands that a sequence is spread over.
-    length: Length | None = attrs.field(default=None, kw_only=True)
+    length: Length | None = None
     # For a qualifier that is written as an immediate: the value that each code stands for.
-    codes: Mapping[int, object] | None = attrs.field(default=None, kw_only=True)
+    codes: Mapping[int, object] | None = None
     # The immediates that ptxas takes, if not all that fit.
-    immediates: range | None = attrs.field(default=None, kw_only=True)
+    immediates: range | None = None
     # Whether ptxas refuses an immediate, or a vector that holds nothing else.
-    needs_register: bool = attrs.field(default=False, kw_only=True)
+    needs_register: bool = False
     # Whether ptxas also takes it as a vector of one, as in {r}.
-    may_be_braced: bool = attrs.field(default=False, kw_only=True)
+    may_be_braced: bool = False
     # What is written if the field is absent.
-    absent: str | None = attrs.field(default=None, kw_only=True)
+    absent: str | None = None
 
 
-@attrs.frozen
-class Either:
-    """An operand whose shape decides a trait."""
+class Either(NamedTuple):
+    """An operand that has one of two shapes, which decides a trait: `a` or `[a]` in an MMA, for example."""
 
     trait: str
-    if_false: Slot
-    if_true: Slot
+    if_false: PtxSlot
+    if_true: PtxSlot
 
 
-@attrs.frozen
-class Synonym:
-    """A modifier that is read but never written. It may need a feature, perhaps in place of another."""
+class Synonym(NamedTuple):
+    """Another spelling of some traits, read but never written. It may need a feature, perhaps in place of another."""
 
     text: str
     sets: Traits
@@ -64,14 +65,16 @@ class Synonym:
 
 @attrs.frozen(eq=False)
 class Ptx:
-    """`name` comes first. `modifiers` are written in order, and read in any that keeps state spaces in theirs.
+    """The PTX syntax of a family.
 
-    Where families share a name, `marks` tells them apart: each is a list of modifiers that only this one has.
+    The opcode is `name` and then the `modifiers`. Those are written in order, and read in any order that keeps the
+    destination's state space first. Where families share a name, each of the `marks` is a list of modifiers that only
+    this family has.
     """
 
     name: str
     modifiers: tuple[Part, ...] = ()
-    operands: tuple[Slot | Either, ...] = ()
+    operands: tuple[PtxSlot | Either, ...] = ()
     marks: tuple[str, ...] = attrs.field(default=("",), kw_only=True)
     synonyms: tuple[Synonym, ...] = attrs.field(default=(), kw_only=True)
     # The traits that are always written, but have their default if a text leaves them out.
@@ -84,5 +87,5 @@ class Ptx:
     slips: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
 
 
-def bracketed(field: str, *inner: Slot, optional: bool = False) -> Slot:
-    return Slot(field, Shape.ADDRESS, inner=inner, optional=optional)
+def bracketed(field: str, *inner: PtxSlot, optional: bool = False) -> PtxSlot:
+    return PtxSlot(field, Shape.ADDRESS, inner=inner, optional=optional)

@@ -4,7 +4,7 @@ import re
 from array import array
 from typing import NamedTuple
 
-from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.ir.cfg import Cfg
 from gpudesc.syntax.llvm import NAME, Typed
 from gpudesc.syntax.texts import Texts
 
@@ -19,7 +19,7 @@ _ENDS_BLOCK = ("br ", "switch ", "ret", "unreachable", "indirectbr ", "invoke ",
 
 
 class Cases(NamedTuple):
-    """An edge of a switch is taken if `chooser` is one of `values`; the default edge if it is none of them."""
+    """The condition of a switch's edge: `chooser` is one of `values`, or for the default edge none of them."""
 
     chooser: Typed
     values: list[int]
@@ -27,7 +27,7 @@ class Cases(NamedTuple):
 
 
 class SsaBody:
-    """Instructions are kept in columns, because a long kernel has hundreds of thousands."""
+    """The text of one LLVM function. It is kept in parallel arrays, since a long kernel has very many instructions."""
 
     def __init__(self, header: str = "", line: int = 0) -> None:
         self.header, self.line = header, line
@@ -66,11 +66,11 @@ class SsaBody:
         index = self.defined.get(name)
         return index if index is not None and index < len(self.lines) else None
 
-    def flow(self) -> Flow | None:
-        """None if a branch leads to a block without a label."""
+    def cfg(self) -> Cfg | None:
+        """The control-flow graph, or None if a branch leads to a label that the text lacks."""
         if not all(name in self.labels for names in self._targets for name in names):
             return None
-        return Flow([[self.labels[name] for name in names] for names in self._targets])
+        return Cfg([[self.labels[name] for name in names] for names in self._targets])
 
     def branch_on(self, source: int, target: int) -> tuple[str, bool] | None:
         """The predicate that decides an edge, and whether it must hold for the edge to be taken."""
@@ -82,7 +82,7 @@ class SsaBody:
         return self._conditions[source], leads_there[0]
 
     def cases_on(self, source: int, target: int) -> Cases | None:
-        """What a short switch that decides an edge asks of its value."""
+        """The condition of an edge that leaves a switch, unless the switch has too many cases."""
         if source not in self._switches:
             return None
         chooser, values = self._switches[source]

@@ -1,4 +1,4 @@
-"""Cuts an LLVM IR file into functions, and finds their targets and source positions."""
+"""The entry point of the LLVM front end: it cuts a module into functions, with their targets and source lines."""
 
 import functools
 import math
@@ -9,7 +9,7 @@ from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 from gpudesc.ptx.locations import DEEPEST_INLINING
 from gpudesc.scan.frontends.llvm.body import SsaBody
-from gpudesc.scan.frontends.llvm.declarations import Variables, plain_name, read_parameters
+from gpudesc.scan.frontends.llvm.declarations import GlobalVariables, plain_name
 from gpudesc.scan.frontends.llvm.values import SsaValues
 from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
 from gpudesc.syntax.llvm import NAME, unescape
@@ -30,8 +30,8 @@ _OWN_CALL = re.compile(
 _TOP_LEVEL = ("@", "!", "%", "$", "^", "declare", "attributes", "target", "source_filename", "module", "uselistorder")
 
 
-class _Sources:
-    """Follows `!dbg` to a file and line. Nodes are indexed on first use, by where they lie in the text."""
+class _DebugLocations:
+    """Follows an instruction's `!dbg` to a file and line. The metadata is indexed on first use."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -47,7 +47,7 @@ class _Sources:
         return match and (match[1] or match[2])
 
     def of(self, instruction: str) -> list[str]:
-        """The line, and those of the calls that it was inlined through."""
+        """An instruction's source line, and then those of the calls that it was inlined through."""
         attached = re.search(r"!dbg !(\d+)", instruction)
         location, sources = attached[1] if attached else None, []
         for _ in range(DEEPEST_INLINING):
@@ -61,15 +61,18 @@ class _Sources:
 
 
 class LlvmModule:
-    """Instructions outside any function, as in a pasted fragment, form a last one without a name."""
+    """The text of one LLVM module, which begins on `first_line` of its file.
+
+    Instructions outside any function, as in a pasted fragment, form a last function without a name.
+    """
 
     def __init__(self, text: str, first_line: int = 1) -> None:
         self._text, self._first_line = text, first_line
         self._attributes = dict(_ATTRIBUTES.findall(text))
-        self._variables, self._sources = Variables(text), _Sources(text)
+        self._variables, self._sources = GlobalVariables(text), _DebugLocations(text)
 
     def functions(self) -> Iterator[Function]:
-        return map(self._lift, self._bodies(logical_lines(self._text, 0, self._first_line)))
+        return map(self._lift, self._bodies(logical_lines(self._text, self._first_line)))
 
     def _lift(self, body: SsaBody) -> Function:
         attributes = body.header + "".join(self._attributes.get(group, "") for group in _GROUP.findall(body.header))
@@ -80,15 +83,15 @@ class LlvmModule:
             sites=values.sites(self._sources.of),
             target=cpu[1] if cpu else None,
             cluster=math.prod(map(int, cluster.groups("1"))) if cluster else None,
-            parameters=[parameter.name for parameter, _ in read_parameters(body.header).values()],
+            parameters=[parameter.name for parameter, _ in values.parameters.values()],
             frame=functools.partial(self._frame, body),
             stores=values.stores,
-            joins=lambda: values.joins,
+            control_flow=lambda: values.control,
         )
 
     def _frame(self, body: SsaBody) -> Frame:
         """The back end may reorder static variables, so the order is known only if there is at most one."""
-        is_whole = "ptx_kernel" in body.header and not body.texts.match(_OWN_CALL)
+        is_whole = "ptx_kernel" in body.header and not body.texts.matches(_OWN_CALL)
         shared = self._variables.shared_in(body.texts)
         static = [symbol for symbol in shared if not symbol.is_dynamic]
         return Frame(is_whole, shared, is_whole and len(static) <= 1 and all(symbol.size for symbol in static))
@@ -115,7 +118,7 @@ class LlvmModule:
         yield loose
 
     def _lacks_attributes(self, header: str) -> bool:
-        """Attribute groups follow the functions. A pasted fragment may leave them out, but a whole module may not."""
+        """Whether a whole module ends before a function's attribute groups. A pasted fragment may leave them out."""
         is_whole = "source_filename" in self._text[:4096]
         return is_whole and any(group not in self._attributes for group in _GROUP.findall(header))
 

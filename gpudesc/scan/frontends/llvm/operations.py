@@ -1,11 +1,11 @@
-"""What LLVM's integer instructions, intrinsics and constant expressions compute."""
+"""Lifts LLVM's integer instructions, intrinsics and constant expressions."""
 
 import re
 from collections.abc import Callable
 
 from gpudesc.scan.frontends.llvm.types import WIDEST, bytes_of, element_of, is_too_wide, lane_width, space_of, width_of
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
-from gpudesc.scan.ir.leaves import CallResult, Constant, Load, Missing, SpecialRegister, Unfollowed
+from gpudesc.scan.ir.leaves import CallResult, LoadedValue, Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import COMPARISONS, WHOLE_WARP, Op
 from gpudesc.syntax.brackets import split_list
@@ -41,7 +41,7 @@ def _register_name(intrinsic: str) -> str:
     return intrinsic.partition(_SPECIAL_REGISTER)[2].replace("cluster.", "cluster_")
 
 
-class Operations:
+class LlvmOperations:
     """Lifts the operations of one function. `read` gives the node for an operand."""
 
     def __init__(self, graph: Graph, read: Callable[[Typed], Node]) -> None:
@@ -64,7 +64,7 @@ class Operations:
         return self.instruction(opcode, parts, width)
 
     def instruction(self, opcode: str, parts: list[str], width: int) -> Node:
-        """`parts` is the text after the opcode, split at its commas."""
+        """The node for an instruction. `parts` is the text after the opcode, split at its commas."""
         lifted = self._instruction(opcode, [_FLAGS.sub("", parts[0]), *parts[1:]], width)
         return lifted or self._graph.node(Unfollowed(opcode), width)
 
@@ -74,9 +74,7 @@ class Operations:
         scalars = all(kind.startswith("i") and width_of(kind) < WIDEST for kind, _ in call.arguments)
         arguments = [self._read(argument) for argument in call.arguments[:4]] if scalars and not member else []
         match call.callee.split("."), arguments:
-            case ["@llvm", "nvvm", "shfl", "sync", "idx", *_], [_, value, lane, Node(op=Constant(clamp))] if (
-                clamp == WHOLE_WARP
-            ):
+            case ["@llvm", "nvvm", "shfl", "sync", "idx", *_], [_, value, lane, clamp] if clamp.constant == WHOLE_WARP:
                 return graph.node(Op.SHUFFLE, value.width, value, lane)
             case ["@llvm", "nvvm", "mapa", *_], _ if call.arguments:
                 return graph.in_other_cta(self._read(call.arguments[0]))
@@ -124,7 +122,8 @@ class Operations:
             case "getelementptr", [kind, base, *indexes] if not base.startswith("<"):
                 return self._element_address(kind, read(typed(base)), [typed(index) for index in indexes])
             case "load", [_, pointer, *_]:
-                return graph.node(Load(space_of(pointer)), width, graph.later(ADDRESS_WIDTH, self._pointer, pointer))
+                address = graph.later(ADDRESS_WIDTH, self._pointer, pointer)
+                return graph.node(LoadedValue(space_of(pointer)), width, address)
         return None
 
     def _pointer(self, text: str) -> Node:
@@ -146,6 +145,7 @@ class Operations:
         return graph.extend(node, width, signed=opcode == "sext")
 
     def _element_address(self, kind: str, address: Node, indexes: list[Typed]) -> Node | None:
+        """The address that a getelementptr computes, if it steps only through arrays of known size."""
         graph = self._graph
         for index in indexes:
             size = bytes_of(kind)

@@ -1,11 +1,11 @@
-"""Lifts the functions of a PTX module for the checks."""
+"""The entry point of the PTX front end: it turns each function of a module into a `Function`."""
 
 import functools
 import re
 from collections.abc import Iterator
 
 from gpudesc.ptx.module import Definition, definitions_in
-from gpudesc.scan.frontends.ptx.registers import Registers
+from gpudesc.scan.frontends.ptx.registers import PtxRegisters
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, Graph
 from gpudesc.scan.ir.leaves import ParameterAddress
 from gpudesc.scan.ir.nodes import Node
@@ -16,13 +16,13 @@ _CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
 
 
 class PtxModule:
-    """A PTX text that begins on `first_line` of its file."""
+    """The text of one PTX module, which begins on `first_line` of its file."""
 
     def __init__(self, text: str, first_line: int = 1) -> None:
         self._text, self._first_line = text, first_line
 
     def functions(self) -> Iterator[Function]:
-        # The functions that have no instruction of interest and no shared memory, and call none that has.
+        # The functions whose calls do not matter: neither they nor their callees have a site or shared memory.
         harmless = set(HARMLESS_CALLS)
         for definition in definitions_in(self._text, self._first_line):
             if not definition.header.is_kernel and _is_harmless(definition, harmless):
@@ -40,7 +40,7 @@ def _lifted(definition: Definition, harmless: set[str]) -> Function:
             return graph.parameter(ParameterAddress(header.parameters[name], name), ADDRESS_WIDTH)
         return None
 
-    registers = Registers(graph, definition.body, address_of, header.parameters)
+    registers = PtxRegisters(graph, definition.body, address_of, header.parameters)
     return Function(
         name=header.name,
         sites=registers.sites(definition.sources_of),
@@ -50,7 +50,7 @@ def _lifted(definition: Definition, harmless: set[str]) -> Function:
         parameters=list(header.parameters),
         frame=functools.partial(_frame, definition, harmless),
         stores=registers.stores,
-        joins=lambda: registers.joins,
+        control_flow=lambda: registers.control,
     )
 
 

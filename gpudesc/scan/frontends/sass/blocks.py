@@ -1,4 +1,4 @@
-"""The basic blocks of one function, and the subroutines that it calls."""
+"""The basic blocks and control-flow graph of one SASS function, and the subroutines that it calls."""
 
 import bisect
 import functools
@@ -6,28 +6,29 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpudesc.scan.frontends.sass.instructions import GAP, Instructions
-from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.frontends.sass.instructions import MISSING_LINE, Instructions
+from gpudesc.scan.ir.cfg import Cfg
 
 _JUMPS = ("BRA", "BRX", "JMP", "JMX", "CALL", "RET", "EXIT", "BPT.TRAP", "KILL")
 _ENDS = ("RET", "EXIT", "BPT.TRAP", "KILL")
-_TARGET = re.compile(r"`\(([^)]++)\)|(0x[0-9a-f]++)")
+_BRANCH_TARGET = re.compile(r"`\(([^)]++)\)|(0x[0-9a-f]++)")
 _TABLE = re.compile(r'BRANCH_TARGETS ([^"]++)"')
 # The most instructions in the loop with which ptxas gives each lane its turn at a uniform instruction.
 _LONGEST_TURN = 64
 
 
 class Jump(NamedTuple):
-    """`targets` are instructions. If it `may_pass`, the next instruction may follow instead."""
+    """Where a jump leads: `targets` are indexes of instructions. If it `may_pass`, it may fall through instead."""
 
     targets: tuple[int, ...]
     may_pass: bool
 
 
 class Blocks:
-    """Block 0 is empty. From it, with no register known, control goes wherever unseen code may send it.
+    """Cuts a function into basic blocks.
 
-    `calls` has the instructions that each call may run, or None if those are not in the text.
+    Block 0 is an empty entry. It leads to the first instruction, to each subroutine, and to wherever code that is not
+    in the text may jump. `calls` has the instructions that each call may run, or None if those are not in the text.
     """
 
     def __init__(self, code: Instructions, *, may_be_partial: bool) -> None:
@@ -35,7 +36,7 @@ class Blocks:
         self.jumps: dict[int, Jump] = {}
         self.calls: dict[int, frozenset[int] | None] = {}
         self.lacks_a_target = False
-        self._has_unseen_jumps = may_be_partial or GAP in code.opcodes
+        self._has_unseen_jumps = may_be_partial or MISSING_LINE in code.opcodes
         self._callees: dict[int, int] = {}
         self._slow_paths: set[int] = set()
         for index, opcode in enumerate(code.opcodes):
@@ -46,7 +47,7 @@ class Blocks:
         leaders = {0, *self._callees.values(), *self._slow_paths}
         for index, jump in self.jumps.items():
             leaders.update(jump.targets, (index + 1,))
-        self.starts = [0, *sorted(leaders - {len(code)})]
+        self.block_starts = [0, *sorted(leaders - {len(code)})]
 
     def _read(self, index: int, opcode: str) -> None:
         code = self._code
@@ -69,7 +70,7 @@ class Blocks:
             self.jumps[index] = Jump(tuple(target for target in targets if target is not None), is_guarded)
 
     def _target(self, operands: tuple[str, ...]) -> int | None:
-        named = _TARGET.fullmatch(operands[-1]) if operands else None
+        named = _BRANCH_TARGET.fullmatch(operands[-1]) if operands else None
         return self._code.index_of(named[1] or named[2]) if named else None
 
     def _read_branch(self, index: int, opcode: str, *, may_pass: bool) -> None:
@@ -84,12 +85,12 @@ class Blocks:
             self.jumps[index] = Jump((target,), may_pass)
 
     def _is_turn(self, start: int, end: int) -> bool:
-        """Whether a loop only elects one lane after another. Each lane runs it once, so it is no loop for us."""
+        """Whether a loop only elects one lane after another. Each lane runs its body once, so it is read as no loop."""
         opcodes = self._code.opcodes[start:end] if end - start < _LONGEST_TURN else []
         return "ELECT" in opcodes and not any(opcode.startswith(_JUMPS) for opcode in opcodes)
 
     def _settle_calls(self) -> None:
-        """ptxas also uses a call that never returns as a jump."""
+        """Find what each call may run. One that never returns is a jump, for which ptxas also uses CALL."""
         code = self._code
         entries = set(self._callees.values())
         returning = {
@@ -104,7 +105,7 @@ class Blocks:
                 self.jumps[index] = Jump((entry,), code.guards[index] is not None)
 
     def _run_from(self, entry: int) -> set[int]:
-        """The instructions that can follow one, if every call returns."""
+        """The instructions that can run from `entry` on, without those of the subroutines that they call."""
         found, waiting = set[int](), [entry]
         while waiting:
             start = waiting.pop()
@@ -120,6 +121,7 @@ class Blocks:
         return found
 
     def _with_callees(self, entry: int) -> frozenset[int] | None:
+        """The instructions of a subroutine and of all that it calls, or None if some are not in the text."""
         found, waiting = set[int](), {entry}
         while waiting:
             found |= self._run_from(waiting.pop())
@@ -134,11 +136,11 @@ class Blocks:
         return [index + 1, *jump.targets] if passes else list(jump.targets)
 
     def block_of(self, index: int) -> int:
-        return bisect.bisect_right(self.starts, index) - 1
+        return bisect.bisect_right(self.block_starts, index) - 1
 
     def end_of(self, block: int) -> int:
         """The index after a block's last instruction."""
-        return self.starts[block + 1] if block + 1 < len(self.starts) else len(self._code)
+        return self.block_starts[block + 1] if block + 1 < len(self.block_starts) else len(self._code)
 
     def branch_on(self, source: int, target: int) -> tuple[int, bool] | None:
         """The conditional jump that decides an edge, and whether it is taken."""
@@ -146,21 +148,21 @@ class Blocks:
         jump = self.jumps.get(index)
         if not (jump and jump.may_pass):
             return None
-        jumps, passes = self.starts[target] in jump.targets, target == source + 1
+        jumps, passes = self.block_starts[target] in jump.targets, target == source + 1
         return (index, jumps) if jumps != passes else None
 
     def is_on_slow_path(self, index: int) -> bool:
-        """Whether an instruction is ptxas's copy of another, for a warp that has diverged."""
-        return bool(self._slow_paths) and not self.flow.is_reachable(self.block_of(index))
+        """Whether an instruction is in the copy of some code that ptxas adds for a warp that has diverged."""
+        return bool(self._slow_paths) and not self.cfg.is_reachable(self.block_of(index))
 
     @functools.cached_property
-    def flow(self) -> Flow:
-        following = [self._blocks_at(self._after(self.end_of(block) - 1)) for block in range(1, len(self.starts))]
+    def cfg(self) -> Cfg:
+        following = [self._blocks_at(self._after(self.end_of(block) - 1)) for block in range(1, len(self.block_starts))]
         entries = self._blocks_at([0, *self._callees.values()])
         if self._has_unseen_jumps:
             entered = {block for blocks in following for block in blocks}.union(self._blocks_at(self._slow_paths))
-            entries += [block for block in range(1, len(self.starts)) if block not in entered]
-        return Flow([entries, *following])
+            entries += [block for block in range(1, len(self.block_starts)) if block not in entered]
+        return Cfg([entries, *following])
 
     def _blocks_at(self, indexes: Iterable[int]) -> list[int]:
         return [self.block_of(index) for index in indexes]

@@ -1,4 +1,4 @@
-"""What a cubin says without being disassembled: which functions matter, and what nvdisasm leaves out."""
+"""Reads a cubin without disassembling it: which functions need checking, and the facts that nvdisasm leaves out."""
 
 import io
 import math
@@ -7,13 +7,14 @@ import struct
 from typing import NamedTuple
 
 from gpudesc.findings import unreadable
-from gpudesc.scan.inputs.binaries.elf import Header, header_of, sections_of
-from gpudesc.scan.inputs.binaries.spans import Span, damaged
+from gpudesc.scan.inputs.binaries.elf import ElfHeader, header_of, sections_of
+from gpudesc.scan.inputs.binaries.spans import FileSpan, damaged
 
 # Before sm_90 there is no descriptor and no bulk copy.
 FIRST_ARCHITECTURE = 90
 
-# By the low 9 bits of an instruction. NVIDIA does not document them; the tests hold them against nvdisasm.
+# The opcodes that need checking, as the low 9 bits of an instruction. NVIDIA does not document them; the tests compare
+# them with nvdisasm.
 _OPCODES = {
     0x1B4: "UTMALDG",
     0x1B5: "UTMASTG",
@@ -32,7 +33,7 @@ _OPCODE_MASK = 0x1FF
 _INSTRUCTION_BYTES = 16
 _SYMBOL_INDEX_MASK = 0xFFFFFF
 
-_CODE, _ATTRIBUTES, _TOOL_NOTES = ".text.", ".nv.info.", ".note.nv.tkinfo"
+_CODE_PREFIX, _ATTRIBUTES_PREFIX, _TOOL_NOTES = ".text.", ".nv.info.", ".note.nv.tkinfo"
 _PTX_COPY = ".nv_debug_ptx_txt"
 # An attribute's format, its kind, and its value, which in one format is the size of a longer value that follows.
 _ATTRIBUTE = struct.Struct("<B B H")
@@ -43,6 +44,8 @@ _ARCH_OPTION = re.compile(rb"-arch[ =](sm_\d+[af]?)\b")
 
 
 class CubinFunction(NamedTuple):
+    """One function of a cubin. `cluster` is the number of CTAs that it requires, if any."""
+
     name: str
     symbol_index: int
     cluster: int | None
@@ -50,9 +53,10 @@ class CubinFunction(NamedTuple):
 
 
 class Cubin(NamedTuple):
-    """`functions` are those with an MMA, a bulk copy or a use of tensor memory. Only some cubins name a `target`.
+    """One cubin. `functions` has only those with an MMA, a bulk copy or a use of tensor memory.
 
-    `ptx` is the copy of its source that a cubin has if it was assembled with line information.
+    Only some cubins name a `target`. `ptx` is the copy of its source that a cubin has if it was assembled with line
+    information.
     """
 
     functions: list[CubinFunction]
@@ -63,7 +67,7 @@ class Cubin(NamedTuple):
 
 
 def read_cubin(data: bytes) -> Cubin:
-    file = Span.whole(io.BytesIO(data))
+    file = FileSpan.whole(io.BytesIO(data))
     header = header_of(file)
     if not header.is_cubin:
         raise damaged("a cubin has no ELF header")
@@ -71,12 +75,12 @@ def read_cubin(data: bytes) -> Cubin:
         return Cubin([], None, header.is_relocatable, architecture)
     if not header.table_offset:
         raise unreadable("the cubin has no table of sections")
-    sections = dict(sections_of(file, (_CODE, _ATTRIBUTES, _TOOL_NOTES, _PTX_COPY)))
+    sections = dict(sections_of(file, (_CODE_PREFIX, _ATTRIBUTES_PREFIX, _TOOL_NOTES, _PTX_COPY)))
     functions = []
     for section_name, section in sections.items():
-        if section_name.startswith(_CODE) and _matters(code := section.contents.read()):
-            name = section_name.removeprefix(_CODE)
-            attributes = sections.get(_ATTRIBUTES + name)
+        if section_name.startswith(_CODE_PREFIX) and _matters(code := section.contents.read()):
+            name = section_name.removeprefix(_CODE_PREFIX)
+            attributes = sections.get(_ATTRIBUTES_PREFIX + name)
             cluster = _cluster(attributes.contents) if attributes else None
             functions.append(CubinFunction(name, section.info & _SYMBOL_INDEX_MASK, cluster, code))
     notes = sections.get(_TOOL_NOTES)
@@ -86,8 +90,8 @@ def read_cubin(data: bytes) -> Cubin:
     return Cubin(functions, option[1].decode() if option else None, header.is_relocatable, architecture, ptx)
 
 
-def _architecture(header: Header) -> int:
-    """It moved from the first byte of the flags to the second with version 8 of the format."""
+def _architecture(header: ElfHeader) -> int:
+    """The SM number. It moved from the first byte of the flags to the second with version 8 of the format."""
     first, second, *_ = header.flags.to_bytes(4, "little")
     return first if header.abi_version < 8 else second
 
@@ -98,7 +102,7 @@ def _matters(code: bytes) -> bool:
     return any(halfword & _OPCODE_MASK in _OPCODES for halfword in first_halfwords)
 
 
-def _cluster(attributes: Span) -> int | None:
+def _cluster(attributes: FileSpan) -> int | None:
     rest = attributes
     while rest.size:
         value_format, kind, value = rest.unpack(_ATTRIBUTE, "a function's attribute")

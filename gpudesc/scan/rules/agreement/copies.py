@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from gpudesc.findings import rule
 from gpudesc.memory.maps.uses import copy_findings
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.rules.agreement.maps import Maps
 from gpudesc.scan.rules.agreement.uses import Fault, MapUse, Multicast
-from gpudesc.scan.values.affine.places import lowest, variable_of
-from gpudesc.scan.values.bits.fields import WORD
+from gpudesc.scan.values.affine.addresses import lowest, variable_of
 from gpudesc.scan.values.facts import Facts
 
 MULTICAST = rule("kernel.multicast", "9.7.10.28.5.2", "A multicast mask names only CTAs that the cluster has")
@@ -30,7 +30,7 @@ def map_faults(uses: Sequence[MapUse], maps: Maps, facts: Facts) -> Iterator[Fau
         known = maps.at(use.tensor_map)
         if not (known.type or known.swizzle):
             continue
-        first = facts.forms.algebra.known_bits(use.first_coordinate().modulo(WORD), WORD)
+        first = facts.affine.algebra.known_bits(use.first_coordinate().modulo(WORD), WORD)
         # An address in a variable is compared with its alignment and with the MMAs, which say more.
         address = use.address.value if use.address and not variable_of(use.address, facts.layout) else None
         for finding in copy_findings(known, use.draft, first, facts.target, address):
