@@ -1,6 +1,6 @@
 """How messages spell lists, bit ranges and the user's own text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def one_of(items: Iterable[object], joiner: str = "or") -> str:
@@ -68,3 +68,10 @@ def quote(value: object, limit: int = 60) -> str:
     text = str(value) if isinstance(value, str) else repr(value)
     text = printable(text if len(text) <= limit else text[: limit - 3] + "...")
     return f"'{text}'" if isinstance(value, str) else text
+
+
+def warps_in_words(warps: Sequence[int]) -> str:
+    """Such as "warps 0-3 and 8"."""
+    runs = runs_of(sum(1 << warp for warp in set(warps)))
+    spans = [str(low) if low == high else f"{low}-{high}" for low, high in runs]
+    return f"warp{'s' * (len(set(warps)) > 1)} {one_of(spans, 'and')}"

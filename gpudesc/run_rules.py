@@ -4,6 +4,7 @@ from gpudesc.findings import rule
 
 UNMODELLED = rule("run.unmodelled", "gpudesc", "A run meets only instructions and modifiers that it can execute")
 LIMIT = rule("run.limit", "gpudesc", "A cluster ends within the limit on steps")
+INCONCLUSIVE = rule("run.inconclusive", "gpudesc", "A run ends, and a guessed launch reaches an MMA or a copy")
 TRAP = rule("run.trap", "9.7.22", "No thread traps or fails an assertion")
 HANG = rule("run.hang", "9.7.15", "Whatever a warp waits for happens in the end")
 ADDRESS = rule("run.address", "6.4.1", "An access is aligned, and lies in an array, a variable or an allocation")

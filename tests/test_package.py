@@ -16,7 +16,7 @@ from tests.support import DATA, ROOT
 
 LAYERS = [
     "lazy phrases findings arguments enums targets swizzles places pickles",
-    "bits",
+    "bits run_rules",
     "syntax",
     "pastes ptx",
     "descriptors",
@@ -25,7 +25,7 @@ LAYERS = [
     "intrinsics",
     "memory",
     "scan",
-    "samples",
+    "run samples",
     "render export arrays testing",
     "__init__",
     "cli __main__",

@@ -79,8 +79,11 @@ class Console:
 
     def count(self, findings: Iterable[Finding]) -> None:
         """Set the exit status to 1 if any of the findings fails the command."""
-        if not self.status and any(finding.severity in self._failing for finding in findings):
+        if not self.status and self.fails_for(findings):
             self.status = FOUND_ERROR
+
+    def fails_for(self, findings: Iterable[Finding]) -> bool:
+        return any(finding.severity in self._failing for finding in findings)
 
     def complain(self, findings: Iterable[Finding], where: str = "") -> None:
         """Print findings to standard error, because they are not the command's result."""

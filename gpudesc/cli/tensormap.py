@@ -9,7 +9,7 @@ import click
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
 from gpudesc.cli.maps import MapPrinter, Use, checked, maps_in, only_map, show_difference
 from gpudesc.cli.operand_options import INTEGERS
-from gpudesc.findings import ARGUMENT, bad_argument
+from gpudesc.findings import ARGUMENT, DescriptorError, bad_argument
 from gpudesc.intrinsics import parse
 from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, TiledMap
 from gpudesc.memory.dumps.driver_results import with_result
@@ -92,6 +92,16 @@ def command(
     printer = MapPrinter(console)
     printer.show(checked(report, uses, target) for report in reports)
     printer.finish()
+
+
+def map_from_options(arguments: list[str], target: str | None) -> TensorMap:
+    """The legal map that some of this command's options describe, for another command's --map."""
+    given = command.make_context("tensormap", arguments).params
+    fields = {name: value for name, value in given.items() if value not in (None, False, ())}
+    report = _from_options({name: value for name, value in fields.items() if name not in ("target", "file")}, target)
+    if not report.tensor_map:
+        raise DescriptorError(report.findings)
+    return report.tensor_map
 
 
 def _class_and_call(options: Set[str]) -> tuple[type[TensorMap], Call]:

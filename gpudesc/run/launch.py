@@ -17,6 +17,7 @@ from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.arguments import as_array, parameter_block
 from gpudesc.run.machine.grid import Grid, shared_end
 from gpudesc.run.machine.memory import GlobalMemory
+from gpudesc.run.observer import Observer
 from gpudesc.run.ops.building import build
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.program.module import Module
@@ -53,19 +54,53 @@ def run(
     the only one. `shared` is the dynamic shared memory in bytes. A cluster may take at most `steps` steps.
     Without `checks`, nothing looks for races, layout faults or reads of what was never written.
     """
-    if not is_sequence(args) or hasattr(args, "shape"):
+    if not isinstance(args, Sequence) or isinstance(args, str | bytes):
         raise bad_argument(f"args is {quote(args)}, must be a list with a value for each parameter")
-    module = Module(*_text_and_name(ptx), GlobalMemory())
-    program = Kernel(module, module.kernel(kernel), build)
-    shape = shape_of(program, grid, block, cluster, shared)
+    program = Program(*_text_and_name(ptx))
     named = memory if isinstance(memory, Mapping) else {f"memory[{place}]": each for place, each in enumerate(memory)}
-    parameters = parameter_block(program, list(args), module.memory)
     for name, value in named.items():
         if (array := as_array(value, name)) is None:
             raise bad_argument(f"{name} is {quote(value)}, must be an array")
-        module.memory.add(array, name)
-    with Progress(program.name) as progress:
-        return Grid(program, shape, parameters, to_integer(steps, "steps"), progress, checks=checks).run()
+        program.memory.add(array, name)
+    options = {"grid": grid, "block": block, "cluster": cluster, "shared": shared, "steps": steps}
+    return program.launch(program.kernel(kernel), args, checks=checks, **options)  # type: ignore[arg-type]
+
+
+class Program:
+    """A module that can be launched many times. Its kernels are decoded once, and its variables keep their values.
+
+    Several programs may share one `memory`. The arrays among a launch's arguments are in it only during that launch.
+    """
+
+    def __init__(self, text: str, name: str, memory: GlobalMemory | None = None) -> None:
+        self.text, self.memory = text, memory or GlobalMemory()
+        self.module = Module(text, name, self.memory)
+        self._kernels: dict[str, Kernel] = {}
+
+    def kernel(self, name: str | None = None) -> Kernel:
+        definition = self.module.kernel(name)
+        if definition.header.name not in self._kernels:
+            self._kernels[definition.header.name] = Kernel(self.module, definition, build)
+        return self._kernels[definition.header.name]
+
+    def launch(
+        self,
+        kernel: Kernel,
+        args: Sequence[object],
+        *,
+        grid: Sizes,
+        block: Sizes | None = None,
+        cluster: Sizes | None = None,
+        shared: SupportsIndex = 0,
+        steps: SupportsIndex = STEP_LIMIT,
+        checks: bool = True,
+        observer: Observer | None = None,
+    ) -> RunResult:
+        """As `run`."""
+        shape, most_steps = shape_of(kernel, grid, block, cluster, shared), to_integer(steps, "steps")
+        with self.memory.for_one_launch(), Progress(kernel.name) as progress:
+            parameters = parameter_block(kernel, list(args), self.memory)
+            return Grid(kernel, shape, parameters, most_steps, progress, checks=checks, observer=observer).run()
 
 
 def _text_and_name(ptx: object) -> tuple[str, str]:

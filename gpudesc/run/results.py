@@ -3,8 +3,9 @@
 import attrs
 
 from gpudesc.findings import Finding
+from gpudesc.pictures.canvas import escaped
+from gpudesc.pictures.runs import Picture, run_svg
 from gpudesc.places import PlacedFinding
-from gpudesc.run.pictures import Picture
 from gpudesc.run_rules import UNMODELLED
 
 
@@ -28,6 +29,23 @@ class RunResult:
     @property
     def findings(self) -> tuple[Finding, ...]:
         return tuple(each.finding for each in self.placed)
+
+    @property
+    def summary(self) -> str:
+        """Such as "finished, and reached 6 of 6 MMAs and copies"."""
+        return f"{'finished' if self.finished else 'stopped'}, and reached {self.reached} of {self.reachable} MMAs and copies"
+
+    def to_svg(self) -> str:
+        """A picture of each layout fault, race and hang."""
+        return run_svg(self.pictures)
+
+    def __str__(self) -> str:
+        lines = (f"{each.place.users_source or each.place.label()}: {each.finding}" for each in self.placed)
+        return "\n".join([f"{self.kernel} {self.summary}", *lines])
+
+    def _repr_html_(self) -> str:
+        text = "\n".join(map(escaped, str(self).split("\n")))
+        return f'<pre style="white-space:pre-wrap">{text}</pre>' + (self.to_svg() if self.pictures else "")
 
 
 class Stop(Exception):

@@ -52,17 +52,17 @@ def check_encoder(
     if to_integer(examples, "examples") < 1:
         raise bad_argument(f"examples is {examples}, must be at least 1")
     source = Descriptors(cls, {"target": format_of(to_class(cls)).default_target, **constraints})
-    problems = [_simplest_complaint(source.legal, functools.partial(_disagreement, encoder), examples, seed)]
+    problems = [simplest_complaint(source.legal, functools.partial(_disagreement, encoder), examples, seed)]
     if refuses:
         for rule in chosen_rules(None if refuses is True else refuses, source.rules(by_fields=True)):
             build = functools.partial(source.illegal, rule=rule, by_fields=True)
             complaint = functools.partial(_acceptance, encoder, cls)
-            problems.append(_simplest_complaint(build, complaint, max(examples // 10, 20), seed))
+            problems.append(simplest_complaint(build, complaint, max(examples // 10, 20), seed))
     if any(problems):
         raise AssertionError("\n\n".join(filter(None, problems)))
 
 
-def _simplest_complaint(
+def simplest_complaint(
     build: Callable[[Chooser], Case], complaint: Callable[[Case], str | None], examples: int, seed: int
 ) -> str | None:
     """Search for a case that `complaint` objects to, shrink it, and return the objection."""

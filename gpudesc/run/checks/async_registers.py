@@ -113,7 +113,7 @@ class WgmmaRegisters:
         if self.reports.is_first(IN_FLIGHT.name, what):
             queue = self.clocks.agent_of(int(party.stamps[0]))
             message = f"this {what} while the wgmma on line {self.kernel.line_of(party.pc)} may still be running"
-            commit = "wgmma.commit_group and " * (queue.committed < party.stamps[0] & ~NOTHING)
+            commit = "wgmma.commit_group and " if queue.committed < party.stamps[0] & ~NOTHING else ""
             hint = f"Put {commit}a wgmma.wait_group whose count covers that wgmma before this."
             self.reports.add(IN_FLIGHT.error(message, hint), strand, pc, strand.threads.only(party.threads.bits).first)
 

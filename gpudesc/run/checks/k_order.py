@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudesc.findings import Finding
+from gpudesc.run.checks.layouts import Misfit
 from gpudesc.run.checks.origins import ACCUMULATOR, origin_name
 from gpudesc.run.machine.memory import GlobalMemory
 from gpudesc.run.values import Array
@@ -26,7 +27,14 @@ class AlongK(NamedTuple):
             known, across = origins[:2], int(origins[1, 0] - origins[0, 0])
         else:
             line, known, across = origins[:, 0], origins[:, :1], 0
-        return cls(line.ravel(), across) if 0 < known.min() and known.max() < ACCUMULATOR else None
+        return cls(line.ravel(), across) if known.min() > 0 and known.max() < ACCUMULATOR else None
+
+    def first_out_of_order(self) -> Misfit | None:
+        """For an MN-major operand, in which each k is a row."""
+        step = int(np.abs(np.diff(self.origins)).min())
+        expected = self.origins[0] + step * np.arange(len(self.origins))
+        k = int((self.origins != expected).argmax())
+        return Misfit(k, 0, int(self.origins[k]), int(expected[k])) if k else None
 
     def elements_after(self, earlier: "AlongK") -> int | None:
         """How far along K this slice lies from an earlier one. None if it is no later or earlier part of the same rows."""

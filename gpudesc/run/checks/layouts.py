@@ -9,10 +9,10 @@ from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding
 from gpudesc.geometry.storage import CHUNK
+from gpudesc.pictures.runs import LayoutFault
 from gpudesc.run.checks.origins import Origins, origin_name
 from gpudesc.run.checks.written_layouts import RowLayout, written_layout
 from gpudesc.run.machine.ctas import Cta
-from gpudesc.run.pictures import LayoutFault
 from gpudesc.run.values import Array
 from gpudesc.run_rules import LAYOUT
 from gpudesc.swizzles import ATOMS, LINE
@@ -59,6 +59,12 @@ class TileRead(NamedTuple):
     element_bits: int
     reading: Reading | None = None
 
+    def is_written_otherwise(self, origins: Origins) -> bool:
+        """Whether the tile is a strided slice under another swizzle."""
+        read = RowLayout.of(self.swizzle, self.start)
+        written = written_layout(origins, self.start, read.width)
+        return bool(written and written.mask and written != read)
+
     def fault(self, origins: Origins, misfit: Misfit, part_size: int, writer: str) -> tuple[Finding, LayoutFault]:
         """`writer` is such as "line 40"."""
         byte, memory = misfit.part * part_size, self.cta.cluster.grid.memory
@@ -93,7 +99,7 @@ class TileRead(NamedTuple):
             return f"Give the map swizzle {swizzle} and a box {written.width} bytes wide. Or {rewrite.lower()}."
         step = ATOMS[swizzle].size
         try:
-            right = attrs.evolve(self.reading.to_descriptor(), swizzle=swizzle, stride_byte_offset=step)  # type: ignore[call-arg]
+            right = attrs.evolve(self.reading.to_descriptor(), swizzle=swizzle, stride_byte_offset=step)  # type: ignore[misc]
         except DescriptorError:
             return f"{rewrite}."
         return f"Read it with swizzle {swizzle} and SBO {step}: {right.pack():#018x}. Or w{rewrite[1:]}."

@@ -13,7 +13,7 @@ from gpudesc.memory.map_enums import DataType
 from gpudesc.memory.maps.uses import OPERAND
 from gpudesc.run.checks.clocks import Party, pc_of
 from gpudesc.run.checks.k_order import AlongK, disagreement
-from gpudesc.run.checks.layouts import TileRead, first_misfit
+from gpudesc.run.checks.layouts import Misfit, TileRead, first_misfit
 from gpudesc.run.checks.ordering import Ordering
 from gpudesc.run.checks.origins import ACCUMULATOR, Origins, origin_name
 from gpudesc.run.checks.unread import UnreadBytes
@@ -24,6 +24,7 @@ from gpudesc.run_rules import K_ORDER, LAYOUT, UNREAD, UNWRITTEN
 
 # A layout's fault shows at once, so each instruction has its layouts checked only so many times in a launch.
 LAYOUT_CHECKS = 64
+_SUSPECTS = "the box, the descriptor's start, LBO and SBO, and the MMA's shape"
 _FLOAT_MAPS = {DataType.F16: ElementType.F16, DataType.BF16: ElementType.BF16}
 
 Slices = tuple[AlongK, AlongK]
@@ -111,7 +112,17 @@ class Operands:
         )
         if not self._is_strided(party, tile, origins):
             return None
-        return AlongK.of(origins, operand.shape.k, element.bits, is_k_major=is_k_major)
+        along = AlongK.of(origins, operand.shape.k, element.bits, is_k_major=is_k_major)
+        # Under the wrong swizzle, the rows of an MN-major tile can come out whole but shuffled.
+        if (
+            along
+            and not is_k_major
+            and (misfit := along.first_out_of_order())
+            and tile.is_written_otherwise(contents.origins)
+        ):
+            self._report_layout(party, tile, origins, misfit)
+            return None
+        return along
 
     def check_stored_box(self, party: Party, cta: Cta, chunks: Array, swizzle: Swizzle, element_bits: int) -> None:
         """What a TMA store takes from accumulators must be a strided slice of them. Other kernels shuffle on purpose."""
@@ -123,6 +134,10 @@ class Operands:
     def _is_strided(self, party: Party, tile: TileRead, origins: Array) -> bool:
         if not (misfit := first_misfit(origins)):
             return True
+        self._report_layout(party, tile, origins, misfit)
+        return False
+
+    def _report_layout(self, party: Party, tile: TileRead, origins: Array, misfit: Misfit) -> None:
         in_chunk = origins.shape[1] // tile.chunks.shape[1]
         chunk, firsts = tile.chunks[misfit.row, misfit.part // in_chunk], origins[:, ::in_chunk]
         stamp = int(self.ordering.shadow(tile.cta, CHUNK).writers.get(CHUNK, chunk).max())
@@ -130,13 +145,14 @@ class Operands:
         shifts = (firsts - tile.chunks * CHUNK)[(firsts > 0) & (firsts < ACCUMULATOR)]
         is_verbatim = pc_of(stamp) not in self._map_types and len(np.unique(shifts)) == 1
         if self.reports.is_first(LAYOUT.name, (tile.name, is_verbatim)):
-            finding, picture = tile.fault(self.of(tile.cta).origins, misfit, CHUNK // in_chunk, f"line {self.kernel.line_of(pc_of(stamp))}")
+            finding, picture = tile.fault(
+                self.of(tile.cta).origins, misfit, CHUNK // in_chunk, f"line {self.kernel.line_of(pc_of(stamp))}"
+            )
             if is_verbatim:
                 finding = LAYOUT.note(
                     finding.message, f"That is right only if the array itself is swizzled. {finding.hint}"
                 )
             self.reports.add(finding, party.strand, party.pc, party.threads.first, picture)
-        return False
 
     def check_matrix(self, party: Party, name: str, origins: Array, elements_in_part: int) -> None:
         """For an A in registers or in tensor memory."""
@@ -172,7 +188,7 @@ class Operands:
             byte = part * operand.footprint.row_bytes // is_written.shape[1]
             place = cta.shared.name_of(int(operand.chunks[row, byte // CHUNK]) * CHUNK + byte % CHUNK)
             message = f"nothing has written element {byte * 8 // operand.shape.bits} of row {row} of {name}, at {place}"
-            hint = "If a copy or another warp writes it, wait for that first. Else check the descriptor's start, LBO and SBO, and the MMA's shape."
+            hint = self.ordering.history.hint_for_unwritten(party.strand.cta, party.threads.warps[0], _SUSPECTS)
             report = UNWRITTEN.note if is_padding else UNWRITTEN.error
             self.reports.add(report(message, hint), party.strand, party.pc, party.threads.first)
 

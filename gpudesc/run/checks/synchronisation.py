@@ -114,7 +114,8 @@ class Synchronisation:
         first = barrier.offset // writers.grain
         for writer in writers.numbers[first : first + MBARRIER_BYTES // writers.grain].tolist():
             if writer != stamp and self.reports.is_first(MBARRIER.name, "overwritten"):
-                message = f"{kernel.name_at(pc_of(writer))} overwrites {barrier.name}, which line {kernel.line_of(pc)} still uses"
+                user = "it completes on" if pc_of(writer) == pc else f"line {kernel.line_of(pc)} still uses"
+                message = f"{kernel.name_at(pc_of(writer))} overwrites {barrier.name}, which {user}"
                 hint = "Move the mbarriers past the end of the tiles."
                 self.reports.add_at(MBARRIER.error(message, hint), pc_of(writer), barrier.cta.name_of())
         if threads.bits & ~aware.get(strand.cta.rank, 0):

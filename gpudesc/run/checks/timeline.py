@@ -3,8 +3,8 @@
 import collections
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpudesc.pictures.runs import Moment, Timeline
 from gpudesc.run.machine.threads import Threads
-from gpudesc.run.pictures import Moment, Timeline
 
 if TYPE_CHECKING:
     from gpudesc.run.machine.ctas import Cta
@@ -27,12 +27,20 @@ class History:
     def __init__(self) -> None:
         self.events: collections.deque[Event] = collections.deque(maxlen=_REMEMBERED)
 
-    def last_wait(self, cta: "Cta", warp: int, mbarrier: tuple["Cta", int]) -> Event | None:
-        waits = (event for event in reversed(self.events) if event.is_wait and event.cta is cta)
-        return next(
-            (each for each in waits if each.mbarrier and each.mbarrier[:2] == mbarrier and warp in each.threads.warps),
-            None,
-        )
+    def last_wait(self, cta: "Cta", warp: int, mbarrier: tuple["Cta", int] | None = None) -> Event | None:
+        """A warp's last wait that passed: on any mbarrier, or on the one in this CTA at this offset."""
+        for event in reversed(self.events):
+            is_own = event.is_wait and event.cta is cta and warp in event.threads.warps
+            if is_own and event.mbarrier and mbarrier in (None, event.mbarrier[:2]):
+                return event
+        return None
+
+    def hint_for_unwritten(self, cta: "Cta", warp: int, otherwise: str) -> str:
+        wait = self.last_wait(cta, warp)
+        if wait and wait.mbarrier and wait.mbarrier[2] < 0:
+            line = cta.cluster.grid.kernel.line_of(wait.pc)
+            return f"The wait on line {line} passed at once, as parity 1 does on a new mbarrier. Its first phase has parity 0."
+        return f"If a copy or another warp writes there, wait for that first. Else check {otherwise}."
 
     def timeline(self, title: str, marked: list[tuple[Event, str]]) -> Timeline:
         """The last events, and after them the `marked` ones with their remarks. One that is among them stays in place."""

@@ -24,7 +24,7 @@ class UnreadBytes:
     def __init__(self, cta: Cta, cleared: set[int]) -> None:
         self._cleared = cleared
         self._batches: dict[int, Batch] = {}
-        self._batch_of = np.zeros(len(cta.shared.data) // CHUNK, np.int32)
+        self._batch_of: Array = np.zeros(len(cta.shared.data) // CHUNK, np.int32)
         self._count = 0
 
     def bring(self, pc: int, chunks: Array) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.memory.map_enums import DataType
+from gpudesc.run.checks.async_registers import WgmmaRegisters, report_lost_accumulator
 from gpudesc.run.checks.clocks import Party, Work
 from gpudesc.run.checks.operands import Operands
 from gpudesc.run.checks.ordering import UNITS_IN_COLUMN, Ordering
 from gpudesc.run.checks.synchronisation import Synchronisation
-from gpudesc.run.checks.async_registers import WgmmaRegisters, report_lost_accumulator
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.mbarriers import Mbarrier
 from gpudesc.run.machine.threads import Strand, Threads
@@ -20,8 +20,6 @@ from gpudesc.run_rules import UNWRITTEN
 
 if TYPE_CHECKING:
     from gpudesc.run.machine.clusters import Cluster
-
-_NOTHING_WROTE = "If another warp or a copy writes there, wait for it first. Else check the addresses of both."
 
 
 class Watch:
@@ -107,14 +105,11 @@ class Watch:
     def _report_unwritten(self, party: Party, cta: Cta, size: int, indexes: Array, is_written: Array) -> None:
         if not is_written.all() and self.reports.is_first(UNWRITTEN.name, self.kernel.name_at(party.pc)):
             access = int(is_written.argmin())
-            place, row = (
-                self.ordering.place_name(party, cta, size, int(indexes[access])),
-                party.row_of(access, len(indexes)),
-            )
-            finding = UNWRITTEN.warning(
-                f"{self.kernel.name_at(party.pc)} reads {place}, which nothing has written", _NOTHING_WROTE
-            )
-            self.reports.add(finding, party.strand, party.pc, party.threads.by_group(WARP_SIZE)[row].first)
+            place = self.ordering.place_name(party, cta, size, int(indexes[access]))
+            warp = party.threads.by_group(WARP_SIZE)[party.row_of(access, len(indexes))]
+            hint = self.ordering.history.hint_for_unwritten(party.strand.cta, warp.warps[0], "the addresses of both")
+            message = f"{self.kernel.name_at(party.pc)} reads {place}, which nothing has written"
+            self.reports.add(UNWRITTEN.warning(message, hint), party.strand, party.pc, warp.first)
 
     # Tensor memory
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from gpudesc.findings import Finding
 from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.geometry.tmem import DEALLOC
-from gpudesc.phrases import count, one_of, runs_of
+from gpudesc.phrases import count, one_of, warps_in_words
+from gpudesc.pictures.runs import Timeline
 from gpudesc.run.checks.timeline import WAITS, Event
 from gpudesc.run.machine.barriers import Barrier
 from gpudesc.run.machine.mbarriers import Mbarrier
 from gpudesc.run.machine.threads import Strand, Threads, Wait, threads_of
-from gpudesc.run.pictures import Timeline
 from gpudesc.run_rules import ALIGNED, HANG
 
 if TYPE_CHECKING:
@@ -28,13 +28,6 @@ def leftover_faults(cluster: "Cluster") -> Iterator[tuple[int, Finding]]:
             yield allocation.pc, DEALLOC.error(message, "Add a tcgen05.dealloc before it exits.")
 
 
-def warps_in_words(warps: Sequence[int]) -> str:
-    """Such as "warps 0-3 and 8"."""
-    runs = runs_of(sum(1 << warp for warp in set(warps)))
-    spans = [str(low) if low == high else f"{low}-{high}" for low, high in runs]
-    return f"warp{'s' * (len(set(warps)) > 1)} {one_of(spans, 'and')}"
-
-
 def lines_in_words(kernel: "Kernel", pcs: Mapping[int, int] | Sequence[int]) -> str:
     lines = sorted({kernel.line_of(pc) for pc in pcs})
     return f"line{'s' * (len(lines) > 1)} {one_of(lines[:6], 'and')}"
@@ -46,9 +39,9 @@ def too_few_threads(strand: Strand, pc: int) -> Finding:
     if partial := threads.group_mates(WARP_SIZE):
         warp = threads_of(partial, threads.width).warps[0]
         present = threads.only((1 << WARP_SIZE) - 1 << warp * WARP_SIZE).count
-        message = f"{name} needs the whole warp, but only {count(present, 'thread')} of warp {warp} reach it"
+        message = f"{name} needs the whole warp, but warp {warp} gets here with {count(present, 'thread')}"
         return ALIGNED.error(message, "Choose the warp, not a thread: test the warp's index, as in tid.x / 32.")
-    message = f"{name} needs a whole warpgroup, but only {warps_in_words(threads.warps)} reach it"
+    message = f"{name} needs a whole warpgroup, but gets only {warps_in_words(threads.warps)}"
     return ALIGNED.error(message, "A warpgroup is four warps, of which the first is a multiple of 4.")
 
 
@@ -93,7 +86,8 @@ def _innocence(strand: Strand) -> tuple[int, int]:
     if strand.wait is Wait.OTHER_THREADS:
         mates = strand.threads.group_mates(WARP_SIZE)
         others = [each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates]
-        return 3 if mates and all(each.wait is Wait.BARRIER for each in others) else 7, 0
+        went_past = (Wait.BARRIER, Wait.CLUSTER_BARRIER, Wait.OTHER_THREADS)
+        return 3 if mates and all(each.wait in went_past for each in others) else 7, strand.pc
     return 5 if isinstance(barrier, Barrier) and barrier.count else 6, 0
 
 

@@ -13,6 +13,7 @@ from gpudesc.run.machine.clusters import Cluster
 from gpudesc.run.machine.endings import hang_of, leftover_faults, timeline_of
 from gpudesc.run.machine.memory import Block
 from gpudesc.run.machine.reports import Reports
+from gpudesc.run.observer import Observer
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.program.specials import Shape
 from gpudesc.run.results import RunResult, Stop
@@ -43,10 +44,14 @@ class Grid:
         progress: Callable[[int, int], None],
         *,
         checks: bool = True,
+        observer: Observer | None = None,
     ) -> None:
         self.kernel, self.shape, self.parameters, self.memory = kernel, shape, parameters, kernel.module.memory
         self.most_steps, self._progress = most_steps, progress
         self.shared_end = shared_end(kernel, shape.shared)
+        self.observer = observer
+        # The MMAs and copies that some thread has executed.
+        self.reached: set[int] = set()
         self.printed = io.StringIO()
         self._clusters, self._begun = int(np.prod(shape.clusters)), 0
         self.reports, self.tally, self._has_checks = Reports(kernel), Tally(), checks and not kernel.is_plain
@@ -66,7 +71,7 @@ class Grid:
             finished=finished,
             placed=tuple(placed for placed, _ in causes),
             pictures=tuple(picture for _, picture in causes if picture),
-            reached=len(self.kernel.reached),
+            reached=len(self.reached),
             reachable=self.kernel.mmas_and_copies,
             printed=self.printed.getvalue(),
         )

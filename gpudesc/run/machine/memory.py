@@ -1,6 +1,7 @@
 """Blocks of bytes, and global memory: the caller's arrays at their own addresses."""
 
 import bisect
+import contextlib
 import ctypes
 from collections.abc import Iterator
 
@@ -91,20 +92,39 @@ class GlobalMemory:
         self._regions: list[Region] = []
         self._starts: list[int] = []
         self._read_only = 0
+        self._of_launch: list[Region] | None = None
         # What the arrays held before their first write. It is kept only while a write can still be refused.
         self._before: dict[Region, Array] = {}
 
-    def add(self, array: Array, name: str) -> None:
+    def add(self, array: Array, name: str, *, is_lasting: bool = False) -> None:
+        """One that is added during a launch goes with it, unless it `is_lasting`."""
         if array.size:
             region = Region(array, name)
-            place = bisect.bisect_left(self._starts, region.start)
+            # Of arrays at one address the last is found, so a new name replaces only one that is a mere number.
+            other = self.region_at(region.start)
+            find = bisect.bisect_right if other and other.name.startswith("memory[") else bisect.bisect_left
+            place = find(self._starts, region.start)
             self._starts.insert(place, region.start)
             self._regions.insert(place, region)
             self._read_only += not array.flags.writeable
+            if self._of_launch is not None and not is_lasting:
+                self._of_launch.append(region)
 
     def remove(self, array: Array) -> None:
-        kept = [region for region in self._regions if region.array is not array]
-        self._regions, self._starts = kept, [region.start for region in kept]
+        self._keep([region for region in self._regions if region.array is not array])
+
+    def _keep(self, regions: list[Region]) -> None:
+        self._regions, self._starts = regions, [region.start for region in regions]
+        self._read_only = sum(not region.array.flags.writeable for region in regions)
+
+    @contextlib.contextmanager
+    def for_one_launch(self) -> Iterator[None]:
+        passing = self._of_launch = []
+        try:
+            yield
+        finally:
+            self._of_launch, self._before = None, {}
+            self._keep([region for region in self._regions if region not in passing])
 
     def region_at(self, address: int) -> Region | None:
         """The array that begins last at or before an address."""

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 
 from gpudesc.findings import Finding, Severity, operand_of
 from gpudesc.geometry.fragments import WARP_SIZE
+from gpudesc.pictures.runs import Picture
 from gpudesc.places import PlacedFinding
 from gpudesc.run.machine.threads import Strand, in_thread
-from gpudesc.run.pictures import Picture
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run_rules import ACCUMULATOR, K_ORDER, LAYOUT, MBARRIER, RACE, UNREAD, UNWRITTEN
 

@@ -111,7 +111,7 @@ def set_register_count(instruction: Instruction) -> Step:
             return None
         cta = strand.cta
         counts = cta.register_counts | dict.fromkeys(strand.threads.warps, wanted)
-        needed = WARP_SIZE * sum(counts.get(warp, first) for warp in cta.threads(cta.alive).warps)
+        needed = WARP_SIZE * sum(counts.get(warp, first) for warp in cta.threads(cta.launched).warps)
         if asks_for_more and needed > first * cta.width:
             had = f"{first * cta.width}, which is {first} for each of {cta.width} threads"
             return strand.waits(Wait.REGISTERS, f"with {wanted} here the warps need {needed} registers, but have {had}")

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
-from gpudesc.run.checks.register_origins import with_origins
 from gpudesc.run.checks.async_registers import with_register_checks
+from gpudesc.run.checks.register_origins import with_origins
 from gpudesc.run.machine.endings import too_few_threads
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.ops.control import way_on
@@ -35,7 +35,7 @@ def build(kernel: Kernel, pc: int) -> Step:
     if kernel.has_mma:
         step = with_register_checks(instruction, with_origins(instruction, step))
     if MMA_OR_COPY.match(instruction.opcode):
-        step = _counted(kernel, pc, step)
+        step = _counted(pc, step)
     if instruction.group_size:
         step = _with_whole_groups(instruction, step)
     return _guarded(instruction, step) if instruction.guard else step
@@ -59,9 +59,9 @@ def _operation(instruction: Instruction) -> Step:
     return step
 
 
-def _counted(kernel: Kernel, pc: int, step: Step) -> Step:
+def _counted(pc: int, step: Step) -> Step:
     def counted(strand: Strand) -> int | Wait | None:
-        kernel.reached.add(pc)
+        strand.cta.cluster.grid.reached.add(pc)
         return step(strand)
 
     return counted

@@ -68,14 +68,18 @@ class _BoxCopy:
         for thread, values, _ in self.typed.executions(strand, self._readers):
             address, *numbers = values[self._others :]
             coordinates = [signed(number & 0xFFFFFFFF, COORDINATE_BITS) for number in numbers[: self._rank]]
-            data = bytes_at(strand, address, MAP_BYTES)[:_USED_BYTES].tobytes()
-            m, findings = self._judged(data, coordinates[0])
+            data, observer = bytes_at(strand, address, MAP_BYTES), strand.cta.cluster.grid.observer
+            if observer:
+                observer.before_map(strand.cta, self.typed, address, data)
+            m, findings = self._judged(data[:_USED_BYTES].tobytes(), coordinates[0])
             if errors := errors_in(findings):
                 raise Stop(errors[0])
             for finding in findings:
                 strand.cta.cluster.grid.reports.add(finding, strand, self.typed.instruction.pc, thread)
             strand.cta.cluster.steps += _STEPS_OF_A_COPY
             assert m
+            if observer:
+                observer.saw_map(self.typed.instruction.pc, m)
             yield thread, box_of(m, self.mode, coordinates, numbers[self._rank :]), values[: self._others]
 
     def _judge(self, data: bytes, first: int) -> tuple[TensorMap | None, tuple[Finding, ...]]:

@@ -6,12 +6,12 @@ import numpy as np
 
 from gpudesc.enums import ElementType
 from gpudesc.geometry.fragments import WARP_SIZE, WARPGROUP_SIZE, a_element, accumulator_element, wgmma_metadata
+from gpudesc.run.checks.async_registers import Result
 from gpudesc.run.checks.clocks import Party, Work
 from gpudesc.run.checks.operands import Slices
 from gpudesc.run.checks.origins import accumulator_origin
 from gpudesc.run.checks.register_origins import Bytes, is_followed, origins_in
 from gpudesc.run.checks.watch import Watch
-from gpudesc.run.checks.async_registers import Result
 from gpudesc.run.machine.threads import Strand, Threads, in_thread
 from gpudesc.run.matrices import STEPS_OF_AN_MMA, accumulated, codes_in, expanded, values_of
 from gpudesc.run.ops.queues import committing, waiting

@@ -67,8 +67,6 @@ class Kernel:
         self.steps: list[Step] = [functools.partial(self._first_step, build, pc) for pc in range(len(self.code))]
         # By the pc of a call: what hands the callee's results to the caller.
         self.returns: dict[int, Callable[[Strand], object]] = {}
-        # The MMAs and copies that some thread has executed.
-        self.reached: set[int] = set()
         self.live_slots = functools.cache(self._live_slots)
 
     def _add(self, definition: Definition) -> list[Definition]:

@@ -55,7 +55,7 @@ class Module:
             if variable.initialiser.count("{") > 1 and len(items) * item_size < size:
                 raise unmodelled(f"the initialiser of {variable.name}, which has short rows,")
             array = self._arrays[variable.name] = aligned_zeros(size, max(variable.alignment, 256))
-            self.memory.add(array, variable.name)
+            self.memory.add(array, variable.name, is_lasting=True)
             data = b"".join(self._item(item, variable, definition).to_bytes(item_size, "little") for item in items)
             array[: len(data)] = np.frombuffer(data, np.uint8)
         return self._arrays[variable.name]

@@ -126,9 +126,12 @@ class Typed:
             shapes = {**self.draft.family.matrices(self.form, judgement.readings), **self.shapes}
             operands = {name: SharedOperand.of(shape, readings[name]) for name, shape in shapes.items()}
             _VERDICTS[key] = RunVerdict(judgement.findings, readings, operands)
-        for finding in _VERDICTS[key].findings:
-            strand.cta.cluster.grid.reports.add(finding, strand, self.instruction.pc, thread)
-        return _VERDICTS[key]
+        verdict, grid = _VERDICTS[key], strand.cta.cluster.grid
+        for finding in verdict.findings:
+            grid.reports.add(finding, strand, self.instruction.pc, thread)
+        if grid.observer:
+            grid.observer.saw_descriptors(self.instruction.pc, verdict.readings)
+        return verdict
 
     def executions(self, strand: Strand, readers: list[Reader]) -> Iterator[tuple[int, tuple[int, ...], RunVerdict]]:
         """For an instruction that each thread issues by itself: the thread, its operands' values and its verdict."""

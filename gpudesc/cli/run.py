@@ -1,0 +1,102 @@
+"""`gpudesc run`: runs the kernels in PTX files on the CPU."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import click
+
+from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option
+from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
+from gpudesc.cli.output_files import FILE, SVG, OutputFile
+from gpudesc.findings import InputError, bad_argument, rule_names, unreadable
+from gpudesc.scan.inputs.file_kinds import HEAD_BYTES, FileKind, has_suffix, kind_of
+from gpudesc.scan.inputs.folders import Survey
+from gpudesc.scan.inputs.loading import InputFile, chunks_of, text_of, within_size_limit
+
+
+def _ptx_files(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[InputFile]:
+    stdin = InputFile("<stdin>", lambda: contextlib.nullcontext(cast(BinaryIO, standard_input())))
+    survey = Survey([stdin if path == "-" else path for path in paths or ["-"]], binaries=False, exclude=exclude)
+    return (each for each in survey.sources if each.is_named or not has_suffix(each.name, (".ll", ".llir")))
+
+
+def _text_in(file: InputFile) -> str:
+    try:
+        with file.open() as stream:
+            data = b"".join(within_size_limit(chunks_of(stream), file.size))
+    except OSError as error:
+        raise unreadable(str(error.strerror)) from None
+    if (kind := kind_of(data[:HEAD_BYTES])) is not FileKind.TEXT:
+        hint = "Build with `nvcc -ptx`, or extract it with `cuobjdump -ptx`. `gpudesc exec` runs a whole program."
+        raise unreadable(f"this is {kind.value}, and a run needs PTX", hint)
+    return text_of(data)
+
+
+@click.command("run", cls=Command)
+@click.argument("paths", metavar="PATH...", nargs=-1)
+@click.option("--kernel", metavar="GLOB", help="Run only the kernels of this name. Default: all with an MMA or a copy.")
+@click.option("--grid", metavar="X,Y,Z", help="The CTAs of the launch.")
+@click.option("--block", metavar="X,Y,Z", help="The threads of a CTA. Default: what the kernel declares.")
+@click.option("--cluster", metavar="X,Y,Z", help="The CTAs of a cluster. Default: what the kernel declares.")
+@click.option("--shared", type=click.IntRange(0), metavar="BYTES", help="The dynamic shared memory.")
+@click.option(
+    "--arg",
+    "args",
+    metavar="PARAM=VALUE",
+    multiple=True,
+    help="A number; noise[:BYTES], zeros[:BYTES] or FILE.npy for an array; or a FILE with a struct's bytes.",
+)
+@click.option(
+    "--map",
+    "maps",
+    metavar="PARAM=MAP",
+    multiple=True,
+    help="A tensor map: a FILE as `tensormap` reads it, or that command's options in quotes.",
+)
+@click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop a cluster after N steps.")
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Skip what matches inside a folder. May be repeated.")
+@ignore_option
+@click.option("--svg", type=FILE, metavar="FILE", help="Draw the layout faults, races and hangs to FILE.")
+@ci_options
+@json_option
+@strict_option
+def command(
+    console: Console,
+    paths: tuple[str, ...],
+    exclude: tuple[str, ...],
+    ignore: list[str],
+    svg: Path | None,
+    github: bool,
+    sarif: bool,
+    **launch: Any,
+) -> None:
+    """Run PTX kernels on the CPU, and name their faults.
+
+    A PATH is a file, a folder such as a Triton cache, or - for standard input, which is also the default. What the
+    options leave out of the launch is guessed, and printed as options. Under a guess a finding is at most a warning,
+    and a run that does not finish or reaches no MMA or copy is inconclusive: status 2.
+
+    \b
+    Examples:
+      gpudesc run kernel.ptx
+      gpudesc run --strict ~/.triton/cache
+      gpudesc run kernel.ptx --grid 2,2 --arg 0=a.npy --arg 3=256
+    """
+    try:
+        from gpudesc.cli.run_launches import LaunchOptions
+        from gpudesc.cli.run_output import RunOutput
+    except ImportError as error:
+        raise bad_argument(str(error)) from None
+    output = RunOutput(FindingOutput(console, github=github, sarif=sarif), rule_names(ignore))
+    options, picture = LaunchOptions(launch), svg and OutputFile("--svg", svg, SVG, paths)
+    for file in _ptx_files(paths, exclude):
+        try:
+            for outcome in options.outcomes(_text_in(file), file):
+                output.add(outcome)
+        except InputError as error:
+            output.add_unreadable(error.findings[0], file.name)
+    output.finish(options.skipped)
+    if picture:
+        picture.write(output.svg())

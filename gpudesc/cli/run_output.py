@@ -1,0 +1,124 @@
+"""What `gpudesc run` prints, and when a run counts as inconclusive."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from gpudesc.cli.common import FOUND_ERROR
+from gpudesc.cli.finding_output import FindingOutput
+from gpudesc.cli.run_launches import Outcome
+from gpudesc.findings import Finding, Severity
+from gpudesc.phrases import count, one_of, printable
+from gpudesc.pictures.runs import Picture, run_svg
+from gpudesc.places import PlacedFinding
+from gpudesc.render.findings import terminal_lines
+from gpudesc.render.kernel_names import demangled, headings
+from gpudesc.render.terminal import Paint
+from gpudesc.run_rules import ADDRESS, INCONCLUSIVE, LIMIT, METADATA, TRAP, UNMODELLED
+
+# What stops a run and says nothing of the kernel: always, and under a guess.
+_NO_VERDICT = (UNMODELLED.name, LIMIT.name)
+_FROM_A_GUESS = (ADDRESS.name, TRAP.name, METADATA.name, "tensormap.")
+_MOST_DRAWN = 8
+_WIDTH = 110
+
+
+def _verdict(outcome: Outcome) -> tuple[list[PlacedFinding], Finding | None]:
+    """The findings that stand, and why the run is inconclusive, if it is."""
+    result = outcome.result
+    is_guess, placed = bool(outcome.guessed or outcome.doubts), list(result.placed)
+    give = (
+        f"Give the real launch, above all {one_of(dict.fromkeys(outcome.doubts), 'and')}."
+        if outcome.doubts
+        else "Give the real launch in place of the guesses."
+    )
+    if not result.finished:
+        last = placed[-1]
+        is_the_guess = bool(outcome.doubts) or last.finding.rule.startswith(_FROM_A_GUESS)
+        if last.finding.rule in _NO_VERDICT or (is_guess and is_the_guess):
+            hint = give if is_guess and last.finding.rule != UNMODELLED.name else last.finding.hint
+            stopped = INCONCLUSIVE.error(f"the run stopped on line {last.place.line}: {last.finding.message}", hint)
+            return _at_most_warnings(placed[:-1] * (not outcome.doubts)) if is_guess else placed[:-1], stopped
+    if not is_guess:
+        return placed, None
+    reason = None
+    if not result.finished or not result.reached:
+        what = "reaches no MMA and no copy" if result.finished else "does not finish"
+        reason = INCONCLUSIVE.error(f"the guessed launch {what}", give)
+    return _at_most_warnings(placed), reason
+
+
+def _at_most_warnings(placed: Sequence[PlacedFinding]) -> list[PlacedFinding]:
+    return [
+        each._replace(finding=attrs.evolve(each.finding, severity=Severity.WARNING))
+        if each.finding.severity is Severity.ERROR
+        else each
+        for each in placed
+    ]
+
+
+class RunOutput:
+    def __init__(self, output: FindingOutput, ignored: frozenset[str]) -> None:
+        self._output, self._ignored = output, ignored
+        self._pictures: list[Picture] = []
+        self._findings: list[Finding] = []
+        self._kernels = self._reached = self._reachable = self._inconclusive = 0
+        self._is_unread = False
+
+    def add(self, outcome: Outcome) -> None:
+        result, console = outcome.result, self._output.console
+        placed, reason = _verdict(outcome)
+        placed = [each for each in placed if each.finding.rule not in self._ignored]
+        record = {
+            "file": outcome.file,
+            "function": result.kernel,
+            "finished": result.finished,
+            "inconclusive": reason and reason.message,
+            "reached": result.reached,
+            "reachable": result.reachable,
+            "guessed": list(outcome.guessed),
+            "printed": result.printed,
+            "findings": [each.to_json() for each in placed],
+        }
+        self._output.add(placed, screen=lambda: _screen(outcome, placed, console.paint), records=lambda: [record])
+        if reason:
+            self._output.add_unreadable(reason, outcome.file)
+        self._kernels, self._inconclusive = self._kernels + 1, self._inconclusive + bool(reason)
+        self._reached, self._reachable = self._reached + result.reached, self._reachable + result.reachable
+        self._findings += [each.finding for each in placed]
+        self._pictures += result.pictures if placed else ()
+
+    def add_unreadable(self, problem: Finding, file: str) -> None:
+        self._output.add_unreadable(problem, file)
+        self._is_unread = True
+
+    def finish(self, skipped: int) -> None:
+        """A fault that stops a guessed launch decides the status, if it is one that fails the command."""
+        console = self._output.console
+        if not (self._kernels or self._is_unread):
+            self.add_unreadable(INCONCLUSIVE.error("there is no kernel to run", "Name one with --kernel."), "")
+        if not self._is_unread and console.fails_for(self._findings):
+            console.status = FOUND_ERROR
+        counts = [count(sum(each.severity is severity for each in self._findings), severity) for severity in Severity]
+        ran = f"Ran {count(self._kernels, 'kernel')}, reaching {self._reached} of {self._reachable} MMAs and copies"
+        summary = [
+            f"{ran}: {', '.join(counts)}" + f", {self._inconclusive} inconclusive" * bool(self._inconclusive) + "."
+        ]
+        self._output.finish(summary + [f"Skipped {count(skipped, 'kernel')} with no MMA and no copy."] * bool(skipped))
+
+    def svg(self) -> str:
+        return run_svg(self._pictures[:_MOST_DRAWN])
+
+
+def _screen(outcome: Outcome, placed: Sequence[PlacedFinding], paint: Paint) -> Iterator[str]:
+    result = outcome.result
+    name = headings(demangled([result.kernel]))[result.kernel]
+    yield paint(printable(f"{outcome.file}: {name}"), "bold") + f" {result.summary}"
+    if outcome.guessed:
+        # An option's own spaces must not break the line.
+        options = " ".join(option.replace(" ", "\0") for option in outcome.guessed)
+        lines = textwrap.wrap(f"Guessed: {options}", _WIDTH, break_long_words=False, break_on_hyphens=False)
+        yield from (paint("  " + line.replace("\0", " ") + " \\" * (line is not lines[-1]), "dim") for line in lines)
+    yield from map(printable, result.printed.splitlines())
+    yield from terminal_lines(placed, paint)
