@@ -23,6 +23,7 @@ PC_SHIFT, EPOCH_SHIFT = 16, 38
 AGENT_MASK = (1 << PC_SHIFT) - 1
 # A clock's entry for an agent of which nothing is known. It has all bits below the epoch set.
 NOTHING = (1 << EPOCH_SHIFT) - 1
+PC_MASK = NOTHING & ~AGENT_MASK
 NEXT_EPOCH = 1 << EPOCH_SHIFT
 _SPARE_AGENTS = 24
 _REMEMBERED = 256

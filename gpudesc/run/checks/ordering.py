@@ -13,7 +13,6 @@ from gpudesc.run.checks.races import Race, Side
 from gpudesc.run.checks.shadows import Conflict, Shadow
 from gpudesc.run.checks.timeline import Event, History
 from gpudesc.run.machine.ctas import Cta
-from gpudesc.run.machine.threads import WHOLE_WARP
 from gpudesc.run.values import Array
 from gpudesc.run_rules import FENCE, RACE, UNWRITTEN
 
@@ -133,19 +132,13 @@ class Ordering:
             reader = earlier.agent
             race = Race(later, earlier, place, reader.cta, reader.owner, np.full_like(race.clock, NOTHING))
         finding = race.finding(self.clocks, self.history)
-        marked = [(self._event_of(side, party), "writes" if side.is_write else "reads") for side in (earlier, later)]
-        picture = self.history.timeline(f"A race on {place}", marked)
+        does = {True: "writes", False: "reads"}
+        this = Event(strand.cta, party.threads, party.pc, stamps=party.stamps), does[is_write]
+        picture = self.history.race(f"A race on {place}", (stamp, does[earlier.is_write]), this)
         if race.later is later:
             self.reports.add(finding, strand, party.pc, thread, picture)
         else:
             self.reports.add_at(finding, earlier.pc, f"{race.cta.name_of()}, warp {race.warp}", picture)
-
-    def _event_of(self, side: Side, party: Party) -> Event:
-        agent = side.agent
-        if agent.work is not Work.MBARRIER_COPIES:
-            return Event(agent.cta, agent.cta.threads(WHOLE_WARP << agent.owner * WARP_SIZE), side.pc)
-        earlier = (event for event in reversed(self.history.events) if event.pc == side.pc)
-        return next(earlier, Event(party.strand.cta, party.threads, side.pc))
 
     def _check_fence(self, party: Party, cta: Cta, indexes: Array, conflict: Conflict) -> None:
         """Only threads' own writes and cp.async go through the generic proxy."""

@@ -61,8 +61,8 @@ class Synchronisation:
     # Queues
 
     def issue(self, work: Work, strand: Strand, threads: Threads, pc: int) -> Party:
-        self._log(Event(strand.cta, threads, pc))
         party = self.clocks.issue(work, strand, threads, pc)
+        self._log(Event(strand.cta, threads, pc, stamps=party.stamps))
         if work is Work.TMEM_LOADS:
             self.loading[strand.cta.rank] |= threads.bits
         elif work is Work.BULK_GROUP:
@@ -129,10 +129,18 @@ class Synchronisation:
                 thread = threads.by_group(WARP_SIZE)[int(is_late.argmax())].first
                 self.reports.add(MBARRIER.error(message, hint), strand, pc, thread)
 
-    def signal(self, barrier: Mbarrier, strand: Strand, threads: Threads, pc: int, after: Work | None = None) -> None:
-        """An arrival, which may come only `after` the work in a queue."""
+    def signal(
+        self,
+        barrier: Mbarrier,
+        strand: Strand,
+        threads: Threads,
+        pc: int,
+        after: Work | None = None,
+        stamps: Array | None = None,
+    ) -> None:
+        """An arrival, which may come only `after` the work in a queue. A copy gives its `stamps`."""
         self.use(barrier, strand, threads, pc)
-        self._log(Event(strand.cta, threads, pc, (barrier.cta, barrier.offset, barrier.phase)))
+        self._log(Event(strand.cta, threads, pc, (barrier.cta, barrier.offset, barrier.phase), stamps=stamps))
         cta = strand.cta
         clock = self.clocks.release_after(after, cta, threads) if after else self.clocks.release(cta, threads)
         key = barrier.cta, barrier.offset

@@ -4,7 +4,9 @@ import collections
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpudesc.pictures.runs import Moment, Timeline
+from gpudesc.run.checks.clocks import PC_MASK, Party, pc_of
 from gpudesc.run.machine.threads import Threads
+from gpudesc.run.values import Array
 
 if TYPE_CHECKING:
     from gpudesc.run.machine.ctas import Cta
@@ -21,6 +23,9 @@ class Event(NamedTuple):
     pc: int
     mbarrier: tuple["Cta", int, int] | None = None
     is_wait: bool = False
+    # Those of its accesses to memory, if it makes any. `is_access` marks an ordinary load or store.
+    stamps: Array | None = None
+    is_access: bool = False
 
 
 class History:
@@ -42,44 +47,53 @@ class History:
             return f"The wait on line {line} passed at once, as parity 1 does on a new mbarrier. Its first phase has parity 0."
         return f"If a copy or another warp writes there, wait for that first. Else check {otherwise}."
 
-    def timeline(self, title: str, marked: list[tuple[Event, str]]) -> Timeline:
-        """The last events, and after them the `marked` ones with their remarks. One that is among them stays in place."""
-        events: list[tuple[Event, str]] = []
-        for event in self.events:
-            # Unrolled MMAs and copies show as their first.
-            if not (
-                events
-                and _label(events[-1][0], with_line=False) == _label(event, with_line=False)
-                and events[-1][0][:2] == event[:2]
-            ):
-                events.append((event, ""))
-            elif any(event.pc == each.pc for each, _ in marked):
-                events[-1] = event, ""
-        for event, remark in marked:
-            same = [
-                place
-                for place, (each, _) in enumerate(events)
-                if each.pc == event.pc and each.cta is event.cta and each.threads.bits & event.threads.bits
-            ]
-            if same and remark != WAITS:
-                events[same[-1]] = events[same[-1]][0], remark
-            else:
-                events.append((event, remark))
-        shown = [pair for place, pair in enumerate(events) if pair[1] or place >= len(events) - _DRAWN]
-        return Timeline(
-            title,
-            tuple(Moment(each.cta.rank, tuple(each.threads.warps), _label(each), remark) for each, remark in shown),
+    def note_access(self, party: Party) -> None:
+        """Of a run of loads and stores by the same threads, only the first is kept."""
+        last = self.events[-1] if self.events else None
+        if not (last and last.is_access and last.threads is party.threads and last.cta is party.strand.cta):
+            self.events.append(Event(party.strand.cta, party.threads, party.pc, stamps=party.stamps, is_access=True))
+
+    def race(self, title: str, earlier: tuple[int, str], later: tuple[Event, str]) -> Timeline:
+        """The earlier access is given by its stamp, with what it does. The later one is the last event."""
+        stamp, remark = earlier
+        events = [(event, "") for event in self.events]
+        if events and events[-1][0].stamps is later[0].stamps:
+            events.pop()
+        for place in reversed(range(len(events))):
+            event = events[place][0]
+            ignored = PC_MASK if event.is_access else 0
+            if event.stamps is not None and (event.stamps & ~ignored == stamp & ~ignored).any():
+                events[place] = event._replace(pc=pc_of(stamp)), remark
+                break
+        return _timeline(title, [*events, later])
+
+    def hang(self, waits: list[Event]) -> Timeline:
+        return _timeline(
+            "A hang", [*((event, "") for event in self.events), *((each, "waits for ever") for each in waits)]
         )
 
 
-WAITS = "waits for ever"
+def _timeline(title: str, events: list[tuple[Event, str]]) -> Timeline:
+    """Neighbours are drawn as one if several warps run one instruction, or the same warps an unrolled one."""
+    moments: list[Moment] = []
+    last_name = ""
+    for event, remark in events:
+        name, line = _name(event), event.cta.cluster.grid.kernel.line_of(event.pc)
+        moment = Moment(event.cta.rank, tuple(event.threads.warps), f"{line}: {name}", remark)
+        last = moments[-1] if moments and name == last_name and moments[-1].rank == moment.rank else None
+        if last and (last.label, last.remark) == (moment.label, remark):
+            moments[-1] = last._replace(warps=tuple(sorted({*last.warps, *moment.warps})))
+        elif remark or not (event.is_access or (last and last.warps == moment.warps)):
+            moments.append(moment)
+            last_name = name
+    first_drawn = len(moments) - _DRAWN
+    return Timeline(title, tuple(each for place, each in enumerate(moments) if each.remark or place >= first_drawn))
 
 
-def _label(event: Event, *, with_line: bool = True) -> str:
-    kernel = event.cta.cluster.grid.kernel
-    label = f"{kernel.line_of(event.pc)}: " * with_line + kernel.name_at(event.pc)
-    if event.mbarrier:
-        cta, offset, phase = event.mbarrier
-        where = f" of CTA {cta.rank}" * (cta is not event.cta)
-        label += f", {cta.shared.name_of(offset)}{where}" + f", phase {phase}" * (phase >= 0)
-    return label
+def _name(event: Event) -> str:
+    name = event.cta.cluster.grid.kernel.name_at(event.pc)
+    if not event.mbarrier:
+        return name
+    cta, offset, phase = event.mbarrier
+    where = "" if cta is event.cta else f" of CTA {cta.rank}"
+    return f"{name} on {cta.shared.name_of(offset)}{where}, {f'phase {phase}' if phase >= 0 else 'passing at once'}"

@@ -33,11 +33,16 @@ class Watch:
         # By CTA: for each unit of tensor memory, the pc of the MMA whose result lies there unread.
         self._unread_results: dict[int, Array] = {}
 
+    def _party(self, strand: Strand, threads: Threads, pc: int) -> Party:
+        party = self.clocks.warps_party(strand, threads, pc)
+        self.ordering.history.note_access(party)
+        return party
+
     # Shared memory
 
     def load(self, strand: Strand, threads: Threads, pc: int, cta: Cta, size: int, offsets: Value) -> None:
         """Threads read shared memory. They have an offset each, equally many for each warp, or one for all."""
-        party = self.clocks.warps_party(strand, threads, pc)
+        party = self._party(strand, threads, pc)
         indexes = (
             offsets.ravel().astype(np.intp) // size
             if offsets.ndim
@@ -54,12 +59,12 @@ class Watch:
         """Threads are about to write a row each to shared memory. `origins` is as for `Origins.write`."""
         size = rows.shape[1] * rows.itemsize
         indexes = offsets.astype(np.intp) // size
-        self.ordering.write(self.clocks.warps_party(strand, threads, pc), cta, size, indexes, rows)
+        self.ordering.write(self._party(strand, threads, pc), cta, size, indexes, rows)
         self.operands.note_written(cta, pc, size, indexes, origins)
 
     def update(self, strand: Strand, threads: Threads, pc: int, cta: Cta, size: int, indexes: Array) -> None:
         """Threads change shared memory atomically."""
-        self.copy_in(self.clocks.warps_party(strand, threads, pc), cta, size, indexes.astype(np.intp), None)
+        self.copy_in(self._party(strand, threads, pc), cta, size, indexes.astype(np.intp), None)
 
     def deliver(
         self,
@@ -77,7 +82,7 @@ class Watch:
         threads = strand.threads.only(1 << thread)
         party = self.sync.copy_party(barrier, strand, threads, pc)
         self.copy_in(party, cta, size, indexes, origins, data_type)
-        self.sync.signal(barrier, strand, threads, pc)
+        self.sync.signal(barrier, strand, threads, pc, stamps=party.stamps)
         return party
 
     def copy_in(

@@ -11,7 +11,8 @@ from gpudesc.run.checks.origins import Origins
 from gpudesc.run.values import Array, Value
 from gpudesc.swizzles import ATOMS, LINE
 
-_ROWS = 8
+# Eight rows of one swizzle can pass for those of another, so more are tried first.
+_ROWS_TRIED = (16, 8)
 _WIDEST = 528
 _SWIZZLES = (Swizzle.NONE, Swizzle.B32, Swizzle.B64, Swizzle.B128)
 
@@ -53,21 +54,26 @@ class RowLayout(NamedTuple):
 
 def written_layout(origins: Origins, start: int, width: int) -> RowLayout | None:
     """The simplest layout that makes the first rows at `start` a strided slice. Rows of `width` are tried first."""
-    for each in dict.fromkeys((width, *range(_WIDEST, 0, -CHUNK))):
+    found = (_layout_of(origins, start, width, rows) for rows in _ROWS_TRIED)
+    plain = RowLayout(start, CHUNK)
+    return next(filter(None, found), plain if _is_strided(_first_rows(origins, plain, 8)) else None)
+
+
+def _layout_of(origins: Origins, start: int, width: int, rows: int) -> RowLayout | None:
+    for each in dict.fromkeys((width, *range(_WIDEST, CHUNK, -CHUNK))):
         is_power = each & each - 1 == 0
         masks = [mask for mask in (0, 1, 3, 7) if mask == 0 or (is_power and mask < each // CHUNK)]
         for first, mask in itertools.product(dict.fromkeys((start - start % each * is_power, start)), masks):
             for shift in range(3 if mask else 1):
                 for phase in range(mask + 1 << shift):
                     layout = RowLayout(first, each, mask, shift, phase)
-                    if each > CHUNK and _is_strided(_first_rows(origins, layout)):
+                    if each > CHUNK and _is_strided(_first_rows(origins, layout, rows)):
                         return layout
-    plain = RowLayout(start, CHUNK)
-    return plain if _is_strided(_first_rows(origins, plain)) else None
+    return None
 
 
-def _first_rows(origins: Origins, layout: RowLayout) -> Array:
-    chunks = layout.address(np.arange(_ROWS)[:, None], np.arange(layout.width // CHUNK)) // CHUNK
+def _first_rows(origins: Origins, layout: RowLayout, rows: int) -> Array:
+    chunks = layout.address(np.arange(rows)[:, None], np.arange(layout.width // CHUNK)) // CHUNK
     return origins.numbers.take(chunks * (CHUNK // origins.grain), mode="clip")
 
 

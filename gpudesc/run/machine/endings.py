@@ -8,7 +8,7 @@ from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.geometry.tmem import DEALLOC
 from gpudesc.phrases import count, one_of, warps_in_words
 from gpudesc.pictures.runs import Timeline
-from gpudesc.run.checks.timeline import WAITS, Event
+from gpudesc.run.checks.timeline import Event
 from gpudesc.run.machine.barriers import Barrier
 from gpudesc.run.machine.mbarriers import Mbarrier
 from gpudesc.run.machine.threads import Strand, Threads, Wait, threads_of
@@ -68,8 +68,8 @@ def timeline_of(cluster: "Cluster") -> Timeline | None:
     for strand in cluster.strands:
         barrier = strand.subject if strand.wait is Wait.MBARRIER else None
         mbarrier = (barrier.cta, barrier.offset, barrier.phase) if isinstance(barrier, Mbarrier) else None
-        waits.append((Event(strand.cta, strand.threads, _waiting_pc(strand), mbarrier), WAITS))
-    return cluster.watch.ordering.history.timeline("A hang", waits)
+        waits.append(Event(strand.cta, strand.threads, _waiting_pc(strand), mbarrier))
+    return cluster.watch.ordering.history.hang(waits)
 
 
 def _innocence(strand: Strand) -> tuple[int, int]:

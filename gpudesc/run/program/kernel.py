@@ -124,6 +124,8 @@ class Kernel:
         """An instruction's name in messages, such as "st.shared" or "cp.async.bulk.tensor". No check is about other spaces."""
         words = self.opcode_at(pc).split(".")
         name = ".".join([words[0], *filter(_NAMING.fullmatch, words[1:])])
+        if name in ("bar", "barrier"):
+            return f"{name}.sync"
         return f"{name}.shared" if name in ("ld", "st", "atom", "red") else name
 
     def place_of(self, pc: int) -> Place:
