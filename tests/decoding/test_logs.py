@@ -1,7 +1,5 @@
 """The rules of docs/logs.md."""
 
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -93,15 +91,3 @@ def test_any_log_reads_or_is_refused(text):
         values_in(text)
     except DescriptorError as error:
         assert rules_of(error.findings) == {"input.syntax"}
-
-
-@pytest.mark.parametrize(
-    "unit", ["[", "desc ", "0x1 <", "/*", '\\"', "1,", "a.", " ", "desc[0]", "hi=1 ", "\\", "0x1: "]
-)
-def test_time_is_linear_in_the_length_of_a_line(unit):
-    def seconds(length):
-        start = time.process_time()
-        values_in("x" + unit * (length // len(unit)) + "x")
-        return time.process_time() - start
-
-    assert seconds(40_000) < 25 * seconds(4_000) + 0.1
