@@ -9,7 +9,7 @@ import click
 
 from gpudesc.cli.common import Command, Console, input_lines, reading_options
 from gpudesc.decoding.formats import Options
-from gpudesc.decoding.found import Found
+from gpudesc.decoding.likeness import FoundValue
 from gpudesc.decoding.values import Decoded, decode_argument
 from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import count
@@ -46,7 +46,7 @@ def command(console: Console, values: tuple[str, ...], brief: bool, **given: Any
     if not values or values == ("-",):
         _decode_log(console, options, given["target"], brief=brief)
         return
-    maps = _Maps(console, given["target"], brief=brief)
+    maps = _LazyMapPrinter(console, given["target"], brief=brief)
     texts = rejoin(values)
     # The shell splits a paste that has no quotes around it.
     if not options.format and len(texts) > 2 and len(whole := pasted_maps(" ".join(values))) == 1:
@@ -70,12 +70,27 @@ def pasted_maps(text: str) -> "list[PastedBytes]":
     """The tensor maps in an argument. One that is too short to hold any is decoded without loading their reader."""
     if len(text) <= _LONGEST_PLAIN_VALUE and "opaque" not in text and "repeats" not in text:
         return []
-    from gpudesc.cli.map_filter import maps_in_argument
+    from gpudesc.pastes.byte_finder import bytes_and_lines
+    from gpudesc.pastes.byte_forms import PastedBytes, loose_numbers
+    from gpudesc.pastes.lines import log_lines
 
-    return maps_in_argument(text)
+    lines = list(log_lines(text.split("\n")))
+    if found := [item for item in bytes_and_lines(lines, _is_map) if isinstance(item, PastedBytes)]:
+        return found
+    loose = loose_numbers("\n".join(line.text for line in lines))
+    return [loose] if loose and _is_map(loose) else []
 
 
-class _Maps:
+def _is_map(pasted: "PastedBytes") -> bool:
+    if pasted.is_too_short_to_tell:
+        return False
+    # Most logs hold no map, and are read sooner without the tensor-map code.
+    from gpudesc.memory.dumps.printed import is_map
+
+    return is_map(pasted)
+
+
+class _LazyMapPrinter:
     """Shows tensor maps, and loads their code only for the first."""
 
     def __init__(self, console: Console, target: str | None, *, brief: bool) -> None:
@@ -95,27 +110,26 @@ class _Maps:
 
 
 def _decode_log(console: Console, options: Options, target: str | None, *, brief: bool) -> None:
-    from gpudesc.cli.map_filter import maps_and_lines
     from gpudesc.decoding.logs.reader import LogReader
-    from gpudesc.pastes.byte_forms import PastedBytes
+    from gpudesc.pastes.byte_finder import bytes_and_lines
+    from gpudesc.pastes.lines import LogLine, log_lines
 
-    reader, maps = LogReader(options), _Maps(console, target, brief=brief)
-    found = skipped = 0
-    lines = input_lines(console)
-    # Whoever names a format with --as has descriptors.
-    for item in lines if options.format else maps_and_lines(lines):
-        if isinstance(item, PastedBytes):
+    reader, maps = LogReader(options), _LazyMapPrinter(console, target, brief=brief)
+    found = with_text = with_results = last_with_text = last_with_results = 0
+    lines = log_lines(line for _, line in input_lines(console))
+    # With --as, the user has said that the numbers are descriptors. Otherwise a map's words must not be read as such.
+    for item in lines if options.format else bytes_and_lines(lines, _is_map):
+        if not isinstance(item, LogLine):
             maps.show(item)
             continue
-        number, line = item
-        is_skipped = bool(line.strip())
-        for result in reader.read(line):
-            _show(result, f"line {number}", console, options, brief=brief)
-            is_skipped = False
-            if isinstance(result, Found):
-                found += 1
-        if is_skipped:
-            skipped += 1
+        if item.number != last_with_text and (item.prefix or item.text.strip()):
+            with_text, last_with_text = with_text + 1, item.number
+        for result in reader.read(item):
+            _show(result, f"line {item.number}", console, options, brief=brief)
+            found += isinstance(result, FoundValue)
+            if item.number != last_with_results:
+                with_results, last_with_results = with_results + 1, item.number
+    skipped = with_text - with_results
     maps.finish()
     if not found and not maps.printer and not console.status:
         raise unreadable("no number that looks like a descriptor on standard input", "Give one value a line, or a log.")
@@ -125,7 +139,7 @@ def _decode_log(console: Console, options: Options, target: str | None, *, brief
         console.remark("--brief prints one line for each value.")
 
 
-def _show(result: Found | InputError, where: str, console: Console, options: Options, *, brief: bool) -> None:
+def _show(result: FoundValue | InputError, where: str, console: Console, options: Options, *, brief: bool) -> None:
     if isinstance(result, InputError):
         console.trouble(result, where)
         return

@@ -1,15 +1,22 @@
 """`gpudesc intrinsic`"""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from gpudesc.cli.common import Command, Console, input_lines, json_option, strict_option, target_option
 from gpudesc.findings import DescriptorError, unreadable
+from gpudesc.intrinsics.dialects.lines import code_in
 from gpudesc.intrinsics.dialects.listing import Listing
 from gpudesc.intrinsics.parsed import DIALECTS
-from gpudesc.intrinsics.parsing import instruction_lines, parse, translation
+from gpudesc.intrinsics.parsing import parse, translation
+from gpudesc.pastes.code import is_chatter
 from gpudesc.phrases import printable
 from gpudesc.render.intrinsics import screen
 from gpudesc.targets import to_target
+
+if TYPE_CHECKING:
+    from gpudesc.pastes.lines import LogLine
 
 
 @click.command("intrinsic", cls=Command)
@@ -49,11 +56,18 @@ def command(console: Console, words: tuple[str, ...], to: str | None, target: st
     if words and words != ("-",):
         handle(" ".join(words), "", 1)
         return
-    number, listing = 0, Listing()
-    for line_number, line in input_lines(console):
-        where = f"line {line_number}"
+    from gpudesc.pastes.lines import Writer, log_lines, writer_of
+
+    number = 0
+    listings: dict[Writer, Listing] = {}
+    for line in log_lines(text for _, text in input_lines(console)):
+        where = f"line {line.number}"
+        if line.is_envelope:
+            continue
+        writer = writer_of(line, listings)
+        listing = listings[writer] = listings.pop(writer, Listing())
         # A line without an instruction is a blank line of a translation.
-        for text in instruction_lines(line) or [""]:
+        for text in _instructions_on(line) or [""]:
             number += 1
             try:
                 if instruction := listing.complete(text):
@@ -65,3 +79,9 @@ def command(console: Console, words: tuple[str, ...], to: str | None, target: st
             console.lines([""] if to else [])
     if not seen and not console.status:
         raise unreadable("no instruction on standard input")
+
+
+def _instructions_on(line: "LogLine") -> list[str]:
+    """The statements on a line of input: none for a comment, a prompt or a log's other output."""
+    codes = [] if is_chatter(line) else code_in(line.text).split("\n")
+    return [code for code in codes if code.strip() and not code.lstrip().startswith(("//", ";", "!", "# "))]

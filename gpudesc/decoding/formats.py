@@ -134,6 +134,12 @@ def _is_high_word(word: int) -> bool:
     return word.bit_count() == 1 and not word & _D_TYPE.mask
 
 
+def may_be_descriptor(value: int) -> bool:
+    """A quick test that most other data fails: a matrix descriptor's high word, or a half with an idesc's M and N."""
+    words = high_half(value), low_half(value)
+    return _is_high_word(words[0]) or any((word & _M.mask).bit_count() == 1 and word & _N.mask for word in words)
+
+
 def _instruction_word(value: int) -> tuple[int, list[Finding]]:
     """The 32 bits of an instruction descriptor in a number that may have 64, and a note if they were its upper half."""
     is_sign_extended = signed(value, WHOLE_BITS) == signed(value, HALF_BITS)

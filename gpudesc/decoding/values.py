@@ -7,8 +7,7 @@ import attrs
 
 from gpudesc.arguments import to_integer
 from gpudesc.decoding.formats import Options, readings_of
-from gpudesc.decoding.found import Found
-from gpudesc.decoding.likeness import read_numeral
+from gpudesc.decoding.likeness import FoundValue, read_numeral
 from gpudesc.decoding.numbers import Number, number_of, numeral_of
 from gpudesc.descriptors.base import Descriptor, Packed, format_of, own_layout, to_unsigned
 from gpudesc.descriptors.reading import Reading
@@ -64,14 +63,15 @@ def decode_lines(
 ) -> Iterator[Decoded]:
     """The descriptors in a log, one at a time. Lines without one are skipped."""
     from gpudesc.decoding.logs.reader import LogReader
+    from gpudesc.pastes.lines import log_lines
 
     reader = LogReader(Options.of(format, kind, cta_group, ws, target))
-    for line in map(to_text, to_text(lines).split("\n") if isinstance(lines, str | bytes) else lines):
+    for line in log_lines(to_text(lines).split("\n") if isinstance(lines, str | bytes) else map(to_text, lines)):
         for found in map(_unless_error, reader.read(line)):
             yield Decoded(found.input, _copies(found.readings))
 
 
-def _unless_error(result: Found | InputError) -> Found:
+def _unless_error(result: FoundValue | InputError) -> FoundValue:
     if isinstance(result, InputError):
         raise result
     return result
@@ -93,13 +93,13 @@ def _as_number(value: object, options: Options) -> Number:
     return number_of(to_integer(value, "the packed value"), 16, 64 if whole else 0) or Number(unsigned, 64, 16)
 
 
-def decode_argument(text: str, options: Options) -> list[Found | InputError]:
+def decode_argument(text: str, options: Options) -> list[FoundValue | InputError]:
     """Text that the user says holds a value, so its only number is taken however odd it looks."""
     if len(text) > LINE_LIMIT:
         raise line_too_long()
     text = text.strip()
     if text.removeprefix("-").isalnum() and (numeral := numeral_of(text)):
-        return [Found("", text, read_numeral(numeral, options))]
+        return [FoundValue("", text, read_numeral(numeral, options))]
     # Most commands give a plain number, and start faster without the log reader.
     from gpudesc.decoding.logs.reader import read_argument
 

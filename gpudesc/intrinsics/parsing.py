@@ -18,10 +18,8 @@ from gpudesc.intrinsics.llvm import Call
 from gpudesc.intrinsics.model.draft import read_draft
 from gpudesc.intrinsics.model.judge import judge, targets_of
 from gpudesc.intrinsics.parsed import LLVM_DIALECTS, Parsed
-from gpudesc.pastes.code import is_transcript_line
 from gpudesc.phrases import printable, quote
 from gpudesc.syntax.mlir import find_op, without_comments
-from gpudesc.syntax.text import clean
 from gpudesc.targets import Target, to_target
 
 LOST = rule("intrinsic.lost", "gpudesc", "Says that a predicate or another statement is no part of the tuple")
@@ -74,14 +72,6 @@ def _judged(line: Line, target: Target | None) -> Parsed:
         well_formed=draft.is_well_formed,
         around=(before, line.after),
     )
-
-
-def instruction_lines(line: str) -> list[str]:
-    """The instructions on a line of input: none for a comment or a prompt, and several if newlines are escaped."""
-    if is_transcript_line(clean(line)):
-        return []
-    lines = code_in(line).split("\n")
-    return [code for code in lines if code.strip() and not code.lstrip().startswith(("//", ";", "!", "# "))]
 
 
 def unpack(call: Call | str, arguments: Iterable[tuple[str, Any]] | None = None) -> Intrinsic:

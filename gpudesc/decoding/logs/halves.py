@@ -4,21 +4,21 @@ from collections.abc import Iterable
 
 from gpudesc.decoding.formats import Options, readings_of
 from gpudesc.decoding.likeness import doubt, read_numeral
-from gpudesc.decoding.logs.names import Name, Role
-from gpudesc.decoding.logs.runs import Run
+from gpudesc.decoding.logs.names import Name, NameRole
+from gpudesc.decoding.logs.runs import NumberRun
 from gpudesc.decoding.numbers import WORD_DIGITS, Number, Numeral, little_endian
 from gpudesc.enums import Swizzle
 
 _OTHER_HALF = {"hi": "lo", "lo": "hi"}
 
 
-def joined_runs(runs: Iterable[Run], options: Options) -> list[Run]:
+def joined_runs(runs: Iterable[NumberRun], options: Options) -> list[NumberRun]:
     """Halves are joined by their names if they have any, and else by their places."""
-    result: list[Run] = []
+    result: list[NumberRun] = []
     waiting: dict[tuple[str, str], int] = {}
     for run in runs:
         name, first = run.name, run.numerals[0]
-        if not name.half or not first.words or name.role is Role.OTHER:
+        if not name.half or not first.words or name.role is NameRole.OTHER:
             result.append(run._replace(numerals=_joined_by_place(run, options)))
             continue
         wanted = _OTHER_HALF[name.half]
@@ -33,14 +33,14 @@ def joined_runs(runs: Iterable[Run], options: Options) -> list[Run]:
         partner = result[place]
         halves = {name.half: first, wanted: partner.numerals[0]}
         whole = _joined(halves["lo"], halves["hi"], f"hi={halves['hi'].text} lo={halves['lo'].text}")
-        result[place] = Run(_whole_name(partner.name, name), [whole])
+        result[place] = NumberRun(_whole_name(partner.name, name), [whole])
         if run.numerals[1:]:
-            result.append(Run(Name(), run.numerals[1:]))
+            result.append(NumberRun(Name(), run.numerals[1:]))
     return result
 
 
 def _whole_name(first: Name, second: Name) -> Name:
-    name = second if second.role is Role.DESCRIPTOR and first.role is not Role.DESCRIPTOR else first
+    name = second if second.role is NameRole.DESCRIPTOR and first.role is not NameRole.DESCRIPTOR else first
     text = " ".join([*name.text.split(" ")[:-1], name.stem]).strip(" .").replace("__", "_")
     return name._replace(half="", text=text)
 
@@ -58,14 +58,14 @@ def _joined(low: Numeral, high: Numeral, text: str) -> Numeral:
     return Numeral(text, meanings, 8 + high.digits, high.marked)
 
 
-def _joined_by_place(run: Run, options: Options) -> list[Numeral]:
+def _joined_by_place(run: NumberRun, options: Options) -> list[Numeral]:
     numerals = run.numerals
     if len(numerals) % 2:
         return numerals
     wants_words = options.format in ("idesc", "tmem") or run.name.format == "idesc"
-    if wants_words or run.name.role is Role.OTHER or not all(n.words for n in numerals):
+    if wants_words or run.name.role is NameRole.OTHER or not all(n.words for n in numerals):
         return numerals
-    is_one_descriptor = run.name.role is Role.DESCRIPTOR and not run.name.plural
+    is_one_descriptor = run.name.role is NameRole.DESCRIPTOR and not run.name.plural
     if is_one_descriptor and len(numerals) in (4, 8):
         part_width = 64 // len(numerals)
         if all(numeral.value < 1 << part_width for numeral in numerals) and any(n.value for n in numerals):
@@ -82,12 +82,14 @@ def _joined_by_place(run: Run, options: Options) -> list[Numeral]:
     return wholes
 
 
-def _joined_by_custom(run: Run, options: Options) -> Numeral | None:
+def _joined_by_custom(run: NumberRun, options: Options) -> Numeral | None:
     """`{low, high}` as gdb and PTX write it, LLVM's `<i32 low, i32 high>`, and `high:low`."""
     first, second = run.numerals
     if run.colon and first.digits == second.digits == 8:
         whole, order = _joined(second, first, f"{first.text}:{second.text}"), "high"
-    elif run.bracket in ("{", "<") and (run.name.role is Role.DESCRIPTOR or not (first.is_small and second.is_small)):
+    elif run.bracket in ("{", "<") and (
+        run.name.role is NameRole.DESCRIPTOR or not (first.is_small and second.is_small)
+    ):
         whole, order = _joined(first, second, f"{{{first.text}, {second.text}}}"), "low"
     else:
         return None

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 
-class Role(enum.Enum):
+class NameRole(enum.Enum):
     NONE = enum.auto()  # `x`: says nothing
     DESCRIPTOR = enum.auto()  # `desc_a`
     MENTION = enum.auto()  # `descriptor mismatch`
@@ -21,7 +21,7 @@ class Name(NamedTuple):
     """
 
     text: str = ""
-    role: Role = Role.NONE
+    role: NameRole = NameRole.NONE
     has_desc: bool = False
     own: bool = False
     format: str | None = None
@@ -71,7 +71,7 @@ def is_qualifier(word: str) -> bool:
 def name_of(phrase: tuple[str, ...], outer: Name = NO_NAME) -> Name:
     """The name that the words before a number make. Inside a descriptor's brackets they name its members."""
     name, previous = NO_NAME, ""
-    inside = outer.role is Role.DESCRIPTOR
+    inside = outer.role is NameRole.DESCRIPTOR
     if inside:
         name = outer._replace(own=False, plural=False, text="")
     for word in phrase:
@@ -91,11 +91,11 @@ def _after_word(name: Name, word: str, previous: str, *, is_member: bool) -> Nam
         text = word
     for member in members:
         name = _after_identifier(name, member, "", is_member=True)
-    if name.role is Role.DESCRIPTOR:
+    if name.role is NameRole.DESCRIPTOR:
         name = _after_subscript(name, word)
     stem = re.sub(r"high|upper|hi|lower|low|lo|\.[xy]$|\[31:0\]|\[63:32\]|reg32_\[[01]\]", "", word.lower())
     if word.startswith("&"):
-        name = name._replace(role=Role.OTHER)
+        name = name._replace(role=NameRole.OTHER)
     return name._replace(text=text, stem=stem.strip("_"))
 
 
@@ -105,7 +105,7 @@ def _after_subscript(name: Name, word: str) -> Name:
             return name._replace(half=half)
     bits = re.search(r"\[(\d+):(\d+)\]$", word)
     if bits and int(bits[1]) > int(bits[2]) and bits[0] != "[63:0]":
-        return name._replace(role=Role.FIELD)
+        return name._replace(role=NameRole.FIELD)
     return name
 
 
@@ -114,20 +114,20 @@ def _after_identifier(name: Name, identifier: str, previous: str, *, is_member: 
     parts = re.findall(r"[a-z][a-z0-9]*", spaced)
     halves = [half for part in parts if (half := _half_of(part))]
     plain = all(part in _QUALIFIERS or _half_of(part) for part in parts)
-    if is_member and name.role is Role.DESCRIPTOR and identifier in ("reg32_", *_HALF_MEMBERS):
+    if is_member and name.role is NameRole.DESCRIPTOR and identifier in ("reg32_", *_HALF_MEMBERS):
         return name._replace(half=_HALF_MEMBERS.get(identifier, ""))
-    if not plain or name.role is not Role.DESCRIPTOR:
+    if not plain or name.role is not NameRole.DESCRIPTOR:
         name = name._replace(role=_role_after_other_words(name, is_member=is_member))
     for place, part in enumerate(parts):
         if _DESC.fullmatch(part):
             name = _descriptor_name(parts[:place], part, previous)
         elif _OTHER.fullmatch(part):
-            name = name._replace(role=Role.OTHER)
-        elif part in _FIELDS and name.role is not Role.OTHER:
-            name = name._replace(role=Role.FIELD)
+            name = name._replace(role=NameRole.OTHER)
+        elif part in _FIELDS and name.role is not NameRole.OTHER:
+            name = name._replace(role=NameRole.FIELD)
     if "zerocol" in "".join(parts) and parts[-1].endswith(("mask", "col", "column", "desc", "descriptor")):
-        name = Name(role=Role.DESCRIPTOR, has_desc=True, own=True, format="zero-column-mask")
-    if len(halves) == 1 and (plain or name.role is Role.DESCRIPTOR or _half_of(parts[-1])):
+        name = Name(role=NameRole.DESCRIPTOR, has_desc=True, own=True, format="zero-column-mask")
+    if len(halves) == 1 and (plain or name.role is NameRole.DESCRIPTOR or _half_of(parts[-1])):
         return name._replace(half=halves[0])
     return name
 
@@ -136,19 +136,19 @@ def _half_of(part: str) -> str:
     return _HALVES.get(part.removesuffix("32").removesuffix("word").removesuffix("half"), "")
 
 
-def _role_after_other_words(name: Name, *, is_member: bool) -> Role:
+def _role_after_other_words(name: Name, *, is_member: bool) -> NameRole:
     if not name.has_desc:
-        return Role.NONE
-    return Role.FIELD if is_member else Role.MENTION
+        return NameRole.NONE
+    return NameRole.FIELD if is_member else NameRole.MENTION
 
 
 def _descriptor_name(before: list[str], desc: str, previous: str) -> Name:
     """`before` holds the earlier parts of the same identifier, and `previous` is the word before that."""
     nearest = before[-1] if before else previous
     if _COUNTING.intersection([nearest, *before]):
-        return Name(role=Role.FIELD, has_desc=True)
+        return Name(role=NameRole.FIELD, has_desc=True)
     is_instruction = before[-1:] == ["i"] or any(re.fullmatch(r"ins(?:n|tr?|truction)", p) for p in [nearest, *before])
     if nearest in _FOREIGN or ("tma" in before and "smem" not in before):
         return NO_NAME
     format = "idesc" if is_instruction else None
-    return Name(role=Role.DESCRIPTOR, has_desc=True, own=True, format=format, plural=desc.endswith("s"))
+    return Name(role=NameRole.DESCRIPTOR, has_desc=True, own=True, format=format, plural=desc.endswith("s"))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpudesc.decoding.logs.names import NO_NAME, Name, Role, is_qualifier, name_of
-from gpudesc.decoding.logs.tokens import END, Sort, Token
+from gpudesc.decoding.logs.names import NO_NAME, Name, NameRole, is_qualifier, name_of
+from gpudesc.decoding.logs.tokens import END, Token, TokenKind
 from gpudesc.decoding.numbers import WORD_DIGITS, Numeral
 
 _PHRASE_WORDS = 6
@@ -16,7 +16,7 @@ _WRAPPERS = re.compile(r"(?:.*\.)?(?:tensor|array|list|tuple|hex|some)|.*(?:cast
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
-class Run(NamedTuple):
+class NumberRun(NamedTuple):
     """Numbers that follow each other with no word between.
 
     `bracket` is the one that they stand in, and `colon` says that colons part them.
@@ -36,14 +36,14 @@ class Bracket(NamedTuple):
     phrase: tuple[str, ...]
 
 
-class Gatherer:
+class RunGatherer:
     """Walks the tokens of one line. `brackets` and `heading` are what earlier lines left open."""
 
     def __init__(self, tokens: Sequence[Token], brackets: Sequence[Bracket] = (), heading: Name = NO_NAME) -> None:
         self.brackets = list(brackets)
         self._tokens, self._heading = tokens, heading
-        self._word_count = sum(token.sort is Sort.WORD for token in tokens)
-        self._runs: list[Run] = []
+        self._word_count = sum(token.kind is TokenKind.WORD for token in tokens)
+        self._runs: list[NumberRun] = []
         self._run_is_open = False
         self._phrase: list[str] = []
         # The names before a parallel assignment, as in `hi, lo = ...`.
@@ -53,7 +53,7 @@ class Gatherer:
         self._detached = False
         self._scope = self._last_descriptor = NO_NAME
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[NumberRun]:
         for place, token in enumerate(self._tokens):
             self._take(token, place)
         for place, run in enumerate(self._runs):
@@ -70,26 +70,26 @@ class Gatherer:
         return self._tokens[place] if 0 <= place < len(self._tokens) else END
 
     def _take(self, token: Token, place: int) -> None:
-        match token.sort:
-            case Sort.NUMBER if token.numeral:
+        match token.kind:
+            case TokenKind.NUMBER if token.numeral:
                 self._number(token.numeral, place)
-            case Sort.WORD:
+            case TokenKind.WORD:
                 self._word(token.text[-_WORD_LENGTH:], place)
-            case Sort.ASIDE:
+            case TokenKind.ASIDE:
                 self._aside(token, place)
-            case Sort.ASSIGN | Sort.ARROW:
+            case TokenKind.ASSIGN | TokenKind.ARROW:
                 self._assign = token.text
-            case Sort.SEPARATOR:
+            case TokenKind.SEPARATOR:
                 self._detached = bool(self._phrase)
-            case Sort.OPEN:
+            case TokenKind.OPEN:
                 self._open(token)
-            case Sort.CLOSE if self.brackets and _CLOSERS[self.brackets[-1].opener] == token.text:
+            case TokenKind.CLOSE if self.brackets and _CLOSERS[self.brackets[-1].opener] == token.text:
                 self._close(place)
-            case Sort.COMMENT if self._token(place + 1).attached:
+            case TokenKind.COMMENT if self._token(place + 1).attached:
                 pass
-            case Sort.FRAGMENT if self._token(place + 1).sort is Sort.ASSIGN:
+            case TokenKind.FRAGMENT if self._token(place + 1).kind is TokenKind.ASSIGN:
                 pass
-            case Sort.COMMENT | Sort.OPERATOR | Sort.FRAGMENT:
+            case TokenKind.COMMENT | TokenKind.OPERATOR | TokenKind.FRAGMENT:
                 self._forget()
 
     def _forget(self) -> None:
@@ -100,25 +100,25 @@ class Gatherer:
         outer = self.brackets[-1].name if self.brackets else NO_NAME
         if not self._phrase:
             return outer if self.brackets else self._heading
-        if outer.role is not Role.DESCRIPTOR:
+        if outer.role is not NameRole.DESCRIPTOR:
             outer = self._scope
         name = name_of(tuple(self._phrase), outer)
-        if self._detached and name.role is Role.DESCRIPTOR:
+        if self._detached and name.role is NameRole.DESCRIPTOR:
             # A comma assigns in the row `desc_a,0x0`, but not in the call `f(desc_a, 0x0)`.
-            return name if self._word_count == len(self._phrase) else name._replace(role=Role.MENTION)
+            return name if self._word_count == len(self._phrase) else name._replace(role=NameRole.MENTION)
         if self._detached:
             return NO_NAME
-        if name.role is Role.NONE and self._last_descriptor.has_desc and all(map(is_qualifier, self._phrase)):
-            return name._replace(role=Role.MENTION, has_desc=True, format=self._last_descriptor.format)
+        if name.role is NameRole.NONE and self._last_descriptor.has_desc and all(map(is_qualifier, self._phrase)):
+            return name._replace(role=NameRole.MENTION, has_desc=True, format=self._last_descriptor.format)
         return name
 
     def _word(self, word: str, place: int) -> None:
         following = self._token(place + 1)
-        if self._assign and following.sort is Sort.OPEN and _WRAPPERS.fullmatch(word):
+        if self._assign and following.kind is TokenKind.OPEN and _WRAPPERS.fullmatch(word):
             return
         if self._assign == ":" and self._phrase and name_of((self._phrase[-1],)).half and name_of((word,)).half:
             self._detached = True
-        elif self._assign == ":" and self._phrase and (name := self._name()).role is Role.DESCRIPTOR:
+        elif self._assign == ":" and self._phrase and (name := self._name()).role is NameRole.DESCRIPTOR:
             # In `descs: a=1 b=2` the colon does the work of a bracket.
             self._scope, self._phrase = name, []
         elif self._assign == "=":
@@ -130,8 +130,8 @@ class Gatherer:
 
     def _aside(self, token: Token, place: int) -> None:
         words = re.findall(r"\w+", token.text)
-        follows_number = self._run_is_open and self._token(place - 1).sort is Sort.NUMBER
-        leads_to_value = self._token(place + 1).sort is Sort.ASSIGN
+        follows_number = self._run_is_open and self._token(place - 1).kind is TokenKind.NUMBER
+        leads_to_value = self._token(place + 1).kind is TokenKind.ASSIGN
         is_named_half = bool(self._runs) and bool(self._runs[-1].name.half)
         half = name_of((words[0],)).half if len(words) == 1 else ""
         if half and follows_number and not leads_to_value and not is_named_half:
@@ -154,15 +154,15 @@ class Gatherer:
         *earlier, last = run.numerals
         if earlier:
             self._runs.append(run._replace(numerals=earlier))
-        self._runs.append(Run(run.name._replace(half=half, stem=""), [last]))
+        self._runs.append(NumberRun(run.name._replace(half=half, stem=""), [last]))
         self._forget()
 
     def _open(self, token: Token) -> None:
         name, parallel = self._name(), self._parallel
         is_call = token.text == "(" and token.attached and self._phrase and not self._assign
-        if is_call and name.role is Role.DESCRIPTOR and not re.search(r"(?:^|\W)[A-Z]\w*$", self._phrase[-1]):
+        if is_call and name.role is NameRole.DESCRIPTOR and not re.search(r"(?:^|\W)[A-Z]\w*$", self._phrase[-1]):
             # `make_desc(0x400)` is a function, where `SmemDesc(0x400)` is a type.
-            name = name._replace(role=Role.MENTION)
+            name = name._replace(role=NameRole.MENTION)
         if len(self.brackets) < _DEPTH:
             self.brackets.append(Bracket(token.text, name, tuple(self._phrase)))
         self._forget()
@@ -171,14 +171,14 @@ class Gatherer:
     def _close(self, place: int) -> None:
         bracket = self.brackets.pop()
         self._forget()
-        if self._token(place + 1).sort in (Sort.ASSIGN, Sort.ARROW):
+        if self._token(place + 1).kind in (TokenKind.ASSIGN, TokenKind.ARROW):
             # In `desc (tile 0x400): ...` the name is still waiting for its value.
             self._phrase = list(bracket.phrase)
 
     def _number(self, numeral: Numeral, place: int) -> None:
         following = self._token(place + 1)
         is_short = not numeral.marked and numeral.digits < WORD_DIGITS
-        is_key = following.sort is Sort.ASSIGN and (is_short or numeral.digits <= 2)
+        is_key = following.kind is TokenKind.ASSIGN and (is_short or numeral.digits <= 2)
         if is_key and (self._assign != "=" or not self._phrase):
             self._skip_index()
             return
@@ -189,67 +189,67 @@ class Gatherer:
                 self._runs[-1] = run._replace(colon=True)
             return
         name = self._name()
-        has_unit = _UNITS.fullmatch(following.text.lower()) and self._token(place + 2).sort is not Sort.ASSIGN
+        has_unit = _UNITS.fullmatch(following.text.lower()) and self._token(place + 2).kind is not TokenKind.ASSIGN
         if has_unit and not numeral.marked:
-            name = name._replace(role=Role.OTHER)
-        elif is_short and name.role is Role.DESCRIPTOR and not self._is_short_value(numeral, name, place):
-            if following.sort is Sort.NUMBER:
+            name = name._replace(role=NameRole.OTHER)
+        elif is_short and name.role is NameRole.DESCRIPTOR and not self._is_short_value(numeral, name, place):
+            if following.kind is TokenKind.NUMBER:
                 return
-            name = name._replace(role=Role.MENTION)
+            name = name._replace(role=NameRole.MENTION)
         if name.has_desc:
             self._last_descriptor = name
         if len(self._parallel) > 1:
             self._parallel_runs[len(self._runs)] = self._parallel
-        self._runs.append(Run(name, [numeral], self.brackets[-1].opener if self.brackets else ""))
+        self._runs.append(NumberRun(name, [numeral], self.brackets[-1].opener if self.brackets else ""))
         self._forget()
         self._run_is_open = True
 
     def _skip_index(self) -> None:
         """An index leaves a descriptor's name waiting for its value, and uses up any other: `pid 7: 0x...`."""
         if self._name().has_desc and self._phrase:
-            self._phrase = self._phrase if self._name().role is Role.DESCRIPTOR else self._phrase[:-1]
+            self._phrase = self._phrase if self._name().role is NameRole.DESCRIPTOR else self._phrase[:-1]
         else:
             self._forget()
 
     def _is_short_value(self, numeral: Numeral, name: Name, place: int) -> bool:
         """Whether a few digits under a descriptor's name are its value, and not an index or a count."""
         following = self._token(place + 1)
-        starts_prose = following.sort is Sort.WORD and not self._starts_name(place + 1)
+        starts_prose = following.kind is TokenKind.WORD and not self._starts_name(place + 1)
         if not numeral.is_small:
             return self._assign == "=" or not starts_prose
         if not self._phrase:
             is_whole_list = name.plural and len(self.brackets) == 1
             in_tuple = bool(self.brackets) and self.brackets[-1].opener == "(" and not is_whole_list
-            return not in_tuple or (not numeral.value and following.sort is Sort.CLOSE) or len(self._parallel) > 1
+            return not in_tuple or (not numeral.value and following.kind is TokenKind.CLOSE) or len(self._parallel) > 1
         if following.numeral and not following.numeral.is_small:
             return self._assign == "=" or (name.plural and not numeral.value)
         if name.plural:
-            return not numeral.value and (bool(following.numeral) or following.sort is Sort.SEPARATOR)
+            return not numeral.value and (bool(following.numeral) or following.kind is TokenKind.SEPARATOR)
         if self._assign == "=":
             return True
         if self._assign:
             return not numeral.value or not starts_prose
         return not numeral.value and (
-            following.sort in (Sort.END, Sort.SEPARATOR) or name_of((following.text[:80],)).own
+            following.kind in (TokenKind.END, TokenKind.SEPARATOR) or name_of((following.text[:80],)).own
         )
 
     def _starts_name(self, place: int) -> bool:
         """Whether the word here leads to a value, as `smem desc A =` does and `tests passed` does not."""
         for token in self._tokens[place : place + _PHRASE_WORDS]:
-            if token.sort not in (Sort.WORD, Sort.ASIDE):
-                return token.sort in (Sort.ASSIGN, Sort.NUMBER, Sort.FRAGMENT)
+            if token.kind not in (TokenKind.WORD, TokenKind.ASIDE):
+                return token.kind in (TokenKind.ASSIGN, TokenKind.NUMBER, TokenKind.FRAGMENT)
         return False
 
 
-def _dealt_out(run: Run, words: list[str]) -> list[Run]:
+def _dealt_out(run: NumberRun, words: list[str]) -> list[NumberRun]:
     """`desc (hi, lo) = (1, 2)` gives each number its own name."""
     words = words[-len(run.numerals) :]
     if len(words) != len(run.numerals) or len(words) < 2 or run.name.plural:
         return [run]
-    outer = run.name._replace(half="", role=Role.DESCRIPTOR) if run.name.has_desc else NO_NAME
+    outer = run.name._replace(half="", role=NameRole.DESCRIPTOR) if run.name.has_desc else NO_NAME
     names = [name_of((word,), outer) for word in words]
     telling = sum(bool(name.half or name.own) for name in names)
     if telling < 2 and (not telling or run.name.own):
         return [run]
     names = [name._replace(own=True) if outer.own else name for name in names]
-    return [Run(name, [numeral]) for name, numeral in zip(names, run.numerals, strict=True)]
+    return [NumberRun(name, [numeral]) for name, numeral in zip(names, run.numerals, strict=True)]

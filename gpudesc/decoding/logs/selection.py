@@ -5,26 +5,26 @@ from typing import NamedTuple
 
 from gpudesc.decoding import notes
 from gpudesc.decoding.formats import Options
-from gpudesc.decoding.likeness import doubt, is_blank, is_pointer, is_time, read_numeral
-from gpudesc.decoding.logs.names import Name, Role
-from gpudesc.decoding.logs.runs import Run
+from gpudesc.decoding.likeness import doubt, is_pointer, is_round, is_time, looks_real, read_numeral
+from gpudesc.decoding.logs.names import Name, NameRole
+from gpudesc.decoding.logs.runs import NumberRun
 from gpudesc.decoding.numbers import WHOLE_DIGITS, WORD_DIGITS, WORD_LIMIT, Numeral
 from gpudesc.descriptors.reading import Reading
-from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding, InputError, errors_in, unreadable
+from gpudesc.findings import Finding, InputError, unreadable
 from gpudesc.phrases import quote
 
 
-class Setting(NamedTuple):
+class LineContext(NamedTuple):
     """What the line around its numbers says about them."""
 
     alone: bool = False  # it holds only numbers that are meant to be decoded
+    logged_alone: bool = False  # the same, but behind a prefix, where any number may be printed alone
     wordless: bool = False  # it holds no words, but maybe indexes and times
     open_list: Name | None = None  # it goes on with this list, which has held a descriptor
     opcode: str = ""  # it is this SASS instruction
 
 
-class Choice(NamedTuple):
+class ChosenNumber(NamedTuple):
     """A number that is taken for a descriptor. `remark` says why, if that was a guess."""
 
     name: Name
@@ -32,39 +32,39 @@ class Choice(NamedTuple):
     remark: Finding | None = None
 
 
-def chosen(runs: Sequence[Run], setting: Setting, options: Options) -> Iterator[Choice]:
+def chosen(runs: Sequence[NumberRun], context: LineContext, options: Options) -> Iterator[ChosenNumber]:
     """The descriptors of a line, in order. A value that is shown twice, as in a union, counts once."""
-    selector = _Selector(runs, setting, options)
+    selector = _Selector(runs, context, options)
     spellings: dict[tuple[str, int], str] = {}
     for run in runs:
-        choices = selector.choices_in(run)
+        choices = selector.chosen_in(run)
         if not run.bracket and not run.name.plural and len(choices) >= 2 and _are_one_value(*choices[-2:]):
             choices.pop()
         for choice in choices:
             numeral, name = choice.numeral, choice.name
             earlier = next((spellings[key] for key in _keys(choice) if key in spellings), None)
-            is_listed_again = earlier == numeral.text and (name.has_desc or len(choices) > 1 or setting.wordless)
+            is_listed_again = earlier == numeral.text and (name.has_desc or len(choices) > 1 or context.wordless)
             if earlier is None or name.own or is_listed_again or (run.bracket and len(choices) > 1):
                 yield choice
         for choice in choices:
             spellings.update(dict.fromkeys(_keys(choice), choice.numeral.text))
 
 
-def _are_one_value(first: Choice, second: Choice) -> bool:
+def _are_one_value(first: ChosenNumber, second: ChosenNumber) -> bool:
     """gdb shows a register in hex and then in decimal."""
     return first.numeral.marked != second.numeral.marked and bool(set(_keys(first)) & set(_keys(second)))
 
 
-def _keys(choice: Choice) -> list[tuple[str, int]]:
+def _keys(choice: ChosenNumber) -> list[tuple[str, int]]:
     return [(choice.name.member_of, number.value) for number in choice.numeral.meanings]
 
 
-def readings_for(choice: Choice, options: Options) -> tuple[Reading, ...]:
+def readings_for(choice: ChosenNumber, options: Options) -> tuple[Reading, ...]:
     """A log mixes formats, so a name outranks options that cannot be meant for its value."""
     name, numeral, remark = choice
     remarks = [remark] if remark else []
     plain = Options(None, None, None, None, options.target)
-    if name.format and numeral.meanings and (name.role is Role.DESCRIPTOR or numeral.words):
+    if name.format and numeral.meanings and (name.role is NameRole.DESCRIPTOR or numeral.words):
         named = options if options.format == name.format else plain._replace(format=name.format)
         try:
             return read_numeral(numeral, named, *remarks)
@@ -80,14 +80,14 @@ def readings_for(choice: Choice, options: Options) -> tuple[Reading, ...]:
 
 
 class _Selector:
-    def __init__(self, runs: Sequence[Run], setting: Setting, options: Options) -> None:
-        self._setting, self._options = setting, options
+    def __init__(self, runs: Sequence[NumberRun], context: LineContext, options: Options) -> None:
+        self._context, self._options = context, options
         self._is_only_number = sum(len(run.numerals) for run in runs) == 1
         self._has_company = any(
-            run.name.role is Role.DESCRIPTOR and run.numerals[0].digits >= WHOLE_DIGITS for run in runs
+            run.name.role is NameRole.DESCRIPTOR and run.numerals[0].digits >= WHOLE_DIGITS for run in runs
         )
 
-    def choices_in(self, run: Run) -> list[Choice]:
+    def chosen_in(self, run: NumberRun) -> list[ChosenNumber]:
         own = [self._choice(run, place) for place in range(len(run.numerals))]
         model = next((choice.numeral for choice in own if choice), None)
         choices = []
@@ -95,33 +95,35 @@ class _Selector:
             if choice:
                 choices.append(choice)
             elif self._belongs_in_list(numeral, model, run):
-                choices.append(Choice(run.name, numeral, notes.listed(numeral.text)))
+                choices.append(ChosenNumber(run.name, numeral, notes.listed(numeral.text)))
         return choices
 
-    def _choice(self, run: Run, place: int) -> Choice | None:
-        name, numeral, setting = run.name, run.numerals[place], self._setting
-        if name.role is Role.DESCRIPTOR and _is_covered_by_name(run, place):
-            return Choice(name, numeral, notes.pointer(numeral.text) if is_pointer(numeral) else None)
-        if setting.alone and name.role is Role.NONE and (self._is_only_number or not is_pointer(numeral)):
-            return Choice(name, numeral)
+    def _choice(self, run: NumberRun, place: int) -> ChosenNumber | None:
+        name, numeral, context = run.name, run.numerals[place], self._context
+        if name.role is NameRole.DESCRIPTOR and _is_covered_by_name(run, place):
+            return ChosenNumber(name, numeral, notes.pointer(numeral.text) if is_pointer(numeral) else None)
+        if context.alone and name.role is NameRole.NONE and (self._is_only_number or not is_pointer(numeral)):
+            return ChosenNumber(name, numeral)
+        if context.logged_alone and numeral.marked and not numeral.value:
+            return ChosenNumber(name, numeral)
         if not numeral.meanings:
-            is_long = name.role is Role.MENTION and numeral.marked and numeral.digits >= WHOLE_DIGITS
-            return Choice(name, numeral) if is_long else None
+            is_long = name.role is NameRole.MENTION and numeral.marked and numeral.digits >= WHOLE_DIGITS
+            return ChosenNumber(name, numeral) if is_long else None
         if self._options.format in ("tmem", "zero-column-mask"):
-            return Choice(name, numeral) if self._is_of_given_format(name, numeral) else None
+            return ChosenNumber(name, numeral) if self._is_of_given_format(name, numeral) else None
         # A name from an earlier line may belong to a list that was cut short.
-        if (name.role is Role.OTHER and not setting.alone) or is_pointer(numeral) or is_time(numeral):
+        if (name.role is NameRole.OTHER and not context.alone) or is_pointer(numeral) or is_time(numeral):
             return None
         if numeral.digits < WORD_DIGITS and not (name.half and numeral.marked):
             return None
         try:
-            reading = readings_for(Choice(name, numeral), self._options)[0]
+            reading = readings_for(ChosenNumber(name, numeral), self._options)[0]
         except InputError:
             return None
         if not self._is_vouched_for(name, numeral) and not self._looks_right(name, numeral, reading):
             return None
-        is_certain = not doubt(reading) and (not numeral.words or setting.wordless)
-        return Choice(name, numeral, None if is_certain else notes.unnamed(numeral.text))
+        is_certain = not doubt(reading) and (not numeral.words or context.wordless)
+        return ChosenNumber(name, numeral, None if is_certain else notes.unnamed(numeral.text))
 
     def _is_of_given_format(self, name: Name, numeral: Numeral) -> bool:
         """These formats allow almost any value, so looks say nothing."""
@@ -132,42 +134,42 @@ class _Selector:
 
     def _is_vouched_for(self, name: Name, numeral: Numeral) -> bool:
         """Whether the number is as long as a descriptor, and the line is about descriptors or about nothing else."""
-        if name.role is Role.OTHER:
+        if name.role is NameRole.OTHER:
             return False
-        if name.role is Role.FIELD:
+        if name.role is NameRole.FIELD:
             return name.has_desc and numeral.value >= WORD_LIMIT and numeral.digits >= WHOLE_DIGITS
-        if not name.has_desc and not self._setting.wordless:
+        if not name.has_desc and not self._context.wordless:
             return False
         return numeral.digits >= WHOLE_DIGITS or (numeral.marked and bool(numeral.words))
 
     def _looks_right(self, name: Name, numeral: Numeral, reading: Reading) -> bool:
         if self._options.format in ("smem", "wgmma") and reading.known_mask < WORD_LIMIT:
             return False
-        if _is_round(reading):
+        if is_round(reading):
             return False
         return doubt(reading) <= self._doubt_allowed(name, numeral, reading)
 
     def _doubt_allowed(self, name: Name, numeral: Numeral, reading: Reading) -> int:
-        if self._setting.opcode:
+        if self._context.opcode:
             # Descriptors are built in uniform registers, among many other constants.
-            rules = {finding.rule for finding in errors_in(reading.findings)}
-            is_shaped = reading.format == "idesc" and not any(rule.endswith(("shape", "reserved")) for rule in rules)
-            return 1 if self._setting.opcode == "UMOV" and is_shaped else 0
-        if name.role is Role.OTHER or (name.role is Role.FIELD and numeral.words and not name.format):
+            return int(self._context.opcode == "UMOV" and reading.format == "idesc" and looks_real(reading))
+        if name.role is NameRole.OTHER or (name.role is NameRole.FIELD and numeral.words and not name.format):
             return 0
         if numeral.marked:
             return 2 if numeral.value < WORD_LIMIT or numeral.digits >= WHOLE_DIGITS else 1
+        if self._context.logged_alone and looks_real(reading):
+            return 1
         # Bare digits with one error are a faulty descriptor only if something else speaks for that.
         wants_idesc = "idesc" in (self._options.format, name.format)
         is_full = numeral.digits >= 16 or numeral.text.startswith("0")
         return 1 if self._has_company or wants_idesc or is_full else 0
 
-    def _belongs_in_list(self, numeral: Numeral, model: Numeral | None, run: Run) -> bool:
+    def _belongs_in_list(self, numeral: Numeral, model: Numeral | None, run: NumberRun) -> bool:
         """Whether a number that looks like nothing is written like the descriptor beside it."""
-        if run.name.role is Role.OTHER or self._setting.opcode:
+        if run.name.role is NameRole.OTHER or self._context.opcode:
             return False
         if model is None:
-            return run.name == self._setting.open_list and run.name.role is Role.NONE
+            return run.name == self._context.open_list and run.name.role is NameRole.NONE
         if run.bracket in ("[", "{"):
             return numeral.text == "0" or (numeral.marked == model.marked and not numeral.is_small)
         if numeral.marked != model.marked or is_pointer(numeral) or is_time(numeral):
@@ -177,7 +179,7 @@ class _Selector:
         return numeral.marked and numeral.digits >= WORD_DIGITS
 
 
-def _is_covered_by_name(run: Run, place: int) -> bool:
+def _is_covered_by_name(run: NumberRun, place: int) -> bool:
     """A name covers its first number, all in its brackets, and if it is a plural all that are written alike."""
     numeral, first = run.numerals[place], run.numerals[0]
     if not place or run.bracket in ("[", "{", "<"):
@@ -187,16 +189,3 @@ def _is_covered_by_name(run: Run, place: int) -> bool:
     if run.name.plural:
         return numeral.marked == first.marked or not numeral.is_small or not numeral.value
     return False
-
-
-def _is_round(reading: Reading) -> bool:
-    """Sizes, flags and the bits of floats have long runs of zeros, which make them legal or nearly so."""
-    fields = reading.fields
-    if reading.format == "idesc":
-        return not reading.legal and (not reading.value % (1 << 16) or not fields["m"])
-    if reading.format != "wgmma":
-        return False
-    if fields["swizzle"] is Swizzle.NONE:
-        # A high word without a swizzle has no LBO to show, and is no more than a small number.
-        return is_blank(reading) or not fields["leading_byte_offset"]
-    return not (fields["stride_byte_offset"] or fields["leading_byte_offset"] or fields["start_address"])

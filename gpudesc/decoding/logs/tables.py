@@ -4,7 +4,7 @@ import csv
 import re
 from typing import NamedTuple
 
-from gpudesc.decoding.logs.names import NO_NAME, Name, Role, name_of
+from gpudesc.decoding.logs.names import NO_NAME, Name, NameRole, name_of
 from gpudesc.decoding.numbers import numeral_of
 
 _DELIMITERS = "\t|;, "
@@ -12,7 +12,7 @@ _LONGEST_ROW = 1 << 16
 _TITLE = re.compile(r"(?:[^\W\d]|#)[-\w .#/()\[\]]{0,60}|")
 
 
-class Table(NamedTuple):
+class LogTable(NamedTuple):
     delimiter: str
     columns: tuple[Name, ...]
 
@@ -22,7 +22,7 @@ class Table(NamedTuple):
         columns = self.columns
         if len(cells) == len(columns) + 1 and cells[0].isdigit():
             # pandas gives its index no title.
-            columns = (Name(role=Role.OTHER), *columns)
+            columns = (Name(role=NameRole.OTHER), *columns)
         if len(cells) != len(columns) or not any(map(numeral_of, cells)):
             return None
         row = list(zip(columns, cells, strict=True))
@@ -33,12 +33,14 @@ class Table(NamedTuple):
 
 def _fits_columns(row: list[tuple[Name, str]]) -> bool:
     """Any sentence could pass for a header parted by spaces, so its rows must have values where it says."""
-    numerals = [numeral_of(cell) for name, cell in row if name.role is Role.DESCRIPTOR or name.half]
+    numerals = [numeral_of(cell) for name, cell in row if name.role is NameRole.DESCRIPTOR or name.half]
     return any(numeral and not (numeral.is_small and numeral.value) for numeral in numerals)
 
 
-def table_of(line: str) -> Table | None:
+def table_of(line: str) -> LogTable | None:
     """The table that a line is the header of: it holds only titles, and one of them says what its column is."""
+    # No title has these marks, so they end a prefix that the front end does not know.
+    line = re.sub(r"^.*[:>] ", "", line) if ": " in line or "> " in line else line
     delimiter = next((delimiter for delimiter in _DELIMITERS if delimiter in line), "")
     titles = _split(line, delimiter) if delimiter else []
     if len(titles) < 2 or not all(map(_TITLE.fullmatch, titles)):
@@ -46,10 +48,10 @@ def table_of(line: str) -> Table | None:
     if any(numeral_of(word) for title in titles for word in title.split()):
         return None
     columns = tuple(name_of(tuple(title.split())) if title else NO_NAME for title in titles)
-    if any(name.role is Role.DESCRIPTOR or name.half for name in columns):
-        return Table(delimiter, columns)
-    if delimiter != " " and any(name.role is Role.OTHER for name in columns):
-        return Table(delimiter, columns)
+    if any(name.role is NameRole.DESCRIPTOR or name.half for name in columns):
+        return LogTable(delimiter, columns)
+    if delimiter != " " and any(name.role is NameRole.OTHER for name in columns):
+        return LogTable(delimiter, columns)
     return None
 
 

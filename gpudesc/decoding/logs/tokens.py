@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpudesc.decoding.numbers import WHOLE_DIGITS, Numeral, little_endian, numeral_of
 
 
-class Sort(enum.Enum):
+class TokenKind(enum.Enum):
     WORD = "word"
     NUMBER = "number"
     ASSIGN = "assign"
@@ -26,14 +26,14 @@ class Sort(enum.Enum):
 class Token(NamedTuple):
     """`attached` says that no space comes before it."""
 
-    sort: Sort
+    kind: TokenKind
     text: str
     attached: bool = False
     numeral: Numeral | None = None
 
 
-END = Token(Sort.END, "")
-_SORTS: dict[str | None, Sort] = {sort.value: sort for sort in Sort}
+END = Token(TokenKind.END, "")
+_KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
 
 _TOKEN = re.compile(
     r"""(?P<number>(?:(?<![\w)\]])[-+])?(?:\d(?:[.,]\d++)?[eE]\+\d++(?!\w)|\d(?>(?:\w++|(?:['`]|\.++)(?=\w))*)))
@@ -79,30 +79,30 @@ def tokens_of(line: str) -> Iterator[Token]:
     cast_end = -1
     while match := _TOKEN.search(line, position):
         start, end = match.span()
-        sort, text = _SORTS[match.lastgroup], match[0]
+        kind, text = _KINDS[match.lastgroup], match[0]
         attached = start == position
         numeral = None
         if start == cast_end:
             position = end
             continue
-        if sort is Sort.OPEN and (aside := _aside_at(line, start)):
-            sort, text = Sort.ASIDE, aside
-        elif sort is Sort.WORD and (typed := _TYPE.fullmatch(text.lower())):
+        if kind is TokenKind.OPEN and (aside := _aside_at(line, start)):
+            kind, text = TokenKind.ASIDE, aside
+        elif kind is TokenKind.WORD and (typed := _TYPE.fullmatch(text.lower())):
             position, width = end, int(typed[1] or typed[2] or 0)
             if cast := _CAST.match(line, end):
                 position, cast_end = end + 1, cast.end() - 1
             continue
-        elif sort is Sort.NUMBER or (sort is Sort.WORD and _HEX_WORD.match(text)):
+        elif kind is TokenKind.NUMBER or (kind is TokenKind.WORD and _HEX_WORD.match(text)):
             numeral = _grouped_at(line, start) or numeral_of(text, width)
             if numeral and not _is_fragment(numeral, line, start):
-                sort, text = Sort.NUMBER, numeral.text
-            elif numeral or sort is Sort.NUMBER:
-                sort, numeral = Sort.FRAGMENT, None
+                kind, text = TokenKind.NUMBER, numeral.text
+            elif numeral or kind is TokenKind.NUMBER:
+                kind, numeral = TokenKind.FRAGMENT, None
         position = start + len(text)
-        if sort is not Sort.OPEN:
+        if kind is not TokenKind.OPEN:
             width = 0
         if text != "/*":
-            yield Token(sort, text, attached, numeral)
+            yield Token(kind, text, attached, numeral)
 
 
 def _aside_at(line: str, start: int) -> str:

@@ -1,4 +1,4 @@
-"""Puts together the dumps of one process from its entries."""
+"""Groups the entries that one process printed into dumps, and tells each dump's format."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import attrs
 
-from gpudesc.memory.dumps.entries import Entry, separator_of
+from gpudesc.memory.dumps.entries import DumpEntry, separator_of
 from gpudesc.memory.dumps.formats import LIBRARIES, Library
 
 # Each format's keys in the order of printing, with their labels.
@@ -26,13 +26,15 @@ class _Likeness(NamedTuple):
 
 @attrs.define
 class Dump:
+    """The entries of one failure dump, whole or partial, by their keys. It begins on `line`."""
+
     line: int
     # The formats that have every label so far.
     libraries: tuple[Library, ...]
-    entries: dict[str, Entry] = attrs.field(factory=dict)
+    entries: dict[str, DumpEntry] = attrs.field(factory=dict)
     # The failure message that belongs to it, if the log has one.
-    failure: Entry | None = None
-    # Whether it holds more than common words.
+    failure: DumpEntry | None = None
+    # Whether it has a label that only dumps have.
     is_real: bool = False
     # Whether it may hold lines of another process.
     is_mixed: bool = False
@@ -53,16 +55,16 @@ class Dump:
     def missing(self, library: Library) -> list[str]:
         return [label for label in library.needed if label.lower() not in self.entries]
 
-    def formats_with(self, entry: Entry) -> tuple[Library, ...]:
+    def formats_with(self, entry: DumpEntry) -> tuple[Library, ...]:
         return tuple(library for library in self.libraries if library in entry.libraries)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: DumpEntry) -> None:
         self.libraries = self.formats_with(entry)
         self.entries[entry.key] = entry
         self.is_real = self.is_real or not entry.is_common
 
-    def wants_common(self, entry: Entry) -> bool:
-        """Whether a common word comes where the dump has it, and no line more like the dump's own gave it."""
+    def wants_common(self, entry: DumpEntry) -> bool:
+        """Whether a label that any log may hold belongs to this dump: it comes in order, and has no better rival."""
         libraries = self.formats_with(entry)
         if not libraries or not _LIKE_A_VALUE.match(entry.value):
             return False
@@ -72,13 +74,13 @@ class Dump:
                 return False
         rival = self.entries.get(entry.key)
         if not rival:
-            return entry.line == self.line or not self.is_whole
-        if any(other.line > rival.line and not other.is_common for other in self.entries.values()):
+            return entry.line.number == self.line or not self.is_whole
+        if any(other.line.serial > rival.line.serial and not other.is_common for other in self.entries.values()):
             # The rival came before labels that the library prints first.
             return True
         return self._likeness(entry, libraries[0]) > self._likeness(rival, libraries[0])
 
-    def _likeness(self, entry: Entry, library: Library) -> _Likeness:
+    def _likeness(self, entry: DumpEntry, library: Library) -> _Likeness:
         first = next(iter(self.entries.values()))
         spelling = (entry.mark["label"], separator_of(entry.mark))
         return _Likeness(
@@ -87,7 +89,7 @@ class Dump:
             is_spelled_exactly=spelling == (_LABELS[library][entry.key], library.separators[0]),
         )
 
-    def is_ended_by(self, failure: Entry) -> bool:
+    def is_ended_by(self, failure: DumpEntry) -> bool:
         """Whether a failure message is about this dump, and not the next. CUTLASS's result is always a number."""
         if not failure.value[:1].isdigit():
             return False
@@ -98,19 +100,19 @@ class Dump:
         return may_follow and not self.failure and is_error_line(failure)
 
 
-def is_error_line(failure: Entry) -> bool:
+def is_error_line(failure: DumpEntry) -> bool:
     """Whether a failure message begins as CUTLASS's and trtllm-gen's do, and is no mere mention in a traceback."""
     return bool(failure.mark.groupdict().get("error"))
 
 
-class _Writer:
-    """What one process has printed so far."""
+class _DumpBuilder:
+    """Builds the dumps of one process from its entries, in the order of printing."""
 
     def __init__(self) -> None:
         self.dumps: list[Dump] = []
         self._open: Dump | None = None
         # A failure message that waits for the dump after it.
-        self._failure: Entry | None = None
+        self._failure: DumpEntry | None = None
         # Whether a dump began in the middle of the one before it.
         self._is_interrupted = False
 
@@ -124,7 +126,7 @@ class _Writer:
         self._failure = None
         self.dumps.append(dump)
 
-    def fail(self, failure: Entry) -> None:
+    def fail(self, failure: DumpEntry) -> None:
         if self._open and self._open.is_real and self._open.is_ended_by(failure):
             self._open.failure = failure
             self.close()
@@ -132,7 +134,7 @@ class _Writer:
             self.close()
             self._failure = failure
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: DumpEntry) -> None:
         dump = self._open
         if entry.is_common and dump and dump.is_real:
             if dump.wants_common(entry):
@@ -150,13 +152,13 @@ class _Writer:
         if dump.is_real and not was_real:
             self._look_for_mixing(dump, entry)
 
-    def _begin(self, entry: Entry) -> Dump:
+    def _begin(self, entry: DumpEntry) -> Dump:
         self.close()
-        self._open = Dump(entry.line, entry.libraries, failure=self._failure)
+        self._open = Dump(entry.line.number, entry.libraries, failure=self._failure)
         return self._open
 
-    def _look_for_mixing(self, dump: Dump, first: Entry) -> None:
-        """A dump that breaks off, another, and then the end of one: the lines of the second may be the first's."""
+    def _look_for_mixing(self, dump: Dump, first: DumpEntry) -> None:
+        """Marks two dumps as mixed if one broke off, another began, and now the end of one turns up on its own."""
         if not self.dumps:
             return
         previous = self.dumps[-1]
@@ -170,13 +172,13 @@ def _breaks_off(dump: Dump) -> bool:
     return dump.library.needed[-1].lower() not in dump.entries
 
 
-def dumps_of(entries: Iterable[Entry]) -> list[Dump]:
+def dumps_of(entries: Iterable[DumpEntry]) -> list[Dump]:
     """The whole and partial dumps in the entries of one process."""
-    writer = _Writer()
+    builder = _DumpBuilder()
     for entry in entries:
         if entry.key:
-            writer.add(entry)
+            builder.add(entry)
         else:
-            writer.fail(entry)
-    writer.close()
-    return writer.dumps
+            builder.fail(entry)
+    builder.close()
+    return builder.dumps

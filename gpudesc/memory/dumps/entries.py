@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpudesc.memory.dumps.formats import COMMON_WORDS, LIBRARIES, Library
-from gpudesc.pastes.code import LONGEST_PREFIX
-from gpudesc.syntax.text import clean
+from gpudesc.pastes.lines import LogLine
+from gpudesc.pastes.prefixes import LONGEST_PREFIX
 
 
-class Entry(NamedTuple):
-    line: int
-    # What a logger or a launcher put before the line's first entry.
+class DumpEntry(NamedTuple):
+    """A label of a dump with its value, or a failure message with the driver's result."""
+
+    line: LogLine
+    # All that stands before the line's first entry.
     prefix: str
     # The label in lower case, or nothing for a failure message.
     key: str
@@ -49,8 +51,8 @@ _LABEL = re.compile(
 )
 # Most lines have none of the first words, and a plain search says so much sooner.
 _FIRST_WORDS = re.compile("|".join([*(key.split()[0] for key in _LONGEST_FIRST), "descriptor"]))
-# What follows a value: Ray's count of repeats, the end of a string, or the side of a box.
-_SUFFIX = re.compile(r""" \[repeated|["'`|│]""")
+# What follows a value: the end of a string, or the side of a box.
+_VALUE_END = re.compile(r"""["'`|│]""")
 
 
 def separator_of(label: re.Match[str]) -> str:
@@ -70,21 +72,13 @@ def _marks(text: str) -> list[tuple[re.Match[str], str, tuple[Library, ...]]]:
     return sorted(marks, key=lambda mark: mark[0].start())
 
 
-def entries_of(line: str, number: int) -> Iterator[Entry]:
-    line = clean(line)
-    if not _FIRST_WORDS.search(line.lower()):
+def entries_of(line: LogLine) -> Iterator[DumpEntry]:
+    text = line.text
+    marks = _marks(text) if _FIRST_WORDS.search(text.lower()) else []
+    if not marks:
         return
-    # A logger may have folded a whole dump into one line, with its line breaks escaped and its prefix said once.
-    pieces = line.replace("\\r\\n", "\\n").split("\\n")
-    prefix = pieces[0][:LONGEST_PREFIX]
-    for index, text in enumerate(pieces):
-        marks = _marks(text)
-        if not marks:
-            continue
-        starts = [mark.start() for mark, _, _ in marks]
-        before = text[: min(LONGEST_PREFIX, starts[0])]
-        if index == 0 or before.strip():
-            prefix = before
-        for (mark, key, libraries), end in zip(marks, [*starts[1:], len(text)], strict=True):
-            value = _SUFFIX.split(text[mark.end() : end], maxsplit=1)[0].strip()
-            yield Entry(number, prefix, key, mark, value, libraries)
+    starts = [mark.start() for mark, _, _ in marks]
+    prefix = (line.prefix + text[: starts[0]])[:LONGEST_PREFIX].rstrip()
+    for (mark, key, libraries), end in zip(marks, [*starts[1:], len(text)], strict=True):
+        value = _VALUE_END.split(text[mark.end() : end], maxsplit=1)[0].strip()
+        yield DumpEntry(line, prefix, key, mark, value, libraries)

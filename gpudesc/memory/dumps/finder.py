@@ -1,7 +1,7 @@
 """Cuts the tensor-map dumps out of a log, and keeps apart those of processes whose lines interleave.
 
 A pid or a rank always names the process. Any other word of the prefix does if it changes and comes back, unlike a line
-number, and if sorting the lines by it breaks no dump, as sorting by a clock's seconds would.
+number, and if grouping the lines by it breaks no dump, as grouping by a clock's seconds would.
 """
 
 import itertools
@@ -11,15 +11,11 @@ from typing import NamedTuple
 
 from gpudesc.findings import InputError
 from gpudesc.memory.dumps.assembly import Dump, dumps_of, is_error_line
-from gpudesc.memory.dumps.entries import Entry, entries_of
+from gpudesc.memory.dumps.entries import DumpEntry, entries_of
 from gpudesc.memory.dumps.formats import LIBRARIES
-from gpudesc.pastes.code import writer_of
+from gpudesc.pastes.lines import LogLine, Writer, writer_of
+from gpudesc.pastes.prefixes import TIME, process_of, recurring_words
 
-_TIME = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d+)?")
-_WORD = re.compile(rf"{_TIME.pattern}|\w+")
-# srun's label, which grep's line numbers resemble, or a GPU's number.
-_NUMBER_FIRST = re.compile(r"\s*+(?:\d++: |\[gpu[ :=]?\d++\])", re.I)
-_MOST_WORDS = 24
 # More entries than this are not one dump on its own.
 _MOST_ENTRIES_OF_ONE = 40
 # Common words that are kept until a dump shows itself, in case it has lost its heading.
@@ -28,7 +24,7 @@ _LAST_KEYS = {label.lower() for library in LIBRARIES for label in (library.neede
 
 
 class _Score(NamedTuple):
-    """How well entries were sorted. Higher is better, and as tuples compare the first counts for most."""
+    """How well one grouping of the entries by process fits. Higher is better, and the first field counts most."""
 
     whole_dumps: int
     minus_broken_dumps: int
@@ -36,18 +32,22 @@ class _Score(NamedTuple):
     labels_placed: int
 
 
-def _named_writers(entries: Sequence[Entry]) -> list[Hashable]:
-    """Who wrote each entry, as far as its prefix says so outright."""
-    labels = [match[0] if (match := _NUMBER_FIRST.match(entry.prefix)) else "" for entry in entries]
-    label_of_line = {entry.line: label for entry, label in zip(entries, labels, strict=True)}
-    # Line numbers never repeat.
-    are_ranks = any(first and first == second for first, second in itertools.pairwise(label_of_line.values()))
-    return [(writer_of(entry.prefix), are_ranks and label) for entry, label in zip(entries, labels, strict=True)]
+def _named_writers(entries: Sequence[DumpEntry]) -> list[Hashable]:
+    """The process that wrote each entry, as far as the prefixes name one outright."""
+    writers: list[Hashable] = []
+    recent: dict[Writer, None] = {}
+    for entry in entries:
+        writer = writer_of(entry.line, recent)
+        if not entry.is_common:
+            recent.pop(writer, None)
+            recent[writer] = None
+        writers.append((writer, process_of(entry.prefix[len(entry.line.prefix) :])))
+    return writers
 
 
-def _dumps_by(entries: Sequence[Entry], writers: Sequence[Hashable]) -> list[Dump]:
+def _dumps_by(entries: Sequence[DumpEntry], writers: Sequence[Hashable]) -> list[Dump]:
     """The dumps, given who wrote each entry."""
-    by_writer: dict[Hashable, list[Entry]] = {}
+    by_writer: dict[Hashable, list[DumpEntry]] = {}
     for writer, entry in zip(writers, entries, strict=True):
         by_writer.setdefault(writer, []).append(entry)
     return [dump for own in by_writer.values() for dump in dumps_of(own)]
@@ -64,27 +64,17 @@ def _score(dumps: Sequence[Dump]) -> _Score:
 
 
 def _split(writers: Sequence[Hashable], words: Sequence[Hashable]) -> list[Hashable]:
+    """A finer grouping, in which entries also differ by their word."""
     numbers: dict[Hashable, int] = {}
     return [numbers.setdefault(pair, len(numbers)) for pair in zip(writers, words, strict=True)]
 
 
-def _columns(entries: Sequence[Entry]) -> Iterator[list[str]]:
-    """The first word of every entry's prefix, then the second and so on, where a word changes and comes back."""
-    words = {prefix: _WORD.findall(prefix)[:_MOST_WORDS] for prefix in {entry.prefix for entry in entries}}
-    for index in range(max(map(len, words.values()), default=0)):
-        word_of = {prefix: own[index] if index < len(own) else "" for prefix, own in words.items()}
-        column = [word_of[entry.prefix] for entry in entries]
-        runs = [word for word, _ in itertools.groupby(column)]
-        if len(runs) > len(set(runs)):
-            yield column
-
-
-def _sorted_out(entries: Sequence[Entry]) -> list[Dump]:
+def _sorted_out(entries: Sequence[DumpEntry]) -> list[Dump]:
     """The dumps in entries of any number of processes, in the order of their first lines."""
     writers = _named_writers(entries)
     dumps = _dumps_by(entries, writers)
     score = _score(dumps)
-    columns: list[Sequence[Hashable]] = list(_columns(entries))
+    columns: list[Sequence[Hashable]] = list(recurring_words([entry.prefix for entry in entries]))
     # It may take several words to name a process, such as a host and a GPU.
     columns += list(itertools.accumulate(columns, _split))[1:]
     promising = []
@@ -100,11 +90,11 @@ def _sorted_out(entries: Sequence[Entry]) -> list[Dump]:
     return sorted(dumps, key=lambda dump: dump.line)
 
 
-def _finished(entries: Sequence[Entry]) -> Dump | None:
+def _finished(entries: Sequence[DumpEntry]) -> Dump | None:
     """The dump, if the entries are just one whole dump with its result, so that no later line can change it."""
     if len(entries) > _MOST_ENTRIES_OF_ONE or (entries[-1].key and entries[-1].key not in _LAST_KEYS):
         return None
-    if len({_TIME.sub("", entry.prefix) for entry in entries if entry.key and not entry.is_common}) > 1:
+    if len({re.sub(TIME, "", entry.prefix) for entry in entries if entry.key and not entry.is_common}) > 1:
         return None
     dumps = _dumps_by(entries, _named_writers(entries))
     if len(dumps) != 1 or not dumps[0].is_whole:
@@ -116,15 +106,18 @@ def _finished(entries: Sequence[Entry]) -> Dump | None:
     return None if failures or dump.library.failures else dump
 
 
-def find_dumps(lines: Iterable[str]) -> Iterator[Dump]:
-    """Whole and partial dumps. They come as they end, until one is damaged or may be interleaved; the rest last."""
-    entries: list[Entry] = []
+def find_dumps(lines: Iterable[LogLine]) -> Iterator[Dump]:
+    """The whole and partial dumps in a log.
+
+    Each comes as soon as it ends, until one is damaged or may be interleaved. The rest come at the end of the log.
+    """
+    entries: list[DumpEntry] = []
     has_begun = False
-    last: Entry | None = None
+    last: DumpEntry | None = None
     try:
-        for number, line in enumerate(lines, 1):
-            found = list(entries_of(line, number))
-            if line.strip():
+        for line in lines:
+            found = list(entries_of(line))
+            if found or (line.text.strip() and not line.is_envelope):
                 last = found[-1] if found else None
             if not found:
                 continue
@@ -143,10 +136,10 @@ def find_dumps(lines: Iterable[str]) -> Iterator[Dump]:
     yield from dumps
     # A log whose last line announces a dump has lost it.
     if last and not last.key and is_error_line(last) and not _is_after_its_dump(last, dumps):
-        yield Dump(last.line, tuple(library for library in last.libraries if not library.result_follows))
+        yield Dump(last.line.number, tuple(library for library in last.libraries if not library.result_follows))
 
 
-def _is_after_its_dump(failure: Entry, dumps: Sequence[Dump]) -> bool:
+def _is_after_its_dump(failure: DumpEntry, dumps: Sequence[Dump]) -> bool:
     if any(dump.failure is failure for dump in dumps):
         return True
     # TileLang's generated code ends a dump with the descriptor's name, where CUTLASS has the result.

@@ -1,4 +1,4 @@
-"""Tells which printed bytes are tensor maps, and checks those."""
+"""Tells which printed bytes are tensor maps, and reads all the maps in a log: those and libraries' failure dumps."""
 
 import struct
 from collections.abc import Iterable, Iterator
@@ -8,16 +8,16 @@ import attrs
 from gpudesc.bits.field import ones
 from gpudesc.bits.plan import WORD_BITS
 from gpudesc.findings import Finding, errors_in, unreadable
-from gpudesc.memory.dumps.reading import read_dumps
+from gpudesc.memory.dumps.reading import dump_reports
 from gpudesc.memory.maps.arguments import inner_size
 from gpudesc.memory.maps.byte_rules import stored_findings, unknown_bits
 from gpudesc.memory.maps.codec import Stored
 from gpudesc.memory.maps.format import BYTES, HALF_SIZE, SIZE, SLOTS
 from gpudesc.memory.maps.limits import IMAGE_RANKS, ROW_UNIT
 from gpudesc.memory.tensor_map import MapReport, TensorMap
-from gpudesc.pastes.byte_finder import ByteFinder
-from gpudesc.pastes.byte_forms import TELLING_SIZE, ByteReading, PastedBytes
-from gpudesc.pastes.loose_numbers import MOST_CHARACTERS, loose_numbers
+from gpudesc.pastes.byte_finder import bytes_and_lines
+from gpudesc.pastes.byte_forms import MOST_LOOSE_CHARACTERS, TELLING_SIZE, ByteReading, PastedBytes, loose_numbers
+from gpudesc.pastes.lines import LogLine, log_lines
 from gpudesc.phrases import count
 from gpudesc.targets import Target
 
@@ -41,6 +41,7 @@ def _oddities(data: bytes) -> int:
 
 
 def _implausibility(data: bytes) -> tuple[int, int]:
+    """A key by which the likeliest byte order sorts first: oddities, then broken rules."""
     stored = Stored(data[:SIZE])
     if not any(data):
         return 0, 0
@@ -50,7 +51,7 @@ def _implausibility(data: bytes) -> tuple[int, int]:
 
 
 def _is_plausible(data: bytes) -> bool:
-    """Whether bytes that nothing calls a map are one, or the start of one. A map need not be legal for that."""
+    """Whether unnamed bytes look like a tensor map, legal or not, or like the start of one."""
     if len(data) < TELLING_SIZE:
         return False
     stored, oddities = Stored(data[:SIZE]), _oddities(data)
@@ -73,7 +74,7 @@ def _is_plausible(data: bytes) -> bool:
 
 
 def _blocks(data: bytes, pasted: PastedBytes) -> Iterator[bytes]:
-    """One map's bytes after another. cuBLAS puts maps 64 bytes apart, and two lines of 64 bytes may be two maps."""
+    """The bytes of each map in turn. cuBLAS puts maps 64 bytes apart, and two lines of 64 bytes may be two maps."""
     is_one = len(data) == SIZE and len(pasted.lines) != 2
     while data:
         second_half = data[HALF_SIZE:SIZE]
@@ -100,7 +101,7 @@ def is_map(pasted: PastedBytes) -> bool:
 def pasted_reports(pasted: PastedBytes, target: Target | str | None) -> Iterator[MapReport]:
     """A report for each map in the bytes. One that is cut off has only an `input.syntax` error."""
     data, how = _best_reading(pasted)
-    line = pasted.lines[0] if pasted.lines else None
+    line = pasted.lines[0].number if pasted.lines else None
     blocks = list(_blocks(data, pasted)) or [b""]
     for index, block in enumerate(blocks, 1):
         lacks_end = pasted.is_cut and index == len(blocks)
@@ -126,9 +127,9 @@ def read_maps(lines: Iterable[str], *, target: Target | str | None = None) -> It
 
     If there is none, bytes that do not look like a map are decoded as one too: the caller expects a map.
     """
-    search = _Search()
+    search = _MapSearch()
     is_empty = True
-    for dumped in read_dumps(search.passing(lines), target=target):
+    for dumped in dump_reports(search.other_lines(log_lines(lines)), target):
         is_empty = False
         for pasted in search.take_maps(before=dumped.line):
             yield from pasted_reports(pasted, target)
@@ -137,38 +138,40 @@ def read_maps(lines: Iterable[str], *, target: Target | str | None = None) -> It
         yield from pasted_reports(pasted, target)
 
 
-class _Search:
-    """Gathers the printed maps in lines that are on their way to another reader."""
+class _MapSearch:
+    """Takes the printed maps out of a log, and keeps what `last_resort` needs."""
 
     def __init__(self) -> None:
         self._maps: list[PastedBytes] = []
         self._longest_other: PastedBytes | None = None
         self._text = ""
 
-    def passing(self, lines: Iterable[str]) -> Iterator[str]:
-        finder = ByteFinder()
-        for number, line in enumerate(lines, 1):
-            if len(self._text) <= MOST_CHARACTERS:
-                self._text += f"{line}\n"
-            self._sort(finder.read(line, number))
-            yield line
-        self._sort(finder.finish())
+    def other_lines(self, lines: Iterable[LogLine]) -> Iterator[LogLine]:
+        for item in bytes_and_lines(lines, self._is_wanted):
+            if isinstance(item, PastedBytes):
+                self._maps.append(item)
+                # A line of a failure dump may hold a map's bytes as well.
+                yield item.lines[0]
+                continue
+            if len(self._text) <= MOST_LOOSE_CHARACTERS and not item.is_envelope:
+                self._text += f"{item.text}\n"
+            yield item
 
-    def _sort(self, found: Iterable[PastedBytes]) -> None:
-        for pasted in found:
-            if pasted.is_named or is_map(pasted):
-                self._maps.append(pasted)
-            elif _size(pasted) >= TELLING_SIZE // 2 and _size(pasted) > _size(self._longest_other):
-                self._longest_other = pasted
+    def _is_wanted(self, pasted: PastedBytes) -> bool:
+        if pasted.is_named or is_map(pasted):
+            return True
+        if _size(pasted) >= TELLING_SIZE // 2 and _size(pasted) > _size(self._longest_other):
+            self._longest_other = pasted
+        return False
 
     def take_maps(self, before: int | None = None) -> list[PastedBytes]:
-        taken = [pasted for pasted in self._maps if before is None or pasted.lines[0] < before]
+        taken = [pasted for pasted in self._maps if before is None or pasted.lines[0].number < before]
         self._maps = self._maps[len(taken) :]
         return taken
 
     def last_resort(self) -> list[PastedBytes]:
         """In a short text: the bytes that take up half of its lines, or else the text as nothing but numbers."""
-        if len(self._text) > MOST_CHARACTERS:
+        if len(self._text) > MOST_LOOSE_CHARACTERS:
             return []
         line_count = sum(bool(line.strip()) for line in self._text.split("\n"))
         longest = self._longest_other

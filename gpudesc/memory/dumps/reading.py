@@ -1,4 +1,4 @@
-"""Checks the tensor maps that a failed program printed."""
+"""Turns a library's failure dump into the arguments of the encode call, and checks them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,7 @@ from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_TILED
 from gpudesc.memory.maps.limits import PADDED_INNER_SIZE, RANKS, array_length
 from gpudesc.memory.maps.rules import RANK
 from gpudesc.memory.tensor_map import Im2colMap, MapReport, TiledMap, with_findings
+from gpudesc.pastes.lines import LogLine, log_lines
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.text import to_text
 from gpudesc.targets import Target
@@ -44,10 +45,20 @@ _SWIZZLES_BY_SIZE = {
 
 
 def read_dumps(log: str | bytes | Iterable[str], *, target: Target | str | None = None) -> Iterator[MapReport]:
-    """A report for each library's dump in a log. A damaged one has only an `input.syntax` error."""
+    """A report for each library's failure dump in a log. A damaged one has only an `input.syntax` error.
+
+    >>> from gpudesc.memory import read_dumps
+    >>> log = "Making TMA desc: global memory: 64 8, shared memory: 64 8, outer stride: 100, swizzle: 128, elem size: 2"
+    >>> [report.findings[0].rule for report in read_dumps(f"[rank0]: {log}")]
+    ['tensormap.stride']
+    """
     if not isinstance(log, Iterable):
         raise bad_argument(f"expected a log, not {quote(log)}")
     lines = to_text(log).split("\n") if isinstance(log, str | bytes) else log
+    yield from dump_reports(log_lines(lines), target)
+
+
+def dump_reports(lines: Iterable[LogLine], target: Target | str | None) -> Iterator[MapReport]:
     for dump in find_dumps(lines):
         try:
             fields = _fields(dump)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gpudesc.findings import InputError, unreadable
-from gpudesc.pastes.code import PTX_START, pieces_of_code
+from gpudesc.pastes.code import PTX_START, code_in_output, process_outputs, without_log_after
 from gpudesc.scan.frontends.ptx.module import PtxModule
 from gpudesc.scan.ir.program import Function
 
@@ -56,7 +56,7 @@ _WHOLE_CODE = r"\.version[ \t]++\d|\.entry\s|\bdefine\s[^\n@]*+@|```|~~~"
 def functions_in(text: str) -> Iterator[Function]:
     """The functions of every module in the text, in its order. Raises `InputError` at a damaged place."""
     is_empty = True
-    for is_sass, stretch, first_line in _stretches(text):
+    for is_sass, stretch, first_line in (each for output in process_outputs(text) for each in _stretches(output)):
         if is_sass:
             from gpudesc.scan.frontends.sass.module import SassModule
 
@@ -68,7 +68,7 @@ def functions_in(text: str) -> Iterator[Function]:
         # Inline assembly reads as PTX in places, but its operands do not, so it would pass unchecked.
         if is_empty and not re.search(_WHOLE_CODE, text) and re.search(_CUDA, text):
             break
-        for piece in pieces_of_code(stretch):
+        for piece in code_in_output(stretch):
             for code, line in _modules(_without_cuobjdump_headers(piece), first_line):
                 ptx, llvm = _PTX.search(code), _LLVM.search(code)
                 if llvm and (not ptx or llvm.start() < ptx.start()):
@@ -142,10 +142,10 @@ def _modules(code: str, first_line: int) -> Iterator[tuple[str, int]]:
         is_first_line = mark in (".version", "; ModuleID")
         if marks and (is_first_line or ".version" in marks or (match["header"] and mark in marks)):
             end = _before_comments(code, start, match.start(), "//" if match["ptx"] else ";")
-            yield code[start:end], first_line
+            yield without_log_after(code[start:end]), first_line
             start, first_line, marks = end, first_line + code.count("\n", start, end), set()
         marks.add(mark)
-    yield code[start:], first_line
+    yield without_log_after(code[start:]) if marks else code, first_line
 
 
 def _before_comments(code: str, limit: int, position: int, comment: str) -> int:
