@@ -1,4 +1,4 @@
-"""`gpudesc decode`"""
+"""`gpudesc decode`, which explains the values in its arguments or in a log."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""`gpudesc diff`"""
+"""`gpudesc diff`, which compares two descriptors or two tensor maps."""
 
 import os
 
@@ -60,8 +60,8 @@ def command(
             lines.append("no difference in the known bits")
         if old.kind and old.kind is new.kind and not kind:
             lines.append(console.paint(f"Both were read as kind {old.kind}; --kind chooses another.", "dim"))
-        lines += finding_lines(_telling(old, new), console.paint, "- ")
-        lines += finding_lines(_telling(new, old), console.paint, "+ ")
+        lines += finding_lines(_own_findings(old, new), console.paint, "- ")
+        lines += finding_lines(_own_findings(new, old), console.paint, "+ ")
         return lines
 
     console.show(
@@ -78,7 +78,7 @@ def _names_maps(text: str) -> bool:
     return text == "-" or (os.path.exists(text) and numeral_of(text) is None)
 
 
-def _telling(reading: Reading, other: Reading) -> list[Finding]:
-    """Notes that both values share say nothing about the difference, unless they tell how the digits were read."""
+def _own_findings(reading: Reading, other: Reading) -> list[Finding]:
+    """A value's findings, without the notes that both values have. A note on the digits' base always stays."""
     shared = {finding.rule for finding in other.findings} - {RADIX.name}
     return [f for f in reading.findings if f.severity is not Severity.NOTE or f.rule not in shared]

@@ -1,4 +1,4 @@
-"""`gpudesc intrinsic`"""
+"""`gpudesc intrinsic`, which explains or translates instructions."""
 
 from typing import TYPE_CHECKING
 

@@ -71,7 +71,7 @@ def _is_unreadable(report: MapReport) -> bool:
 
 
 def checked(report: MapReport, uses: Sequence[Use], target: str | None) -> MapReport:
-    """The report with what its map's uses add."""
+    """The report with the findings from checking its map against descriptors and copies."""
     if not report.tensor_map or not uses:
         return report
     more = (finding for use in uses for finding in report.tensor_map.check(use, target=target))

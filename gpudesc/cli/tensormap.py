@@ -1,4 +1,4 @@
-"""`gpudesc tensormap`"""
+"""`gpudesc tensormap`, which checks a tensor map that is given as options, as a failure dump or as bytes."""
 
 from collections.abc import Set
 from typing import Any

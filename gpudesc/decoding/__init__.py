@@ -1,1 +1,1 @@
-"""From a pasted value to its readings and differences."""
+"""Decodes a value or a whole log into readings, and compares two values."""

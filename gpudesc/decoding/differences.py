@@ -1,4 +1,4 @@
-"""What changed between two values, in fields and bytes."""
+"""Compares two descriptors field by field."""
 
 import functools
 from collections.abc import Iterator
@@ -18,7 +18,13 @@ from gpudesc.targets import Target
 
 @attrs.frozen
 class Change:
-    """One field that differs. `before` or `after` is None where the field is absent or has an illegal code."""
+    """One field that differs. `before` or `after` is None where the field is absent or has an illegal code.
+
+    >>> from gpudesc import diff
+    >>> (change,) = diff(0x4000404000010040, 0x4000404000010042)
+    >>> change.field, change.before, change.after
+    ('start_address', 1024, 1056)
+    """
 
     field: str
     before: Any
@@ -42,7 +48,12 @@ def diff(
     *,
     ws: bool | None = None,
 ) -> tuple[Change, ...]:
-    """The fields in which two values differ. Takes whatever `decode` takes."""
+    """The fields in which two values differ. Takes whatever `decode` takes.
+
+    >>> from gpudesc import diff
+    >>> [str(change) for change in diff("0x08400490", "0x08200490")]
+    ['n -128 (256 -> 128)']
+    """
     return changes(*paired_readings(before, after, format, kind, cta_group, target, ws=ws))
 
 

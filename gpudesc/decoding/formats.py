@@ -1,4 +1,8 @@
-"""Settles the format of a number, then its kind. A far-fetched legal reading must never hide an error."""
+"""Decides which format a number has and, for an instruction descriptor, which kinds it may have.
+
+The format is chosen first, by the number's width and marker bits, so that a far-fetched legal reading in another
+format never hides an error.
+"""
 
 import functools
 from typing import NamedTuple
@@ -36,7 +40,7 @@ _KIND_ORDER = (Kind.F16, Kind.TF32, Kind.I8, Kind.TI16, Kind.MXF4, Kind.MXF4NVF4
 
 
 class Options(NamedTuple):
-    """What the user has said about the values."""
+    """The format, kind, qualifiers and target that the user gave. Each is None if it was left open."""
 
     format: str | None
     kind: Kind | None
@@ -69,7 +73,8 @@ class Options(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def readings_of(number: Number, options: Options) -> tuple[Reading, ...]:
-    name = options.format or _settle(number, options)
+    """The readings of a number, likeliest first."""
+    name = options.format or _likely_format(number, options)
     if name == "idesc":
         return _instruction_readings(number, options)
     if format_named(name).width == HALF_BITS:
@@ -97,7 +102,7 @@ def _half_of(number: Number, format_name: str, options: Options) -> str:
     return "lo"
 
 
-def _settle(number: Number, options: Options) -> str:
+def _likely_format(number: Number, options: Options) -> str:
     value, target = number.value, options.target
     # Hopper has no idesc, so there a word is one only if it has a shape.
     may_be_idesc = target not in _HOPPER or (value & _M.mask and value & _N.mask)
@@ -183,6 +188,7 @@ def _likely_kinds(known: KnownBits, given: Qualifiers, options: Options) -> list
 
 
 def _oddness(reading: Reading) -> int:
+    """A key that sorts the likelier kind first. Kind f16 seldom mixes f16 and bf16."""
     oddness = len(reading.findings)
     if reading.kind is Kind.F16 and reading.fields["a_type"] != reading.fields["b_type"]:
         oddness += 1

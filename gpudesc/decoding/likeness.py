@@ -46,7 +46,7 @@ def is_blank(reading: Reading) -> bool:
 
 
 def doubt(reading: Reading) -> int:
-    """How unlike a real descriptor a reading is: 1 for each error, and 2 for strides that no layout has."""
+    """A score for how unlike a real descriptor a reading is: 1 for each error, and 2 for strides that no layout has."""
     stride, leading = (reading.fields.get(name) or 0 for name in ("stride_byte_offset", "leading_byte_offset"))
     odd_leading = leading > 16 and leading % CORE_MATRIX_BYTES and reading.fields.get("leading_mode") != "absolute"
     errors = len(errors_in(reading.findings))

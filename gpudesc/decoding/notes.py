@@ -1,4 +1,4 @@
-"""Notes for whoever is debugging: how the input was taken, and legal values that look like a known slip."""
+"""The notes that `decode` adds: how ambiguous input was read, and which legal values look like a common mistake."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,7 +22,7 @@ CORE_MATRIX_BYTES = 128
 
 
 def for_spelling(numeral: Numeral, taken: Number, others: Sequence[Number]) -> Iterator[Finding]:
-    """What the spelling of a number left open. `others` are the meanings that were not taken."""
+    """Notes on what the spelling of a number left open. `others` are the meanings that were not taken."""
     if numeral.guess:
         yield GUESS.note(numeral.guess, "Write hi=... lo=..., or the whole value, to settle it.")
     names = {10: "decimal", 16: "hexadecimal"}
@@ -56,6 +56,7 @@ def upper_half(value: int) -> Finding:
 
 
 def for_matrix(reading: Reading, half: str, *, guessed: bool) -> Iterator[Finding]:
+    """Notes on a matrix descriptor, of which only one `half` may be known, and whose format may be `guessed`."""
     if half:
         hint = "Write all 16 hex digits, or hi=... lo=..., to read the whole value."
         yield PART.note(f"only the {'high' if half == 'hi' else 'low'} 32 bits are known", hint)
@@ -119,7 +120,7 @@ def _strides(reading: Reading) -> Iterator[Finding]:
 
 
 def _zero_stride(reading: Reading, leading: int) -> Finding:
-    """An SBO of 0 is right only for an operand that has one atom in that direction."""
+    """The note for an SBO of 0, which is right only if the operand has one swizzle atom in that direction."""
     swizzle, field = reading.fields["swizzle"], layout_of(reading).fields["stride_byte_offset"]
     atom = ATOMS[swizzle]
     message = f"the SBO is 0, so with swizzle {swizzle} every group of {atom.rows} rows reads the same bytes"
@@ -131,7 +132,7 @@ def _zero_stride(reading: Reading, leading: int) -> Finding:
 
 
 def _meant_swizzles(format_name: str, code: int) -> Iterator[tuple[Swizzle, str]]:
-    """What a code may have been meant as, and why it would have come out so."""
+    """The swizzles that a code stands for in other formats or at another bit, each with an explanation."""
     smem_bit, wgmma_bit = SMEM.field("swizzle").low, WGMMA_MATRIX.field("swizzle").low
     if meant := TENSOR_MAP_SWIZZLES.get(code):
         yield meant, f"{code} means {meant} only in a tensor map"
@@ -153,7 +154,7 @@ def _swizzle(reading: Reading) -> Iterator[Finding]:
         fix = field.code_of(meant)
         if meant is swizzle or not fix:
             continue
-        # Rows that overlap betray the slip even when the stride does not name the intended swizzle.
+        # A stride below the atom's size makes rows overlap, which shows the mistake even if it fits no swizzle.
         if stride == ATOMS[meant].size or (stride < ATOMS[swizzle].size and meant is Swizzle.B128):
             value = field.replace(reading.value, fix)
             message = f"swizzle code {code} is {swizzle}, whose usual SBO is {ATOMS[swizzle].size} bytes, not {stride}"

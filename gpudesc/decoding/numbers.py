@@ -1,4 +1,4 @@
-"""The spellings of one number, as source code, compilers, debuggers and logs write it."""
+"""Parses one number, as source code, compilers, debuggers and logs write it."""
 
 import re
 import sys

@@ -19,7 +19,13 @@ from gpudesc.targets import Target
 
 
 class Decoded(NamedTuple):
-    """A value found in text. `input` is the value as it was written."""
+    """A value found in text. `input` is the value as it was written.
+
+    >>> from gpudesc import decode_lines
+    >>> (found,) = decode_lines("idesc=0x08400490")
+    >>> found.input, found.readings[0].fields["n"]
+    ('idesc=0x08400490', 256)
+    """
 
     input: str
     readings: tuple[Reading, ...]
@@ -40,6 +46,11 @@ def decode(
     """The readings of one value, likeliest first: every legal kind, or else the nearest with its errors.
 
     An illegal value is reported in the findings. Only input that cannot be read raises `DescriptorError`.
+
+    >>> from gpudesc import decode
+    >>> (reading,) = decode("0x4000404000010040")
+    >>> reading.format, reading.fields["stride_byte_offset"], reading.legal
+    ('smem', 1024, True)
     """
     if isinstance(value, Descriptor) and format in (None, format_of(value).name):
         format, kind, target = format_of(value).name, kind or own_layout(value).kind, target or value.target
@@ -61,7 +72,13 @@ def decode_lines(
     *,
     ws: bool | None = None,
 ) -> Iterator[Decoded]:
-    """The descriptors in a log, one at a time. Lines without one are skipped."""
+    """The descriptors in a log, one at a time. Lines without one are skipped.
+
+    >>> from gpudesc import decode_lines
+    >>> log = "[rank0]: out=0x7f3a40000000\\n[rank0]: desc_a=0x4000404000010040 desc_b=0x6000404000010040"
+    >>> [found.readings[0].legal for found in decode_lines(log)]
+    [True, False]
+    """
     from gpudesc.decoding.logs.reader import LogReader
     from gpudesc.pastes.lines import log_lines
 
@@ -78,7 +95,7 @@ def _unless_error(result: FoundValue | InputError) -> FoundValue:
 
 
 def _copies(readings: tuple[Reading, ...]) -> tuple[Reading, ...]:
-    """Callers may change `fields`, and the cache must not see it."""
+    """Copies of cached readings, since callers may change `fields`."""
     return tuple(attrs.evolve(reading, fields=dict(reading.fields)) for reading in readings)
 
 
@@ -94,7 +111,7 @@ def _as_number(value: object, options: Options) -> Number:
 
 
 def decode_argument(text: str, options: Options) -> list[FoundValue | InputError]:
-    """Text that the user says holds a value, so its only number is taken however odd it looks."""
+    """The values in a command's argument. If it has only one number, that is decoded however odd it looks."""
     if len(text) > LINE_LIMIT:
         raise line_too_long()
     text = text.strip()

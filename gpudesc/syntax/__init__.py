@@ -1,1 +1,1 @@
-"""Text to expressions and statements. No GPU rules live here."""
+"""Decodes text, and parses the syntax of PTX, LLVM IR and MLIR. It knows no rules of the GPU."""

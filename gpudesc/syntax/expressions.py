@@ -1,4 +1,4 @@
-"""PTX's integer constant expressions."""
+"""Evaluates PTX's integer constant expressions, by precedence climbing."""
 
 import operator
 import re

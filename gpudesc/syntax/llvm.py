@@ -1,4 +1,4 @@
-"""Typed values and calls in LLVM IR."""
+"""Parses typed values and calls in LLVM IR."""
 
 import re
 from typing import NamedTuple
@@ -29,6 +29,8 @@ _INTEGER = re.compile(r"-?\d{1,40}|[us]?0x[0-9a-fA-F]{1,32}")
 
 
 class Typed(NamedTuple):
+    """A value with its type, as in `i64 %a`. In a declaration the value is empty."""
+
     type: str
     value: str
 
@@ -44,7 +46,7 @@ class CallSyntax(NamedTuple):
     constraints: str = ""
 
     def assembly(self) -> tuple[str, dict[str, Typed], int]:
-        """The template with its immediates filled in, what each other `$N` starts as, and the number of results."""
+        """The template with its immediates filled in, the input for each other `$N`, and the number of results."""
         arguments, inputs, results = iter(self.arguments), dict[str, Typed](), 0
         immediates: dict[str, str] = {}
         constraints = (part.strip() for part in self.constraints.split(","))
@@ -76,7 +78,7 @@ def _escaped_byte(escape: re.Match[bytes]) -> bytes:
 
 
 def unescape(text: str) -> str:
-    """An escape stands for one byte, so a character outside ASCII is spelled as several."""
+    """The text of an LLVM string, in which each escape stands for one byte of UTF-8."""
     return _ESCAPE.sub(_escaped_byte, text.encode(errors="replace")).decode(errors="backslashreplace")
 
 

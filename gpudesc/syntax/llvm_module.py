@@ -1,4 +1,4 @@
-"""An LLVM IR file as a stream of logical lines."""
+"""Cuts an LLVM IR file into logical lines, which join continued lines and split crowded ones."""
 
 import re
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def logical_lines(text: str, start: int = 0, first_number: int = 1) -> Iterator[
 
 
 def _split(line: str) -> Iterator[str]:
-    """LLVM IR needs no line breaks, so a line written by hand may hold a header, instructions and the closing brace."""
+    """Splits a line that holds several of a function's header, labels, instructions and closing brace."""
     if line.startswith(("!", "@", "attributes", "declare")) or " = type " in line:
         yield line
         return

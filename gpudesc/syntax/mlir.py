@@ -1,4 +1,4 @@
-"""One op of MLIR's nvvm dialect, in the generic form or in a short syntax, cut into its parts."""
+"""Parses one op of MLIR's nvvm dialect, in the generic form or in the op's custom syntax."""
 
 import re
 from collections.abc import Iterator
@@ -64,7 +64,10 @@ class Types(NamedTuple):
 
 
 class OpSyntax(NamedTuple):
-    """`labelled` holds the operands that follow a keyword. `constants` and `declared` types come from earlier text."""
+    """The parts of an op as they are written.
+
+    `labelled` holds the operands that follow a keyword. `constants` and `declared` types come from earlier text.
+    """
 
     name: str
     is_generic: bool
@@ -153,6 +156,7 @@ def results_in(before: str) -> list[str]:
 
 
 def constants_in(before: str) -> dict[str, object]:
+    """The value of each integer, pointer and vector constant that a text defines."""
     found: dict[str, object] = {}
     for name, scalar, vector in _CONSTANT.findall(before):
         if scalar:

@@ -1,4 +1,4 @@
-"""MLIR's two ops for inline PTX, llvm.inline_asm and nvvm.inline_ptx, as the LLVM call that they lower to."""
+"""Parses llvm.inline_asm and nvvm.inline_ptx, MLIR's ops for inline PTX, into the LLVM call that they lower to."""
 
 import re
 from typing import NamedTuple
@@ -24,7 +24,7 @@ _ORDER = ("rw", "w", "r")
 
 
 class Assembly(NamedTuple):
-    """The call, the names of its results, and the predicate that guards it."""
+    """Inline assembly as an LLVM call, with the names of its results and the predicate that guards it."""
 
     call: CallSyntax
     results: list[str]
@@ -32,6 +32,8 @@ class Assembly(NamedTuple):
 
 
 class _InlinePtx(NamedTuple):
+    """An nvvm.inline_ptx op: its code, and its read-only and read-write operands."""
+
     code: str
     read: list[str]
     updated: list[str]
@@ -40,7 +42,7 @@ class _InlinePtx(NamedTuple):
 
 
 def find_inline_assembly(text: str) -> Assembly | None:
-    """Either op in a text without comments."""
+    """The inline assembly in a text without comments, if it has any."""
     if op := _INLINE_ASM.search(text):
         before = text[: op.start()]
         call = CallSyntax("", "", _arguments(split_list(op[3]), before), "", unescape(op[1]), op[2])

@@ -1,4 +1,4 @@
-"""Bytes to clean text, however an editor or a shell saved them."""
+"""Turns bytes into text without terminal escapes, however an editor or a shell saved them."""
 
 import codecs
 import io

@@ -13,7 +13,7 @@ _OTHER_HALF = {"hi": "lo", "lo": "hi"}
 
 
 def joined_runs(runs: Iterable[NumberRun], options: Options) -> list[NumberRun]:
-    """Halves are joined by their names if they have any, and else by their places."""
+    """The runs with their halves joined: by names such as `hi` and `lo`, or else by their order."""
     result: list[NumberRun] = []
     waiting: dict[tuple[str, str], int] = {}
     for run in runs:
@@ -52,7 +52,7 @@ def _as_half(numeral: Numeral, half: str) -> Numeral:
 
 
 def _joined(low: Numeral, high: Numeral, text: str) -> Numeral:
-    """Halves are printed alike, so their meanings pair up by base where one of them leaves the base open."""
+    """The value with these halves. Where their digits may be decimal or hex, both are read in the same base."""
     pairs = [(a, b) for a in low.words for b in high.words if a.base == b.base] or [(low.words[0], high.words[0])]
     meanings = tuple(Number(b.value << 32 | a.value, 64, b.base) for a, b in pairs)
     return Numeral(text, meanings, 8 + high.digits, high.marked)
@@ -71,8 +71,8 @@ def _joined_by_place(run: NumberRun, options: Options) -> list[Numeral]:
         if all(numeral.value < 1 << part_width for numeral in numerals) and any(n.value for n in numerals):
             whole = little_endian(" ".join(n.text for n in numerals), [n.value for n in numerals], part_width)
             return [whole._replace(guess="the parts were read in memory order, lowest first")]
-    if len(numerals) == 2 and (by_custom := _joined_by_custom(run, options)):
-        return [by_custom]
+    if len(numerals) == 2 and (by_notation := _joined_by_notation(run, options)):
+        return [by_notation]
     wholes = []
     for first, second in zip(numerals[::2], numerals[1::2], strict=True):
         by_looks = _joined_by_looks(first, second, options, is_named=is_one_descriptor)
@@ -82,8 +82,8 @@ def _joined_by_place(run: NumberRun, options: Options) -> list[Numeral]:
     return wholes
 
 
-def _joined_by_custom(run: NumberRun, options: Options) -> Numeral | None:
-    """`{low, high}` as gdb and PTX write it, LLVM's `<i32 low, i32 high>`, and `high:low`."""
+def _joined_by_notation(run: NumberRun, options: Options) -> Numeral | None:
+    """Joins two words whose notation gives their order: `{low, high}`, `<i32 low, i32 high>` or `high:low`."""
     first, second = run.numerals
     if run.colon and first.digits == second.digits == 8:
         whole, order = _joined(second, first, f"{first.text}:{second.text}"), "high"
@@ -107,7 +107,7 @@ def are_instructions(first: Numeral, second: Numeral, options: Options) -> bool:
 
 
 def _joined_by_looks(first: Numeral, second: Numeral, options: Options, *, is_named: bool) -> Numeral | None:
-    """Two words side by side, in the order that makes a descriptor of them."""
+    """Joins two words in whichever order makes a descriptor of them, if one does."""
     are_alike = first.marked == second.marked or first.digits == second.digits == 8
     if first.is_small or second.is_small or not are_alike:
         return None

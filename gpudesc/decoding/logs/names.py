@@ -1,4 +1,4 @@
-"""What a name says about the numbers after it."""
+"""Classifies the name before a number: whether it names a descriptor, one of its fields or something else."""
 
 import enum
 import functools
@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class NameRole(enum.Enum):
+    """What a name says that its number is."""
+
     NONE = enum.auto()  # `x`: says nothing
     DESCRIPTOR = enum.auto()  # `desc_a`
     MENTION = enum.auto()  # `descriptor mismatch`
@@ -15,9 +17,10 @@ class NameRole(enum.Enum):
 
 
 class Name(NamedTuple):
-    """`has_desc` says that the name, or one around it, has the word; `own` that the name itself has.
+    """The words before a number, and what they mean.
 
-    The halves of one value share a `stem`. `member_of` names the descriptor whose brackets it stands in.
+    `own` says that the name itself has the word "desc", and `has_desc` that it or a name around it does. `half` is "hi"
+    or "lo" for half a value, and the two halves share a `stem`. `member_of` is the descriptor whose brackets it is in.
     """
 
     text: str = ""
@@ -81,7 +84,7 @@ def name_of(phrase: tuple[str, ...], outer: Name = NO_NAME) -> Name:
 
 
 def _after_word(name: Name, word: str, previous: str, *, is_member: bool) -> Name:
-    """Later words outrank earlier ones: `addr_desc` is a descriptor and `desc_addr` is not."""
+    """The name with one more word. Later words outrank earlier ones: `addr_desc` is a descriptor."""
     if name.half and is_qualifier(word):
         return name
     first, *members = re.split(r"\.|->", re.sub(r"\[[^\[\]]*\]", "", word))
@@ -143,7 +146,7 @@ def _role_after_other_words(name: Name, *, is_member: bool) -> NameRole:
 
 
 def _descriptor_name(before: list[str], desc: str, previous: str) -> Name:
-    """`before` holds the earlier parts of the same identifier, and `previous` is the word before that."""
+    """The name for a part that says "desc", after the parts `before` in its identifier and the `previous` word."""
     nearest = before[-1] if before else previous
     if _COUNTING.intersection([nearest, *before]):
         return Name(role=NameRole.FIELD, has_desc=True)

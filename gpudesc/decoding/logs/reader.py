@@ -132,7 +132,7 @@ class _ProcessReader:
         return rest if is_prefix and is_continued else text
 
     def _ends_table(self, tokens: list[Token]) -> bool:
-        """Other output may come between rows, but a header that no row follows was only a sentence."""
+        """Whether a line that is no row ends the table. Other output may come between rows of CSV or Markdown."""
         if not self._table or (self._table_has_row and self._table.delimiter != " "):
             return False
         return any(token.kind in (TokenKind.WORD, TokenKind.NUMBER) for token in tokens)
@@ -203,7 +203,7 @@ def _before(tokens: list[Token], kind: TokenKind) -> list[Token]:
 
 
 def _continues_list(line: str, code: list[Token]) -> bool:
-    """Logs leave brackets open, so a list ends at the first line that is neither numbers, keys nor a comment."""
+    """Whether a line has only numbers, keys or a comment. Any other ends a list, since logs leave brackets open."""
     if line.startswith(('"', "'", "{", "//", "#")):
         return True
     return not any(token.kind is TokenKind.WORD for token in _before(code, TokenKind.CLOSE))

@@ -1,4 +1,4 @@
-"""Gathers the numbers of a line into runs, each under its name."""
+"""Groups the numbers of a line into runs, and finds the name of each run."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ class Bracket(NamedTuple):
 
 
 class RunGatherer:
-    """Walks the tokens of one line. `brackets` and `heading` are what earlier lines left open."""
+    """Builds the runs from the tokens of one line. `brackets` and `heading` are what earlier lines left open."""
 
     def __init__(self, tokens: Sequence[Token], brackets: Sequence[Bracket] = (), heading: Name = NO_NAME) -> None:
         self.brackets = list(brackets)
@@ -57,7 +57,7 @@ class RunGatherer:
         for place, token in enumerate(self._tokens):
             self._take(token, place)
         for place, run in enumerate(self._runs):
-            yield from _dealt_out(run, self._parallel_runs.get(place, []))
+            yield from _one_run_for_each_name(run, self._parallel_runs.get(place, []))
 
     @property
     def waiting_name(self) -> Name:
@@ -149,7 +149,7 @@ class RunGatherer:
         del self._phrase[:-_PHRASE_WORDS]
 
     def _name_last_number(self, half: str) -> None:
-        """`0x10040 (lo)` names the number before it."""
+        """Marks the last number as a half, as in `0x10040 (lo)`."""
         run = self._runs.pop()
         *earlier, last = run.numerals
         if earlier:
@@ -205,7 +205,7 @@ class RunGatherer:
         self._run_is_open = True
 
     def _skip_index(self) -> None:
-        """An index leaves a descriptor's name waiting for its value, and uses up any other: `pid 7: 0x...`."""
+        """Passes over an index. A descriptor's name goes on to the next number; any other, as in `pid 7:`, ends."""
         if self._name().has_desc and self._phrase:
             self._phrase = self._phrase if self._name().role is NameRole.DESCRIPTOR else self._phrase[:-1]
         else:
@@ -241,8 +241,8 @@ class RunGatherer:
         return False
 
 
-def _dealt_out(run: NumberRun, words: list[str]) -> list[NumberRun]:
-    """`desc (hi, lo) = (1, 2)` gives each number its own name."""
+def _one_run_for_each_name(run: NumberRun, words: list[str]) -> list[NumberRun]:
+    """Splits a parallel assignment, such as `desc (hi, lo) = (1, 2)`, into one run for each name."""
     words = words[-len(run.numerals) :]
     if len(words) != len(run.numerals) or len(words) < 2 or run.name.plural:
         return [run]

@@ -15,10 +15,10 @@ from gpudesc.phrases import quote
 
 
 class LineContext(NamedTuple):
-    """What the line around its numbers says about them."""
+    """What kind of line the numbers stand in."""
 
     alone: bool = False  # it holds only numbers that are meant to be decoded
-    logged_alone: bool = False  # the same, but behind a prefix, where any number may be printed alone
+    logged_alone: bool = False  # the same, but in a log, where programs print other numbers alone too
     wordless: bool = False  # it holds no words, but maybe indexes and times
     open_list: Name | None = None  # it goes on with this list, which has held a descriptor
     opcode: str = ""  # it is this SASS instruction
@@ -51,7 +51,7 @@ def chosen(runs: Sequence[NumberRun], context: LineContext, options: Options) ->
 
 
 def _are_one_value(first: ChosenNumber, second: ChosenNumber) -> bool:
-    """gdb shows a register in hex and then in decimal."""
+    """Whether two numbers are one value in hex and in decimal, as gdb shows a register."""
     return first.numeral.marked != second.numeral.marked and bool(set(_keys(first)) & set(_keys(second)))
 
 
@@ -60,7 +60,7 @@ def _keys(choice: ChosenNumber) -> list[tuple[str, int]]:
 
 
 def readings_for(choice: ChosenNumber, options: Options) -> tuple[Reading, ...]:
-    """A log mixes formats, so a name outranks options that cannot be meant for its value."""
+    """The readings of a chosen number. A log mixes formats, so its name outranks options that cannot fit it."""
     name, numeral, remark = choice
     remarks = [remark] if remark else []
     plain = Options(None, None, None, None, options.target)
@@ -80,6 +80,8 @@ def readings_for(choice: ChosenNumber, options: Options) -> tuple[Reading, ...]:
 
 
 class _Selector:
+    """Picks the descriptors among the runs of one line, by their names or else by their looks."""
+
     def __init__(self, runs: Sequence[NumberRun], context: LineContext, options: Options) -> None:
         self._context, self._options = context, options
         self._is_only_number = sum(len(run.numerals) for run in runs) == 1
@@ -126,7 +128,7 @@ class _Selector:
         return ChosenNumber(name, numeral, None if is_certain else notes.unnamed(numeral.text))
 
     def _is_of_given_format(self, name: Name, numeral: Numeral) -> bool:
-        """These formats allow almost any value, so looks say nothing."""
+        """Whether to take a number as the mask or address that --as asks for. Nearly any value would be legal."""
         if self._options.format == "tmem" and numeral.value >= WORD_LIMIT:
             return False
         is_named = "tmem" in name.text.lower() or "taddr" in name.text.lower()
@@ -165,7 +167,7 @@ class _Selector:
         return 1 if self._has_company or wants_idesc or is_full else 0
 
     def _belongs_in_list(self, numeral: Numeral, model: Numeral | None, run: NumberRun) -> bool:
-        """Whether a number that looks like nothing is written like the descriptor beside it."""
+        """Whether a number that does not look like a descriptor is written like the one beside it, the `model`."""
         if run.name.role is NameRole.OTHER or self._context.opcode:
             return False
         if model is None:
@@ -180,7 +182,7 @@ class _Selector:
 
 
 def _is_covered_by_name(run: NumberRun, place: int) -> bool:
-    """A name covers its first number, all in its brackets, and if it is a plural all that are written alike."""
+    """Whether a run's name applies to this number: the first, any in brackets, or for a plural any like the first."""
     numeral, first = run.numerals[place], run.numerals[0]
     if not place or run.bracket in ("[", "{", "<"):
         return True

@@ -1,4 +1,4 @@
-"""Tables with a header: CSV, Markdown and aligned columns."""
+"""Reads tables whose header names the columns: CSV, Markdown and aligned columns."""
 
 import csv
 import re
@@ -13,6 +13,8 @@ _TITLE = re.compile(r"(?:[^\W\d]|#)[-\w .#/()\[\]]{0,60}|")
 
 
 class LogTable(NamedTuple):
+    """A table's header: the name of each column, and the character between them."""
+
     delimiter: str
     columns: tuple[Name, ...]
 
@@ -32,7 +34,7 @@ class LogTable(NamedTuple):
 
 
 def _fits_columns(row: list[tuple[Name, str]]) -> bool:
-    """Any sentence could pass for a header parted by spaces, so its rows must have values where it says."""
+    """Whether a row has a value under a descriptor's title. With spaces as delimiter, any sentence may be a header."""
     numerals = [numeral_of(cell) for name, cell in row if name.role is NameRole.DESCRIPTOR or name.half]
     return any(numeral and not (numeral.is_small and numeral.value) for numeral in numerals)
 

@@ -9,6 +9,8 @@ from gpudesc.decoding.numbers import WHOLE_DIGITS, Numeral, little_endian, numer
 
 
 class TokenKind(enum.Enum):
+    """The kinds of token. Most values are the names of groups in `_TOKEN`."""
+
     WORD = "word"
     NUMBER = "number"
     ASSIGN = "assign"
@@ -24,7 +26,7 @@ class TokenKind(enum.Enum):
 
 
 class Token(NamedTuple):
-    """`attached` says that no space comes before it."""
+    """A word, a number or a mark. It is `attached` if no space comes before it."""
 
     kind: TokenKind
     text: str
@@ -74,7 +76,7 @@ _GLUE_AFTER = re.compile(r"-\w|/[^\W\d]\w*+(?![:=])|%")
 
 
 def tokens_of(line: str) -> Iterator[Token]:
-    """Type names are left out; they only give the next number its width."""
+    """The tokens of a line. A type's name is no token, and only gives the next number its width."""
     position = width = 0
     cast_end = -1
     while match := _TOKEN.search(line, position):
@@ -122,7 +124,7 @@ def _aside_at(line: str, start: int) -> str:
 
 
 def _grouped_at(line: str, start: int) -> Numeral | None:
-    """Digits in groups. Few groups could be a list, so they must fill the line or follow a descriptor's name."""
+    """The number whose digits stand in groups here. A short one must fill the line or follow a descriptor's name."""
     if not _FIRST_GROUP.match(line, start):
         return None
     match = re.compile(_GROUPS).match(line, start) or re.compile(_LONG_GROUPS).match(line, start)

@@ -18,7 +18,7 @@ _NOT_LETTERS = re.compile(r"[\W\d]")
 
 
 class _Likeness(NamedTuple):
-    """How much an entry looks like a dump's own. As tuples compare, the prefix counts for more."""
+    """How much an entry looks like the other entries of a dump. The first field counts most."""
 
     has_same_prefix: bool
     is_spelled_exactly: bool

@@ -1,4 +1,4 @@
-"""What the driver's result for an encode call means beside its arguments."""
+"""Explains the result code of a cuTensorMapEncode call, given what the rules say about its arguments."""
 
 import re
 
@@ -28,7 +28,7 @@ _WORDS = {**_STICKY_ERRORS, _NOT_SUPPORTED: "not supported"}
 
 
 def with_result(report: MapReport, result: str | None) -> MapReport:
-    """The report with what the driver's result, a number or a message, adds to it."""
+    """The report with a note on the driver's result, which is a number or a message."""
     if not result:
         return report
     text = result.lower()

@@ -1,4 +1,4 @@
-"""What each library prints about a tensor map: one row for each format."""
+"""The table of the formats in which libraries print a tensor map's arguments."""
 
 import re
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ _KITTENS_FAILED = re.compile(r"error in (?:tile |vector )?tma descriptor creatio
 
 @attrs.frozen(kw_only=True, eq=False)
 class Library:
-    """One format. Lists are innermost first in all of them."""
+    """One library's format. Lists are innermost first in all of them."""
 
     name: str
     # Each label in the order of printing, with the argument that it shows. Without a rank, `dims` gives it.

@@ -71,7 +71,7 @@ def dump_reports(lines: Iterable[LogLine], target: Target | str | None) -> Itera
 
 
 def _with_remarks(report: MapReport, dump: Dump) -> MapReport:
-    """The report with what the library's failure message adds, and what its format leaves open."""
+    """The report with notes on the library's failure message, and on what its format does not print."""
     library = dump.library
     if library.prints_sizes:
         assumed = str(report.fields["type"])

@@ -106,11 +106,11 @@ def _without_cuobjdump_headers(text: str) -> str:
 
 
 def _stretches(text: str) -> Iterator[tuple[bool, str, int]]:
-    """The text in turns of SASS and of other code: whether each is SASS, its text, and the number of its first line."""
+    """Cuts a text into SASS and other code. For each part: whether it is SASS, its text, and its first line."""
     if not _has_sass(text):
         yield False, text, 1
         return
-    # In this text, a match begins at the position that its line has in the other.
+    # With a newline in front, a match begins at the position that its line has in `text`.
     lines = "\n" + text
     sass_start, text_start = re.compile(_SASS_START, re.X), re.compile(_TEXT_START, re.X)
 
