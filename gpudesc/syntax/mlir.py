@@ -8,21 +8,21 @@ from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 from gpudesc.syntax.brackets import closing, split_list
 
-OP_NAME = re.compile(r"(?<![\w.#!])(nvvm\.[\w.]++)", re.I)
+NVVM_OP = re.compile(r"(?<![\w.#!])(nvvm\.[\w.]++)", re.I)
 
-VALUE = r"%[\w$.#-]++"
+SSA_VALUE = r"%[\w$.#-]++"
 _STRING_OR_COMMENT = re.compile(r'"(?>(?:[^"\\\n]++|\\.)*)"?|//.*')
 _HEX_ESCAPES = {'"': r"\22", "n": r"\0A", "t": r"\09"}
 _CONSTANT = re.compile(
-    rf"({VALUE})\s*+=\s*+(?:llvm\.mlir|arith)\.constant[\s(]++"
+    rf"({SSA_VALUE})\s*+=\s*+(?:llvm\.mlir|arith)\.constant[\s(]++"
     r"(?:(-?(?:0x[\da-fA-F]{1,16}|\d{1,20})|true|false)\b|dense<\[([-\d, ]*+)\]>)"
 )
-_POINTER = re.compile(rf"({VALUE})\s*+=\s*+llvm\.inttoptr\s++({VALUE})")
-_INSERTION = re.compile(rf"({VALUE})\s*+=\s*+llvm\.insertelement\s++({VALUE}),\s*+({VALUE})\[({VALUE})")
-_RESULTS = re.compile(rf'({VALUE}(?::\d{{1,3}})?(?:\s*+,\s*+{VALUE})*)\s*+=\s*+"?\Z')
+_POINTER = re.compile(rf"({SSA_VALUE})\s*+=\s*+llvm\.inttoptr\s++({SSA_VALUE})")
+_INSERTION = re.compile(rf"({SSA_VALUE})\s*+=\s*+llvm\.insertelement\s++({SSA_VALUE}),\s*+({SSA_VALUE})\[({SSA_VALUE})")
+_RESULTS = re.compile(rf'({SSA_VALUE}(?::\d{{1,3}})?(?:\s*+,\s*+{SSA_VALUE})*)\s*+=\s*+"?\Z')
 _PART = re.compile(
     rf"""(?:(?P<key>[a-z_]\w*+)\s*+(?:=\s*+|(?=\[)))?(?:
-        (?P<value>{VALUE})
+        (?P<value>{SSA_VALUE})
       | \[(?P<list>[^\[\]]*+)\]
       | (?:\#nvvm(?:\.\w++<|<\w++\s++)|array<i32:|<)(?P<attribute>[^<>{{}}]*+)>
       | (?P<word>-?\w++)(?:\s*+:\s*+i\d++\Z)?
@@ -35,8 +35,8 @@ _SEPARATOR = re.compile(r"\s*+(,|->|[()]|)")
 _PLAIN_TYPE = r"(?:[\w!.]++(?:<[\w ]*+>)?)"
 # The type of an argument of a function or a block, of a constant, and of a constant pointer.
 _TYPED_VALUES = re.compile(
-    rf"""[(,]\s*+({VALUE})\s*+:\s*+({_PLAIN_TYPE})(?=\s*+(?:,\s*+%|\)\s*+(?:[{{:]|->|attributes)))
-    | ({VALUE})\s*+=\s*+
+    rf"""[(,]\s*+({SSA_VALUE})\s*+:\s*+({_PLAIN_TYPE})(?=\s*+(?:,\s*+%|\)\s*+(?:[{{:]|->|attributes)))
+    | ({SSA_VALUE})\s*+=\s*+
       (?:llvm\.mlir\.constant\([^()]*+\)\s*+: | arith\.constant[^:%]*+: | llvm\.inttoptr[^:=]*+:\s*+\w++\s++to)
       \s*+({_PLAIN_TYPE})""",
     re.X,
@@ -91,7 +91,7 @@ def without_comments(text: str) -> str:
 
 def find_op(text: str) -> OpSyntax | None:
     """The first nvvm op in a text without comments."""
-    name = OP_NAME.search(text)
+    name = NVVM_OP.search(text)
     if not name:
         return None
     before, is_generic = text[: name.start()], text[name.end() :].startswith('"')

@@ -7,17 +7,17 @@ from gpudesc.findings import unreadable
 from gpudesc.phrases import count, quote
 from gpudesc.syntax.brackets import closing, split_list
 from gpudesc.syntax.llvm import CallSyntax, Typed, unescape
-from gpudesc.syntax.mlir import VALUE, constants_in, results_in, types_at
+from gpudesc.syntax.mlir import SSA_VALUE, constants_in, results_in, types_at
 
 _INLINE_ASM = re.compile(r'llvm\.inline_asm[\w\s=<>#.]{0,200}+"([^"]*+)"\s*+,\s*+"([^"]*+)"([^:]*+):')
-_MEMBER = re.compile(rf"({VALUE})\s*+=\s*+llvm\.extractvalue\b")
+_MEMBER = re.compile(rf"({SSA_VALUE})\s*+=\s*+llvm\.extractvalue\b")
 
 _INLINE_PTX = "nvvm.inline_ptx"
 _CODE = re.compile(r'\s*+"([^"]*+)"')
 _GENERIC_CODE = re.compile(r'\bptxCode\s*+=\s*+"([^"]*+)"')
 _SEGMENTS = re.compile(r"\boperandSegmentSizes\s*+=\s*+array<i32:\s*+(\d{1,4}),\s*+(\d{1,4}),\s*+([01])>")
 _GROUP = re.compile(r"\s*+(r[ow])\s*+\(")
-_PREDICATE = re.compile(rf"\s*+,\s*+predicate\s*+=\s*+({VALUE})")
+_PREDICATE = re.compile(rf"\s*+,\s*+predicate\s*+=\s*+({SSA_VALUE})")
 _NAMED_OPERAND = re.compile(r"\{\$(rw|w|r)(\d{1,4})\}")
 # The order in which the op numbers its operands, by their names in the code.
 _ORDER = ("rw", "w", "r")
@@ -66,7 +66,7 @@ def _short_form(text: str) -> _InlinePtx:
     position = code.end()
     while group := _GROUP.match(text, position):
         position = closing(text, group.end() - 1) + 1
-        groups[group[1]] = re.findall(VALUE, text[group.end() : position].partition(":")[0])
+        groups[group[1]] = re.findall(SSA_VALUE, text[group.end() : position].partition(":")[0])
     predicate = _PREDICATE.match(text, position)
     _, arrow, results = re.sub(r'"[^"]*+"', "", text[position:]).rpartition("->")
     result_count = len(types_at(results, 0).listed) if arrow else 0

@@ -2,10 +2,10 @@
 
 import re
 
-from gpudesc.syntax.mlir import OP_NAME, VALUE
+from gpudesc.syntax.mlir import NVVM_OP, SSA_VALUE
 
-_DEFINITION = re.compile(rf"\s*+({VALUE})\s*+=\s*+(?:(?:llvm\.mlir|llvm|arith)\.)?(\w*+)")
-_ARGUMENT = re.compile(rf"[(,]\s*+({VALUE}):\s")
+_DEFINITION = re.compile(rf"\s*+({SSA_VALUE})\s*+=\s*+(?:(?:llvm\.mlir|llvm|arith)\.)?(\w*+)")
+_ARGUMENT = re.compile(rf"[(,]\s*+({SSA_VALUE}):\s")
 # The ops that build a constant operand, and the one that takes a result apart.
 _SUPPORTING = ("constant", "inttoptr", "insertelement", "extractvalue")
 # No instruction has an operand that takes more ops to build.
@@ -24,9 +24,9 @@ class Listing:
             self._definitions.pop(definition[1], None)
         for argument in _ARGUMENT.findall(line):
             self._definitions.pop(argument, None)
-        used = (self._definitions.get(name, []) for name in dict.fromkeys(re.findall(VALUE, line)))
+        used = (self._definitions.get(name, []) for name in dict.fromkeys(re.findall(SSA_VALUE, line)))
         lines = list(dict.fromkeys(earlier for lines in used for earlier in lines))[-_MOST_OPS:]
-        is_op = bool(OP_NAME.search(line)) or "llvm.inline_asm" in line
+        is_op = bool(NVVM_OP.search(line)) or "llvm.inline_asm" in line
         if definition and definition[2] in _SUPPORTING and not is_op:
             if definition[2] != "extractvalue":
                 self._definitions[definition[1]] = [*lines, line]

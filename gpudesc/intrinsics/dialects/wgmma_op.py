@@ -13,7 +13,7 @@ from gpudesc.intrinsics.model.family import FAMILIES
 from gpudesc.intrinsics.wgmma import Wgmma, d_registers
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.syntax.brackets import split_list
-from gpudesc.syntax.mlir import VALUE, Types, constants_in, declared_in, is_spelled_out, types_at
+from gpudesc.syntax.mlir import SSA_VALUE, Types, constants_in, declared_in, is_spelled_out, types_at
 
 OP_NAME = "nvvm.wgmma.mma_async"
 
@@ -58,7 +58,7 @@ def read_wgmma_op(code: str) -> Draft:
     is_generic = text.startswith('"')
     # A string can stand only in a location, or in an attribute that the op ignores.
     text = re.sub(r'"[^"]*+"', "", text[is_generic:]).partition("loc(")[0]
-    operands = re.findall(VALUE, text)
+    operands = re.findall(SSA_VALUE, text)
     if len(operands) != 3:
         raise unreadable(f"{OP_NAME} has {count(len(operands), 'operand')}", "Expected: two descriptors and D")
     if is_generic:
