@@ -63,11 +63,11 @@ def writer_of(line: LogLine, recent: Reversible[Writer], *, by_shape: bool = Fal
     """
     if line.is_envelope:
         return _ENVELOPES
-    process, shape = line.process, shape_of(line.prefix) if by_shape and line.prefix else ""
+    named, shape = set(line.process), shape_of(line.prefix) if by_shape and line.prefix else ""
     for writer in reversed(recent):
-        if writer.process[: len(process)] == process and writer.shape.startswith(shape) and writer is not _ENVELOPES:
+        if named.issubset(writer.process) and shape in writer.shape and writer is not _ENVELOPES:
             return writer
-    return Writer(process, shape)
+    return Writer(line.process, shape)
 
 
 _ENVELOPES = Writer((), "{}")

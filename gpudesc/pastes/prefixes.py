@@ -22,7 +22,9 @@ _RANK_WORD = r"(?:(?<![a-zA-Z])|(?=[A-Z][a-z]))(?i:pid|rank|[tdpe]p|worker|proce
 _RANK = rf"{_RANK_WORD}(?:[=_-]|:?[ ]++)?\d++"
 _HOST = r"(?:\d{1,3}(?:\.\d{1,3}){3}|(?:node|host|dgx|nid|compute|trainer|[a-z]\w*+-)[\w.-]*\d)"
 _POD = r"[a-z][-a-z\d]*-[a-f\d]{4,10}+-[a-z\d]{4,5}+(?=[ ])"
-_CONTAINER = r"[a-z][\w.-]*[-_]\d++(?=[ ]++\|)|[a-z][\w.-]{2,}+(?=[ ]{2,}+\|(?!.*[ ]\|[ ]))"
+_CONTAINER = r"[a-z][\w.-]*[-_]\d++(?=[ ]++\|)|[a-z][\w.@-]{2,}+(?=[ ]{2,}+\|(?!.*[ ]\|[ ]))"
+# mpirun and Horovod tag a line with its rank and stream, and Open MPI its own messages with a host and a pid.
+_MPI_TAG = r"\[[^\s\[\]]{1,80}+\]<std\w++>|\[[a-z][\w.-]*+:\d{4,}+\]"
 # In code, a word and a colon that end the line are a label.
 _NO_LABEL = r"(?!:(?:$|\s++;[ ]preds))"
 # Words that say what the number after them is, and so are never part of a prefix.
@@ -38,9 +40,9 @@ _CERTAIN_FIELD = rf"""
   | {_LEVEL}(?::[\w.]++(?=:)|{_NO_LABEL}(?![^\s:|]))
   | {_SOURCE}(?:[-\]]|:\d{{1,3}}+(?=:[ ]))?
   | [\w.]++:[\w<>]++:\d++(?=[ ]-(?!\S)) | (?<=-[ ])[a-z_][\w.]*+(?=[ ]-(?!\S))   # a logger's name before a dash
-  | (?:root|__main__|\w++::[\w:]+)(?=:[ ])                                  # names that only a logger has
+  | (?:root|__main__|\w++::[\w:]+)(?=:[ ]) | (?<=\|[ ])[a-z_]++\.[\w.]++(?=[ ]\|)   # names that only a logger has
   | [\w.-]++:\d++:\d++[ ]\[\d++\]                                           # NCCL
-  | \[(?:[^\s\[\]]*@)?\d++,\d++\](?:<std\w++>)                                # mpirun
+  | {_MPI_TAG}
   | \{{{_SOURCE}\}} | ==\d++==                                                  # Airflow and Valgrind
   | [\[(] (?=[^\[\]()]*?(?:\d:\d\d|(?i:\b{_LEVEL})|{_RANK}|\.\w++:\d|\bpod/) | [EWID]\] | [ ]*+\d++\.\d{{3,}}+\])
     (?>(?:(?!0x|desc\w*+[ ]?[=:])[^\[\]()"'%]){{1,120}}) [\])] (?![,;])         # brackets around any of these
@@ -50,7 +52,7 @@ _CERTAIN_FIELD = rf"""
 _LEADING_FIELD = rf"""
     # a quotation, a box, compute-sanitizer, a Unix time, pytest and BuildKit
     >++(?!\S) | │ | ={{9}}(?!\S) | 1\d{{9}}\.\d{{3,9}}+(?=[ ]) | E(?=[ ]{{3}}|$) | \#\d++[ ]\d++\.\d++
-  | std(?:out|err)[ ][FP]\b | \d\d[OE]\b\+?                                 # Kubernetes and GitLab
+  | std(?:out|err)[ ][FP]\b | \d\d[OE]\b\+? | \#\#\[debug\]                 # Kubernetes, GitLab and GitHub
   | {_NO_DATA}(?:{_CONTAINER}) | {_NO_DATA}{_HOST}(?=:){_NO_LABEL} | {_POD}
     # a line number, or the rank with which srun and MPICH label a line
   | (?<=[ ])\d{{1,6}}+(?=\t) | \d{{1,6}}+(?:→|(?=[ ][|│])) | \[\d{{1,5}}+\](?=:?[ ](?![ ]*+=)|$)
@@ -67,7 +69,7 @@ _PREFIX = rf"""(?x)
 _NO_PREFIX = re.compile(r"""\s*+(?:[.%@!$;{}"']|/[/*]|0x|(?!rank|pid)\w++[ ]?=|$)""")
 _PROCESS = rf"""(?x)
     {_RANK} | (?<![^\s=]){_HOST}(?![^:)\s,]) | (?<!\S)(?:{_CONTAINER}|{_POD})
-  | \d++,\d++\](?=<std) | pod/[^\]]++
+  | {_MPI_TAG} | pod/[^\]]++
     # the pid that Valgrind, journald, NCCL and glog print
   | ==\d++== | (?<=\w\[)\d{{3,}}+(?=\]:) | (?<![\w.-])[\w.-]++:\d++(?=:\d++[ ]\[\d) | (?<=[ ])\d++(?=[ ]{_SOURCE}\])
 """

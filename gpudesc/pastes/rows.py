@@ -14,7 +14,7 @@ _GROUPS = "|".join(
 )
 _SYMBOL = r"(?:\s*+<(?P<symbol>[^\t]{1,400}?)>)?"
 _FROM_GDB = (
-    rf"(?i){_FIELD_START}(?P<offset>0x0*+[0-9a-f]{{0,12}}+){_SYMBOL}:"
+    rf"(?i){_FIELD_START}(?P<offset>0x(?=[0-9a-f])0*+[0-9a-f]{{0,12}}+){_SYMBOL}:"
     r"(?P<words>(?>(?:\s++0x[0-9a-f]{1,16}+)+)|(?>(?:\s++-?\d{1,20}+)+))\s*+$"
 )
 # A column of text may follow. Without a colon, an offset is told from the groups by its width.

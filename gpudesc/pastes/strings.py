@@ -13,7 +13,7 @@ _STRING = r"""(?x)
 """
 _MESSAGE_KEY = r"(?i)@?(?:log|m|msg|(?:\w+[._])?message|textPayload|_raw)"
 # These keys may as well hold a single word or number, which is then no message.
-_LIKELY_KEY = r"(?i)text|line|body|content|output|std(?:out|err)|data|code"
+_LIKELY_KEY = r"(?i)text|content|output|std(?:out|err)|data|code"
 _VALUE_KEY = r"(?i)desc(?!ri[bp]ti)|opaque"
 _PROCESS_MEMBER = r"""(?ix)
     \b(?:\w*(?:rank|pid)|process|_?host(?:name)?|(?:pod|container)(?:_?name|_id)?) ["']?[:=]\s*+["']?([\w.-]++)
@@ -77,7 +77,7 @@ def _messages_of_record(line: str, strings: list[re.Match[str]]) -> dict[tuple[i
     if not re.match(r"""\s*+(?:\[?\{\s*+["']|"[^"]*+"\s*+:|[\w.]++=)""", line):
         return {}
     keys = [key for key in map(_key_of, strings) if re.fullmatch(_MESSAGE_KEY, key)]
-    keys += [key for key in map(_key_of, strings) if key == "event"]
+    keys += [key for key in map(_key_of, strings) if key.lower() in ("event", "body", "line")]
     keys += [_key_of(each) for each in strings if re.fullmatch(_LIKELY_KEY, _key_of(each)) and not _is_word(each)]
     return {string.span(): string for string in strings if keys and _key_of(string) == keys[0]}
 

@@ -121,7 +121,22 @@ def test_the_sections_that_cuobjdump_prints_have_no_descriptors():
     assert values_in("0x08400490 0x08400498 0x00000000 0x08400490")[:2] == ["0x8400490", "0x8400498"]
 
 
-PARTS = ["[rank0]: ", "3: ", "12:00:01 ", '{"log":"', '"}', "\\n", "\\u00", "`", "{", "0x10: ", "0000000 ", "00 ", "*"]
+PARTS = [
+    "[rank0]: ",
+    "3: ",
+    "12:00:01 ",
+    '{"log":"',
+    '"}',
+    "\\n",
+    "\\u00",
+    "`",
+    "{",
+    "0x10: ",
+    "0x: ",
+    "0000000 ",
+    "00 ",
+    "*",
+]
 
 
 @given(st.lists(st.sampled_from([*PARTS, GOOD, "mov.b32 a, 1;", *"\n\n \t\"'\\[]>|:"]), max_size=30).map("".join))
