@@ -14,7 +14,7 @@ from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import Kind
 from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
-from gpudesc.syntax.text import LINE_LIMIT, line_too_long, to_text
+from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long, to_text
 from gpudesc.targets import Target
 
 
@@ -79,13 +79,10 @@ def decode_lines(
     >>> [found.readings[0].legal for found in decode_lines(log)]
     [True, False]
     """
-    from gpudesc.decoding.logs.reader import LogReader
-    from gpudesc.pastes.lines import log_lines
-
-    reader = LogReader(Options.of(format, kind, cta_group, ws, target))
-    for line in log_lines(to_text(lines).split("\n") if isinstance(lines, str | bytes) else map(to_text, lines)):
-        for found in map(_unless_error, reader.read(line)):
-            yield Decoded(found.input, _copies(found.readings))
+    options = Options.of(format, kind, cta_group, ws, target)
+    texts = to_text(lines).split("\n") if isinstance(lines, str | bytes) else map(to_text, lines)
+    for found in map(_unless_error, _values_in_log(texts, options)):
+        yield Decoded(found.input, _copies(found.readings))
 
 
 def _unless_error(result: FoundValue | InputError) -> FoundValue:
@@ -117,7 +114,32 @@ def decode_argument(text: str, options: Options) -> list[FoundValue | InputError
     text = text.strip()
     if text.removeprefix("-").isalnum() and (numeral := numeral_of(text)):
         return [FoundValue("", text, read_numeral(numeral, options))]
-    # Most commands give a plain number, and start faster without the log reader.
-    from gpudesc.decoding.logs.reader import read_argument
+    return _values_in_text(text, options)
 
-    return read_argument(text, options)
+
+def _values_in_text(text: str, options: Options) -> list[FoundValue | InputError]:
+    """The only number in a text, whatever its name and looks; or else its descriptors, as in a log."""
+    # Most commands give a plain number, and start faster without these modules.
+    from gpudesc.decoding.logs.halves import joined_runs
+    from gpudesc.decoding.logs.runs import RunGatherer
+    from gpudesc.decoding.logs.selection import ChosenNumber, readings_for
+    from gpudesc.decoding.logs.tokens import tokens_of
+
+    runs = joined_runs(RunGatherer(list(tokens_of(clean(text).strip()))).runs(), options)
+    numbers = [ChosenNumber(run.name, numeral) for run in runs for numeral in run.numerals]
+    if len(numbers) == 1 and "\\" not in text:
+        return [FoundValue(numbers[0].name.text, text, readings_for(numbers[0], options))]
+    if results := list(_values_in_log([text], options)):
+        return results
+    problem = "no value that looks like a descriptor" if numbers else "no number"
+    hint = "Give hex such as 0x4000404000010040, or decimal. To read a log, use gpudesc decode < FILE."
+    raise unreadable(f"{problem} in {quote(text)}", hint)
+
+
+def _values_in_log(lines: Iterable[str], options: Options) -> Iterator[FoundValue | InputError]:
+    from gpudesc.decoding.logs.reader import LogReader
+    from gpudesc.pastes.lines import log_lines
+
+    reader = LogReader(options)
+    for line in log_lines(lines):
+        yield from reader.read(line)

@@ -14,11 +14,10 @@ from gpudesc.decoding.logs.selection import ChosenNumber, LineContext, chosen, r
 from gpudesc.decoding.logs.tables import LogTable, table_of
 from gpudesc.decoding.logs.tokens import Token, TokenKind, tokens_of
 from gpudesc.decoding.numbers import EXACT_FLOAT_LIMIT, Numeral, numeral_of
-from gpudesc.findings import InputError, unreadable
-from gpudesc.pastes.lines import LogLine, Writer, log_lines, writer_of
+from gpudesc.findings import InputError
+from gpudesc.pastes.lines import LogLine, Writer, writer_of
 from gpudesc.pastes.prefixes import shared_start
-from gpudesc.phrases import quote
-from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long
+from gpudesc.syntax.text import LINE_LIMIT, line_too_long
 
 # In the output of `cuobjdump -elf`: the heading of a section, and a line of its words or of an entry's index.
 _SECTION = r"\.(?:section\s++\.)?(?:text|nv|debug|rela?|note)\b\S*+"
@@ -166,21 +165,6 @@ class _ProcessReader:
 
     def _select(self, runs: list[NumberRun], context: LineContext) -> list[ChosenNumber]:
         return list(chosen(joined_runs(runs, self._options), context, self._options)) if runs else []
-
-
-def read_argument(text: str, options: Options) -> list[FoundValue | InputError]:
-    """The only number in a text, whatever its name and looks; or else its descriptors, as in a log."""
-    runs = joined_runs(RunGatherer(list(tokens_of(clean(text).strip()))).runs(), options)
-    choices = [ChosenNumber(run.name, numeral) for run in runs for numeral in run.numerals]
-    # One number is a row of memory only behind an address, which the tokens would have counted too.
-    if len(choices) == 1 and "\\" not in text:
-        return [FoundValue(choices[0].name.text, text, readings_for(choices[0], options))]
-    reader = LogReader(options)
-    if results := [result for line in log_lines([text]) for result in reader.read(line)]:
-        return results
-    problem = "no value that looks like a descriptor" if choices else "no number"
-    hint = "Give hex such as 0x4000404000010040, or decimal. To read a log, use gpudesc decode < FILE."
-    raise unreadable(f"{problem} in {quote(text)}", hint)
 
 
 def _runs_of_cell(column: Name, cell: str) -> Iterator[NumberRun]:
