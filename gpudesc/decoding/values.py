@@ -7,20 +7,25 @@ import attrs
 
 from gpudesc.arguments import to_integer
 from gpudesc.decoding.formats import Options, readings_of
-from gpudesc.decoding.found import Found
-from gpudesc.decoding.likeness import read_numeral
+from gpudesc.decoding.likeness import FoundValue, read_numeral
 from gpudesc.decoding.numbers import Number, number_of, numeral_of
 from gpudesc.descriptors.base import Descriptor, Packed, format_of, own_layout, to_unsigned
 from gpudesc.descriptors.reading import Reading
 from gpudesc.enums import Kind
 from gpudesc.findings import InputError, unreadable
 from gpudesc.phrases import quote
-from gpudesc.syntax.text import LINE_LIMIT, line_too_long, to_text
+from gpudesc.syntax.text import LINE_LIMIT, clean, line_too_long, to_text
 from gpudesc.targets import Target
 
 
 class Decoded(NamedTuple):
-    """A value found in text. `input` is the value as it was written."""
+    """A value found in text. `input` is the value as it was written.
+
+    >>> from gpudesc import decode_lines
+    >>> (found,) = decode_lines("idesc=0x08400490")
+    >>> found.input, found.readings[0].fields["n"]
+    ('idesc=0x08400490', 256)
+    """
 
     input: str
     readings: tuple[Reading, ...]
@@ -41,6 +46,11 @@ def decode(
     """The readings of one value, likeliest first: every legal kind, or else the nearest with its errors.
 
     An illegal value is reported in the findings. Only input that cannot be read raises `DescriptorError`.
+
+    >>> from gpudesc import decode
+    >>> (reading,) = decode("0x4000404000010040")
+    >>> reading.format, reading.fields["stride_byte_offset"], reading.legal
+    ('smem', 1024, True)
     """
     if isinstance(value, Descriptor) and format in (None, format_of(value).name):
         format, kind, target = format_of(value).name, kind or own_layout(value).kind, target or value.target
@@ -62,23 +72,27 @@ def decode_lines(
     *,
     ws: bool | None = None,
 ) -> Iterator[Decoded]:
-    """The descriptors in a log, one at a time. Lines without one are skipped."""
-    from gpudesc.decoding.logs.reader import LogReader
+    """The descriptors in a log, one at a time. Lines without one are skipped.
 
-    reader = LogReader(Options.of(format, kind, cta_group, ws, target))
-    for line in map(to_text, to_text(lines).split("\n") if isinstance(lines, str | bytes) else lines):
-        for found in map(_unless_error, reader.read(line)):
-            yield Decoded(found.input, _copies(found.readings))
+    >>> from gpudesc import decode_lines
+    >>> log = "[rank0]: out=0x7f3a40000000\\n[rank0]: desc_a=0x4000404000010040 desc_b=0x6000404000010040"
+    >>> [found.readings[0].legal for found in decode_lines(log)]
+    [True, False]
+    """
+    options = Options.of(format, kind, cta_group, ws, target)
+    texts = to_text(lines).split("\n") if isinstance(lines, str | bytes) else map(to_text, lines)
+    for found in map(_unless_error, _values_in_log(texts, options)):
+        yield Decoded(found.input, _copies(found.readings))
 
 
-def _unless_error(result: Found | InputError) -> Found:
+def _unless_error(result: FoundValue | InputError) -> FoundValue:
     if isinstance(result, InputError):
         raise result
     return result
 
 
 def _copies(readings: tuple[Reading, ...]) -> tuple[Reading, ...]:
-    """Callers may change `fields`, and the cache must not see it."""
+    """Copies of cached readings, since callers may change `fields`."""
     return tuple(attrs.evolve(reading, fields=dict(reading.fields)) for reading in readings)
 
 
@@ -93,14 +107,39 @@ def _as_number(value: object, options: Options) -> Number:
     return number_of(to_integer(value, "the packed value"), 16, 64 if whole else 0) or Number(unsigned, 64, 16)
 
 
-def decode_argument(text: str, options: Options) -> list[Found | InputError]:
-    """Text that the user says holds a value, so its only number is taken however odd it looks."""
+def decode_argument(text: str, options: Options) -> list[FoundValue | InputError]:
+    """The values in a command's argument. If it has only one number, that is decoded however odd it looks."""
     if len(text) > LINE_LIMIT:
         raise line_too_long()
     text = text.strip()
     if text.removeprefix("-").isalnum() and (numeral := numeral_of(text)):
-        return [Found("", text, read_numeral(numeral, options))]
-    # Most commands give a plain number, and start faster without the log reader.
-    from gpudesc.decoding.logs.reader import read_argument
+        return [FoundValue("", text, read_numeral(numeral, options))]
+    return _values_in_text(text, options)
 
-    return read_argument(text, options)
+
+def _values_in_text(text: str, options: Options) -> list[FoundValue | InputError]:
+    """The only number in a text, whatever its name and looks; or else its descriptors, as in a log."""
+    # Most commands give a plain number, and start faster without these modules.
+    from gpudesc.decoding.logs.halves import joined_runs
+    from gpudesc.decoding.logs.runs import RunGatherer
+    from gpudesc.decoding.logs.selection import ChosenNumber, readings_for
+    from gpudesc.decoding.logs.tokens import tokens_of
+
+    runs = joined_runs(RunGatherer(list(tokens_of(clean(text).strip()))).runs(), options)
+    numbers = [ChosenNumber(run.name, numeral) for run in runs for numeral in run.numerals]
+    if len(numbers) == 1 and "\\" not in text:
+        return [FoundValue(numbers[0].name.text, text, readings_for(numbers[0], options))]
+    if results := list(_values_in_log([text], options)):
+        return results
+    problem = "no value that looks like a descriptor" if numbers else "no number"
+    hint = "Give hex such as 0x4000404000010040, or decimal. To read a log, use gpudesc decode < FILE."
+    raise unreadable(f"{problem} in {quote(text)}", hint)
+
+
+def _values_in_log(lines: Iterable[str], options: Options) -> Iterator[FoundValue | InputError]:
+    from gpudesc.decoding.logs.reader import LogReader
+    from gpudesc.pastes.lines import log_lines
+
+    reader = LogReader(options)
+    for line in log_lines(lines):
+        yield from reader.read(line)
