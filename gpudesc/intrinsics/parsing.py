@@ -27,17 +27,15 @@ from gpudesc.intrinsics.llvm import Call
 from gpudesc.intrinsics.model.draft import read_draft
 from gpudesc.intrinsics.model.judge import findings_of, targets_of
 from gpudesc.intrinsics.parsed import LLVM_DIALECTS, Parsed
-from gpudesc.pastes.code import is_transcript_line
 from gpudesc.phrases import printable, quote
-from gpudesc.syntax.mlir import OP_NAME, VALUE, find_op, without_comments
-from gpudesc.syntax.text import clean
+from gpudesc.syntax.mlir import NVVM_OP, SSA_VALUE, find_op, without_comments
 from gpudesc.targets import Target, to_target
 
 LOST = rule("intrinsic.lost", "gpudesc", "Says that a predicate or another statement is no part of the tuple")
 DISCARDED = rule("intrinsic.discarded", "MLIR 22 and 24", "Says that MLIR ignores an attribute that its op lacks")
 
-_DEFINITION = re.compile(rf"\s*+({VALUE})\s*+=\s*+(?:(?:llvm\.mlir|llvm|arith)\.)?(\w*+)")
-_ARGUMENT = re.compile(rf"[(,]\s*+({VALUE}):\s")
+_DEFINITION = re.compile(rf"\s*+({SSA_VALUE})\s*+=\s*+(?:(?:llvm\.mlir|llvm|arith)\.)?(\w*+)")
+_ARGUMENT = re.compile(rf"[(,]\s*+({SSA_VALUE}):\s")
 # The ops that build a constant operand, and the one that takes a result apart.
 _SUPPORTING = ("constant", "inttoptr", "insertelement", "extractvalue")
 # No instruction has an operand that takes more ops to build.
@@ -98,14 +96,6 @@ def _judged(line: PastedInstruction, target: Target | None) -> Parsed:
     )
 
 
-def instruction_lines(line: str) -> list[str]:
-    """The instructions on a line of input: none for a comment or a prompt, and several if newlines are escaped."""
-    if is_transcript_line(clean(line)):
-        return []
-    lines = code_in(line).split("\n")
-    return [code for code in lines if code.strip() and not code.lstrip().startswith(("//", ";", "!", "# "))]
-
-
 class MlirDefinitions:
     """Remembers the ops that define constants in a listing, so that a later op can be read with its operands."""
 
@@ -120,9 +110,9 @@ class MlirDefinitions:
             self._definitions.pop(definition[1], None)
         for argument in _ARGUMENT.findall(line):
             self._definitions.pop(argument, None)
-        used = (self._definitions.get(name, []) for name in dict.fromkeys(re.findall(VALUE, line)))
+        used = (self._definitions.get(name, []) for name in dict.fromkeys(re.findall(SSA_VALUE, line)))
         lines = list(dict.fromkeys(earlier for lines in used for earlier in lines))[-_MOST_OPS:]
-        is_op = bool(OP_NAME.search(line)) or "llvm.inline_asm" in line
+        is_op = bool(NVVM_OP.search(line)) or "llvm.inline_asm" in line
         if definition and definition[2] in _SUPPORTING and not is_op:
             if definition[2] != "extractvalue":
                 self._definitions[definition[1]] = [*lines, line]
