@@ -66,7 +66,16 @@ def test_each_layer_imports_only_from_those_before_it():
 
 
 def test_no_files_import_each_other_in_a_circle():
-    assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) == len(SOURCES)
+    """The parts of a run's machine hold each other, so they may name each other in annotations."""
+
+    def is_for_annotations(node):
+        return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+
+    imports = dict(IMPORTS)
+    for module in (module for module in SOURCES if module.startswith("gpudesc.run.")):
+        names = [name for node in filter(is_for_annotations, SOURCES[module].body) for name in imported_names(node)]
+        imports[module] = imports[module] - {name.rpartition(".")[0] for name in names}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(SOURCES)
 
 
 def test_no_module_imports_a_private_name():

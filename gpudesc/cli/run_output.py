@@ -17,36 +17,34 @@ from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.terminal import Paint
 from gpudesc.run_rules import ADDRESS, INCONCLUSIVE, LIMIT, METADATA, TRAP, UNMODELLED
 
-# What stops a run and says nothing of the kernel: always, and under a guess.
-_NO_VERDICT = (UNMODELLED.name, LIMIT.name)
-_FROM_A_GUESS = (ADDRESS.name, TRAP.name, METADATA.name, "tensormap.")
+# If one of these stops a guessed launch, the guess is likelier to be at fault than the kernel.
+_FROM_A_GUESS = (LIMIT.name, ADDRESS.name, TRAP.name, METADATA.name, "tensormap.")
 _MOST_DRAWN = 8
 _WIDTH = 110
 
 
-def _verdict(outcome: Outcome) -> tuple[list[PlacedFinding], Finding | None]:
+def _verdict(outcome: Outcome) -> tuple[Sequence[PlacedFinding], Finding | None]:
     """The findings that stand, and why the run is inconclusive, if it is."""
-    result = outcome.result
-    is_guess, placed = bool(outcome.guessed or outcome.doubts), list(result.placed)
-    give = (
-        f"Give the real launch, above all {one_of(dict.fromkeys(outcome.doubts), 'and')}."
-        if outcome.doubts
-        else "Give the real launch in place of the guesses."
-    )
-    if not result.finished:
-        last = placed[-1]
-        is_the_guess = bool(outcome.doubts) or last.finding.rule.startswith(_FROM_A_GUESS)
-        if last.finding.rule in _NO_VERDICT or (is_guess and is_the_guess):
-            hint = give if is_guess and last.finding.rule != UNMODELLED.name else last.finding.hint
-            stopped = INCONCLUSIVE.error(f"the run stopped on line {last.place.line}: {last.finding.message}", hint)
-            return _at_most_warnings(placed[:-1] * (not outcome.doubts)) if is_guess else placed[:-1], stopped
-    if not is_guess:
-        return placed, None
+    result, placed = outcome.result, outcome.result.placed
+    is_guess = bool(outcome.guessed or outcome.doubts)
+    give = "Give the real launch in place of the guesses."
+    if outcome.doubts:
+        give = f"Give the real launch, above all {one_of(dict.fromkeys(outcome.doubts), 'and')}."
     reason = None
-    if not result.finished or not result.reached:
-        what = "reaches no MMA and no copy" if result.finished else "does not finish"
-        reason = INCONCLUSIVE.error(f"the guessed launch {what}", give)
-    return _at_most_warnings(placed), reason
+    if not result.finished:
+        (stop, place, _), before = placed[-1], placed[:-1]
+        stopped = f"the run stopped on line {place.line}: {stop.message}"
+        if stop.rule == UNMODELLED.name or (stop.rule == LIMIT.name and not is_guess):
+            placed, reason = before, INCONCLUSIVE.error(stopped, stop.hint)
+        elif outcome.doubts:
+            placed, reason = (), INCONCLUSIVE.error(stopped, give)
+        elif is_guess and stop.rule.startswith(_FROM_A_GUESS):
+            placed, reason = before, INCONCLUSIVE.error(stopped, give)
+        elif is_guess:
+            reason = INCONCLUSIVE.error("the guessed launch does not finish", "Mend that fault, or give the launch.")
+    elif is_guess and not result.reached:
+        reason = INCONCLUSIVE.error("the guessed launch reaches no MMA and no copy", give)
+    return _at_most_warnings(placed) if is_guess else placed, reason
 
 
 def _at_most_warnings(placed: Sequence[PlacedFinding]) -> list[PlacedFinding]:
@@ -101,11 +99,11 @@ class RunOutput:
         if not self._is_unread and console.fails_for(self._findings):
             console.status = FOUND_ERROR
         counts = [count(sum(each.severity is severity for each in self._findings), severity) for severity in Severity]
+        if self._inconclusive:
+            counts.append(f"{self._inconclusive} inconclusive")
         ran = f"Ran {count(self._kernels, 'kernel')}, reaching {self._reached} of {self._reachable} MMAs and copies"
-        summary = [
-            f"{ran}: {', '.join(counts)}" + f", {self._inconclusive} inconclusive" * bool(self._inconclusive) + "."
-        ]
-        self._output.finish(summary + [f"Skipped {count(skipped, 'kernel')} with no MMA and no copy."] * bool(skipped))
+        skips = [f"Skipped {count(skipped, 'kernel')} with no MMA and no copy."] if skipped else []
+        self._output.finish([f"{ran}: {', '.join(counts)}.", *skips])
 
     def svg(self) -> str:
         return run_svg(self._pictures[:_MOST_DRAWN])
@@ -119,6 +117,7 @@ def _screen(outcome: Outcome, placed: Sequence[PlacedFinding], paint: Paint) -> 
         # An option's own spaces must not break the line.
         options = " ".join(option.replace(" ", "\0") for option in outcome.guessed)
         lines = textwrap.wrap(f"Guessed: {options}", _WIDTH, break_long_words=False, break_on_hyphens=False)
-        yield from (paint("  " + line.replace("\0", " ") + " \\" * (line is not lines[-1]), "dim") for line in lines)
+        continued = [*(f"{line} \\" for line in lines[:-1]), lines[-1]]
+        yield from (paint("  " + line.replace("\0", " "), "dim") for line in continued)
     yield from map(printable, result.printed.splitlines())
     yield from terminal_lines(placed, paint)

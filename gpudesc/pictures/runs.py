@@ -101,7 +101,7 @@ class Timeline(NamedTuple):
                     canvas.rectangle(
                         _MARGIN + place * width + 14, y + 4, width - 28, _LINE - 8, fill=fill, outline=outline
                     )
-            text = f"line {moment.label}" + f": {moment.remark}" * bool(moment.remark)
+            text = f"line {moment.label}: {moment.remark}" if moment.remark else f"line {moment.label}"
             canvas.text(right + 6, y + 14, text, colour=RED_INK if moment.remark else None)
         return bottom + _LINE / 2
 

@@ -23,7 +23,7 @@ def as_array(value: object, name: str) -> Array | None:
     """A NumPy view of anything that has DLPack or the buffer protocol, or else None."""
     if isinstance(value, np.ndarray):
         array = value
-    elif hasattr(value, "__dlpack__"):
+    elif "__dlpack__" in dir(value):
         array = array_from_dlpack(value, name)
     else:
         try:

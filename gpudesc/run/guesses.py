@@ -160,7 +160,7 @@ class GuessedLaunch(Observer):
         outer = zip(tensor_map.dims[1:], tensor_map.strides, strict=True)
         size = -(-tensor_map.dims[0] * tensor_map.type.bits // 8) + sum((dim - 1) * stride for dim, stride in outer)
         tensor = Fill(is_noise=True, size=size).array(index + offset) if tensor is None else tensor
-        name = short_name(self._kernel, self._kernel.entry.parameters[index]) + f"+{offset}" * bool(offset)
+        name = short_name(self._kernel, self._kernel.entry.parameters[index]) + (f"+{offset}" if offset else "")
         self.arrays[f"{name}_tensor"] = tensor
         self._program.memory.add(tensor, f"{name}_tensor")
         return np.frombuffer(attrs.evolve(tensor_map, address=tensor.ctypes.data).to_bytes(), np.uint8)

@@ -33,7 +33,8 @@ class RunResult:
     @property
     def summary(self) -> str:
         """Such as "finished, and reached 6 of 6 MMAs and copies"."""
-        return f"{'finished' if self.finished else 'stopped'}, and reached {self.reached} of {self.reachable} MMAs and copies"
+        ending = "finished" if self.finished else "stopped"
+        return f"{ending}, and reached {self.reached} of {self.reachable} MMAs and copies"
 
     def to_svg(self) -> str:
         """A picture of each layout fault, race and hang."""

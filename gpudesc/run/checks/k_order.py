@@ -37,7 +37,7 @@ class AlongK(NamedTuple):
         return Misfit(k, 0, int(self.origins[k]), int(expected[k])) if k else None
 
     def elements_after(self, earlier: "AlongK") -> int | None:
-        """How far along K this slice lies from an earlier one. None if it is no later or earlier part of the same rows."""
+        """How far along K this slice lies from an earlier one. None if it is no part of the same rows."""
         half = len(self.origins) // 2
         distance, span = int(self.origins[0] - earlier.origins[0]), int(self.origins[half] - self.origins[0])
         if span <= 0 or distance * half % span or (self.across and abs(distance) >= abs(self.across)):

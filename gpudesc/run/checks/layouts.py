@@ -15,9 +15,9 @@ from gpudesc.run.checks.written_layouts import RowLayout, written_layout
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.values import Array
 from gpudesc.run_rules import LAYOUT
-from gpudesc.swizzles import ATOMS, LINE
+from gpudesc.swizzles import ATOMS, COPY_ATOMS, LINE
 
-_LINES_DRAWN = 8
+_CHUNKS_DRAWN = 8 * LINE // CHUNK
 
 
 class Misfit(NamedTuple):
@@ -76,15 +76,18 @@ class TileRead(NamedTuple):
         reader = "the descriptor" if self.reading else "the map"
         if read and written and written != read:
             swizzle = "no swizzle" if self.swizzle is Swizzle.NONE else f"{self.swizzle} swizzle"
-            needs = f"{read.pattern}" + f", {read.width} bytes a row" * (read.width != written.width)
-            message = f"{writer} writes {self.name} with {written.pattern}, {written.width} bytes a row; {reader} reads {swizzle}, which needs {needs}"
+            needs = read.pattern if read.width == written.width else f"{read.pattern}, {read.width} bytes a row"
+            writes = f"{writer} writes {self.name} with {written.pattern}, {written.width} bytes a row"
+            message = f"{writes}; {reader} reads {swizzle}, which needs {needs}"
             hint = f"{self._fix(written, read)} {example}"
         else:
             message = f"what {reader} reads of {self.name} is no strided slice of what {writer} wrote there"
             suspects = "the descriptor's start, LBO and SBO" if self.reading else "the map's box and swizzle"
             hint = f"{example} Check the addresses on {writer}, and {suspects}."
         wrong = int(self.chunks[misfit.row, byte // CHUNK])
-        return LAYOUT.warning(message, hint), self._picture(origins, wrong, writer, reader, example)
+        headings = f"As {writer} writes it", f"As {reader} reads it"
+        picture = self._picture(origins, written.width if written else LINE, wrong, headings, example)
+        return LAYOUT.warning(message, hint), picture
 
     def _fix(self, written: RowLayout, read: RowLayout) -> str:
         rewrite = f"Write rows of {read.width} bytes with {read.pattern} on the 16-byte chunks"
@@ -104,29 +107,21 @@ class TileRead(NamedTuple):
             return f"{rewrite}."
         return f"Read it with swizzle {swizzle} and SBO {step}: {right.pack():#018x}. Or w{rewrite[1:]}."
 
-    def _picture(self, origins: Origins, wrong: int, writer: str, reader: str, caption: str) -> LayoutFault:
-        """The eight lines of 128 bytes around the wrong chunk."""
-        in_line = LINE // CHUNK
-        first = wrong - wrong % (in_line * _LINES_DRAWN)
+    def _picture(
+        self, origins: Origins, width: int, wrong: int, headings: tuple[str, str], caption: str
+    ) -> LayoutFault:
+        """The eight lines of 128 bytes around the wrong chunk. The tile was written with rows of `width` bytes."""
+        window = range(wrong - wrong % _CHUNKS_DRAWN, wrong - wrong % _CHUNKS_DRAWN + _CHUNKS_DRAWN)
         sources = origins.numbers[:: CHUNK // origins.grain]
-        window = sources[first : first + in_line * _LINES_DRAWN].tolist()
-        around = np.unique(
-            sources[int(self.chunks.min()) // in_line * in_line : (int(self.chunks.max()) // in_line + 1) * in_line]
-        )
-        places = _places_in_source(
-            around[around != 0], ATOMS[self.swizzle].width // CHUNK if self.swizzle in ATOMS else in_line
-        )
-        start_chunk = self.start % ATOMS[self.swizzle].width // CHUNK if self.swizzle in ATOMS else 0
-        taken = {
-            chunk: (row, start_chunk + part)
-            for row, chunks in enumerate(self.chunks.tolist())
-            for part, chunk in enumerate(chunks)
-        }
+        around = np.unique(sources[self.start // LINE * LINE // CHUNK : max(window.stop, int(self.chunks.max()) + 1)])
+        written = _places_in_source(around[around != 0], width // CHUNK)
+        first_part = self.start % COPY_ATOMS[self.swizzle].width // CHUNK
+        read = {int(chunk): (row, first_part + part) for (row, part), chunk in np.ndenumerate(self.chunks)}
         return LayoutFault(
-            f"{self.name}, from {self.cta.shared.name_of(first * CHUNK)} on",
-            (f"As {writer} writes it", tuple(places.get(origin) for origin in window)),
-            (f"As {reader} reads it", tuple(taken.get(first + place) for place in range(len(window)))),
-            wrong - first,
+            f"{self.name}, from {self.cta.shared.name_of(window.start * CHUNK)} on",
+            (headings[0], tuple(written.get(int(sources[chunk])) for chunk in window)),
+            (headings[1], tuple(map(read.get, window))),
+            wrong - window.start,
             caption,
         )
 

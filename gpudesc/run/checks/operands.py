@@ -125,7 +125,7 @@ class Operands:
         return along
 
     def check_stored_box(self, party: Party, cta: Cta, chunks: Array, swizzle: Swizzle, element_bits: int) -> None:
-        """What a TMA store takes from accumulators must be a strided slice of them. Other kernels shuffle on purpose."""
+        """What a TMA store takes from accumulators must be a strided slice of them. Copies may shuffle on purpose."""
         if self.kernel.has_mma and self.wants_layouts(party.pc):
             origins = self.of(cta).origins.read(CHUNK, chunks).reshape(len(chunks), -1)
             tile = TileRead(cta, "the accumulator", chunks, int(chunks.min()) * CHUNK, swizzle, element_bits)
@@ -196,7 +196,8 @@ class Operands:
         """A map of integers only moves bytes."""
         moved = self._map_types.get(writer)
         if moved in _FLOAT_MAPS and _FLOAT_MAPS[moved] is not element and self.reports.is_first(OPERAND.name, None):
-            message = f"the MMA reads {name} as {element}, but the map of the copy on line {self.kernel.line_of(writer)} has type {moved}"
+            line = self.kernel.line_of(writer)
+            message = f"the MMA reads {name} as {element}, but the map of the copy on line {line} has type {moved}"
             self.reports.add(
                 OPERAND.warning(message, "Give both the type of the data."), party.strand, party.pc, party.threads.first
             )
@@ -210,5 +211,5 @@ class Operands:
                     message = (
                         f"this brings {brought} bytes for the MMA on line {line}, but nothing reads {unread} of them"
                     )
-                    hint = "Check the descriptor's K step, LBO and SBO, the number of MMAs for each stage, and their M and N."
+                    hint = "Check the descriptor's K step, LBO and SBO, the MMAs of a stage, and their M and N."
                     self.tally.partly_read[batch.pc] = UNREAD.warning(message, hint)

@@ -61,7 +61,7 @@ class Ordering:
         name = (
             cta.shared.name_of(index * size) if size else f"column {column} of tensor memory, lane {unit * UNIT_LANES}"
         )
-        return name + f" of {cta.name_of()}" * (cta is not party.strand.cta)
+        return name + cta.named_for(party.strand.cta)
 
     def read(self, party: Party, cta: Cta, size: int, indexes: Array, *, needs_fence: bool = False) -> Array:
         """Gives the stamps of the writers, with a row for each access. One of 0 says that nothing wrote there."""
@@ -78,7 +78,7 @@ class Ordering:
         return writers
 
     def write(self, party: Party, cta: Cta, size: int, indexes: Array, rows: Array | None = None) -> Array:
-        """Gives the stamps that it replaces. Threads give the `rows` that they store: the same value again is no race."""
+        """Gives the stamps that it replaces. Threads give the `rows` that they store: an equal value is no race."""
         shadow, units = self.shadow(cta, size), size or 1
         writers = shadow.writers.get(units, indexes)
         is_one = len(party.stamps) == 1 and rows is None and (writers == writers[0, 0]).all()

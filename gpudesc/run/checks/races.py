@@ -50,15 +50,16 @@ class Race(NamedTuple):
     def finding(self, clocks: Clocks, history: History) -> Finding:
         kernel, earlier = self.cta.cluster.grid.kernel, self.earlier
         name = kernel.name_at(self.later.pc)
-        does = "frees" if name == "tcgen05.dealloc" else "writes" if self.later.is_write else "reads"
+        does = {"tcgen05.dealloc": "frees"}.get(name, "writes" if self.later.is_write else "reads")
+        doing = "writing" if earlier.is_write else "reading"
         other = f"{kernel.name_at(earlier.pc)} on line {kernel.line_of(earlier.pc)}"
         if earlier.agent.work is not Work.MBARRIER_COPIES:
             other += f", in {self._warp_of(earlier.agent)},"
-        message = f"{name} {does} {self.place} while {other} may still be {'writing' if earlier.is_write else 'reading'} there"
+        message = f"{name} {does} {self.place} while {other} may still be {doing} there"
         return RACE.error(message, self._hint(clocks, history))
 
     def _warp_of(self, agent: Agent) -> str:
-        return f"warp {agent.owner}" + f" of {agent.cta.name_of()}" * (agent.cta is not self.cta)
+        return f"warp {agent.owner}{agent.cta.named_for(self.cta)}"
 
     def _hint(self, clocks: Clocks, history: History) -> str:
         agent = self.earlier.agent
@@ -66,12 +67,12 @@ class Race(NamedTuple):
             return self._hint_for_copy(history)
         if agent.work is Work.WARP:
             barrier = "bar.sync" if agent.cta is self.cta else "barrier.cluster"
-            return f"Put a {barrier} between the two, or an arrival on an mbarrier there and a wait here. {_CHECK_THE_WAIT}"
+            return f"Put a {barrier} between the two, or arrive on an mbarrier there and wait here. {_CHECK_THE_WAIT}"
         is_committed = agent.committed >> EPOCH_SHIFT >= self.earlier.stamp >> EPOCH_SHIFT
         if agent.work is Work.TCGEN05:
             if is_committed:
                 return f"Wait here on the mbarrier of the tcgen05.commit that follows it. {_CHECK_THE_WAIT}"
-            return "Follow it with a tcgen05.commit, and wait here on that mbarrier. A barrier or a plain arrival does not wait for it."
+            return "Follow it with a tcgen05.commit, and wait here on that mbarrier. No other signal waits for it."
         wait = _WAITS[agent.work]
         if agent.work in _COMMITS:
             wait = f"{wait} with a count that covers it" if is_committed else f"{_COMMITS[agent.work]} and {wait}"

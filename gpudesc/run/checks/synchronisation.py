@@ -91,7 +91,7 @@ class Synchronisation:
                 IN_FLIGHT.name, queue.work
             ):
                 message = f"{queue.cta.name_of()} exits while this copy may still be reading its shared memory"
-                steps = "cp.async.bulk.commit_group and " * (queue.committed < queue.epoch)
+                steps = "cp.async.bulk.commit_group and " if queue.committed < queue.epoch else ""
                 hint = f"Let the thread that issued it run {steps}cp.async.bulk.wait_group.read 0 before it exits."
                 self.reports.add_at(report(message, hint), pc, f"warp {queue.owner}")
 
@@ -123,7 +123,7 @@ class Synchronisation:
             is_late = self.clocks.of(strand.cta, threads)[:, stamp & AGENT_MASK] < stamp
             if is_late.any() and self.reports.is_first(MBARRIER.name, "early"):
                 is_remote = self.clocks.agent_of(stamp).cta is not strand.cta
-                where = f"line {kernel.line_of(barrier.init_pc)}" + f" in {barrier.cta.name_of()}" * is_remote
+                where = f"line {kernel.line_of(barrier.init_pc)}{barrier.cta.named_for(strand.cta)}"
                 message = f"this may use {barrier.name} before {where} has initialised it"
                 hint = f"Put a {'barrier.cluster' if is_remote else 'bar.sync'} between the init and the first use."
                 thread = threads.by_group(WARP_SIZE)[int(is_late.argmax())].first

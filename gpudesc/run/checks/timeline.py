@@ -44,7 +44,7 @@ class History:
         wait = self.last_wait(cta, warp)
         if wait and wait.mbarrier and wait.mbarrier[2] < 0:
             line = cta.cluster.grid.kernel.line_of(wait.pc)
-            return f"The wait on line {line} passed at once, as parity 1 does on a new mbarrier. Its first phase has parity 0."
+            return f"The wait on line {line} passed at once, as parity 1 does on a new mbarrier. Begin with parity 0."
         return f"If a copy or another warp writes there, wait for that first. Else check {otherwise}."
 
     def note_access(self, party: Party) -> None:

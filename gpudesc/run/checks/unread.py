@@ -19,7 +19,7 @@ class Batch:
 
 
 class UnreadBytes:
-    """An instruction is cleared for good once one of its batches is read whole, since tails and masks skip some bytes."""
+    """Tails and masks skip some bytes. So an instruction is cleared for good once one of its batches is read whole."""
 
     def __init__(self, cta: Cta, cleared: set[int]) -> None:
         self._cleared = cleared

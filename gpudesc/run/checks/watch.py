@@ -124,7 +124,7 @@ class Watch:
         return self._unread_results[cta.rank]
 
     def read_tensor(self, party: Party, cta: Cta, units: Array) -> None:
-        """`units` has a row for each column. An MMA with M = 64 fills half of the lanes, so one written unit will do."""
+        """`units` has a row for each column. M = 64 fills half of the lanes, so one written unit will do."""
         writers = self.ordering.read(party, cta, 0, units.ravel())
         self._results_in(cta)[units] = 0
         if not writers.all():

@@ -84,6 +84,10 @@ class Cta:
         shown = place[: max((axis + 1 for axis, size in enumerate(shape.grid) if size > 1), default=1)]
         return f"CTA {shown if len(shown) > 1 else shown[0]}"
 
+    def named_for(self, reader: "Cta") -> str:
+        """What follows the name of a warp or a place, if it lies in another CTA than a finding does."""
+        return "" if self is reader else f" of {self.name_of()}"
+
     def first_strand(self) -> Strand:
         grid, numbers = self.cluster.grid, np.arange(self.width)
         cluster = self.cluster.number + (numbers // self.padded_size if self.width > self.padded_size else 0)

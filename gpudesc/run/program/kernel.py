@@ -121,7 +121,7 @@ class Kernel:
         return function.body.opcodes[index] if index < function.body.end_of(block) else ""
 
     def name_at(self, pc: int) -> str:
-        """An instruction's name in messages, such as "st.shared" or "cp.async.bulk.tensor". No check is about other spaces."""
+        """An instruction's name in messages, such as "st.shared" or "cp.async.bulk.tensor"."""
         words = self.opcode_at(pc).split(".")
         name = ".".join([words[0], *filter(_NAMING.fullmatch, words[1:])])
         if name in ("bar", "barrier"):
