@@ -73,9 +73,9 @@ class WgmmaRegisters:
 
     def before(self, strand: Strand, pc: int, d_slots: Sequence[int], *, adds: bool) -> Mapping[int, Slices | None]:
         """Gives the slices of the wgmma whose result this one adds to."""
-        values = [strand.registers[slot] for slot in d_slots]
-        earlier = self.results.pop(id(values[0].base), None)
-        if adds and any(value is UNSET[32] for value in values) and self.reports.is_first(UNWRITTEN.name, "registers"):
+        earlier = self.results.pop(id(strand.registers[d_slots[0]].base), None)
+        is_unset = not earlier and any(strand.registers[slot] is UNSET[32] for slot in d_slots)
+        if adds and is_unset and self.reports.is_first(UNWRITTEN.name, "registers"):
             hint = "Set the accumulator to 0 first, or give the first wgmma a scale-d of 0."
             self.reports.add(UNWRITTEN.error("this wgmma adds to registers that nothing has set", hint), strand, pc)
         if not adds and earlier:

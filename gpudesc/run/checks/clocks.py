@@ -29,7 +29,7 @@ _SPARE_AGENTS = 24
 _REMEMBERED = 256
 
 
-class Work(enum.Enum):
+class Work(enum.IntEnum):
     """What kind of agent it is."""
 
     WARP = enum.auto()
@@ -42,6 +42,7 @@ class Work(enum.Enum):
     TMEM_STORES = enum.auto()
 
 
+_GENERIC_PROXY = (Work.WARP, Work.THREAD_COPIES)
 # A warp's own loads and stores of tensor memory are taken to stay in order.
 _SIBLINGS = {Work.TMEM_LOADS: Work.TMEM_STORES, Work.TMEM_STORES: Work.TMEM_LOADS}
 
@@ -101,7 +102,10 @@ class Clocks:
         self.warps_in_cta = ctas[0].width // WARP_SIZE
         self.known: Array = np.empty((len(ctas) * self.warps_in_cta, 0), np.int64)
         self.agents: list[Agent] = []
+        # By an agent's column: the entry of a clock that says whether an MMA or a bulk copy may read its writes.
+        self.fenced_entries: Array = np.empty(0, np.intp)
         self._by_owner: dict[tuple[Work, int, int], Agent] = {}
+        self._queues: dict[tuple[Work, int, int], list[Agent]] = {}
         self._rows: dict[tuple[int, int], tuple[Value, Array]] = {}
         for cta in ctas:
             for warp in range(self.warps_in_cta):
@@ -116,6 +120,8 @@ class Clocks:
             if 2 * len(self.agents) > self.known.shape[1]:
                 spare = np.full((len(self.known), self.known.shape[1] + 2 * _SPARE_AGENTS), NOTHING)
                 self.known = np.hstack([self.known, spare])
+            column = self._by_owner[key].column
+            self.fenced_entries = np.append(self.fenced_entries, [column + (work in _GENERIC_PROXY)] * 2)
         return self._by_owner[key]
 
     def agent_of(self, stamp: int) -> Agent:
@@ -165,7 +171,11 @@ class Clocks:
 
     def queues(self, work: Work, cta: "Cta", threads: Threads) -> list[Agent]:
         """A warpgroup has one queue of wgmmas, which its first warp owns."""
-        return [self.agent(work, cta, warp - warp % 4 * (work is Work.WGMMA)) for warp in threads.warps]
+        key = work, cta.rank, threads.bits
+        if key not in self._queues:
+            owners = [warp - warp % 4 for warp in threads.warps] if work is Work.WGMMA else threads.warps
+            self._queues[key] = [self.agent(work, cta, owner) for owner in owners]
+        return self._queues[key]
 
     def issue(self, work: Work, strand: Strand, threads: Threads, pc: int) -> Party:
         """For work that each warp puts in its queue. Such work comes after all that is in the queue already."""

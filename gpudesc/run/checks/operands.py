@@ -23,7 +23,7 @@ from gpudesc.run.values import Array
 from gpudesc.run_rules import K_ORDER, LAYOUT, UNREAD, UNWRITTEN
 
 # A layout's fault shows at once, so each instruction has its layouts checked only so many times in a launch.
-LAYOUT_CHECKS = 64
+LAYOUT_CHECKS = 32
 _SUSPECTS = "the box, the descriptor's start, LBO and SBO, and the MMA's shape"
 _FLOAT_MAPS = {DataType.F16: ElementType.F16, DataType.BF16: ElementType.BF16}
 

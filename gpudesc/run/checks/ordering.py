@@ -67,13 +67,12 @@ class Ordering:
         """Gives the stamps of the writers, with a row for each access. One of 0 says that nothing wrote there."""
         shadow = self.shadow(cta, size)
         writers = shadow.writers.get(size or 1, indexes)
-        # Nearly always one copy wrote all of an operand, and then one stamp stands for all.
-        is_one = len(party.stamps) == 1 and (writers == writers[0, 0]).all()
-        distinct = writers[:1, :1] if is_one else writers
-        if conflict := shadow.unordered_writes(party, distinct):
-            self._report(party, cta, size, indexes, conflict, is_write=False)
-        elif needs_fence and (conflict := shadow.unordered_writes(party, distinct, fenced=True)):
-            self._check_fence(party, cta, indexes, conflict)
+        entries = self.clocks.fenced_entries if needs_fence else None
+        if unfenced := shadow.unordered_writes(party, writers, entries):
+            if conflict := shadow.unordered_writes(party, writers):
+                self._report(party, cta, size, indexes, conflict, is_write=False)
+            else:
+                self._check_fence(party, cta, indexes, unfenced)
         shadow.note_read(party, size or 1, indexes)
         return writers
 
@@ -81,11 +80,7 @@ class Ordering:
         """Gives the stamps that it replaces. Threads give the `rows` that they store: an equal value is no race."""
         shadow, units = self.shadow(cta, size), size or 1
         writers = shadow.writers.get(units, indexes)
-        is_one = len(party.stamps) == 1 and rows is None and (writers == writers[0, 0]).all()
-        conflicts = [
-            shadow.unordered_writes(party, writers[:1, :1] if is_one else writers),
-            shadow.unordered_reads(party, units, indexes),
-        ]
+        conflicts = shadow.unordered_writes(party, writers), shadow.unordered_reads(party, units, indexes)
         stamps = shadow.note_write(party, units, indexes)
         if rows is not None and len(party.stamps) > 1:
             self._check_overlap(party, cta, indexes, rows, shadow.writers.get(units, indexes)[:, 0] != stamps[:, 0])
@@ -141,10 +136,9 @@ class Ordering:
             self.reports.add_at(finding, earlier.pc, f"{race.cta.name_of()}, warp {race.warp}", picture)
 
     def _check_fence(self, party: Party, cta: Cta, indexes: Array, conflict: Conflict) -> None:
-        """Only threads' own writes and cp.async go through the generic proxy."""
         for stamp in dict.fromkeys((conflict.stamps & NOTHING | NEXT_EPOCH).tolist()):
             work, pc = self.clocks.agent_of(stamp).work, pc_of(stamp)
-            if work in (Work.WARP, Work.THREAD_COPIES) and self.reports.is_first(FENCE.name, work):
+            if self.reports.is_first(FENCE.name, work):
                 place = self.place_name(party, cta, CHUNK, int(indexes[conflict.accesses[0]]))
                 writer = f"{self.kernel.name_at(pc)} on line {self.kernel.line_of(pc)}"
                 message = (

@@ -57,33 +57,40 @@ class Shadow:
         self._places: dict[int, int] = {}
         self._columns: Array = np.zeros(0, np.intp)
 
-    def unordered_writes(self, party: Party, writers: Array, *, fenced: bool = False) -> Conflict | None:
-        """Among the `writers` of each access: those that the party does not know, or knows of no fence after."""
-        columns = (writers & AGENT_MASK) + fenced if fenced else writers & AGENT_MASK
+    def unordered_writes(self, party: Party, writers: Array, entries: Array | None = None) -> Conflict | None:
+        """Among the `writers` of each access: those that the party does not know. See `Clocks.fenced_entries`."""
+        columns = writers & AGENT_MASK if entries is None else entries.take(writers & AGENT_MASK)
         if len(party.stamps) > 1:
             columns += (party.rows(len(writers)) * party.clocks.shape[1])[:, None]
         is_unknown = party.clocks.take(columns) < writers
-        if not is_unknown.any():
+        if not np.count_nonzero(is_unknown):
             return None
         accesses, grains = np.nonzero(is_unknown)
         return Conflict(accesses, writers[accesses, grains], with_write=True)
 
     def unordered_reads(self, party: Party, size: int, indexes: Array) -> Conflict | None:
-        reads = self._reads.take(indexes // (self.chunk // size), axis=0)
+        reads = self._reads.take(self._chunks(size, indexes), axis=0)
         is_unknown = reads > party.clocks.take(self._columns, axis=1)[party.rows(len(indexes))]
-        if not is_unknown.any():
+        if not np.count_nonzero(is_unknown):
             return None
         accesses, places = np.nonzero(is_unknown & (reads & self._masks(size, indexes[:, None]) != 0))
         stamps = reads[accesses, places] & ~AGENT_MASK | self._columns[places]
         return Conflict(accesses, stamps, with_write=False) if len(accesses) else None
 
+    def _chunks(self, size: int, indexes: Array) -> Array:
+        return indexes // (self.chunk // size) if size < self.chunk else indexes
+
     def _masks(self, size: int, indexes: Array) -> Value:
         return (1 << size) - 1 << indexes % (self.chunk // size) * size if size < self.chunk else (1 << size) - 1
 
     def note_read(self, party: Party, size: int, indexes: Array) -> None:
-        places = np.array([self._place_of(stamp & AGENT_MASK) for stamp in party.stamps.tolist()])
-        rows, chunks = party.rows(len(indexes)), indexes // (self.chunk // size) if size < self.chunk else indexes
-        self._reads[chunks, places[rows]] = (party.stamps & ~AGENT_MASK)[rows] | self._masks(size, indexes)
+        stamps, chunks, masks = party.stamps.tolist(), self._chunks(size, indexes), self._masks(size, indexes)
+        places = [self._place_of(stamp & AGENT_MASK) for stamp in stamps]
+        if len(stamps) == 1:
+            self._reads[:, places[0]][chunks] = stamps[0] & ~AGENT_MASK | masks
+        else:
+            rows = party.rows(len(indexes))
+            self._reads[chunks, np.take(places, rows)] = (party.stamps & ~AGENT_MASK).take(rows) | masks
 
     def _place_of(self, column: int) -> int:
         if column not in self._places:

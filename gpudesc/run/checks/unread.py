@@ -42,7 +42,7 @@ class UnreadBytes:
                     batch.reader = batch.reader or mma_pc
                     if batch.unread <= 0:
                         self._cleared.add(batch.pc)
-                        del self._batches[number]
+                        self._batches = {key: each for key, each in self._batches.items() if each.pc != batch.pc}
 
     @property
     def partly_multiplied(self) -> list[Batch]:

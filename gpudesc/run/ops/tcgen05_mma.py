@@ -1,5 +1,6 @@
 """Blackwell's tcgen05.mma, which one thread issues into tensor memory, and tcgen05.commit."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from gpudesc.enums import ElementType
 from gpudesc.findings import errors_in
 from gpudesc.geometry.fragments import tmem_metadata
-from gpudesc.geometry.mma_tmem import SCALES_IN_CELL, MmaShape
+from gpudesc.geometry.mma_tmem import SCALES_IN_CELL, DataPath, MmaShape
 from gpudesc.geometry.tmem import LANE_STEP, LANES, WARP_LANES
 from gpudesc.intrinsics.model.mma_operands import shape_of
 from gpudesc.ptx.declarations import Space
@@ -28,6 +29,12 @@ from gpudesc.run.values import Array
 
 _ADDRESSES = ("d", "a", "metadata", "scale_a", "scale_b")
 _MASKS_OF_A_CTA = LANES // 32
+_shape_of = functools.lru_cache(maxsize=64)(shape_of)
+
+
+@functools.cache
+def _lanes(path: DataPath, rows: int, fold: int, first: int) -> Array:
+    return path.lane_of(np.arange(rows), fold) + first
 
 
 class _Execution:
@@ -40,7 +47,7 @@ class _Execution:
         ):
             raise verdict.stop(typed.instruction)
         self.idesc: Mapping[str, Any] = verdict.readings["idesc"].fields
-        self.shape: MmaShape = shape_of(typed.form, verdict.readings["idesc"])
+        self.shape: MmaShape = _shape_of(typed.form, verdict.readings["idesc"])
         self.rows = self.shape.m // self.shape.cta_group
         # By operand other than D: the first column and the columns that it has read of tensor memory.
         self._read: dict[str, tuple[int, int]] = {}
@@ -55,7 +62,7 @@ class _Execution:
 
     def lanes(self, fold: int) -> Array:
         """Those of a CTA's rows of D, and of its A and metadata."""
-        return np.asarray(self.shape.path.lane_of(np.arange(self.rows), fold) + self.addresses["d"] // LANE_STEP)
+        return _lanes(self.shape.path, self.rows, fold, self.addresses["d"] // LANE_STEP)
 
     def a(self, cta: Cta, fold: int) -> Array:
         element = self.idesc["a_type"]

@@ -145,6 +145,13 @@ def store_box(typed: Typed) -> Step:
     return step
 
 
+@functools.lru_cache(maxsize=256)
+def _replaced(data: bytes, field: MapField, index: int | None, value: int) -> Array:
+    return np.frombuffer(
+        replaced(data, [TensorMapReplace(tensor_map=0, field=field, index=index, value=value)]), np.uint8
+    )
+
+
 @family_operation("tensormap.replace")
 def replace_field(typed: Typed) -> Step:
     """A map need not be legal between two replacements, so they work on its bytes."""
@@ -158,9 +165,8 @@ def replace_field(typed: Typed) -> Step:
         for _, (address, value), verdict in typed.executions(strand, readers):
             if errors_in(verdict.findings):
                 raise verdict.stop(typed.instruction)
-            replacement = TensorMapReplace(tensor_map=0, field=field, index=index, value=value << 4 * counts_chunks)
             data = bytes_at(strand, address + window, MAP_BYTES, is_write=True)
-            data[:] = np.frombuffer(replaced(data.tobytes(), [replacement]), np.uint8)
+            data[:] = _replaced(data.tobytes(), field, index, value * CHUNK if counts_chunks else value)
 
     return step
 

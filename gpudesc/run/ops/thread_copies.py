@@ -24,12 +24,17 @@ COMPLETES_BYTES = "mbarrier::complete_tx::bytes"
 
 def _fetched(strand: Strand, addresses: Array, lengths: Array, size: int) -> Array:
     """`size` bytes for each thread, of which the first of its `lengths` come from global memory and the rest are 0."""
+    memory = strand.cta.cluster.grid.memory
+    if (lengths == size).all() and not np.bitwise_or.reduce(addresses) % size:
+        (region, which, offsets), *_ = memory.parts(addresses, size, is_write=False)
+        if which is ...:
+            return region.vectors(np.uint8, size).take(offsets // size, axis=0)
     rows = np.zeros((len(addresses), size), np.uint8)
     if (addresses[lengths > 0] % size).any() or lengths.max() > size:
         raise Stop(ADDRESS.error(f"the source is not aligned to the {size} bytes of the copy, or has more"))
     for length in set(lengths.tolist()) - {0}:
         chosen = np.flatnonzero(lengths == length)
-        for region, which, offsets in strand.cta.cluster.grid.memory.parts(addresses[chosen], length, is_write=False):
+        for region, which, offsets in memory.parts(addresses[chosen], length, is_write=False):
             rows[chosen[which], :length] = region.rows(length)[offsets]
     return rows
 

@@ -71,13 +71,12 @@ class _Wgmma:
                 self._multiply(strand, group, threads, d[:, threads.first : threads.first + threads.count])
         if strand.watch:
             self._watch(strand, strand.watch, d)
-        for slot, value in zip(self.d_slots, d, strict=True):
+        values = list(d)
+        for slot, value in zip(self.d_slots, values, strict=True):
             registers[slot] = value
         if strand.watch and self._keeps_origins:
             origins = _origins_of_d(len(self.d_slots), self.d_type.bits, strand.threads.width)
-            strand.origins.update(
-                (slot, (registers[slot], each)) for slot, each in zip(self.d_slots, origins, strict=True)
-            )
+            strand.origins.update(zip(self.d_slots, zip(values, origins, strict=True), strict=True))
 
     def _watch(self, strand: Strand, watch: Watch, d: Array) -> None:
         pc, adds = self.typed.instruction.pc, bool(strand.threads.where(self.uniform[-1](strand.registers)))
