@@ -25,6 +25,8 @@ _INT32 = np.iinfo(np.int32)
 @functools.cache
 def _table(element: ElementType) -> Array:
     """The value of each code."""
+    if element is ElementType.B1:
+        return np.array([0.0, 1.0])
     if element not in TYPES:
         raise unmodelled(f"an MMA on {element}")
     codes: Array = np.arange(1 << element.bits, dtype=np.uint8 if element.bits <= 8 else np.uint16)

@@ -50,7 +50,7 @@ class Cluster:
                     hint = "If this is no endless loop, raise `steps` or use a smaller problem."
                     raise Stop(LIMIT.error(f"the cluster is still running after {self.grid.most_steps:,} steps", hint))
             except Stop as stop:
-                self.grid.reports.add(stop.finding, strand, strand.pc)
+                self.grid.reports.add_last(stop.finding, strand)
                 raise
             if self.steps > next_report:
                 next_report = self.steps + _STEPS_BETWEEN_REPORTS

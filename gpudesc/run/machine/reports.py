@@ -44,6 +44,12 @@ class Reports:
                 parts.append(f"trip {in_thread(strand.registers[slot], thread)}")
             self.add_at(finding, pc, ", ".join(parts), picture)
 
+    def add_last(self, finding: Finding, strand: Strand) -> None:
+        """The finding that stops a run comes last, even if it was reported before."""
+        self.add(finding, strand, strand.pc)
+        key = _key(finding, strand.pc)
+        self._found[key] = self._found.pop(key)
+
     def add_at(self, finding: Finding, pc: int, whereabouts: str = "", picture: Picture | None = None) -> None:
         message = f"{finding.message} ({whereabouts})" if whereabouts else finding.message
         placed = Finding(finding.rule, finding.severity, message, finding.hint)

@@ -12,10 +12,11 @@ from gpudesc.intrinsics.tensor import FOUR_ROWS
 from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.memory.map_enums import PADDED, DataType, OobFill
 from gpudesc.memory.maps.limits import shared_bits
+from gpudesc.memory.maps.uses import COPY
 from gpudesc.memory.tensor_map import Im2colMap, TensorMap, TiledMap
 from gpudesc.run.machine.memory import GlobalMemory
 from gpudesc.run.ops.atomics import Combine
-from gpudesc.run.results import unmodelled
+from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run.rounding import rounded
 from gpudesc.run.values import TYPES, Array
 from gpudesc.swizzles import COPY_ATOMS, LINE
@@ -121,7 +122,12 @@ def _pixels(m: Im2colMap, start: Sequence[int], offsets: Sequence[int]) -> Array
     places, steps = [], np.arange(m.pixels_per_column, dtype=np.int64)
     for axis, (lower, upper) in enumerate(zip(m.lower_corner, m.upper_corner, strict=True)):
         stride, end = m.element_strides[axis + 1], m.dims[axis + 1] + upper
-        first_run = max(len(range(start[axis], end, stride)), 1)
+        if not lower <= start[axis] < end:
+            message = (
+                f"coordinates[{axis + 1}] is {start[axis]}, must be {lower} to {end - 1} to lie in the bounding box"
+            )
+            raise Stop(COPY.error(message, "It is the place of the filter's corner. Give the tap as an offset."))
+        first_run = len(range(start[axis], end, stride))
         wraps, rest = np.divmod(steps - first_run, len(range(lower, end, stride)))
         place = np.where(steps < first_run, start[axis] + steps * stride, lower + rest * stride)
         places.append(place + (offsets[axis] if offsets else 0))

@@ -19,7 +19,9 @@ from gpudesc.run.ops.thread_copies import COMPLETES_BYTES
 from gpudesc.run.program.instruction import Instruction, by_value, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import Typed
+from gpudesc.run.results import Stop
 from gpudesc.run.values import PRED, TYPES, U32, U64, Array
+from gpudesc.run_rules import ADDRESS
 
 _CHUNK = 16
 # The opaque answer of launch control: a CTA's x, y and z, and whether its cluster was cancelled.
@@ -42,6 +44,9 @@ class Delivery:
         signalled, barrier_offset = mbarrier_place(
             cta, mbarrier, Space.SHARED_CLUSTER if self.is_for_pairs else self.space
         )
+        if not self.is_multicast and signalled.rank ^ owner.rank > self.is_for_pairs:
+            message = f"the bytes go to {owner.name_of()}, but the mbarrier lies in {signalled.name_of()}"
+            raise Stop(ADDRESS.error(message, "Map both addresses to one CTA. Only cta_group::2 may signal the peer."))
         for receiver in cta.cluster.ctas_in(mask) if self.is_multicast else (owner,):
             if self.is_multicast:
                 # With cta_group::2 the mbarrier's address says which CTA of each receiver's pair is told.

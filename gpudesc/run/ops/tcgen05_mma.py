@@ -108,8 +108,10 @@ class _Execution:
     def _scales(self, cta: Cta, matrix: str, mn: Array, lanes_of_d: Array) -> Array:
         """A factor for each element. Each warp's lanes have a copy of them, and its rows of D use that copy."""
         count, first_byte = self.shape.scales, self.idesc[f"{matrix}_scale_id"]
-        if first_byte + count > SCALES_IN_CELL or self.shape.a_scale_lanes != WARP_LANES:
-            raise unmodelled("this layout of scale factors")
+        if first_byte + count > SCALES_IN_CELL:
+            raise unmodelled("a row of scale factors that passes the end of a cell")
+        if self.shape.a_scale_lanes != WARP_LANES:
+            raise unmodelled(f"a layout of scale factors on {self.shape.a_scale_lanes} lanes")
         cells = self.cells(cta, f"scale_{matrix}", int(mn[-1]) // WARP_LANES + 1)
         words = cells[mn // WARP_LANES, lanes_of_d // WARP_LANES * WARP_LANES + mn % WARP_LANES]
         codes = words[:, None].view(np.uint8)[:, first_byte : first_byte + count]

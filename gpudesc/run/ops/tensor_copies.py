@@ -6,20 +6,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpudesc.bits.known import KnownBits, signed
-from gpudesc.findings import DescriptorError, Finding, errors_in
+from gpudesc.findings import DescriptorError, Finding, Severity, errors_in
 from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.tensor_map_ops import STRIDES_IN_BYTES, MapField, TensorMapReplace
 from gpudesc.intrinsics.vocabulary import Mode, StateSpace
 from gpudesc.memory.map_enums import Interleave
+from gpudesc.memory.maps.arguments import inner_size
 from gpudesc.memory.maps.format import SIZE as MAP_BYTES
+from gpudesc.memory.maps.limits import SWIZZLE_SPANS, shared_bits
 from gpudesc.memory.maps.replace import replaced
 from gpudesc.memory.maps.uses import COORDINATE_BITS, KnownMap, copy_findings
 from gpudesc.memory.tensor_map import TensorMap, legal_map
 from gpudesc.ptx.declarations import Space
 from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.ctas import Cta
-from gpudesc.run.machine.spaces import WINDOWS, bytes_at, shared_place
+from gpudesc.run.machine.spaces import WINDOWS, bytes_at, shared_place, window_of
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.atomics import reduction
 from gpudesc.run.ops.boxes import Box, box_of, shared_pieces
@@ -31,6 +33,7 @@ from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import Typed
 from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run.values import TYPES, Array
+from gpudesc.run_rules import ADDRESS
 from gpudesc.swizzles import COPY_ATOMS
 from gpudesc.targets import Target
 
@@ -47,7 +50,7 @@ def _read_map(data: bytes, target: Target | None) -> tuple[TensorMap | None, tup
         report = TensorMap.review_bytes(data.ljust(MAP_BYTES, b"\0"), target=target)
     except DescriptorError as error:
         return None, error.findings
-    return report.tensor_map, tuple(errors_in(report.findings))
+    return report.tensor_map, tuple(each for each in report.findings if each.severity is not Severity.NOTE)
 
 
 class _BoxCopy:
@@ -68,14 +71,17 @@ class _BoxCopy:
         for thread, values, _ in self.typed.executions(strand, self._readers):
             address, *numbers = values[self._others :]
             coordinates = [signed(number & 0xFFFFFFFF, COORDINATE_BITS) for number in numbers[: self._rank]]
+            if window_of(address) == window_of(WINDOWS[Space.SHARED]):
+                hint = "Publish it to global memory with tensormap.cp_fenceproxy, and use that address."
+                raise Stop(ADDRESS.error("the tensor map lies in shared memory, where a copy cannot read it", hint))
             data, observer = bytes_at(strand, address, MAP_BYTES), strand.cta.cluster.grid.observer
             if observer:
                 observer.before_map(strand.cta, self.typed, address, data)
             m, findings = self._judged(data[:_USED_BYTES].tobytes(), coordinates[0])
-            if errors := errors_in(findings):
-                raise Stop(errors[0])
             for finding in findings:
                 strand.cta.cluster.grid.reports.add(finding, strand, self.typed.instruction.pc, thread)
+            if errors := errors_in(findings):
+                raise Stop(errors[0])
             strand.cta.cluster.steps += _STEPS_OF_A_COPY
             assert m
             if observer:
@@ -90,6 +96,9 @@ class _BoxCopy:
         if m.interleave is not Interleave.NONE or m.swizzle not in COPY_ATOMS:
             what = f"swizzle {m.swizzle}" if m.interleave is Interleave.NONE else f"interleave {m.interleave}"
             raise unmodelled(f"a tensor map with {what}")
+        row_bytes = inner_size(legal_map(m).window)[1] * shared_bits(m.type) // 8
+        if row_bytes < SWIZZLE_SPANS.get(m.swizzle, 0):
+            raise unmodelled(f"a box whose rows of {row_bytes} bytes are narrower than its swizzle {m.swizzle}")
         known = KnownBits.exactly(first % (1 << COORDINATE_BITS), COORDINATE_BITS)
         return m, tuple(copy_findings(KnownMap.of(legal_map(m)), self.typed.draft, known, target))
 

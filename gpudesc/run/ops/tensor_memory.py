@@ -127,7 +127,7 @@ class _CellAccess:
 
     def __init__(self, typed: Typed, address: str, registers: int) -> None:
         self.typed, self.operand, self.read_address = typed, address, typed.reader(address)
-        typed.instruction.group_size, self.is_packed = WARP_SIZE, typed["packed"]
+        typed.instruction.group_size, self.is_packed = WARP_SIZE, typed.get("packed")
         typed.accept("repeat")
         typed.ignored_bits[address] = LANES * LANE_STEP
         threads = np.arange(WARP_SIZE)
