@@ -1,4 +1,4 @@
-"""Makes and numbers the nodes of one function."""
+"""The builder with which a front end makes the nodes of one function."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -7,18 +7,23 @@ from typing import TypeVarTuple
 from gpudesc.bits.arithmetic import ones
 from gpudesc.ptx.declarations import Variable
 from gpudesc.scan.ir.leaves import Constant, Parameter, ParameterAddress, Symbol
-from gpudesc.scan.ir.nodes import Definition, Node, Unlifted
+from gpudesc.scan.ir.nodes import Node, NodeKind, Unlifted
 from gpudesc.scan.ir.ops import SHIFTS, Op
 
+# The bits of a register. Kernels build a 64-bit descriptor from two such words.
+WORD = 32
 ADDRESS_WIDTH = 64
 # A shared-memory address has the CTA's rank in its cluster above this many bits.
 OFFSET_BITS = 24
 
-_Where = TypeVarTuple("_Where")
+_Arguments = TypeVarTuple("_Arguments")
 
 
 class Graph:
-    """Two uses of one node have the same value, so each constant, symbol and parameter gets one node."""
+    """Makes and numbers one function's nodes.
+
+    Each constant, symbol and parameter gets a single node, so that an analysis can tell that two uses are equal.
+    """
 
     def __init__(self) -> None:
         self._numbers = itertools.count()
@@ -26,11 +31,11 @@ class Graph:
         self._symbols: dict[str, Node] = {}
         self._parameters: dict[tuple[Parameter | ParameterAddress, int], Node] = {}
 
-    def node(self, op: Definition, width: int, *args: Node) -> Node:
+    def node(self, op: NodeKind, width: int, *args: Node) -> Node:
         return Node(next(self._numbers), op, width, args)
 
-    def later(self, width: int, lift: Callable[[*_Where], Node], *where: *_Where) -> Node:
-        """A node that `lift(*where)` defines when an analysis first reaches it."""
+    def later(self, width: int, lift: Callable[[*_Arguments], Node], *where: *_Arguments) -> Node:
+        """A lazy node, which `lift(*where)` defines when an analysis first reaches it."""
         return Node(next(self._numbers), Unlifted(lift, where), width, ())
 
     def constant(self, value: int, width: int) -> Node:
@@ -51,10 +56,11 @@ class Graph:
         return self._parameters[parameter, width]
 
     def fit(self, node: Node, width: int) -> Node:
-        """Truncate, or widen with bits of which nothing is known."""
+        """The node at another width: truncated, or widened with unknown bits."""
         return node if node.width == width else self.node(Op.RESIZE, width, node)
 
     def extend(self, node: Node, width: int, *, signed: bool = False) -> Node:
+        """The node at another width: truncated, or zero- or sign-extended."""
         if width <= node.width:
             return self.fit(node, width)
         if signed:
@@ -72,6 +78,10 @@ class Graph:
     def negate(self, predicate: Node) -> Node:
         return self.node(Op.NOT, 1, predicate)
 
+    def condition(self, predicate: Node, wanted: bool) -> Node:
+        """The predicate that is true if `predicate` is `wanted`."""
+        return predicate if wanted else self.negate(predicate)
+
     def equals(self, node: Node, value: int) -> Node:
         return self.node(Op.EQ, 1, node, self.constant(value, node.width))
 
@@ -79,7 +89,7 @@ class Graph:
         return self.node(Op.ADD, node.width, node, self.constant(by, node.width)) if by else node
 
     def in_other_cta(self, address: Node) -> Node:
-        """The same place in the shared memory of any CTA."""
+        """A shared-memory address with an unknown CTA rank, as `mapa` gives it."""
         return self.fit(self.fit(address, OFFSET_BITS), address.width)
 
     def insert(self, whole: Node, part: Node, position: int) -> Node:
@@ -92,7 +102,7 @@ class Graph:
         return self.fit(whole, width)
 
     def concatenate(self, parts: Sequence[Node]) -> Node:
-        """The first part is the lowest."""
+        """One value from parts of equal width, of which the first is the lowest."""
         whole = self.fit(parts[0], sum(part.width for part in parts))
         for index, part in enumerate(parts[1:], 1):
             whole = self.insert(whole, part, index * part.width)

@@ -1,4 +1,4 @@
-"""The SSA values of one LLVM function, lifted only when an analysis asks for them."""
+"""The SSA values of one LLVM function, and the sites that read them."""
 
 import bisect
 import functools
@@ -6,14 +6,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.findings import InputError
+from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
 from gpudesc.ptx.body import Body
 from gpudesc.scan.frontends.llvm.body import SsaBody
-from gpudesc.scan.frontends.llvm.declarations import Variables, plain_name, read_parameters
-from gpudesc.scan.frontends.llvm.operations import Operations
+from gpudesc.scan.frontends.llvm.declarations import GlobalVariables, plain_name, read_parameters
+from gpudesc.scan.frontends.llvm.operations import LlvmOperations
 from gpudesc.scan.frontends.llvm.types import width_of
-from gpudesc.scan.frontends.ptx.registers import Registers
+from gpudesc.scan.frontends.ptx.registers import PtxRegisters
+from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.joins import Branch, Joins
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import Op
@@ -27,11 +28,11 @@ _CALL = re.compile(r"(?:\w*tail\s+)?(?:call|invoke)\b")
 _MEMBER = re.compile(rf"extractvalue\s++\{{[^}}]*+\}}\s*+(%{NAME})")
 _STORE = re.compile(r"^store |\bst\.shared|stmatrix\.|cp\.async\.c[ag]\.")
 _SHARED_POINTER = re.compile(rf"ptr addrspace\(3\)(?>(?: [a-z]++)*) ([%@]{NAME})")
-_PREFIX = "@llvm.nvvm."
 
 
 @functools.lru_cache(maxsize=256)
 def _assembly(template: str) -> Body:
+    """The statements of a piece of inline PTX."""
     body = Body()
     for statement in statements(template, fragment=True):
         body.add(statement)
@@ -39,28 +40,28 @@ def _assembly(template: str) -> Body:
 
 
 class SsaValues:
-    """An `index` is that of an instruction."""
+    """Lifts the values of one LLVM function on demand. An `index` is that of an instruction in the `SsaBody`."""
 
-    def __init__(self, body: SsaBody, variables: Variables) -> None:
+    def __init__(self, body: SsaBody, variables: GlobalVariables) -> None:
         self._body, self._variables = body, variables
         self._graph = Graph()
-        self._operations = Operations(self._graph, self.value)
+        self._operations = LlvmOperations(self._graph, self.value)
         self._results: list[Node | None] = [None] * len(body.lines)
-        self._inlined: dict[int, Registers] = {}
+        self._inlined: dict[int, PtxRegisters] = {}
         self._first_calls: dict[int, int] = {}
         self._used_parameters: dict[str, Node] = {}
         # Each use of a struct's member walks the chain that built the struct, so the steps are limited.
         self._member_steps = 10000 + 4 * len(body.lines)
-        # Unlifted nodes hold this, and a bound method is a new object each time.
-        self._lift_result = self._result
+        # Every unlifted result holds this, and a bound method is a new object each time.
+        self._result_lifter = self._lift_result
 
     @functools.cached_property
-    def joins(self) -> Joins | None:
-        flow = self._body.flow()
-        return Joins(self._graph, flow, self._branch_on) if flow else None
+    def control(self) -> ControlFlow | None:
+        cfg = self._body.cfg()
+        return ControlFlow(self._graph, cfg, self._condition_on) if cfg else None
 
     @functools.cached_property
-    def _parameters(self) -> dict[str, tuple[Parameter, int]]:
+    def parameters(self) -> dict[str, tuple[Parameter, int]]:
         return read_parameters(self._body.header)
 
     def sites(self, sources_of: Callable[[str], Sequence[str]]) -> Iterator[Site]:
@@ -72,16 +73,17 @@ class SsaValues:
             sources = sources_of(call.after)
             block = body.blocks[index]
             conditions = functools.partial(self._conditions_at, block)
-            if not call.callee:
+            name = call.callee.removeprefix("@")
+            if not name:
                 for site in self._registers(index, call).sites(functools.partial(_same, sources), line, conditions):
                     accumulator = site.accumulator and self._accumulator(index, call, str(site.accumulator))
                     yield site._replace(block=block, accumulator=accumulator)
-            elif call.callee.startswith(_PREFIX) and is_of_interest(call.callee.removeprefix(_PREFIX)):
-                name = call.callee.removeprefix("@")
+            elif name.startswith(PREFIX) and is_of_interest(name.removeprefix(PREFIX)):
                 lifted, source = lift_call(name, call.arguments, self._argument), next(iter(sources), None)
                 yield Site(line, source, name, lifted, conditions, block, inlined_at=tuple(sources[1:]))
 
     def stores(self, lines: range) -> Iterator[tuple[int, Node]]:
+        """The line and the address of each store by a thread to shared memory."""
         body = self._body
         for index in range(bisect.bisect_left(body.lines, lines.start), bisect.bisect_left(body.lines, lines.stop)):
             line, text = body.lines[index], body.texts[index]
@@ -93,7 +95,7 @@ class SsaValues:
                 yield line, self.value(Typed("ptr addrspace(3)", pointer[1]))
 
     def _accumulator(self, index: int, call: CallSyntax, register: str) -> tuple[int, str]:
-        """The first of the calls through which a wgmma's first accumulator register was handed on."""
+        """A key for a wgmma's accumulator: the first call of the chain that hands on its first register."""
         _, inputs, _ = call.assembly()
         source = self._body.definition_of(inputs[register].value) if register in inputs else None
         member = _MEMBER.match(self._body.texts[source]) if source is not None else None
@@ -121,18 +123,18 @@ class SsaValues:
             return self._parameter(name, width)
         node = self._results[index]
         if node is None:
-            node = self._results[index] = self._graph.later(width, self._lift_result, index, width, None)
+            node = self._results[index] = self._graph.later(width, self._result_lifter, index, width, None)
         return node
 
     def _parameter(self, name: str, width: int) -> Node:
-        """Any value that no instruction defines, since a pasted fragment has no header."""
+        """The node for a value that no instruction defines. It need not be in the header, which a fragment lacks."""
         if name not in self._used_parameters:
-            parameter, width = self._parameters.get(name) or (Parameter(None, plain_name(name)), width)
+            parameter, width = self.parameters.get(name) or (Parameter(None, plain_name(name)), width)
             self._used_parameters[name] = self._graph.parameter(parameter, width)
         return self._used_parameters[name]
 
-    def _registers(self, index: int, call: CallSyntax) -> Registers:
-        """Inline assembly as a small function whose `$N` are this call's operands."""
+    def _registers(self, index: int, call: CallSyntax) -> PtxRegisters:
+        """A call's inline assembly, lifted as a small PTX function whose `$N` are the call's operands."""
         if index in self._inlined:
             return self._inlined[index]
         template, inputs, results = call.assembly()
@@ -140,12 +142,12 @@ class SsaValues:
         def outside(name: str) -> Node | None:
             return self.value(inputs[name]) if name in inputs else None
 
-        registers = Registers(self._graph, _assembly(template), outside, {})
+        registers = PtxRegisters(self._graph, _assembly(template), outside, {})
         if results:
             self._inlined[index] = registers
         return registers
 
-    def _result(self, index: int, width: int, member: int | None) -> Node:
+    def _lift_result(self, index: int, width: int, member: int | None) -> Node:
         """The node for an instruction's result, or for one member of a result that is a struct."""
         text = self._body.texts[index]
         try:
@@ -182,7 +184,7 @@ class SsaValues:
         self._member_steps -= 1
         if self._member_steps <= 0:
             return None
-        return self._graph.later(width, self._lift_result, index, width, member)
+        return self._graph.later(width, self._result_lifter, index, width, member)
 
     def _phi(self, index: int, parts: list[str], width: int) -> Node:
         kind, _, first = parts[0].partition("[")
@@ -193,23 +195,23 @@ class SsaValues:
             # An entry block often has no label, only its implicit number.
             source: int | str = self._body.labels.get(name, name if 0 in incoming else 0)
             incoming[source] = self._graph.fit(self.value(Typed(kind.strip(), value.strip())), width)
-        block, joins = self._body.blocks[index], self.joins
-        sources = joins.flow.predecessors[block] if joins else ()
-        if joins and sources and all(source in incoming for source in sources):
-            return joins.join(block, width, [incoming[source] for source in sources])
+        block, control = self._body.blocks[index], self.control
+        sources = control.cfg.predecessors[block] if control else ()
+        if control and sources and all(source in incoming for source in sources):
+            return control.phi(block, width, [incoming[source] for source in sources])
         return self._graph.node(ANY_OF, width, *incoming.values())
 
     def _conditions_at(self, block: int) -> list[Node]:
-        return self.joins.conditions_at(block) if self.joins else []
+        return self.control.conditions_at(block) if self.control else []
 
-    def _branch_on(self, source: int, target: int) -> Branch | None:
+    def _condition_on(self, source: int, target: int) -> Node | None:
         if jump := self._body.branch_on(source, target):
             predicate, wanted = jump
-            return Branch(self.value(Typed("i1", predicate)), wanted)
+            return self._graph.condition(self.value(Typed("i1", predicate)), wanted)
         if cases := self._body.cases_on(source, target):
             tests = [self._graph.equals(self.value(cases.chooser), value) for value in cases.values]
             is_listed = functools.reduce(functools.partial(self._graph.operation, Op.OR), tests)
-            return Branch(is_listed, not cases.is_default)
+            return self._graph.condition(is_listed, not cases.is_default)
         return None
 
 

@@ -1,50 +1,51 @@
-"""The value of a PTX register at a statement. PTX is not SSA, so joins are placed here, on demand."""
+"""The SSA values of one PTX function's registers, and the sites that read them."""
 
-import bisect
 import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from gpudesc.ptx.body import Body
-from gpudesc.scan.frontends.ptx.loads import LOADS, lift_load
-from gpudesc.scan.frontends.ptx.operations import lift_operation, result_width
-from gpudesc.scan.ir.flow import Flow
+from gpudesc.scan.frontends.ptx.operations import LOADS, lift_load, lift_operation, result_width
+from gpudesc.scan.ir.cfg import Cfg
+from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.joins import Branch, Joins
 from gpudesc.scan.ir.leaves import Missing, SpecialRegister, Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.sites import Site, is_of_interest, lift_instruction
-from gpudesc.scan.ir.ssa import Placement
+from gpudesc.scan.ir.ssa import SsaBuilder
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.expressions import evaluate
 
 _OPERAND = re.compile(r"(!?)\s*+([a-zA-Z_$%][\w$.]*+)\s*+([-+].*)?", re.S)
-# Those without a dot in their name that addresses are made of.
+# The special registers that addresses are made of and whose names have no dot. Any name with a dot is special too.
 _SPECIAL_REGISTERS = ("%laneid", "%cluster_ctarank")
-# For a value of which neither bits nor width are known.
+# The width given to a register that is never written.
 _ANY_WIDTH = 64
-# What an input of a join counts against the effort that a function may take.
-_EFFORT_OF_INPUT = 20
+# How many steps of a function's budget each input of a phi costs.
+_EFFORT_OF_PHI_INPUT = 20
 
 # Gives the node for a name that the function has not written: an input of inline assembly, a symbol or nothing.
 Outside = Callable[[str], Node | None]
 
 
-class Registers:
-    """An `index` is that of a statement. A `register` is a name made unique by `Body.register`."""
+class PtxRegisters(SsaBuilder):
+    """Lifts the registers of a PTX function, or of one piece of inline assembly.
+
+    An `index` is that of a statement in the `Body`. A `register` is a name made unique by `Body.register`.
+    """
 
     def __init__(self, graph: Graph, body: Body, outside: Outside, parameters: Mapping[str, int]) -> None:
-        self._graph, self._body, self._outside, self._parameters = graph, body, outside, parameters
+        super().__init__(graph, body, body.writers)
+        self._body, self._outside, self._parameters = body, outside, parameters
         self._results: list[Node | None] = [None] * len(body.opcodes)
         self._further_results: dict[tuple[int, str], Node] = {}
-        self._placements: dict[str, Placement] = {}
-        # Unlifted nodes hold these, and a bound method is a new object each time.
-        self._lift_result, self._lift_join = self._result, self._join
+        # Every unlifted result holds this, and a bound method is a new object each time.
+        self._result_lifter = self._lift_result
 
     @functools.cached_property
-    def joins(self) -> Joins:
-        return Joins(self._graph, Flow(self._body.successors()), self._branch_on)
+    def control(self) -> ControlFlow:
+        return ControlFlow(self._graph, Cfg(self._body.successors()), self._condition_on)
 
     def sites(
         self,
@@ -52,10 +53,11 @@ class Registers:
         line: int | None = None,
         around: Callable[[], list[Node]] = list,
     ) -> Iterator[Site]:
-        """Inline assembly has the `line` of its call, and runs under the conditions `around` that."""
+        """The function's sites. Inline assembly has the `line` of its call, and the conditions `around` that."""
         body = self._body
+        wanted = set(filter(is_of_interest, set(body.opcodes)))
         for index, opcode in enumerate(body.opcodes):
-            if is_of_interest(opcode):
+            if opcode in wanted:
                 sources = sources_of(index)
                 yield Site(
                     line=line or body.lines[index],
@@ -71,6 +73,7 @@ class Registers:
                 )
 
     def stores(self, lines: range | None = None) -> Iterator[tuple[int, Node]]:
+        """The line and the address of each store by a thread to shared memory."""
         body = self._body
         for index, opcode in enumerate(body.opcodes):
             is_store = opcode.startswith(("st.", "stmatrix.", "cp.async.c")) and ".shared" in opcode
@@ -79,7 +82,7 @@ class Registers:
                 yield body.lines[index], self.operand(index, address.strip(), 32)
 
     def operand(self, index: int, text: str, width: int) -> Node:
-        """The value that the text of an operand has at a statement."""
+        """The node for the text of an operand at a statement."""
         graph = self._graph
         if (number := evaluate(text)) is not None:
             return graph.constant(bool(number) if width == 1 else number, width)
@@ -90,12 +93,13 @@ class Registers:
         offset = evaluate(added) if added else 0
         if offset is None or "." in name or name in _SPECIAL_REGISTERS:
             return graph.node(SpecialRegister(name[1:]) if name[0] == "%" else Missing.UNREADABLE_OPERAND, width)
-        node = graph.fit(self._before(self._body.register(name, index), index, self._body.block_of(index)), width)
+        node = graph.fit(self._before(index, self._body.register(name, index)), width)
         if offset:
             node = graph.offset(node, offset)
         return graph.negate(node) if negated and width == 1 else node
 
     def at_end(self, name: str, width: int) -> Node:
+        """The node for a register after the last statement, as an output of inline assembly has it."""
         return self.operand(len(self._body.opcodes), name, width)
 
     def _guard(self, index: int) -> Node:
@@ -103,74 +107,46 @@ class Registers:
 
     def _conditions(self, index: int, around: Callable[[], list[Node]]) -> list[Node]:
         guard = [self._guard(index)] if index in self._body.guards else []
-        return [*guard, *self.joins.conditions_at(self._body.block_of(index)), *around()]
+        return [*guard, *self.control.conditions_at(self._body.block_of(index)), *around()]
 
-    def _branch_on(self, source: int, target: int) -> Branch | None:
+    def _condition_on(self, source: int, target: int) -> Node | None:
         if jump := self._body.branch_on(source, target):
             index, wanted = jump
-            return Branch(self._guard(index), wanted)
+            return self._graph.condition(self._guard(index), wanted)
         if indexed := self._body.case_on(source, target):
             index, case = indexed
             chooser = self.operand(index, self._body.operands[index].partition(",")[0].strip(), 32)
-            return Branch(self._graph.equals(chooser, case), True)
+            return self._graph.equals(chooser, case)
         return None
 
-    def _before(self, register: str, index: int, block: int) -> Node:
-        """The register's value just before a statement of a block, or at its end."""
-        writers = self._body.writers(register)
-        earlier = bisect.bisect_left(writers, index)
-        if earlier and writers[earlier - 1] >= self._body.block_starts[block]:
-            return self._written(register, writers[earlier - 1])
-        if writers and (entering := self._entering(register, writers, block)):
-            return entering
+    def _unwritten(self, register: str) -> Node:
         return self._outside(register) or self._graph.node(Missing.UNSET_REGISTER, _ANY_WIDTH)
 
-    def _entering(self, register: str, writers: list[int], block: int) -> Node | None:
-        """The register's value at the start of a block, or None if no write reaches there."""
-        flow = self.joins.flow
-        if not flow.is_reachable(block):
-            return self._graph.node(Missing.UNREACHABLE, _ANY_WIDTH)
-        home = self._body.block_of(writers[0])
-        if len(writers) == 1 and home != block and flow.is_reachable(home) and flow.dominates(home, block):
-            return self._written(register, writers[0])
-        if register not in self._placements:
-            homes = filter(flow.is_reachable, map(self._body.block_of, writers))
-            self._placements[register] = Placement(flow, set(homes))
-        placement = self._placements[register]
-        if block in placement.joins:
-            if placement.joins[block] is None:
-                width = self._width(writers[0], self._body.position_of(register, writers[0]))
-                placement.joins[block] = self._graph.later(width, self._lift_join, register, block, width)
-            return placement.joins[block]
-        above = placement.nearest_above(flow, block)
-        return None if above is None else self._leaving(register, above)
+    def _lift_phi(self, block: int, register: str, width: int) -> Node:
+        # Unlike machine code, PTX may have any number of registers, and so of phis.
+        self.control.cfg.spend(_EFFORT_OF_PHI_INPUT * len(self.control.cfg.predecessors[block]))
+        return super()._lift_phi(block, register, width)
 
-    def _leaving(self, register: str, block: int) -> Node:
-        return self._before(register, self._body.end_of(block), block)
+    def _width_of(self, register: str) -> int:
+        first = self._body.writers(register)[0]
+        return self._result_width(first, self._body.position_of(register, first))
 
-    def _join(self, register: str, block: int, width: int) -> Node:
-        sources = self.joins.flow.predecessors[block]
-        self.joins.flow.spend(_EFFORT_OF_INPUT * len(sources))
-        inputs = [self._graph.fit(self._leaving(register, source), width) for source in sources]
-        return self.joins.join(block, width, inputs)
-
-    def _width(self, index: int, position: int) -> int:
+    def _result_width(self, index: int, position: int) -> int:
         return result_width(self._body.opcodes[index], self._body.operands[index], position)
 
     def _written(self, register: str, index: int) -> Node:
-        """The register's value just after a statement that writes it."""
         position = self._body.position_of(register, index)
         node = self._further_results.get((index, register)) if position else self._results[index]
         if node is None:
-            width = self._width(index, position)
-            node = self._graph.later(width, self._lift_result, register, index, position, width)
+            width = self._result_width(index, position)
+            node = self._graph.later(width, self._result_lifter, register, index, position, width)
             if position:
                 self._further_results[index, register] = node
             else:
                 self._results[index] = node
         return node
 
-    def _result(self, register: str, index: int, position: int, width: int) -> Node:
+    def _lift_result(self, register: str, index: int, position: int, width: int) -> Node:
         graph, body = self._graph, self._body
         opcode, operands = body.opcodes[index], split_list(body.operands[index])
         read = functools.partial(self.operand, index)
@@ -181,5 +157,5 @@ class Registers:
         node = graph.fit(node, width)
         if index not in body.guards:
             return node
-        previous = self._before(register, index, body.block_of(index))
+        previous = self._before(index, register)
         return graph.node(Op.SELECT, width, self._guard(index), node, graph.fit(previous, width))

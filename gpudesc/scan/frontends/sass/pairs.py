@@ -7,38 +7,41 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gpudesc.scan.frontends.sass.values import Values, number_in
+from gpudesc.scan.frontends.sass.numbering import ValueNumbering
+from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.leaves import Unfollowed
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.values.bits.fields import WORD
 
 PAIR = 2 * WORD
 
 
 class Addend(NamedTuple):
+    """One operand of an add, which is subtracted if it `is_negated`."""
+
     node: Node
     is_negated: bool = False
 
 
-class Pairs:
-    """`join_of(low, high)` gives one join for both, if they are joins of the same block."""
+class RegisterPairs:
+    """Pairs up low and high halves. `phi_of(low, high)` gives one phi for both, if they are phis of the same block."""
 
-    def __init__(self, values: Values, join_of: Callable[[Node, Node], Node | None]) -> None:
-        self._values, self._join_of = values, join_of
+    def __init__(self, values: ValueNumbering, phi_of: Callable[[Node, Node], Node | None]) -> None:
+        self._values, self._phi_of = values, phi_of
         self._wholes: dict[tuple[Node, Node], Node] = {}
         self._carries: dict[Node, tuple[Addend, ...]] = {}
 
     def whole(self, low: Node, high: Node) -> Node:
+        """The 64-bit value with these halves."""
         if (low, high) not in self._wholes:
-            self._wholes[low, high] = self._join_of(low, high) or self._put_together(low, high)
+            self._wholes[low, high] = self._phi_of(low, high) or self._put_together(low, high)
         return self._wholes[low, high]
 
     def _put_together(self, low: Node, high: Node) -> Node:
         values, graph = self._values, self._values.graph
         if low.op is Op.SELECT and high.op is Op.SELECT and low.args[0] is high.args[0]:
             return graph.later(PAIR, self._selected, low, high)
-        widened, upper = values.extend(low, PAIR), number_in(high)
+        widened, upper = values.extend(low, PAIR), high.constant
         if upper is None:
             return graph.insert(widened, high, WORD)
         return values.apply(Op.OR, widened, graph.constant(upper << WORD, PAIR))
@@ -63,13 +66,13 @@ class Pairs:
         return total
 
     def carry(self, addends: Sequence[Addend]) -> Node:
-        """A predicate that an add sets. It means something only to `add_with_carries`."""
+        """The carry out of an add, as a predicate that only `add_with_carries` can interpret."""
         node = self._values.graph.node(Unfollowed("a carry"), 1)
         self._carries[node] = tuple(addends)
         return node
 
     def add_with_carries(self, highs: Sequence[Node], carries: Sequence[Node]) -> Node:
-        """The high half of an add."""
+        """The high half of an add. If the carries show what the low half added, it is taken from one 64-bit add."""
         values = self._values
         carries = [carry for carry in carries if carry is not values.false]
         lows = self._low_addends(carries)
@@ -86,7 +89,7 @@ class Pairs:
         return high_half
 
     def _low_addends(self, carries: Sequence[Node]) -> Sequence[Addend]:
-        """What was added, if these are all the carries of one add. Three addends have two."""
+        """The addends of the low half, if these are all the carries of one add. Three addends have two carries."""
         sources = {self._carries.get(carry, ()) for carry in carries}
         lows = sources.pop() if len(sources) == 1 else ()
         counted = [low for low in lows if low.is_negated or low.node is not self._values.zero]
@@ -94,16 +97,16 @@ class Pairs:
         return lows if has_all and sum(low.is_negated for low in lows) < 2 else ()
 
     def _widened(self, low: Addend, high: Node) -> Addend:
-        """To subtract, the code negates the low half and inverts the high one."""
+        """A 64-bit addend from its halves. To subtract, the code negates the low half and inverts the high one."""
         return Addend(self.whole(low.node, self._values.invert(high) if low.is_negated else high), low.is_negated)
 
     def _fit(self, low: Addend, high: Node) -> int:
-        """How many signs there are that two halves belong together."""
+        """A score for how likely two halves are to belong together."""
         zero = self._values.zero
         signs = (
             (low.node, high) in self._wholes,
-            low.is_negated == (high.op is Op.NOT or number_in(self._values.invert(high)) == 0),
+            low.is_negated == (high.op is Op.NOT or self._values.invert(high).constant == 0),
             low.node is not zero or high is zero,
-            number_in(low.node) is None or number_in(high) is not None,
+            low.node.constant is None or high.constant is not None,
         )
         return sum(signs)

@@ -1,4 +1,4 @@
-"""The known bits of each leaf and operation of the IR."""
+"""The transfer functions of the known-bits analysis: the known bits of each leaf and operation of the IR."""
 
 import functools
 import operator
@@ -9,9 +9,9 @@ from gpudesc.bits.arithmetic import UNKNOWN, ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.leaves import Constant, Symbol
 from gpudesc.scan.ir.nodes import Node
-from gpudesc.scan.ir.ops import COMPARISONS, Op
+from gpudesc.scan.ir.ops import COMPARED, Op
 
-# Takes the width of the result, then the operands.
+# A transfer function takes the width of the result and then the operands' known bits.
 Transfer = Callable[..., KnownBits]
 
 # The most that a variable, or the window of a state space, is trusted to be aligned to.
@@ -20,7 +20,7 @@ _ALIGNED_BITS = _GREATEST_ALIGNMENT.bit_length() - 1
 
 
 def _change_space(width: int, pointer: KnownBits) -> KnownBits:
-    """The window moves, but alignment stays."""
+    """Converting a pointer adds the base of a state space's window, which keeps only its aligned low bits."""
     return arithmetic.resize(min(width, _ALIGNED_BITS), pointer)
 
 
@@ -59,24 +59,16 @@ _TRANSFERS: dict[Op, Transfer] = {
     Op.SHUFFLE: _shuffle,
 }
 _EXTENSIONS = {Op.ZERO_EXTEND: arithmetic.zero_extend, Op.SIGN_EXTEND: arithmetic.sign_extend}
-_TESTS = {
-    "eq": operator.eq,
-    "ne": operator.ne,
-    "lt": operator.lt,
-    "le": operator.le,
-    "gt": operator.gt,
-    "ge": operator.ge,
-}
-_COMPARED = {op: (_TESTS[name], is_signed) for (name, is_signed), op in COMPARISONS.items()}
 
 
 @functools.cache
 def transfer_of(op: Op, source_width: int) -> Transfer:
-    """The function for any operation but a select, whose first argument has `source_width` bits."""
+    """The transfer function of any operation but a select. `source_width` is the width of its first argument."""
     if op in _EXTENSIONS:
         return functools.partial(_EXTENSIONS[op], source_width=source_width)
-    if op in _COMPARED:
-        test, is_signed = _COMPARED[op]
+    if op in COMPARED:
+        name, is_signed = COMPARED[op]
+        test = getattr(operator, name)
         return lambda width, a, b: arithmetic.compare(source_width, a, b, test=test, is_signed=is_signed)
     return _TRANSFERS[op]
 

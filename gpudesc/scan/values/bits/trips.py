@@ -1,26 +1,29 @@
-"""Finds how often a short counted loop runs, so that no value is imagined for a trip that never happens."""
+"""Finds the trip count of a short counted loop, so that the analyses invent no value for a trip that never happens."""
 
 import functools
 
 from gpudesc.bits.arithmetic import UNKNOWN, common
 from gpudesc.bits.known import KnownBits
 from gpudesc.scan.ir.leaves import Leaf
-from gpudesc.scan.ir.nodes import Loop, Node
+from gpudesc.scan.ir.nodes import LoopPhi, Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.values.bits.transfer import bits_of_leaf, transfer_of
 
-_DEEPEST = 12
+_DEEPEST_EXIT_TEST = 12
 _FALSE = KnownBits.exactly(0, 1)
 
 
-def trip_count(loop: Loop, most: int) -> int | None:
-    """The most times that the loop's head runs for each entry, if that is known and at most `most`."""
-    # What each of the head's joins holds on each trip. Earlier trips are filled first, which keeps recursion shallow.
+def trip_count(loop: LoopPhi, most: int) -> int | None:
+    """The most times that a loop's header runs for each entry into the loop, or None if that may exceed `most`.
+
+    It evaluates the loop's conditions on one trip after another, until one of them is false.
+    """
+    # Each node's value on each trip. Earlier trips are filled in first, which keeps the recursion shallow.
     seen: dict[tuple[Node, int], KnownBits] = {}
 
     def value(node: Node, trip: int, depth: int) -> KnownBits:
         if (node, trip) not in seen:
-            if depth > _DEEPEST:
+            if depth > _DEEPEST_EXIT_TEST:
                 return UNKNOWN
             seen[node, trip] = UNKNOWN
             seen[node, trip] = compute(node, trip, depth + 1)

@@ -1,4 +1,4 @@
-"""Makes the nodes of one function, so that equal values are one node.
+"""Value numbering for SASS: it makes one node for equal values, and folds constants.
 
 ptxas copies values between register files, and computes them again where that saves a register. Only if those are
 recognised can two guards, or two addresses, be seen to be the same.
@@ -9,11 +9,10 @@ from collections.abc import Callable, Hashable
 
 from gpudesc.bits.arithmetic import ones
 from gpudesc.bits.known import signed
-from gpudesc.scan.ir.graph import Graph
-from gpudesc.scan.ir.leaves import Constant, Leaf
+from gpudesc.scan.ir.graph import WORD, Graph
+from gpudesc.scan.ir.leaves import Leaf
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.ops import COMPARISONS, SHIFTS, Op
-from gpudesc.scan.values.bits.fields import WORD
 
 _COMMUTING: dict[Op, Callable[[int, int], int]] = {
     Op.AND: operator.and_,
@@ -29,12 +28,8 @@ _TABLE_ROWS = 8
 _INPUT_ROWS = ((0xF0, 4), (0xCC, 2), (0xAA, 1))
 
 
-def number_in(node: Node) -> int | None:
-    return node.op.value if isinstance(node.op, Constant) else None
-
-
-class Values:
-    """Nothing here looks into a node that is not yet defined."""
+class ValueNumbering:
+    """Makes the nodes of one function, and reuses any with the same operation and arguments. It lifts no lazy node."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -53,7 +48,7 @@ class Values:
 
     def apply(self, op: Op, a: Node, b: Node) -> Node:
         """An operation whose result is as wide as `a`."""
-        width, first, second = a.width, number_in(a), number_in(b)
+        width, first, second = a.width, a.constant, b.constant
         if op in _COMMUTING and first is not None:
             if second is not None:
                 return self.graph.constant(_COMMUTING[op](first, second), width)
@@ -65,7 +60,8 @@ class Values:
         return self.node(op, width, a, self.extend(b, width) if op in SHIFTS else b)
 
     def _with_number(self, op: Op, a: Node, number: int) -> Node | None:
-        width, own = a.width, number_in(a)
+        """A simpler node for `a op number`, if there is one."""
+        width, own = a.width, a.constant
         if op is Op.SUBTRACT:
             return self.apply(Op.ADD, a, self.graph.constant(-number, width))
         if op in SHIFTS and own is not None:
@@ -73,12 +69,12 @@ class Values:
             if op is Op.SHIFT_RIGHT_SIGNED:
                 own = signed(own, width)
             return self.graph.constant(own << amount if op is Op.SHIFT_LEFT else own >> amount, width)
-        neutral = {Op.AND: ones(width), Op.MULTIPLY: 1}.get(op, 0)
+        neutral = ones(width) if op is Op.AND else int(op is Op.MULTIPLY)
         if number == neutral and (op in _COMMUTING or op in SHIFTS):
             return a
         if (op in (Op.AND, Op.MULTIPLY) and number == 0) or (op is Op.OR and number == ones(width)):
             return self.graph.constant(number, width)
-        if op is Op.ADD and a.op is Op.ADD and (earlier := number_in(a.args[1])) is not None:
+        if op is Op.ADD and a.op is Op.ADD and (earlier := a.args[1].constant) is not None:
             return self.apply(Op.ADD, a.args[0], self.graph.constant(earlier + number, width))
         return None
 
@@ -91,7 +87,7 @@ class Values:
         return self.apply(Op.SUBTRACT, self.graph.constant(0, node.width), node)
 
     def invert(self, node: Node) -> Node:
-        if (number := number_in(node)) is not None:
+        if (number := node.constant) is not None:
             return self.graph.constant(~number, node.width)
         if node.op is Op.NOT:
             return node.args[0]
@@ -102,12 +98,12 @@ class Values:
     def extend(self, node: Node, width: int, *, is_signed: bool = False) -> Node:
         if width <= node.width:
             return node
-        if (number := number_in(node)) is not None:
+        if (number := node.constant) is not None:
             return self.graph.constant(signed(number, node.width) if is_signed else number, width)
         return self.node(Op.SIGN_EXTEND if is_signed else Op.ZERO_EXTEND, width, node)
 
     def truncate(self, node: Node, width: int) -> Node:
-        number = number_in(node)
+        number = node.constant
         return self.node(Op.RESIZE, width, node) if number is None else self.graph.constant(number, width)
 
     def select(self, predicate: Node, if_true: Node, if_false: Node) -> Node:
@@ -122,26 +118,29 @@ class Values:
         return self.node(Op.SELECT, if_true.width, predicate, if_true, if_false)
 
     def compare(self, test: str, a: Node, b: Node, *, is_signed: bool = False) -> Node:
-        """`test` is PTX's name. A predicate that was parked in a register as one of two numbers is seen again."""
-        first, second = number_in(a), number_in(b)
+        """A comparison, by PTX's name for the `test`.
+
+        ptxas may keep a predicate in a register as one of two numbers. Comparing that gives the predicate back.
+        """
+        first, second = a.constant, b.constant
         if first is not None and second is not None:
             if is_signed:
                 first, second = signed(first, a.width), signed(second, b.width)
             return self.true if getattr(operator, test)(first, second) else self.false
-        if second is not None and a.op is Op.SELECT and all(number_in(arg) is not None for arg in a.args[1:]):
+        if second is not None and a.op is Op.SELECT and all(arg.constant is not None for arg in a.args[1:]):
             return self.select(a.args[0], *(self.compare(test, arg, b, is_signed=is_signed) for arg in a.args[1:]))
         return self.node(COMPARISONS[test, is_signed], 1, a, b)
 
     def lookup(self, table: int, inputs: tuple[Node, Node, Node]) -> Node:
-        """A truth table as ands, ors and xors, which linear forms can follow."""
+        """A LOP3 truth table as ands, ors and xors, which the affine analysis can follow."""
         width, full = inputs[0].width, ones(_TABLE_ROWS)
         if table in (0, full):
             return self.graph.constant(-1 if table else 0, width)
         splits = [(node, *_halves_of(table, place)) for place, node in enumerate(inputs)]
         splits = [(node, if_0, if_1) for node, if_0, if_1 in splits if if_0 != if_1]
         for node, if_0, if_1 in splits:
-            if number_in(node) in (0, ones(width)):
-                return self.lookup(if_1 if number_in(node) else if_0, inputs)
+            if node.constant in (0, ones(width)):
+                return self.lookup(if_1 if node.constant else if_0, inputs)
         for node, if_0, if_1 in splits:
             if if_0 == 0 or if_1 == full:
                 op, rest = (Op.AND, if_1) if if_0 == 0 else (Op.OR, if_0)
@@ -151,13 +150,13 @@ class Values:
                 return self.apply(op, self.invert(node), self.lookup(rest, inputs))
             if if_0 ^ if_1 == full:
                 return self.apply(Op.XOR, node, self.lookup(if_0, inputs))
-        node, if_0, if_1 = min(splits, key=lambda split: number_in(split[0]) is None)
+        node, if_0, if_1 = min(splits, key=lambda split: split[0].constant is None)
         where_set = self.apply(Op.AND, node, self.lookup(if_1, inputs))
         return self.apply(Op.OR, where_set, self.apply(Op.AND, self.invert(node), self.lookup(if_0, inputs)))
 
 
 def _halves_of(table: int, place: int) -> tuple[int, int]:
-    """The tables that are left where one input is 0, and where it is 1."""
+    """The cofactors of a truth table: what is left of it where one input is 0, and where that is 1."""
     rows, distance = _INPUT_ROWS[place]
     if_0, if_1 = table & ~rows, table & rows
     return if_0 | if_0 << distance, if_1 | if_1 >> distance
