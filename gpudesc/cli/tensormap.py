@@ -15,7 +15,7 @@ from gpudesc.memory import Im2colMap, Im2colWideMap, MapReport, TensorMap, Tiled
 from gpudesc.memory.dumps.driver_results import with_result
 from gpudesc.memory.layout import to_matrix_descriptor
 from gpudesc.memory.maps.byte_rules import driver_findings
-from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, Call, from_numpy_order
+from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, EncodeCall, from_numpy_order
 from gpudesc.memory.tensor_map import bytes_of, parameters_of, with_findings
 
 _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner"}
@@ -94,7 +94,7 @@ def command(
     printer.finish()
 
 
-def _class_and_call(options: Set[str]) -> tuple[type[TensorMap], Call]:
+def _class_and_call(options: Set[str]) -> tuple[type[TensorMap], EncodeCall]:
     if "mode" in options:
         return Im2colWideMap, ENCODE_IM2COL_WIDE
     if options & _IM2COL_OPTIONS:

@@ -12,18 +12,18 @@ from gpudesc.swizzles import ATOMS, Atom
 LBO, SBO = "leading_byte_offset", "stride_byte_offset"
 
 
-class Steps(NamedTuple):
+class AtomSteps(NamedTuple):
     """The field that steps from an atom to the next along the contiguous dimension, and the one that steps across."""
 
     along: str
     across: str
 
     @classmethod
-    def of(cls, major: Major, swizzle: Swizzle) -> "Steps":
+    def of(cls, major: Major, swizzle: Swizzle) -> "AtomSteps":
         return cls(SBO, LBO) if major is Major.MN and swizzle is Swizzle.NONE else cls(LBO, SBO)
 
 
-class Place(NamedTuple):
+class RowByte(NamedTuple):
     """A byte of an operand, by its row and its offset in that row."""
 
     row: int
@@ -50,8 +50,8 @@ class Footprint:
         return ATOMS[self.swizzle]
 
     @property
-    def steps(self) -> Steps:
-        return Steps.of(self.major, self.swizzle)
+    def steps(self) -> AtomSteps:
+        return AtomSteps.of(self.major, self.swizzle)
 
     def offset(self, field: str) -> int:
         return self.leading_byte_offset if field == LBO else self.stride_byte_offset
@@ -90,14 +90,14 @@ class Footprint:
     def address(self, row: int, byte: int) -> int:
         return self.atom.swizzle(self.row_offset(row) + self.plain_address(byte), self.base_offset)
 
-    def chunks(self) -> Iterator[tuple[Place, int]]:
+    def chunks(self) -> Iterator[tuple[RowByte, int]]:
         """The first byte of each 16-byte chunk, and its address."""
         atom = self.atom
         along = [(byte, self.plain_address(byte)) for byte in range(0, self.row_bytes, CHUNK)]
         for row in range(self.rows):
             across = self.row_offset(row)
             for byte, address in along:
-                yield Place(row, byte), atom.swizzle(across + address, self.base_offset)
+                yield RowByte(row, byte), atom.swizzle(across + address, self.base_offset)
 
     def chunk_bits(self) -> int:
         """A bit for each 16 bytes that are read, before the swizzle, which only permutes them within an atom."""
@@ -108,11 +108,11 @@ class Footprint:
             chunks |= first_row << self.row_offset(row) // CHUNK
         return chunks
 
-    def first_overlap(self) -> tuple[Place, Place] | None:
+    def first_overlap(self) -> tuple[RowByte, RowByte] | None:
         """The first two chunks that have one address."""
         if self.chunk_bits().bit_count() == self.rows * len(range(0, self.row_bytes, CHUNK)):
             return None
-        seen: dict[int, Place] = {}
+        seen: dict[int, RowByte] = {}
         for place, address in self.chunks():
             if address in seen:
                 return seen[address], place

@@ -7,7 +7,7 @@ from gpudesc.geometry.footprint import LBO, SBO, Footprint
 from gpudesc.geometry.storage import Storage
 
 
-class Operand(NamedTuple):
+class TypedFootprint(NamedTuple):
     """`columns` is the number of elements in a row."""
 
     footprint: Footprint

@@ -9,7 +9,7 @@ import attrs
 from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.enums import LeadingMode, Major, Swizzle
 from gpudesc.findings import Finding, rule
-from gpudesc.geometry.footprint import LBO, SBO, Footprint, Place
+from gpudesc.geometry.footprint import LBO, SBO, Footprint, RowByte
 from gpudesc.geometry.mistakes import swapped_hint, undivided_hint
 from gpudesc.geometry.storage import CHUNK, capacity_findings, shared_memory
 from gpudesc.targets import Target
@@ -101,7 +101,7 @@ def _overlap(footprint: Footprint, known: frozenset[str], target: Target) -> tup
     return (OVERLAP.warning(_overlap_message(footprint, *overlap), hint),)
 
 
-def _overlap_message(footprint: Footprint, first: Place, second: Place) -> str:
+def _overlap_message(footprint: Footprint, first: RowByte, second: RowByte) -> str:
     atom, steps = footprint.atom, footprint.steps
     same_rows = first.row // atom.rows == second.row // atom.rows
     same_columns = first.byte // atom.width == second.byte // atom.width

@@ -15,7 +15,7 @@ from gpudesc.enums import ElementType, LeadingMode, Major, Swizzle, to_element_t
 from gpudesc.findings import DescriptorError, Finding, bad_argument, rule
 from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.mistakes import rows_off_period
-from gpudesc.geometry.operand import Operand
+from gpudesc.geometry.operand import TypedFootprint
 from gpudesc.geometry.operand_rules import OVERLAP, ROW, swap_hint
 from gpudesc.geometry.storage import CHUNK, capacity_findings
 from gpudesc.memory.storage import Packing, operand_findings, storage_of, to_packing, to_shape
@@ -137,7 +137,7 @@ class Layout:
     _repr_svg_ = to_svg
 
 
-def operand_of(layout: Layout) -> Operand:
+def operand_of(layout: Layout) -> TypedFootprint:
     descriptor, storage = layout.descriptor, storage_of(layout.type, layout.packing)
     rows, columns = layout.shape if layout.major is Major.K else layout.shape[::-1]
     has_absolute_lbo = isinstance(descriptor, SmemDescriptor) and descriptor.leading_mode is LeadingMode.ABSOLUTE
@@ -152,10 +152,10 @@ def operand_of(layout: Layout) -> Operand:
         base_offset=descriptor.base_offset,
         is_absolute=has_absolute_lbo and layout.major is Major.K,
     )
-    return Operand(footprint, layout.type, storage, columns)
+    return TypedFootprint(footprint, layout.type, storage, columns)
 
 
-def _overlap(operand: Operand, target: Target) -> Iterator[Finding]:
+def _overlap(operand: TypedFootprint, target: Target) -> Iterator[Finding]:
     footprint = operand.footprint
     if overlap := footprint.first_overlap():
         first, second = (operand.element_at(*place) for place in overlap)
@@ -164,7 +164,7 @@ def _overlap(operand: Operand, target: Target) -> Iterator[Finding]:
         yield OVERLAP.warning(message, swap_hint(footprint, target) or hint)
 
 
-def _doubts(operand: Operand) -> Iterator[Finding]:
+def _doubts(operand: TypedFootprint) -> Iterator[Finding]:
     footprint, atom = operand.footprint, operand.footprint.atom
     is_swizzled = footprint.swizzle is not Swizzle.NONE
     if footprint.leaves_its_atom:

@@ -41,7 +41,7 @@ class DataType(enum.StrEnum):
     @property
     def bits(self) -> int:
         """The size in global memory."""
-        return _BITS[self]
+        return _BITS_OF_TYPE[self]
 
 
 D = DataType
@@ -53,7 +53,7 @@ _TYPES_BY_BITS = {
     32: (D.U32, D.S32, D.F32, D.F32_FTZ, D.TF32, D.TF32_FTZ),
     64: (D.U64, D.S64, D.F64),
 }
-_BITS = {member: bits for bits, members in _TYPES_BY_BITS.items() for member in members}
+_BITS_OF_TYPE = {member: bits for bits, members in _TYPES_BY_BITS.items() for member in members}
 
 # In shared memory, each 16 elements of a padded type lie at the start of 16 bytes.
 PADDED = (D.B4X16_P64, D.B6X16_P32)

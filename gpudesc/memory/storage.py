@@ -13,7 +13,7 @@ from gpudesc.intrinsics import wgmma
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import KIND_FEATURES, TCGEN05, WGMMA, Target
 
-OPERAND = rule("layout.operand", "9.7.17.5, 9.7.18.10", "The target's MMA reads this type with this major-ness")
+READABLE = rule("layout.operand", "9.7.17.5, 9.7.18.10", "The target's MMA reads this type with this major-ness")
 
 ELEMENT_LIMIT = 1 << 20
 
@@ -57,11 +57,11 @@ def operand_findings(element: ElementType, storage: Storage, major: Major, targe
         kinds = (kind for kind in INPUT_TYPES if target in KIND_FEATURES.get(kind, TCGEN05))
         types = dict.fromkeys(member for kind in kinds for member in INPUT_TYPES[kind].values())
     else:
-        yield OPERAND.error(f"{target} has neither wgmma nor tcgen05", "Use a target such as sm_90a or sm_100a.")
+        yield READABLE.error(f"{target} has neither wgmma nor tcgen05", "Use a target such as sm_90a or sm_100a.")
         return
     if element not in (*types, T.F32):
-        yield OPERAND.error(f"no MMA on {target} reads {element} operands", f"Use {one_of(types)}.")
+        yield READABLE.error(f"no MMA on {target} reads {element} operands", f"Use {one_of(types)}.")
     elif major is Major.MN and target in WGMMA and element.bits != 16:
-        yield OPERAND.error(f"wgmma reads {element} K-major only", "Store the operand K-major.")
+        yield READABLE.error(f"wgmma reads {element} K-major only", "Store the operand K-major.")
     elif major is Major.MN and storage.pitch < 8:
-        yield OPERAND.error(f"densely packed {element} is read K-major only", "Store the operand K-major.")
+        yield READABLE.error(f"densely packed {element} is read K-major only", "Store the operand K-major.")

@@ -26,7 +26,7 @@ from gpudesc.memory.maps.calls import (
     ENCODE_IM2COL,
     ENCODE_IM2COL_WIDE,
     ENCODE_TILED,
-    Call,
+    EncodeCall,
     from_driver_order,
     from_numpy_order,
     read_arguments,
@@ -76,7 +76,7 @@ class TensorMap(_Origin):
     be left out.
     """
 
-    _call: ClassVar[Call]
+    _call: ClassVar[EncodeCall]
 
     type: DataType
     dims: tuple[int, ...]
@@ -252,7 +252,7 @@ class TensorMap(_Origin):
 class TiledMap(TensorMap):  # type: ignore[override]
     """The arguments of cuTensorMapEncodeTiled."""
 
-    _call: ClassVar[Call] = ENCODE_TILED
+    _call: ClassVar[EncodeCall] = ENCODE_TILED
 
     box: tuple[int, ...]
 
@@ -288,7 +288,7 @@ class TiledMap(TensorMap):  # type: ignore[override]
 class Im2colMap(TensorMap):  # type: ignore[override]
     """The arguments of cuTensorMapEncodeIm2col. Corners begin with W, and default to 0."""
 
-    _call: ClassVar[Call] = ENCODE_IM2COL
+    _call: ClassVar[EncodeCall] = ENCODE_IM2COL
 
     lower_corner: tuple[int, ...]
     upper_corner: tuple[int, ...]
@@ -333,7 +333,7 @@ class Im2colMap(TensorMap):  # type: ignore[override]
 class Im2colWideMap(TensorMap):  # type: ignore[override]
     """The arguments of cuTensorMapEncodeIm2colWide. The corners are those of W alone."""
 
-    _call: ClassVar[Call] = ENCODE_IM2COL_WIDE
+    _call: ClassVar[EncodeCall] = ENCODE_IM2COL_WIDE
 
     lower_corner: int
     upper_corner: int

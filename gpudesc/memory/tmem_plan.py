@@ -25,7 +25,7 @@ from gpudesc.memory.scale_tile import ATOM_COLUMNS, ScaleTile
 from gpudesc.phrases import one_of, quote
 
 # The ISA states no alignment. CUTLASS assumes this one for metadata, and a tcgen05.cp writes as many columns.
-_ALIGNMENT = 4
+_COLUMN_ALIGNMENT = 4
 
 
 class TmemPart(NamedTuple):
@@ -105,7 +105,7 @@ class TmemPlan:
     @property
     def columns(self) -> int:
         """The columns that the parts take together."""
-        return sum(_rounded(extent.columns, _ALIGNMENT) for extent in self._extents().values())
+        return sum(_rounded(extent.columns, _COLUMN_ALIGNMENT) for extent in self._extents().values())
 
     @property
     def exclusive(self) -> bool:
@@ -209,7 +209,7 @@ class TmemPlan:
         for name, extent in self._extents().items():
             if name == wanted:
                 return TmemPart(self._at(column), *extent)
-            column += _rounded(extent.columns, _ALIGNMENT)
+            column += _rounded(extent.columns, _COLUMN_ALIGNMENT)
         return None
 
     def _within(self, name: str, columns: int) -> TmemAddress | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gpudesc.enums import Swizzle
 from gpudesc.geometry.footprint import Footprint
-from gpudesc.geometry.operand import Operand
+from gpudesc.geometry.operand import TypedFootprint
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.swizzles import LINE
 
@@ -20,7 +20,7 @@ class Chunk(NamedTuple):
     label: str
 
 
-def shown_chunks(operand: Operand) -> list[Chunk]:
+def shown_chunks(operand: TypedFootprint) -> list[Chunk]:
     footprint, atom = operand.footprint, operand.footprint.atom
     rows, size = min(footprint.rows, 2 * atom.rows), min(footprint.row_bytes, max(2 * atom.width, 4 * CHUNK))
     return [
@@ -38,7 +38,7 @@ def by_line(chunks: list[Chunk]) -> dict[int, dict[int, list[Chunk]]]:
     return lines
 
 
-def heading(operand: Operand) -> str:
+def heading(operand: TypedFootprint) -> str:
     footprint, (mn, k) = operand.footprint, operand.shape
     mode = "no swizzle" if footprint.swizzle is Swizzle.NONE else f"{footprint.swizzle} swizzle"
     return f"{mn} x {k} {operand.type}, {footprint.major.upper()}-major, {mode}"

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from gpudesc.enums import Major
 from gpudesc.geometry.footprint import LBO, SBO, Footprint
-from gpudesc.geometry.operand import Operand
+from gpudesc.geometry.operand import TypedFootprint
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.phrases import hex_value
 from gpudesc.pictures import PALETTE
@@ -35,7 +35,7 @@ def _arrow(x: int, y: int, right: int, down: int, ink: str) -> str:
     return f'<path d="M{x} {y}l{right} {down}m0 0{head}" fill="{ink}" stroke="{ink}" stroke-width="1.5"/>'
 
 
-def _operand(operand: Operand, chunks: list[Chunk]) -> list[str]:
+def _operand(operand: TypedFootprint, chunks: list[Chunk]) -> list[str]:
     footprint = operand.footprint
     atom, steps, last = footprint.atom, footprint.steps, chunks[-1]
     rows, columns, per_atom = last.row + 1, last.column + 1, atom.width // CHUNK
@@ -91,7 +91,7 @@ def _memory(footprint: Footprint, chunks: list[Chunk], left: int) -> tuple[list[
     return shapes + [_frame(left, tops[0], SLOTS, (tops[-1] - tops[0]) // _HEIGHT + 1) for tops in frames.values()], y
 
 
-def layout_svg(operand: Operand, descriptor: int) -> str:
+def layout_svg(operand: TypedFootprint, descriptor: int) -> str:
     footprint, chunks = operand.footprint, shown_chunks(operand)
     left = max(_LEFT + (chunks[-1].column + 1) * _WIDTH + 80, 420)
     memory, bottom = _memory(footprint, chunks, left)

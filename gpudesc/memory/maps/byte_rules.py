@@ -9,7 +9,7 @@ from gpudesc.findings import Finding, rule
 from gpudesc.memory.map_enums import Interleave
 from gpudesc.memory.maps.codec import DRIVER_VERSION, INTERLEAVE_BYTES, LARGE_ALLOCATION, TF32_BASES, Stored
 from gpudesc.memory.maps.format import BYTES, CORNER_BITS, HALF_SIZE
-from gpudesc.memory.maps.rules import TARGET, argument_findings
+from gpudesc.memory.maps.rules import MAP_TARGET, argument_findings
 from gpudesc.phrases import bit_names
 from gpudesc.targets import REPLACE_96B, Target
 
@@ -29,7 +29,7 @@ def stored_findings(stored: Stored, target: Target | None = None) -> Iterator[Fi
         # The driver cannot write this swizzle, so its rules say nothing about it.
         yield from argument_findings(m._replace(swizzle=None), target)
         if target and target not in REPLACE_96B:
-            yield TARGET.error(REPLACE_96B.lacking(target))
+            yield MAP_TARGET.error(REPLACE_96B.lacking(target))
     else:
         yield from argument_findings(m, target)
     if span := _overstated_span(stored):

@@ -88,7 +88,7 @@ def _read_wide(given: Mapping[str, object], rank: int, faults: list[Finding]) ->
     )
 
 
-class Call(NamedTuple):
+class EncodeCall(NamedTuple):
     """`order` is the driver's, after the output pointer. `arrays` names the arguments that follow the rank."""
 
     order: tuple[str, ...]
@@ -99,17 +99,17 @@ class Call(NamedTuple):
 _TENSOR = ("type", "rank", "address", "dims", "strides")
 _PIXELS = ("lower_corner", "upper_corner", "channels_per_pixel", "pixels_per_column")
 
-ENCODE_TILED = Call(
+ENCODE_TILED = EncodeCall(
     order=(*_TENSOR, "box", "element_strides", "interleave", "swizzle", "l2_promotion", "oob_fill"),
     arrays=("dims", "strides", "element_strides", "box"),
     read_window=_read_tiled,
 )
-ENCODE_IM2COL = Call(
+ENCODE_IM2COL = EncodeCall(
     order=(*_TENSOR, *_PIXELS, "element_strides", "interleave", "swizzle", "l2_promotion", "oob_fill"),
     arrays=("dims", "strides", "element_strides", "lower_corner", "upper_corner"),
     read_window=_read_im2col,
 )
-ENCODE_IM2COL_WIDE = Call(
+ENCODE_IM2COL_WIDE = EncodeCall(
     order=(*_TENSOR, *_PIXELS, "element_strides", "interleave", "mode", "swizzle", "l2_promotion", "oob_fill"),
     arrays=("dims", "strides", "element_strides"),
     read_window=_read_wide,
@@ -125,7 +125,7 @@ def _contiguous_strides(dims: tuple[int, ...], data_type: DataType | None) -> tu
     return tuple(strides)
 
 
-def read_arguments(call: Call, given: Mapping[str, object]) -> MapArguments:
+def read_arguments(call: EncodeCall, given: Mapping[str, object]) -> MapArguments:
     """Convert a value for each of the constructor's parameters. Only what cannot be read at all raises."""
     faults: list[Finding] = []
     data_type = _member(DATA_TYPES, given["type"], faults)
@@ -154,7 +154,7 @@ def read_arguments(call: Call, given: Mapping[str, object]) -> MapArguments:
     )
 
 
-def from_driver_order(call: Call, values: Iterable[object]) -> dict[str, Any]:
+def from_driver_order(call: EncodeCall, values: Iterable[object]) -> dict[str, Any]:
     """The constructor's arguments for the driver's, less the array entries past the rank."""
     listed = list(values) if is_sequence(values) else []
     if len(listed) != len(call.order):
@@ -171,7 +171,7 @@ def from_driver_order(call: Call, values: Iterable[object]) -> dict[str, Any]:
 
 
 def from_numpy_order(
-    call: Call, shape: object, data_type: object, strides: object, rest: Mapping[str, object]
+    call: EncodeCall, shape: object, data_type: object, strides: object, rest: Mapping[str, object]
 ) -> dict[str, Any]:
     """The constructor's arguments for arrays that are outermost first, with a stride for every dimension."""
     given = dict(rest)

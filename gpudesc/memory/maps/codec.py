@@ -31,7 +31,7 @@ TF32_BASES = {DataType.TF32: DataType.F32, DataType.TF32_FTZ: DataType.F32_FTZ}
 _AS_TF32: Mapping[DataType | None, DataType] = {base: tf32 for tf32, base in TF32_BASES.items()}
 
 # Each swizzle's span and atom, and the bytes after which it repeats.
-_SWIZZLES = {
+_SWIZZLE_FIELDS = {
     Swizzle.NONE: ("none", "16B", 16),
     Swizzle.B32: ("32B", "16B", 256),
     Swizzle.B64: ("64B", "16B", 512),
@@ -40,11 +40,11 @@ _SWIZZLES = {
     Swizzle.B128_ATOM32_FLIP8: ("128B", "32B_flip8B", 1024),
     Swizzle.B128_ATOM64: ("128B", "64B", 1024),
 }
-_BY_SPAN_AND_ATOM: Mapping[object, Swizzle] = {(span, atom): name for name, (span, atom, _) in _SWIZZLES.items()}
+_BY_SPAN_AND_ATOM: Mapping[object, Swizzle] = {(span, atom): name for name, (span, atom, _) in _SWIZZLE_FIELDS.items()}
 
 INTERLEAVE_BYTES: Mapping[Interleave | None, int] = {Interleave.B16: 16, Interleave.B32: 32}
 _ELEMENT_BYTES = {member: 0 if member in PACKED else member.bits // 8 for member in DataType}
-_WORD = 2**64
+_WRAPS_AT = 2**64
 _SCALARS = (
     *("address", "im2col", "rank", "type", "tf32", "interleave", "swizzle_span", "swizzle_atom", "oob_fill"),
     *("l2_promotion", "large_allocation", "driver_box_bytes", "swizzle_repeat"),
@@ -69,7 +69,7 @@ def encode(m: MapArguments) -> bytes:
     assert data_type and swizzle
     # What the driver counts an element as.
     unit = INTERLEAVE_BYTES.get(interleave) or _ELEMENT_BYTES[data_type]
-    span, atom, repeat = _SWIZZLES[swizzle]
+    span, atom, repeat = _SWIZZLE_FIELDS[swizzle]
     if isinstance(window, Tiled):
         is_im2col, own = False, window.box
         elements = prod(map(floordiv, own, steps))
@@ -77,7 +77,7 @@ def encode(m: MapArguments) -> bytes:
         is_im2col, own = True, _im2col_values(window, len(dims))
         elements = window.channels_per_pixel * window.pixels_per_column
     # The driver ignores the strides here, and lets the product wrap.
-    is_large = unit * prod(dims) % _WORD >= LARGE_ALLOCATION
+    is_large = unit * prod(dims) % _WRAPS_AT >= LARGE_ALLOCATION
     base_type, is_tf32 = TF32_BASES.get(data_type, data_type), data_type in TF32_BASES
     # In the order of `_SCALARS`.
     scalars = (
@@ -221,7 +221,7 @@ class Stored:
 
     def completed(self) -> bytes:
         """All 128 bytes of a legal map. A missing half is the driver's if the version is, and else zeros."""
-        is_from_driver = self.number("version") == DRIVER_VERSION and self.arguments.swizzle in _SWIZZLES
+        is_from_driver = self.number("version") == DRIVER_VERSION and self.arguments.swizzle in _SWIZZLE_FIELDS
         if len(self.data) < SIZE and is_from_driver:
             return self.data + encode(self.arguments)[len(self.data) :]
         return self.data.ljust(SIZE, b"\0")

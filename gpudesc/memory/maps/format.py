@@ -21,7 +21,7 @@ HALF_SIZE = 64
 
 D = DataType
 # Neither the driver's numbers nor PTX's: tf32 has a flag of its own.
-_TYPES = (
+_TYPES_BY_CODE = (
     *(D.U8, D.U16, D.U32, D.S32, D.U64, D.S64, D.F16, D.F32),
     *(D.F32_FTZ, D.F64, D.BF16, D.B4X16, D.B4X16_P64, D.B6X16_P32),
 )
@@ -63,14 +63,14 @@ def _box(index: int) -> int:
 
 
 @attrs.frozen(kw_only=True)
-class _Shared:
+class _CommonBits:
     address: int = attrs.field(metadata=bits((0, 63), about="The tensor's address in global memory"))
     im2col: bool = attrs.field(metadata=bits(64, codes=FLAG, about="Set in an im2col map, and clear in a tiled one"))
     version: int = attrs.field(
         default=0, metadata=bits((65, 67), about="0 from the driver, 1 from the CuTe DSL and cuBLAS; effect unknown")
     )
     rank: int = attrs.field(metadata=bits((68, 70), minus=1, about="The number of dimensions"))
-    type: str = attrs.field(metadata=_coded((71, 74), _TYPES, "The element type"))
+    type: str = attrs.field(metadata=_coded((71, 74), _TYPES_BY_CODE, "The element type"))
     interleave: str = attrs.field(metadata=_coded((75, 76), _INTERLEAVES, "The interleaved layout"))
     swizzle_span: str = attrs.field(metadata=_coded((77, 78), _SPANS, "The swizzle, less its atom"))
     oob_fill: str = attrs.field(metadata=_coded(79, _FILLS, "What a load puts outside the tensor"))
@@ -102,7 +102,7 @@ class _Shared:
 
 
 @attrs.frozen(kw_only=True)
-class _Tiled(_Shared):
+class _TiledBits(_CommonBits):
     box0: int = _box(0)
     box1: int = _box(1)
     box2: int = _box(2)
@@ -114,7 +114,7 @@ _CORNER = "Signed, W lowest: 16 bits at rank 3, 2 x 8 at rank 4, 3 x 5 at rank 5
 
 
 @attrs.frozen(kw_only=True)
-class _Im2col(_Shared):
+class _Im2colBits(_CommonBits):
     channels_per_pixel: int = attrs.field(metadata=bits((440, 447), minus=1, about="The elements in a row"))
     lower_corner: int = attrs.field(metadata=bits((448, 463), about=_CORNER))
     upper_corner: int = attrs.field(metadata=bits((464, 479), about=_CORNER))
@@ -140,5 +140,5 @@ def _declared(title: str, record: type) -> Format:
     return form
 
 
-TILED = _declared("tiled tensor map", _Tiled)
-IM2COL = _declared("im2col tensor map", _Im2col)
+TILED = _declared("tiled tensor map", _TiledBits)
+IM2COL = _declared("im2col tensor map", _Im2colBits)

@@ -11,7 +11,7 @@ from gpudesc.memory.maps.codec import TF32_BASES
 from gpudesc.memory.maps.format import SIZE, SLOTS, TILED
 from gpudesc.phrases import quote
 
-_ARRAYS = {
+_ARRAY_SLOTS = {
     MapField.BOX_DIM: SLOTS["box"],
     MapField.GLOBAL_DIM: SLOTS["dims"],
     MapField.GLOBAL_STRIDE: SLOTS["strides"],
@@ -47,8 +47,8 @@ def replaced(data: bytes, replacements: Iterable[object]) -> bytes:
 
 def _codes(field: MapField, index: int, value: int) -> Mapping[str, int]:
     """The new code of each field that changes. One that is too wide loses its high bits."""
-    if field in _ARRAYS:
-        name = _ARRAYS[field][index]
+    if field in _ARRAY_SLOTS:
+        name = _ARRAY_SLOTS[field][index]
         declared = TILED.declarations[name]
         return {name: value // declared.unit - declared.minus}
     if field is MapField.GLOBAL_ADDRESS:

@@ -27,12 +27,14 @@ BOX = rule("tensormap.box", "cuda.h", "Box sizes are 1 to 256, and the inner one
 ELEMENT_STRIDE = rule(
     "tensormap.element-stride", "cuda.h", "Element strides are 1 to 8, and the first is 1 without interleave"
 )
-SWIZZLE = rule("tensormap.swizzle", "cuda.h", "The swizzle suits the inner box, the type, the interleave and the call")
-TYPE = rule("tensormap.type", "cuda.h", "The type suits the interleave and the out-of-bounds fill")
-IM2COL = rule(
+MAP_SWIZZLE = rule(
+    "tensormap.swizzle", "cuda.h", "The swizzle suits the inner box, the type, the interleave and the call"
+)
+MAP_TYPE = rule("tensormap.type", "cuda.h", "The type suits the interleave and the out-of-bounds fill")
+MAP_IM2COL = rule(
     "tensormap.im2col", "cuda.h; PTX ISA 5.5.6", "Corners, channels and pixels are in range, and the box has an area"
 )
-TARGET = rule("tensormap.target", "cuda.h; PTX ISA 9.7.10.29", "The target has the call, type and swizzle")
+MAP_TARGET = rule("tensormap.target", "cuda.h; PTX ISA 9.7.10.29", "The target has the call, type and swizzle")
 
 _NO_FIRST_STRIDE = "Dimension 0 has no stride: its elements are contiguous. For NumPy's order use --numpy-order."
 _INTERLEAVED = (Interleave.B16, Interleave.B32)
@@ -56,7 +58,7 @@ def argument_findings(m: MapArguments, target: Target | None = None) -> Iterator
     yield from _swizzle(m)
     yield from _type(m)
     if target and target not in BLACKWELL_TENSOR_MAPS and _needs_blackwell(m):
-        yield TARGET.error(BLACKWELL_TENSOR_MAPS.lacking(target))
+        yield MAP_TARGET.error(BLACKWELL_TENSOR_MAPS.lacking(target))
 
 
 def _outside(broken: Rule, name: str, value: int, allowed: range, hint: str | None = None) -> Finding:
@@ -212,7 +214,7 @@ def _im2col(m: MapArguments, window: Im2col | Im2colWide) -> Iterator[Finding]:
     if not ignores_pixels:
         yield from _extent("pixels_per_column", window.pixels_per_column, limits.PIXELS_PER_COLUMN)
     if isinstance(window, Im2colWide) and m.interleave in _INTERLEAVED:
-        yield IM2COL.error("the wide modes cannot be interleaved")
+        yield MAP_IM2COL.error("the wide modes cannot be interleaved")
 
 
 def _corners(dims: tuple[int, ...], window: Im2col | Im2colWide) -> Iterator[Finding]:
@@ -222,21 +224,21 @@ def _corners(dims: tuple[int, ...], window: Im2col | Im2colWide) -> Iterator[Fin
     for name, corner in (("lower_corner", lowers), ("upper_corner", uppers)):
         for index, offset in enumerate(corner):
             if offset not in allowed:
-                yield _outside(IM2COL, name if is_wide else f"{name}[{index}]", offset, allowed)
+                yield _outside(MAP_IM2COL, name if is_wide else f"{name}[{index}]", offset, allowed)
     for dimension, (size, lower, upper) in enumerate(zip(dims[1:-1], lowers, uppers, strict=False), 1):
         if size > 0 and size + upper - lower < 1:
             message = (
                 f"the corners leave no pixel in dimension {dimension}:"
                 f" {quote(size)} + {quote(upper)} - {quote(lower)} is below 1"
             )
-            yield IM2COL.error(message, f"Raise the upper corner to {quote(1 + lower - size)}.")
+            yield MAP_IM2COL.error(message, f"Raise the upper corner to {quote(1 + lower - size)}.")
 
 
 def _extent(name: str, value: int, allowed: range) -> Iterator[Finding]:
     if value == 0:
-        yield IM2COL.warning(f"{name} is 0, so a copy moves nothing")
+        yield MAP_IM2COL.warning(f"{name} is 0, so a copy moves nothing")
     elif value not in allowed:
-        yield _outside(IM2COL, name, value, allowed)
+        yield _outside(MAP_IM2COL, name, value, allowed)
 
 
 def _element_strides(m: MapArguments) -> Iterator[Finding]:
@@ -258,16 +260,16 @@ def _swizzle(m: MapArguments) -> Iterator[Finding]:
     is_wide = isinstance(window, Im2colWide)
     if is_wide and m.type is DataType.B6X16_P32 and swizzle is Swizzle.B64:
         message = f"cuda.h lists swizzle 64B for stores of {m.type}, although their rows exceed its span"
-        yield SWIZZLE.warning(message, "128B works for loads and stores.")
+        yield MAP_SWIZZLE.warning(message, "128B works for loads and stores.")
         return
     if m.interleave is Interleave.B32 and swizzle is not Swizzle.B32:
         message = f"swizzle is {swizzle}, should be 32B with 32B interleave"
-        yield SWIZZLE.warning(message, "cuda.h demands it, though driver 580 encodes such a map.")
+        yield MAP_SWIZZLE.warning(message, "cuda.h demands it, though driver 580 encodes such a map.")
     if is_wide and swizzle not in limits.WIDE_SWIZZLES:
-        yield SWIZZLE.error(f"swizzle is {swizzle}, must be {one_of(limits.WIDE_SWIZZLES)} for the wide modes")
+        yield MAP_SWIZZLE.error(f"swizzle is {swizzle}, must be {one_of(limits.WIDE_SWIZZLES)} for the wide modes")
     allowed = limits.SWIZZLES_BY_TYPE.get(m.type)
     if allowed and swizzle not in allowed:
-        yield SWIZZLE.error(f"swizzle is {swizzle}, must be {one_of(allowed)} for type {m.type}")
+        yield MAP_SWIZZLE.error(f"swizzle is {swizzle}, must be {one_of(allowed)} for type {m.type}")
     span = limits.SWIZZLE_SPANS.get(swizzle)
     is_empty_box = isinstance(window, Tiled) and not window.box
     if span and m.type and m.interleave is Interleave.NONE and not is_empty_box:
@@ -277,14 +279,16 @@ def _swizzle(m: MapArguments) -> Iterator[Finding]:
             message = (
                 f"{name} is {quote(size)}, whose {quote(size * bits // 8)} bytes exceed the swizzle span of {span}"
             )
-            yield SWIZZLE.error(message, f"Use at most {span * 8 // bits}, and several copies for a wider tile.")
+            yield MAP_SWIZZLE.error(message, f"Use at most {span * 8 // bits}, and several copies for a wider tile.")
 
 
 def _type(m: MapArguments) -> Iterator[Finding]:
     if m.interleave in _INTERLEAVED and m.type is DataType.B6X16_P32:
-        yield TYPE.error(f"type {m.type} cannot be interleaved")
+        yield MAP_TYPE.error(f"type {m.type} cannot be interleaved")
     if m.oob_fill is OobFill.NAN and m.type and m.type not in FLOATING:
-        yield TYPE.error(f"NaN fill needs a floating-point type, not {m.type}", "Use oob_fill none, which fills zeros.")
+        yield MAP_TYPE.error(
+            f"NaN fill needs a floating-point type, not {m.type}", "Use oob_fill none, which fills zeros."
+        )
 
 
 def _needs_blackwell(m: MapArguments) -> bool:

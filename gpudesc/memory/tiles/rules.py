@@ -10,9 +10,9 @@ from gpudesc.memory.tiles.tiling import Tiling
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Target
 
-SHAPE = rule("tile.shape", "9.7.18.3.3", "A tile is a whole number of atoms and of K slices")
-SWIZZLE = rule("tile.swizzle", "9.7.18.10.3", "The swizzle suits the tile's type and major-ness")
-ALIGNMENT = rule("tile.alignment", "9.7.18.4.1", "A tile begins on a multiple of its swizzle's period")
+TILE_SHAPE = rule("tile.shape", "9.7.18.3.3", "A tile is a whole number of atoms and of K slices")
+TILE_SWIZZLE = rule("tile.swizzle", "9.7.18.10.3", "The swizzle suits the tile's type and major-ness")
+TILE_ALIGNMENT = rule("tile.alignment", "9.7.18.4.1", "A tile begins on a multiple of its swizzle's period")
 
 # Shared-memory addresses have 32 bits.
 _LEAST_GENERIC_POINTER = 2**32
@@ -25,20 +25,20 @@ def tiling_findings(tiling: Tiling, target: Target) -> Iterator[Finding]:
         return
     if tiling.storage.pitch == 6:
         message = f"densely packed {tiling.type} is read in 48-byte slices, which tiles do not model"
-        yield SHAPE.error(message, "Use padded packing, as base K does.")
+        yield TILE_SHAPE.error(message, "Use padded packing, as base K does.")
         return
     if tiling.swizzle not in tiling.swizzles:
         message = f"swizzle is {tiling.swizzle}, must be {one_of(tiling.swizzles)} for {_in_words(tiling)}"
-        yield SWIZZLE.error(message, f"Use swizzle {tiling.best_swizzle}.")
+        yield TILE_SWIZZLE.error(message, f"Use swizzle {tiling.best_swizzle}.")
         return
     yield from _shape(tiling)
     yield from _alignment(tiling)
     if tiling.address >= _LEAST_GENERIC_POINTER:
-        yield ALIGNMENT.error("address is no offset into shared memory", "Convert the generic pointer first.")
+        yield TILE_ALIGNMENT.error("address is no offset into shared memory", "Convert the generic pointer first.")
     elif any(_capacity(tiling, target)):
         yield from _capacity(tiling, target, _how_to_fit(tiling, target))
     if tiling.storage.padded and tiling.swizzle is not Swizzle.B128:
-        yield SWIZZLE.warning(f"TMA writes padded {tiling.type} in rows of 128 bytes only, so no map has this box")
+        yield TILE_SWIZZLE.warning(f"TMA writes padded {tiling.type} in rows of 128 bytes only, so no map has this box")
 
 
 def _in_words(tiling: Tiling) -> str:
@@ -60,7 +60,7 @@ def _shape(tiling: Tiling) -> Iterator[Finding]:
             )
             mn, k = _padded_shape(tiling)
             alternative = f", or use swizzle {tiling.widest_fit}" if tiling.widest_fit else ""
-            yield SHAPE.error(message, f"Pad the shape to {mn},{k}{alternative}.")
+            yield TILE_SHAPE.error(message, f"Pad the shape to {mn},{k}{alternative}.")
 
 
 def _alignment(tiling: Tiling) -> Iterator[Finding]:
@@ -68,7 +68,7 @@ def _alignment(tiling: Tiling) -> Iterator[Finding]:
     if address < 0 or address % period:
         message = f"address is {quote(address)}, must be a multiple of {period} for swizzle {tiling.swizzle}"
         aligned = max(0, address + -address % period)
-        yield ALIGNMENT.error(message, f"Align it to {quote(aligned)}.")
+        yield TILE_ALIGNMENT.error(message, f"Align it to {quote(aligned)}.")
 
 
 def _capacity(tiling: Tiling, target: Target, hint: str | None = None) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpudesc.enums import ElementType, Major, Swizzle
-from gpudesc.geometry.footprint import LBO, Steps
+from gpudesc.geometry.footprint import LBO, AtomSteps
 from gpudesc.geometry.storage import CHUNK, SLICE_BYTES, Storage
 from gpudesc.memory.maps.limits import BOX_SIZES
 from gpudesc.swizzles import ATOMS, Atom
@@ -64,8 +64,8 @@ class Tiling(NamedTuple):
         return self.bytes // self.column_bytes
 
     @property
-    def steps(self) -> Steps:
-        return Steps.of(self.major, self.swizzle)
+    def steps(self) -> AtomSteps:
+        return AtomSteps.of(self.major, self.swizzle)
 
     @property
     def offsets(self) -> dict[str, int]:

@@ -18,7 +18,7 @@ from gpudesc.intrinsics.model.tmem_operands import WARP
 from gpudesc.phrases import one_of
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.recorder import TMEM_BITS, slot_of
-from gpudesc.scan.rules.agreement.uses import Count, Fault, TmemUse, Uses
+from gpudesc.scan.rules.agreement.uses import Count, SiteFinding, TmemUse, Uses
 from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, lowest, staged_values
 from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 from gpudesc.scan.values.facts import Facts
@@ -79,7 +79,7 @@ def is_complete(uses: Uses, facts: Facts) -> bool:
     return facts.frame.is_whole and uses.has_commit and not any("alloc" in opcode for opcode in uses.unread)
 
 
-def tmem_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence: Evidence) -> Iterator[Fault]:
+def tmem_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:
     if uses.allocations:
         yield from _extent_faults(uses.tmem, allocations, evidence, sees_all=is_complete(uses, facts))
         yield from _lane_faults(uses.tmem, allocations)
@@ -87,17 +87,17 @@ def tmem_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence: Ev
         yield from _unallocated_faults(uses.tmem, allocations)
 
 
-def _unallocated_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> Iterator[Fault]:
+def _unallocated_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> Iterator[SiteFinding]:
     use = next((use for use in tmem if allocations.locate(use.address)), None)
     if use:
         message = f"operand {use.name} lies in tensor memory, but the kernel has no tcgen05.alloc"
         hint = "Allocate the columns, and use the address that the alloc writes."
-        yield Fault(use.spot, use.name, EXTENT.error(message, hint))
+        yield SiteFinding(use.site, use.name, EXTENT.error(message, hint))
 
 
 def _extent_faults(
     tmem: Sequence[TmemUse], allocations: Allocations, evidence: Evidence, *, sees_all: bool
-) -> Iterator[Fault]:
+) -> Iterator[SiteFinding]:
     """One for each allocation: about the first use that leaves it, with the size that would hold them all."""
     overruns: dict[int, list[tuple[TmemUse, Located, int]]] = {}
     for use in tmem:
@@ -105,20 +105,20 @@ def _extent_faults(
         if use.is_faulty:
             continue
         if not located or not (located.allocation or sees_all):
-            evidence.abstain(use.spot, EXTENT)
+            evidence.abstain(use.site, EXTENT)
             continue
         columns = located.columns
         size = located.allocation.amount.bounds()[1] if located.allocation else allocations.total
         is_followed = all(is_bounded(*term) or is_stepping(term[0]) for term in columns.terms)
         starts = staged_values(columns) if is_followed else ()
         too_far = [start for start in starts if start >= 0 and start + use.extent.columns > size]
-        furthest = evidence.greatest(use.spot, EXTENT, use.origin, too_far)
+        furthest = evidence.greatest(use.site, EXTENT, use.origin, too_far)
         # An operand that is wider than its allocation leaves it from any start.
         if furthest is not None or use.extent.columns > size:
             overruns.setdefault(id(located.allocation), []).append((use, located, (furthest or 0) + use.extent.columns))
     for found in overruns.values():
         use, located, end = found[0]
-        yield Fault(use.spot, use.name, _overrun(use, located, end, max(end for _, _, end in found), allocations))
+        yield SiteFinding(use.site, use.name, _overrun(use, located, end, max(end for _, _, end in found), allocations))
 
 
 def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations: Allocations) -> Finding:
@@ -126,7 +126,7 @@ def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations:
     size = located.allocation.amount.bounds()[1] if located.allocation else allocations.total
     message = (
         f"operand {use.name} takes columns {end - use.extent.columns} to {end - 1}, but the allocation "
-        f"{allocation.spot.place} has {size}"
+        f"{allocation.site.place} has {size}"
     )
     hint = f"Allocate {shared_allocation(needed)}." if needed <= USUAL_COLUMNS else "Check the column offsets."
     # A later stage may never be reached, and allocations that follow each other may be meant as one.
@@ -145,23 +145,23 @@ def _lane_of(located: Located | None, modulus: int) -> int | None:
     return located.offset.constant % (1 << TMEM_BITS) // LANE_STEP % modulus
 
 
-def _lane_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> Iterator[Fault]:
+def _lane_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> Iterator[SiteFinding]:
     accumulator: tuple[int, int | None] = (-1, None)
     for use in tmem:
         if use.is_faulty:
             continue
         located = allocations.locate(use.address)
-        lane = _lane_of(located, WARP_LANES) if use.spot.family in _WITHIN_A_WARP else None
+        lane = _lane_of(located, WARP_LANES) if use.site.family in _WITHIN_A_WARP else None
         if lane and lane + use.extent.lanes > WARP_LANES:
             message = f"operand {use.name} lies {lane} lanes into a warp's 32, so {use.extent.lanes} lanes leave them"
-            yield Fault(use.spot, use.name, WARP.error(message, "Warp w of a warpgroup starts at lane 32 * w."))
+            yield SiteFinding(use.site, use.name, WARP.error(message, "Warp w of a warpgroup starts at lane 32 * w."))
         if not use.lanes or (lane := _lane_of(located, LANES)) is None:
             continue
         if use.name == "d":
-            accumulator = use.spot.number, lane
+            accumulator = use.site.number, lane
         if lane not in use.lanes:
             message = f"operand {use.name} is at lane {lane} of its allocation, must be at {one_of(use.lanes)} here"
-            yield Fault(use.spot, use.name, LANE.error(message, "The lane is the upper 16 bits of the address."))
-        elif accumulator[0] == use.spot.number and accumulator[1] != lane:
+            yield SiteFinding(use.site, use.name, LANE.error(message, "The lane is the upper 16 bits of the address."))
+        elif accumulator[0] == use.site.number and accumulator[1] != lane:
             message = f"operand {use.name} is at lane {lane} of its allocation, but d is at lane {accumulator[1]}"
-            yield Fault(use.spot, use.name, LANE.error(message, "Put both in the same half of the lanes."))
+            yield SiteFinding(use.site, use.name, LANE.error(message, "Put both in the same half of the lanes."))

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS, SharedLayout
-from gpudesc.scan.rules.agreement.uses import Mma, Slice
+from gpudesc.scan.rules.agreement.uses import MmaUse, SliceUse
 from gpudesc.scan.values.affine.addresses import lowest, staged_values
 from gpudesc.scan.values.affine.forms import Affine, Cause, Terms
 from gpudesc.scan.values.bits.fields import matrix_fields
@@ -18,13 +18,13 @@ from gpudesc.scan.values.facts import Facts
 _MOST_SKIPPED = 2
 
 
-def anchored(mmas: Sequence[Mma], written: Collection[int], facts: Facts) -> list[Mma]:
+def anchored(mmas: Sequence[MmaUse], written: Collection[int], facts: Facts) -> list[MmaUse]:
     """`written` are the addresses at which copies write."""
     layout, reach = facts.layout, (matrix_fields(facts.target).start_address + 1) * CHUNK
     shifts: dict[tuple[str, Terms], int] = {}
     stages: dict[Terms, Affine] = {}
 
-    def moved(own: Slice | None) -> Slice | None:
+    def moved(own: SliceUse | None) -> SliceUse | None:
         if not (own and own.start.terms):
             return own
         if own.start.terms not in stages:

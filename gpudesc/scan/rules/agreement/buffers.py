@@ -10,7 +10,7 @@ from gpudesc.ptx.shared_layout import FIRST_ADDRESS, PlacedVariable
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
-from gpudesc.scan.rules.agreement.uses import AddressNode, Fault, Spot
+from gpudesc.scan.rules.agreement.uses import AddressNode, SiteFinding, SiteRef
 from gpudesc.scan.values.affine.addresses import lowest, others_keep, staged_values, variable_of
 from gpudesc.scan.values.affine.forms import Affine, Cause
 from gpudesc.scan.values.facts import Facts
@@ -19,7 +19,7 @@ from gpudesc.swizzles import LINE
 BUFFER = rule("smem.buffer", "5.1.7", "Every stage of a copy or an operand ends inside its variable")
 
 
-def alignment_faults(transfers: Sequence[Transfer], facts: Facts, evidence: Evidence) -> Iterator[Fault]:
+def alignment_faults(transfers: Sequence[Transfer], facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:
     """Where the variable itself may be misaligned, only addresses in it that contradict each other are errors."""
     first_in: dict[tuple[str, int], Transfer] = {}
     for transfer in transfers:
@@ -30,7 +30,7 @@ def alignment_faults(transfers: Sequence[Transfer], facts: Facts, evidence: Evid
             first = first_in.setdefault((variable.name, alignment), transfer)
             finding = _misalignment(transfer, first, variable, alignment, is_placed=facts.layout.is_exact)
             if finding and _shows_its_stages(transfer, alignment, evidence):
-                yield Fault(copy.spot, copy.name, finding)
+                yield SiteFinding(copy.site, copy.name, finding)
 
 
 def _shows_its_stages(transfer: Transfer, alignment: int, evidence: Evidence) -> bool:
@@ -39,7 +39,7 @@ def _shows_its_stages(transfer: Transfer, alignment: int, evidence: Evidence) ->
     if copy.address.step % alignment == 0:
         return True
     return evidence.shows(
-        copy.spot, ALIGNMENT, lambda visit: (copy.origin.at(visit) - transfer.addresses[0]) % alignment != 0
+        copy.site, ALIGNMENT, lambda visit: (copy.origin.at(visit) - transfer.addresses[0]) % alignment != 0
     )
 
 
@@ -61,7 +61,7 @@ def _misalignment(
         return None
     if (distance := abs(address - first.addresses[0])) % alignment:
         message = (
-            f"{place}, {distance} bytes from that of the copy {first.copy.spot.place}, so they cannot both be"
+            f"{place}, {distance} bytes from that of the copy {first.copy.site.place}, so they cannot both be"
             f" on a multiple of {alignment}"
         )
         return ALIGNMENT.error(message, f"Put them a multiple of {alignment} bytes apart.")
@@ -74,7 +74,7 @@ def _misalignment(
 class _Reach(NamedTuple):
     """An instruction touches `size` bytes from `start` on. Messages call that operand `name`."""
 
-    spot: Spot
+    site: SiteRef
     name: str
     start: Affine
     origin: AddressNode
@@ -83,28 +83,28 @@ class _Reach(NamedTuple):
 
 def buffer_faults(
     transfers: Sequence[Transfer], extents: Sequence[Extent], facts: Facts, evidence: Evidence
-) -> Iterator[Fault]:
+) -> Iterator[SiteFinding]:
     for transfer in transfers:
         copy = transfer.copy
-        reach = _Reach(copy.spot, copy.name, copy.address, copy.origin, transfer.size or 0)
+        reach = _Reach(copy.site, copy.name, copy.address, copy.origin, transfer.size or 0)
         if transfer.size and (finding := _overrun(reach, facts, evidence)):
-            yield Fault(copy.spot, copy.name, finding)
+            yield SiteFinding(copy.site, copy.name, finding)
     for extent in extents:
         last = max(extent.tile.slices, key=lambda each: each.start.constant)
-        reach = _Reach(last.spot, f"operand {last.name}", last.start, last.origin, last.pattern.span)
+        reach = _Reach(last.site, f"operand {last.name}", last.start, last.origin, last.pattern.span)
         if not last.is_faulty and (finding := _overrun(reach, facts, evidence)):
-            yield Fault(last.spot, last.name, finding)
+            yield SiteFinding(last.site, last.name, finding)
 
 
 def _overrun(reach: _Reach, facts: Facts, evidence: Evidence) -> Finding | None:
-    spot, name, start, origin, size = reach
+    site, name, start, origin, size = reach
     variable = variable_of(start, facts.layout)
     if not variable:
-        evidence.abstain(spot, BUFFER)
+        evidence.abstain(site, BUFFER)
         return None
     room = variable.size or shared_memory(facts.target) - (variable.start if facts.layout.is_exact else FIRST_ADDRESS)
     too_far = [address for address in staged_values(start) if address + size - variable.start > room]
-    furthest = evidence.greatest(spot, BUFFER, origin, too_far)
+    furthest = evidence.greatest(site, BUFFER, origin, too_far)
     if furthest is None:
         return None
     end = furthest + size - variable.start

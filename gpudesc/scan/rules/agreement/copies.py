@@ -5,27 +5,27 @@ from collections.abc import Iterator, Sequence
 from gpudesc.findings import rule
 from gpudesc.memory.maps.uses import copy_findings
 from gpudesc.scan.ir.graph import WORD
-from gpudesc.scan.rules.agreement.maps import Maps
-from gpudesc.scan.rules.agreement.uses import Fault, MapUse, Multicast
+from gpudesc.scan.rules.agreement.maps import MapResolver
+from gpudesc.scan.rules.agreement.uses import MapUse, Multicast, SiteFinding
 from gpudesc.scan.values.affine.addresses import lowest, variable_of
 from gpudesc.scan.values.facts import Facts
 
 MULTICAST = rule("kernel.multicast", "9.7.10.28.5.2", "A multicast mask names only CTAs that the cluster has")
 
 
-def mask_faults(masks: Sequence[Multicast], cluster: int | None) -> Iterator[Fault]:
-    for spot, mask in masks:
+def mask_faults(masks: Sequence[Multicast], cluster: int | None) -> Iterator[SiteFinding]:
+    for site, mask in masks:
         if cluster and (least := lowest(mask)) >> cluster and mask.bounds()[0] == least:
             value = f"{least:#b}" if mask.value else f"at least {least:#b}"
             message = (
                 f"the multicast mask is {value}, which names CTA {least.bit_length() - 1}, but a cluster has {cluster}"
             )
-            yield Fault(
-                spot, "dst", MULTICAST.error(message, f"The mask for the whole cluster is {(1 << cluster) - 1:#b}.")
+            yield SiteFinding(
+                site, "dst", MULTICAST.error(message, f"The mask for the whole cluster is {(1 << cluster) - 1:#b}.")
             )
 
 
-def map_faults(uses: Sequence[MapUse], maps: Maps, facts: Facts) -> Iterator[Fault]:
+def map_faults(uses: Sequence[MapUse], maps: MapResolver, facts: Facts) -> Iterator[SiteFinding]:
     for use in uses:
         known = maps.at(use.tensor_map)
         if not (known.type or known.swizzle):
@@ -34,4 +34,4 @@ def map_faults(uses: Sequence[MapUse], maps: Maps, facts: Facts) -> Iterator[Fau
         # An address in a variable is compared with its alignment and with the MMAs, which say more.
         address = use.address.value if use.address and not variable_of(use.address, facts.layout) else None
         for finding in copy_findings(known, use.draft, first, facts.target, address):
-            yield Fault(use.spot, use.name, finding)
+            yield SiteFinding(use.site, use.name, finding)

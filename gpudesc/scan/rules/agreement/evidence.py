@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from gpudesc.findings import Rule
-from gpudesc.scan.rules.agreement.uses import AddressNode, Spot
+from gpudesc.scan.rules.agreement.uses import AddressNode, SiteRef
 from gpudesc.scan.values.facts import Facts
 
 if TYPE_CHECKING:
@@ -18,26 +18,26 @@ class Evidence:
         self._facts = facts
         self.unchecked: set[tuple[int, str]] = set()
 
-    def abstain(self, spot: Spot, rule: Rule) -> None:
-        self.unchecked.add((spot.line, rule.name))
+    def abstain(self, site: SiteRef, rule: Rule) -> None:
+        self.unchecked.add((site.line, rule.name))
 
-    def shows(self, spot: Spot, rule: Rule, claim: "Claim | None" = None) -> bool:
+    def shows(self, site: SiteRef, rule: Rule, claim: "Claim | None" = None) -> bool:
         """Whether some path runs an instruction such that the claim holds. If none is found, the rule abstains."""
-        is_shown = self._facts.witnesses.confirm(spot, claim)
+        is_shown = self._facts.witnesses.confirm(site, claim)
         if not is_shown:
-            self.abstain(spot, rule)
+            self.abstain(site, rule)
         return is_shown
 
-    def greatest(self, spot: Spot, rule: Rule, address: AddressNode, blamed: Collection[int]) -> int | None:
+    def greatest(self, site: SiteRef, rule: Rule, address: AddressNode, blamed: Collection[int]) -> int | None:
         """The greatest of some blamed values that an address is shown to take."""
         if not blamed:
             return None
         taken = set()
-        for visit in self._facts.witnesses.visits(spot):
+        for visit in self._facts.witnesses.visits(site):
             if (value := address.at(visit)) in blamed:
                 taken.add(value)
             if value == max(blamed):
                 break
         if not taken:
-            self.abstain(spot, rule)
+            self.abstain(site, rule)
         return max(taken, default=None)

@@ -10,9 +10,9 @@ from gpudesc.memory.maps.arguments import inner_size
 from gpudesc.memory.maps.limits import shared_bits
 from gpudesc.memory.maps.uses import OPERAND, KnownMap, layout_findings
 from gpudesc.ptx.shared_layout import SharedLayout
-from gpudesc.scan.rules.agreement.maps import Maps
+from gpudesc.scan.rules.agreement.maps import MapResolver
 from gpudesc.scan.rules.agreement.tiles import Extent, joined
-from gpudesc.scan.rules.agreement.uses import Copy, Count, Fault
+from gpudesc.scan.rules.agreement.uses import CopyUse, Count, SiteFinding
 from gpudesc.scan.values.affine.addresses import is_stepping, lowest, staged_values, stages_of, variable_of
 from gpudesc.scan.values.affine.forms import RINGS, Affine, Cause
 
@@ -26,14 +26,14 @@ class Transfer(NamedTuple):
     `size` is the bytes that it takes in shared memory, and `reported` those that it tells its mbarrier, where known.
     """
 
-    copy: Copy
+    copy: CopyUse
     tensor_map: KnownMap | None
     addresses: Sequence[int]
     size: int | None
     reported: int | None
 
     @classmethod
-    def of(cls, copy: Copy, maps: Maps, layout: SharedLayout) -> "Transfer":
+    def of(cls, copy: CopyUse, maps: MapResolver, layout: SharedLayout) -> "Transfer":
         addresses = staged_values(copy.address) if variable_of(copy.address, layout) else ()
         if copy.tensor_map is None:
             size = copy.size and copy.size.value
@@ -57,7 +57,7 @@ class Transfer(NamedTuple):
         copy = self.copy
         if copy.multicast_mask is not None:
             return copy.multicast_mask.value
-        return ("remote", copy.spot.number) if copy.is_remote and not copy.is_for_a_pair else None
+        return ("remote", copy.site.number) if copy.is_remote and not copy.is_for_a_pair else None
 
     @property
     def part_step(self) -> int | None:
@@ -165,7 +165,7 @@ def _reported(feed: Feed) -> int:
     return feed.reported
 
 
-def feed_faults(feeds: Feeds) -> Iterator[Fault]:
+def feed_faults(feeds: Feeds) -> Iterator[SiteFinding]:
     """A place is wrong only if no copy that writes it agrees with any MMA that reads it."""
     for load in feeds.loads:
         for address in load.addresses:
@@ -173,7 +173,7 @@ def feed_faults(feeds: Feeds) -> Iterator[Fault]:
             finding = _disagreement(load, feeds.at(address)[0]) if findings else None
             is_proved = all(each and each.severity is not Severity.NOTE for each in findings)
             if finding and (is_proved or finding.severity is Severity.NOTE):
-                yield Fault(load.copy.spot, load.copy.name, finding)
+                yield SiteFinding(load.copy.site, load.copy.name, finding)
                 break
 
 
@@ -181,7 +181,7 @@ def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
     known, first = load.tensor_map, feed.extent.tile.slices[0]
     if not known:
         return None
-    reader = f"operand {first.name} of the MMA {first.spot.place}"
+    reader = f"operand {first.name} of the MMA {first.site.place}"
     if mismatch := next(layout_findings(known, first.pattern.footprint.swizzle, reader), None):
         return mismatch
     if not (known.whole and load.size):

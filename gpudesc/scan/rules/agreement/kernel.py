@@ -12,14 +12,14 @@ from gpudesc.scan.rules.agreement.copies import map_faults, mask_faults
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Feeds, Transfer, feed_faults
 from gpudesc.scan.rules.agreement.lifetimes import lifetime_faults
-from gpudesc.scan.rules.agreement.maps import GivenMaps, Maps
+from gpudesc.scan.rules.agreement.maps import GivenMaps, MapResolver
 from gpudesc.scan.rules.agreement.phases import Phases
 from gpudesc.scan.rules.agreement.rewrites import not_rewritten
 from gpudesc.scan.rules.agreement.slices import slice_faults
 from gpudesc.scan.rules.agreement.starts import Starts
 from gpudesc.scan.rules.agreement.tiles import Extent, tiles_of
 from gpudesc.scan.rules.agreement.transactions import transaction_faults, unexpected_faults
-from gpudesc.scan.rules.agreement.uses import Fault, Spot, Uses
+from gpudesc.scan.rules.agreement.uses import SiteFinding, SiteRef, Uses
 from gpudesc.scan.values.facts import Facts
 
 _NUMBER = re.compile(r"\d[\dxa-f]*")
@@ -27,14 +27,14 @@ _NUMBER = re.compile(r"\d[\dxa-f]*")
 _FaultKey = tuple[int, str, str]
 
 
-class Kernel:
+class KernelModel:
     """How a function's uses of memory fit together."""
 
     def __init__(self, function: Function, uses: Uses, facts: Facts, given: GivenMaps) -> None:
         self._function, self._given = function, given
         self.uses, self.facts, self.layout = uses, facts, facts.layout
         self.evidence = Evidence(facts)
-        self.maps = Maps(uses.map_edits, given)
+        self.maps = MapResolver(uses.map_edits, given)
         self.transfers = [Transfer.of(copy, self.maps, self.layout) for copy in uses.copies]
         written = {address for each in self.transfers if each.copy.is_load for address in each.addresses}
         self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, facts))]
@@ -43,29 +43,29 @@ class Kernel:
         self.phases = Phases(uses, self.transfers)
         self.allocations = Allocations(uses, facts)
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self) -> Iterator[SiteFinding]:
         """The faults of instructions that can run, which remain among the instructions that can run with them.
 
         A parameter may choose one of several layouts of shared memory. The copies of one say nothing of another's MMAs.
         """
-        among: dict[frozenset[int], dict[_FaultKey, Fault]] = {}
+        among: dict[frozenset[int], dict[_FaultKey, SiteFinding]] = {}
         suspected = list(self.suspected_faults())
         among[frozenset()] = {_key(fault): fault for fault in suspected}
         for fault in suspected:
-            excluded = self._blocks_excluded_by(fault.spot)
+            excluded = self._blocks_excluded_by(fault.site)
             if excluded not in among:
-                variant = Kernel(self._function, self.uses.without(excluded), self.facts, self._given)
+                variant = KernelModel(self._function, self.uses.without(excluded), self.facts, self._given)
                 among[excluded] = {_key(each): each for each in variant.suspected_faults()}
             remaining = among[excluded].get(_key(fault))
-            if remaining and self.evidence.shows(fault.spot, RULES[fault.finding.rule]):
+            if remaining and self.evidence.shows(fault.site, RULES[fault.finding.rule]):
                 yield remaining
 
-    def _blocks_excluded_by(self, spot: Spot) -> frozenset[int]:
-        by_block = {other.block: other for other in self.uses.spots()}
+    def _blocks_excluded_by(self, site: SiteRef) -> frozenset[int]:
+        by_block = {other.block: other for other in self.uses.sites()}
         can_share_a_cta = self.facts.witnesses.can_share_a_cta
-        return frozenset(block for block, other in by_block.items() if not can_share_a_cta(spot, other))
+        return frozenset(block for block, other in by_block.items() if not can_share_a_cta(site, other))
 
-    def suspected_faults(self) -> Iterator[Fault]:
+    def suspected_faults(self) -> Iterator[SiteFinding]:
         """What the rules find if all the instructions run."""
         uses, facts, layout, evidence = self.uses, self.facts, self.layout, self.evidence
         has_unread_mmas = any("mma" in opcode for opcode in uses.unread)
@@ -85,5 +85,5 @@ class Kernel:
         yield from lifetime_faults(uses, self.allocations, facts, evidence)
 
 
-def _key(fault: Fault) -> _FaultKey:
-    return fault.spot.number, fault.operand, _NUMBER.sub("", fault.finding.message)
+def _key(fault: SiteFinding) -> _FaultKey:
+    return fault.site.number, fault.operand, _NUMBER.sub("", fault.finding.message)

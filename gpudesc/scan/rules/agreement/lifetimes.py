@@ -7,7 +7,7 @@ from gpudesc.geometry.tmem import USUAL_COLUMNS, columns_on
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.rules.agreement.allocations import Allocations, is_complete
 from gpudesc.scan.rules.agreement.evidence import Evidence
-from gpudesc.scan.rules.agreement.uses import Count, Fault, Uses, places
+from gpudesc.scan.rules.agreement.uses import Count, SiteFinding, Uses, places
 from gpudesc.scan.values.affine.forms import Cause
 from gpudesc.scan.values.facts import Facts
 
@@ -19,38 +19,38 @@ DEALLOC = rule("tmem.dealloc", "9.7.18.7.1", "A kernel frees each allocation, by
 _MOST_COMPARED = 32
 
 
-def lifetime_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence: Evidence) -> Iterator[Fault]:
+def lifetime_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:
     yield from _crowding_faults(uses, facts, evidence)
     yield from _permit_faults(uses, facts)
     for deallocation in uses.deallocations:
         if finding := _dealloc_finding(deallocation, uses, allocations):
-            yield Fault(deallocation.spot, "address", finding)
+            yield SiteFinding(deallocation.site, "address", finding)
     if is_complete(uses, facts):
         finding = DEALLOC.warning("the kernel never frees this allocation", "Add a tcgen05.dealloc before it exits.")
-        yield from (Fault(each.spot, "dst", finding) for each in _never_freed(uses, allocations))
+        yield from (SiteFinding(each.site, "dst", finding) for each in _never_freed(uses, allocations))
 
 
-def _crowding_faults(uses: Uses, facts: Facts, evidence: Evidence) -> Iterator[Fault]:
+def _crowding_faults(uses: Uses, facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:
     """The first alloc that cannot succeed beside the allocations that are live, which it would wait for."""
     limit = columns_on(facts.target) if facts.target else USUAL_COLUMNS
     live: list[Count] = []
-    events = sorted([*uses.allocations, *uses.deallocations], key=lambda each: each.spot.number)
+    events = sorted([*uses.allocations, *uses.deallocations], key=lambda each: each.site.number)
     for event in events[:_MOST_COMPARED]:
-        if event.spot.family == "tcgen05.dealloc":
+        if event.site.family == "tcgen05.dealloc":
             live = []
             continue
-        earlier = [each for each in live if each.address != event.address and not each.spot.excludes(event.spot)]
+        earlier = [each for each in live if each.address != event.address and not each.site.excludes(event.site)]
         live = [*earlier, event]
         finding = _crowding(live, limit) if earlier else None
         if finding and evidence.shows(
-            event.spot, RULES[finding.rule], event.spot.follows(each.spot for each in earlier)
+            event.site, RULES[finding.rule], event.site.follows(each.site for each in earlier)
         ):
-            yield Fault(event.spot, "dst", finding)
+            yield SiteFinding(event.site, "dst", finding)
             return
 
 
 def _crowding(live: Sequence[Count], limit: int) -> Finding | None:
-    where, total = places(each.spot for each in live), sum(each.amount.bounds()[0] for each in live)
+    where, total = places(each.site for each in live), sum(each.amount.bounds()[0] for each in live)
     hint = "The last one waits for ever. Make one allocation, and place the operands in it."
     if any(each.is_exclusive for each in live):
         return EXCLUSIVE.error(f"the allocations {where} are live together, but an exclusive one allows no other", hint)
@@ -59,18 +59,18 @@ def _crowding(live: Sequence[Count], limit: int) -> Finding | None:
     return None
 
 
-def _permit_faults(uses: Uses, facts: Facts) -> Iterator[Fault]:
+def _permit_faults(uses: Uses, facts: Facts) -> Iterator[SiteFinding]:
     control = facts.function.control_flow() if uses.relinquishes else None
     for relinquish in uses.relinquishes[:_MOST_COMPARED]:
         later_blocks = control.cfg.reachable_from(relinquish.block) if control else set()
         for allocation in uses.allocations[:_MOST_COMPARED]:
-            spot = allocation.spot
-            may_follow = spot.block in later_blocks or (
-                spot.block == relinquish.block and spot.number > relinquish.number
+            site = allocation.site
+            may_follow = site.block in later_blocks or (
+                site.block == relinquish.block and site.number > relinquish.number
             )
-            if may_follow and facts.witnesses.confirm(spot, spot.follows([relinquish])):
+            if may_follow and facts.witnesses.confirm(site, site.follows([relinquish])):
                 message = f"this alloc runs after the kernel has given up its permit {relinquish.place}"
-                yield Fault(spot, "dst", PERMIT.error(message, "Relinquish the permit after the last alloc."))
+                yield SiteFinding(site, "dst", PERMIT.error(message, "Relinquish the permit after the last alloc."))
 
 
 def _never_freed(uses: Uses, allocations: Allocations) -> list[Count]:
@@ -90,7 +90,7 @@ def _dealloc_finding(deallocation: Count, uses: Uses, allocations: Allocations) 
     address, freed = deallocation.address, deallocation.amount.value
     if any(unknown.cause is Cause.RANK and factor == 1 << OFFSET_BITS for unknown, factor in address.terms):
         slot = allocations.by_slot.get(address.modulo(OFFSET_BITS))
-        what = f"the slot that the alloc {slot.spot.place} wrote" if slot else "shared memory"
+        what = f"the slot that the alloc {slot.site.place} wrote" if slot else "shared memory"
         return DEALLOC.error(
             f"the address is that of {what}, not one in tensor memory", "Load the slot, and free that."
         )
@@ -102,16 +102,16 @@ def _dealloc_finding(deallocation: Count, uses: Uses, allocations: Allocations) 
     allocation = candidates[0]
     if all(each.is_exclusive != deallocation.is_exclusive for each in candidates):
         this, that = ("is", "is not") if deallocation.is_exclusive else ("is not", "is")
-        message = f"this dealloc {this} exclusive, but the allocation {allocation.spot.place} {that}"
+        message = f"this dealloc {this} exclusive, but the allocation {allocation.site.place} {that}"
         return EXCLUSIVE.error(message, "Write .exclusive on both or on neither.")
     if not freed:
         return None
     if any(each.amount.value in (None, freed) for each in candidates):
         if located.allocation and located.offset.value and len(allocations.by_slot) == 1:
-            message = f"the address lies {located.offset.value} past that of the allocation {allocation.spot.place}"
+            message = f"the address lies {located.offset.value} past that of the allocation {allocation.site.place}"
             return DEALLOC.warning(message, "Free the address that the alloc wrote.")
         return None
-    message = f"this frees {freed} columns, but the allocation {allocation.spot.place} has {allocation.amount.value}"
+    message = f"this frees {freed} columns, but the allocation {allocation.site.place} has {allocation.amount.value}"
     if freed > allocations.total or deallocation.is_exclusive:
         return DEALLOC.error(message, "Use one count for both.")
     # An allocation may be freed in parts, and several at once.

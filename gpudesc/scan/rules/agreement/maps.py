@@ -21,7 +21,7 @@ _HARMLESS = (MapField.GLOBAL_ADDRESS, MapField.GLOBAL_DIM, MapField.GLOBAL_STRID
 _WITH_ATOMS = {"32B": Swizzle.B128_ATOM32, "32B_flip8B": Swizzle.B128_ATOM32_FLIP8, "64B": Swizzle.B128_ATOM64}
 
 
-class Maps:
+class MapResolver:
     """For the copies of one function. `used` collects the keys of the given maps that some copy goes through."""
 
     def __init__(self, edits: Sequence[MapEdit], given: GivenMaps) -> None:
@@ -75,10 +75,10 @@ def _built_maps(edits: Sequence[MapEdit]) -> dict[Affine, KnownMap]:
     for edit in edits:
         if edit.field and edit.field[0] not in _HARMLESS:
             _settle(drafts.setdefault(edit.address, {}), edit.field, edit.value)
-            lines.setdefault(edit.address, edit.spot.line)
+            lines.setdefault(edit.address, edit.site.line)
         elif edit.source:
             fields = drafts.pop(edit.source, {})
-            lines.setdefault(edit.address, lines.pop(edit.source, edit.spot.line))
+            lines.setdefault(edit.address, lines.pop(edit.source, edit.site.line))
             earlier = finished.setdefault(edit.address, fields)
             finished[edit.address] = {key: value for key, value in fields.items() if earlier.get(key) == value}
     built = drafts | finished

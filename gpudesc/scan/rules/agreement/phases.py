@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from gpudesc.scan.rules.agreement.feeds import Transfer
-from gpudesc.scan.rules.agreement.uses import Count, Spot, Uses
+from gpudesc.scan.rules.agreement.uses import Count, SiteRef, Uses
 from gpudesc.scan.values.affine.addresses import lowest, staged_values, stages_of
 from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.scan.values.affine.operations import WARP_SIZE
@@ -50,12 +50,12 @@ class Phase(NamedTuple):
     @property
     def most_arrivals(self) -> int | None:
         """An expect_tx that also arrives can run in a phase only as often as the mbarrier awaits."""
-        return self.arrivals if all("arrive" in each.spot.family for each in self.expectations) else None
+        return self.arrivals if all("arrive" in each.site.family for each in self.expectations) else None
 
     @property
     def most_runs(self) -> int | None:
         """How many threads can run each expect_tx for one that runs the copies. Each may expect a share."""
-        arrivals, copy = self.most_arrivals, self.loads[0].copy.spot
+        arrivals, copy = self.most_arrivals, self.loads[0].copy.site
         if arrivals and self.is_joined and self.senders == 1:
             # Both CTAs of the pair arrive, each for its own copies.
             arrivals = max(arrivals // 2, 1)
@@ -63,11 +63,11 @@ class Phase(NamedTuple):
         may_be_each_lane = copy.offset is not None and (arrivals is None or arrivals >= WARP_SIZE)
         if arrivals == 1 or self.is_split or may_be_each_lane:
             return arrivals
-        return 1 if all(each.spot.implies(copy) for each in self.expectations) else arrivals
+        return 1 if all(each.site.implies(copy) for each in self.expectations) else arrivals
 
     @property
     def is_one_block(self) -> bool:
-        return len({each.spot.block for each in self.expectations} | {load.copy.spot.block for load in self.loads}) == 1
+        return len({each.site.block for each in self.expectations} | {load.copy.site.block for load in self.loads}) == 1
 
 
 class Phases:
@@ -126,8 +126,8 @@ def _shape(barrier: Affine) -> Hashable:
     return lowest(barrier), tuple(stages_of(barrier))
 
 
-def _spot(event: Count | Transfer) -> Spot:
-    return event.spot if isinstance(event, Count) else event.copy.spot
+def _spot(event: Count | Transfer) -> SiteRef:
+    return event.site if isinstance(event, Count) else event.copy.site
 
 
 def together(loads: Sequence[Transfer]) -> list[Transfer]:
@@ -137,6 +137,6 @@ def together(loads: Sequence[Transfer]) -> list[Transfer]:
         by_place.setdefault(load.copy.address, load)
     kept: list[Transfer] = []
     for load in itertools.islice(by_place.values(), MOST_COMPARED):
-        if not any(load.copy.spot.excludes(other.copy.spot) for other in kept):
+        if not any(load.copy.site.excludes(other.copy.site) for other in kept):
             kept.append(load)
     return kept

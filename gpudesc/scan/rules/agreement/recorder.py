@@ -15,15 +15,15 @@ from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.sites import MAP_COPY, NodeOf, Site, completes_bytes
 from gpudesc.scan.rules.agreement.uses import (
     AddressNode,
-    Copy,
+    CopyUse,
     Count,
-    Fault,
     MapEdit,
     MapUse,
-    Mma,
+    MmaUse,
     Multicast,
-    Slice,
-    Spot,
+    SiteFinding,
+    SiteRef,
+    SliceUse,
     TmemUse,
     Uses,
 )
@@ -42,7 +42,7 @@ _SHARED_OPERAND = {
     "tensor-reduce": "src",
     "bulk-reduce": "src",
 }
-_SHARED = (Space.SHARED, Space.SHARED_CLUSTER, Space.GENERIC)
+_MAY_BE_SHARED = (Space.SHARED, Space.SHARED_CLUSTER, Space.GENERIC)
 _ON_MMA_LANES = ("d", "a", "metadata")
 # CUTLASS keeps a scale id above these bits of an address in tensor memory.
 TMEM_BITS = 30
@@ -57,12 +57,12 @@ class Recorder:
         self._first_loads: dict[Affine, Unknown] = {}
         self.uses = Uses()
         # What is wrong with operands by themselves.
-        self.own_faults: list[Fault] = []
+        self.own_faults: list[SiteFinding] = []
 
     def see(self, number: int, site: Site, verdict: Verdict) -> None:
         draft, node_of = site.lifted.draft, site.lifted.node_of
         family = draft.family.name if draft else "tensormap"
-        spot = Spot(
+        ref = SiteRef(
             number,
             site.line,
             site.source,
@@ -73,13 +73,15 @@ class Recorder:
             site.offset,
             site.inlined_at,
         )
-        self.own_faults += [Fault(spot, name, finding) for name, found in verdict.faulty.items() for finding in found]
+        self.own_faults += [
+            SiteFinding(ref, name, finding) for name, found in verdict.faulty.items() for finding in found
+        ]
         if draft and draft.form and node_of and not site.lifted.reason:
-            self._record(_Operands(self._facts, site, draft, node_of), spot, draft.form, verdict)
+            self._record(_AffineOperands(self._facts, site, draft, node_of), ref, draft.form, verdict)
         elif site.opcode.startswith(MAP_COPY) and node_of and len(site.lifted.texts) > 1:
             target, source = (node_of(text.strip("[] \t"), ADDRESS_WIDTH) for text in site.lifted.texts[:2])
             addresses = [self._facts.affine.solve(node).modulo(WORD) for node in (target, source)]
-            self.uses.map_edits.append(MapEdit(spot, addresses[0], source=addresses[1]))
+            self.uses.map_edits.append(MapEdit(ref, addresses[0], source=addresses[1]))
         else:
             opcode = site.opcode.removeprefix("llvm.nvvm.")
             self.uses.unread.add(opcode)
@@ -93,42 +95,44 @@ class Recorder:
             return None
         return self._facts.affine.solve(node_of(addresses[-1].strip("[] \t"), WORD)).modulo(OFFSET_BITS)
 
-    def _record(self, operands: "_Operands", spot: Spot, form: Form, verdict: Verdict) -> None:
-        uses, family = self.uses, spot.family
-        in_tmem = self._record_tmem(operands, spot, form, verdict)
+    def _record(self, operands: "_AffineOperands", ref: SiteRef, form: Form, verdict: Verdict) -> None:
+        uses, family = self.uses, ref.family
+        in_tmem = self._record_tmem(operands, ref, form, verdict)
         if form.shared.has("multicast_mask"):
-            uses.multicast_masks.append(Multicast(spot, operands.mask(form)))
+            uses.multicast_masks.append(Multicast(ref, operands.mask(form)))
         coordinates = operands.draft.fields.get("coordinates")
         if isinstance(coordinates, tuple) and coordinates:
             name = _SHARED_OPERAND.get(family, "")
             first = functools.partial(_form_of, self._facts, operands.node_of, str(coordinates[0]))
             tensor_map, address = operands.form("tensor_map").modulo(WORD), operands.offset(name) if name else None
-            uses.map_uses.append(MapUse(spot, operands.draft, tensor_map, first, name, address))
+            uses.map_uses.append(MapUse(ref, operands.draft, tensor_map, first, name, address))
         if family == "wgmma" or family.startswith("tcgen05.mma"):
-            self._record_mma(operands, spot, verdict, in_tmem)
+            self._record_mma(operands, ref, verdict, in_tmem)
         elif family in _SHARED_OPERAND:
-            uses.copies.append(_copy(operands, spot, form))
+            uses.copies.append(_copy(operands, ref, form))
         elif family in ("mbarrier.expect_tx", "mbarrier.arrive.expect_tx"):
             is_remote = operands.is_remote("mbarrier")
-            uses.expectations.append(Count(spot, operands.offset("mbarrier"), operands.number("size"), is_remote))
+            uses.expectations.append(Count(ref, operands.offset("mbarrier"), operands.number("size"), is_remote))
         elif family == "mbarrier.init":
-            uses.barriers.append(Count(spot, operands.offset("mbarrier"), operands.number("count")))
+            uses.barriers.append(Count(ref, operands.offset("mbarrier"), operands.number("count")))
         elif family == "tcgen05.alloc":
             slot, columns = operands.offset("dst"), operands.number("columns")
-            uses.allocations.append(Count(spot, slot, columns, is_exclusive=form.flag("exclusive")))
+            uses.allocations.append(Count(ref, slot, columns, is_exclusive=form.flag("exclusive")))
         elif family == "tcgen05.dealloc":
             address, columns = operands.form("address").modulo(WORD), operands.number("columns")
-            uses.deallocations.append(Count(spot, address, columns, is_exclusive=form.flag("exclusive")))
+            uses.deallocations.append(Count(ref, address, columns, is_exclusive=form.flag("exclusive")))
         elif family == "tcgen05.relinquish_alloc_permit":
-            uses.relinquishes.append(spot)
+            uses.relinquishes.append(ref)
         elif family == "tcgen05.commit":
             uses.has_commit = True
         elif family == "tensormap.replace":
             field = str(form.traits["field"]), form.number("index") or 0
             address = operands.form("tensor_map").modulo(WORD)
-            uses.map_edits.append(MapEdit(spot, address, field, operands.number("value").value))
+            uses.map_edits.append(MapEdit(ref, address, field, operands.number("value").value))
 
-    def _record_tmem(self, operands: "_Operands", spot: Spot, form: Form, verdict: Verdict) -> dict[str, TmemUse]:
+    def _record_tmem(
+        self, operands: "_AffineOperands", ref: SiteRef, form: Form, verdict: Verdict
+    ) -> dict[str, TmemUse]:
         found = {}
         for name, extent in verdict.tmem_extents.items():
             if name not in operands.site.lifted.operands:
@@ -138,7 +142,7 @@ class Recorder:
                 lanes = first_lanes(form, agreed(verdict.descriptors.get("idesc", ()), "m", int))
             address = self._with_one_load(operands.form(name).modulo(TMEM_BITS))
             origin = AddressNode(operands.node(name), COLUMN_BITS)
-            found[name] = TmemUse(spot, name, address, extent, lanes, name in verdict.faulty, origin)
+            found[name] = TmemUse(ref, name, address, extent, lanes, name in verdict.faulty, origin)
         self.uses.tmem += found.values()
         return found
 
@@ -150,18 +154,20 @@ class Recorder:
                 return address.minus(Affine.of(unknown, factor)).plus(Affine.of(first, factor))
         return address
 
-    def _record_mma(self, operands: "_Operands", spot: Spot, verdict: Verdict, in_tmem: dict[str, TmemUse]) -> None:
+    def _record_mma(
+        self, operands: "_AffineOperands", ref: SiteRef, verdict: Verdict, in_tmem: dict[str, TmemUse]
+    ) -> None:
         slices = {}
         for name, pattern in verdict.patterns.items():
             start = operands.form(name).modulo(self._start_bits).times(CHUNK)
             origin = AddressNode(operands.node(name), self._start_bits, CHUNK)
-            slices[name] = Slice(spot, name, start, pattern, name in verdict.faulty, origin)
+            slices[name] = SliceUse(ref, name, start, pattern, name in verdict.faulty, origin)
         if any(name in verdict.descriptors and name not in slices for name in ("a", "b")):
             self.uses.has_unknown_slices = True
         fields = operands.draft.fields
         registers = fields.get("a_registers")
-        mma = Mma(
-            spot=spot,
+        mma = MmaUse(
+            site=ref,
             accumulator=in_tmem["d"].address if "d" in in_tmem else operands.site.accumulator,
             overwrites=constant(fields["enable_input_d"]) == 0,
             a=slices.get("a"),
@@ -175,12 +181,12 @@ class Recorder:
 def slot_of(unknown: Unknown, facts: Facts) -> Affine | None:
     """The address in shared memory from which a value was loaded, if it may have been."""
     load = unknown.origin
-    if load and isinstance(load.op, LoadedValue) and load.op.space in _SHARED:
+    if load and isinstance(load.op, LoadedValue) and load.op.space in _MAY_BE_SHARED:
         return facts.affine.solve(load.args[0]).modulo(OFFSET_BITS)
     return None
 
 
-class _Operands:
+class _AffineOperands:
     """The affine forms of one instruction's operands."""
 
     def __init__(self, facts: Facts, site: Site, draft: Draft, node_of: NodeOf) -> None:
@@ -208,11 +214,11 @@ class _Operands:
         return self.number("multicast_mask", form.shared.number("multicast_bits") or WORD)
 
 
-def _copy(operands: _Operands, spot: Spot, form: Form) -> Copy:
+def _copy(operands: _AffineOperands, ref: SiteRef, form: Form) -> CopyUse:
     has_barrier = form.shared.has("mbarrier")
-    name = "dst" if has_barrier else _SHARED_OPERAND[spot.family]
-    return Copy(
-        spot=spot,
+    name = "dst" if has_barrier else _SHARED_OPERAND[ref.family]
+    return CopyUse(
+        site=ref,
         form=form,
         name=name,
         address=operands.offset(name),

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from gpudesc.findings import Finding
 from gpudesc.scan.memory_maps import Buffer, Region
-from gpudesc.scan.rules.agreement.kernel import Kernel
+from gpudesc.scan.rules.agreement.kernel import KernelModel
 from gpudesc.scan.rules.agreement.tiles import Extent
-from gpudesc.scan.rules.agreement.uses import Spot
+from gpudesc.scan.rules.agreement.uses import SiteRef
 from gpudesc.scan.values.affine.addresses import staged_values, stages_of, variable_of
 from gpudesc.scan.values.affine.forms import Affine
 
@@ -18,7 +18,7 @@ _MBARRIER_BYTES = 8
 _MMA_OPERANDS = ("d", "a", "metadata", "scale_a", "scale_b")
 
 
-class _Piece(NamedTuple):
+class _RegionPart(NamedTuple):
     """`open_stride` is that of stages whose number is not known, or 0."""
 
     role: str
@@ -29,9 +29,9 @@ class _Piece(NamedTuple):
     faults: tuple[Finding, ...]
 
 
-def _pieces(role: str, start: Affine, size: int, spot: Spot, faults: Iterable[Finding]) -> list[_Piece]:
+def _pieces(role: str, start: Affine, size: int, site: SiteRef, faults: Iterable[Finding]) -> list[_RegionPart]:
     open_stride = next((stages.stride for stages in stages_of(start) if stages.number is None), 0)
-    return [_Piece(role, offset, size, open_stride, spot.line, tuple(faults)) for offset in staged_values(start)]
+    return [_RegionPart(role, offset, size, open_stride, site.line, tuple(faults)) for offset in staged_values(start)]
 
 
 def _stretches(extent: Extent) -> Iterator[tuple[int, int]]:
@@ -46,26 +46,26 @@ def _stretches(extent: Extent) -> Iterator[tuple[int, int]]:
     yield first, last + span - first
 
 
-def _in_shared_memory(kernel: Kernel, marks: Marks) -> Iterator[tuple[Affine, list[_Piece]]]:
+def _in_shared_memory(kernel: KernelModel, marks: Marks) -> Iterator[tuple[Affine, list[_RegionPart]]]:
     for extent in kernel.extents:
         tile = extent.tile
-        faults = [fault for each in tile.slices for fault in marks.get((each.spot.number, each.name), ())]
+        faults = [fault for each in tile.slices for fault in marks.get((each.site.number, each.name), ())]
         for offset, size in _stretches(extent):
-            yield extent.start, _pieces(tile.name, extent.start.offset(offset), size, tile.slices[0].spot, faults)
+            yield extent.start, _pieces(tile.name, extent.start.offset(offset), size, tile.slices[0].site, faults)
     for transfer in kernel.transfers:
         copy = transfer.copy
-        faults = [*marks.get((copy.spot.number, copy.name), ()), *marks.get((copy.spot.number, "mbarrier"), ())]
+        faults = [*marks.get((copy.site.number, copy.name), ()), *marks.get((copy.site.number, "mbarrier"), ())]
         if faults or not any(kernel.feeds.at(address) for address in transfer.addresses):
-            yield copy.address, _pieces("copy", copy.address, transfer.size or 0, copy.spot, faults)
+            yield copy.address, _pieces("copy", copy.address, transfer.size or 0, copy.site, faults)
     for count in (*kernel.uses.barriers, *kernel.uses.expectations):
-        faults = list(marks.get((count.spot.number, "mbarrier"), ()))
-        if faults or count.spot.family == "mbarrier.init":
-            yield count.address, _pieces("mbarrier", count.address, _MBARRIER_BYTES, count.spot, faults)
+        faults = list(marks.get((count.site.number, "mbarrier"), ()))
+        if faults or count.site.family == "mbarrier.init":
+            yield count.address, _pieces("mbarrier", count.address, _MBARRIER_BYTES, count.site, faults)
 
 
-def shared_buffers(kernel: Kernel, marks: Marks) -> Iterator[Buffer]:
+def shared_buffers(kernel: KernelModel, marks: Marks) -> Iterator[Buffer]:
     layout = kernel.layout
-    inside: dict[str, list[_Piece]] = {}
+    inside: dict[str, list[_RegionPart]] = {}
     for start, pieces in _in_shared_memory(kernel, marks):
         if variable := variable_of(start, layout):
             moved = (piece._replace(offset=piece.offset - variable.start) for piece in pieces)
@@ -77,27 +77,27 @@ def shared_buffers(kernel: Kernel, marks: Marks) -> Iterator[Buffer]:
             yield Buffer(space="shared", name=variable.label, address=address, size=variable.size, regions=regions)
 
 
-def tensor_buffers(kernel: Kernel, marks: Marks) -> Iterator[Buffer]:
+def tensor_buffers(kernel: KernelModel, marks: Marks) -> Iterator[Buffer]:
     """A constant address is shown in the first allocation."""
     allocations = list(kernel.allocations.by_slot.values())
-    inside: dict[int, list[_Piece]] = {}
+    inside: dict[int, list[_RegionPart]] = {}
     for use in kernel.uses.tmem:
-        faults = marks.get((use.spot.number, use.name), ())
+        faults = marks.get((use.site.number, use.name), ())
         located = kernel.allocations.locate(use.address) if faults or use.name in _MMA_OPERANDS else None
         if located:
             number = allocations.index(located.allocation) if located.allocation else 0
-            role = use.name if use.name in _MMA_OPERANDS else use.spot.family
-            inside.setdefault(number, []).extend(_pieces(role, located.columns, use.extent.columns, use.spot, faults))
+            role = use.name if use.name in _MMA_OPERANDS else use.site.family
+            inside.setdefault(number, []).extend(_pieces(role, located.columns, use.extent.columns, use.site, faults))
     for number, allocation in enumerate(allocations):
-        name, regions = f"the allocation {allocation.spot.place}", _regions(inside.get(number, []))
+        name, regions = f"the allocation {allocation.site.place}", _regions(inside.get(number, []))
         yield Buffer(space="tensor", name=name, address=None, size=allocation.amount.value, regions=regions)
     if inside and not allocations:
         yield Buffer(space="tensor", name="no allocation", address=None, size=None, regions=_regions(inside[0]))
 
 
-def _regions(pieces: Sequence[_Piece]) -> tuple[Region, ...]:
+def _regions(pieces: Sequence[_RegionPart]) -> tuple[Region, ...]:
     """Pieces of one role that overlap become one, and equal ones at equal distances one region."""
-    merged: list[_Piece] = []
+    merged: list[_RegionPart] = []
     for piece in sorted(pieces, key=lambda piece: (piece.role, piece.offset, -piece.size)):
         last = merged[-1] if merged else None
         if last and last.role == piece.role and piece.offset < last.offset + max(last.size, 1):
@@ -109,7 +109,7 @@ def _regions(pieces: Sequence[_Piece]) -> tuple[Region, ...]:
             )
         else:
             merged.append(piece)
-    rows: dict[tuple[str, int], list[list[_Piece]]] = {}
+    rows: dict[tuple[str, int], list[list[_RegionPart]]] = {}
     for piece in merged:
         runs = rows.setdefault((piece.role, piece.size), [])
         if runs and _continues(runs[-1], piece):
@@ -120,12 +120,12 @@ def _regions(pieces: Sequence[_Piece]) -> tuple[Region, ...]:
     return tuple(sorted(regions, key=lambda region: region.offset))
 
 
-def _continues(run: Sequence[_Piece], piece: _Piece) -> bool:
+def _continues(run: Sequence[_RegionPart], piece: _RegionPart) -> bool:
     stride = run[1].offset - run[0].offset if len(run) > 1 else run[0].open_stride
     return set(piece.faults) == set(run[0].faults) and stride in (0, piece.offset - run[-1].offset)
 
 
-def _region(run: Sequence[_Piece]) -> Region:
+def _region(run: Sequence[_RegionPart]) -> Region:
     first = run[0]
     return Region(
         role=first.role,

@@ -20,14 +20,14 @@ def not_rewritten(extents: Sequence[Extent], uses: Uses, function: Function, fac
     if not (extents and any(copy.is_load for copy in uses.copies)):
         return list(extents)
     first_store: dict[int, int] = {}
-    for line, node in function.stores(range(max(extent.tile.slices[0].spot.line for extent in extents))):
+    for line, node in function.stores(range(max(extent.tile.slices[0].site.line for extent in extents))):
         first_store.setdefault(_in_first_thread(facts.affine.solve(node)), line)
     addresses = sorted(first_store.keys() - {edit.address.constant for edit in uses.map_edits})
 
     def is_rewritten(extent: Extent) -> bool:
         start = lowest(extent.start)
         inside = addresses[bisect.bisect_left(addresses, start) : bisect.bisect_left(addresses, start + extent.span)]
-        return any(first_store[address] < extent.tile.slices[0].spot.line for address in inside)
+        return any(first_store[address] < extent.tile.slices[0].site.line for address in inside)
 
     return [extent for extent in extents if not is_rewritten(extent)]
 

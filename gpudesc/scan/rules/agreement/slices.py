@@ -11,8 +11,8 @@ from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.starts import Starts
-from gpudesc.scan.rules.agreement.tiles import Extent, Step, Tile
-from gpudesc.scan.rules.agreement.uses import Fault, Slice
+from gpudesc.scan.rules.agreement.tiles import Extent, OperandTile, Step
+from gpudesc.scan.rules.agreement.uses import SiteFinding, SliceUse
 from gpudesc.scan.values.affine.addresses import variable_of
 from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.swizzles import ATOMS
@@ -30,7 +30,7 @@ _ADDRESS_SPACE = 1 << 18
 class _Read:
     """Where the slices of each layout may start, in any stage and any warp."""
 
-    def __init__(self, tiles: Sequence[Tile]) -> None:
+    def __init__(self, tiles: Sequence[OperandTile]) -> None:
         self._constants: dict[Hashable, dict[int, set[int]]] = {}
         self._residues: dict[Hashable, set[int]] = {}
         for tile in tiles:
@@ -53,8 +53,8 @@ def _kind(footprint: Footprint) -> Hashable:
 
 
 def slice_faults(
-    extents: Sequence[Extent], starts: Starts, copied: set[Tile], evidence: Evidence, *, sees_every_slice: bool
-) -> Iterator[Fault]:
+    extents: Sequence[Extent], starts: Starts, copied: set[OperandTile], evidence: Evidence, *, sees_every_slice: bool
+) -> Iterator[SiteFinding]:
     """At most one for each tile, since one slip breaks several rules. `copied` are the tiles that TMA fills."""
     read = _Read([extent.tile for extent in extents])
     for extent in extents:
@@ -70,11 +70,11 @@ def slice_faults(
             yield fault
 
 
-def _fault(own: Slice, finding: Finding) -> Fault:
-    return Fault(own.spot, own.name, finding)
+def _fault(own: SliceUse, finding: Finding) -> SiteFinding:
+    return SiteFinding(own.site, own.name, finding)
 
 
-def _gap_after_atom(extent: Extent, read: _Read) -> Fault | None:
+def _gap_after_atom(extent: Extent, read: _Read) -> SiteFinding | None:
     """However atoms are ordered, one of the tile's follows the first."""
     first, pattern = extent.tile.slices[0], extent.tile.pattern
     footprint = pattern.footprint
@@ -103,7 +103,7 @@ def _gap_hint(footprint: Footprint, field: str) -> str:
     return f"Set {field} to {size}. Are the LBO and the SBO swapped?"
 
 
-def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> Fault | None:
+def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> SiteFinding | None:
     """Of the slices that lie side by side in a swizzled row, none before the last one is left out."""
     footprint, k_step = extent.tile.pattern.footprint, extent.tile.pattern.k_step
     if not (footprint.is_swizzled_k_major and k_step):
@@ -111,30 +111,30 @@ def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> Fault | None
     for step in extent.tile.steps:
         is_skip = k_step < step.size < footprint.atom.width and step.size % k_step == 0
         is_unread = is_skip and not read.may_start(footprint, step.before.start.offset(k_step))
-        if is_unread and evidence.shows(step.after.spot, GAP, step.is_taken):
+        if is_unread and evidence.shows(step.after.site, GAP, step.is_taken):
             message = f"{_moves(step)}, but a slice takes {k_step}, and no MMA reads the bytes in between"
             return _fault(step.after, GAP.warning(message, step_hint(step.size, k_step)))
     return None
 
 
 def _moves(step: Step) -> str:
-    since = "the trip before" if step.is_next_trip else f"the MMA {step.before.spot.place}"
+    since = "the trip before" if step.is_next_trip else f"the MMA {step.before.site.place}"
     move = f"steps {step.size} bytes" if step.size else "has not moved"
     return f"operand {step.after.name} {move} since {since}"
 
 
-def _step_fault(tile: Tile, is_copied: bool, is_placed: bool, evidence: Evidence) -> Fault | None:
+def _step_fault(tile: OperandTile, is_copied: bool, is_placed: bool, evidence: Evidence) -> SiteFinding | None:
     """A loop's next trip counts only for a tile in a variable. Otherwise the loop may be a sketch."""
     for step in tile.steps:
         if step.is_next_trip and not is_placed:
             continue
         finding = None if step.size == tile.pattern.k_step else _step_finding(tile, step, is_copied)
-        if finding and evidence.shows(step.after.spot, STEP, step.is_taken):
+        if finding and evidence.shows(step.after.site, STEP, step.is_taken):
             return _fault(step.after, finding)
     return None
 
 
-def _step_finding(tile: Tile, step: Step, is_copied: bool) -> Finding | None:
+def _step_finding(tile: OperandTile, step: Step, is_copied: bool) -> Finding | None:
     pattern, size, k_step = tile.pattern, step.size, tile.pattern.k_step
     while_partner = f", while {step.partner}" if step.partner else ""
     is_left_out = k_step is None or step.before.start.constant + k_step not in tile.uses_of_start
@@ -155,7 +155,7 @@ def _step_finding(tile: Tile, step: Step, is_copied: bool) -> Finding | None:
     return None
 
 
-def _should_move(tile: Tile, step: Step, is_copied: bool) -> bool:
+def _should_move(tile: OperandTile, step: Step, is_copied: bool) -> bool:
     """Whether an operand that stands still leaves the rest of its tile unread, rather than being meant for reuse."""
     pattern = tile.pattern
     if step.after.name == "b" and pattern.shape.mn <= _WIDEST_ONES and not is_copied:

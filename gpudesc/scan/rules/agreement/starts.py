@@ -16,7 +16,7 @@ from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
-from gpudesc.scan.rules.agreement.uses import Fault, Slice
+from gpudesc.scan.rules.agreement.uses import SiteFinding, SliceUse
 from gpudesc.scan.values.affine.addresses import lowest, others_keep, staged_values, variable_of
 from gpudesc.swizzles import LINE
 
@@ -39,15 +39,15 @@ class Starts:
         self._shifts: dict[tuple[PlacedVariable, int], set[int]] = {}
         self._extents = extents
 
-    def first_fault(self, extent: Extent) -> Fault | None:
+    def first_fault(self, extent: Extent) -> SiteFinding | None:
         first = extent.tile.slices[0]
         finding = self._off_period(first) or self._off_its_copy(extent)
-        return Fault(first.spot, first.name, finding) if finding else None
+        return SiteFinding(first.site, first.name, finding) if finding else None
 
-    def later_fault(self, extent: Extent) -> Fault | None:
+    def later_fault(self, extent: Extent) -> SiteFinding | None:
         for own in extent.tile.slices[1:]:
             if not own.is_faulty and (finding := self._off_period(own, extent.tile.slices[0])):
-                return Fault(own.spot, own.name, finding)
+                return SiteFinding(own.site, own.name, finding)
         return None
 
     def _shifts_in(self, variable: PlacedVariable, period: int) -> set[int]:
@@ -62,7 +62,7 @@ class Starts:
             self._shifts[variable, period] = {shift for shift in shifts if shift % LINE == 0} | {0}
         return self._shifts[variable, period]
 
-    def _off_period(self, own: Slice, first: Slice | None = None) -> Finding | None:
+    def _off_period(self, own: SliceUse, first: SliceUse | None = None) -> Finding | None:
         footprint = own.pattern.footprint
         period = footprint.atom.size
         if footprint.swizzle is Swizzle.NONE or own.pattern.has_base_offset or not others_keep(own.start, period):
@@ -81,8 +81,8 @@ class Starts:
                 return START.warning(f"{place}, {_misplaced(footprint, address)}", hint)
         return None
 
-    def _takes(self, own: Slice, address: int) -> bool:
-        return self._evidence.shows(own.spot, START, lambda visit: own.origin.at(visit) == address)
+    def _takes(self, own: SliceUse, address: int) -> bool:
+        return self._evidence.shows(own.site, START, lambda visit: own.origin.at(visit) == address)
 
     def _off_its_copy(self, extent: Extent) -> Finding | None:
         """A copy that writes a few rows away from where a tile starts, while no tile starts where it writes."""
@@ -105,7 +105,7 @@ class Starts:
                 side = "after" if distance > 0 else "before"
                 message = (
                     f"operand {first.name} starts {abs(distance)} bytes {side} where the copy "
-                    f"{load.copy.spot.place} writes, and no MMA starts there"
+                    f"{load.copy.site.place} writes, and no MMA starts there"
                 )
                 return START.warning(message, "Give both the same address.")
         return None
@@ -124,7 +124,7 @@ def _misplaced(footprint: Footprint, address: int) -> str | None:
     return None
 
 
-def _hint(own: Slice, first: Slice | None, variable: PlacedVariable, address: int) -> str:
+def _hint(own: SliceUse, first: SliceUse | None, variable: PlacedVariable, address: int) -> str:
     footprint = own.pattern.footprint
     period, width = footprint.atom.size, footprint.atom.width
     if address != lowest(own.start) and not _misplaced(footprint, lowest(own.start)):

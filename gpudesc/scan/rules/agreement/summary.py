@@ -6,26 +6,26 @@ from gpudesc.findings import Finding, Severity
 from gpudesc.scan.ir.sites import without_places
 from gpudesc.scan.memory_maps import MapNeed, MemoryMap, Steps
 from gpudesc.scan.rules.agreement.feeds import Transfer
-from gpudesc.scan.rules.agreement.kernel import Kernel
+from gpudesc.scan.rules.agreement.kernel import KernelModel
 from gpudesc.scan.rules.agreement.maps import MapKey
 from gpudesc.scan.rules.agreement.phases import Phase, together
 from gpudesc.scan.rules.agreement.regions import Marks, shared_buffers, tensor_buffers
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.transactions import least_bytes
-from gpudesc.scan.rules.agreement.uses import Fault
+from gpudesc.scan.rules.agreement.uses import SiteFinding
 from gpudesc.scan.values.affine.forms import Cause
 
 
-def memory_map(function: str, kernel: Kernel, faults: Iterable[Fault]) -> MemoryMap:
+def memory_map(function: str, kernel: KernelModel, faults: Iterable[SiteFinding]) -> MemoryMap:
     marks: dict[tuple[int, str], list[Finding]] = {}
     lines: dict[Finding, int] = {}
     firsts: dict[tuple[str, str], Finding] = {}
-    for spot, operand, repeat in faults:
+    for site, operand, repeat in faults:
         if repeat.severity is not Severity.NOTE:
             # Unrolling repeats a slip, and the first stands for all.
             finding = firsts.setdefault((repeat.rule, without_places(repeat.message)), repeat)
-            marks.setdefault((spot.number, operand), []).append(finding)
-            lines.setdefault(finding, spot.line)
+            marks.setdefault((site.number, operand), []).append(finding)
+            lines.setdefault(finding, site.line)
     return MemoryMap(
         function=function,
         buffers=(*shared_buffers(kernel, marks), *tensor_buffers(kernel, marks)),
@@ -44,7 +44,7 @@ def _moves(extent: Extent) -> bool:
 def _steps(extent: Extent) -> Steps:
     """Where a short loop walks along K, its later trips follow the first, on the same lines."""
     slices = extent.tile.slices
-    lines = [each.spot.line for each in slices]
+    lines = [each.site.line for each in slices]
     offsets = [each.start.constant - extent.start.constant for each in slices]
     trips = [trip for trip in extent.trips for _ in slices]
     stages = extent.stages[0] if extent.stages else None
@@ -57,19 +57,19 @@ def _steps(extent: Extent) -> Steps:
     )
 
 
-def _map_needs(kernel: Kernel, marks: Marks) -> Iterator[MapNeed]:
+def _map_needs(kernel: KernelModel, marks: Marks) -> Iterator[MapNeed]:
     """Of all that is found for one map, the surest. A tile with a fault says nothing about its map."""
-    exact = {load.copy.spot.number: size for phase in kernel.phases.phases for load, size in _box_sizes(phase, kernel)}
+    exact = {load.copy.site.number: size for phase in kernel.phases.phases for load, size in _box_sizes(phase, kernel)}
     needs: dict[MapKey, MapNeed] = {}
     tiles = (extent.tile for extent in kernel.extents)
-    faulty = {tile for tile in tiles if any((each.spot.number, each.name) in marks for each in tile.slices)}
+    faulty = {tile for tile in tiles if any((each.site.number, each.name) in marks for each in tile.slices)}
     for load in kernel.feeds.loads:
         feed = kernel.feeds.of(load)
         keys = kernel.maps.open_keys(load.copy.tensor_map) if load.copy.tensor_map else []
         if not (feed and keys) or feed.extent.tile in faulty:
             continue
         (name, offset), *by_index = keys
-        footprint, size = feed.extent.tile.pattern.footprint, exact.get(load.copy.spot.number)
+        footprint, size = feed.extent.tile.pattern.footprint, exact.get(load.copy.site.number)
         is_whole_box = load.runs_once and load.copy.multicast_mask is None
         need = MapNeed(
             parameter=str(name),
@@ -85,7 +85,7 @@ def _map_needs(kernel: Kernel, marks: Marks) -> Iterator[MapNeed]:
     yield from sorted(needs.values(), key=lambda need: (need.index or 0, need.offset))
 
 
-def _box_sizes(phase: Phase, kernel: Kernel) -> Iterator[tuple[Transfer, int]]:
+def _box_sizes(phase: Phase, kernel: KernelModel) -> Iterator[tuple[Transfer, int]]:
     """The expected bytes settle the sizes if the MMAs read them all, or if only one is not known."""
     expected = phase.expectations[0].amount.value
     if len(phase.expectations) > 1 or not expected or phase.is_split or phase.is_joined != (phase.senders == 2):

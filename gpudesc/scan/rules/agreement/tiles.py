@@ -9,7 +9,7 @@ import attrs
 
 from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.storage import CHUNK
-from gpudesc.scan.rules.agreement.uses import Mma, Slice
+from gpudesc.scan.rules.agreement.uses import MmaUse, SliceUse
 from gpudesc.scan.values.affine.addresses import Stages, staged_values, stages_of
 from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 
@@ -23,8 +23,8 @@ _REACH = 1 << 19
 class Step(NamedTuple):
     """From one slice to the next. `partner` tells how the MMA's other operand moves, if that goes on along K."""
 
-    before: Slice
-    after: Slice
+    before: SliceUse
+    after: SliceUse
     size: int
     partner: str | None
     has_new_registers: bool
@@ -32,18 +32,18 @@ class Step(NamedTuple):
 
     def is_taken(self, visit: "Visit") -> bool:
         """Whether, at a visit to the later MMA, the earlier one has just read the slice that lies `size` back."""
-        earlier = self.before.spot.latest_before(self.after.spot, visit)
+        earlier = self.before.site.latest_before(self.after.site, visit)
         return earlier is not None and self.after.origin.at(visit) - self.before.origin.at(earlier) == self.size
 
 
 @attrs.define(eq=False, slots=False)
-class Tile:
+class OperandTile:
     """The slices that successive MMAs into one accumulator read of one operand, at known distances from each other.
 
     `partner` tells the first MMA's other operand. Tiles with the same one are parts of a tile that is cut along M or N.
     """
 
-    slices: list[Slice]
+    slices: list[SliceUse]
     partner: Hashable
     steps: list[Step] = attrs.Factory(list)
 
@@ -75,14 +75,14 @@ class Extent(NamedTuple):
     `offsets` are those of the slices, and `trips` those by which a short loop moves them all.
     """
 
-    tile: Tile
+    tile: OperandTile
     start: Affine
     offsets: Sequence[int]
     trips: Sequence[int]
     chunks: int
 
     @classmethod
-    def of(cls, tile: Tile) -> "Extent":
+    def of(cls, tile: OperandTile) -> "Extent":
         offsets = list(dict.fromkeys(each.start.constant for each in tile.slices))
         first, terms = min(offsets), tile.slices[0].start.terms
         offsets = [offset - first for offset in offsets]
@@ -129,18 +129,18 @@ def _is_short_loop(unknown: Unknown) -> bool:
     return unknown.cause is Cause.TRIP and unknown.root.has_few_values
 
 
-def tiles_of(mmas: Sequence[Mma]) -> list[Tile]:
-    tiles: list[Tile] = []
+def tiles_of(mmas: Sequence[MmaUse]) -> list[OperandTile]:
+    tiles: list[OperandTile] = []
     for chain in _chains(mmas):
         tiles += _tiles_in(chain, "a")
         tiles += _tiles_in(chain, "b")
-    return sorted(tiles, key=lambda tile: tile.slices[0].spot.number)
+    return sorted(tiles, key=lambda tile: tile.slices[0].site.number)
 
 
-def _chains(mmas: Sequence[Mma]) -> list[list[Mma]]:
+def _chains(mmas: Sequence[MmaUse]) -> list[list[MmaUse]]:
     """The MMAs that follow each other into one accumulator, with operands of the same layouts."""
-    chains: list[list[Mma]] = []
-    latest: dict[Hashable, list[Mma]] = {}
+    chains: list[list[MmaUse]] = []
+    latest: dict[Hashable, list[MmaUse]] = {}
     for mma in mmas:
         chain = latest.get(mma.accumulator)
         if chain is None or mma.overwrites or mma.accumulator is None or _layouts(mma) != _layouts(chain[-1]):
@@ -150,21 +150,21 @@ def _chains(mmas: Sequence[Mma]) -> list[list[Mma]]:
     return chains
 
 
-def _layouts(mma: Mma) -> tuple[Pattern | None, Pattern | None]:
+def _layouts(mma: MmaUse) -> tuple[Pattern | None, Pattern | None]:
     return mma.a and mma.a.pattern, mma.b and mma.b.pattern
 
 
-def _slice(mma: Mma, name: str) -> Slice | None:
+def _slice(mma: MmaUse, name: str) -> SliceUse | None:
     return mma.a if name == "a" else mma.b
 
 
-def _other_operand(mma: Mma, name: str) -> Hashable:
+def _other_operand(mma: MmaUse, name: str) -> Hashable:
     if other := mma.b if name == "a" else mma.a:
         return other.start
     return mma.a_in_tmem.address if mma.a_in_tmem else mma.a_register
 
 
-def _tiles_in(chain: Sequence[Mma], name: str) -> Iterator[Tile]:
+def _tiles_in(chain: Sequence[MmaUse], name: str) -> Iterator[OperandTile]:
     tile, first, before = None, chain[0], chain[0]
     for mma in chain:
         if not (own := _slice(mma, name)):
@@ -179,13 +179,13 @@ def _tiles_in(chain: Sequence[Mma], name: str) -> Iterator[Tile]:
         else:
             if tile:
                 yield _with_next_trip(tile, first, before)
-            tile, first = Tile([own], _other_operand(mma, name)), mma
+            tile, first = OperandTile([own], _other_operand(mma, name)), mma
         before = mma
     if tile:
         yield _with_next_trip(tile, first, before)
 
 
-def _step(before: Mma, after: Mma, name: str) -> Step | None:
+def _step(before: MmaUse, after: MmaUse, name: str) -> Step | None:
     old, new = _slice(before, name), _slice(after, name)
     if not (old and new) or old.start.terms != new.start.terms:
         return None
@@ -193,7 +193,7 @@ def _step(before: Mma, after: Mma, name: str) -> Step | None:
     return Step(old, new, new.start.constant - old.start.constant, _partner(before, after, name), has_new_registers)
 
 
-def _partner(before: Mma, after: Mma, name: str) -> str | None:
+def _partner(before: MmaUse, after: MmaUse, name: str) -> str | None:
     other = "b" if name == "a" else "a"
     old, new = _slice(before, other), _slice(after, other)
     if old and new:
@@ -205,7 +205,7 @@ def _partner(before: Mma, after: Mma, name: str) -> str | None:
     return None
 
 
-def _with_next_trip(tile: Tile, first: Mma, last: Mma) -> Tile:
+def _with_next_trip(tile: OperandTile, first: MmaUse, last: MmaUse) -> OperandTile:
     """In a loop that counts its way along, the last MMA is followed by the first one's next trip."""
     starts = [each.start for each in (first.a, first.b) if each]
     counters = {unknown.root for start in starts for unknown, _ in start.terms if unknown.cause is Cause.TRIP}
@@ -219,7 +219,7 @@ def _with_next_trip(tile: Tile, first: Mma, last: Mma) -> Tile:
     return tile
 
 
-def _on_trip(mma: Mma, counter: Unknown, trip: int) -> Mma:
+def _on_trip(mma: MmaUse, counter: Unknown, trip: int) -> MmaUse:
     a, b = (each and each._replace(start=each.start.at(counter, trip)) for each in (mma.a, mma.b))
     a_in_tmem = mma.a_in_tmem and mma.a_in_tmem._replace(address=mma.a_in_tmem.address.at(counter, trip))
     return mma._replace(a=a, b=b, a_in_tmem=a_in_tmem)

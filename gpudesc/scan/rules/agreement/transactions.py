@@ -8,23 +8,23 @@ from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Feed, Feeds, Transfer
 from gpudesc.scan.rules.agreement.phases import MOST_COMPARED, Phase, Phases, together
-from gpudesc.scan.rules.agreement.uses import Fault, Uses, places
+from gpudesc.scan.rules.agreement.uses import SiteFinding, Uses, places
 from gpudesc.scan.values.affine.addresses import is_stepping, lowest, may_meet, stages_of, variable_of
 from gpudesc.scan.values.affine.forms import RINGS, Affine, Terms
 
-BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
-OVERLAP = rule(
+EXPECTED_BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
+COPY_OVERLAP = rule(
     "copy.overlap", "9.7.10.28", "The copies of one phase, and the stages of one copy, write different bytes"
 )
 
 
 def transaction_faults(
     phases: Phases, uses: Uses, feeds: Feeds, layout: SharedLayout, evidence: Evidence
-) -> Iterator[Fault]:
-    paired = {each.spot.number for phase in phases.phases if phase.most_runs for each in phase.expectations}
+) -> Iterator[SiteFinding]:
+    paired = {each.site.number for phase in phases.phases if phase.most_runs for each in phase.expectations}
     for expectation in uses.expectations:
-        if expectation.spot.number not in paired and not uses.other_completions:
-            evidence.abstain(expectation.spot, BYTES)
+        if expectation.site.number not in paired and not uses.other_completions:
+            evidence.abstain(expectation.site, EXPECTED_BYTES)
     sees_every_expect = not any("expect" in opcode for opcode in uses.unread)
     short = _shortfalls(phases, feeds, layout) if sees_every_expect else []
     # Which copies go with which expect_tx is guessed from their order. Too few bytes in one phase of an mbarrier and
@@ -33,11 +33,11 @@ def transaction_faults(
     in_doubt = {barrier for barrier, same in sides.items() if len(same) > 1 and _adds_up(same, feeds)}
     for phase, finding in short:
         if phase.barrier not in in_doubt:
-            yield Fault(phase.expectations[0].spot, "mbarrier", finding)
+            yield SiteFinding(phase.expectations[0].site, "mbarrier", finding)
     for phase in phases.phases:
         excess = None if phase.barrier in in_doubt else _too_many(phase, feeds, uses.other_completions, layout)
         if excess and (phase.is_split or not _meets(phase.barrier, phases.stray_copies, layout)):
-            yield Fault(phase.expectations[0].spot, "mbarrier", excess)
+            yield SiteFinding(phase.expectations[0].site, "mbarrier", excess)
         if overlap := _overlap(phase):
             yield overlap
 
@@ -53,7 +53,7 @@ def _meets(barrier: Affine, others: Iterable[Affine], layout: SharedLayout) -> b
 
 
 def _copies(loads: Sequence[Transfer]) -> str:
-    return f"the {'copy' if len(loads) == 1 else 'copies'} {places(load.copy.spot for load in loads)}"
+    return f"the {'copy' if len(loads) == 1 else 'copies'} {places(load.copy.site for load in loads)}"
 
 
 # Too few bytes expected
@@ -125,7 +125,7 @@ def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
         has_a_size = any(load.reported == least_bytes(load, phase, feeds) for load in loads)
         gets, fix = f"{'gets at least' if has_a_size else 'the MMAs read'} {brought}", f"Expect at least {brought}."
     smaller_boxes = _smaller_boxes(loads, feeds, (brought - expected) // phase.senders)
-    report = BYTES.error if is_exact and phase.is_one_block else BYTES.warning
+    report = EXPECTED_BYTES.error if is_exact and phase.is_one_block else EXPECTED_BYTES.warning
     message = f"the mbarrier expects {expected} bytes, but {gets} from {copies}"
     return report(message, smaller_boxes or f"{fix} With less, the wait can end before the data is there.")
 
@@ -177,8 +177,8 @@ def _too_many(
     danger = "With more, the wait never ends."
     if not is_exact:
         message = f"the mbarrier expects {expected} bytes, but there is room for only {brought} from {_copies(loads)}"
-        return BYTES.warning(message, f"Expect at most {brought}. {danger}")
-    report = BYTES.error if phase.is_one_block and not has_unseen_bytes else BYTES.warning
+        return EXPECTED_BYTES.warning(message, f"Expect at most {brought}. {danger}")
+    report = EXPECTED_BYTES.error if phase.is_one_block and not has_unseen_bytes else EXPECTED_BYTES.warning
     message = f"the mbarrier expects {expected} bytes, but gets only {brought} from {_copies(loads)}"
     return report(message, f"Expect {brought}. {danger}")
 
@@ -219,7 +219,7 @@ def _stepping_terms(load: Transfer) -> Terms:
     return tuple([term for term in load.copy.address.terms if is_stepping(term[0])])
 
 
-def _overlap(phase: Phase) -> Fault | None:
+def _overlap(phase: Phase) -> SiteFinding | None:
     for load in phase.loads:
         if load.size and load.part_step and load.size > load.part_step:
             return _overlap_fault(load, load.size, load.part_step)
@@ -234,16 +234,16 @@ def _overlap(phase: Phase) -> Fault | None:
     return None
 
 
-def _overlap_fault(load: Transfer, size: int, room: int) -> Fault:
+def _overlap_fault(load: Transfer, size: int, room: int) -> SiteFinding:
     message = f"the copy writes {size} bytes, but the next copy or stage begins {room} bytes on"
     box = f"Is the box of {load.tensor_map.name} too large? " if load.tensor_map else ""
-    return Fault(load.copy.spot, "dst", OVERLAP.warning(message, f"{box}Leave {size} bytes for each."))
+    return SiteFinding(load.copy.site, "dst", COPY_OVERLAP.warning(message, f"{box}Leave {size} bytes for each."))
 
 
 # None at all
 
 
-def unexpected_faults(phases: Phases, uses: Uses, layout: SharedLayout) -> Iterator[Fault]:
+def unexpected_faults(phases: Phases, uses: Uses, layout: SharedLayout) -> Iterator[SiteFinding]:
     """In a whole kernel: the copies on an mbarrier that the kernel sets up, but on which it never expects a byte."""
     if any("expect" in opcode for opcode in uses.unread) or not uses.barriers:
         return
@@ -251,5 +251,5 @@ def unexpected_faults(phases: Phases, uses: Uses, layout: SharedLayout) -> Itera
     for barrier, loads in phases.stray_copies.items():
         if variable_of(barrier, layout) and not _meets(barrier, expecting, layout):
             message = "the copy completes on an mbarrier that has no expect_tx anywhere in the kernel"
-            finding = BYTES.error(message, "Arrive on it with mbarrier.arrive.expect_tx.")
-            yield from (Fault(load.copy.spot, "mbarrier", finding) for load in loads)
+            finding = EXPECTED_BYTES.error(message, "Arrive on it with mbarrier.arrive.expect_tx.")
+            yield from (SiteFinding(load.copy.site, "mbarrier", finding) for load in loads)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _PLACES_NAMED = 4
 
 
-class Spot(NamedTuple):
+class SiteRef(NamedTuple):
     """An instruction. `number` counts the function's sites, and the rest is as in `Site`."""
 
     number: int
@@ -40,20 +40,20 @@ class Spot(NamedTuple):
     def place(self) -> str:
         return place_of(self.line, self.offset)
 
-    def latest_before(self, later: "Spot", visit: "Visit") -> "Visit | None":
+    def latest_before(self, later: "SiteRef", visit: "Visit") -> "Visit | None":
         """The last time that this instruction ran before a visit to another."""
         return visit.latest(self, may_share_block=self.number < later.number)
 
-    def follows(self, others: "Iterable[Spot]") -> "Claim":
+    def follows(self, others: "Iterable[SiteRef]") -> "Claim":
         """The claim that a thread has run all of some other instructions before this one."""
         earlier = list(others)
         return lambda visit: all(other.latest_before(self, visit) for other in earlier)
 
-    def implies(self, other: "Spot") -> bool:
+    def implies(self, other: "SiteRef") -> bool:
         """Whether each thread that runs this instruction meets the conditions of another too."""
         return set(answers_in(other.conditions())) <= set(answers_in(self.conditions()))
 
-    def excludes(self, other: "Spot") -> bool:
+    def excludes(self, other: "SiteRef") -> bool:
         """Whether the two lie on branches of which only one is taken."""
         mine, theirs = dict(answers_in(self.conditions())), dict(answers_in(other.conditions()))
         if any(theirs.get(question, answer) != answer for question, answer in mine.items()):
@@ -62,9 +62,9 @@ class Spot(NamedTuple):
         return any(their_cases.get(chooser, case) is not case for chooser, case in my_cases.items())
 
 
-def places(spots: Iterable[Spot]) -> str:
+def places(sites: Iterable[SiteRef]) -> str:
     """Such as "on lines 7 and 9"."""
-    first, *others = dict.fromkeys(spot.place for spot in spots)
+    first, *others = dict.fromkeys(site.place for site in sites)
     if not others:
         return first
     words, _, number = first.rpartition(" ")
@@ -80,10 +80,10 @@ def _cases(answers: dict[Hashable, bool]) -> dict[Node, Node]:
     return {test[1]: test[2] for test in tests if test[0] is Op.EQ}
 
 
-class Fault(NamedTuple):
+class SiteFinding(NamedTuple):
     """A finding, and the operand whose memory a picture marks for it."""
 
-    spot: Spot
+    site: SiteRef
     operand: str
     finding: Finding
 
@@ -99,10 +99,10 @@ class AddressNode(NamedTuple):
         return visit.value(self.node) % (1 << self.bits) * self.unit
 
 
-class Slice(NamedTuple):
+class SliceUse(NamedTuple):
     """What one MMA reads of A or B. If it `is_faulty`, the descriptor has a finding by itself."""
 
-    spot: Spot
+    site: SiteRef
     name: str
     start: Affine
     pattern: Pattern
@@ -113,7 +113,7 @@ class Slice(NamedTuple):
 class TmemUse(NamedTuple):
     """`lanes` are those at which an MMA's operand may start, and is empty for any other."""
 
-    spot: Spot
+    site: SiteRef
     name: str
     address: Affine
     extent: TmemExtent
@@ -122,25 +122,25 @@ class TmemUse(NamedTuple):
     origin: AddressNode
 
 
-class Mma(NamedTuple):
+class MmaUse(NamedTuple):
     """A is a slice, lies in tensor memory, or lies in the registers of which `a_register` is the first."""
 
-    spot: Spot
+    site: SiteRef
     accumulator: Hashable
     overwrites: bool
-    a: Slice | None
-    b: Slice | None
+    a: SliceUse | None
+    b: SliceUse | None
     a_in_tmem: TmemUse | None
     a_register: Hashable
 
 
-class Copy(NamedTuple):
+class CopyUse(NamedTuple):
     """`name` is the operand that lies in shared memory at `address`.
 
     A copy has a `size` or a `tensor_map`. It `is_remote` if its mbarrier is named by way of another CTA.
     """
 
-    spot: Spot
+    site: SiteRef
     form: Form
     name: str
     address: Affine
@@ -163,7 +163,7 @@ class Copy(NamedTuple):
 class MapUse(NamedTuple):
     """A load, prefetch, store or reduce through a tensor map. Its operand `name`, if any, lies at `address`."""
 
-    spot: Spot
+    site: SiteRef
     draft: Draft
     tensor_map: Affine
     first_coordinate: Callable[[], Affine]
@@ -174,7 +174,7 @@ class MapUse(NamedTuple):
 class Count(NamedTuple):
     """An expect_tx of bytes, an mbarrier's init, or an alloc or dealloc of columns."""
 
-    spot: Spot
+    site: SiteRef
     address: Affine
     amount: Affine
     is_remote: bool = False
@@ -184,14 +184,14 @@ class Count(NamedTuple):
 class Multicast(NamedTuple):
     """The mask of CTAs that a copy, a commit or an mbarrier operation goes to."""
 
-    spot: Spot
+    site: SiteRef
     mask: Affine
 
 
 class MapEdit(NamedTuple):
     """A tensormap.replace of a `field` and its index; or, with a `source`, the copy of a whole map."""
 
-    spot: Spot
+    site: SiteRef
     address: Affine
     field: tuple[str, int] | None = None
     value: int | None = None
@@ -208,8 +208,8 @@ _COMPARED_LISTS = (
 class Uses:
     """Each list is in the order of the text. Addresses in shared memory have no rank."""
 
-    mmas: list[Mma] = attrs.Factory(list)
-    copies: list[Copy] = attrs.Factory(list)
+    mmas: list[MmaUse] = attrs.Factory(list)
+    copies: list[CopyUse] = attrs.Factory(list)
     expectations: list[Count] = attrs.Factory(list)
     barriers: list[Count] = attrs.Factory(list)
     allocations: list[Count] = attrs.Factory(list)
@@ -218,7 +218,7 @@ class Uses:
     map_edits: list[MapEdit] = attrs.Factory(list)
     map_uses: list[MapUse] = attrs.Factory(list)
     multicast_masks: list[Multicast] = attrs.Factory(list)
-    relinquishes: list[Spot] = attrs.Factory(list)
+    relinquishes: list[SiteRef] = attrs.Factory(list)
     # The mbarriers on which something other than a copy completes bytes. None stands for one that is not known.
     other_completions: list[Affine | None] = attrs.Factory(list)
     # The beginnings of the opcodes that were seen but not understood, where that matters.
@@ -226,13 +226,13 @@ class Uses:
     has_commit: bool = False
     has_unknown_slices: bool = False
 
-    def spots(self) -> Iterator[Spot]:
+    def sites(self) -> Iterator[SiteRef]:
         """The instructions that `without` can leave out."""
         for name in _COMPARED_LISTS:
-            yield from (use.spot for use in getattr(self, name))
+            yield from (use.site for use in getattr(self, name))
 
     def without(self, blocks: Collection[int]) -> "Uses":
         kept: dict[str, Any] = {
-            name: [use for use in getattr(self, name) if use.spot.block not in blocks] for name in _COMPARED_LISTS
+            name: [use for use in getattr(self, name) if use.site.block not in blocks] for name in _COMPARED_LISTS
         }
         return attrs.evolve(self, **kept)

@@ -10,11 +10,11 @@ from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site
 from gpudesc.scan.memory_maps import MemoryMap
 from gpudesc.scan.results import Instruction
-from gpudesc.scan.rules.agreement.kernel import Kernel
+from gpudesc.scan.rules.agreement.kernel import KernelModel
 from gpudesc.scan.rules.agreement.maps import MapKey, spelled_key
 from gpudesc.scan.rules.agreement.recorder import Recorder
 from gpudesc.scan.rules.agreement.summary import memory_map
-from gpudesc.scan.rules.agreement.uses import Fault, Spot
+from gpudesc.scan.rules.agreement.uses import SiteFinding, SiteRef
 from gpudesc.scan.rules.checks.instruction import InstructionChecker, settled_site
 from gpudesc.scan.rules.checks.kernel import KernelChecker
 from gpudesc.scan.settings import Settings
@@ -45,7 +45,7 @@ class Checker:
             unwitnessed.update((site.line, rule) for rule in verdict.unwitnessed)
             if instruction:
                 by_number[number] = instruction
-        kernel = Kernel(function, recorder.uses, facts, self._maps)
+        kernel = KernelModel(function, recorder.uses, facts, self._maps)
         faults = [fault for fault in kernel.faults() if fault.finding.rule not in self._ignored]
         kernel.evidence.unchecked = {
             each for each in kernel.evidence.unchecked | unwitnessed if each[1] not in self._ignored
@@ -62,29 +62,29 @@ class Checker:
             self.memory.append(memory)
         self._note_unused_maps(function, kernel)
 
-    def _note_unused_maps(self, function: Function, kernel: Kernel) -> None:
+    def _note_unused_maps(self, function: Function, kernel: KernelModel) -> None:
         parameters = {*function.parameters, *range(len(function.parameters))}
         unused = [key for key in self._maps if key[0] in parameters and key not in kernel.maps.used]
         self.matched_maps.update(unused, kernel.maps.used)
-        spot = next((copy.spot for copy in kernel.uses.copies if copy.tensor_map), None)
-        if spot and unused and COPY.name not in self._ignored:
+        ref = next((copy.site for copy in kernel.uses.copies if copy.tensor_map), None)
+        if ref and unused and COPY.name not in self._ignored:
             names = one_of(map(spelled_key, unused), "and")
             note = COPY.note(
                 f"no copy is seen to go through the map given for parameter {names}, so it was not compared"
             )
-            self.kernels.append(self._record(spot, "kernel", function, (note,)))
+            self.kernels.append(self._record(ref, "kernel", function, (note,)))
 
-    def _add(self, fault: Fault, function: Function, by_number: dict[int, Instruction]) -> None:
+    def _add(self, fault: SiteFinding, function: Function, by_number: dict[int, Instruction]) -> None:
         """A misalignment that the instruction shows by itself gives way to this one, which knows the address."""
-        spot, finding = fault.spot, fault.finding
-        instruction = by_number.get(spot.number) or self._record(spot, spot.family, function, ())
+        ref, finding = fault.site, fault.finding
+        instruction = by_number.get(ref.number) or self._record(ref, ref.family, function, ())
         replaces = finding.rule == ALIGNMENT.name and finding.severity is Severity.ERROR
         kept = [
             own
             for own in instruction.findings
             if not (replaces and own.rule == finding.rule and operand_of(own) == fault.operand)
         ]
-        by_number[spot.number] = attrs.evolve(instruction, findings=(*kept, finding))
+        by_number[ref.number] = attrs.evolve(instruction, findings=(*kept, finding))
 
     def _place(self, finding: Finding, site: Site, function: Function, found: list[Instruction]) -> None:
         """A finding goes on the next listed tcgen05 instruction, or the last, where programs look for it."""
@@ -96,7 +96,7 @@ class Checker:
             self.kernels.append(self._record(site, "kernel", function, (finding,)))
 
     def _record(
-        self, where: Site | Spot, family: str, function: Function, findings: tuple[Finding, ...]
+        self, where: Site | SiteRef, family: str, function: Function, findings: tuple[Finding, ...]
     ) -> Instruction:
         return Instruction(
             file=self._file,

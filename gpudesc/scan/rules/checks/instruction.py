@@ -31,7 +31,7 @@ _FAMILY_FEATURES = {
     "tensor-copy": targets.BULK_COPY,
     "bulk-copy": targets.BULK_COPY,
 }
-_PLACES = ("dst", "src", "mbarrier", "tensor_map")
+_ADDRESS_OPERANDS = ("dst", "src", "mbarrier", "tensor_map")
 _MMAS = ("wgmma", "tcgen05.mma")
 # Keeps those of a node's values that count.
 _Sift = Callable[[Node, ValueSet], ValueSet]
@@ -115,7 +115,7 @@ class InstructionChecker:
         settled = {
             node: facts.plain_values(node, roles[name])
             for name, node in site.lifted.operands.items()
-            if name in roles and (roles[name].holds or name in _PLACES)
+            if name in roles and (roles[name].holds or name in _ADDRESS_OPERANDS)
         }
 
         def sound_values(node: Node) -> ValueSet:
