@@ -29,13 +29,15 @@ class Finding:
     hint: str | None = None
     # Set by `about` and read by `operand_of`.
     _operand: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False, alias="operand")
+    # Set by `naming` and read by `gist_of`.
+    _gist: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False, alias="gist")
 
     def __getstate__(self) -> dict[str, object]:
         return attrs.asdict(self, recurse=False)
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        """A pickle from before a finding knew its operand lacks it."""
-        for name, value in {"_operand": None, **state}.items():
+        """An older pickle lacks the private fields."""
+        for name, value in {"_operand": None, "_gist": None, **state}.items():
             object.__setattr__(self, name, value)
 
     def __str__(self) -> str:
@@ -128,6 +130,19 @@ def about(operand: str, finding: Finding) -> Finding:
 def operand_of(finding: Finding) -> str | None:
     """The operand whose value a finding is about, if it is about one."""
     return finding._operand  # noqa: SLF001
+
+
+def naming(finding: Finding, *places: str) -> Finding:
+    """The finding, marked as having a message in which these phrases give the places of other instructions."""
+    gist = gist_of(finding)
+    for place in places:
+        gist = gist.replace(place, "...")
+    return attrs.evolve(finding, gist=gist)
+
+
+def gist_of(finding: Finding) -> str:
+    """The message without the places that it names. An unrolled loop repeats a mistake with the same gist."""
+    return finding._gist or finding.message  # noqa: SLF001
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:

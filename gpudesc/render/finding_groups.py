@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpudesc.descriptors.reading import brief_summary
-from gpudesc.findings import Finding
+from gpudesc.findings import Finding, gist_of
 from gpudesc.geometry.storage import CAPACITY
 from gpudesc.scan import Instruction, Report
-from gpudesc.scan.ir.sites import without_places
 from gpudesc.scan.sources import users_source
 
 _PLACES_LISTED = 4
@@ -113,9 +112,7 @@ def grouped(report: Report) -> Iterable[Group]:
     for instruction in (*report.instructions, *report.kernels):
         for index, finding in enumerate(instruction.findings):
             # The byte at which an operand ends moves with each slice's start, but the fault is one.
-            what = (
-                (index, description(instruction)) if finding.rule == CAPACITY.name else without_places(finding.message)
-            )
+            what = (index, description(instruction)) if finding.rule == CAPACITY.name else gist_of(finding)
             # One text may hold a kernel both as PTX and as a listing, whose places are lines and offsets.
             is_in_listing = instruction.offset is not None and not instruction.part
             key = instruction.function, is_in_listing, finding.rule, finding.severity, what

@@ -11,7 +11,6 @@ import attrs
 
 from gpudesc.findings import Finding, unreadable
 from gpudesc.phrases import quote
-from gpudesc.scan.ir.sites import without_places
 from gpudesc.scan.results import Instruction, Report
 from gpudesc.syntax.text import to_text
 
@@ -19,6 +18,8 @@ FORMAT, VERSION = "gpudesc-baseline", 1
 
 _SIZE_LIMIT = 64 << 20
 _WRITE_AGAIN = "Write a new one with --write-baseline."
+# Version 1 stores each message with "..." for the lines or offsets that it names.
+_PLACES = re.compile(r"\b(?:lines? \d++|offsets? 0x[\da-f]++)(?:(?:, | and )(?:0x[\da-f]++|\d++)(?: more)?)*")
 # nvcc names an anonymous namespace after a hash of the file's path and text. The number is the name's length.
 _PRIVATE_NAMESPACE = re.compile(r"(?<!\d)(\d{1,4})(?=_GLOBAL__N_|_INTERNAL_)")
 
@@ -34,7 +35,7 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, instruction: Instruction, finding: Finding) -> "Identity":
-        message = _without_hashes(without_places(finding.message))
+        message = _without_hashes(_PLACES.sub("...", finding.message))
         file, function = PurePath(instruction.file).name, _without_hashes(instruction.function)
         return cls(file, function, finding.rule, finding.severity.value, message)
 

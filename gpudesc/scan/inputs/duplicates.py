@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import attrs
 
-from gpudesc.findings import Severity
+from gpudesc.findings import Severity, gist_of
 from gpudesc.scan.inputs.outcomes import Artifact, Outcome, layout_words
-from gpudesc.scan.ir.sites import without_places
 from gpudesc.scan.results import Instruction, Report
 
 
@@ -35,7 +34,7 @@ class _KernelSummary(NamedTuple):
 def _summarised(artifact: Artifact, instructions: Sequence[Instruction]) -> _KernelSummary:
     troubles, results = Counter[Hashable](), []
     for each in instructions:
-        findings = [(found.severity, found.rule, without_places(found.message)) for found in each.findings]
+        findings = [(found.severity, found.rule, gist_of(found)) for found in each.findings]
         for trouble in (*(found for found in findings if found[0] is not Severity.NOTE), *each.unknown):
             # Unrolling repeats a line of source, so that counts once.
             key = trouble, each.source, each.inlined_at

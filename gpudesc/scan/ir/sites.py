@@ -1,7 +1,6 @@
 """An instruction of interest in a kernel: its draft, and a node for each operand whose value some rule needs."""
 
 import contextlib
-import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,30 +13,14 @@ from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
 from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
 from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
 from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.model.family import Family
 from gpudesc.scan.ir.nodes import Node
 
-# The families of which a report lists every instruction, by how their opcodes and intrinsics begin.
-_LISTED = {
-    "tcgen05.mma": "tcgen05.mma",
-    "tcgen05.cp": "tcgen05.cp",
-    "wgmma.mma_async": "wgmma",
-    "cp.async.bulk.commit": None,
-    "cp.async.bulk.wait": None,
-    "cp.async.bulk.tensor": "tensor-copy",
-    "cp.async.bulk.prefetch.tensor": "tensor-copy",
-    "cp.reduce.async.bulk.tensor": "tensor-copy",
-    "cp.async.bulk.": "bulk-copy",
-    "cp.reduce.async.bulk.": "bulk-copy",
-}
 # Instructions that are not modelled, but that bear on those which are.
 MAP_COPY = "tensormap.cp_fenceproxy"
 # In PTX, whatever completes bytes on an mbarrier says complete_tx. These are for the names of LLVM, which do not.
 _COMPLETING = ("st.async", "red.async", "clusterlaunchcontrol.try_cancel", "fabric.", "cp.async.bulk.", "cp.reduce.")
-_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *_COMPLETING, *_LISTED)
-# Whatever a new modifier of these may mean, their descriptors are still descriptors.
-_KEEP_THEIR_DESCRIPTORS = ("wgmma", "tcgen05.cp")
-
-_PLACES = re.compile(r"\b(?:lines? \d++|offsets? 0x[\da-f]++)(?:(?:, | and )(?:0x[\da-f]++|\d++)(?: more)?)*")
+_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *_COMPLETING)
 
 # Gives the node of this width for the text of an operand, at the instruction.
 NodeOf = Callable[[str, int], Node]
@@ -86,14 +69,13 @@ def place_of(line: int, offset: int | None) -> str:
     return f"on line {line}" if offset is None else f"at offset {offset:#x}"
 
 
-def without_places(message: str) -> str:
-    """What a message says wherever its instructions lie."""
-    return _PLACES.sub("...", message)
+def likely_family(opcode: str) -> Family | None:
+    """The family that best fits a PTX opcode or an LLVM intrinsic which could not be read."""
+    return family_of_opcode(opcode.removeprefix(PREFIX).replace(".group", "_group"))
 
 
-def listed_family(opcode: str) -> str | None:
-    name = opcode.removeprefix(PREFIX)
-    return next((family for beginning, family in _LISTED.items() if name.startswith(beginning)), None)
+def is_tcgen05(opcode: str) -> bool:
+    return "tcgen05" in opcode
 
 
 def is_of_interest(opcode: str) -> bool:
@@ -110,12 +92,18 @@ def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> L
         return with_nodes(read_instruction(opcode, operands), node_of)
     except InputError as error:
         reason = error.findings[0]
-    if listed_family(opcode) in _KEEP_THEIR_DESCRIPTORS:
+    if _keeps_its_descriptors(family_of_opcode(opcode)):
         with contextlib.suppress(InputError):
             draft = read_instruction(modelled_part(opcode), operands)
             if draft.is_well_formed:
                 return with_nodes(draft, node_of)._replace(reason=reason)
     return Lifted(None, {}, reason, node_of, operands)
+
+
+def _keeps_its_descriptors(family: Family | None) -> bool:
+    """Whether a new modifier surely leaves the descriptors as they are. It may change an instruction descriptor."""
+    formats = {name for role in family.operands.values() for name in role.holds} if family else set()
+    return bool(formats & {"smem", "wgmma"}) and "idesc" not in formats
 
 
 def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) -> Lifted:

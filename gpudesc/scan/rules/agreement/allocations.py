@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpudesc.bits.known import signed
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, naming, rule
 from gpudesc.geometry.tmem import (
     COLUMN_BITS,
     LANE_STEP,
@@ -18,20 +18,18 @@ from gpudesc.intrinsics.model.tmem_operands import WARP
 from gpudesc.phrases import one_of
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.recorder import TMEM_BITS, slot_of
-from gpudesc.scan.rules.agreement.uses import Count, SiteFinding, TmemUse, Uses
+from gpudesc.scan.rules.agreement.uses import Allocation, SiteFinding, TmemUse, Uses
 from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, lowest, staged_values
 from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 from gpudesc.scan.values.facts import Facts
 
 EXTENT = rule("tmem.allocation", "9.7.18.1.2", "Every use of tensor memory lies inside what the kernel has allocated")
 
-_WITHIN_A_WARP = ("tcgen05.ld", "tcgen05.ld.red", "tcgen05.st", "tcgen05.shift")
-
 
 class Located(NamedTuple):
     """An address as an allocation and an offset. With no `allocation`, the offset is the address itself."""
 
-    allocation: Count | None
+    allocation: Allocation | None
     offset: Affine
 
     @property
@@ -46,13 +44,13 @@ class Allocations:
 
     def __init__(self, uses: Uses, facts: Facts) -> None:
         self._facts = facts
-        self.by_slot: dict[Affine, Count] = {}
+        self.by_slot: dict[Affine, Allocation] = {}
         for allocation in uses.allocations:
-            known = self.by_slot.setdefault(allocation.address, allocation)
+            known = self.by_slot.setdefault(allocation.slot, allocation)
             # The slot may hold either, so only the larger can be relied on to be too small.
-            if allocation.amount.bounds()[1] > known.amount.bounds()[1]:
-                self.by_slot[allocation.address] = allocation
-        self.total = sum(each.amount.bounds()[1] for each in uses.allocations)
+            if allocation.columns.bounds()[1] > known.columns.bounds()[1]:
+                self.by_slot[allocation.slot] = allocation
+        self.total = sum(each.columns.bounds()[1] for each in uses.allocations)
 
     def locate(self, address: Affine) -> Located | None:
         """None for an address that comes from outside, or from where it cannot be followed."""
@@ -65,7 +63,7 @@ class Allocations:
         has_origin = any(unknown.origin for unknown, _ in address.terms)
         return Located(None, address) if is_followed and not has_origin and not _may_hide_a_base(address) else None
 
-    def _base(self, unknown: Unknown) -> Count | None:
+    def _base(self, unknown: Unknown) -> Allocation | None:
         slot = slot_of(unknown, self._facts) if self.by_slot else None
         return self.by_slot.get(slot) if slot else None
 
@@ -76,7 +74,7 @@ def _may_hide_a_base(address: Affine) -> bool:
 
 def is_complete(uses: Uses, facts: Facts) -> bool:
     """Whether every alloc and dealloc of the kernel is seen. One that never waits for its MMAs is a sketch."""
-    return facts.frame.is_whole and uses.has_commit and not any("alloc" in opcode for opcode in uses.unread)
+    return facts.frame.is_whole and uses.has_commit and not uses.lacks_allocations
 
 
 def tmem_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:
@@ -108,7 +106,7 @@ def _extent_faults(
             evidence.abstain(use.site, EXTENT)
             continue
         columns = located.columns
-        size = located.allocation.amount.bounds()[1] if located.allocation else allocations.total
+        size = located.allocation.columns.bounds()[1] if located.allocation else allocations.total
         is_followed = all(is_bounded(*term) or is_stepping(term[0]) for term in columns.terms)
         starts = staged_values(columns) if is_followed else ()
         too_far = [start for start in starts if start >= 0 and start + use.extent.columns > size]
@@ -123,7 +121,7 @@ def _extent_faults(
 
 def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations: Allocations) -> Finding:
     allocation = located.allocation or next(iter(allocations.by_slot.values()))
-    size = located.allocation.amount.bounds()[1] if located.allocation else allocations.total
+    size = located.allocation.columns.bounds()[1] if located.allocation else allocations.total
     message = (
         f"operand {use.name} takes columns {end - use.extent.columns} to {end - 1}, but the allocation "
         f"{allocation.site.place} has {size}"
@@ -131,7 +129,8 @@ def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations:
     hint = f"Allocate {shared_allocation(needed)}." if needed <= USUAL_COLUMNS else "Check the column offsets."
     # A later stage may never be reached, and allocations that follow each other may be meant as one.
     is_sure = max(lowest(located.columns), 0) + use.extent.columns > allocations.total
-    return EXTENT.error(message, hint) if is_sure else EXTENT.warning(message, hint)
+    report = EXTENT.error if is_sure else EXTENT.warning
+    return naming(report(message, hint), allocation.site.place)
 
 
 def _lane_of(located: Located | None, modulus: int) -> int | None:
@@ -151,7 +150,7 @@ def _lane_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> Iterator[
         if use.is_faulty:
             continue
         located = allocations.locate(use.address)
-        lane = _lane_of(located, WARP_LANES) if use.site.family in _WITHIN_A_WARP else None
+        lane = _lane_of(located, WARP_LANES) if use.is_in_one_warp else None
         if lane and lane + use.extent.lanes > WARP_LANES:
             message = f"operand {use.name} lies {lane} lanes into a warp's 32, so {use.extent.lanes} lanes leave them"
             yield SiteFinding(use.site, use.name, WARP.error(message, "Warp w of a warpgroup starts at lane 32 * w."))

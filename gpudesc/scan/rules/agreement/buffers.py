@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, naming, rule
 from gpudesc.geometry.storage import CHUNK, shared_memory
 from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS, PlacedVariable
@@ -64,7 +64,8 @@ def _misalignment(
             f"{place}, {distance} bytes from that of the copy {first.copy.site.place}, so they cannot both be"
             f" on a multiple of {alignment}"
         )
-        return ALIGNMENT.error(message, f"Put them a multiple of {alignment} bytes apart.")
+        hint = f"Put them a multiple of {alignment} bytes apart."
+        return naming(ALIGNMENT.error(message, hint), first.copy.site.place)
     if is_placed and address % alignment and own is first:
         message = f"{place}, and ptxas puts {variable.label} at {variable.start:#x}, off a multiple of {alignment}"
         return ALIGNMENT.note(message, f"Declare {variable.label} with an alignment of {alignment}.")

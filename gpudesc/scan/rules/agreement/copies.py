@@ -27,11 +27,11 @@ def mask_faults(masks: Sequence[Multicast], cluster: int | None) -> Iterator[Sit
 
 def map_faults(uses: Sequence[MapUse], maps: MapResolver, facts: Facts) -> Iterator[SiteFinding]:
     for use in uses:
-        known = maps.at(use.tensor_map)
+        known, copy = maps.at(use.tensor_map), use.copy
         if not (known.type or known.swizzle):
             continue
         first = facts.affine.algebra.known_bits(use.first_coordinate().modulo(WORD), WORD)
         # An address in a variable is compared with its alignment and with the MMAs, which say more.
-        address = use.address.value if use.address and not variable_of(use.address, facts.layout) else None
+        address = copy.address.value if copy and not variable_of(copy.address, facts.layout) else None
         for finding in copy_findings(known, use.draft, first, facts.target, address):
-            yield SiteFinding(use.site, use.name, finding)
+            yield SiteFinding(use.site, copy.name if copy else "tensor_map", finding)

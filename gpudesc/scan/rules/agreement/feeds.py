@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from gpudesc.findings import Finding, Severity
+from gpudesc.findings import Finding, Severity, naming
 from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.memory.maps.arguments import inner_size
 from gpudesc.memory.maps.limits import shared_bits
@@ -12,7 +12,7 @@ from gpudesc.memory.maps.uses import OPERAND, KnownMap, layout_findings
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.rules.agreement.maps import MapResolver
 from gpudesc.scan.rules.agreement.tiles import Extent, joined
-from gpudesc.scan.rules.agreement.uses import CopyUse, Count, SiteFinding
+from gpudesc.scan.rules.agreement.uses import BarrierInit, CopyUse, SiteFinding
 from gpudesc.scan.values.affine.addresses import is_stepping, lowest, staged_values, stages_of, variable_of
 from gpudesc.scan.values.affine.forms import RINGS, Affine, Cause
 
@@ -90,7 +90,11 @@ class Feeds:
     """Kernels reuse memory, so one place may be written through several maps and read in several layouts."""
 
     def __init__(
-        self, transfers: Sequence[Transfer], extents: Sequence[Extent], barriers: Sequence[Count], layout: SharedLayout
+        self,
+        transfers: Sequence[Transfer],
+        extents: Sequence[Extent],
+        barriers: Sequence[BarrierInit],
+        layout: SharedLayout,
     ) -> None:
         self.loads = [each for each in transfers if each.copy.is_load and each.addresses]
         self._writers: dict[int, dict[object, Transfer]] = {}
@@ -183,7 +187,7 @@ def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
         return None
     reader = f"operand {first.name} of the MMA {first.site.place}"
     if mismatch := next(layout_findings(known, first.pattern.footprint.swizzle, reader), None):
-        return mismatch
+        return naming(mismatch, first.site.place)
     if not (known.whole and load.size):
         return None
     is_one_of_several = load.copy.multicast_mask is not None or not load.runs_once
@@ -191,5 +195,6 @@ def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
     if load.size < due:
         message = f"{known.name} writes {load.size} bytes, but from there {reader} reads {due}"
         rows = due * 8 // (inner_size(known.whole.window)[1] * shared_bits(known.whole.type))
-        return OPERAND.warning(message, f"Make the box {rows} rows high, or copy the rest too.")
+        hint = f"Make the box {rows} rows high, or copy the rest too."
+        return naming(OPERAND.warning(message, hint), first.site.place)
     return None

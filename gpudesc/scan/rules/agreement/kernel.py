@@ -1,9 +1,8 @@
 """Applies every rule of agreement to one function."""
 
-import re
 from collections.abc import Iterator
 
-from gpudesc.findings import RULES
+from gpudesc.findings import RULES, naming
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.rules.agreement.allocations import Allocations, tmem_faults
 from gpudesc.scan.rules.agreement.anchors import anchored
@@ -22,9 +21,8 @@ from gpudesc.scan.rules.agreement.transactions import transaction_faults, unexpe
 from gpudesc.scan.rules.agreement.uses import SiteFinding, SiteRef, Uses
 from gpudesc.scan.values.facts import Facts
 
-_NUMBER = re.compile(r"\d[\dxa-f]*")
-# An instruction's number, an operand, and a message without its figures.
-_FaultKey = tuple[int, str, str]
+# An instruction's number, an operand, a rule, and which of the rule's checks it is.
+_FaultKey = tuple[int, str, str, str]
 
 
 class KernelModel:
@@ -48,28 +46,32 @@ class KernelModel:
 
         A parameter may choose one of several layouts of shared memory. The copies of one say nothing of another's MMAs.
         """
-        among: dict[frozenset[int], dict[_FaultKey, SiteFinding]] = {}
-        suspected = list(self.suspected_faults())
-        among[frozenset()] = {_key(fault): fault for fault in suspected}
-        for fault in suspected:
-            excluded = self._blocks_excluded_by(fault.site)
+        suspected = self._suspects()
+        among = {frozenset[int](): suspected}
+        for key, (first, *_) in suspected.items():
+            excluded = self._blocks_excluded_by(first.site)
             if excluded not in among:
                 variant = KernelModel(self._function, self.uses.without(excluded), self.facts, self._given)
-                among[excluded] = {_key(each): each for each in variant.suspected_faults()}
-            remaining = among[excluded].get(_key(fault))
-            if remaining and self.evidence.shows(fault.site, RULES[fault.finding.rule]):
-                yield remaining
+                among[excluded] = variant._suspects()
+            for fault in among[excluded].get(key, ()):
+                if self.evidence.shows(fault.site, RULES[fault.finding.rule]):
+                    yield fault._replace(finding=naming(fault.finding, *self.maps.built_names))
+
+    def _suspects(self) -> dict[_FaultKey, list[SiteFinding]]:
+        found: dict[_FaultKey, list[SiteFinding]] = {}
+        for fault in self._apply_rules():
+            found.setdefault((fault.site.number, fault.operand, fault.finding.rule, fault.check), []).append(fault)
+        return found
 
     def _blocks_excluded_by(self, site: SiteRef) -> frozenset[int]:
         by_block = {other.block: other for other in self.uses.sites()}
         can_share_a_cta = self.facts.witnesses.can_share_a_cta
         return frozenset(block for block, other in by_block.items() if not can_share_a_cta(site, other))
 
-    def suspected_faults(self) -> Iterator[SiteFinding]:
+    def _apply_rules(self) -> Iterator[SiteFinding]:
         """What the rules find if all the instructions run."""
         uses, facts, layout, evidence = self.uses, self.facts, self.layout, self.evidence
-        has_unread_mmas = any("mma" in opcode for opcode in uses.unread)
-        sees_every_slice = facts.frame.is_whole and not (uses.has_unknown_slices or has_unread_mmas)
+        sees_every_slice = facts.frame.is_whole and not uses.lacks_slices
         starts = Starts(self.extents, self.transfers, layout, evidence)
         yield from slice_faults(self.extents, starts, self.feeds.filled, evidence, sees_every_slice=sees_every_slice)
         yield from alignment_faults(self.transfers, facts, evidence)
@@ -83,7 +85,3 @@ class KernelModel:
             yield from unexpected_faults(self.phases, uses, layout)
         yield from tmem_faults(uses, self.allocations, facts, evidence)
         yield from lifetime_faults(uses, self.allocations, facts, evidence)
-
-
-def _key(fault: SiteFinding) -> _FaultKey:
-    return fault.site.number, fault.operand, _NUMBER.sub("", fault.finding.message)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpudesc.findings import RULES, Finding, rule
+from gpudesc.findings import RULES, Finding, naming, rule
 from gpudesc.geometry.tmem import USUAL_COLUMNS, columns_on
 from gpudesc.scan.ir.graph import OFFSET_BITS
-from gpudesc.scan.rules.agreement.allocations import Allocations, is_complete
+from gpudesc.scan.rules.agreement.allocations import Allocations, Located, is_complete
 from gpudesc.scan.rules.agreement.evidence import Evidence
-from gpudesc.scan.rules.agreement.uses import Count, SiteFinding, Uses, places
+from gpudesc.scan.rules.agreement.uses import Allocation, Deallocation, SiteFinding, Uses, places
 from gpudesc.scan.values.affine.forms import Cause
 from gpudesc.scan.values.facts import Facts
 
@@ -33,24 +33,24 @@ def lifetime_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence
 def _crowding_faults(uses: Uses, facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:
     """The first alloc that cannot succeed beside the allocations that are live, which it would wait for."""
     limit = columns_on(facts.target) if facts.target else USUAL_COLUMNS
-    live: list[Count] = []
-    events = sorted([*uses.allocations, *uses.deallocations], key=lambda each: each.site.number)
-    for event in events[:_MOST_COMPARED]:
-        if event.site.family == "tcgen05.dealloc":
+    live: list[Allocation] = []
+    events: list[Allocation | Deallocation] = [*uses.allocations, *uses.deallocations]
+    for event in sorted(events, key=lambda each: each.site.number)[:_MOST_COMPARED]:
+        if isinstance(event, Deallocation):
             live = []
             continue
-        earlier = [each for each in live if each.address != event.address and not each.site.excludes(event.site)]
+        earlier = [each for each in live if each.slot != event.slot and not each.site.excludes(event.site)]
         live = [*earlier, event]
         finding = _crowding(live, limit) if earlier else None
         if finding and evidence.shows(
             event.site, RULES[finding.rule], event.site.follows(each.site for each in earlier)
         ):
-            yield SiteFinding(event.site, "dst", finding)
+            yield SiteFinding(event.site, "dst", naming(finding, places(each.site for each in live)))
             return
 
 
-def _crowding(live: Sequence[Count], limit: int) -> Finding | None:
-    where, total = places(each.site for each in live), sum(each.amount.bounds()[0] for each in live)
+def _crowding(live: Sequence[Allocation], limit: int) -> Finding | None:
+    where, total = places(each.site for each in live), sum(each.columns.bounds()[0] for each in live)
     hint = "The last one waits for ever. Make one allocation, and place the operands in it."
     if any(each.is_exclusive for each in live):
         return EXCLUSIVE.error(f"the allocations {where} are live together, but an exclusive one allows no other", hint)
@@ -70,50 +70,64 @@ def _permit_faults(uses: Uses, facts: Facts) -> Iterator[SiteFinding]:
             )
             if may_follow and facts.witnesses.confirm(site, site.follows([relinquish])):
                 message = f"this alloc runs after the kernel has given up its permit {relinquish.place}"
-                yield SiteFinding(site, "dst", PERMIT.error(message, "Relinquish the permit after the last alloc."))
+                finding = PERMIT.error(message, "Relinquish the permit after the last alloc.")
+                yield SiteFinding(site, "dst", naming(finding, relinquish.place))
 
 
-def _never_freed(uses: Uses, allocations: Allocations) -> list[Count]:
+def _never_freed(uses: Uses, allocations: Allocations) -> list[Allocation]:
     """An allocation that no dealloc names. One dealloc may also free several that lie side by side."""
     unfreed = dict(allocations.by_slot)
     for deallocation in uses.deallocations:
         located = allocations.locate(deallocation.address)
         if not (located and located.allocation and located.offset.value is not None):
             return []
-        if located.offset.value + deallocation.amount.bounds()[1] > located.allocation.amount.bounds()[0]:
+        if located.offset.value + deallocation.columns.bounds()[1] > located.allocation.columns.bounds()[0]:
             return []
-        unfreed.pop(located.allocation.address, None)
+        unfreed.pop(located.allocation.slot, None)
     return list(unfreed.values())
 
 
-def _dealloc_finding(deallocation: Count, uses: Uses, allocations: Allocations) -> Finding | None:
-    address, freed = deallocation.address, deallocation.amount.value
+def _dealloc_finding(deallocation: Deallocation, uses: Uses, allocations: Allocations) -> Finding | None:
+    address = deallocation.address
     if any(unknown.cause is Cause.RANK and factor == 1 << OFFSET_BITS for unknown, factor in address.terms):
         slot = allocations.by_slot.get(address.modulo(OFFSET_BITS))
         what = f"the slot that the alloc {slot.site.place} wrote" if slot else "shared memory"
-        return DEALLOC.error(
-            f"the address is that of {what}, not one in tensor memory", "Load the slot, and free that."
-        )
+        message = f"the address is that of {what}, not one in tensor memory"
+        finding = DEALLOC.error(message, "Load the slot, and free that.")
+        return naming(finding, slot.site.place) if slot else finding
     located = allocations.locate(address)
-    slots = [located.allocation.address] if located and located.allocation else list(allocations.by_slot)
-    candidates = [each for each in uses.allocations if each.address in slots]
+    slots = [located.allocation.slot] if located and located.allocation else list(allocations.by_slot)
+    candidates = [each for each in uses.allocations if each.slot in slots]
     if not (located and candidates):
         return None
-    allocation = candidates[0]
+    # An allocation may be freed in parts, and several at once.
+    is_in_parts = len(uses.deallocations) > len(uses.allocations) or deallocation.columns.value == allocations.total
+    mismatch = _mismatch(deallocation, located, candidates, allocations, is_in_parts=is_in_parts)
+    return mismatch and naming(mismatch, candidates[0].site.place)
+
+
+def _mismatch(
+    deallocation: Deallocation,
+    located: Located,
+    candidates: Sequence[Allocation],
+    allocations: Allocations,
+    *,
+    is_in_parts: bool,
+) -> Finding | None:
+    """How a dealloc differs from every one of the allocations that it may free."""
+    allocation, freed = candidates[0], deallocation.columns.value
     if all(each.is_exclusive != deallocation.is_exclusive for each in candidates):
         this, that = ("is", "is not") if deallocation.is_exclusive else ("is not", "is")
         message = f"this dealloc {this} exclusive, but the allocation {allocation.site.place} {that}"
         return EXCLUSIVE.error(message, "Write .exclusive on both or on neither.")
     if not freed:
         return None
-    if any(each.amount.value in (None, freed) for each in candidates):
+    if any(each.columns.value in (None, freed) for each in candidates):
         if located.allocation and located.offset.value and len(allocations.by_slot) == 1:
             message = f"the address lies {located.offset.value} past that of the allocation {allocation.site.place}"
             return DEALLOC.warning(message, "Free the address that the alloc wrote.")
         return None
-    message = f"this frees {freed} columns, but the allocation {allocation.site.place} has {allocation.amount.value}"
+    message = f"this frees {freed} columns, but the allocation {allocation.site.place} has {allocation.columns.value}"
     if freed > allocations.total or deallocation.is_exclusive:
         return DEALLOC.error(message, "Use one count for both.")
-    # An allocation may be freed in parts, and several at once.
-    is_in_parts = len(uses.deallocations) > len(uses.allocations) or freed == allocations.total
     return None if is_in_parts else DEALLOC.warning(message, "Use one count for both.")

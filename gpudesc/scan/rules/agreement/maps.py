@@ -27,6 +27,7 @@ class MapResolver:
     def __init__(self, edits: Sequence[MapEdit], given: GivenMaps) -> None:
         self._given = given
         self._built = _built_maps(edits)
+        self.built_names = [known.name for known in self._built.values()]
         self.used: set[MapKey] = set()
 
     def at(self, address: Affine) -> KnownMap:

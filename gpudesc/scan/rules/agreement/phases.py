@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from gpudesc.scan.rules.agreement.feeds import Transfer
-from gpudesc.scan.rules.agreement.uses import Count, SiteRef, Uses
+from gpudesc.scan.rules.agreement.uses import ExpectTx, SiteRef, Uses
 from gpudesc.scan.values.affine.addresses import lowest, staged_values, stages_of
 from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.scan.values.affine.operations import WARP_SIZE
@@ -21,7 +21,7 @@ class Phase(NamedTuple):
     which copy do the expecting.
     """
 
-    expectations: list[Count]
+    expectations: list[ExpectTx]
     loads: list[Transfer]
     arrivals: int | None
     is_whole: bool
@@ -45,12 +45,12 @@ class Phase(NamedTuple):
     @property
     def most_expected(self) -> int:
         """The bytes that are expected if each expect_tx runs once."""
-        return sum(each.amount.bounds()[1] for each in self.expectations)
+        return sum(each.size.bounds()[1] for each in self.expectations)
 
     @property
     def most_arrivals(self) -> int | None:
         """An expect_tx that also arrives can run in a phase only as often as the mbarrier awaits."""
-        return self.arrivals if all("arrive" in each.site.family for each in self.expectations) else None
+        return self.arrivals if all(each.arrives for each in self.expectations) else None
 
     @property
     def most_runs(self) -> int | None:
@@ -77,24 +77,26 @@ class Phases:
         self._arrivals: dict[int, int] = {}
         for init in uses.barriers:
             for address in staged_values(init.address):
-                self._arrivals[address] = max(self._arrivals.get(address, 0), init.amount.bounds()[1])
-        events: dict[Affine, list[Count | Transfer]] = {}
+                self._arrivals[address] = max(self._arrivals.get(address, 0), init.arrivals.bounds()[1])
+        events: dict[Affine, list[ExpectTx | Transfer]] = {}
         for expectation in uses.expectations:
             events.setdefault(expectation.address, []).append(expectation)
         for transfer in transfers:
             if transfer.copy.barrier:
                 events.setdefault(transfer.copy.barrier, []).append(transfer)
         self.phases: list[Phase] = []
-        self.stray_expectations: list[Count] = []
+        self.stray_expectations: list[ExpectTx] = []
         self.stray_copies: dict[Affine, list[Transfer]] = {}
         for barrier, found in events.items():
-            self._sort(barrier, sorted(found, key=lambda event: _spot(event).number))
+            self._sort(barrier, sorted(found, key=lambda event: _site(event).number))
         self._pair_strays()
 
-    def _sort(self, barrier: Affine, events: list[Count | Transfer]) -> None:
+    def _sort(self, barrier: Affine, events: list[ExpectTx | Transfer]) -> None:
         """Either every expect_tx comes before its copies, or every one after them."""
         runs = [list(run) for _, run in itertools.groupby(events, key=type)]
-        expecting = [[each for each in run if isinstance(each, Count)] for run in runs if isinstance(run[0], Count)]
+        expecting = [
+            [each for each in run if isinstance(each, ExpectTx)] for run in runs if isinstance(run[0], ExpectTx)
+        ]
         copying = [[each for each in run if isinstance(each, Transfer)] for run in runs if isinstance(run[0], Transfer)]
         loads = [load for run in copying for load in run]
         if len(expecting) == 1 and loads:
@@ -108,8 +110,8 @@ class Phases:
 
     def _pair_strays(self) -> None:
         """Each warp has its own stage counter, so one's expect_tx and another's copies meet only in their shape."""
-        largest: dict[Hashable, Count] = {}
-        for stray in sorted(self.stray_expectations, key=lambda each: each.amount.bounds()[1]):
+        largest: dict[Hashable, ExpectTx] = {}
+        for stray in sorted(self.stray_expectations, key=lambda each: each.size.bounds()[1]):
             largest[_shape(stray.address)] = stray
         written: dict[Hashable, set[frozenset[int]]] = {}
         for barrier, loads in self.stray_copies.items():
@@ -126,8 +128,8 @@ def _shape(barrier: Affine) -> Hashable:
     return lowest(barrier), tuple(stages_of(barrier))
 
 
-def _spot(event: Count | Transfer) -> SiteRef:
-    return event.site if isinstance(event, Count) else event.copy.site
+def _site(event: ExpectTx | Transfer) -> SiteRef:
+    return event.site if isinstance(event, ExpectTx) else event.copy.site
 
 
 def together(loads: Sequence[Transfer]) -> list[Transfer]:

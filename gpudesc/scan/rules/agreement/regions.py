@@ -7,7 +7,7 @@ from gpudesc.findings import Finding
 from gpudesc.scan.memory_maps import Buffer, Region
 from gpudesc.scan.rules.agreement.kernel import KernelModel
 from gpudesc.scan.rules.agreement.tiles import Extent
-from gpudesc.scan.rules.agreement.uses import SiteRef
+from gpudesc.scan.rules.agreement.uses import BarrierInit, ExpectTx, SiteRef
 from gpudesc.scan.values.affine.addresses import staged_values, stages_of, variable_of
 from gpudesc.scan.values.affine.forms import Affine
 
@@ -57,10 +57,11 @@ def _in_shared_memory(kernel: KernelModel, marks: Marks) -> Iterator[tuple[Affin
         faults = [*marks.get((copy.site.number, copy.name), ()), *marks.get((copy.site.number, "mbarrier"), ())]
         if faults or not any(kernel.feeds.at(address) for address in transfer.addresses):
             yield copy.address, _pieces("copy", copy.address, transfer.size or 0, copy.site, faults)
-    for count in (*kernel.uses.barriers, *kernel.uses.expectations):
-        faults = list(marks.get((count.site.number, "mbarrier"), ()))
-        if faults or count.site.family == "mbarrier.init":
-            yield count.address, _pieces("mbarrier", count.address, _MBARRIER_BYTES, count.site, faults)
+    barriers: list[BarrierInit | ExpectTx] = [*kernel.uses.barriers, *kernel.uses.expectations]
+    for use in barriers:
+        faults = list(marks.get((use.site.number, "mbarrier"), ()))
+        if faults or isinstance(use, BarrierInit):
+            yield use.address, _pieces("mbarrier", use.address, _MBARRIER_BYTES, use.site, faults)
 
 
 def shared_buffers(kernel: KernelModel, marks: Marks) -> Iterator[Buffer]:
@@ -90,7 +91,7 @@ def tensor_buffers(kernel: KernelModel, marks: Marks) -> Iterator[Buffer]:
             inside.setdefault(number, []).extend(_pieces(role, located.columns, use.extent.columns, use.site, faults))
     for number, allocation in enumerate(allocations):
         name, regions = f"the allocation {allocation.site.place}", _regions(inside.get(number, []))
-        yield Buffer(space="tensor", name=name, address=None, size=allocation.amount.value, regions=regions)
+        yield Buffer(space="tensor", name=name, address=None, size=allocation.columns.value, regions=regions)
     if inside and not allocations:
         yield Buffer(space="tensor", name="no allocation", address=None, size=None, regions=_regions(inside[0]))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 
 from gpudesc.enums import Major
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, naming, rule
 from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.mistakes import is_undivided, step_hint, swapped_hint, undivided_hint
 from gpudesc.geometry.pattern import Pattern
@@ -113,7 +113,9 @@ def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> SiteFinding 
         is_unread = is_skip and not read.may_start(footprint, step.before.start.offset(k_step))
         if is_unread and evidence.shows(step.after.site, GAP, step.is_taken):
             message = f"{_moves(step)}, but a slice takes {k_step}, and no MMA reads the bytes in between"
-            return _fault(step.after, GAP.warning(message, step_hint(step.size, k_step)))
+            return _fault(
+                step.after, naming(GAP.warning(message, step_hint(step.size, k_step)), step.before.site.place)
+            )
     return None
 
 
@@ -130,7 +132,7 @@ def _step_fault(tile: OperandTile, is_copied: bool, is_placed: bool, evidence: E
             continue
         finding = None if step.size == tile.pattern.k_step else _step_finding(tile, step, is_copied)
         if finding and evidence.shows(step.after.site, STEP, step.is_taken):
-            return _fault(step.after, finding)
+            return _fault(step.after, naming(finding, step.before.site.place))
     return None
 
 

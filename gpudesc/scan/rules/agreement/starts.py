@@ -8,7 +8,7 @@ import bisect
 from collections.abc import Sequence
 
 from gpudesc.enums import Major, Swizzle
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, naming, rule
 from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.mistakes import rows_off_period
 from gpudesc.geometry.storage import SLICE_BYTES
@@ -107,7 +107,7 @@ class Starts:
                     f"operand {first.name} starts {abs(distance)} bytes {side} where the copy "
                     f"{load.copy.site.place} writes, and no MMA starts there"
                 )
-                return START.warning(message, "Give both the same address.")
+                return naming(START.warning(message, "Give both the same address."), load.copy.site.place)
         return None
 
 

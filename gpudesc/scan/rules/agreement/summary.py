@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from gpudesc.findings import Finding, Severity
-from gpudesc.scan.ir.sites import without_places
+from gpudesc.findings import Finding, Severity, gist_of
 from gpudesc.scan.memory_maps import MapNeed, MemoryMap, Steps
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.kernel import KernelModel
@@ -20,10 +19,10 @@ def memory_map(function: str, kernel: KernelModel, faults: Iterable[SiteFinding]
     marks: dict[tuple[int, str], list[Finding]] = {}
     lines: dict[Finding, int] = {}
     firsts: dict[tuple[str, str], Finding] = {}
-    for site, operand, repeat in faults:
+    for site, operand, repeat, _ in faults:
         if repeat.severity is not Severity.NOTE:
             # Unrolling repeats a slip, and the first stands for all.
-            finding = firsts.setdefault((repeat.rule, without_places(repeat.message)), repeat)
+            finding = firsts.setdefault((repeat.rule, gist_of(repeat)), repeat)
             marks.setdefault((site.number, operand), []).append(finding)
             lines.setdefault(finding, site.line)
     return MemoryMap(
@@ -87,7 +86,7 @@ def _map_needs(kernel: KernelModel, marks: Marks) -> Iterator[MapNeed]:
 
 def _box_sizes(phase: Phase, kernel: KernelModel) -> Iterator[tuple[Transfer, int]]:
     """The expected bytes settle the sizes if the MMAs read them all, or if only one is not known."""
-    expected = phase.expectations[0].amount.value
+    expected = phase.expectations[0].size.value
     if len(phase.expectations) > 1 or not expected or phase.is_split or phase.is_joined != (phase.senders == 2):
         return
     loads = together(phase.loads)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, naming, rule
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Feed, Feeds, Transfer
@@ -25,19 +25,18 @@ def transaction_faults(
     for expectation in uses.expectations:
         if expectation.site.number not in paired and not uses.other_completions:
             evidence.abstain(expectation.site, EXPECTED_BYTES)
-    sees_every_expect = not any("expect" in opcode for opcode in uses.unread)
-    short = _shortfalls(phases, feeds, layout) if sees_every_expect else []
+    short = [] if uses.lacks_expectations else _shortfalls(phases, feeds, layout)
     # Which copies go with which expect_tx is guessed from their order. Too few bytes in one phase of an mbarrier and
     # too many in the next may only show a wrong guess.
     sides = {phase.barrier: [each for each in phases.phases if each.barrier == phase.barrier] for phase, _ in short}
     in_doubt = {barrier for barrier, same in sides.items() if len(same) > 1 and _adds_up(same, feeds)}
     for phase, finding in short:
         if phase.barrier not in in_doubt:
-            yield SiteFinding(phase.expectations[0].site, "mbarrier", finding)
+            yield SiteFinding(phase.expectations[0].site, "mbarrier", finding, "too few")
     for phase in phases.phases:
         excess = None if phase.barrier in in_doubt else _too_many(phase, feeds, uses.other_completions, layout)
         if excess and (phase.is_split or not _meets(phase.barrier, phases.stray_copies, layout)):
-            yield SiteFinding(phase.expectations[0].site, "mbarrier", excess)
+            yield SiteFinding(phase.expectations[0].site, "mbarrier", excess, "too many")
         if overlap := _overlap(phase):
             yield overlap
 
@@ -60,9 +59,7 @@ def _copies(loads: Sequence[Transfer]) -> str:
 
 
 def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tuple[Phase, Finding]]:
-    strays = {
-        each.address: each for each in sorted(phases.stray_expectations, key=lambda each: each.amount.bounds()[1])
-    }
+    strays = {each.address: each for each in sorted(phases.stray_expectations, key=lambda each: each.size.bounds()[1])}
     if len(strays) > MOST_COMPARED:
         return []
     short, sound = [], set[tuple[int, Affine | None]]()
@@ -70,7 +67,7 @@ def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tupl
         meeting = [
             each for each in strays.values() if not phase.is_split and may_meet(phase.barrier, each.address, layout)
         ]
-        if finding := _too_few(phase, feeds, sum(each.amount.bounds()[1] for each in meeting)):
+        if finding := _too_few(phase, feeds, sum(each.size.bounds()[1] for each in meeting)):
             short.append((phase, finding))
         else:
             sound.update((address, load.copy.tensor_map) for load in phase.loads for address in load.addresses)
@@ -127,7 +124,8 @@ def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
     smaller_boxes = _smaller_boxes(loads, feeds, (brought - expected) // phase.senders)
     report = EXPECTED_BYTES.error if is_exact and phase.is_one_block else EXPECTED_BYTES.warning
     message = f"the mbarrier expects {expected} bytes, but {gets} from {copies}"
-    return report(message, smaller_boxes or f"{fix} With less, the wait can end before the data is there.")
+    hint = smaller_boxes or f"{fix} With less, the wait can end before the data is there."
+    return naming(report(message, hint), _copies(loads))
 
 
 def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str | None:
@@ -171,16 +169,16 @@ def _too_many(
     }
     is_exact = all(map(_exact_bytes, loads))
     brought = sum(filter(None, sizes if is_exact else by_place.values())) * (2 if phase.is_joined else 1)
-    expected = max(each.amount.bounds()[0] for each in phase.expectations)
+    expected = max(each.size.bounds()[0] for each in phase.expectations)
     if expected <= brought:
         return None
     danger = "With more, the wait never ends."
     if not is_exact:
         message = f"the mbarrier expects {expected} bytes, but there is room for only {brought} from {_copies(loads)}"
-        return EXPECTED_BYTES.warning(message, f"Expect at most {brought}. {danger}")
+        return naming(EXPECTED_BYTES.warning(message, f"Expect at most {brought}. {danger}"), _copies(loads))
     report = EXPECTED_BYTES.error if phase.is_one_block and not has_unseen_bytes else EXPECTED_BYTES.warning
     message = f"the mbarrier expects {expected} bytes, but gets only {brought} from {_copies(loads)}"
-    return report(message, f"Expect {brought}. {danger}")
+    return naming(report(message, f"Expect {brought}. {danger}"), _copies(loads))
 
 
 def _exact_bytes(load: Transfer) -> int | None:
@@ -245,7 +243,7 @@ def _overlap_fault(load: Transfer, size: int, room: int) -> SiteFinding:
 
 def unexpected_faults(phases: Phases, uses: Uses, layout: SharedLayout) -> Iterator[SiteFinding]:
     """In a whole kernel: the copies on an mbarrier that the kernel sets up, but on which it never expects a byte."""
-    if any("expect" in opcode for opcode in uses.unread) or not uses.barriers:
+    if uses.lacks_expectations or not uses.barriers:
         return
     expecting = {each.address for each in uses.expectations}
     for barrier, loads in phases.stray_copies.items():

@@ -86,6 +86,8 @@ class SiteFinding(NamedTuple):
     site: SiteRef
     operand: str
     finding: Finding
+    # Tells apart the checks of a rule that has opposite ones.
+    check: str = ""
 
 
 class AddressNode(NamedTuple):
@@ -118,6 +120,7 @@ class TmemUse(NamedTuple):
     address: Affine
     extent: TmemExtent
     lanes: tuple[int, ...]
+    is_in_one_warp: bool
     is_faulty: bool
     origin: AddressNode
 
@@ -143,6 +146,7 @@ class CopyUse(NamedTuple):
     site: SiteRef
     form: Form
     name: str
+    is_load: bool
     address: Affine
     origin: AddressNode
     barrier: Affine | None
@@ -152,33 +156,54 @@ class CopyUse(NamedTuple):
     multicast_mask: Affine | None
 
     @property
-    def is_load(self) -> bool:
-        return self.name == "dst"
-
-    @property
     def is_for_a_pair(self) -> bool:
         return self.form.shared.number("cta_group") == 2
 
 
 class MapUse(NamedTuple):
-    """A load, prefetch, store or reduce through a tensor map. Its operand `name`, if any, lies at `address`."""
+    """A load, prefetch, store or reduce through a tensor map. A prefetch has no `copy`."""
 
     site: SiteRef
     draft: Draft
     tensor_map: Affine
     first_coordinate: Callable[[], Affine]
-    name: str
-    address: Affine | None
+    copy: CopyUse | None
 
 
-class Count(NamedTuple):
-    """An expect_tx of bytes, an mbarrier's init, or an alloc or dealloc of columns."""
+class BarrierInit(NamedTuple):
+    """An mbarrier.init, and the number of `arrivals` that each phase takes."""
 
     site: SiteRef
     address: Affine
-    amount: Affine
-    is_remote: bool = False
-    is_exclusive: bool = False
+    arrivals: Affine
+
+
+class ExpectTx(NamedTuple):
+    """An expect_tx of `size` bytes. It `is_remote` if its mbarrier may be another CTA's, and may also arrive."""
+
+    site: SiteRef
+    address: Affine
+    size: Affine
+    is_remote: bool
+    arrives: bool
+
+
+class Allocation(NamedTuple):
+    """A tcgen05.alloc, which writes its address in tensor memory to the `slot` in shared memory."""
+
+    site: SiteRef
+    slot: Affine
+    columns: Affine
+    is_exclusive: bool
+
+
+class Deallocation(NamedTuple):
+    """A tcgen05.dealloc of the `columns` at an `address` in tensor memory."""
+
+    site: SiteRef
+    address: Affine
+    columns: Affine
+    is_exclusive: bool
 
 
 class Multicast(NamedTuple):
@@ -210,10 +235,10 @@ class Uses:
 
     mmas: list[MmaUse] = attrs.Factory(list)
     copies: list[CopyUse] = attrs.Factory(list)
-    expectations: list[Count] = attrs.Factory(list)
-    barriers: list[Count] = attrs.Factory(list)
-    allocations: list[Count] = attrs.Factory(list)
-    deallocations: list[Count] = attrs.Factory(list)
+    expectations: list[ExpectTx] = attrs.Factory(list)
+    barriers: list[BarrierInit] = attrs.Factory(list)
+    allocations: list[Allocation] = attrs.Factory(list)
+    deallocations: list[Deallocation] = attrs.Factory(list)
     tmem: list[TmemUse] = attrs.Factory(list)
     map_edits: list[MapEdit] = attrs.Factory(list)
     map_uses: list[MapUse] = attrs.Factory(list)
@@ -221,10 +246,11 @@ class Uses:
     relinquishes: list[SiteRef] = attrs.Factory(list)
     # The mbarriers on which something other than a copy completes bytes. None stands for one that is not known.
     other_completions: list[Affine | None] = attrs.Factory(list)
-    # The beginnings of the opcodes that were seen but not understood, where that matters.
-    unread: set[str] = attrs.Factory(set)
     has_commit: bool = False
-    has_unknown_slices: bool = False
+    # Whether the lists lack some MMA operand, expect_tx, or alloc or dealloc, because it could not be read.
+    lacks_slices: bool = False
+    lacks_expectations: bool = False
+    lacks_allocations: bool = False
 
     def sites(self) -> Iterator[SiteRef]:
         """The instructions that `without` can leave out."""

@@ -7,7 +7,7 @@ from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.memory.maps.uses import COPY
 from gpudesc.phrases import one_of
 from gpudesc.scan.ir.program import Function
-from gpudesc.scan.ir.sites import Site
+from gpudesc.scan.ir.sites import Site, is_tcgen05
 from gpudesc.scan.memory_maps import MemoryMap
 from gpudesc.scan.results import Instruction
 from gpudesc.scan.rules.agreement.kernel import KernelModel
@@ -88,7 +88,7 @@ class Checker:
 
     def _place(self, finding: Finding, site: Site, function: Function, found: list[Instruction]) -> None:
         """A finding goes on the next listed tcgen05 instruction, or the last, where programs look for it."""
-        related = [index for index, other in enumerate(found) if other.family.startswith("tcgen05")]
+        related = [index for index, other in enumerate(found) if is_tcgen05(other.opcode)]
         if related:
             index = next((index for index in related if found[index].line >= site.line), related[-1])
             found[index] = attrs.evolve(found[index], findings=(*found[index].findings, finding))

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Mapping
 
-from gpudesc import targets
 from gpudesc.findings import Finding
 from gpudesc.intrinsics.dialects.tables.pieces import UNMODELLED
 from gpudesc.intrinsics.model.draft import Draft
@@ -11,7 +10,7 @@ from gpudesc.intrinsics.model.judge import Judgement, target_findings
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Function
-from gpudesc.scan.ir.sites import Site, listed_family
+from gpudesc.scan.ir.sites import Site, likely_family
 from gpudesc.scan.results import Instruction
 from gpudesc.scan.rules.checks.certainty import STEPPED, Verdict, verdict_on, with_assumption
 from gpudesc.scan.rules.checks.kernel import header_findings, under_version
@@ -23,16 +22,7 @@ from gpudesc.targets import Feature, Target
 
 _REMEMBERED = 1024
 _NOTHING_JUDGED = Verdict(Judgement({}, ()))
-# What an instruction needs, as far as its family alone tells.
-_FAMILY_FEATURES = {
-    "wgmma": targets.WGMMA,
-    "tcgen05.mma": targets.TCGEN05,
-    "tcgen05.cp": targets.TCGEN05,
-    "tensor-copy": targets.BULK_COPY,
-    "bulk-copy": targets.BULK_COPY,
-}
 _ADDRESS_OPERANDS = ("dst", "src", "mbarrier", "tensor_map")
-_MMAS = ("wgmma", "tcgen05.mma")
 # Keeps those of a node's values that count.
 _Sift = Callable[[Node, ValueSet], ValueSet]
 
@@ -62,7 +52,8 @@ class InstructionChecker:
     ) -> tuple[Instruction | None, Verdict]:
         """There is no `Instruction` for one that a report lists only with a finding, if it has none."""
         draft, nodes, reason = site.lifted.draft, site.lifted.operands, site.lifted.reason
-        family = listed_family(site.opcode)
+        likely = draft.family if draft else likely_family(site.opcode)
+        family = likely.listed_as if likely else None
         findings: list[Finding] = list(draft.faults) if draft else []
         features: tuple[Feature, ...] = ()
         verdict, unknown = _NOTHING_JUDGED, {}
@@ -71,13 +62,13 @@ class InstructionChecker:
             unknown = {name: facts.why_unknown(nodes[name]) for name in verdict.unknown}
             if reason:
                 findings.append(UNMODELLED.note(f"checked without a modifier: {reason.message}"))
-        elif family:
-            features = (_FAMILY_FEATURES[family],)
+        elif likely and family:
+            features = tuple(likely.needs[:1])
             findings += target_findings(features, target)
             if reason:
                 # What is not modelled may be newer than these tables, so it is counted and named but not blamed.
                 findings.append(UNMODELLED.note(f"not checked: {reason.message}"))
-            if family in _MMAS:
+            if "b" in likely.operands:
                 unknown = {"b": "the instruction could not be read"}
         findings += [*header_findings(function, features), *under_version(verdict.findings, function.version)]
         kept = tuple(dict.fromkeys(finding for finding in findings if finding.rule not in self._ignored))

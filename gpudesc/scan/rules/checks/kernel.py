@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from gpudesc.findings import Finding, Severity, rule
+from gpudesc.findings import Finding, Severity, naming, rule
 from gpudesc.intrinsics.model.judge import TARGET
 from gpudesc.scan.ir.program import Function
-from gpudesc.scan.ir.sites import Site, place_of
+from gpudesc.scan.ir.sites import Site, is_tcgen05, place_of
 from gpudesc.targets import FIRST_PTX, Feature, Target
 
 CTA_GROUP = rule("kernel.cta-group", "9.7.18.10.10", "All tcgen05 instructions of a kernel use one cta_group")
@@ -56,7 +56,7 @@ class KernelChecker:
         self._first_use_of_group: dict[int, Site] = {}
 
     def see(self, site: Site) -> None:
-        if "tcgen05" not in site.opcode:
+        if not is_tcgen05(site.opcode):
             return
         draft, spelled = site.lifted.draft, _SPELLED_GROUP.search(site.opcode)
         group = draft.form.shared.number("cta_group") if draft and draft.form else None
@@ -70,8 +70,9 @@ class KernelChecker:
         first, cluster = self._first_use_of_group, self._function.cluster
         if len(first) > 1:
             one, two = (place_of(first[group].line, first[group].offset) for group in (1, 2))
-            message = f"the kernel uses cta_group 1 {one} and cta_group 2 {two}"
+            where = f"{one} and cta_group 2 {two}"
             hint = "Use one for every tcgen05 instruction, alloc and commit included."
-            yield max(first.values(), key=lambda site: site.line), CTA_GROUP.error(message, hint)
+            finding = naming(CTA_GROUP.error(f"the kernel uses cta_group 1 {where}", hint), where)
+            yield max(first.values(), key=lambda site: site.line), finding
         if 2 in first and cluster and cluster % 2:
             yield first[2], CLUSTER.error(f"cta_group 2 needs pairs of CTAs, but a cluster has {cluster}")
