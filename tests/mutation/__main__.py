@@ -48,6 +48,7 @@ RULE_MODULES = [
     "gpudesc/memory/maps/rules.py",
     "gpudesc/memory/maps/uses.py",
     "gpudesc/scan/rules/checks/kernel.py",
+    "gpudesc/scan/rules/agreement",
 ]
 GOAL = 0.95
 

@@ -8,6 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from gpudesc import DescriptorError, SmemDescriptor, Target, testing
+from gpudesc.findings import gist_of
 from gpudesc.intrinsics import TensorLoad, TensorPrefetch, TensorReduce, TensorStore, parse
 from gpudesc.intrinsics.dialects.assembly import write_llvm
 from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
@@ -15,6 +16,8 @@ from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import FAMILIES
 from gpudesc.memory import Im2colWideMap, TensorMap, TiledMap
 from gpudesc.scan import scan
+from gpudesc.scan.values.facts import Facts
+from tests.boundaries.table import tables_in
 from tests.intrinsics.variants import can
 from tests.scan.pipelines import gemm
 
@@ -176,3 +179,23 @@ def test_an_unknown_modifier_hides_no_bad_descriptor_and_is_not_blamed(line, rul
 def test_a_coordinate_is_an_error_only_if_every_path_has_it(values, rules):
     store = "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [w, {x}], [y];"
     assert {finding.rule for finding in scan(f"selp.b32 x, {values}, p;\n{store}").findings} == rules
+
+
+def test_the_gist_of_a_finding_names_no_place():
+    tables = tables_in("agreement") + tables_in("exceptions")
+    findings = [each for table in tables for row in table.rows if row.verdict for each in table.findings(row.arguments)]
+    placed = [finding for finding in findings if re.search(r"lines? \d|offsets? 0x", finding.message)]
+    assert len({finding.rule for finding in placed}) > 10
+    assert [gist for gist in map(gist_of, placed) if re.search(r"lines? \d|offsets? 0x", gist)] == []
+
+
+@pytest.mark.parametrize("changes", [{}, {"b_sbo": 512}, {"b_steps": (0, 32, 64, 112)}])
+def test_an_affine_form_stands_in_for_known_bits_with_the_same_findings(changes, monkeypatch):
+    """Known bits are slow to follow a ring, and the rules between instructions need the affine form anyway."""
+    widths, values = [], Facts.values
+    monkeypatch.setattr(Facts, "values", lambda facts, node: widths.append(node.width) or values(facts, node))
+    quick = scan(gemm(**changes))
+    assert 64 not in widths
+    monkeypatch.setattr(Facts, "plain_values", lambda *arguments: None)
+    assert scan(gemm(**changes)).findings == quick.findings
+    assert 64 in widths

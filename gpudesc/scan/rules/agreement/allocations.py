@@ -19,7 +19,7 @@ from gpudesc.phrases import one_of
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.recorder import TMEM_BITS, slot_of
 from gpudesc.scan.rules.agreement.uses import Allocation, SiteFinding, TmemUse, Uses
-from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, lowest, staged_values
+from gpudesc.scan.values.affine.addresses import lowest, staged_values
 from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 from gpudesc.scan.values.facts import Facts
 
@@ -57,19 +57,12 @@ class Allocations:
         for unknown, factor in address.terms:
             if factor == 1 and (allocation := self._base(unknown)):
                 return Located(allocation, address.minus(Affine.of(unknown)))
-        is_followed = all(
-            is_bounded(unknown, factor) or is_stepping(unknown) for unknown, factor in address.modulo(COLUMN_BITS).terms
-        )
-        has_origin = any(unknown.origin for unknown, _ in address.terms)
-        return Located(None, address) if is_followed and not has_origin and not _may_hide_a_base(address) else None
+        may_hide_a_base = any(unknown.cause is Cause.OTHER and factor % LANE_STEP for unknown, factor in address.terms)
+        return None if may_hide_a_base else Located(None, address)
 
     def _base(self, unknown: Unknown) -> Allocation | None:
         slot = slot_of(unknown, self._facts) if self.by_slot else None
         return self.by_slot.get(slot) if slot else None
-
-
-def _may_hide_a_base(address: Affine) -> bool:
-    return any(unknown.cause is Cause.OTHER and factor % LANE_STEP for unknown, factor in address.terms)
 
 
 def is_complete(uses: Uses, facts: Facts) -> bool:
@@ -105,11 +98,8 @@ def _extent_faults(
         if not located or not (located.allocation or sees_all):
             evidence.abstain(use.site, EXTENT)
             continue
-        columns = located.columns
         size = located.allocation.columns.bounds()[1] if located.allocation else allocations.total
-        is_followed = all(is_bounded(*term) or is_stepping(term[0]) for term in columns.terms)
-        starts = staged_values(columns) if is_followed else ()
-        too_far = [start for start in starts if start >= 0 and start + use.extent.columns > size]
+        too_far = [start for start in staged_values(located.columns) if start + use.extent.columns > size]
         furthest = evidence.greatest(use.site, EXTENT, use.origin, too_far)
         # An operand that is wider than its allocation leaves it from any start.
         if furthest is not None or use.extent.columns > size:
@@ -147,8 +137,6 @@ def _lane_of(located: Located | None, modulus: int) -> int | None:
 def _lane_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> Iterator[SiteFinding]:
     accumulator: tuple[int, int | None] = (-1, None)
     for use in tmem:
-        if use.is_faulty:
-            continue
         located = allocations.locate(use.address)
         lane = _lane_of(located, WARP_LANES) if use.is_in_one_warp else None
         if lane and lane + use.extent.lanes > WARP_LANES:

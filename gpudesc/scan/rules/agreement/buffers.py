@@ -12,7 +12,7 @@ from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import AddressNode, SiteFinding, SiteRef
 from gpudesc.scan.values.affine.addresses import lowest, others_keep, staged_values, variable_of
-from gpudesc.scan.values.affine.forms import Affine, Cause
+from gpudesc.scan.values.affine.forms import Affine
 from gpudesc.scan.values.facts import Facts
 from gpudesc.swizzles import LINE
 
@@ -111,6 +111,6 @@ def _overrun(reach: _Reach, facts: Facts, evidence: Evidence) -> Finding | None:
     end = furthest + size - variable.start
     has = f"has {room} bytes" if variable.size else f"can have {room} bytes"
     hint = f"Make it {end} bytes, or check the offsets." if variable.size else "Use fewer stages or smaller tiles."
-    if lowest(start) in too_far and not start.has(Cause.CHOICE):
+    if lowest(start) in too_far:
         return BUFFER.error(f"{name} ends at {variable.label} + {end}, but that {has}", hint)
     return BUFFER.warning(f"the last stage of {name} ends at {variable.label} + {end}, but that {has}", hint)

@@ -7,7 +7,7 @@ from gpudesc.memory.maps.uses import copy_findings
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.rules.agreement.maps import MapResolver
 from gpudesc.scan.rules.agreement.uses import MapUse, Multicast, SiteFinding
-from gpudesc.scan.values.affine.addresses import lowest, variable_of
+from gpudesc.scan.values.affine.addresses import variable_of
 from gpudesc.scan.values.facts import Facts
 
 MULTICAST = rule("kernel.multicast", "9.7.10.28.5.2", "A multicast mask names only CTAs that the cluster has")
@@ -15,7 +15,7 @@ MULTICAST = rule("kernel.multicast", "9.7.10.28.5.2", "A multicast mask names on
 
 def mask_faults(masks: Sequence[Multicast], cluster: int | None) -> Iterator[SiteFinding]:
     for site, mask in masks:
-        if cluster and (least := lowest(mask)) >> cluster and mask.bounds()[0] == least:
+        if cluster and (least := mask.bounds()[0]) >> cluster:
             value = f"{least:#b}" if mask.value else f"at least {least:#b}"
             message = (
                 f"the multicast mask is {value}, which names CTA {least.bit_length() - 1}, but a cluster has {cluster}"

@@ -10,11 +10,14 @@ from gpudesc.memory.maps.arguments import inner_size
 from gpudesc.memory.maps.limits import shared_bits
 from gpudesc.memory.maps.uses import OPERAND, KnownMap, layout_findings
 from gpudesc.ptx.shared_layout import SharedLayout
+from gpudesc.scan.ir.graph import OFFSET_BITS
+from gpudesc.scan.ir.program import Function
 from gpudesc.scan.rules.agreement.maps import MapResolver
 from gpudesc.scan.rules.agreement.tiles import Extent, joined
-from gpudesc.scan.rules.agreement.uses import BarrierInit, CopyUse, SiteFinding
+from gpudesc.scan.rules.agreement.uses import BarrierInit, CopyUse, SiteFinding, Uses
 from gpudesc.scan.values.affine.addresses import is_stepping, lowest, staged_values, stages_of, variable_of
 from gpudesc.scan.values.affine.forms import RINGS, Affine, Cause
+from gpudesc.scan.values.facts import Facts
 
 # What tells apart the threads or CTAs that each copy a part of one stage.
 _PARTS = (Cause.LANE, Cause.WARP, Cause.RANK)
@@ -170,15 +173,24 @@ def _reported(feed: Feed) -> int:
 
 
 def feed_faults(feeds: Feeds) -> Iterator[SiteFinding]:
-    """A place is wrong only if no copy that writes it agrees with any MMA that reads it."""
+    """Kernels reuse memory, so a copy is blamed only if no map that may fill the tile suits any MMA that reads it."""
     for load in feeds.loads:
         for address in load.addresses:
-            findings = [_disagreement(other, feed) for other in feeds.writers_at(address) for feed in feeds.at(address)]
-            finding = _disagreement(load, feeds.at(address)[0]) if findings else None
-            is_proved = all(each and each.severity is not Severity.NOTE for each in findings)
-            if finding and (is_proved or finding.severity is Severity.NOTE):
+            read = feeds.at(address)
+            finding = _disagreement(load, read[0]) if read else None
+            if finding and (finding.severity is Severity.NOTE or not _may_be_filled_rightly(load, address, feeds)):
                 yield SiteFinding(load.copy.site, load.copy.name, finding)
                 break
+
+
+def _may_be_filled_rightly(load: Transfer, address: int, feeds: Feeds) -> bool:
+    for feed in feeds.at(address):
+        # A large box through another map covers this address without starting at it.
+        earlier = [each for each in feeds.writers_at(feed.start) if each.copy.tensor_map != load.copy.tensor_map]
+        findings = (_disagreement(writer, feed) for writer in (*feeds.writers_at(address), *earlier))
+        if any(finding is None or finding.severity is Severity.NOTE for finding in findings):
+            return True
+    return False
 
 
 def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
@@ -198,3 +210,26 @@ def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
         hint = f"Make the box {rows} rows high, or copy the rest too."
         return naming(OPERAND.warning(message, hint), first.site.place)
     return None
+
+
+def not_rewritten(extents: Sequence[Extent], uses: Uses, function: Function, facts: Facts) -> list[Extent]:
+    """The tiles into which no thread stores before their first MMA, other than to draft a tensor map there."""
+    if not (extents and any(copy.is_load for copy in uses.copies)):
+        return list(extents)
+    first_store: dict[int, int] = {}
+    for line, node in function.stores(range(max(extent.tile.slices[0].site.line for extent in extents))):
+        first_store.setdefault(_in_first_thread(facts.affine.solve(node)), line)
+    addresses = sorted(first_store.keys() - {edit.address.constant for edit in uses.map_edits})
+
+    def is_rewritten(extent: Extent) -> bool:
+        start = lowest(extent.start)
+        inside = addresses[bisect.bisect_left(addresses, start) : bisect.bisect_left(addresses, start + extent.span)]
+        return any(first_store[address] < extent.tile.slices[0].site.line for address in inside)
+
+    return [extent for extent in extents if not is_rewritten(extent)]
+
+
+def _in_first_thread(address: Affine) -> int:
+    """A swizzle's XOR makes the bounds of a store's address far wider than its tile, so one value stands for it."""
+    form = address.modulo(OFFSET_BITS)
+    return form.constant + sum(factor * unknown.table[0] for unknown, factor in form.terms if unknown.table)

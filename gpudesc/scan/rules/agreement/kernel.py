@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from gpudesc.findings import RULES, naming
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.rules.agreement.allocations import Allocations, tmem_faults
-from gpudesc.scan.rules.agreement.anchors import anchored
 from gpudesc.scan.rules.agreement.buffers import alignment_faults, buffer_faults
 from gpudesc.scan.rules.agreement.copies import map_faults, mask_faults
 from gpudesc.scan.rules.agreement.evidence import Evidence
-from gpudesc.scan.rules.agreement.feeds import Feeds, Transfer, feed_faults
+from gpudesc.scan.rules.agreement.feeds import Feeds, Transfer, feed_faults, not_rewritten
 from gpudesc.scan.rules.agreement.lifetimes import lifetime_faults
 from gpudesc.scan.rules.agreement.maps import GivenMaps, MapResolver
 from gpudesc.scan.rules.agreement.phases import Phases
-from gpudesc.scan.rules.agreement.rewrites import not_rewritten
 from gpudesc.scan.rules.agreement.slices import slice_faults
 from gpudesc.scan.rules.agreement.starts import Starts
-from gpudesc.scan.rules.agreement.tiles import Extent, tiles_of
+from gpudesc.scan.rules.agreement.tiles import Extent, anchored, tiles_of
 from gpudesc.scan.rules.agreement.transactions import transaction_faults, unexpected_faults
 from gpudesc.scan.rules.agreement.uses import SiteFinding, SiteRef, Uses
 from gpudesc.scan.values.facts import Facts

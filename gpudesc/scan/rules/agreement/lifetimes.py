@@ -39,7 +39,7 @@ def _crowding_faults(uses: Uses, facts: Facts, evidence: Evidence) -> Iterator[S
         if isinstance(event, Deallocation):
             live = []
             continue
-        earlier = [each for each in live if each.slot != event.slot and not each.site.excludes(event.site)]
+        earlier = [each for each in live if not each.site.excludes(event.site)]
         live = [*earlier, event]
         finding = _crowding(live, limit) if earlier else None
         if finding and evidence.shows(

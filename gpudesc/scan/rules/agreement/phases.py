@@ -61,7 +61,7 @@ class Phase(NamedTuple):
             arrivals = max(arrivals // 2, 1)
         # In machine code a copy runs once for a warp, and the guard that elects a lane is not seen.
         may_be_each_lane = copy.offset is not None and (arrivals is None or arrivals >= WARP_SIZE)
-        if arrivals == 1 or self.is_split or may_be_each_lane:
+        if arrivals == 1 or may_be_each_lane:
             return arrivals
         return 1 if all(each.site.implies(copy) for each in self.expectations) else arrivals
 

@@ -161,7 +161,7 @@ class Recorder:
     def _with_one_load(self, address: Affine) -> Affine:
         """Some kernels load the address of their allocation anew for each instruction. One load stands for all."""
         for unknown, factor in address.terms:
-            if (slot := slot_of(unknown, self._facts)) and not slot.terms:
+            if slot := slot_of(unknown, self._facts):
                 first = self._first_loads.setdefault(slot, unknown)
                 return address.minus(Affine.of(unknown, factor)).plus(Affine.of(first, factor))
         return address

@@ -106,7 +106,7 @@ def _gap_hint(footprint: Footprint, field: str) -> str:
 def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> SiteFinding | None:
     """Of the slices that lie side by side in a swizzled row, none before the last one is left out."""
     footprint, k_step = extent.tile.pattern.footprint, extent.tile.pattern.k_step
-    if not (footprint.is_swizzled_k_major and k_step):
+    if not k_step:
         return None
     for step in extent.tile.steps:
         is_skip = k_step < step.size < footprint.atom.width and step.size % k_step == 0
@@ -160,7 +160,7 @@ def _step_finding(tile: OperandTile, step: Step, is_copied: bool) -> Finding | N
 def _should_move(tile: OperandTile, step: Step, is_copied: bool) -> bool:
     """Whether an operand that stands still leaves the rest of its tile unread, rather than being meant for reuse."""
     pattern = tile.pattern
-    if step.after.name == "b" and pattern.shape.mn <= _WIDEST_ONES and not is_copied:
+    if pattern.shape.mn <= _WIDEST_ONES and not is_copied:
         return False
     if step.partner:
         # A split-precision product uses every slice of one operand equally often, and then goes on along K.

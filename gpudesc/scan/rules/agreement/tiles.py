@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
@@ -10,14 +10,16 @@ import attrs
 from gpudesc.geometry.pattern import Pattern
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.scan.rules.agreement.uses import MmaUse, SliceUse
-from gpudesc.scan.values.affine.addresses import Stages, staged_values, stages_of
+from gpudesc.scan.values.affine.addresses import Stages, lowest, staged_values, stages_of
 from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
+from gpudesc.scan.values.bits.fields import matrix_fields
+from gpudesc.scan.values.facts import Facts
 
 if TYPE_CHECKING:
     from gpudesc.scan.values.witness.search import Visit
 
-# No two places in shared memory are further apart.
-_REACH = 1 << 19
+# Kernels give the first warpgroup or two another job.
+_MOST_SKIPPED = 2
 
 
 class Step(NamedTuple):
@@ -129,6 +131,33 @@ def _is_short_loop(unknown: Unknown) -> bool:
     return unknown.cause is Cause.TRIP and unknown.root.has_few_values
 
 
+def anchored(mmas: Sequence[MmaUse], written: Collection[int], facts: Facts) -> list[MmaUse]:
+    """The MMAs, with each start that depends on the warp moved to that of the first warpgroup which runs them.
+
+    In `base + (warpgroup - 1) * size`, warpgroup 0 is the producer and never gets there. The first real start is taken
+    to be one at which a copy writes (`written`), or else the first that is not negative.
+    """
+    reach = (matrix_fields(facts.target).start_address + 1) * CHUNK
+    shifts: dict[Hashable, int] = {}
+
+    def shift_of(start: Affine) -> int:
+        step, first = max(factor for unknown, factor in start.terms if unknown.cause is Cause.WARP), lowest(start)
+        candidates = [step * skipped for skipped in range(_MOST_SKIPPED + 1)]
+        to_a_copy = (shift for shift in candidates if (first + shift) % reach in written)
+        past_zero = (shift for shift in candidates if first + shift >= reach)
+        return next(to_a_copy, next(past_zero, 0))
+
+    def moved(own: SliceUse | None) -> SliceUse | None:
+        if not (own and own.start.has(Cause.WARP)):
+            return own
+        key = own.name, own.start.terms
+        if key not in shifts:
+            shifts[key] = shift_of(own.start)
+        return own._replace(start=Affine((own.start.constant + shifts[key]) % reach, own.start.terms))
+
+    return [mma._replace(a=moved(mma.a), b=moved(mma.b)) for mma in mmas]
+
+
 def tiles_of(mmas: Sequence[MmaUse]) -> list[OperandTile]:
     tiles: list[OperandTile] = []
     for chain in _chains(mmas):
@@ -143,7 +172,7 @@ def _chains(mmas: Sequence[MmaUse]) -> list[list[MmaUse]]:
     latest: dict[Hashable, list[MmaUse]] = {}
     for mma in mmas:
         chain = latest.get(mma.accumulator)
-        if chain is None or mma.overwrites or mma.accumulator is None or _layouts(mma) != _layouts(chain[-1]):
+        if chain is None or mma.overwrites or _layouts(mma) != _layouts(chain[-1]):
             chain = latest[mma.accumulator] = []
             chains.append(chain)
         chain.append(mma)
@@ -169,11 +198,7 @@ def _tiles_in(chain: Sequence[MmaUse], name: str) -> Iterator[OperandTile]:
     for mma in chain:
         if not (own := _slice(mma, name)):
             return
-        if (
-            tile
-            and (step := _step(before, mma, name))
-            and abs(own.start.constant - tile.slices[0].start.constant) < _REACH
-        ):
+        if tile and (step := _step(before, mma, name)):
             tile.slices.append(own)
             tile.steps.append(step)
         else:

@@ -29,7 +29,7 @@ def transaction_faults(
     # Which copies go with which expect_tx is guessed from their order. Too few bytes in one phase of an mbarrier and
     # too many in the next may only show a wrong guess.
     sides = {phase.barrier: [each for each in phases.phases if each.barrier == phase.barrier] for phase, _ in short}
-    in_doubt = {barrier for barrier, same in sides.items() if len(same) > 1 and _adds_up(same, feeds)}
+    in_doubt = {barrier for barrier, same in sides.items() if _adds_up(same, feeds)}
     for phase, finding in short:
         if phase.barrier not in in_doubt:
             yield SiteFinding(phase.expectations[0].site, "mbarrier", finding, "too few")
@@ -94,9 +94,8 @@ def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
 
 def _may_be_shifted(load: Transfer, feed: Feed, phase: Phase, feeds: Feeds) -> bool:
     """With an offset such as `warp - 4`, a copy seems to lie before its place, and may meet a tile by chance."""
-    others = phase.loads[:MOST_COMPARED]
-    fills_from_start = any(feed.start in other.addresses for other in others)
-    return not (fills_from_start and all(other.addresses for other in others) and all(map(feeds.at, load.addresses)))
+    fills_from_start = any(feed.start in other.addresses for other in phase.loads[:MOST_COMPARED])
+    return not (fills_from_start and all(map(feeds.at, load.addresses)))
 
 
 def _surely_brought(loads: Sequence[Transfer], phase: Phase, feeds: Feeds) -> int:
