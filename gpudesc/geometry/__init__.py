@@ -1,1 +1,1 @@
-"""Which bytes of shared memory an MMA operand occupies. Instructions, layouts and tiles all build on this."""
+"""Where MMA operands lie in shared and tensor memory. Instructions, layouts, tiles and `scan` all build on this."""

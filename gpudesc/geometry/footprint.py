@@ -1,4 +1,4 @@
-"""The bytes that an MMA reads through one descriptor."""
+"""`Footprint`: the shared-memory address of each byte that an MMA reads through one descriptor."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,7 +13,7 @@ LBO, SBO = "leading_byte_offset", "stride_byte_offset"
 
 
 class AtomSteps(NamedTuple):
-    """The field that steps from an atom to the next along the contiguous dimension, and the one that steps across."""
+    """Which of the LBO and the SBO steps to the next swizzle atom `along` the rows, and which `across` them."""
 
     along: str
     across: str
@@ -32,7 +32,11 @@ class RowByte(NamedTuple):
 
 @attrs.frozen(kw_only=True)
 class Footprint:
-    """An operand of `rows` rows. A row runs along the contiguous dimension, and has `row_bytes` bytes."""
+    """An operand in shared memory, as `rows` rows of `row_bytes` bytes and the fields of its descriptor.
+
+    A row runs along the contiguous dimension, which is K if the operand is K-major. Rows are cut into swizzle atoms,
+    and the LBO and the SBO give the steps between atoms.
+    """
 
     major: Major
     rows: int
@@ -72,7 +76,7 @@ class Footprint:
 
     @property
     def leaves_its_atom(self) -> bool:
-        """Whether a row runs on to where the ISA defines no address."""
+        """Whether a swizzled K-major row runs past the end of its atom, where the ISA defines no address."""
         return self.is_swizzled_k_major and not self.is_absolute and self.row_bytes > self.room
 
     def row_offset(self, row: int) -> int:

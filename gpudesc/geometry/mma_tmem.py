@@ -17,7 +17,10 @@ _INDEX_BITS = 4
 
 
 class DataPath(NamedTuple):
-    """N is cut into `folds` parts, which lie below each other. 64 lanes are one half of each warp's."""
+    """How an accumulator lies in tensor memory: the `lanes` that it uses, and the parts (`folds`) that N is cut into.
+
+    The parts lie in different lanes of the same columns. With 64 lanes, it uses one half of each warp's 32.
+    """
 
     lanes: int
     folds: int
@@ -37,7 +40,7 @@ _SPARSE_PATHS = DATA_PATHS | {(2, False, 128): DataPath(LANES // 2, 1)}  # C
 
 
 class MmaShape(NamedTuple):
-    """What decides the extents. `k` is doubled when sparse, as in the descriptor."""
+    """The qualifiers and sizes that decide a tcgen05.mma's extents. `k` is doubled when sparse."""
 
     kind: Kind
     cta_group: int
@@ -66,18 +69,18 @@ class MmaShape(NamedTuple):
 
     @property
     def d(self) -> TmemExtent:
-        """A cell holds one element, whatever its type."""
+        """The accumulator. A 32-bit cell holds one element, whatever its type."""
         return TmemExtent(self.path.lanes, self.n // self.path.folds)
 
     @property
     def a(self) -> TmemExtent:
-        """Narrow types are padded to fill the 32 bytes of the base K."""
+        """A, if it lies in tensor memory. Narrow types are padded to fill the 32 bytes of the base K."""
         bits = max(self.stored_k * self.a_bits, SLICE_BYTES * 8)
         return TmemExtent(self.path.lanes, bits // CELL_BITS)
 
     @property
     def metadata(self) -> TmemExtent:
-        """Each group of elements along K has one index."""
+        """The sparsity metadata, which has one 4-bit index for each group of elements along K."""
         group = 4
         if self.kind is Kind.TF32:
             group = 2
@@ -89,7 +92,7 @@ class MmaShape(NamedTuple):
         return self._scale_extent(math.ceil(self.m // self.cta_group / self.a_scale_lanes), scale_id)
 
     def scale_b(self, scale_id: int = 0) -> TmemExtent:
-        """Each CTA of a pair has the scale factors of all of B."""
+        """The scale factors of B. Each CTA of a pair has those of all of B."""
         return self._scale_extent(math.ceil(self.n // self.path.folds / WARP_LANES), scale_id)
 
     def _scale_extent(self, columns: int, scale_id: int) -> TmemExtent:

@@ -1,4 +1,4 @@
-"""A footprint with the elements that fill it."""
+"""`TypedFootprint`: a footprint with an element type, which turns bytes into (mn, k) coordinates."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from gpudesc.geometry.storage import Storage
 
 
 class TypedFootprint(NamedTuple):
-    """`columns` is the number of elements in a row."""
+    """A footprint whose rows each hold `columns` elements of a `type`."""
 
     footprint: Footprint
     type: ElementType

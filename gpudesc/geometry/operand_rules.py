@@ -1,4 +1,4 @@
-"""What an operand's shape and its descriptor prove about each other, even if the descriptor is only partly known."""
+"""The rules that an MMA operand fits shared memory without overlap. They take partly known descriptors."""
 
 import functools
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class MatrixShape(NamedTuple):
     element_bits: int
 
     def footprint(self, reading: Reading) -> Footprint | None:
-        """An unknown bit counts as 0, which gives the least that each field can be. None if the ISA has no layout."""
+        """The footprint with each unknown bit as 0, which is the least it can be. None if the ISA has no layout."""
         swizzle = reading.fields["swizzle"]
         if swizzle is None or (swizzle is Swizzle.B128_ATOM32 and self.major is Major.K):
             return None
@@ -88,7 +88,7 @@ def _capacity(footprint: Footprint, shape: tuple[int, int], target: Target) -> I
 
 @functools.lru_cache(maxsize=1024)
 def _overlap(footprint: Footprint, known: frozenset[str], target: Target) -> tuple[Finding, ...]:
-    """In a direction whose step is unknown or undefined, only the first atom is looked at."""
+    """Findings about overlap. In a direction whose step is unknown or undefined, only the first atom is looked at."""
     atom, steps = footprint.atom, footprint.steps
     if steps.along not in known or footprint.is_swizzled_k_major:
         footprint = attrs.evolve(footprint, row_bytes=min(footprint.row_bytes, atom.width))

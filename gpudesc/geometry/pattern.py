@@ -1,4 +1,4 @@
-"""The bytes that an MMA reads through a descriptor, wherever that starts."""
+"""`Pattern`: the bytes that an MMA reads through a descriptor, relative to its start address."""
 
 import functools
 from typing import NamedTuple
@@ -15,9 +15,10 @@ _chunks_of = functools.lru_cache(maxsize=256)(Footprint.chunk_bits)
 
 
 class Pattern(NamedTuple):
-    """`footprint` starts at 0, and has 0 for an offset that it does not use.
+    """The layout of an operand without its address, so that the slices of one tile have equal patterns.
 
-    `chunks` has a bit for each 16 bytes that are read.
+    `footprint` starts at 0, and has 0 for an offset that it does not use. `chunks` has a bit for each 16 bytes that are
+    read.
     """
 
     footprint: Footprint
@@ -27,7 +28,7 @@ class Pattern(NamedTuple):
 
     @classmethod
     def of(cls, shape: MatrixShape, reading: Reading) -> "Pattern | None":
-        """None if the descriptor is illegal, or if its rows go on where no step leads."""
+        """The pattern of a descriptor. None if that is illegal, has an absolute LBO, or its rows leave their atom."""
         footprint = shape.footprint(reading)
         if not (footprint and reading.legal):
             return None
@@ -44,7 +45,7 @@ class Pattern(NamedTuple):
 
     @property
     def k_step(self) -> int | None:
-        """Where the next elements along K lie, if the descriptor tells."""
+        """The bytes from this slice's start to that of the next along K, if the descriptor tells."""
         footprint = self.footprint
         atom, steps = footprint.atom, footprint.steps
         if footprint.is_swizzled_k_major:

@@ -24,7 +24,7 @@ _REACH_OF_WIDE_ADDRESSES = 512 * 1024
 
 
 class Storage(NamedTuple):
-    """Elements of `bits` bits. If `padded`, each 16 of them lie at the start of 16 bytes."""
+    """How elements of `bits` bits are packed. If `padded`, each 16 of them lie at the start of 16 bytes."""
 
     bits: int
     padded: bool

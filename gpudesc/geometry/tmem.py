@@ -23,7 +23,12 @@ LANE_STEP = 1 << COLUMN_BITS
 
 
 class TmemExtent(NamedTuple):
-    """How many lanes an operand uses, and how many columns lie from its first to its last."""
+    """The size of an operand in tensor memory: the lanes that it uses, and the columns from its first to its last.
+
+    >>> from gpudesc.memory import TmemExtent
+    >>> TmemExtent(lanes=128, columns=256).columns
+    256
+    """
 
     lanes: int
     columns: int
@@ -39,7 +44,7 @@ def shared_allocation(columns: int) -> int:
 
 
 def range_findings(address: KnownBits, extent: TmemExtent, target: Target) -> Iterator[Finding]:
-    """An unknown bit counts as 0, which gives the least that the lane and the column can be."""
+    """Whether an operand ends inside tensor memory. An unknown bit of its address counts as 0."""
     lane, column = divmod(address.value, LANE_STEP)
     known_lane, known_column = (mask == LANE_STEP - 1 for mask in divmod(address.mask, LANE_STEP))
     if column + extent.columns > (limit := columns_on(target)):

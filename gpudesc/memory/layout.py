@@ -49,6 +49,13 @@ class Layout:
     """The bytes that one MMA reads through a descriptor, for an operand of `shape` (MN, K).
 
     The address of an element smaller than a byte is the byte that holds its first bit.
+
+    >>> from gpudesc.memory import Layout
+    >>> layout = Layout(0x4000404000010040, type="bf16", major="k", shape=(128, 16))
+    >>> layout.address(0, 0), layout.address(1, 0)
+    (1024, 1168)
+    >>> layout.elements_at(1168)
+    [(1, 0)]
     """
 
     descriptor: SmemDescriptor | WgmmaDescriptor = attrs.field(converter=_to_descriptor)

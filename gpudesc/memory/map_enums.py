@@ -19,7 +19,12 @@ _MOST_DIGITS = 19
 
 
 class DataType(enum.StrEnum):
-    """CUtensorMapDataType, by PTX's names. `tensormap.replace` numbers f64, bf16 and f32.ftz differently."""
+    """CUtensorMapDataType, by PTX's names. `tensormap.replace` numbers f64, bf16 and f32.ftz differently.
+
+    >>> from gpudesc.memory import DataType
+    >>> DataType("bf16").bits
+    16
+    """
 
     U8 = "u8"
     U16 = "u16"
@@ -62,12 +67,26 @@ FLOATING = (D.F16, D.BF16, D.F32, D.F32_FTZ, D.TF32, D.TF32_FTZ, D.F64)
 
 
 class Interleave(enum.StrEnum):
+    """CUtensorMapInterleave: whether channels are stored in groups of 16 or 32 bytes, as in NC/8HWC8.
+
+    >>> from gpudesc.memory import Interleave, TiledMap
+    >>> TiledMap(type="f16", dims=(8, 8, 8), box=(8, 8, 1), interleave="16B").interleave is Interleave.B16
+    True
+    """
+
     NONE = "none"
     B16 = "16B"
     B32 = "32B"
 
 
 class L2Promotion(enum.StrEnum):
+    """CUtensorMapL2promotion: the size in which a copy fetches from memory into L2.
+
+    >>> from gpudesc.memory import L2Promotion, TiledMap
+    >>> TiledMap(type="f16", dims=(64,), box=(64,), l2_promotion=2).l2_promotion is L2Promotion.B128
+    True
+    """
+
     NONE = "none"
     B64 = "64B"
     B128 = "128B"
@@ -75,13 +94,25 @@ class L2Promotion(enum.StrEnum):
 
 
 class OobFill(enum.StrEnum):
-    """What a load puts where the box leaves the tensor: zero for `NONE`."""
+    """CUtensorMapFloatOOBfill: what a load puts where the box leaves the tensor. `NONE` fills zeros.
+
+    >>> from gpudesc.memory import OobFill, TiledMap
+    >>> TiledMap(type="f16", dims=(64,), box=(64,), oob_fill="zero").oob_fill is OobFill.NONE
+    True
+    """
 
     NONE = "none"
     NAN = "nan"
 
 
 class WideMode(enum.StrEnum):
+    """CUtensorMapIm2ColWideMode: a copy moves `pixels_per_column` pixels for `W`, and always 128 for `W128`.
+
+    >>> from gpudesc.memory import WideMode
+    >>> WideMode("w128") is WideMode.W128
+    True
+    """
+
     W = "w"
     W128 = "w128"
 
@@ -103,7 +134,7 @@ class DriverEnum(Generic[E]):
         return self.members.index(member)
 
     def __call__(self, value: object) -> E:
-        """The member for a name, a number or a dtype. An unknown name is unreadable, and an unknown number illegal."""
+        """The member for a name, a number or a dtype. An unknown name is an `InputError`, but a number is not."""
         if type(value) is int:
             return self._numbered(value)
         if member := self._names.get(value):

@@ -29,7 +29,14 @@ _BLOCK_SIZES = (16, 32, 64, 128)
 
 
 class ScaleCopy(NamedTuple):
-    """One tcgen05.cp of shape 32x128b with warpx4. It moves the 512 bytes that scale the elements from (mn, k) on."""
+    """One tcgen05.cp of shape 32x128b with warpx4. It moves the 512 bytes that scale the elements from (mn, k) on.
+
+    >>> from gpudesc.memory import ScaleTile
+    >>> scales = ScaleTile(shape=(128, 256), block_size=32)
+    >>> copy = scales.copies[1]
+    >>> copy.k, copy.src.start_address, copy.dst.column
+    (128, 512, 4)
+    """
 
     mn: int
     k: int
@@ -42,6 +49,11 @@ class ScaleTile:
     """The scale factors for an operand tile of `shape` (MN, K), at `address` and, once copied, from `column` on.
 
     The tile is padded to whole atoms of 128 rows and 4 blocks.
+
+    >>> from gpudesc.memory import ScaleTile
+    >>> scales = ScaleTile(shape=(128, 256), block_size=32)
+    >>> scales.bytes, scales.columns, scales.address_of(mn=1, block=2)
+    (1024, 8, 18)
     """
 
     shape: tuple[int, int]

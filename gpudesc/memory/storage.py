@@ -1,4 +1,4 @@
-"""The arguments that describe an operand, and which operands a target's MMA reads."""
+"""Converts the shape and packing of an operand, and checks that a target's MMA reads its type."""
 
 import enum
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,12 @@ T = ElementType
 
 
 class Packing(enum.StrEnum):
-    """How 4- and 6-bit elements lie: back to back, or each 16 of them at the start of 16 bytes."""
+    """How 4- and 6-bit elements lie: back to back, or each 16 of them at the start of 16 bytes.
+
+    >>> from gpudesc.memory import Packing, Tile
+    >>> [Tile(shape=(128, 256), type="e2m1", major="k", packing=each).bytes for each in Packing]
+    [16384, 32768]
+    """
 
     DENSE = "dense"
     PADDED = "padded"
@@ -50,7 +55,7 @@ def storage_of(element: ElementType, packing: Packing | None) -> Storage:
 
 
 def operand_findings(element: ElementType, storage: Storage, major: Major, target: Target) -> Iterator[Finding]:
-    """f32 passes for tf32, which is stored as it."""
+    """Whether the target's MMA reads this type with this major-ness. f32 passes, since tf32 is stored as f32."""
     if target in WGMMA:
         types: Iterable[ElementType] = wgmma.INPUT_TYPES
     elif target in TCGEN05:

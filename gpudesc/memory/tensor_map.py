@@ -70,10 +70,15 @@ class _Origin:
 
 @attrs.frozen(kw_only=True, init=False)
 class TensorMap(_Origin):
-    """What the three calls share. Index 0 is the innermost dimension, and `strides` are bytes, from dimension 1 on.
+    """A legal TMA tensor map: the base class of `TiledMap`, `Im2colMap` and `Im2colWideMap`.
 
-    Enums take a member, a name or the driver's number. `strides` default to a contiguous tensor's, and `address` may
-    be left out.
+    Index 0 is the innermost dimension, and `strides` are bytes, from dimension 1 on. Enums take a member, a name or the
+    driver's number. `strides` default to a contiguous tensor's, and `address` may be left out.
+
+    >>> from gpudesc.memory import TensorMap, TiledMap
+    >>> data = TiledMap(type="bf16", dims=(4096, 1024), box=(64, 128), swizzle="128B").to_bytes()
+    >>> TensorMap.from_bytes(data).box
+    (64, 128)
     """
 
     _call: ClassVar[EncodeCall]
@@ -250,7 +255,13 @@ class TensorMap(_Origin):
 # mypy holds each subclass's `__attrs_init__` to the base's signature, as it never does an `__init__`.
 @attrs.frozen(kw_only=True, init=False)
 class TiledMap(TensorMap):  # type: ignore[override]
-    """The arguments of cuTensorMapEncodeTiled."""
+    """A tensor map whose copies move a `box` of the tensor: the arguments of cuTensorMapEncodeTiled.
+
+    >>> from gpudesc.memory import TiledMap
+    >>> tiled = TiledMap(type="bf16", dims=(4096, 1024), box=(64, 128), swizzle="128B")
+    >>> tiled.strides, tiled.box_bytes
+    ((8192,), 16384)
+    """
 
     _call: ClassVar[EncodeCall] = ENCODE_TILED
 
@@ -286,7 +297,14 @@ class TiledMap(TensorMap):  # type: ignore[override]
 
 @attrs.frozen(kw_only=True, init=False)
 class Im2colMap(TensorMap):  # type: ignore[override]
-    """The arguments of cuTensorMapEncodeIm2col. Corners begin with W, and default to 0."""
+    """A tensor map whose copies gather pixels for a convolution: the arguments of cuTensorMapEncodeIm2col.
+
+    Corners begin with W, and default to 0.
+
+    >>> from gpudesc.memory import Im2colMap
+    >>> Im2colMap(type="f16", dims=(64, 56, 56, 8), channels_per_pixel=64, pixels_per_column=128).box_bytes
+    16384
+    """
 
     _call: ClassVar[EncodeCall] = ENCODE_IM2COL
 
@@ -331,7 +349,13 @@ class Im2colMap(TensorMap):  # type: ignore[override]
 
 @attrs.frozen(kw_only=True, init=False)
 class Im2colWideMap(TensorMap):  # type: ignore[override]
-    """The arguments of cuTensorMapEncodeIm2colWide. The corners are those of W alone."""
+    """An im2col map whose copies walk along W alone: the arguments of cuTensorMapEncodeIm2colWide.
+
+    >>> from gpudesc.memory import Im2colWideMap
+    >>> sizes = dict(dims=(64, 56, 8), channels_per_pixel=64, pixels_per_column=32)
+    >>> Im2colWideMap(type="f16", swizzle="128B", mode="w128", **sizes).box_bytes
+    16384
+    """
 
     _call: ClassVar[EncodeCall] = ENCODE_IM2COL_WIDE
 
@@ -427,7 +451,15 @@ def _tuple_findings(legal: LegalMap, copy: TensorCopy, target: Target | None) ->
 
 @attrs.frozen
 class MapReport:
-    """The verdict on one set of arguments. `tensor_map` is None if there is an error, and `line` is a dump's first."""
+    """What `review` or `read_dumps` finds in one map's arguments, legal or not.
+
+    `tensor_map` is None if there is an error. `line` is the first line of a dump.
+
+    >>> from gpudesc.memory import TiledMap
+    >>> report = TiledMap.review(type="bf16", dims=(4096, 1024), box=(64, 512))
+    >>> report.tensor_map, report.findings[0].message
+    (None, 'box[1] is 512, must be 1 to 256')
+    """
 
     fields: Mapping[str, Any] = attrs.field(hash=False)
     findings: tuple[Finding, ...]
@@ -450,7 +482,7 @@ class MapReport:
 
 @attrs.frozen
 class BytesReport(MapReport):
-    """The verdict on the 128 or 64 bytes in `data`."""
+    """A report on the 128 or 64 bytes in `data`."""
 
     data: bytes = attrs.field(kw_only=True, repr=False)
 

@@ -21,14 +21,26 @@ from gpudesc.targets import WGMMA, Target, to_target
 
 
 class Slice(NamedTuple):
-    """What one MMA reads: the tile from element `k` on."""
+    """The part of a `Tile` that one MMA reads: its first element along K, and its descriptor.
+
+    >>> from gpudesc.memory import Tile
+    >>> tile = Tile(shape=(128, 128), type="bf16", major="k")
+    >>> tile.slices[1].k, tile.slices[1].descriptor.start_address
+    (16, 32)
+    """
 
     k: int
     descriptor: SmemDescriptor | WgmmaDescriptor
 
 
 class Box(NamedTuple):
-    """One TMA copy: it writes to `address` the part of the tile that begins at (mn, k)."""
+    """One TMA copy into a `Tile`: it writes to `address` the part that begins at element (mn, k).
+
+    >>> from gpudesc.memory import Tile
+    >>> tile = Tile(shape=(128, 128), type="bf16", major="k")
+    >>> tile.boxes
+    (Box(mn=0, k=0, address=0), Box(mn=0, k=64, address=16384))
+    """
 
     mn: int
     k: int
@@ -37,7 +49,17 @@ class Box(NamedTuple):
 
 @attrs.frozen(kw_only=True, init=False)
 class Tile:
-    """An operand tile of `shape` (MN, K) in shared memory. With no `swizzle` it takes the widest that fits."""
+    """An MMA operand of `shape` (MN, K), stored in shared memory as TMA writes it. It gives its descriptors and boxes.
+
+    With no `swizzle` it takes the widest that fits.
+
+    >>> from gpudesc.memory import Tile
+    >>> tile = Tile(shape=(128, 128), type="bf16", major="k")
+    >>> str(tile.swizzle), tile.box
+    ('128B', (64, 128))
+    >>> hex(tile.descriptor(k=16).pack())
+    '0x4000404000010002'
+    """
 
     shape: tuple[int, int]
     type: ElementType

@@ -29,7 +29,15 @@ _COLUMN_ALIGNMENT = 4
 
 
 class TmemPart(NamedTuple):
-    """An operand's place. The address counts from the start of the allocation."""
+    """Where a `TmemPlan` puts one operand. The address counts from the start of the allocation.
+
+    >>> from gpudesc import InstructionDescriptor
+    >>> from gpudesc.memory import TmemPlan
+    >>> idesc = InstructionDescriptor(kind="f16", a_type="bf16", b_type="bf16", m=128, n=128)
+    >>> part = TmemPlan(idesc, a_in_tmem=True).a
+    >>> part.address.column, part.lanes, part.columns
+    (128, 128, 8)
+    """
 
     address: TmemAddress
     lanes: int
@@ -37,7 +45,14 @@ class TmemPart(NamedTuple):
 
 
 class TmemStep(NamedTuple):
-    """The operands of the MMA that begins at element `k` of the tile. Those not in tensor memory are None."""
+    """The operands of the MMA that begins at element `k` of the tile. Those not in tensor memory are None.
+
+    >>> from gpudesc import InstructionDescriptor
+    >>> from gpudesc.memory import TmemPlan
+    >>> idesc = InstructionDescriptor(kind="f16", a_type="bf16", b_type="bf16", m=128, n=128)
+    >>> [(step.k, step.a.column) for step in TmemPlan(idesc, k=32, a_in_tmem=True).steps]
+    [(0, 128), (16, 136)]
+    """
 
     k: int
     idesc: MmaDescriptor
@@ -49,9 +64,16 @@ class TmemStep(NamedTuple):
 
 @attrs.frozen(init=False)
 class TmemPlan:
-    """The tensor memory of each CTA for the MMAs over a tile that is `k` deep, with its parts one after another.
+    """A layout of one CTA's tensor memory for the MMAs over a tile that is `k` deep, with its parts side by side.
 
     `k` is by default that of one MMA. `stages` is the number of accumulators.
+
+    >>> from gpudesc import InstructionDescriptor
+    >>> from gpudesc.memory import TmemPlan
+    >>> idesc = InstructionDescriptor(kind="f16", a_type="bf16", b_type="bf16", m=128, n=128)
+    >>> plan = TmemPlan(idesc, stages=3)
+    >>> plan.columns, plan.allocation
+    (384, 512)
     """
 
     idesc: MmaDescriptor

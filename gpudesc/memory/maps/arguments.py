@@ -8,11 +8,13 @@ from gpudesc.memory.map_enums import DataType, Interleave, L2Promotion, OobFill,
 
 
 class Tiled(NamedTuple):
+    """The window of a tiled map: the box's size in each dimension."""
+
     box: tuple[int, ...]
 
 
 class Im2col(NamedTuple):
-    """Each corner has an entry for W, and then for H and D if the tensor has them."""
+    """The window of an im2col map. Each corner has an entry for W, and then for H and D if the tensor has them."""
 
     lower_corner: tuple[int, ...]
     upper_corner: tuple[int, ...]
@@ -21,7 +23,7 @@ class Im2col(NamedTuple):
 
 
 class Im2colWide(NamedTuple):
-    """The corners are those of W alone."""
+    """The window of a wide im2col map, whose corners are those of W alone."""
 
     lower_corner: int
     upper_corner: int
@@ -35,7 +37,7 @@ Window: TypeAlias = Tiled | Im2col | Im2colWide
 
 
 class MapArguments(NamedTuple):
-    """Any integers, in arrays of any length. An enum is None if the driver lacks its number, and `faults` says so."""
+    """A map's arguments, legal or not. An enum is None if the driver lacks its number, and `faults` says so."""
 
     type: DataType | None
     dims: tuple[int, ...]

@@ -1,4 +1,4 @@
-"""What a map's bytes can get wrong beyond its arguments."""
+"""The rules about a map's bytes that go beyond its arguments: the allocation class, and stale or unknown bits."""
 
 from collections.abc import Iterator
 
@@ -50,7 +50,7 @@ def may_be_wide(stored: Stored) -> bool:
 
 
 def driver_findings(data: bytes) -> Iterator[Finding]:
-    """What is odd about the bytes that legal arguments give. It is only a note, since drivers differ."""
+    """Notes on the bytes that the driver writes for legal arguments. They are no more, since drivers differ."""
     if span := _overstated_span(Stored(data)):
         message = f"driver 580 gives this map the large allocation class (bit 85), although it spans only {span} bytes"
         yield ALLOCATION.note(message, _CLEAR_THE_BIT)

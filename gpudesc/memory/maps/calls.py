@@ -49,7 +49,7 @@ def to_integers(value: Any, name: str) -> tuple[int, ...]:
 
 
 def _member(members: DriverEnum[E], value: object, faults: list[Finding]) -> E | None:
-    """A number that the driver lacks joins `faults`, so that the other arguments are judged too."""
+    """The enum's member, or None for a number that the driver lacks. That joins `faults`, and judging goes on."""
     try:
         return members(value)
     except InputError:
@@ -89,7 +89,7 @@ def _read_wide(given: Mapping[str, object], rank: int, faults: list[Finding]) ->
 
 
 class EncodeCall(NamedTuple):
-    """`order` is the driver's, after the output pointer. `arrays` names the arguments that follow the rank."""
+    """One cuTensorMapEncode function: its arguments in `order` after the output pointer, and which are `arrays`."""
 
     order: tuple[str, ...]
     arrays: tuple[str, ...]

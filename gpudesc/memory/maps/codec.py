@@ -1,4 +1,4 @@
-"""Between a map's arguments and its bytes. By default the bytes are those that driver 580 writes."""
+"""Encodes a map's arguments as its 128 bytes, as driver 580 does, and decodes any bytes again."""
 
 import functools
 import sys
@@ -54,7 +54,7 @@ _IM2COL_FIELDS = ("channels_per_pixel", "pixels_per_column", "lower_corner", "up
 
 @functools.cache
 def _encoder(rank: int, is_im2col: bool) -> Callable[..., int]:
-    """Takes the scalars, and then each array's entries up to the rank."""
+    """An encoder that takes the scalars, and then each array's entries up to the rank."""
     names = list(_SCALARS)
     for array in ("dims", "strides", "element_strides"):
         names += SLOTS[array][: array_length(array, rank)]
@@ -120,7 +120,7 @@ def to_map_bytes(data: object) -> bytes:
 
 
 class Stored:
-    """What any bytes hold, legal or not. Those that `data` lacks count as zeros."""
+    """A view of any 128 or 64 bytes as a tensor map, legal or not. Bytes that `data` lacks count as zeros."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -130,7 +130,7 @@ class Stored:
 
     @functools.cached_property
     def fields(self) -> Mapping[str, Value | None]:
-        """A field whose code is unassigned is None."""
+        """The value of each field, or None if its code is unassigned."""
         return self.layout.read(KnownBits.exactly(self.value, self.layout.width))
 
     def code(self, name: str) -> int:
@@ -202,7 +202,7 @@ class Stored:
         return tuple(offsets)
 
     def producer_fields(self) -> dict[str, Value | None]:
-        """What no argument sets, as far as the bytes reach."""
+        """The fields that no argument sets and that depend on who encoded the map, as far as the bytes reach."""
         present = [name for name in PRODUCER_FIELDS if self.layout.fields[name].low < 8 * len(self.data)]
         return {name: self.fields[name] for name in present}
 

@@ -64,6 +64,8 @@ def _box(index: int) -> int:
 
 @attrs.frozen(kw_only=True)
 class _CommonBits:
+    """The fields that tiled and im2col maps share."""
+
     address: int = attrs.field(metadata=bits((0, 63), about="The tensor's address in global memory"))
     im2col: bool = attrs.field(metadata=bits(64, codes=FLAG, about="Set in an im2col map, and clear in a tiled one"))
     version: int = attrs.field(
@@ -103,6 +105,8 @@ class _CommonBits:
 
 @attrs.frozen(kw_only=True)
 class _TiledBits(_CommonBits):
+    """The fields of a tiled map."""
+
     box0: int = _box(0)
     box1: int = _box(1)
     box2: int = _box(2)
@@ -115,6 +119,8 @@ _CORNER = "Signed, W lowest: 16 bits at rank 3, 2 x 8 at rank 4, 3 x 5 at rank 5
 
 @attrs.frozen(kw_only=True)
 class _Im2colBits(_CommonBits):
+    """The fields of an im2col map."""
+
     channels_per_pixel: int = attrs.field(metadata=bits((440, 447), minus=1, about="The elements in a row"))
     lower_corner: int = attrs.field(metadata=bits((448, 463), about=_CORNER))
     upper_corner: int = attrs.field(metadata=bits((464, 479), about=_CORNER))

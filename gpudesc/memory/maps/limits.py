@@ -68,7 +68,7 @@ def array_length(name: str, rank: int) -> int:
 
 
 def corner_range(rank: int) -> range:
-    """An illegal rank is held to the narrowest range."""
+    """The values that a corner may have. An illegal rank gets the narrowest range."""
     return CORNERS_BY_RANK.get(rank, CORNERS_BY_RANK[5])
 
 

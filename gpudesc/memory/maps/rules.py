@@ -163,7 +163,7 @@ def _bad_stride(dimension: int, size: int, stride: int, alignment: int, why: str
 
 
 def _looks_overflowed(stride: int) -> bool:
-    """A negative 32-bit product, widened and scaled, has only ones above a stride's bits: more than a byte of them."""
+    """Whether a stride looks like a negative 32-bit product, widened and scaled: only ones above its 40 bits."""
     if stride < 0:
         return True
     excess = stride >> limits.STRIDE_BITS

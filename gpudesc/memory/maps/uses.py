@@ -169,7 +169,7 @@ def tile_findings(m: LegalMap, tiling: Tiling) -> Iterator[Finding]:
 
 
 def _fills_whole_atoms(m: LegalMap, tiling: Tiling) -> bool:
-    """One box may hold part of a column of atoms, or, with a third dimension to step along, several whole columns."""
+    """Whether boxes tile evenly: each is part of a column of atoms or, in a third dimension, several whole ones."""
     rows = m.rows
     if tiling.rows % rows == 0 and rows % tiling.atom.rows == 0:
         return True
@@ -286,7 +286,7 @@ def _write_findings(m: KnownMap, reduction: object) -> Iterator[Finding]:
 
 
 def _tail_findings(m: LegalMap, coordinate: KnownBits) -> Iterator[Finding]:
-    """A store is clipped to the tensor only in whole units of 16 bytes, as Triton's users report of an H100."""
+    """A note if a store may cross the end of a row, which an H100 is reported to clip only in units of 16 bytes."""
     if m.inner_dim is None or m.interleave is not Interleave.NONE:
         return
     row_bytes = m.inner_dim * m.type.bits // 8

@@ -19,7 +19,7 @@ _LEAST_GENERIC_POINTER = 2**32
 
 
 def tiling_findings(tiling: Tiling, target: Target) -> Iterator[Finding]:
-    """A wrong type or swizzle ends the findings, because the shape and the address are measured by them."""
+    """What is wrong with a tile. A wrong type or swizzle ends the findings, since the other limits depend on them."""
     if unreadable := list(operand_findings(tiling.type, tiling.storage, tiling.major, target)):
         yield from unreadable
         return

@@ -1,4 +1,4 @@
-"""From values that should be slices of one tile, legal or not, to an answer for each."""
+"""Answers, for each of some values, which slice of a tile it describes or why it describes none."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from gpudesc.targets import WGMMA, Target
 
 
 class SliceAnswer(NamedTuple):
-    """`position` is where the slice begins that `value` reads, and None if it is no slice."""
+    """The answer for one `value`: the `position` at which its slice begins, or None if it is no slice."""
 
     value: int
     position: Position | None
@@ -29,7 +29,7 @@ class SliceAnswer(NamedTuple):
 
 
 class _Given(NamedTuple):
-    """A value, what it stands for in the target's format if anything, and what is wrong with its bits."""
+    """A value, the descriptor that it is in the target's format if any, and what is wrong with its bits."""
 
     value: int
     descriptor: Matrix | None
@@ -39,7 +39,7 @@ class _Given(NamedTuple):
 def slice_answers(
     tiling: Tiling, target: Target, values: Iterable["str | Packed"], *, is_placed: bool
 ) -> list[SliceAnswer]:
-    """Unless the tile `is_placed`, its address is only a default, and hints suggest another."""
+    """An answer for each value. Unless the tile `is_placed`, its address is a default, and hints suggest another."""
     given = [_read(value, target) for value in values]
     lowest_start = min((one.descriptor.start_address for one in given if one.descriptor), default=0)
     likely_address = None if is_placed else tiling.period_start(lowest_start)
@@ -54,7 +54,7 @@ def slice_answers(
 
 
 def _read(value: "str | Packed", target: Target) -> _Given:
-    """Raises `InputError` for anything but a whole 64-bit value."""
+    """Read a value in the target's format. Raises `InputError` for anything but a whole 64-bit value."""
     if isinstance(value, SmemDescriptor | WgmmaDescriptor):
         value = hex_value(value.pack(), WHOLE_BITS)
     reading = matrix_reading(value, target)

@@ -33,7 +33,7 @@ def swizzle_hint(tiling: Tiling, descriptor: SmemDescriptor | WgmmaDescriptor) -
 def offset_hint(
     tiling: Tiling, descriptor: SmemDescriptor | WgmmaDescriptor, field: str, used: Mapping[str, int]
 ) -> str | None:
-    """For a wrong LBO or SBO. `used` has the right value of each offset that the slice uses."""
+    """A hint for a wrong LBO or SBO. `used` has the right value of each offset that the slice uses."""
     given = {LBO: descriptor.leading_byte_offset, SBO: descriptor.stride_byte_offset}
     other = SBO if field == LBO else LBO
     swapped = "The LBO and the SBO are swapped."
@@ -70,7 +70,7 @@ def start_hint(tiling: Tiling, start: int, target: Target, likely_address: int |
 
 
 def _address_hint(tiling: Tiling, start: int, target: Target, likely_address: int) -> str | None:
-    """For a tile whose address was not given: an address at which `start` begins a slice."""
+    """A hint at an address for the tile at which `start` begins a slice, if the tile's address was not given."""
     for address in (likely_address, tiling.period_start(start)):
         moved = tiling._replace(address=address)
         position = moved.slice_at(start)
@@ -80,7 +80,7 @@ def _address_hint(tiling: Tiling, start: int, target: Target, likely_address: in
 
 
 def _k_step_hint(tiling: Tiling, start: int) -> str | None:
-    """For a start that a wrong step along K leads to, from the first slice of an MMA."""
+    """A hint if a wrong step along K leads from the first slice of an MMA to this start."""
     mn_size, k_size = tiling.shape
     mn_multiple, _ = tiling.multiples
     for mn in range(0, mn_size, max(USUAL_MN_STEP, mn_multiple)):
@@ -124,7 +124,7 @@ def _period_hint(tiling: Tiling, start: int) -> str | None:
 
 
 def _misplaced_hint(tiling: Tiling, start: int) -> str | None:
-    """For a start inside the tile."""
+    """A hint for a start inside the tile."""
     if off_period := _period_hint(tiling, start):
         return off_period
     if tiling.slice_at(start - CHUNK) or tiling.slice_at(start + CHUNK):
@@ -144,7 +144,7 @@ def _misplaced_hint(tiling: Tiling, start: int) -> str | None:
 
 
 def _stage_hint(tiling: Tiling, start: int) -> str | None:
-    """For a start outside the tile. A pipeline keeps like tiles one after another."""
+    """A hint if a start outside the tile is that of a slice in another pipeline stage."""
     stages = (start - tiling.address) // tiling.bytes
     stage = tiling._replace(address=tiling.address + stages * tiling.bytes)
     position = stage.slice_at(start)

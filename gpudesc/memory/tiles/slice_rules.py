@@ -29,7 +29,7 @@ def slice_of(tiling: Tiling, descriptor: Matrix) -> Position | None:
 
 
 def slice_findings(tiling: Tiling, descriptor: Matrix, target: Target, likely_address: int | None) -> Iterator[Finding]:
-    """`likely_address` is where the tile seems to begin, if its own address is only a default."""
+    """Each way in which a descriptor is no slice. `likely_address` is a guess at the tile's, if that was not given."""
     yield from _start_findings(tiling, descriptor.start_address, target, likely_address)
     yield from _field_findings(tiling, descriptor)
     if slice_of(tiling, descriptor) is None:
@@ -96,6 +96,6 @@ def _other_tiles(tiling: Tiling, descriptor: Matrix, target: Target) -> Iterator
 
 
 def _has_mistaken_lbo(tiling: Tiling, descriptor: Matrix) -> bool:
-    """A swizzled K-major tile takes any LBO, so that it fits says nothing when a slip explains the value."""
+    """Whether a usual mistake explains the LBO. A swizzled K-major tile takes any LBO, so a fit proves nothing."""
     is_ignored = LBO not in tiling._replace(major=Major.K).offsets_in_use(0)
     return is_ignored and offset_slip(descriptor.leading_byte_offset, tiling.offsets[LBO]) is not None

@@ -77,7 +77,7 @@ class Tiling(NamedTuple):
         return offsets
 
     def offsets_in_use(self, mn: int) -> dict[str, int]:
-        """Those by which a slice steps to another atom, if it runs from `mn` to the tile's end."""
+        """The offsets by which a slice steps to another atom, if it runs from `mn` to the tile's end."""
         mn_size = self.shape[0] - mn
         rows, columns = (mn_size, self.slice_k) if self.major is Major.K else (self.slice_k, mn_size)
         is_used = {
@@ -96,14 +96,14 @@ class Tiling(NamedTuple):
 
     @property
     def box(self) -> tuple[int, int]:
-        """One atom wide, and as high as a box can be that divides the tile."""
+        """The TMA box: one atom wide, and of the greatest legal height that divides the tile."""
         heights = range(BOX_SIZES[-1], 0, -_CORE_ROWS)
         height = next(height for height in heights if self.rows % height == 0)
         return self.storage.elements_in(self.atom.width), height
 
     @property
     def swizzles(self) -> tuple[Swizzle, ...]:
-        """Those that suit the type and major-ness, widest first."""
+        """The swizzles that suit the type and major-ness, widest first."""
         if self.major is Major.MN and self.type.bits == 32:
             return (Swizzle.B128_ATOM32,)
         return _WIDEST_FIRST
@@ -120,7 +120,7 @@ class Tiling(NamedTuple):
 
     @property
     def best_swizzle(self) -> Swizzle:
-        """If none fits, the narrowest needs the least padding."""
+        """The widest swizzle that fits, or else the narrowest, which needs the least padding."""
         return self.widest_fit or self.swizzles[-1]
 
     def start_of(self, mn: int, k: int) -> int:

@@ -1,4 +1,4 @@
-"""An instruction of interest in a kernel: its draft, and a node for each operand whose value some rule needs."""
+"""Sites: the instructions of a kernel that some rule is about, each with SSA nodes for its operands."""
 
 import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -27,7 +27,11 @@ NodeOf = Callable[[str, int], Node]
 
 
 class Lifted(NamedTuple):
-    """A `reason` says what is not modelled: without a `draft` the instruction, and with one a modifier left out."""
+    """An instruction read as a `Draft`, with a node for each operand whose value the judge needs.
+
+    A `reason` says what is not modelled: the whole instruction if there is no `draft`, and else a modifier that was
+    left out.
+    """
 
     draft: Draft | None
     operands: Mapping[str, Node]
@@ -39,14 +43,14 @@ class Lifted(NamedTuple):
 
 
 class Unsettled(NamedTuple):
-    """For an instruction whose text lacks qualifiers: `settle` gives the site that suits the known bits of `node`."""
+    """What completes an instruction in machine code that lacks qualifiers: `settle` takes the known bits of `node`."""
 
     node: Node
     settle: "Callable[[KnownBits], Site]"
 
 
 class Site(NamedTuple):
-    """`conditions` gives predicates that hold whenever the instruction runs. `block` numbers its basic block.
+    """An instruction of interest. `block` numbers its basic block, and `conditions` gives predicates that hold there.
 
     `accumulator` is the same for the wgmmas that add to the same registers. Machine code has an `offset` in its
     function. `inlined_at` has the calls through which the `source` was reached, innermost first.
@@ -107,7 +111,7 @@ def _keeps_its_descriptors(family: Family | None) -> bool:
 
 
 def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) -> Lifted:
-    """A signature that no table has is taken for that of another LLVM, and so is not modelled rather than wrong."""
+    """Read a call of an NVVM intrinsic. An unknown signature may be another LLVM's, so it counts as not modelled."""
     try:
         _, versions, mismatch = match_signature(name, [kind for kind, _ in arguments])
         if not versions:

@@ -1,1 +1,1 @@
-"""The rules of a scan: `checks` judges each instruction, and `agreement` compares them with each other."""
+"""The rules of `scan`: `checks` for one instruction at a time, and `agreement` for those between instructions."""

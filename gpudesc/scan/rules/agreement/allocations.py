@@ -1,4 +1,4 @@
-"""What a kernel allocates of tensor memory, and whether its uses lie inside that."""
+"""The rules that each use of tensor memory lies inside the kernel's allocations, and on the right lanes."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -27,20 +27,20 @@ EXTENT = rule("tmem.allocation", "9.7.18.1.2", "Every use of tensor memory lies 
 
 
 class Located(NamedTuple):
-    """An address as an allocation and an offset. With no `allocation`, the offset is the address itself."""
+    """A tensor-memory address as an offset into an allocation. With no `allocation`, it is the address itself."""
 
     allocation: Allocation | None
     offset: Affine
 
     @property
     def columns(self) -> Affine:
-        """An offset that is negative stays so."""
+        """The offset in columns, with a signed constant."""
         form = self.offset.modulo(COLUMN_BITS)
         return Affine(signed(form.constant, COLUMN_BITS), form.terms)
 
 
 class Allocations:
-    """A load from the slot that a tcgen05.alloc wrote gives that allocation's address."""
+    """A function's allocations, by the slot in shared memory from which the kernel loads each one's address."""
 
     def __init__(self, uses: Uses, facts: Facts) -> None:
         self._facts = facts
@@ -53,7 +53,7 @@ class Allocations:
         self.total = sum(each.columns.bounds()[1] for each in uses.allocations)
 
     def locate(self, address: Affine) -> Located | None:
-        """None for an address that comes from outside, or from where it cannot be followed."""
+        """Split an address into its allocation and offset. None if it may lie in an allocation that is not seen."""
         for unknown, factor in address.terms:
             if factor == 1 and (allocation := self._base(unknown)):
                 return Located(allocation, address.minus(Affine.of(unknown)))
@@ -66,7 +66,7 @@ class Allocations:
 
 
 def is_complete(uses: Uses, facts: Facts) -> bool:
-    """Whether every alloc and dealloc of the kernel is seen. One that never waits for its MMAs is a sketch."""
+    """Whether every alloc and dealloc is seen. A kernel with no tcgen05.commit is taken for an excerpt."""
     return facts.frame.is_whole and uses.has_commit and not uses.lacks_allocations
 
 
@@ -89,7 +89,7 @@ def _unallocated_faults(tmem: Sequence[TmemUse], allocations: Allocations) -> It
 def _extent_faults(
     tmem: Sequence[TmemUse], allocations: Allocations, evidence: Evidence, *, sees_all: bool
 ) -> Iterator[SiteFinding]:
-    """One for each allocation: about the first use that leaves it, with the size that would hold them all."""
+    """One finding for each allocation that is too small: at the first use outside it, with the size that all need."""
     overruns: dict[int, list[tuple[TmemUse, Located, int]]] = {}
     for use in tmem:
         located = allocations.locate(use.address)
@@ -124,7 +124,7 @@ def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations:
 
 
 def _lane_of(located: Located | None, modulus: int) -> int | None:
-    """The remainder of the lane, where it is known. An allocation starts at lane 0."""
+    """An address's lane modulo `modulus`, if that is known. An allocation starts at lane 0."""
     if not (located and located.allocation):
         return None
     in_lanes = [factor for _, factor in located.offset.terms if factor % LANE_STEP == 0]

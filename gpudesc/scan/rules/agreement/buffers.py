@@ -1,4 +1,4 @@
-"""Every stage of a copy is aligned, and what copies and MMAs touch stays inside its variable."""
+"""The rules that every stage of a copy is aligned, and that copies and MMA operands end inside their variable."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ BUFFER = rule("smem.buffer", "5.1.7", "Every stage of a copy or an operand ends 
 
 
 def alignment_faults(transfers: Sequence[Transfer], facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:
-    """Where the variable itself may be misaligned, only addresses in it that contradict each other are errors."""
+    """Misaligned copies. If the variable's alignment is unknown, only copies that contradict each other are errors."""
     first_in: dict[tuple[str, int], Transfer] = {}
     for transfer in transfers:
         copy = transfer.copy
@@ -34,7 +34,7 @@ def alignment_faults(transfers: Sequence[Transfer], facts: Facts, evidence: Evid
 
 
 def _shows_its_stages(transfer: Transfer, alignment: int, evidence: Evidence) -> bool:
-    """A stride that is off the alignment needs a witness in a later stage."""
+    """Whether a later stage is reached, if it is the stride between stages that breaks the alignment."""
     copy = transfer.copy
     if copy.address.step % alignment == 0:
         return True
@@ -73,7 +73,7 @@ def _misalignment(
 
 
 class _Reach(NamedTuple):
-    """An instruction touches `size` bytes from `start` on. Messages call that operand `name`."""
+    """The `size` bytes that an instruction touches from `start` on. Messages call that operand `name`."""
 
     site: SiteRef
     name: str

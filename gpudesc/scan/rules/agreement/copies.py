@@ -1,4 +1,4 @@
-"""A copy suits its tensor map and its cluster, and does not write where another does."""
+"""The rules that a copy suits its tensor map, and that a multicast mask suits the cluster."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""Asks for a witness before a rule blames a value, and keeps count of the checks that stay open."""
+"""Asks for a witness path before a rule blames a value, and counts the checks for which none is found."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Evidence:
-    """For one function. `unchecked` has the line and the rule's name for each check that could not be settled."""
+    """The witnesses of one function. `unchecked` has the line and the rule's name of each check that stayed open."""
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
@@ -29,7 +29,7 @@ class Evidence:
         return is_shown
 
     def greatest(self, site: SiteRef, rule: Rule, address: AddressNode, blamed: Collection[int]) -> int | None:
-        """The greatest of some blamed values that an address is shown to take."""
+        """The greatest of the `blamed` values that an address takes on some path. With none, the rule abstains."""
         if not blamed:
             return None
         taken = set()

@@ -1,4 +1,4 @@
-"""Which copy writes what the MMAs read, and whether the two take the bytes in the same way."""
+"""Matches the loads into shared memory with the operand tiles that they fill, and compares their layouts."""
 
 import bisect
 from collections.abc import Hashable, Iterator, Sequence
@@ -24,9 +24,10 @@ _PARTS = (Cause.LANE, Cause.WARP, Cause.RANK)
 
 
 class Transfer(NamedTuple):
-    """A copy, with its map if it has one. `addresses` are those of its stages, if it lies in a variable.
+    """A copy, with what is known of its tensor map and its size.
 
-    `size` is the bytes that it takes in shared memory, and `reported` those that it tells its mbarrier, where known.
+    `addresses` has its address in each pipeline stage, and is empty unless it lies in a known variable. `size` is the
+    bytes that it takes in shared memory, and `reported` those that it counts on its mbarrier, which leave out padding.
     """
 
     copy: CopyUse
@@ -50,13 +51,13 @@ class Transfer(NamedTuple):
 
     @property
     def runs_once(self) -> bool:
-        """Whether it is one copy for each phase of its mbarrier, rather than one for each warp, CTA or inner trip."""
+        """Whether it runs once in each phase of its mbarrier, and not for each warp, CTA or trip of an inner loop."""
         in_barrier = {unknown.root for unknown, _ in self.copy.barrier.terms} if self.copy.barrier else set()
         return all(unknown.root in in_barrier or unknown.cause in RINGS for unknown, _ in self.copy.address.terms)
 
     @property
     def receivers(self) -> Hashable:
-        """What tells the CTAs whose mbarriers it completes on. None stands for the CTA that runs it, or its pair."""
+        """An equal key for copies that complete on the same CTAs' mbarriers. None is the own CTA or its pair."""
         copy = self.copy
         if copy.multicast_mask is not None:
             return copy.multicast_mask.value
@@ -64,7 +65,7 @@ class Transfer(NamedTuple):
 
     @property
     def part_step(self) -> int | None:
-        """Where each warp or CTA copies a part: how far apart the parts lie, if that is plain."""
+        """The distance between the parts, if each warp or CTA copies one part of a tile."""
         others = [term for term in self.copy.address.terms if not is_stepping(term[0])]
         if len(others) != 1 or others[0][0].cause not in (Cause.WARP, Cause.RANK):
             return None
@@ -73,7 +74,7 @@ class Transfer(NamedTuple):
 
 
 class Feed(NamedTuple):
-    """From where a copy writes on, MMAs read `size` bytes of a tile before they come to where another copy writes."""
+    """The part of a tile that one copy must fill: the `size` bytes that MMAs read, up to the next copy's address."""
 
     extent: Extent
     # Where the tile begins in that stage.
@@ -84,13 +85,16 @@ class Feed(NamedTuple):
 
     @property
     def reported(self) -> int:
-        """The padding of narrow types is not counted by an mbarrier."""
+        """The bytes that an mbarrier counts for this part, which leave out the padding of narrow types."""
         shape = self.extent.tile.pattern.shape
         return self.size * shape.element_bits // shape.bits
 
 
 class Feeds:
-    """Kernels reuse memory, so one place may be written through several maps and read in several layouts."""
+    """Maps each shared-memory address to the copies that write it and the tiles that read it.
+
+    There may be several of each, since kernels reuse memory.
+    """
 
     def __init__(
         self,
@@ -122,7 +126,7 @@ class Feeds:
         self._borders = sorted(ends | others | {lowest(barrier.address) for barrier in barriers})
 
     def _add(self, extent: Extent) -> None:
-        """A tile is filled by the copies that write its first byte, and by others through the same maps."""
+        """Record a tile's feeds: the copies that write its first byte, and others through the same maps."""
         for start in staged_values(extent.start):
             maps = self._maps_at(start)
             first, end = (bisect.bisect_left(self._starts, address) for address in (start, start + extent.span))
@@ -138,7 +142,7 @@ class Feeds:
         return {load.copy.tensor_map for load in self.writers_at(address)}
 
     def _room(self, index: int) -> int:
-        """How far it is from where a copy writes to the next place where one may."""
+        """The distance from the address with this index to the next one at which a copy may write."""
         address = self._starts[index]
         strides = [each.stride for load in self.writers_at(address) for each in stages_of(load.copy.address)]
         following = [start - address for start in self._starts[index + 1 : index + 2]]
@@ -147,7 +151,7 @@ class Feeds:
         return min((*strides, *following), default=1 << 20)
 
     def free_bytes(self, load: Transfer) -> int | None:
-        """How far it is from a copy into a tile to the next thing, if the place has no other use."""
+        """The bytes from a load into a tile to the next copy, mbarrier or variable's end. None if it is reused."""
         for address in load.addresses:
             feeds, following = self.at(address), bisect.bisect_right(self._borders, address)
             is_plain = feeds and len(self.writers_at(address)) == 1 and not any(feed.is_cut for feed in feeds)
@@ -156,14 +160,14 @@ class Feeds:
         return None
 
     def writers_at(self, address: int) -> list[Transfer]:
-        """One for each map or size."""
+        """The loads that start at an address, one for each map or size."""
         return list(self._writers.get(address, {}).values())
 
     def at(self, address: int) -> list[Feed]:
         return list(self._feeds.get(address, {}).values())
 
     def of(self, load: Transfer) -> Feed | None:
-        """What is read of what a copy writes: the most in any one layout, in the stage where that is least."""
+        """What MMAs surely read of a load: the most that any one tile reads, in the stage where that is least."""
         by_stage = [max(feeds, key=_reported) for address in load.addresses if (feeds := self.at(address))]
         return min(by_stage, key=_reported, default=None)
 
@@ -213,7 +217,10 @@ def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
 
 
 def not_rewritten(extents: Sequence[Extent], uses: Uses, function: Function, facts: Facts) -> list[Extent]:
-    """The tiles into which no thread stores before their first MMA, other than to draft a tensor map there."""
+    """The tiles into which no thread stores before their first MMA, other than to draft a tensor map there.
+
+    Triton loads a tile by TMA, converts it in registers, and stores the result over it in another size and layout.
+    """
     if not (extents and any(copy.is_load for copy in uses.copies)):
         return list(extents)
     first_store: dict[int, int] = {}
@@ -230,6 +237,6 @@ def not_rewritten(extents: Sequence[Extent], uses: Uses, function: Function, fac
 
 
 def _in_first_thread(address: Affine) -> int:
-    """A swizzle's XOR makes the bounds of a store's address far wider than its tile, so one value stands for it."""
+    """A store's address in thread 0. A swizzle's XOR makes its bounds far wider than the tile, and so useless."""
     form = address.modulo(OFFSET_BITS)
     return form.constant + sum(factor * unknown.table[0] for unknown, factor in form.terms if unknown.table)

@@ -1,4 +1,4 @@
-"""Applies every rule of agreement to one function."""
+"""Builds the model of how one function uses memory, and applies the rules between instructions to it."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ _FaultKey = tuple[int, str, str, str]
 
 
 class KernelModel:
-    """How a function's uses of memory fit together."""
+    """One function's copies, operand tiles, mbarrier phases and allocations, and how they relate."""
 
     def __init__(self, function: Function, uses: Uses, facts: Facts, given: GivenMaps) -> None:
         self._function, self._given = function, given
@@ -40,9 +40,10 @@ class KernelModel:
         self.allocations = Allocations(uses, facts)
 
     def faults(self) -> Iterator[SiteFinding]:
-        """The faults of instructions that can run, which remain among the instructions that can run with them.
+        """The findings about instructions that some path runs.
 
-        A parameter may choose one of several layouts of shared memory. The copies of one say nothing of another's MMAs.
+        A parameter may choose one of several layouts of shared memory, and the copies of one say nothing about the MMAs
+        of another. So each finding must recur in a model of only the blocks that can run together with its instruction.
         """
         suspected = self._suspects()
         among = {frozenset[int](): suspected}

@@ -1,4 +1,4 @@
-"""The life of an allocation of tensor memory: when it may be made, and how it must be freed."""
+"""The rules for when tensor memory may be allocated, and how it must be freed."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,7 +31,7 @@ def lifetime_faults(uses: Uses, allocations: Allocations, facts: Facts, evidence
 
 
 def _crowding_faults(uses: Uses, facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:
-    """The first alloc that cannot succeed beside the allocations that are live, which it would wait for."""
+    """The first alloc that would wait for ever, because it does not fit beside the live allocations."""
     limit = columns_on(facts.target) if facts.target else USUAL_COLUMNS
     live: list[Allocation] = []
     events: list[Allocation | Deallocation] = [*uses.allocations, *uses.deallocations]
@@ -75,7 +75,7 @@ def _permit_faults(uses: Uses, facts: Facts) -> Iterator[SiteFinding]:
 
 
 def _never_freed(uses: Uses, allocations: Allocations) -> list[Allocation]:
-    """An allocation that no dealloc names. One dealloc may also free several that lie side by side."""
+    """The allocations that no dealloc frees. None is blamed if a dealloc is not followed, or frees several at once."""
     unfreed = dict(allocations.by_slot)
     for deallocation in uses.deallocations:
         located = allocations.locate(deallocation.address)

@@ -1,4 +1,4 @@
-"""What is known of the tensor map that each copy goes through: from the user, or from the kernel's own edits."""
+"""Finds the tensor map that a copy goes through: one that the user gave, or one built with tensormap.replace."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,7 +22,7 @@ _WITH_ATOMS = {"32B": Swizzle.B128_ATOM32, "32B_flip8B": Swizzle.B128_ATOM32_FLI
 
 
 class MapResolver:
-    """For the copies of one function. `used` collects the keys of the given maps that some copy goes through."""
+    """Tells what is known of the map at an address. `used` collects the keys of the given maps that were asked for."""
 
     def __init__(self, edits: Sequence[MapEdit], given: GivenMaps) -> None:
         self._given = given
@@ -55,7 +55,7 @@ def spelled_key(key: MapKey) -> str:
 
 
 def _keys(address: Affine) -> list[MapKey]:
-    """The ways in which a user can name the map at an address. It is passed by value, or by a pointer."""
+    """The keys by which a user can name the map at an address. A parameter may hold the map or point to it."""
     if len(address.terms) != 1:
         return []
     unknown, factor = address.terms[0]
@@ -69,7 +69,7 @@ def _keys(address: Affine) -> list[MapKey]:
 
 
 def _built_maps(edits: Sequence[MapEdit]) -> dict[Affine, KnownMap]:
-    """A kernel edits a map in place, or edits a draft in shared memory and copies that out, one map after another."""
+    """The maps that a kernel builds, by address: in place, or in a draft in shared memory that it then copies."""
     drafts: dict[Affine, _Fields] = {}
     finished: dict[Affine, _Fields] = {}
     lines: dict[Affine, int] = {}

@@ -1,4 +1,4 @@
-"""Sorts a kernel's expect_tx and copies into the phases of its mbarriers."""
+"""Groups each expect_tx with the copies whose bytes it announces, which make one phase of an mbarrier."""
 
 import itertools
 from collections.abc import Hashable, Sequence
@@ -15,10 +15,10 @@ MOST_COMPARED = 64
 
 
 class Phase(NamedTuple):
-    """The expect_tx and the copies that belong together. It `is_whole` if no other part of the code adds to it.
+    """The expect_tx instructions and the copies of one phase. It `is_whole` if no other part of the code adds to it.
 
-    `arrivals` is the count that the mbarrier is set up with, if that is known. If it `is_split`, other warps than those
-    which copy do the expecting.
+    `arrivals` is the count that the mbarrier is initialised with, if known. In a phase that `is_split`, one warp
+    expects and another copies.
     """
 
     expectations: list[ExpectTx]
@@ -33,12 +33,12 @@ class Phase(NamedTuple):
 
     @property
     def is_joined(self) -> bool:
-        """Under cta_group 2, both CTAs' copies may complete on the first one's mbarrier."""
+        """Whether both CTAs of a pair may complete their copies on the first one's mbarrier, as under cta_group 2."""
         return any(load.copy.is_for_a_pair and load.copy.is_remote for load in self.loads)
 
     @property
     def senders(self) -> int:
-        """How many CTAs' copies each expect_tx surely counts. Where it names the other CTA, each has its own."""
+        """The number of CTAs whose copies one expect_tx must cover. It is 1 if each CTA of a pair expects its own."""
         all_joined = all(load.copy.is_for_a_pair and load.copy.is_remote for load in self.loads)
         return 2 if all_joined and not any(each.is_remote for each in self.expectations) else 1
 
@@ -49,12 +49,12 @@ class Phase(NamedTuple):
 
     @property
     def most_arrivals(self) -> int | None:
-        """An expect_tx that also arrives can run in a phase only as often as the mbarrier awaits."""
+        """How often the expect_tx can run in a phase. It is known only if each one also arrives."""
         return self.arrivals if all(each.arrives for each in self.expectations) else None
 
     @property
     def most_runs(self) -> int | None:
-        """How many threads can run each expect_tx for one that runs the copies. Each may expect a share."""
+        """How many threads may each expect a share, for one thread that copies. None if there is no known bound."""
         arrivals, copy = self.most_arrivals, self.loads[0].copy.site
         if arrivals and self.is_joined and self.senders == 1:
             # Both CTAs of the pair arrive, each for its own copies.
@@ -71,7 +71,11 @@ class Phase(NamedTuple):
 
 
 class Phases:
-    """What fits no phase is a stray, which may belong to any that it meets."""
+    """The phases of all of a function's mbarriers.
+
+    An expect_tx or a copy that matches no other is a stray. It may count towards any mbarrier at an overlapping
+    address.
+    """
 
     def __init__(self, uses: Uses, transfers: Sequence[Transfer]) -> None:
         self._arrivals: dict[int, int] = {}
@@ -92,7 +96,7 @@ class Phases:
         self._pair_strays()
 
     def _sort(self, barrier: Affine, events: list[ExpectTx | Transfer]) -> None:
-        """Either every expect_tx comes before its copies, or every one after them."""
+        """Pair one mbarrier's events by their order in the text: expect_tx before its copies, or after them."""
         runs = [list(run) for _, run in itertools.groupby(events, key=type)]
         expecting = [
             [each for each in run if isinstance(each, ExpectTx)] for run in runs if isinstance(run[0], ExpectTx)
@@ -109,7 +113,7 @@ class Phases:
             self.phases.append(Phase(*pair, self._arrivals.get(lowest(barrier)), is_whole=len(copying) == 1))
 
     def _pair_strays(self) -> None:
-        """Each warp has its own stage counter, so one's expect_tx and another's copies meet only in their shape."""
+        """Pair the strays of two warps that each count the stages: their addresses have the same start and strides."""
         largest: dict[Hashable, ExpectTx] = {}
         for stray in sorted(self.stray_expectations, key=lambda each: each.size.bounds()[1]):
             largest[_shape(stray.address)] = stray
@@ -133,7 +137,7 @@ def _site(event: ExpectTx | Transfer) -> SiteRef:
 
 
 def together(loads: Sequence[Transfer]) -> list[Transfer]:
-    """Copies that can all run in one phase: no two to one place, and none on another's other branch."""
+    """A subset of the copies that can all run in one phase: one for each address, and none that exclude each other."""
     by_place: dict[Affine, Transfer] = {}
     for load in loads:
         by_place.setdefault(load.copy.address, load)

@@ -1,4 +1,4 @@
-"""Turns each checked instruction into the uses of memory that it makes."""
+"""Records the uses of memory that each instruction makes, from the effects that its family declares."""
 
 import functools
 from typing import TypeVar
@@ -46,7 +46,7 @@ TMEM_BITS = 30
 
 
 class Recorder:
-    """Fills `uses` for one function."""
+    """Sees the instructions of one function in order, and collects their `uses`."""
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
@@ -159,7 +159,10 @@ class Recorder:
         return found
 
     def _with_one_load(self, address: Affine) -> Affine:
-        """Some kernels load the address of their allocation anew for each instruction. One load stands for all."""
+        """The address, with each load from one slot replaced by the first such load, so that addresses can be compared.
+
+        Some kernels load the address of their allocation anew for each instruction.
+        """
         for unknown, factor in address.terms:
             if slot := slot_of(unknown, self._facts):
                 first = self._first_loads.setdefault(slot, unknown)
@@ -196,7 +199,7 @@ class Recorder:
 
 
 def slot_of(unknown: Unknown, facts: Facts) -> Affine | None:
-    """The address in shared memory from which a value was loaded, if it may have been."""
+    """The shared-memory address from which a value was loaded, or None if it is no such load."""
     load = unknown.origin
     if load and isinstance(load.op, LoadedValue) and load.op.space in _MAY_BE_SHARED:
         return facts.affine.solve(load.args[0]).modulo(OFFSET_BITS)

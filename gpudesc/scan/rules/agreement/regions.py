@@ -1,4 +1,4 @@
-"""Gathers a kernel's uses of memory into buffers and regions, for a person to read."""
+"""Gathers a kernel's uses of memory into the buffers and regions of a report's `MemoryMap`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _MMA_OPERANDS = ("d", "a", "metadata", "scale_a", "scale_b")
 
 
 class _RegionPart(NamedTuple):
-    """`open_stride` is that of stages whose number is not known, or 0."""
+    """One use in one stage. `open_stride` is the stride of further stages whose number is not known, or 0."""
 
     role: str
     offset: int
@@ -35,7 +35,7 @@ def _pieces(role: str, start: Affine, size: int, site: SiteRef, faults: Iterable
 
 
 def _stretches(extent: Extent) -> Iterator[tuple[int, int]]:
-    """The offset and the size of each stretch of slices that touch."""
+    """The offset and the size of each run of adjacent slices."""
     span = extent.tile.pattern.span
     first = last = 0
     for offset in sorted(extent.offsets):
@@ -79,7 +79,7 @@ def shared_buffers(kernel: KernelModel, marks: Marks) -> Iterator[Buffer]:
 
 
 def tensor_buffers(kernel: KernelModel, marks: Marks) -> Iterator[Buffer]:
-    """A constant address is shown in the first allocation."""
+    """A buffer for each allocation. A constant address is shown in the first."""
     allocations = list(kernel.allocations.by_slot.values())
     inside: dict[int, list[_RegionPart]] = {}
     for use in kernel.uses.tmem:
@@ -97,7 +97,7 @@ def tensor_buffers(kernel: KernelModel, marks: Marks) -> Iterator[Buffer]:
 
 
 def _regions(pieces: Sequence[_RegionPart]) -> tuple[Region, ...]:
-    """Pieces of one role that overlap become one, and equal ones at equal distances one region."""
+    """Merge the parts of one role that overlap, and then make one region of equal parts at equal distances."""
     merged: list[_RegionPart] = []
     for piece in sorted(pieces, key=lambda piece: (piece.role, piece.offset, -piece.size)):
         last = merged[-1] if merged else None

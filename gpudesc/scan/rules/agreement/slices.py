@@ -1,4 +1,4 @@
-"""The slices of a tile follow each other without overlap or gaps."""
+"""The rules that the K slices of a tile follow each other without overlap or gaps."""
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
@@ -28,7 +28,7 @@ _ADDRESS_SPACE = 1 << 18
 
 
 class _Read:
-    """Where the slices of each layout may start, in any stage and any warp."""
+    """An index of where slices start, by layout, modulo the steps by which stages and warps move them."""
 
     def __init__(self, tiles: Sequence[OperandTile]) -> None:
         self._constants: dict[Hashable, dict[int, set[int]]] = {}
@@ -55,7 +55,7 @@ def _kind(footprint: Footprint) -> Hashable:
 def slice_faults(
     extents: Sequence[Extent], starts: Starts, copied: set[OperandTile], evidence: Evidence, *, sees_every_slice: bool
 ) -> Iterator[SiteFinding]:
-    """At most one for each tile, since one slip breaks several rules. `copied` are the tiles that TMA fills."""
+    """At most one finding for each tile, since one mistake breaks several rules. TMA fills the tiles in `copied`."""
     read = _Read([extent.tile for extent in extents])
     for extent in extents:
         tile = extent.tile
@@ -75,7 +75,7 @@ def _fault(own: SliceUse, finding: Finding) -> SiteFinding:
 
 
 def _gap_after_atom(extent: Extent, read: _Read) -> SiteFinding | None:
-    """However atoms are ordered, one of the tile's follows the first."""
+    """A finding if no MMA reads the swizzle atom after the tile's first. A dense tile has that, in any order."""
     first, pattern = extent.tile.slices[0], extent.tile.pattern
     footprint = pattern.footprint
     size = footprint.atom.size
@@ -104,7 +104,7 @@ def _gap_hint(footprint: Footprint, field: str) -> str:
 
 
 def _gap_in_row(extent: Extent, read: _Read, evidence: Evidence) -> SiteFinding | None:
-    """Of the slices that lie side by side in a swizzled row, none before the last one is left out."""
+    """A finding if a step passes over a slice within a swizzled row, and no MMA reads that slice."""
     footprint, k_step = extent.tile.pattern.footprint, extent.tile.pattern.k_step
     if not k_step:
         return None
@@ -126,7 +126,7 @@ def _moves(step: Step) -> str:
 
 
 def _step_fault(tile: OperandTile, is_copied: bool, is_placed: bool, evidence: Evidence) -> SiteFinding | None:
-    """A loop's next trip counts only for a tile in a variable. Otherwise the loop may be a sketch."""
+    """The first wrong step. That to a loop's next trip counts only if the tile lies in a known variable."""
     for step in tile.steps:
         if step.is_next_trip and not is_placed:
             continue
@@ -158,7 +158,7 @@ def _step_finding(tile: OperandTile, step: Step, is_copied: bool) -> Finding | N
 
 
 def _should_move(tile: OperandTile, step: Step, is_copied: bool) -> bool:
-    """Whether an operand that stands still leaves the rest of its tile unread, rather than being meant for reuse."""
+    """Whether an operand that does not move leaves part of its tile unread, and is not being reused on purpose."""
     pattern = tile.pattern
     if pattern.shape.mn <= _WIDEST_ONES and not is_copied:
         return False

@@ -1,7 +1,7 @@
-"""A slice starts where its tile's rows do.
+"""The rule that a slice starts in the first row of a swizzle atom, and where the copy that fills it writes.
 
-TMA and the MMAs both swizzle by address bits. So a tile may lie whole lines off its period, as some in CUTLASS do,
-provided that what writes it starts there too.
+TMA and the MMAs both swizzle by address bits. So a tile may lie whole 128-byte lines off the swizzle's period, as some
+in CUTLASS do, provided that what writes it starts there too.
 """
 
 import bisect
@@ -24,7 +24,7 @@ START = rule("slice.start", "9.7.18.3.3", "A slice starts in the first row of an
 
 
 class Starts:
-    """Judges the starts of one function's slices against where its copies write and its other tiles lie."""
+    """Judges the starts of one function's slices against the addresses of its copies and its other tiles."""
 
     def __init__(
         self, extents: Sequence[Extent], transfers: Sequence[Transfer], layout: SharedLayout, evidence: Evidence
@@ -51,7 +51,7 @@ class Starts:
         return None
 
     def _shifts_in(self, variable: PlacedVariable, period: int) -> set[int]:
-        """How far off the period a tile may lie: as far as a copy does, or else as far as all A and B do."""
+        """The offsets from the period at which a tile may lie: those of the copies, or one that all A and B share."""
         if (variable, period) not in self._shifts:
             shifts = {address % period for address in self._written if self.layout.variable_at(address) == variable}
             tiles = [extent for extent in self._extents if variable_of(extent.start, self.layout) == variable]
@@ -85,7 +85,7 @@ class Starts:
         return self._evidence.shows(own.site, START, lambda visit: own.origin.at(visit) == address)
 
     def _off_its_copy(self, extent: Extent) -> Finding | None:
-        """A copy that writes a few rows away from where a tile starts, while no tile starts where it writes."""
+        """A finding if a copy writes a few rows away from a tile's start, and no tile starts where it writes."""
         first, address = extent.tile.slices[0], lowest(extent.start)
         footprint = first.pattern.footprint
         if address in self._writers or first.pattern.has_base_offset or not variable_of(extent.start, self.layout):
@@ -112,6 +112,7 @@ class Starts:
 
 
 def _misplaced(footprint: Footprint, address: int) -> str | None:
+    """Words for how an address fails to be the start of a slice, or None if it can be one."""
     atom = footprint.atom
     byte = address % atom.width
     if rows_off_period(footprint.swizzle, address):

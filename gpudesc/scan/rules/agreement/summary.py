@@ -1,4 +1,4 @@
-"""What a report says of a kernel beside its findings: steps, buffers, and what its tensor maps must be."""
+"""Makes a function's `MemoryMap`: its buffers, the steps of its operands, and what its tensor maps must be."""
 
 from collections.abc import Iterable, Iterator
 
@@ -41,7 +41,7 @@ def _moves(extent: Extent) -> bool:
 
 
 def _steps(extent: Extent) -> Steps:
-    """Where a short loop walks along K, its later trips follow the first, on the same lines."""
+    """The starts of a tile's slices. The later trips of a short loop along K follow the first, on the same lines."""
     slices = extent.tile.slices
     lines = [each.site.line for each in slices]
     offsets = [each.start.constant - extent.start.constant for each in slices]
@@ -57,7 +57,7 @@ def _steps(extent: Extent) -> Steps:
 
 
 def _map_needs(kernel: KernelModel, marks: Marks) -> Iterator[MapNeed]:
-    """Of all that is found for one map, the surest. A tile with a fault says nothing about its map."""
+    """What each map that was not given must be, exactly if any copy tells. A tile with a finding is left out."""
     exact = {load.copy.site.number: size for phase in kernel.phases.phases for load, size in _box_sizes(phase, kernel)}
     needs: dict[MapKey, MapNeed] = {}
     tiles = (extent.tile for extent in kernel.extents)
@@ -85,7 +85,7 @@ def _map_needs(kernel: KernelModel, marks: Marks) -> Iterator[MapNeed]:
 
 
 def _box_sizes(phase: Phase, kernel: KernelModel) -> Iterator[tuple[Transfer, int]]:
-    """The expected bytes settle the sizes if the MMAs read them all, or if only one is not known."""
+    """The box sizes that a phase's expected bytes settle: if the MMAs read them all, or if only one is unknown."""
     expected = phase.expectations[0].size.value
     if len(phase.expectations) > 1 or not expected or phase.is_split or phase.is_joined != (phase.senders == 2):
         return

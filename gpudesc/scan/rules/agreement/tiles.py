@@ -1,4 +1,4 @@
-"""Follows the MMAs into each accumulator: how their operands step, and the tiles that they thus read."""
+"""Groups the slices that MMAs read into tiles, by following the MMAs that add to each accumulator."""
 
 import functools
 from collections import Counter
@@ -23,7 +23,11 @@ _MOST_SKIPPED = 2
 
 
 class Step(NamedTuple):
-    """From one slice to the next. `partner` tells how the MMA's other operand moves, if that goes on along K."""
+    """The move of an operand by `size` bytes from one MMA to the next, which may be in the loop's next trip.
+
+    If the other operand meanwhile moves one slice along K, `partner` says so in words. `has_new_registers` is for a B
+    whose A lies in registers, and changes.
+    """
 
     before: SliceUse
     after: SliceUse
@@ -33,16 +37,17 @@ class Step(NamedTuple):
     is_next_trip: bool = False
 
     def is_taken(self, visit: "Visit") -> bool:
-        """Whether, at a visit to the later MMA, the earlier one has just read the slice that lies `size` back."""
+        """Whether, at a visit to the later MMA, the earlier one has just read the slice that lies `size` bytes back."""
         earlier = self.before.site.latest_before(self.after.site, visit)
         return earlier is not None and self.after.origin.at(visit) - self.before.origin.at(earlier) == self.size
 
 
 @attrs.define(eq=False, slots=False)
 class OperandTile:
-    """The slices that successive MMAs into one accumulator read of one operand, at known distances from each other.
+    """The slices of A or B that successive MMAs into one accumulator read, at known distances from each other.
 
-    `partner` tells the first MMA's other operand. Tiles with the same one are parts of a tile that is cut along M or N.
+    `partner` identifies the first MMA's other operand. Tiles with the same partner are parts of one that is cut along M
+    or N.
     """
 
     slices: list[SliceUse]
@@ -59,7 +64,7 @@ class OperandTile:
 
     @functools.cached_property
     def uses_of_start(self) -> Mapping[int, int]:
-        """How many slices have each constant."""
+        """How many slices start at each offset."""
         return Counter(each.start.constant for each in self.slices)
 
     @functools.cached_property
@@ -72,9 +77,9 @@ class OperandTile:
 
 
 class Extent(NamedTuple):
-    """All that a tile's slices read in one stage: a bit for each chunk from `start` on.
+    """The bytes that a tile's slices read in one stage. `chunks` has a bit for each 16 bytes from `start` on.
 
-    `offsets` are those of the slices, and `trips` those by which a short loop moves them all.
+    `offsets` are the slices' starts from there, and `trips` the distances by which a short inner loop moves them all.
     """
 
     tile: OperandTile
@@ -113,7 +118,7 @@ class Extent(NamedTuple):
 
 
 def joined(extents: Sequence[Extent]) -> list[Extent]:
-    """One extent for those that are parts of one tile. The first part's slices stand for all."""
+    """The extents, with those that are parts of one tile merged. Each keeps the slices of its first part."""
     parts: dict[Hashable, list[Extent]] = {}
     for extent in extents:
         tile = extent.tile
@@ -167,7 +172,7 @@ def tiles_of(mmas: Sequence[MmaUse]) -> list[OperandTile]:
 
 
 def _chains(mmas: Sequence[MmaUse]) -> list[list[MmaUse]]:
-    """The MMAs that follow each other into one accumulator, with operands of the same layouts."""
+    """The runs of MMAs that add to one accumulator, with operands of the same layouts."""
     chains: list[list[MmaUse]] = []
     latest: dict[Hashable, list[MmaUse]] = {}
     for mma in mmas:
@@ -231,7 +236,7 @@ def _partner(before: MmaUse, after: MmaUse, name: str) -> str | None:
 
 
 def _with_next_trip(tile: OperandTile, first: MmaUse, last: MmaUse) -> OperandTile:
-    """In a loop that counts its way along, the last MMA is followed by the first one's next trip."""
+    """Add the step from the last MMA to the first of the next trip, if the starts follow one induction variable."""
     starts = [each.start for each in (first.a, first.b) if each]
     counters = {unknown.root for start in starts for unknown, _ in start.terms if unknown.cause is Cause.TRIP}
     if len(counters) != 1 or first.overwrites:

@@ -1,4 +1,4 @@
-"""An mbarrier expects the bytes that the copies on it bring."""
+"""The rules that an mbarrier expects the bytes that its copies bring, and that those copies do not overlap."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -75,13 +75,13 @@ def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tupl
 
 
 def _is_another_use(load: Transfer, feeds: Feeds, sound: set[tuple[int, Affine | None]]) -> bool:
-    """Whether what the MMAs read from a copy's place comes through another map, in a phase that is right."""
+    """Whether the tile at a copy's address is filled through another map, by a phase whose count is right."""
     rivals = ((address, other.copy.tensor_map) for address in load.addresses for other in feeds.writers_at(address))
     return load.reported is None and any(rival in sound and rival[1] != load.copy.tensor_map for rival in rivals)
 
 
 def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
-    """What a copy surely brings. Where CTAs or warps each copy a part, that is all that the MMAs read."""
+    """A lower bound on the bytes of a copy. If warps or CTAs each copy a part, it covers all their parts."""
     is_in_parts = load.copy.multicast_mask is not None or (not load.runs_once and phase.most_arrivals == 1)
     feed = feeds.of(load) if is_in_parts or load.runs_once else None
     if feed and not load.runs_once and _may_be_shifted(load, feed, phase, feeds):
@@ -93,7 +93,7 @@ def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
 
 
 def _may_be_shifted(load: Transfer, feed: Feed, phase: Phase, feeds: Feeds) -> bool:
-    """With an offset such as `warp - 4`, a copy seems to lie before its place, and may meet a tile by chance."""
+    """Whether a copy may overlap a tile only in its affine form, as with `warp - 4`, which never runs for warp 0."""
     fills_from_start = any(feed.start in other.addresses for other in phase.loads[:MOST_COMPARED])
     return not (fills_from_start and all(map(feeds.at, load.addresses)))
 
@@ -107,6 +107,7 @@ def _surely_brought(loads: Sequence[Transfer], phase: Phase, feeds: Feeds) -> in
 
 
 def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
+    """A finding if a phase expects fewer bytes than its copies surely bring, even with those expected elsewhere."""
     # Sorting out the branches and the threads costs more than the sum.
     if _surely_brought(phase.loads, phase, feeds) <= phase.most_expected + from_elsewhere or not phase.most_runs:
         return None
@@ -128,7 +129,7 @@ def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
 
 
 def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str | None:
-    """The fix, if the count is right for what the MMAs read, and it is the boxes that hold more."""
+    """A hint to shrink the boxes, if the count is right for what the MMAs read and the boxes hold more."""
     fixes, unread = {}, 0
     for load in loads:
         feed, known = feeds.of(load), load.tensor_map
@@ -142,12 +143,13 @@ def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str 
     return " ".join(fixes.values()) if unread == excess else None
 
 
-# Too many
+# Too many bytes expected
 
 
 def _too_many(
     phase: Phase, feeds: Feeds, other_completions: Sequence[Affine | None], layout: SharedLayout
 ) -> Finding | None:
+    """A finding if a phase expects more bytes than its copies bring or, with no map, than there is room for."""
     loads = phase.loads
     has_unseen_bytes = any(not barrier or may_meet(barrier, phase.barrier, layout) for barrier in other_completions)
     if any(barrier and lowest(barrier) == lowest(phase.barrier) for barrier in other_completions):
@@ -185,7 +187,7 @@ def _exact_bytes(load: Transfer) -> int | None:
 
 
 def _most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int | None:
-    """The room for a copy, and for the parts that other warps or CTAs add to it."""
+    """An upper bound on the bytes of a copy, with the parts that other warps or CTAs add to it."""
     room = min(filter(None, (_room(load, loads), feeds.free_bytes(load))), default=None)
     in_barrier = {unknown.root for unknown, _ in load.copy.barrier.terms} if load.copy.barrier else set()
     parts = [
@@ -197,7 +199,7 @@ def _most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int 
 
 
 def _room(load: Transfer, loads: Sequence[Transfer]) -> int | None:
-    """How far it is to a copy's own next stage, or to another copy of its phase."""
+    """The distance from a copy to its own next stage, or to the next copy of its phase."""
     address = load.copy.address
     strides = [each.stride for each in stages_of(address) if each.number]
     limits = list(strides)
@@ -237,11 +239,11 @@ def _overlap_fault(load: Transfer, size: int, room: int) -> SiteFinding:
     return SiteFinding(load.copy.site, "dst", COPY_OVERLAP.warning(message, f"{box}Leave {size} bytes for each."))
 
 
-# None at all
+# No bytes expected
 
 
 def unexpected_faults(phases: Phases, uses: Uses, layout: SharedLayout) -> Iterator[SiteFinding]:
-    """In a whole kernel: the copies on an mbarrier that the kernel sets up, but on which it never expects a byte."""
+    """The copies that complete on an mbarrier on which the whole kernel never expects a byte."""
     if uses.lacks_expectations or not uses.barriers:
         return
     expecting = {each.address for each in uses.expectations}

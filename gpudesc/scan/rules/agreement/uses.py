@@ -1,4 +1,4 @@
-"""What a kernel's instructions do with memory, as the rules that compare them need it."""
+"""The records of what a kernel's instructions do with memory. Addresses and sizes are affine forms."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,7 +24,7 @@ _PLACES_NAMED = 4
 
 
 class SiteRef(NamedTuple):
-    """An instruction. `number` counts the function's sites, and the rest is as in `Site`."""
+    """What the rules keep of an instruction's `Site`. `number` is its position among the function's sites."""
 
     number: int
     line: int
@@ -41,7 +41,7 @@ class SiteRef(NamedTuple):
         return place_of(self.line, self.offset)
 
     def latest_before(self, later: "SiteRef", visit: "Visit") -> "Visit | None":
-        """The last time that this instruction ran before a visit to another."""
+        """The last time on a witness path that this instruction ran before a visit to a `later` one."""
         return visit.latest(self, may_share_block=self.number < later.number)
 
     def follows(self, others: "Iterable[SiteRef]") -> "Claim":
@@ -54,7 +54,7 @@ class SiteRef(NamedTuple):
         return set(answers_in(other.conditions())) <= set(answers_in(self.conditions()))
 
     def excludes(self, other: "SiteRef") -> bool:
-        """Whether the two lie on branches of which only one is taken."""
+        """Whether the two run under contradictory conditions: on two sides of a branch, or in two cases of a switch."""
         mine, theirs = dict(answers_in(self.conditions())), dict(answers_in(other.conditions()))
         if any(theirs.get(question, answer) != answer for question, answer in mine.items()):
             return True
@@ -63,7 +63,7 @@ class SiteRef(NamedTuple):
 
 
 def places(sites: Iterable[SiteRef]) -> str:
-    """Such as "on lines 7 and 9"."""
+    """How a message names several instructions, such as "on lines 7 and 9"."""
     first, *others = dict.fromkeys(site.place for site in sites)
     if not others:
         return first
@@ -75,13 +75,13 @@ def places(sites: Iterable[SiteRef]) -> str:
 
 
 def _cases(answers: dict[Hashable, bool]) -> dict[Node, Node]:
-    """What each node is known to equal."""
+    """The value of each node for which an equality test is known to hold."""
     tests = (question for question, answer in answers.items() if answer and isinstance(question, tuple))
     return {test[1]: test[2] for test in tests if test[0] is Op.EQ}
 
 
 class SiteFinding(NamedTuple):
-    """A finding, and the operand whose memory a picture marks for it."""
+    """A finding about an instruction. The map of memory marks the region of the `operand` with it."""
 
     site: SiteRef
     operand: str
@@ -91,7 +91,7 @@ class SiteFinding(NamedTuple):
 
 
 class AddressNode(NamedTuple):
-    """Where an address comes from: the low `bits` of a node, which count units of `unit` bytes or columns."""
+    """How to evaluate an address on a witness path: the low `bits` of a node, times `unit` bytes or columns."""
 
     node: Node
     bits: int
@@ -102,7 +102,7 @@ class AddressNode(NamedTuple):
 
 
 class SliceUse(NamedTuple):
-    """What one MMA reads of A or B. If it `is_faulty`, the descriptor has a finding by itself."""
+    """The K slice of A or B that one MMA reads from shared memory. It `is_faulty` if its descriptor has a finding."""
 
     site: SiteRef
     name: str
@@ -113,7 +113,7 @@ class SliceUse(NamedTuple):
 
 
 class TmemUse(NamedTuple):
-    """`lanes` are those at which an MMA's operand may start, and is empty for any other."""
+    """An operand in tensor memory. `lanes` are those at which it may start, and is empty if there is no such limit."""
 
     site: SiteRef
     name: str
@@ -126,7 +126,10 @@ class TmemUse(NamedTuple):
 
 
 class MmaUse(NamedTuple):
-    """A is a slice, lies in tensor memory, or lies in the registers of which `a_register` is the first."""
+    """One MMA. A is a slice, or lies in tensor memory, or lies in registers of which `a_register` is the first.
+
+    MMAs that add to the same D have an equal `accumulator`. One that `overwrites` does not add.
+    """
 
     site: SiteRef
     accumulator: Hashable
@@ -138,9 +141,10 @@ class MmaUse(NamedTuple):
 
 
 class CopyUse(NamedTuple):
-    """`name` is the operand that lies in shared memory at `address`.
+    """A bulk copy of `size` bytes, or a tensor copy through a `tensor_map`.
 
-    A copy has a `size` or a `tensor_map`. It `is_remote` if its mbarrier is named by way of another CTA.
+    `name` is the operand that lies in shared memory, at `address`: the destination if the copy `is_load`, and else the
+    source. The copy `is_remote` if its mbarrier may be another CTA's.
     """
 
     site: SiteRef
@@ -231,7 +235,10 @@ _COMPARED_LISTS = (
 
 @attrs.define
 class Uses:
-    """Each list is in the order of the text. Addresses in shared memory have no rank."""
+    """All that one function does with memory, each list in the order of the text.
+
+    An address in shared memory is an offset, without the bits that select a CTA of the cluster.
+    """
 
     mmas: list[MmaUse] = attrs.Factory(list)
     copies: list[CopyUse] = attrs.Factory(list)
@@ -258,6 +265,7 @@ class Uses:
             yield from (use.site for use in getattr(self, name))
 
     def without(self, blocks: Collection[int]) -> "Uses":
+        """The uses that remain if these basic blocks never run."""
         kept: dict[str, Any] = {
             name: [use for use in getattr(self, name) if use.site.block not in blocks] for name in _COMPARED_LISTS
         }

@@ -1,1 +1,1 @@
-"""From what is known about a kernel's values to findings."""
+"""Checks each instruction with the values that the analyses find for its operands, and assembles the report."""

@@ -1,4 +1,4 @@
-"""Puts the possible values of an instruction's operands before the judge, and decides how sure each finding is."""
+"""Hands the possible values of an instruction's operands to the judge, and lowers findings that are not certain."""
 
 import functools
 import operator
@@ -34,7 +34,10 @@ _WRONG_ON_ANY_PATH = {ALIGNMENT.name, SIZE.name}
 
 @attrs.frozen(eq=False, slots=False)
 class Verdict:
-    """Many instructions share one, so what follows from it is worked out once."""
+    """The judgement of one instruction, and what follows from it. Equal instructions share one, so it caches all that.
+
+    It is `assumed` if it rests on the assumption that no add carries out of a field.
+    """
 
     judgement: Judgement
     family: Family | None = None
@@ -127,7 +130,7 @@ def _unknown_fields(readings: Sequence[Reading]) -> set[str]:
 def verdict_on(
     draft: Draft, values: Mapping[str, ValueSet], target: Target | None, ignored: Collection[str]
 ) -> Verdict:
-    """A descriptor has a reading for each value, which is weighed by itself. Other operands count if they are sure."""
+    """Judge an instruction. Each value of a descriptor is weighed by itself; other operands count where sure."""
     descriptors = {name for name, role in draft.family.operands.items() if role.holds}
     judged = {name: found if name in descriptors else _sure(found) for name, found in values.items()}
 
@@ -147,7 +150,7 @@ def verdict_on(
 
 
 def _sure(values: ValueSet) -> ValueSet:
-    """The values without a mark, or else the bits that all share."""
+    """The values that surely occur on some path, or else one with the bits that all values share."""
     return tuple((known, choices) for known, choices in values if not choices & MARKS) or merged(values)
 
 
@@ -188,7 +191,10 @@ def _weighed_finding(finding: Finding, index: int, readings: Sequence[Reading], 
 
 
 def with_assumption(sound: Verdict, assuming: Verdict) -> Verdict:
-    """Take the readings that the assumption makes fuller. What only they show is at most a warning."""
+    """The sound verdict, with each reading of which the assumption reveals more.
+
+    A finding that shows only under the assumption is at most a warning.
+    """
     fuller: dict[str, Sequence[Reading]] = {}
     for name, readings in assuming.descriptors.items():
         before = sound.descriptors[name]

@@ -1,4 +1,4 @@
-"""Checks the functions of one file."""
+"""Runs all the checks on each function of a file, and collects the results."""
 
 import attrs
 
@@ -23,7 +23,7 @@ from gpudesc.targets import TARGET_NAMES
 
 
 class Checker:
-    """Collects the parts of a report. `matched_maps` are the given ones for which a function has the parameter."""
+    """Collects the parts of one file's report. `matched_maps` are the given maps whose parameter some function has."""
 
     def __init__(self, file: str, settings: Settings) -> None:
         self._file, self._default_target, self._ignored, self._maps = file, *settings
@@ -75,7 +75,7 @@ class Checker:
             self.kernels.append(self._record(ref, "kernel", function, (note,)))
 
     def _add(self, fault: SiteFinding, function: Function, by_number: dict[int, Instruction]) -> None:
-        """A misalignment that the instruction shows by itself gives way to this one, which knows the address."""
+        """Add a finding to its instruction. A misalignment replaces the instruction's own, which lacks the address."""
         ref, finding = fault.site, fault.finding
         instruction = by_number.get(ref.number) or self._record(ref, ref.family, function, ())
         replaces = finding.rule == ALIGNMENT.name and finding.severity is Severity.ERROR
@@ -87,7 +87,7 @@ class Checker:
         by_number[ref.number] = attrs.evolve(instruction, findings=(*kept, finding))
 
     def _place(self, finding: Finding, site: Site, function: Function, found: list[Instruction]) -> None:
-        """A finding goes on the next listed tcgen05 instruction, or the last, where programs look for it."""
+        """Put a finding about the kernel on the next listed tcgen05 instruction, or the last, or in `kernels`."""
         related = [index for index, other in enumerate(found) if is_tcgen05(other.opcode)]
         if related:
             index = next((index for index in related if found[index].line >= site.line), related[-1])

@@ -1,4 +1,4 @@
-"""Checks one instruction of a kernel."""
+"""Checks one instruction of a kernel, asking the value analyses for no more than it needs."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -32,7 +32,7 @@ def _as_they_are(node: Node, values: ValueSet) -> ValueSet:
 
 
 def settled_site(site: Site, facts: Facts) -> Site:
-    """The site with the qualifiers that its text has lost, as far as its operands tell them."""
+    """The site with the qualifiers that machine code has lost, as far as the known bits of its operands tell them."""
     if not site.unsettled:
         return site
     ((known, _),) = merged(reaching(facts.values(site.unsettled.node), site.conditions()))
@@ -40,7 +40,7 @@ def settled_site(site: Site, facts: Facts) -> Site:
 
 
 class InstructionChecker:
-    """For the instructions of one file. Kernels repeat themselves, so verdicts are remembered."""
+    """Checks the instructions of one file. Kernels repeat themselves, so it remembers verdicts."""
 
     def __init__(self, file: str, ignored: frozenset[str]) -> None:
         self._file, self._ignored = file, ignored
@@ -50,7 +50,7 @@ class InstructionChecker:
     def check(
         self, site: Site, function: Function, target: Target | None, facts: Facts
     ) -> tuple[Instruction | None, Verdict]:
-        """There is no `Instruction` for one that a report lists only with a finding, if it has none."""
+        """The instruction for the report, and its verdict. One that is no MMA or copy needs a finding to be listed."""
         draft, nodes, reason = site.lifted.draft, site.lifted.operands, site.lifted.reason
         likely = draft.family if draft else likely_family(site.opcode)
         family = likely.listed_as if likely else None
@@ -93,7 +93,7 @@ class InstructionChecker:
         return instruction, verdict
 
     def _witnessed_verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts) -> Verdict:
-        """A fault that shows in only some of an operand's values stands if a path has one of those."""
+        """The verdict, less the findings that rest on values for which no witness path is found."""
         verdict = self._verdict(site, draft, target, facts, _as_they_are)
         if not verdict.broken_rules:
             return verdict
@@ -102,6 +102,7 @@ class InstructionChecker:
         return verdict.without(unwitnessed) if unwitnessed else verdict
 
     def _verdict(self, site: Site, draft: Draft, target: Target | None, facts: Facts, sift: _Sift) -> Verdict:
+        """Judge with known bits, then bounded by the affine forms, then assuming no carry, where each may help."""
         roles = draft.family.operands
         settled = {
             node: facts.plain_values(node, roles[name])
@@ -168,11 +169,11 @@ def _matrix_operands(draft: Draft, values: Mapping[str, ValueSet]) -> list[str]:
 
 
 def _one_for_each_layout(values: ValueSet, start: int) -> ValueSet:
-    """In machine code start addresses are known, but a set of them may hold some that never occur.
+    """Merge the values of a matrix descriptor in machine code that have the same high word but different starts.
 
-    A ring's counter runs on past its last stage there, and the two counters that ptxas makes of `i % n` pair freely.
-    Such a start may even spill into the next field. So values with the same high word and several starts become one.
-    The affine forms, which keep counters together, check each stage.
+    Known bits give starts that never occur: a ring's counter runs past its last stage, and the two counters that ptxas
+    makes of `i % n` pair freely. Such a start may even spill into the next field. The affine forms keep counters
+    together, and check each stage.
     """
     groups: dict[tuple[int, int], list[Possibility]] = {}
     for known, choices in values:
@@ -188,5 +189,5 @@ def _one_for_each_layout(values: ValueSet, start: int) -> ValueSet:
 
 
 def _without_needless_choices(values: ValueSet) -> ValueSet:
-    """From here on choices matter only beside a mark, and without them far more instructions are alike."""
+    """Drop the path conditions unless some value is marked as doubtful, so that more instructions share a verdict."""
     return values if any(choices & MARKS for _, choices in values) else plain(values)

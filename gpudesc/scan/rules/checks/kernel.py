@@ -1,4 +1,4 @@
-"""The rules that need more than one instruction: the file's target and version, and the whole kernel."""
+"""The rules about a file's target and PTX version, and about the cta_group of a whole kernel."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ _FIRST_VERSIONS = {str(target): version for target, version in FIRST_PTX.items()
 
 
 def header_findings(function: Function, features: Sequence[Feature]) -> Iterator[Finding]:
-    """What the file's header forbids an instruction, beyond what the judge knows of a `Target`."""
+    """Whether the file's `.target` and `.version` allow these features, beyond what the judge knows of a `Target`."""
     # What came before PTX 8.0 may exist on targets and versions that the tables do not know.
     features = [feature for feature in features if feature.ptx >= FIRST_PTX[Target.SM_90]]
     if not features:
@@ -39,7 +39,7 @@ def header_findings(function: Function, features: Sequence[Feature]) -> Iterator
 
 
 def under_version(findings: Sequence[Finding], version: str | None) -> Sequence[Finding]:
-    """The file's PTX version settles the unit of a replaced stride, which the judge can only warn about."""
+    """Settle the judge's warning about an unaligned replaced stride, whose unit depends on the PTX version."""
     if not (findings and version and _VERSION.fullmatch(version)):
         return findings
     from gpudesc.intrinsics.tensor_map_ops import STRIDES_IN_BYTES, UNALIGNED_STRIDE
@@ -49,7 +49,7 @@ def under_version(findings: Sequence[Finding], version: str | None) -> Sequence[
 
 
 class KernelChecker:
-    """Sees every site of a function, and then gives the findings about the function as a whole."""
+    """Sees every site of a function, and then checks that its cta_group is uniform and suits its cluster."""
 
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -66,7 +66,7 @@ class KernelChecker:
             self._first_use_of_group.setdefault(group, site)
 
     def findings(self) -> Iterator[tuple[Site, Finding]]:
-        """Each with the site at which it shows."""
+        """Each finding, with the site at which it shows."""
         first, cluster = self._first_use_of_group, self._function.cluster
         if len(first) > 1:
             one, two = (place_of(first[group].line, first[group].offset) for group in (1, 2))
