@@ -127,6 +127,9 @@ def main():
     # A collection in a fork would copy every page of all this.
     gc.freeze()
 
+    # An edit that changes nothing must survive, or the figure would count failures of this harness.
+    sample = mutants[chosen[0]]
+    assert try_on_rows(trials, [sample._replace(new=sample.old)])[1], "the rows fail without any mutation"
     killed, survivors = try_on_rows(trials, [mutants[index] for index in sorted(chosen)])
     print(f"{killed} killed, {len(survivors)} survive, {len(chosen) - killed - len(survivors)} do not import")
     missed = []

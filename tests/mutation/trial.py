@@ -10,8 +10,8 @@ import sys
 
 from tests.boundaries.table import tables_in
 
-# A mutant that takes longer on one input has hung.
-SECONDS = 5
+# A mutant that takes more processor time on one input has hung. By the clock, a busy machine would kill them all.
+SECONDS = 10
 
 
 def forked(function, *arguments):
@@ -92,8 +92,8 @@ class Trials:
         return forked(self.differences_here, mutants, source, inputs, most)
 
     def differences_here(self, mutants, source, inputs, most):
-        signal.signal(signal.SIGALRM, time_out)
-        signal.alarm(SECONDS)
+        signal.signal(signal.SIGPROF, time_out)
+        signal.setitimer(signal.ITIMER_PROF, SECONDS)
         try:
             load(mutants)
         except Exception:
@@ -106,7 +106,7 @@ class Trials:
         found = {}
         for table, index in inputs:
             row = getattr(self.baselines[table], source)[index]
-            signal.alarm(SECONDS)
+            signal.setitimer(signal.ITIMER_PROF, SECONDS)
             try:
                 verdict = reloaded(table).verdict(row.arguments)
             except Exception as crash:
@@ -115,5 +115,5 @@ class Trials:
                 found[table, index] = verdict
             if len(found) == most:
                 break
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
         return found

@@ -10,6 +10,13 @@ from tests.support import DATA
 CORRECT = DATA / "correct"
 
 
+def test_a_ring_that_rewinds_is_blamed_only_for_a_stage_that_it_reaches():
+    text = (CORRECT / "ring_rewind.ptx").read_text()
+    twin = text.replace("4611756662049539072", "4611756662049552384")
+    broken = [{each.rule for each in scan(code).findings if each.severity != "note"} for code in (text, twin)]
+    assert broken == [set(), {"smem.buffer"}]
+
+
 def test_the_summary_says_what_was_left_unchecked(run):
     path = CORRECT / "loop_test_at_top.ptx"
     assert scan(path.read_text()).memory[0].unchecked == ((24, "tmem.allocation"),)

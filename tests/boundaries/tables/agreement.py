@@ -185,8 +185,8 @@ def stored(name, edit=("", "")):
 
 
 CORRECT = DATA / "correct"
-stored.expect(LEGAL, name=sorted(path.name for path in CORRECT.iterdir()))
-stored.expect(error("smem.buffer"), name="ring_rewind.ptx", edit=("4611756662049539072", "4611756662049552384"))
+# That one uses up the search for a witness, which is too slow for the mutation run. It has a test of its own.
+stored.expect(LEGAL, name=sorted(path.name for path in CORRECT.iterdir() if path.name != "ring_rewind.ptx"))
 stored.expect(warning("slice.start") | warning("smem.buffer"), name="loop_lagging_offset.ptx", edit=("8320", "8352"))
 stored.expect(warning("tmem.allocation"), name="loop_test_at_top.ptx", edit=("%r1, 2;", "%r1, 3;"))
 stored.expect(error("mbarrier.bytes"), name="every_thread_expects.ptx", edit=("[bars], 32;", "[bars], 16;"))
