@@ -81,7 +81,7 @@ class PlacedFinding(NamedTuple):
     @property
     def identity(self) -> Identity:
         finding, place = self.finding, self.place
-        message = _without_hashes(without_places(finding.message))
+        message = _without_hashes(_without_places(finding.message))
         file, function = PurePath(place.file).name, _without_hashes(place.function)
         return Identity(file, function, finding.rule, finding.severity.value, message)
 
@@ -99,7 +99,7 @@ def mention(line: int, offset: int | None) -> str:
     return f"on line {line}" if offset is None else f"at offset {offset:#x}"
 
 
-def without_places(message: str) -> str:
+def _without_places(message: str) -> str:
     """The message with "..." for each line number or offset that it mentions."""
     return _MENTIONS.sub("...", message)
 

@@ -1,4 +1,4 @@
-"""A footprint with the elements that fill it."""
+"""`TypedFootprint`: a footprint with an element type, which turns bytes into (mn, k) coordinates."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ from gpudesc.geometry.footprint import LBO, SBO, Footprint
 from gpudesc.geometry.storage import Storage
 
 
-class Operand(NamedTuple):
-    """`columns` is the number of elements in a row."""
+class TypedFootprint(NamedTuple):
+    """A footprint whose rows each hold `columns` elements of a `type`."""
 
     footprint: Footprint
     type: ElementType

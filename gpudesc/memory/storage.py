@@ -1,4 +1,4 @@
-"""The arguments that describe an operand, and which operands a target's MMA reads."""
+"""Converts the shape and packing of an operand, and checks that a target's MMA reads its type."""
 
 import enum
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from gpudesc.intrinsics import wgmma
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import KIND_FEATURES, TCGEN05, WGMMA, Target
 
-OPERAND = rule("layout.operand", "9.7.17.5, 9.7.18.10", "The target's MMA reads this type with this major-ness")
+READABLE = rule("layout.operand", "9.7.17.5, 9.7.18.10", "The target's MMA reads this type with this major-ness")
 
 ELEMENT_LIMIT = 1 << 20
 
@@ -21,7 +21,12 @@ T = ElementType
 
 
 class Packing(enum.StrEnum):
-    """How 4- and 6-bit elements lie: back to back, or each 16 of them at the start of 16 bytes."""
+    """How 4- and 6-bit elements lie: back to back, or each 16 of them at the start of 16 bytes.
+
+    >>> from gpudesc.memory import Packing, Tile
+    >>> [Tile(shape=(128, 256), type="e2m1", major="k", packing=each).bytes for each in Packing]
+    [16384, 32768]
+    """
 
     DENSE = "dense"
     PADDED = "padded"
@@ -50,18 +55,18 @@ def storage_of(element: ElementType, packing: Packing | None) -> Storage:
 
 
 def operand_findings(element: ElementType, storage: Storage, major: Major, target: Target) -> Iterator[Finding]:
-    """f32 passes for tf32, which is stored as it."""
+    """Whether the target's MMA reads this type with this major-ness. f32 passes, since tf32 is stored as f32."""
     if target in WGMMA:
         types: Iterable[ElementType] = wgmma.INPUT_TYPES
     elif target in TCGEN05:
         kinds = (kind for kind in INPUT_TYPES if target in KIND_FEATURES.get(kind, TCGEN05))
         types = dict.fromkeys(member for kind in kinds for member in INPUT_TYPES[kind].values())
     else:
-        yield OPERAND.error(f"{target} has neither wgmma nor tcgen05", "Use a target such as sm_90a or sm_100a.")
+        yield READABLE.error(f"{target} has neither wgmma nor tcgen05", "Use a target such as sm_90a or sm_100a.")
         return
     if element not in (*types, T.F32):
-        yield OPERAND.error(f"no MMA on {target} reads {element} operands", f"Use {one_of(types)}.")
+        yield READABLE.error(f"no MMA on {target} reads {element} operands", f"Use {one_of(types)}.")
     elif major is Major.MN and target in WGMMA and element.bits != 16:
-        yield OPERAND.error(f"wgmma reads {element} K-major only", "Store the operand K-major.")
+        yield READABLE.error(f"wgmma reads {element} K-major only", "Store the operand K-major.")
     elif major is Major.MN and storage.pitch < 8:
-        yield OPERAND.error(f"densely packed {element} is read K-major only", "Store the operand K-major.")
+        yield READABLE.error(f"densely packed {element} is read K-major only", "Store the operand K-major.")

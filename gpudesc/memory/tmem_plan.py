@@ -25,11 +25,19 @@ from gpudesc.memory.scale_tile import ATOM_COLUMNS, ScaleTile
 from gpudesc.phrases import one_of, quote
 
 # The ISA states no alignment. CUTLASS assumes this one for metadata, and a tcgen05.cp writes as many columns.
-_ALIGNMENT = 4
+_COLUMN_ALIGNMENT = 4
 
 
 class TmemPart(NamedTuple):
-    """An operand's place. The address counts from the start of the allocation."""
+    """Where a `TmemPlan` puts one operand. The address counts from the start of the allocation.
+
+    >>> from gpudesc import InstructionDescriptor
+    >>> from gpudesc.memory import TmemPlan
+    >>> idesc = InstructionDescriptor(kind="f16", a_type="bf16", b_type="bf16", m=128, n=128)
+    >>> part = TmemPlan(idesc, a_in_tmem=True).a
+    >>> part.address.column, part.lanes, part.columns
+    (128, 128, 8)
+    """
 
     address: TmemAddress
     lanes: int
@@ -37,7 +45,14 @@ class TmemPart(NamedTuple):
 
 
 class TmemStep(NamedTuple):
-    """The operands of the MMA that begins at element `k` of the tile. Those not in tensor memory are None."""
+    """The operands of the MMA that begins at element `k` of the tile. Those not in tensor memory are None.
+
+    >>> from gpudesc import InstructionDescriptor
+    >>> from gpudesc.memory import TmemPlan
+    >>> idesc = InstructionDescriptor(kind="f16", a_type="bf16", b_type="bf16", m=128, n=128)
+    >>> [(step.k, step.a.column) for step in TmemPlan(idesc, k=32, a_in_tmem=True).steps]
+    [(0, 128), (16, 136)]
+    """
 
     k: int
     idesc: MmaDescriptor
@@ -49,9 +64,16 @@ class TmemStep(NamedTuple):
 
 @attrs.frozen(init=False)
 class TmemPlan:
-    """The tensor memory of each CTA for the MMAs over a tile that is `k` deep, with its parts one after another.
+    """A layout of one CTA's tensor memory for the MMAs over a tile that is `k` deep, with its parts side by side.
 
     `k` is by default that of one MMA. `stages` is the number of accumulators.
+
+    >>> from gpudesc import InstructionDescriptor
+    >>> from gpudesc.memory import TmemPlan
+    >>> idesc = InstructionDescriptor(kind="f16", a_type="bf16", b_type="bf16", m=128, n=128)
+    >>> plan = TmemPlan(idesc, stages=3)
+    >>> plan.columns, plan.allocation
+    (384, 512)
     """
 
     idesc: MmaDescriptor
@@ -105,7 +127,7 @@ class TmemPlan:
     @property
     def columns(self) -> int:
         """The columns that the parts take together."""
-        return sum(_rounded(extent.columns, _ALIGNMENT) for extent in self._extents().values())
+        return sum(_rounded(extent.columns, _COLUMN_ALIGNMENT) for extent in self._extents().values())
 
     @property
     def exclusive(self) -> bool:
@@ -209,7 +231,7 @@ class TmemPlan:
         for name, extent in self._extents().items():
             if name == wanted:
                 return TmemPart(self._at(column), *extent)
-            column += _rounded(extent.columns, _ALIGNMENT)
+            column += _rounded(extent.columns, _COLUMN_ALIGNMENT)
         return None
 
     def _within(self, name: str, columns: int) -> TmemAddress | None:

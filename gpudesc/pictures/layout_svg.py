@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from gpudesc.enums import Major
 from gpudesc.geometry.footprint import LBO, SBO, Footprint
-from gpudesc.geometry.operand import Operand
+from gpudesc.geometry.operand import TypedFootprint
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.phrases import hex_value
 from gpudesc.pictures.canvas import BLUE_INK, IDLE_FILL, PALETTE, RED_INK, Canvas
@@ -34,7 +34,7 @@ def _atom_frame(canvas: Canvas, x: int, y: int, columns: int, rows: int) -> None
     canvas.rectangle(x, y, columns * _WIDTH, rows * _HEIGHT, outline="#222", thickness=2)
 
 
-def _draw_operand(canvas: Canvas, operand: Operand, chunks: list[Chunk]) -> None:
+def _draw_operand(canvas: Canvas, operand: TypedFootprint, chunks: list[Chunk]) -> None:
     """The chunks in the operand's own order, with a frame around each swizzle atom and arrows for LBO and SBO."""
     footprint = operand.footprint
     atom, steps, last = footprint.atom, footprint.steps, chunks[-1]
@@ -90,7 +90,7 @@ def _draw_memory(canvas: Canvas, footprint: Footprint, chunks: list[Chunk], left
     return y
 
 
-def layout_svg(operand: Operand, descriptor: int) -> str:
+def layout_svg(operand: TypedFootprint, descriptor: int) -> str:
     footprint, chunks, canvas = operand.footprint, shown_chunks(operand), Canvas(heading(operand))
     left = max(_LEFT + (chunks[-1].column + 1) * _WIDTH + 80, 420)
     canvas.text(_MARGIN, 26, f"{heading(operand)}: {hex_value(descriptor, 64)}", size=16, bold=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpudesc.findings import Finding, Severity
+from gpudesc.findings import Finding, Severity, gist_of
 from gpudesc.phrases import printable
-from gpudesc.places import Place, PlacedFinding, without_places
+from gpudesc.places import Place, PlacedFinding
 from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.terminal import Paint, finding_lines
 
@@ -69,7 +69,7 @@ def grouped(findings: Iterable[PlacedFinding]) -> list[FindingGroup]:
     """A group for each fault, in the order of first appearance."""
     groups: dict[object, FindingGroup] = {}
     for finding, place, repeat_key in findings:
-        fault = without_places(finding.message) if repeat_key is None else repeat_key
+        fault = gist_of(finding) if repeat_key is None else repeat_key
         # One text may hold a kernel both as PTX and as a listing, whose places are lines and offsets.
         is_in_listing = place.offset is not None and not place.part
         key = place.function, is_in_listing, finding.rule, finding.severity, fault

@@ -1,4 +1,4 @@
-"""What a map's bytes can get wrong beyond its arguments."""
+"""The rules about a map's bytes that go beyond its arguments: the allocation class, and stale or unknown bits."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from gpudesc.findings import Finding, rule
 from gpudesc.memory.map_enums import Interleave
 from gpudesc.memory.maps.codec import DRIVER_VERSION, INTERLEAVE_BYTES, LARGE_ALLOCATION, TF32_BASES, Stored
 from gpudesc.memory.maps.format import BYTES, CORNER_BITS, HALF_SIZE
-from gpudesc.memory.maps.rules import TARGET, argument_findings
+from gpudesc.memory.maps.rules import MAP_TARGET, argument_findings
 from gpudesc.phrases import bit_names
 from gpudesc.targets import REPLACE_96B, Target
 
@@ -29,7 +29,7 @@ def stored_findings(stored: Stored, target: Target | None = None) -> Iterator[Fi
         # The driver cannot write this swizzle, so its rules say nothing about it.
         yield from argument_findings(m._replace(swizzle=None), target)
         if target and target not in REPLACE_96B:
-            yield TARGET.error(REPLACE_96B.lacking(target))
+            yield MAP_TARGET.error(REPLACE_96B.lacking(target))
     else:
         yield from argument_findings(m, target)
     if span := _overstated_span(stored):
@@ -50,7 +50,7 @@ def may_be_wide(stored: Stored) -> bool:
 
 
 def driver_findings(data: bytes) -> Iterator[Finding]:
-    """What is odd about the bytes that legal arguments give. It is only a note, since drivers differ."""
+    """Notes on the bytes that the driver writes for legal arguments. They are no more, since drivers differ."""
     if span := _overstated_span(Stored(data)):
         message = f"driver 580 gives this map the large allocation class (bit 85), although it spans only {span} bytes"
         yield ALLOCATION.note(message, _CLEAR_THE_BIT)

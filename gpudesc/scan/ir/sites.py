@@ -1,4 +1,4 @@
-"""An instruction of interest in a kernel: its draft, and a node for each operand whose value some rule needs."""
+"""Sites: the instructions of a kernel that some rule is about, each with SSA nodes for its operands."""
 
 import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -13,35 +13,25 @@ from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
 from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
 from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
 from gpudesc.intrinsics.model.draft import Draft
+from gpudesc.intrinsics.model.family import Family
 from gpudesc.scan.ir.nodes import Node
 
-# The families of which a report lists every instruction, by how their opcodes and intrinsics begin.
-_LISTED = {
-    "tcgen05.mma": "tcgen05.mma",
-    "tcgen05.cp": "tcgen05.cp",
-    "wgmma.mma_async": "wgmma",
-    "cp.async.bulk.commit": None,
-    "cp.async.bulk.wait": None,
-    "cp.async.bulk.tensor": "tensor-copy",
-    "cp.async.bulk.prefetch.tensor": "tensor-copy",
-    "cp.reduce.async.bulk.tensor": "tensor-copy",
-    "cp.async.bulk.": "bulk-copy",
-    "cp.reduce.async.bulk.": "bulk-copy",
-}
 # Instructions that are not modelled, but that bear on those which are.
 MAP_COPY = "tensormap.cp_fenceproxy"
 # In PTX, whatever completes bytes on an mbarrier says complete_tx. These are for the names of LLVM, which do not.
 _COMPLETING = ("st.async", "red.async", "clusterlaunchcontrol.try_cancel", "fabric.", "cp.async.bulk.", "cp.reduce.")
-_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *_COMPLETING, *_LISTED)
-# Whatever a new modifier of these may mean, their descriptors are still descriptors.
-_KEEP_THEIR_DESCRIPTORS = ("wgmma", "tcgen05.cp")
+_BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *_COMPLETING)
 
 # Gives the node of this width for the text of an operand, at the instruction.
 NodeOf = Callable[[str, int], Node]
 
 
 class Lifted(NamedTuple):
-    """A `reason` says what is not modelled: without a `draft` the instruction, and with one a modifier left out."""
+    """An instruction read as a `Draft`, with a node for each operand whose value the judge needs.
+
+    A `reason` says what is not modelled: the whole instruction if there is no `draft`, and else a modifier that was
+    left out.
+    """
 
     draft: Draft | None
     operands: Mapping[str, Node]
@@ -53,14 +43,14 @@ class Lifted(NamedTuple):
 
 
 class Unsettled(NamedTuple):
-    """For an instruction whose text lacks qualifiers: `settle` gives the site that suits the known bits of `node`."""
+    """What completes an instruction in machine code that lacks qualifiers: `settle` takes the known bits of `node`."""
 
     node: Node
     settle: "Callable[[KnownBits], Site]"
 
 
 class Site(NamedTuple):
-    """`conditions` gives predicates that hold whenever the instruction runs. `block` numbers its basic block.
+    """An instruction of interest. `block` numbers its basic block, and `conditions` gives predicates that hold there.
 
     `accumulator` is the same for the wgmmas that add to the same registers. Machine code has an `offset` in its
     function. `inlined_at` has the calls through which the `source` was reached, innermost first.
@@ -78,9 +68,13 @@ class Site(NamedTuple):
     unsettled: Unsettled | None = None
 
 
-def listed_family(opcode: str) -> str | None:
-    name = opcode.removeprefix(PREFIX)
-    return next((family for beginning, family in _LISTED.items() if name.startswith(beginning)), None)
+def likely_family(opcode: str) -> Family | None:
+    """The family that best fits a PTX opcode or an LLVM intrinsic which could not be read."""
+    return family_of_opcode(opcode.removeprefix(PREFIX).replace(".group", "_group"))
+
+
+def is_tcgen05(opcode: str) -> bool:
+    return "tcgen05" in opcode
 
 
 def is_of_interest(opcode: str) -> bool:
@@ -97,7 +91,7 @@ def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> L
         return with_nodes(read_instruction(opcode, operands), node_of)
     except InputError as error:
         reason = error.findings[0]
-    if listed_family(opcode) in _KEEP_THEIR_DESCRIPTORS:
+    if _keeps_its_descriptors(family_of_opcode(opcode)):
         with contextlib.suppress(InputError):
             draft = read_instruction(modelled_part(opcode), operands)
             if draft.is_well_formed:
@@ -105,8 +99,14 @@ def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> L
     return Lifted(None, {}, reason, node_of, operands)
 
 
+def _keeps_its_descriptors(family: Family | None) -> bool:
+    """Whether a new modifier surely leaves the descriptors as they are. It may change an instruction descriptor."""
+    formats = {name for role in family.operands.values() for name in role.holds} if family else set()
+    return bool(formats & {"smem", "wgmma"}) and "idesc" not in formats
+
+
 def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) -> Lifted:
-    """A signature that no table has is taken for that of another LLVM, and so is not modelled rather than wrong."""
+    """Read a call of an NVVM intrinsic. An unknown signature may be another LLVM's, so it counts as not modelled."""
     try:
         _, versions, mismatch = match_signature(name, [kind for kind, _ in arguments])
         if not versions:

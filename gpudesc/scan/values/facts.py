@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _FOLLOWED_FORMATS = frozenset(("smem", "wgmma", "tmem"))
 # The bits of a start address that lie within the longest period of a swizzle. Slices differ in few of them.
 _WITHIN_PERIOD = 0x3F
-Role = Cause  # Only for `plain_values`.
 
 
 class Facts:
@@ -51,8 +50,6 @@ class Facts:
     @functools.cached_property
     def affine(self) -> AffineSolver:
         return AffineSolver(self.layout)
-
-    forms = property(lambda self: self.affine)  # Only for `plain_values`.
 
     @functools.cached_property
     def witnesses(self) -> "Witnesses":
@@ -82,22 +79,22 @@ class Facts:
         return collect((known.replace(mask, bound.value & mask), choices) for known, choices in allowed) or values
 
     def plain_values(self, node: Node, role: OperandRole) -> ValueSet | None:
-        """What `values` would tell the judge of an address or a descriptor, if its linear form settles that.
+        """What `values` would tell the judge of an address or a descriptor, if its affine form settles that.
 
         The checks of a whole kernel need that form anyway, and known bits are slow to follow a ring.
         """
         if role.checked or (role.holds and not _FOLLOWED_FORMATS.issuperset(role.holds)):
             return None
-        form = self.forms.solve(node)
+        form = self.affine.solve(node)
         # A tensor copy wants more of a source or a destination than its role says.
         if not role.holds and form.residue(LINE if role.aligned == CHUNK else role.aligned) == 0:
             return NOTHING_KNOWN
         low_word = form.modulo(WORD).terms
         if any(unknown.origin and factor == 1 for unknown, factor in low_word) and len(role.holds) < 2:
             return NOTHING_KNOWN if role.holds in ((), ("tmem",)) else None
-        if not (role.holds and form.has(Role.STAGE) and self.layout.is_exact):
+        if not (role.holds and form.has(Cause.STAGE) and self.layout.is_exact):
             return None
-        known, start = self.forms.algebra.known_bits(form, node.width), matrix_fields(self.target).start_address
+        known, start = self.affine.algebra.known_bits(form, node.width), matrix_fields(self.target).start_address
         if node.width < 2 * WORD or not known.covers(ones(node.width) & ~start):
             return None
         mask = known.mask & (~start | _WITHIN_PERIOD)

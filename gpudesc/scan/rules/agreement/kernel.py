@@ -1,40 +1,36 @@
-"""Applies every rule of agreement to one function."""
+"""Builds the model of how one function uses memory, and applies the rules between instructions to it."""
 
-import re
 from collections.abc import Iterator
 
-from gpudesc.findings import RULES
+from gpudesc.findings import RULES, naming
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.rules.agreement.allocations import Allocations, tmem_faults
-from gpudesc.scan.rules.agreement.anchors import anchored
 from gpudesc.scan.rules.agreement.buffers import alignment_faults, buffer_faults
 from gpudesc.scan.rules.agreement.copies import map_faults, mask_faults
 from gpudesc.scan.rules.agreement.evidence import Evidence
-from gpudesc.scan.rules.agreement.feeds import Feeds, Transfer, feed_faults
+from gpudesc.scan.rules.agreement.feeds import Feeds, Transfer, feed_faults, not_rewritten
 from gpudesc.scan.rules.agreement.lifetimes import lifetime_faults
-from gpudesc.scan.rules.agreement.maps import GivenMaps, Maps
+from gpudesc.scan.rules.agreement.maps import GivenMaps, MapResolver
 from gpudesc.scan.rules.agreement.phases import Phases
-from gpudesc.scan.rules.agreement.rewrites import not_rewritten
 from gpudesc.scan.rules.agreement.slices import slice_faults
 from gpudesc.scan.rules.agreement.starts import Starts
-from gpudesc.scan.rules.agreement.tiles import Extent, tiles_of
+from gpudesc.scan.rules.agreement.tiles import Extent, anchored, tiles_of
 from gpudesc.scan.rules.agreement.transactions import transaction_faults, unexpected_faults
-from gpudesc.scan.rules.agreement.uses import Fault, Spot, Uses
+from gpudesc.scan.rules.agreement.uses import SiteFinding, SiteRef, Uses
 from gpudesc.scan.values.facts import Facts
 
-_NUMBER = re.compile(r"\d[\dxa-f]*")
-# An instruction's number, an operand, and a message without its figures.
-_FaultKey = tuple[int, str, str]
+# An instruction's number, an operand, a rule, and which of the rule's checks it is.
+_FaultKey = tuple[int, str, str, str]
 
 
-class Kernel:
-    """How a function's uses of memory fit together."""
+class KernelModel:
+    """One function's copies, operand tiles, mbarrier phases and allocations, and how they relate."""
 
     def __init__(self, function: Function, uses: Uses, facts: Facts, given: GivenMaps) -> None:
         self._function, self._given = function, given
         self.uses, self.facts, self.layout = uses, facts, facts.layout
         self.evidence = Evidence(facts)
-        self.maps = Maps(uses.map_edits, given)
+        self.maps = MapResolver(uses.map_edits, given)
         self.transfers = [Transfer.of(copy, self.maps, self.layout) for copy in uses.copies]
         written = {address for each in self.transfers if each.copy.is_load for address in each.addresses}
         self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, facts))]
@@ -43,33 +39,38 @@ class Kernel:
         self.phases = Phases(uses, self.transfers)
         self.allocations = Allocations(uses, facts)
 
-    def faults(self) -> Iterator[Fault]:
-        """The faults of instructions that can run, which remain among the instructions that can run with them.
+    def faults(self) -> Iterator[SiteFinding]:
+        """The findings about instructions that some path runs.
 
-        A parameter may choose one of several layouts of shared memory. The copies of one say nothing of another's MMAs.
+        A parameter may choose one of several layouts of shared memory, and the copies of one say nothing about the MMAs
+        of another. So each finding must recur in a model of only the blocks that can run together with its instruction.
         """
-        among: dict[frozenset[int], dict[_FaultKey, Fault]] = {}
-        suspected = list(self.suspected_faults())
-        among[frozenset()] = {_key(fault): fault for fault in suspected}
-        for fault in suspected:
-            excluded = self._blocks_excluded_by(fault.spot)
+        suspected = self._suspects()
+        among = {frozenset[int](): suspected}
+        for key, (first, *_) in suspected.items():
+            excluded = self._blocks_excluded_by(first.site)
             if excluded not in among:
-                variant = Kernel(self._function, self.uses.without(excluded), self.facts, self._given)
-                among[excluded] = {_key(each): each for each in variant.suspected_faults()}
-            remaining = among[excluded].get(_key(fault))
-            if remaining and self.evidence.shows(fault.spot, RULES[fault.finding.rule]):
-                yield remaining
+                variant = KernelModel(self._function, self.uses.without(excluded), self.facts, self._given)
+                among[excluded] = variant._suspects()
+            for fault in among[excluded].get(key, ()):
+                if self.evidence.shows(fault.site, RULES[fault.finding.rule]):
+                    yield fault._replace(finding=naming(fault.finding, *self.maps.built_names))
 
-    def _blocks_excluded_by(self, spot: Spot) -> frozenset[int]:
-        by_block = {other.block: other for other in self.uses.spots()}
+    def _suspects(self) -> dict[_FaultKey, list[SiteFinding]]:
+        found: dict[_FaultKey, list[SiteFinding]] = {}
+        for fault in self._apply_rules():
+            found.setdefault((fault.site.number, fault.operand, fault.finding.rule, fault.check), []).append(fault)
+        return found
+
+    def _blocks_excluded_by(self, site: SiteRef) -> frozenset[int]:
+        by_block = {other.block: other for other in self.uses.sites()}
         can_share_a_cta = self.facts.witnesses.can_share_a_cta
-        return frozenset(block for block, other in by_block.items() if not can_share_a_cta(spot, other))
+        return frozenset(block for block, other in by_block.items() if not can_share_a_cta(site, other))
 
-    def suspected_faults(self) -> Iterator[Fault]:
+    def _apply_rules(self) -> Iterator[SiteFinding]:
         """What the rules find if all the instructions run."""
         uses, facts, layout, evidence = self.uses, self.facts, self.layout, self.evidence
-        has_unread_mmas = any("mma" in opcode for opcode in uses.unread)
-        sees_every_slice = facts.frame.is_whole and not (uses.has_unknown_slices or has_unread_mmas)
+        sees_every_slice = facts.frame.is_whole and not uses.lacks_slices
         starts = Starts(self.extents, self.transfers, layout, evidence)
         yield from slice_faults(self.extents, starts, self.feeds.filled, evidence, sees_every_slice=sees_every_slice)
         yield from alignment_faults(self.transfers, facts, evidence)
@@ -83,7 +84,3 @@ class Kernel:
             yield from unexpected_faults(self.phases, uses, layout)
         yield from tmem_faults(uses, self.allocations, facts, evidence)
         yield from lifetime_faults(uses, self.allocations, facts, evidence)
-
-
-def _key(fault: Fault) -> _FaultKey:
-    return fault.spot.number, fault.operand, _NUMBER.sub("", fault.finding.message)

@@ -1,4 +1,4 @@
-"""What is known of the tensor map that each copy goes through: from the user, or from the kernel's own edits."""
+"""Finds the tensor map that a copy goes through: one that the user gave, or one built with tensormap.replace."""
 
 from collections.abc import Mapping, Sequence
 
@@ -21,12 +21,13 @@ _HARMLESS = (MapField.GLOBAL_ADDRESS, MapField.GLOBAL_DIM, MapField.GLOBAL_STRID
 _WITH_ATOMS = {"32B": Swizzle.B128_ATOM32, "32B_flip8B": Swizzle.B128_ATOM32_FLIP8, "64B": Swizzle.B128_ATOM64}
 
 
-class Maps:
-    """For the copies of one function. `used` collects the keys of the given maps that some copy goes through."""
+class MapResolver:
+    """Tells what is known of the map at an address. `used` collects the keys of the given maps that were asked for."""
 
     def __init__(self, edits: Sequence[MapEdit], given: GivenMaps) -> None:
         self._given = given
         self._built = _built_maps(edits)
+        self.built_names = [known.name for known in self._built.values()]
         self.used: set[MapKey] = set()
 
     def at(self, address: Affine) -> KnownMap:
@@ -54,7 +55,7 @@ def spelled_key(key: MapKey) -> str:
 
 
 def _keys(address: Affine) -> list[MapKey]:
-    """The ways in which a user can name the map at an address. It is passed by value, or by a pointer."""
+    """The keys by which a user can name the map at an address. A parameter may hold the map or point to it."""
     if len(address.terms) != 1:
         return []
     unknown, factor = address.terms[0]
@@ -68,17 +69,17 @@ def _keys(address: Affine) -> list[MapKey]:
 
 
 def _built_maps(edits: Sequence[MapEdit]) -> dict[Affine, KnownMap]:
-    """A kernel edits a map in place, or edits a draft in shared memory and copies that out, one map after another."""
+    """The maps that a kernel builds, by address: in place, or in a draft in shared memory that it then copies."""
     drafts: dict[Affine, _Fields] = {}
     finished: dict[Affine, _Fields] = {}
     lines: dict[Affine, int] = {}
     for edit in edits:
         if edit.field and edit.field[0] not in _HARMLESS:
             _settle(drafts.setdefault(edit.address, {}), edit.field, edit.value)
-            lines.setdefault(edit.address, edit.spot.line)
+            lines.setdefault(edit.address, edit.site.line)
         elif edit.source:
             fields = drafts.pop(edit.source, {})
-            lines.setdefault(edit.address, lines.pop(edit.source, edit.spot.line))
+            lines.setdefault(edit.address, lines.pop(edit.source, edit.site.line))
             earlier = finished.setdefault(edit.address, fields)
             finished[edit.address] = {key: value for key, value in fields.items() if earlier.get(key) == value}
     built = drafts | finished

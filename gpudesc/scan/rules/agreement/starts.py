@@ -1,14 +1,14 @@
-"""A slice starts where its tile's rows do.
+"""The rule that a slice starts in the first row of a swizzle atom, and where the copy that fills it writes.
 
-TMA and the MMAs both swizzle by address bits. So a tile may lie whole lines off its period, as some in CUTLASS do,
-provided that what writes it starts there too.
+TMA and the MMAs both swizzle by address bits. So a tile may lie whole 128-byte lines off the swizzle's period, as some
+in CUTLASS do, provided that what writes it starts there too.
 """
 
 import bisect
 from collections.abc import Sequence
 
 from gpudesc.enums import Major, Swizzle
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, naming, rule
 from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.mistakes import rows_off_period
 from gpudesc.geometry.storage import SLICE_BYTES
@@ -16,7 +16,7 @@ from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
-from gpudesc.scan.rules.agreement.uses import Fault, Slice
+from gpudesc.scan.rules.agreement.uses import SiteFinding, SliceUse
 from gpudesc.scan.values.affine.addresses import lowest, others_keep, staged_values, variable_of
 from gpudesc.swizzles import LINE
 
@@ -24,7 +24,7 @@ START = rule("slice.start", "9.7.18.3.3", "A slice starts in the first row of an
 
 
 class Starts:
-    """Judges the starts of one function's slices against where its copies write and its other tiles lie."""
+    """Judges the starts of one function's slices against the addresses of its copies and its other tiles."""
 
     def __init__(
         self, extents: Sequence[Extent], transfers: Sequence[Transfer], layout: SharedLayout, evidence: Evidence
@@ -39,19 +39,19 @@ class Starts:
         self._shifts: dict[tuple[PlacedVariable, int], set[int]] = {}
         self._extents = extents
 
-    def first_fault(self, extent: Extent) -> Fault | None:
+    def first_fault(self, extent: Extent) -> SiteFinding | None:
         first = extent.tile.slices[0]
         finding = self._off_period(first) or self._off_its_copy(extent)
-        return Fault(first.spot, first.name, finding) if finding else None
+        return SiteFinding(first.site, first.name, finding) if finding else None
 
-    def later_fault(self, extent: Extent) -> Fault | None:
+    def later_fault(self, extent: Extent) -> SiteFinding | None:
         for own in extent.tile.slices[1:]:
             if not own.is_faulty and (finding := self._off_period(own, extent.tile.slices[0])):
-                return Fault(own.spot, own.name, finding)
+                return SiteFinding(own.site, own.name, finding)
         return None
 
     def _shifts_in(self, variable: PlacedVariable, period: int) -> set[int]:
-        """How far off the period a tile may lie: as far as a copy does, or else as far as all A and B do."""
+        """The offsets from the period at which a tile may lie: those of the copies, or one that all A and B share."""
         if (variable, period) not in self._shifts:
             shifts = {address % period for address in self._written if self.layout.variable_at(address) == variable}
             tiles = [extent for extent in self._extents if variable_of(extent.start, self.layout) == variable]
@@ -62,7 +62,7 @@ class Starts:
             self._shifts[variable, period] = {shift for shift in shifts if shift % LINE == 0} | {0}
         return self._shifts[variable, period]
 
-    def _off_period(self, own: Slice, first: Slice | None = None) -> Finding | None:
+    def _off_period(self, own: SliceUse, first: SliceUse | None = None) -> Finding | None:
         footprint = own.pattern.footprint
         period = footprint.atom.size
         if footprint.swizzle is Swizzle.NONE or own.pattern.has_base_offset or not others_keep(own.start, period):
@@ -81,11 +81,11 @@ class Starts:
                 return START.warning(f"{place}, {_misplaced(footprint, address)}", hint)
         return None
 
-    def _takes(self, own: Slice, address: int) -> bool:
-        return self._evidence.shows(own.spot, START, lambda visit: own.origin.at(visit) == address)
+    def _takes(self, own: SliceUse, address: int) -> bool:
+        return self._evidence.shows(own.site, START, lambda visit: own.origin.at(visit) == address)
 
     def _off_its_copy(self, extent: Extent) -> Finding | None:
-        """A copy that writes a few rows away from where a tile starts, while no tile starts where it writes."""
+        """A finding if a copy writes a few rows away from a tile's start, and no tile starts where it writes."""
         first, address = extent.tile.slices[0], lowest(extent.start)
         footprint = first.pattern.footprint
         if address in self._writers or first.pattern.has_base_offset or not variable_of(extent.start, self.layout):
@@ -105,13 +105,14 @@ class Starts:
                 side = "after" if distance > 0 else "before"
                 message = (
                     f"operand {first.name} starts {abs(distance)} bytes {side} where the copy "
-                    f"{load.copy.spot.place} writes, and no MMA starts there"
+                    f"{load.copy.site.place} writes, and no MMA starts there"
                 )
-                return START.warning(message, "Give both the same address.")
+                return naming(START.warning(message, "Give both the same address."), load.copy.site.place)
         return None
 
 
 def _misplaced(footprint: Footprint, address: int) -> str | None:
+    """Words for how an address fails to be the start of a slice, or None if it can be one."""
     atom = footprint.atom
     byte = address % atom.width
     if rows_off_period(footprint.swizzle, address):
@@ -124,7 +125,7 @@ def _misplaced(footprint: Footprint, address: int) -> str | None:
     return None
 
 
-def _hint(own: Slice, first: Slice | None, variable: PlacedVariable, address: int) -> str:
+def _hint(own: SliceUse, first: SliceUse | None, variable: PlacedVariable, address: int) -> str:
     footprint = own.pattern.footprint
     period, width = footprint.atom.size, footprint.atom.width
     if address != lowest(own.start) and not _misplaced(footprint, lowest(own.start)):

@@ -1,43 +1,42 @@
-"""An mbarrier expects the bytes that the copies on it bring."""
+"""The rules that an mbarrier expects the bytes that its copies bring, and that those copies do not overlap."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, naming, rule
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Feed, Feeds, Transfer
 from gpudesc.scan.rules.agreement.phases import MOST_COMPARED, Phase, Phases, together
-from gpudesc.scan.rules.agreement.uses import Fault, Uses, places
+from gpudesc.scan.rules.agreement.uses import SiteFinding, Uses, places
 from gpudesc.scan.values.affine.addresses import is_stepping, lowest, may_meet, stages_of, variable_of
 from gpudesc.scan.values.affine.forms import RINGS, Affine, Terms
 
-BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
-OVERLAP = rule(
+EXPECTED_BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
+COPY_OVERLAP = rule(
     "copy.overlap", "9.7.10.28", "The copies of one phase, and the stages of one copy, write different bytes"
 )
 
 
 def transaction_faults(
     phases: Phases, uses: Uses, feeds: Feeds, layout: SharedLayout, evidence: Evidence
-) -> Iterator[Fault]:
-    paired = {each.spot.number for phase in phases.phases if phase.most_runs for each in phase.expectations}
+) -> Iterator[SiteFinding]:
+    paired = {each.site.number for phase in phases.phases if phase.most_runs for each in phase.expectations}
     for expectation in uses.expectations:
-        if expectation.spot.number not in paired and not uses.other_completions:
-            evidence.abstain(expectation.spot, BYTES)
-    sees_every_expect = not any("expect" in opcode for opcode in uses.unread)
-    short = _shortfalls(phases, feeds, layout) if sees_every_expect else []
+        if expectation.site.number not in paired and not uses.other_completions:
+            evidence.abstain(expectation.site, EXPECTED_BYTES)
+    short = [] if uses.lacks_expectations else _shortfalls(phases, feeds, layout)
     # Which copies go with which expect_tx is guessed from their order. Too few bytes in one phase of an mbarrier and
     # too many in the next may only show a wrong guess.
     sides = {phase.barrier: [each for each in phases.phases if each.barrier == phase.barrier] for phase, _ in short}
-    in_doubt = {barrier for barrier, same in sides.items() if len(same) > 1 and _adds_up(same, feeds)}
+    in_doubt = {barrier for barrier, same in sides.items() if _adds_up(same, feeds)}
     for phase, finding in short:
         if phase.barrier not in in_doubt:
-            yield Fault(phase.expectations[0].spot, "mbarrier", finding)
+            yield SiteFinding(phase.expectations[0].site, "mbarrier", finding, "too few")
     for phase in phases.phases:
         excess = None if phase.barrier in in_doubt else _too_many(phase, feeds, uses.other_completions, layout)
         if excess and (phase.is_split or not _meets(phase.barrier, phases.stray_copies, layout)):
-            yield Fault(phase.expectations[0].spot, "mbarrier", excess)
+            yield SiteFinding(phase.expectations[0].site, "mbarrier", excess, "too many")
         if overlap := _overlap(phase):
             yield overlap
 
@@ -53,16 +52,14 @@ def _meets(barrier: Affine, others: Iterable[Affine], layout: SharedLayout) -> b
 
 
 def _copies(loads: Sequence[Transfer]) -> str:
-    return f"the {'copy' if len(loads) == 1 else 'copies'} {places(load.copy.spot for load in loads)}"
+    return f"the {'copy' if len(loads) == 1 else 'copies'} {places(load.copy.site for load in loads)}"
 
 
 # Too few bytes expected
 
 
 def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tuple[Phase, Finding]]:
-    strays = {
-        each.address: each for each in sorted(phases.stray_expectations, key=lambda each: each.amount.bounds()[1])
-    }
+    strays = {each.address: each for each in sorted(phases.stray_expectations, key=lambda each: each.size.bounds()[1])}
     if len(strays) > MOST_COMPARED:
         return []
     short, sound = [], set[tuple[int, Affine | None]]()
@@ -70,7 +67,7 @@ def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tupl
         meeting = [
             each for each in strays.values() if not phase.is_split and may_meet(phase.barrier, each.address, layout)
         ]
-        if finding := _too_few(phase, feeds, sum(each.amount.bounds()[1] for each in meeting)):
+        if finding := _too_few(phase, feeds, sum(each.size.bounds()[1] for each in meeting)):
             short.append((phase, finding))
         else:
             sound.update((address, load.copy.tensor_map) for load in phase.loads for address in load.addresses)
@@ -78,13 +75,13 @@ def _shortfalls(phases: Phases, feeds: Feeds, layout: SharedLayout) -> list[tupl
 
 
 def _is_another_use(load: Transfer, feeds: Feeds, sound: set[tuple[int, Affine | None]]) -> bool:
-    """Whether what the MMAs read from a copy's place comes through another map, in a phase that is right."""
+    """Whether the tile at a copy's address is filled through another map, by a phase whose count is right."""
     rivals = ((address, other.copy.tensor_map) for address in load.addresses for other in feeds.writers_at(address))
     return load.reported is None and any(rival in sound and rival[1] != load.copy.tensor_map for rival in rivals)
 
 
 def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
-    """What a copy surely brings. Where CTAs or warps each copy a part, that is all that the MMAs read."""
+    """A lower bound on the bytes of a copy. If warps or CTAs each copy a part, it covers all their parts."""
     is_in_parts = load.copy.multicast_mask is not None or (not load.runs_once and phase.most_arrivals == 1)
     feed = feeds.of(load) if is_in_parts or load.runs_once else None
     if feed and not load.runs_once and _may_be_shifted(load, feed, phase, feeds):
@@ -96,10 +93,9 @@ def least_bytes(load: Transfer, phase: Phase, feeds: Feeds) -> int:
 
 
 def _may_be_shifted(load: Transfer, feed: Feed, phase: Phase, feeds: Feeds) -> bool:
-    """With an offset such as `warp - 4`, a copy seems to lie before its place, and may meet a tile by chance."""
-    others = phase.loads[:MOST_COMPARED]
-    fills_from_start = any(feed.start in other.addresses for other in others)
-    return not (fills_from_start and all(other.addresses for other in others) and all(map(feeds.at, load.addresses)))
+    """Whether a copy may overlap a tile only in its affine form, as with `warp - 4`, which never runs for warp 0."""
+    fills_from_start = any(feed.start in other.addresses for other in phase.loads[:MOST_COMPARED])
+    return not (fills_from_start and all(map(feeds.at, load.addresses)))
 
 
 def _surely_brought(loads: Sequence[Transfer], phase: Phase, feeds: Feeds) -> int:
@@ -111,6 +107,7 @@ def _surely_brought(loads: Sequence[Transfer], phase: Phase, feeds: Feeds) -> in
 
 
 def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
+    """A finding if a phase expects fewer bytes than its copies surely bring, even with those expected elsewhere."""
     # Sorting out the branches and the threads costs more than the sum.
     if _surely_brought(phase.loads, phase, feeds) <= phase.most_expected + from_elsewhere or not phase.most_runs:
         return None
@@ -125,13 +122,14 @@ def _too_few(phase: Phase, feeds: Feeds, from_elsewhere: int) -> Finding | None:
         has_a_size = any(load.reported == least_bytes(load, phase, feeds) for load in loads)
         gets, fix = f"{'gets at least' if has_a_size else 'the MMAs read'} {brought}", f"Expect at least {brought}."
     smaller_boxes = _smaller_boxes(loads, feeds, (brought - expected) // phase.senders)
-    report = BYTES.error if is_exact and phase.is_one_block else BYTES.warning
+    report = EXPECTED_BYTES.error if is_exact and phase.is_one_block else EXPECTED_BYTES.warning
     message = f"the mbarrier expects {expected} bytes, but {gets} from {copies}"
-    return report(message, smaller_boxes or f"{fix} With less, the wait can end before the data is there.")
+    hint = smaller_boxes or f"{fix} With less, the wait can end before the data is there."
+    return naming(report(message, hint), _copies(loads))
 
 
 def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str | None:
-    """The fix, if the count is right for what the MMAs read, and it is the boxes that hold more."""
+    """A hint to shrink the boxes, if the count is right for what the MMAs read and the boxes hold more."""
     fixes, unread = {}, 0
     for load in loads:
         feed, known = feeds.of(load), load.tensor_map
@@ -145,12 +143,13 @@ def _smaller_boxes(loads: Sequence[Transfer], feeds: Feeds, excess: int) -> str 
     return " ".join(fixes.values()) if unread == excess else None
 
 
-# Too many
+# Too many bytes expected
 
 
 def _too_many(
     phase: Phase, feeds: Feeds, other_completions: Sequence[Affine | None], layout: SharedLayout
 ) -> Finding | None:
+    """A finding if a phase expects more bytes than its copies bring or, with no map, than there is room for."""
     loads = phase.loads
     has_unseen_bytes = any(not barrier or may_meet(barrier, phase.barrier, layout) for barrier in other_completions)
     if any(barrier and lowest(barrier) == lowest(phase.barrier) for barrier in other_completions):
@@ -171,16 +170,16 @@ def _too_many(
     }
     is_exact = all(map(_exact_bytes, loads))
     brought = sum(filter(None, sizes if is_exact else by_place.values())) * (2 if phase.is_joined else 1)
-    expected = max(each.amount.bounds()[0] for each in phase.expectations)
+    expected = max(each.size.bounds()[0] for each in phase.expectations)
     if expected <= brought:
         return None
     danger = "With more, the wait never ends."
     if not is_exact:
         message = f"the mbarrier expects {expected} bytes, but there is room for only {brought} from {_copies(loads)}"
-        return BYTES.warning(message, f"Expect at most {brought}. {danger}")
-    report = BYTES.error if phase.is_one_block and not has_unseen_bytes else BYTES.warning
+        return naming(EXPECTED_BYTES.warning(message, f"Expect at most {brought}. {danger}"), _copies(loads))
+    report = EXPECTED_BYTES.error if phase.is_one_block and not has_unseen_bytes else EXPECTED_BYTES.warning
     message = f"the mbarrier expects {expected} bytes, but gets only {brought} from {_copies(loads)}"
-    return report(message, f"Expect {brought}. {danger}")
+    return naming(report(message, f"Expect {brought}. {danger}"), _copies(loads))
 
 
 def _exact_bytes(load: Transfer) -> int | None:
@@ -188,7 +187,7 @@ def _exact_bytes(load: Transfer) -> int | None:
 
 
 def _most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int | None:
-    """The room for a copy, and for the parts that other warps or CTAs add to it."""
+    """An upper bound on the bytes of a copy, with the parts that other warps or CTAs add to it."""
     room = min(filter(None, (_room(load, loads), feeds.free_bytes(load))), default=None)
     in_barrier = {unknown.root for unknown, _ in load.copy.barrier.terms} if load.copy.barrier else set()
     parts = [
@@ -200,7 +199,7 @@ def _most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int 
 
 
 def _room(load: Transfer, loads: Sequence[Transfer]) -> int | None:
-    """How far it is to a copy's own next stage, or to another copy of its phase."""
+    """The distance from a copy to its own next stage, or to the next copy of its phase."""
     address = load.copy.address
     strides = [each.stride for each in stages_of(address) if each.number]
     limits = list(strides)
@@ -219,7 +218,7 @@ def _stepping_terms(load: Transfer) -> Terms:
     return tuple([term for term in load.copy.address.terms if is_stepping(term[0])])
 
 
-def _overlap(phase: Phase) -> Fault | None:
+def _overlap(phase: Phase) -> SiteFinding | None:
     for load in phase.loads:
         if load.size and load.part_step and load.size > load.part_step:
             return _overlap_fault(load, load.size, load.part_step)
@@ -234,22 +233,22 @@ def _overlap(phase: Phase) -> Fault | None:
     return None
 
 
-def _overlap_fault(load: Transfer, size: int, room: int) -> Fault:
+def _overlap_fault(load: Transfer, size: int, room: int) -> SiteFinding:
     message = f"the copy writes {size} bytes, but the next copy or stage begins {room} bytes on"
     box = f"Is the box of {load.tensor_map.name} too large? " if load.tensor_map else ""
-    return Fault(load.copy.spot, "dst", OVERLAP.warning(message, f"{box}Leave {size} bytes for each."))
+    return SiteFinding(load.copy.site, "dst", COPY_OVERLAP.warning(message, f"{box}Leave {size} bytes for each."))
 
 
-# None at all
+# No bytes expected
 
 
-def unexpected_faults(phases: Phases, uses: Uses, layout: SharedLayout) -> Iterator[Fault]:
-    """In a whole kernel: the copies on an mbarrier that the kernel sets up, but on which it never expects a byte."""
-    if any("expect" in opcode for opcode in uses.unread) or not uses.barriers:
+def unexpected_faults(phases: Phases, uses: Uses, layout: SharedLayout) -> Iterator[SiteFinding]:
+    """The copies that complete on an mbarrier on which the whole kernel never expects a byte."""
+    if uses.lacks_expectations or not uses.barriers:
         return
     expecting = {each.address for each in uses.expectations}
     for barrier, loads in phases.stray_copies.items():
         if variable_of(barrier, layout) and not _meets(barrier, expecting, layout):
             message = "the copy completes on an mbarrier that has no expect_tx anywhere in the kernel"
-            finding = BYTES.error(message, "Arrive on it with mbarrier.arrive.expect_tx.")
-            yield from (Fault(load.copy.spot, "mbarrier", finding) for load in loads)
+            finding = EXPECTED_BYTES.error(message, "Arrive on it with mbarrier.arrive.expect_tx.")
+            yield from (SiteFinding(load.copy.site, "mbarrier", finding) for load in loads)

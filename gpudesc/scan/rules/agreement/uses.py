@@ -1,4 +1,4 @@
-"""What a kernel's instructions do with memory, as the rules that compare them need it."""
+"""The records of what a kernel's instructions do with memory. Addresses and sizes are affine forms."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 _PLACES_NAMED = 4
 
 
-class Spot(NamedTuple):
-    """An instruction. `number` counts the function's sites, and the rest is as in `Site`."""
+class SiteRef(NamedTuple):
+    """What the rules keep of an instruction's `Site`. `number` is its position among the function's sites."""
 
     number: int
     line: int
@@ -40,21 +40,21 @@ class Spot(NamedTuple):
     def place(self) -> str:
         return mention(self.line, self.offset)
 
-    def latest_before(self, later: "Spot", visit: "Visit") -> "Visit | None":
-        """The last time that this instruction ran before a visit to another."""
+    def latest_before(self, later: "SiteRef", visit: "Visit") -> "Visit | None":
+        """The last time on a witness path that this instruction ran before a visit to a `later` one."""
         return visit.latest(self, may_share_block=self.number < later.number)
 
-    def follows(self, others: "Iterable[Spot]") -> "Claim":
+    def follows(self, others: "Iterable[SiteRef]") -> "Claim":
         """The claim that a thread has run all of some other instructions before this one."""
         earlier = list(others)
         return lambda visit: all(other.latest_before(self, visit) for other in earlier)
 
-    def implies(self, other: "Spot") -> bool:
+    def implies(self, other: "SiteRef") -> bool:
         """Whether each thread that runs this instruction meets the conditions of another too."""
         return set(answers_in(other.conditions())) <= set(answers_in(self.conditions()))
 
-    def excludes(self, other: "Spot") -> bool:
-        """Whether the two lie on branches of which only one is taken."""
+    def excludes(self, other: "SiteRef") -> bool:
+        """Whether the two run under contradictory conditions: on two sides of a branch, or in two cases of a switch."""
         mine, theirs = dict(answers_in(self.conditions())), dict(answers_in(other.conditions()))
         if any(theirs.get(question, answer) != answer for question, answer in mine.items()):
             return True
@@ -62,9 +62,9 @@ class Spot(NamedTuple):
         return any(their_cases.get(chooser, case) is not case for chooser, case in my_cases.items())
 
 
-def places(spots: Iterable[Spot]) -> str:
-    """Such as "on lines 7 and 9"."""
-    first, *others = dict.fromkeys(spot.place for spot in spots)
+def places(sites: Iterable[SiteRef]) -> str:
+    """How a message names several instructions, such as "on lines 7 and 9"."""
+    first, *others = dict.fromkeys(site.place for site in sites)
     if not others:
         return first
     words, _, number = first.rpartition(" ")
@@ -75,21 +75,23 @@ def places(spots: Iterable[Spot]) -> str:
 
 
 def _cases(answers: dict[Hashable, bool]) -> dict[Node, Node]:
-    """What each node is known to equal."""
+    """The value of each node for which an equality test is known to hold."""
     tests = (question for question, answer in answers.items() if answer and isinstance(question, tuple))
     return {test[1]: test[2] for test in tests if test[0] is Op.EQ}
 
 
-class Fault(NamedTuple):
-    """A finding, and the operand whose memory a picture marks for it."""
+class SiteFinding(NamedTuple):
+    """A finding about an instruction. The map of memory marks the region of the `operand` with it."""
 
-    spot: Spot
+    site: SiteRef
     operand: str
     finding: Finding
+    # Tells apart the checks of a rule that has opposite ones.
+    check: str = ""
 
 
 class AddressNode(NamedTuple):
-    """Where an address comes from: the low `bits` of a node, which count units of `unit` bytes or columns."""
+    """How to evaluate an address on a witness path: the low `bits` of a node, times `unit` bytes or columns."""
 
     node: Node
     bits: int
@@ -99,10 +101,10 @@ class AddressNode(NamedTuple):
         return visit.value(self.node) % (1 << self.bits) * self.unit
 
 
-class Slice(NamedTuple):
-    """What one MMA reads of A or B. If it `is_faulty`, the descriptor has a finding by itself."""
+class SliceUse(NamedTuple):
+    """The K slice of A or B that one MMA reads from shared memory. It `is_faulty` if its descriptor has a finding."""
 
-    spot: Spot
+    site: SiteRef
     name: str
     start: Affine
     pattern: Pattern
@@ -111,38 +113,44 @@ class Slice(NamedTuple):
 
 
 class TmemUse(NamedTuple):
-    """`lanes` are those at which an MMA's operand may start, and is empty for any other."""
+    """An operand in tensor memory. `lanes` are those at which it may start, and is empty if there is no such limit."""
 
-    spot: Spot
+    site: SiteRef
     name: str
     address: Affine
     extent: TmemExtent
     lanes: tuple[int, ...]
+    is_in_one_warp: bool
     is_faulty: bool
     origin: AddressNode
 
 
-class Mma(NamedTuple):
-    """A is a slice, lies in tensor memory, or lies in the registers of which `a_register` is the first."""
+class MmaUse(NamedTuple):
+    """One MMA. A is a slice, or lies in tensor memory, or lies in registers of which `a_register` is the first.
 
-    spot: Spot
+    MMAs that add to the same D have an equal `accumulator`. One that `overwrites` does not add.
+    """
+
+    site: SiteRef
     accumulator: Hashable
     overwrites: bool
-    a: Slice | None
-    b: Slice | None
+    a: SliceUse | None
+    b: SliceUse | None
     a_in_tmem: TmemUse | None
     a_register: Hashable
 
 
-class Copy(NamedTuple):
-    """`name` is the operand that lies in shared memory at `address`.
+class CopyUse(NamedTuple):
+    """A bulk copy of `size` bytes, or a tensor copy through a `tensor_map`.
 
-    A copy has a `size` or a `tensor_map`. It `is_remote` if its mbarrier is named by way of another CTA.
+    `name` is the operand that lies in shared memory, at `address`: the destination if the copy `is_load`, and else the
+    source. The copy `is_remote` if its mbarrier may be another CTA's.
     """
 
-    spot: Spot
+    site: SiteRef
     form: Form
     name: str
+    is_load: bool
     address: Affine
     origin: AddressNode
     barrier: Affine | None
@@ -152,46 +160,67 @@ class Copy(NamedTuple):
     multicast_mask: Affine | None
 
     @property
-    def is_load(self) -> bool:
-        return self.name == "dst"
-
-    @property
     def is_for_a_pair(self) -> bool:
         return self.form.shared.number("cta_group") == 2
 
 
 class MapUse(NamedTuple):
-    """A load, prefetch, store or reduce through a tensor map. Its operand `name`, if any, lies at `address`."""
+    """A load, prefetch, store or reduce through a tensor map. A prefetch has no `copy`."""
 
-    spot: Spot
+    site: SiteRef
     draft: Draft
     tensor_map: Affine
     first_coordinate: Callable[[], Affine]
-    name: str
-    address: Affine | None
+    copy: CopyUse | None
 
 
-class Count(NamedTuple):
-    """An expect_tx of bytes, an mbarrier's init, or an alloc or dealloc of columns."""
+class BarrierInit(NamedTuple):
+    """An mbarrier.init, and the number of `arrivals` that each phase takes."""
 
-    spot: Spot
+    site: SiteRef
     address: Affine
-    amount: Affine
-    is_remote: bool = False
-    is_exclusive: bool = False
+    arrivals: Affine
+
+
+class ExpectTx(NamedTuple):
+    """An expect_tx of `size` bytes. It `is_remote` if its mbarrier may be another CTA's, and may also arrive."""
+
+    site: SiteRef
+    address: Affine
+    size: Affine
+    is_remote: bool
+    arrives: bool
+
+
+class Allocation(NamedTuple):
+    """A tcgen05.alloc, which writes its address in tensor memory to the `slot` in shared memory."""
+
+    site: SiteRef
+    slot: Affine
+    columns: Affine
+    is_exclusive: bool
+
+
+class Deallocation(NamedTuple):
+    """A tcgen05.dealloc of the `columns` at an `address` in tensor memory."""
+
+    site: SiteRef
+    address: Affine
+    columns: Affine
+    is_exclusive: bool
 
 
 class Multicast(NamedTuple):
     """The mask of CTAs that a copy, a commit or an mbarrier operation goes to."""
 
-    spot: Spot
+    site: SiteRef
     mask: Affine
 
 
 class MapEdit(NamedTuple):
     """A tensormap.replace of a `field` and its index; or, with a `source`, the copy of a whole map."""
 
-    spot: Spot
+    site: SiteRef
     address: Affine
     field: tuple[str, int] | None = None
     value: int | None = None
@@ -206,33 +235,38 @@ _COMPARED_LISTS = (
 
 @attrs.define
 class Uses:
-    """Each list is in the order of the text. Addresses in shared memory have no rank."""
+    """All that one function does with memory, each list in the order of the text.
 
-    mmas: list[Mma] = attrs.Factory(list)
-    copies: list[Copy] = attrs.Factory(list)
-    expectations: list[Count] = attrs.Factory(list)
-    barriers: list[Count] = attrs.Factory(list)
-    allocations: list[Count] = attrs.Factory(list)
-    deallocations: list[Count] = attrs.Factory(list)
+    An address in shared memory is an offset, without the bits that select a CTA of the cluster.
+    """
+
+    mmas: list[MmaUse] = attrs.Factory(list)
+    copies: list[CopyUse] = attrs.Factory(list)
+    expectations: list[ExpectTx] = attrs.Factory(list)
+    barriers: list[BarrierInit] = attrs.Factory(list)
+    allocations: list[Allocation] = attrs.Factory(list)
+    deallocations: list[Deallocation] = attrs.Factory(list)
     tmem: list[TmemUse] = attrs.Factory(list)
     map_edits: list[MapEdit] = attrs.Factory(list)
     map_uses: list[MapUse] = attrs.Factory(list)
     multicast_masks: list[Multicast] = attrs.Factory(list)
-    relinquishes: list[Spot] = attrs.Factory(list)
+    relinquishes: list[SiteRef] = attrs.Factory(list)
     # The mbarriers on which something other than a copy completes bytes. None stands for one that is not known.
     other_completions: list[Affine | None] = attrs.Factory(list)
-    # The beginnings of the opcodes that were seen but not understood, where that matters.
-    unread: set[str] = attrs.Factory(set)
     has_commit: bool = False
-    has_unknown_slices: bool = False
+    # Whether the lists lack some MMA operand, expect_tx, or alloc or dealloc, because it could not be read.
+    lacks_slices: bool = False
+    lacks_expectations: bool = False
+    lacks_allocations: bool = False
 
-    def spots(self) -> Iterator[Spot]:
+    def sites(self) -> Iterator[SiteRef]:
         """The instructions that `without` can leave out."""
         for name in _COMPARED_LISTS:
-            yield from (use.spot for use in getattr(self, name))
+            yield from (use.site for use in getattr(self, name))
 
     def without(self, blocks: Collection[int]) -> "Uses":
+        """The uses that remain if these basic blocks never run."""
         kept: dict[str, Any] = {
-            name: [use for use in getattr(self, name) if use.spot.block not in blocks] for name in _COMPARED_LISTS
+            name: [use for use in getattr(self, name) if use.site.block not in blocks] for name in _COMPARED_LISTS
         }
         return attrs.evolve(self, **kept)

@@ -1,15 +1,15 @@
-"""The rules that need more than one instruction: the file's target and version, and the whole kernel."""
+"""The rules about a file's target and PTX version, and about the cta_group of a whole kernel."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 import attrs
 
-from gpudesc.findings import Finding, Severity, rule
+from gpudesc.findings import Finding, Severity, naming, rule
 from gpudesc.intrinsics.model.judge import TARGET
 from gpudesc.places import mention
 from gpudesc.scan.ir.program import Function
-from gpudesc.scan.ir.sites import Site
+from gpudesc.scan.ir.sites import Site, is_tcgen05
 from gpudesc.targets import FIRST_PTX, Feature, Target
 
 CTA_GROUP = rule("kernel.cta-group", "9.7.18.10.10", "All tcgen05 instructions of a kernel use one cta_group")
@@ -23,7 +23,7 @@ _FIRST_VERSIONS = {str(target): version for target, version in FIRST_PTX.items()
 
 
 def header_findings(function: Function, features: Sequence[Feature]) -> Iterator[Finding]:
-    """What the file's header forbids an instruction, beyond what the judge knows of a `Target`."""
+    """Whether the file's `.target` and `.version` allow these features, beyond what the judge knows of a `Target`."""
     # What came before PTX 8.0 may exist on targets and versions that the tables do not know.
     features = [feature for feature in features if feature.ptx >= FIRST_PTX[Target.SM_90]]
     if not features:
@@ -40,7 +40,7 @@ def header_findings(function: Function, features: Sequence[Feature]) -> Iterator
 
 
 def under_version(findings: Sequence[Finding], version: str | None) -> Sequence[Finding]:
-    """The file's PTX version settles the unit of a replaced stride, which the judge can only warn about."""
+    """Settle the judge's warning about an unaligned replaced stride, whose unit depends on the PTX version."""
     if not (findings and version and _VERSION.fullmatch(version)):
         return findings
     from gpudesc.intrinsics.tensor_map_ops import STRIDES_IN_BYTES, UNALIGNED_STRIDE
@@ -50,14 +50,14 @@ def under_version(findings: Sequence[Finding], version: str | None) -> Sequence[
 
 
 class KernelChecker:
-    """Sees every site of a function, and then gives the findings about the function as a whole."""
+    """Sees every site of a function, and then checks that its cta_group is uniform and suits its cluster."""
 
     def __init__(self, function: Function) -> None:
         self._function = function
         self._first_use_of_group: dict[int, Site] = {}
 
     def see(self, site: Site) -> None:
-        if "tcgen05" not in site.opcode:
+        if not is_tcgen05(site.opcode):
             return
         draft, spelled = site.lifted.draft, _SPELLED_GROUP.search(site.opcode)
         group = draft.form.shared.number("cta_group") if draft and draft.form else None
@@ -67,12 +67,13 @@ class KernelChecker:
             self._first_use_of_group.setdefault(group, site)
 
     def findings(self) -> Iterator[tuple[Site, Finding]]:
-        """Each with the site at which it shows."""
+        """Each finding, with the site at which it shows."""
         first, cluster = self._first_use_of_group, self._function.cluster
         if len(first) > 1:
             one, two = (mention(first[group].line, first[group].offset) for group in (1, 2))
-            message = f"the kernel uses cta_group 1 {one} and cta_group 2 {two}"
+            where = f"{one} and cta_group 2 {two}"
             hint = "Use one for every tcgen05 instruction, alloc and commit included."
-            yield max(first.values(), key=lambda site: site.line), CTA_GROUP.error(message, hint)
+            finding = naming(CTA_GROUP.error(f"the kernel uses cta_group 1 {where}", hint), where)
+            yield max(first.values(), key=lambda site: site.line), finding
         if 2 in first and cluster and cluster % 2:
             yield first[2], CLUSTER.error(f"cta_group 2 needs pairs of CTAs, but a cluster has {cluster}")
