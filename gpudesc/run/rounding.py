@@ -22,7 +22,7 @@ TO_INTEGER: dict[str, Callable[[Value], Value]] = {
     "rm": np.floor,
     "rp": np.ceil,
 }
-_TF32_FRACTION_BITS = 10
+_F32_FRACTION_BITS, _TF32_FRACTION_BITS = 23, 10
 # Splits a float64 into two halves whose products are exact.
 _SPLITTER = 2.0**27 + 1
 # Within these magnitudes, no step of the emulated float64 fma overflows or underflows.
@@ -43,11 +43,15 @@ def _format_of(kind: ScalarType) -> _Format:
     return _Format(int(info.nmant), int(info.minexp), float(info.max))
 
 
+def _last_place(value: Value, kind: ScalarType) -> Value:
+    """The distance between a type's numbers around a float64."""
+    fraction_bits, least_exponent, _ = _format_of(kind)
+    return np.ldexp(1.0, np.maximum(np.frexp(value)[1] - 1, least_exponent) - fraction_bits)
+
+
 def rounded(value: Value, kind: ScalarType, mode: str, *, saturate: bool = False) -> Value:
     """A float64 in a narrower type. With `saturate`, what is too large becomes the largest finite number."""
-    fraction_bits, least_exponent, largest = _format_of(kind)
-    exponent = np.maximum(np.frexp(value)[1] - 1, least_exponent)
-    unit = np.ldexp(1.0, exponent - fraction_bits)
+    unit, largest = _last_place(value, kind), _format_of(kind).largest
     result = TO_INTEGER[mode](value / unit) * unit
     if saturate:
         result = np.clip(result, -largest, largest)
@@ -56,6 +60,16 @@ def rounded(value: Value, kind: ScalarType, mode: str, *, saturate: bool = False
         bounded = np.clip(result, -np.inf if mode == "rm" else -largest, np.inf if mode == "rp" else largest)
         result = np.where(np.isinf(value), value, bounded)[()]
     return result.astype(kind.dtype)
+
+
+def stochastically_rounded(value: Value, kind: ScalarType, random: Value) -> Value:
+    """A float32 with only the precision of a narrower type, as a float64.
+
+    The low bits of `random` are added to the bits that the type drops, and a carry rounds away from zero.
+    """
+    wide, dropped = value.astype(np.float64), 1 << _F32_FRACTION_BITS - _format_of(kind).fraction_bits
+    unit = _last_place(wide, kind)
+    return np.trunc(wide / unit + np.copysign((random & dropped - 1) / dropped, wide)) * unit
 
 
 def flushed(value: Value) -> Value:
@@ -121,6 +135,19 @@ def exactly(function: Callable[..., Value], mode: str, *doubles: Value) -> Value
         return _rounded_fraction(exact, mode)
 
     return np.vectorize(one, otypes=[np.float64])(*doubles)[()]
+
+
+def root_of_double(value: Value, mode: str) -> Value:
+    """A float64 square root in a mode that rounds up or down. The nearest root's square says on which side it lies."""
+
+    def one(number: float) -> float:
+        root = float(np.sqrt(number))
+        excess = Fraction(root) ** 2 - Fraction(number) if math.isfinite(root) else 0
+        if mode == "rp":
+            return math.nextafter(root, math.inf) if excess < 0 else root
+        return math.nextafter(root, 0) if excess > 0 else root
+
+    return np.vectorize(one, otypes=[np.float64])(value)[()]
 
 
 def _rounded_fraction(exact: Fraction, mode: str) -> float:

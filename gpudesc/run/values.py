@@ -77,6 +77,10 @@ _PAIRS = [
 ]
 TYPES = {each.name: each for each in (*_SINGLE, *_PAIRS)}
 PRED, U16, U32, S32, U64, F32 = (TYPES[name] for name in ("pred", "u16", "u32", "s32", "u64", "f32"))
+# The names of the types in which instructions compute. Narrower ones are only loaded, stored and converted.
+BIT_TYPES = ("b16", "b32", "b64")
+INTEGER_TYPES = ("u16", "u32", "u64", "s16", "s32", "s64")
+FLOAT_TYPES = ("f16", "bf16", "f32", "f64", "f16x2", "bf16x2", "f32x2")
 
 
 def float_limits(dtype: object) -> Any:

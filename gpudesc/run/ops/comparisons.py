@@ -10,7 +10,19 @@ from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import Instruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.rounding import flushed
-from gpudesc.run.values import PRED, ScalarType, Value, float_limits, packed, select, unpacked
+from gpudesc.run.values import (
+    BIT_TYPES,
+    FLOAT_TYPES,
+    INTEGER_TYPES,
+    PRED,
+    TYPES,
+    ScalarType,
+    Value,
+    float_limits,
+    packed,
+    select,
+    unpacked,
+)
 
 Test = Callable[[Value, Value], Value]
 
@@ -29,12 +41,13 @@ _FLOAT_TESTS: dict[str, Test] = _ORDERINGS | {
     "nan": lambda a, b: np.isnan(a) | np.isnan(b),
 }
 _COMBINATIONS = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+_COMPARED = (*BIT_TYPES, *INTEGER_TYPES, *FLOAT_TYPES)
 
 
 def _test(instruction: Instruction, kind: ScalarType) -> Test:
     tests = _FLOAT_TESTS if kind.is_float else _INTEGER_TESTS
     test = tests[instruction.need(*tests)]
-    return (lambda a, b: test(flushed(a), flushed(b))) if instruction.take("ftz") else test
+    return (lambda a, b: test(flushed(a), flushed(b))) if kind.is_float and instruction.take("ftz") else test
 
 
 def _outcomes(instruction: Instruction, kind: ScalarType, test: Test) -> Callable[[Strand], list[Value]]:
@@ -57,8 +70,8 @@ def _outcomes(instruction: Instruction, kind: ScalarType, test: Test) -> Callabl
 
 @operation("setp")
 def set_predicate(instruction: Instruction) -> Step:
-    kind = instruction.take_type()
-    test, results = _test(instruction, kind), instruction.operands[0].split("|")
+    kind = TYPES[instruction.need(*_COMPARED)]
+    test, results = _test(instruction, kind), instruction.expect_operands(3, 4)[0].split("|")
     if len(results) == 1 and len(instruction.operands) == 3 and kind.elements == 1:
         return instruction.computes(test, PRED, kind, kind)
     outcomes, writers = _outcomes(instruction, kind, test), [instruction.result(text.strip(), PRED) for text in results]
@@ -73,7 +86,9 @@ def set_predicate(instruction: Instruction) -> Step:
 @operation("set")
 def set_value(instruction: Instruction) -> Step:
     """True is 1.0 in a float, and all ones in an integer."""
-    result, kind = instruction.take_type(), instruction.take_type()
+    result, kind = TYPES[instruction.need(*_COMPARED)], TYPES[instruction.need(*_COMPARED)]
+    if result.is_float and result.elements != kind.elements:
+        raise instruction.unmodelled()
     outcomes = _outcomes(instruction, kind, _test(instruction, kind))
     write, bits = instruction.result(instruction.operands[0], result.raw), result.bits // kind.elements
     true = result.dtype(1) if result.is_float else np.dtype(f"u{bits // 8}").type((1 << bits) - 1)
@@ -87,14 +102,14 @@ def set_value(instruction: Instruction) -> Step:
 
 @operation("selp")
 def select_by_predicate(instruction: Instruction) -> Step:
-    kind = instruction.take_type()
+    kind = TYPES[instruction.need(*_COMPARED)]
     return instruction.computes(lambda a, b, holds: select(holds, a, b), kind, kind, kind, PRED)
 
 
 @operation("slct")
 def select_by_sign(instruction: Instruction) -> Step:
-    prepared = flushed if instruction.take("ftz") else operator.pos
-    kind, tested = instruction.take_type(), instruction.take_type()
+    kind, tested = TYPES[instruction.need(*_COMPARED)], TYPES[instruction.need("s32", "f32")]
+    prepared = flushed if tested.is_float and instruction.take("ftz") else operator.pos
     return instruction.computes(lambda a, b, c: select(prepared(c) >= 0, a, b), kind, kind, kind, tested)
 
 
@@ -114,4 +129,4 @@ _CLASSES: dict[str, Callable[[Value], Value]] = {
 
 @operation("testp")
 def test_class(instruction: Instruction) -> Step:
-    return instruction.computes(_CLASSES[instruction.need(*_CLASSES)], PRED, instruction.take_type())
+    return instruction.computes(_CLASSES[instruction.need(*_CLASSES)], PRED, TYPES[instruction.need("f32", "f64")])

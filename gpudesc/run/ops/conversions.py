@@ -10,22 +10,29 @@ from gpudesc.run.ops.floats import finishing
 from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import Instruction
 from gpudesc.run.program.kernel import Step
-from gpudesc.run.rounding import MODES, TO_INTEGER, exactly, flushed, odd_sum, rounded
-from gpudesc.run.values import TYPES, U32, ScalarType, Value, packed, select, unpacked
+from gpudesc.run.rounding import MODES, TO_INTEGER, exactly, flushed, odd_sum, rounded, stochastically_rounded
+from gpudesc.run.values import FLOAT_TYPES, INTEGER_TYPES, TYPES, U32, ScalarType, Value, packed, select, unpacked
 
 Conversion = Callable[[Value], Value]
 
 _INTEGER_MODES = {f"{mode}i": TO_INTEGER[mode] for mode in MODES}
 _WITHOUT_NAN = ("e2m1", "e2m3", "e3m2")
 _UE8M0_BIAS, _UE8M0_NAN = 127, 255
+_NARROW_PAIRS = ("e4m3x2", "e5m2x2", "e2m3x2", "e3m2x2", "e2m1x2", "ue8m0x2")
+_CONVERTED = ("u8", "s8", *INTEGER_TYPES, "tf32", *FLOAT_TYPES, *_NARROW_PAIRS)
+_F64, _SCALES, _RANDOM_BITS = TYPES["f64"], TYPES["ue8m0x2"], TYPES["u16x2"]
 
 
 @operation("cvt")
 def convert(instruction: Instruction) -> Step:
     """Of two sources, the first goes into the high half of the result."""
-    result, source = instruction.take_type(), instruction.take_type()
-    if result.elements < source.elements or 128 in (result.bits, source.bits):
+    result, source = TYPES[instruction.need(*_CONVERTED)], TYPES[instruction.need(*_CONVERTED)]
+    if result.elements < source.elements:
         raise instruction.unmodelled()
+    if result.name in ("f16x2", "bf16x2") and source.name == "f32" and instruction.take("rs"):
+        return _stochastic(instruction, result, source)
+    if result.name == "bf16x2" and source.name in _NARROW_PAIRS and instruction.take("scaled::n2::ue8m0"):
+        return _scaled(instruction, result, source)
     conversion = _conversion(instruction, result.element, source.element)
     if result.elements == 1:
         return instruction.computes(conversion, result, source)
@@ -36,6 +43,28 @@ def convert(instruction: Instruction) -> Step:
     return instruction.computes(
         lambda a: packed(list(map(conversion, unpacked(a, source))), result.bits), result, source
     )
+
+
+def _stochastic(instruction: Instruction, result: ScalarType, source: ScalarType) -> Step:
+    """Each half of the last source has the random bits for the same half of the result."""
+    narrowed = _between_floats(instruction, result.element, _F64)
+
+    def function(a: Value, b: Value, random: Value) -> Value:
+        pairs = zip((b, a), unpacked(random, _RANDOM_BITS), strict=True)
+        return packed([narrowed(stochastically_rounded(x, result.element, bits)) for x, bits in pairs], result.bits)
+
+    return instruction.computes(function, result, source, source, U32)
+
+
+def _scaled(instruction: Instruction, result: ScalarType, source: ScalarType) -> Step:
+    """Each element is multiplied by its own power of two from the last source."""
+    narrowed = _between_floats(instruction, result.element, _F64)
+
+    def function(a: Value, scales: Value) -> Value:
+        pairs = zip(unpacked(a, source), unpacked(scales, _SCALES), strict=True)
+        return packed([narrowed(x.astype(np.float64) * scale.astype(np.float64)) for x, scale in pairs], result.bits)
+
+    return instruction.computes(function, result, source, _SCALES)
 
 
 def _conversion(instruction: Instruction, result: ScalarType, source: ScalarType) -> Conversion:

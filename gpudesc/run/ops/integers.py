@@ -11,16 +11,14 @@ from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import Instruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.specials import CARRY
-from gpudesc.run.values import S32, TYPES, U32, UNSIGNED, ScalarType, Value, per_element, select, unpacked
+from gpudesc.run.values import INTEGER_TYPES, S32, TYPES, U32, ScalarType, Value, packed, per_element, select, unpacked
 
 _LOW_HALF = (1 << 32) - 1
+_PAIRS = ("u16x2", "s16x2")
 
 
-def _integer_type(instruction: Instruction) -> ScalarType:
-    kind = instruction.take_type()
-    if kind.is_float or kind.bits not in (16, 32, 64):
-        raise instruction.unmodelled()
-    return kind
+def _integer_type(instruction: Instruction, *others: str) -> ScalarType:
+    return TYPES[instruction.need(*INTEGER_TYPES, *others)]
 
 
 def _saturated(wide: Value) -> Value:
@@ -29,35 +27,39 @@ def _saturated(wide: Value) -> Value:
 
 @operation("add", "sub", "addc", "subc")
 def add_or_subtract(instruction: Instruction) -> Step:
-    kind = _integer_type(instruction)
     combine = operator.add if instruction.name.startswith("add") else operator.sub
     if instruction.name.endswith("c") or "cc" in instruction.modifiers:
-        return _with_carry(instruction, kind, lambda a: a, combine)
+        instruction.expect_operands(3)
+        return _with_carry(instruction, _integer_type(instruction), lambda a: a)
+    kind = _integer_type(instruction, *_PAIRS)
     if kind is S32 and instruction.take("sat"):
         return instruction.computes(lambda a, b: _saturated(combine(a.astype(np.int64), b)), kind, kind, kind)
     kind = kind.raw if kind.elements == 1 else kind
     return instruction.computes(per_element(combine, kind), kind, kind, kind)
 
 
-def _with_carry(
-    instruction: Instruction, kind: ScalarType, first_term: Callable[..., Value], combine: Callable[..., Value]
-) -> Step:
-    """The forms that read or write the carry flag. `first_term` is a function of all sources but the last."""
+def _with_carry(instruction: Instruction, kind: ScalarType, first_term: Callable[..., Value]) -> Step:
+    """The forms that read or write the carry flag. `first_term` is a function of all sources but the last.
+
+    A subtraction adds the complement, so its flag is set if it does *not* borrow. The ISA says otherwise, but ptxas
+    compiles it so, and nvcc's 128-bit division reads the flag of a subc with an addc.
+    """
     reads_carry, writes_carry = instruction.name.endswith("c"), instruction.take("cc")
     slot, raw = instruction.kernel.special_slots[CARRY], kind.raw.dtype
     instruction.written.append(slot)
     write = instruction.result(instruction.operands[0], kind.raw)
     *first, last = (instruction.source(text, kind) for text in instruction.operands[1:])
-    wraps = operator.lt if combine is operator.add else operator.gt
+    subtracts = instruction.name.startswith("sub")
 
     def step(strand: Strand) -> None:
         registers = strand.registers
         start = first_term(*(read(registers) for read in first)).view(raw)
-        partial = combine(start, last(registers).view(raw))
-        total = combine(partial, registers[slot].astype(raw)) if reads_carry else partial
+        term = last(registers).view(raw)
+        partial = start + (~term if subtracts else term)
+        total = partial + (registers[slot].astype(raw) if reads_carry else subtracts)
         write(registers, total)
         if writes_carry:
-            registers[slot] = wraps(partial, start) | wraps(total, partial)
+            registers[slot] = (partial < start) | (total < partial)
 
     return step
 
@@ -80,8 +82,9 @@ def _product_of_24_bits(a: Value, b: Value, shift: int) -> Value:
 
 @operation("mul", "mad", "madc", "mul24", "mad24")
 def multiply(instruction: Instruction) -> Step:
-    part = instruction.need("lo", "hi", "wide")
     result = kind = _integer_type(instruction)
+    has_carry = instruction.name == "madc" or "cc" in instruction.modifiers
+    part = instruction.need("lo", "hi") if has_carry or kind.bits == 64 else instruction.need("lo", "hi", "wide")
     product: Callable[[Value, Value], Value]
     if instruction.name.endswith("24"):
         product = functools.partial(_product_of_24_bits, shift=16 * (part == "hi"))
@@ -95,8 +98,9 @@ def multiply(instruction: Instruction) -> Step:
         product = operator.mul
     if instruction.name.startswith("mul"):
         return instruction.computes(product, result, kind, kind)
-    if instruction.name == "madc" or "cc" in instruction.modifiers:
-        return _with_carry(instruction, kind, product, operator.add)
+    if has_carry:
+        instruction.expect_operands(4)
+        return _with_carry(instruction, kind, product)
     if result is S32 and instruction.take("sat"):
         return instruction.computes(lambda a, b, c: _saturated(product(a, b) + c.astype(np.int64)), *[S32] * 4)
     return instruction.computes(lambda a, b, c: product(a, b) + c, result, kind, kind, result)
@@ -115,12 +119,12 @@ def divide(instruction: Instruction) -> Step:
 @operation("abs", "neg")
 def absolute_or_negated(instruction: Instruction) -> Step:
     kind = _integer_type(instruction)
-    return instruction.computes(per_element(abs if instruction.name == "abs" else operator.neg, kind), kind, kind)
+    return instruction.computes(abs if instruction.name == "abs" else operator.neg, kind, kind)
 
 
 @operation("min", "max")
 def extreme(instruction: Instruction) -> Step:
-    kind = _integer_type(instruction)
+    kind = _integer_type(instruction, *_PAIRS)
     choose = np.minimum if instruction.name == "min" else np.maximum
     function = (lambda a, b: np.maximum(choose(a, b), 0)) if instruction.take("relu") else choose
     return instruction.computes(per_element(function, kind), kind, kind, kind)
@@ -132,16 +136,36 @@ def sum_of_absolute_difference(instruction: Instruction) -> Step:
     return instruction.computes(lambda a, b, c: c + select(a < b, b - a, a - b), kind, kind, kind, kind)
 
 
+def _unpacking(instruction: Instruction, count: int) -> Callable[[Value], list[Value]]:
+    """Cuts a word into `count` integers of 64 bits. The instruction's next type says whether they have signs."""
+    sign = instruction.need("u32", "s32")[0]
+    kind = ScalarType("", 32, TYPES[f"{sign}{32 // count}"].dtype, count)
+    return lambda word: [element.astype(np.int64) for element in unpacked(word, kind)]
+
+
 @operation("dp4a", "dp2a")
 def dot_product(instruction: Instruction) -> Step:
     count = int(instruction.name[2])
     first_byte = 2 * (count == 2 and instruction.need("lo", "hi") == "hi")
-    a_sign, b_sign = instruction.take_type().name[0], instruction.take_type().name[0]
-    of_a = ScalarType("", 32, TYPES[f"{a_sign}{32 // count}"].dtype, count)
-    of_b = ScalarType("", 32, TYPES[f"{b_sign}8"].dtype, 4)
+    parts_of_a, parts_of_b = _unpacking(instruction, count), _unpacking(instruction, 4)
 
     def function(a: Value, b: Value, c: Value) -> Value:
-        pairs = zip(unpacked(a, of_a), unpacked(b, of_b)[first_byte:], strict=False)
-        return sum(((x.astype(np.int64) * y).astype(UNSIGNED[32]) for x, y in pairs), c)
+        return sum(map(operator.mul, parts_of_a(a), parts_of_b(b)[first_byte:]), c).astype(np.uint32)
+
+    return instruction.computes(function, U32, U32, U32, U32)
+
+
+@operation("vabsdiff2", "vabsdiff4")
+def packed_differences(instruction: Instruction) -> Step:
+    """The only video instructions that nvcc still emits. With .add, the differences are summed onto the last source."""
+    count, adds = int(instruction.name[-1]), instruction.take("add")
+    instruction.need("u32", "s32")
+    parts_of_a, parts_of_b = _unpacking(instruction, count), _unpacking(instruction, count)
+
+    def function(a: Value, b: Value, c: Value) -> Value:
+        differences = [abs(x - y) for x, y in zip(parts_of_a(a), parts_of_b(b), strict=True)]
+        if adds:
+            return sum(differences, c).astype(np.uint32)
+        return packed([each.astype(f"u{4 // count}") for each in differences], 32)
 
     return instruction.computes(function, U32, U32, U32, U32)

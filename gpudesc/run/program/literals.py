@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from gpudesc.run.values import UNSIGNED, ScalarType, Value
+from gpudesc.run.values import UNSIGNED, ScalarType
 from gpudesc.syntax.expressions import evaluate
 
-_HEX_FLOAT = re.compile(r"(-?)0(?:[fF]([\da-fA-F]{8})|[dD]([\da-fA-F]{16}))")
+_HEX_FLOAT = re.compile(r"0[fF]([\da-fA-F]{8})|(-?)0[dD]([\da-fA-F]{16})")
 _DECIMAL_FLOAT = re.compile(r"[-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?")
 
 
@@ -15,14 +15,13 @@ def literal_bits(text: str, kind: ScalarType) -> int | None:
     """None if the text is no constant."""
     if text[:1] == "%":
         return None
-    if text == "WARP_SZ":
-        return 32
     if match := _HEX_FLOAT.fullmatch(text):
-        width = 32 if match[2] else 64
-        bits = int(match[2] or match[3], 16) ^ len(match[1]) << width - 1
-        if width == kind.bits:
-            return bits
-        return _float_bits(float(UNSIGNED[width](bits).view(f"f{width // 8}")), kind)
+        single, minus, double = match.groups()
+        if single:
+            # ptxas does not convert a 0f constant. In a 64-bit type it is the low word.
+            return int(single, 16) if kind.bits >= 32 else None
+        bits = int(double, 16) ^ len(minus) << 63
+        return bits if kind.bits == 64 else _float_bits(np.uint64(bits).view(np.float64), kind)
     if _DECIMAL_FLOAT.fullmatch(text):
         return _float_bits(float(text), kind)
     number = evaluate(text)
@@ -34,5 +33,6 @@ def literal_bits(text: str, kind: ScalarType) -> int | None:
 
 
 def _float_bits(number: float, kind: ScalarType) -> int | None:
-    dtype: Value = kind.dtype if kind.is_float else {32: np.float32, 64: np.float64}.get(kind.bits)
-    return int(dtype(number).view(UNSIGNED[kind.bits])) if dtype and kind.elements == 1 else None
+    if kind.bits not in (32, 64) or kind.elements > 1:
+        return None
+    return int(np.array(number, f"f{kind.bits // 8}").view(UNSIGNED[kind.bits]))
