@@ -2,43 +2,55 @@
 
 import ctypes
 import re
+import struct
 from collections.abc import Sequence
+from typing import SupportsFloat
 
 import numpy as np
 
-from gpudesc.findings import InputError, bad_argument
+from gpudesc.findings import InputError, bad_argument, unreadable
 from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.ptx.declarations import Variable
-from gpudesc.run.dlpack import array_from_dlpack
+from gpudesc.run.dlpack import SupportsDLPack, array_from_dlpack
 from gpudesc.run.machine.memory import Block, GlobalMemory
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.values import Array
 
 POINTER_BYTES = 8
 _PARAMETERS_NAMED = 12
+_MOST_PARAMETER_BYTES = 32764
+_FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
+# What ctypes passes by value. Its arrays stand for pointers, as they do in C.
+_C_VALUES = (ctypes.Structure, ctypes.Union, ctypes._SimpleCData, ctypes._Pointer)  # noqa: SLF001
 
 
 def as_array(value: object, name: str) -> Array | None:
-    """A NumPy view of anything that has DLPack or the buffer protocol, or else None."""
+    """A NumPy view of anything that has DLPack or the buffer protocol. None for all else, and for a NumPy scalar."""
+    if isinstance(value, np.generic):
+        return None
     if isinstance(value, np.ndarray):
-        array = value
-    elif hasattr(value, "__dlpack__"):
+        array = np.asarray(value)
+    elif isinstance(value, SupportsDLPack):
         array = array_from_dlpack(value, name)
     else:
         try:
             array = np.asarray(memoryview(value))  # type: ignore[arg-type]
         except TypeError:
             return None
+        except (BufferError, ValueError) as error:
+            raise bad_argument(f"{name} does not share its memory: {error}") from None
     if array.dtype.hasobject:
         raise bad_argument(f"{name} is an array of Python objects", "Give it a numeric dtype.")
+    if not array.dtype.isnative:
+        raise bad_argument(f"{name} is big-endian, and a GPU is not", "Convert it with astype(dtype.newbyteorder()).")
     return array
 
 
 def type_of(parameter: Variable) -> str:
     """Such as "u64", or "b8" for a struct."""
-    found = re.search(r"\.([bsuf]\d+)\b", parameter.modifiers)
-    return found[1] if found else "b8"
+    found = re.search(r"\.([bsuf](\d{1,3}))\b", parameter.modifiers)
+    return found[1] if found and int(found[2]) == 8 * (parameter.size or 0) else "b8"
 
 
 def short_name(kernel: Kernel, parameter: Variable) -> str:
@@ -54,58 +66,76 @@ def parameter_block(kernel: Kernel, args: Sequence[object], memory: GlobalMemory
         listed = one_of([*named, *["more"] * (len(parameters) > len(named))], "and") if named else "none"
         message = f"the kernel has {count(len(parameters), 'parameter')}, but args has {count(len(args), 'value')}"
         raise bad_argument(message, f"Its parameters are {listed}.")
+    if kernel.parameter_size > _MOST_PARAMETER_BYTES:
+        raise unreadable(f"the kernel's parameters take more than the limit of {_MOST_PARAMETER_BYTES:,} bytes")
     block = Block.zeros(kernel.parameter_size)
     for parameter, value in zip(parameters, args, strict=True):
-        data, offset = (
-            _bytes_of(value, parameter, short_name(kernel, parameter), memory),
-            kernel.parameter_offsets[parameter.name],
-        )
+        data = _Parameter(parameter, short_name(kernel, parameter)).bytes_of(value, memory)
+        offset = kernel.parameter_offsets[parameter.name]
         block.data[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
     return block
 
 
 def _size_in_words(parameter: Variable) -> str:
-    return f"{parameter.size} bytes" if type_of(parameter) == "b8" else f".{type_of(parameter)}"
+    return count(parameter.size or 0, "byte") if type_of(parameter) == "b8" else f".{type_of(parameter)}"
 
 
-def _bytes_of(value: object, parameter: Variable, name: str, memory: GlobalMemory) -> bytes:
-    size = parameter.size or 0
+class _Parameter:
+    """One parameter of a kernel, which turns a value into its bytes or refuses it."""
 
-    def mismatch(given: str, hint: str | None = None) -> InputError:
-        return bad_argument(f"{name} is {_size_in_words(parameter)}, but was given {given}", hint)
+    def __init__(self, variable: Variable, name: str) -> None:
+        self.name, self.size, self.words = name, variable.size or 0, _size_in_words(variable)
+        self.is_float, self.is_integer = type_of(variable)[0] == "f", type_of(variable)[0] in "su"
+        self.may_be_pointer = self.size == POINTER_BYTES and not self.is_float
 
-    if value is None or isinstance(value, int | float | np.integer | np.bool_):
-        return _number_bytes(value or 0 if not isinstance(value, float) else value, parameter, name)
-    if isinstance(value, TensorMap):
-        if value.address is None:
-            raise mismatch("a tensor map with no address", "Build it with address=array.ctypes.data.")
-        data, hint = value.to_bytes(), "For a pointer to a map, pass its to_bytes() in an array that lies on 64 bytes."
-    elif isinstance(value, bytes | np.generic | ctypes.Structure):
-        data, hint = value.tobytes() if isinstance(value, np.generic) else bytes(value), "Mind the padding of a struct."
-    elif (array := as_array(value, name)) is None:
-        raise mismatch(quote(value), "Pass an array, a number, a TensorMap, or bytes for a struct.")
-    elif size != POINTER_BYTES or type_of(parameter)[0] == "f":
-        raise mismatch("an array, which stands for a pointer", "Check the order of args. For a struct, pass bytes.")
-    else:
-        memory.add(array, name)
+    def mismatch(self, given: str, hint: str) -> InputError:
+        return bad_argument(f"{self.name} is {self.words}, but was given {given}", hint)
+
+    def bytes_of(self, value: object, memory: GlobalMemory) -> bytes:
+        if value is None and self.may_be_pointer:
+            return bytes(POINTER_BYTES)
+        if isinstance(value, int | float | np.integer | np.bool_ | np.floating) and self.is_float:
+            return self._float_bytes(value)
+        if isinstance(value, int | np.integer | np.bool_):
+            return self._integer_bytes(int(value))
+        # A 16-bit float is often declared as an integer, and only a NumPy scalar can say which one it is.
+        if isinstance(value, float | np.float32):
+            if self.is_integer or self.size not in (4, 8):
+                raise self.mismatch(quote(value), "Pass an integer, or for a 16-bit float a NumPy scalar.")
+            if type(value) is float:
+                return self._float_bytes(value)
+        if isinstance(value, TensorMap):
+            if value.address is None:
+                raise self.mismatch("a tensor map with no address", "Build it with address=array.ctypes.data.")
+            hint = "For a pointer to a map, pass its to_bytes() in an array that lies on 64 bytes."
+            return self._of_its_size(value.to_bytes(), hint)
+        if isinstance(value, (bytes, np.generic, *_C_VALUES)):
+            hint = "For a pointer, pass an array. " * self.may_be_pointer + "For a struct, mind the padding."
+            return self._of_its_size(value.tobytes() if isinstance(value, np.generic) else bytes(value), hint)
+        if (array := as_array(value, self.name)) is None:
+            raise self.mismatch(quote(value), "Pass an array, a number, a TensorMap, or bytes for a struct.")
+        if not self.may_be_pointer:
+            hint = "Check the order of args. For a struct, pass bytes."
+            raise self.mismatch("an array, which stands for a pointer", hint)
+        memory.add(array, self.name)
         return int(array.ctypes.data).to_bytes(POINTER_BYTES, "little")
-    if len(data) != size:
-        raise mismatch(f"{len(data)} bytes", hint)
-    return data
 
+    def _of_its_size(self, data: bytes, hint: str) -> bytes:
+        if len(data) != self.size:
+            raise self.mismatch(count(len(data), "byte"), hint)
+        return data
 
-def _number_bytes(number: int | float | np.integer | np.bool_, parameter: Variable, name: str) -> bytes:
-    """Newer compilers declare floats as plain bits, so there the Python type decides."""
-    kind, size = type_of(parameter), parameter.size or 0
-    declared = f"{name} is {_size_in_words(parameter)}"
-    if isinstance(number, float) or kind[0] == "f":
-        if kind[0] in "su" or size not in (4, 8):
-            raise bad_argument(
-                f"{declared}, but was given {quote(number)}", "Pass an integer, or a NumPy scalar of its size."
-            )
-        return np.array(number, f"f{size}").tobytes()
-    if size > POINTER_BYTES:
-        raise bad_argument(f"{declared}, but was given {quote(number)}", "Pass a TensorMap, or bytes for a struct.")
-    if not -(1 << 8 * size - 1) <= int(number) < 1 << 8 * size:
-        raise bad_argument(f"{declared}, which cannot hold {quote(number)}")
-    return (int(number) % (1 << 8 * size)).to_bytes(size, "little")
+    def _float_bytes(self, number: SupportsFloat) -> bytes:
+        try:
+            return struct.pack(_FLOAT_CODES[self.size], float(number))
+        except (KeyError, OverflowError):
+            raise bad_argument(f"{self.name} is {self.words}, which cannot hold {quote(number)}") from None
+
+    def _integer_bytes(self, number: int) -> bytes:
+        """Compilers declare signed parameters as unsigned, so both ranges are taken."""
+        bits = 8 * self.size
+        if not 0 < self.size <= POINTER_BYTES:
+            raise self.mismatch(quote(number), "Pass a TensorMap, or bytes for a struct.")
+        if not -(1 << bits - 1) <= number < 1 << bits:
+            raise bad_argument(f"{self.name} is {self.words}, which cannot hold {quote(number)}")
+        return (number % (1 << bits)).to_bytes(self.size, "little")

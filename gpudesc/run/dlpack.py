@@ -1,7 +1,7 @@
 """A NumPy view of a tensor that is offered through DLPack. `np.from_dlpack` refuses bf16 and the 8-bit floats."""
 
 import ctypes
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,6 +13,13 @@ _READ_ONLY = 1
 _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+@runtime_checkable
+class SupportsDLPack(Protocol):
+    def __dlpack__(self, **options: Any) -> object: ...
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
 
 
 class _Tensor(ctypes.Structure):
@@ -51,16 +58,21 @@ class _Exported:
         }
 
 
-def array_from_dlpack(value: Any, name: str) -> Array:
-    if value.__dlpack_device__()[0] not in (_CPU, _PINNED):
-        raise bad_argument(f"{name} lies on a GPU", "Copy it to the CPU first, as tensor.cpu() does.")
+def _capsule_of(value: SupportsDLPack) -> object:
+    """A copy would lose the kernel's results. Libraries from before DLPack 1.0 take no options, and never copy."""
     try:
-        try:
-            capsule = value.__dlpack__(max_version=(1, 0))
-        except TypeError:
-            capsule = value.__dlpack__()
-    except (BufferError, RuntimeError) as error:
+        return value.__dlpack__(max_version=(1, 0), copy=False)
+    except TypeError:
+        return value.__dlpack__()
+
+
+def array_from_dlpack(value: SupportsDLPack, name: str) -> Array:
+    try:
+        capsule = _capsule_of(value) if value.__dlpack_device__()[0] in (_CPU, _PINNED) else None
+    except (BufferError, RuntimeError, ValueError) as error:
         raise bad_argument(f"{name} does not share its memory: {error}") from None
+    if capsule is None:
+        raise bad_argument(f"{name} lies on a GPU", "Copy it to the CPU first, as tensor.cpu() does.")
     if "dltensor_versioned" in repr(capsule):
         versioned = _Versioned.from_address(_pointer_in(capsule, b"dltensor_versioned"))
         tensor, is_read_only = versioned.tensor, bool(versioned.flags & _READ_ONLY)

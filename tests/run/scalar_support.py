@@ -6,11 +6,16 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 from gpudesc.run import run
 from tests.oracles.compilers import call, cuda_tool
 
 FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
+
+
+def known_fault(reason):
+    return pytest.mark.xfail(strict=True, reason=reason)
 
 
 def run_cleanly(ptx, args, **launch):
@@ -52,7 +57,7 @@ def assembled(text, target="sm_100a"):
 
 def edge_integers(bits, count, rng):
     """Bit patterns, most of them near 0, a power of two, or the width."""
-    near_powers = [(1 << int(n)) + int(step) for n, step in zip(rng.integers(0, bits + 1, 16), rng.integers(-1, 2, 16))]
+    near_powers = [(1 << int(rng.integers(bits + 1))) + int(step) for step in rng.integers(-1, 2, 16)]
     top = 1 << bits - 1
     edges = [0, 0, 1, -1, -1, 2, top, top, top - 1, top + 1, bits - 1, bits, bits + 1, *near_powers]
     pools = [edges, edges, range(-3, 70), [int.from_bytes(rng.bytes(16), "little") for _ in range(count)]]

@@ -1,22 +1,26 @@
 """A loaded PTX module: its functions, and its variables in global memory."""
 
+import collections
+import functools
 import re
 
 import numpy as np
 
 from gpudesc.findings import bad_argument, unreadable
 from gpudesc.phrases import did_you_mean, one_of, quote
-from gpudesc.ptx.declarations import Variable, element_width
+from gpudesc.ptx.declarations import Variable
 from gpudesc.ptx.module import Definition, definitions_in
 from gpudesc.run.machine.memory import GlobalMemory, aligned_zeros
 from gpudesc.run.program.literals import literal_bits
 from gpudesc.run.results import unmodelled
-from gpudesc.run.values import TYPES, Array
+from gpudesc.run.values import TYPES, Array, ScalarType
 
-_KERNELS_NAMED = 8
+_KERNELS_NAMED, _LONGEST_NAME_SHOWN = 8, 200
 _LARGEST_VARIABLE = 1 << 32
 # An address in an initialiser, such as generic(table)+8, or one byte of it, such as 0xFF00(generic(table)).
-_ADDRESS = re.compile(r"(?:(0[xX]\w+)\()?(?:generic\()?([a-zA-Z_$%][\w$]*)\)?\s*(?:\+\s*(\d+))?\)?")
+_ADDRESS = re.compile(r"(?:(0[xX][fF]{2}0*)\()?(?:generic\()?([a-zA-Z_$%][\w$]*)\)?\s*(?:\+\s*(\d{1,19}))?\)?")
+# What comes before each part of a C++ name in a mangled symbol.
+_MANGLED_LENGTH = re.compile(r"(?:^_ZN?|(?!^))L?([1-9]\d{0,3})")
 
 
 class Module:
@@ -25,49 +29,98 @@ class Module:
     def __init__(self, text: str, name: str, memory: GlobalMemory) -> None:
         self.name, self.memory = name, memory
         self.definitions = {each.header.name: each for each in definitions_in(text) if each.header.name}
-        self._arrays: dict[str, Array] = {}
+        # By the identity of the variable, since two functions may each declare one of the same name.
+        self._arrays: dict[int, Array] = {}
+        # The variables that have memory, but not yet the values of their initialisers.
+        self._unfilled: collections.deque[Variable] = collections.deque()
 
     @property
     def kernel_names(self) -> list[str]:
         return [name for name, definition in self.definitions.items() if definition.header.is_kernel]
 
     def kernel(self, name: str | None) -> Definition:
-        """The kernel of this name, or else the only one whose mangled name has it, or the only one of all."""
+        """The kernel of this name, or else the only one that C++ calls so, or the only one of all."""
+        if not isinstance(name, str | None):
+            raise bad_argument(f"kernel is {quote(name)}, must be the name of a kernel")
         names = self.kernel_names
         if not names:
             raise unreadable("the text has no kernel", "A run needs a whole PTX module, as `nvcc -ptx` writes it.")
-        found = [name] if name in names else [each for each in names if name is None or f"{len(name)}{name}" in each]
+        found = [name] if name in names else [each for each in names if name is None or _is_called(each, name)]
         if len(found) == 1:
             return self.definitions[str(found[0])]
-        listed = one_of(map(quote, (found or names)[:_KERNELS_NAMED]))
+        listed = _choices(found or names)
         if found:
             raise bad_argument(f"there are {len(found)} kernels to choose from", f"Name one as `kernel`: {listed}.")
-        raise bad_argument(f"no kernel is named {quote(name)}", did_you_mean(name, names) or f"Name one of {listed}.")
+        hint = did_you_mean(name, [_cpp_name(each)[-1] for each in names])
+        raise bad_argument(f"no kernel is named {quote(name)}", hint or f"Name one of {listed}.")
 
     def array_of(self, variable: Variable, definition: Definition) -> Array:
-        """The bytes of a .global or .const variable."""
-        if variable.name not in self._arrays:
-            items = [item.strip() for item in re.split(r"[{},]", variable.initialiser) if item.strip()]
-            item_size = (element_width(variable.modifiers) or 8) // 8
-            size = variable.size or len(items) * item_size
-            if variable.is_dynamic or not 0 < size < _LARGEST_VARIABLE or len(items) * item_size > size:
-                raise unmodelled(f"the variable {variable.name}, whose size or definition this module lacks,")
-            if variable.initialiser.count("{") > 1 and len(items) * item_size < size:
-                raise unmodelled(f"the initialiser of {variable.name}, which has short rows,")
-            array = self._arrays[variable.name] = aligned_zeros(size, max(variable.alignment, 256))
-            self.memory.add(array, variable.name)
-            data = b"".join(self._item(item, variable, definition).to_bytes(item_size, "little") for item in items)
-            array[: len(data)] = np.frombuffer(data, np.uint8)
-        return self._arrays[variable.name]
+        """The bytes of a .global or .const variable. Those that its initialiser points to get theirs as well."""
+        array = self._allocated(variable)
+        while self._unfilled:
+            self._fill(self._unfilled[0], definition)
+            self._unfilled.popleft()
+        return array
 
-    def _item(self, text: str, variable: Variable, definition: Definition) -> int:
-        kind = next(TYPES[word] for word in re.findall(r"\.(\w+)", variable.modifiers) if word in TYPES)
-        if (bits := literal_bits(text, kind)) is not None:
-            return bits
-        match = _ADDRESS.fullmatch(text)
-        other = definition.variable(match[2]) if match else None
-        if not (match and other):
-            raise unmodelled(f"{quote(text)} in the initialiser of {variable.name}")
-        address = self.array_of(other, definition).ctypes.data + int(match[3] or 0)
-        mask = int(match[1], 16) if match[1] else (1 << kind.bits) - 1
-        return int(address & mask) // (mask & -mask)
+    def _allocated(self, variable: Variable) -> Array:
+        if id(variable) not in self._arrays:
+            listed = len(_items_of(variable)) * _item_type(variable).bits // 8
+            size = variable.size or listed
+            if ".extern" in variable.modifiers or not 0 < size < _LARGEST_VARIABLE or listed > size:
+                raise unmodelled(f"the variable {quote(variable.name)}, whose size or definition this module lacks,")
+            if variable.initialiser.count("{") > 1 and listed < size:
+                raise unmodelled(f"the initialiser of {quote(variable.name)}, which has short rows,")
+            array = self._arrays[id(variable)] = aligned_zeros(size, max(variable.alignment, 256))
+            self.memory.add(array, variable.name)
+            self._unfilled.append(variable)
+        return self._arrays[id(variable)]
+
+    def _fill(self, variable: Variable, definition: Definition) -> None:
+        kind = _item_type(variable)
+
+        def bytes_of(text: str) -> bytes:
+            bits = literal_bits(text, kind)
+            if bits is None and (match := _ADDRESS.fullmatch(text)) and (other := definition.variable(match[2])):
+                bits = int(self._allocated(other).ctypes.data) + int(match[3] or 0)
+                mask = int(match[1] or "-1", 16)
+                bits = (bits & mask) // (mask & -mask)
+            if bits is None:
+                raise unmodelled(f"{quote(text)} in the initialiser of {quote(variable.name)}")
+            return (bits % (1 << kind.bits)).to_bytes(kind.bits // 8, "little")
+
+        data = b"".join(map(functools.cache(bytes_of), _items_of(variable)))
+        self._arrays[id(variable)][: len(data)] = np.frombuffer(data, np.uint8)
+
+
+def _item_type(variable: Variable) -> ScalarType:
+    kinds = [TYPES[word] for word in re.findall(r"\.(\w+)", variable.modifiers) if word in TYPES]
+    if len(kinds) == 1 and kinds[0].bits >= 8:
+        return kinds[0]
+    raise unmodelled(f"the type of the variable {quote(variable.name)}")
+
+
+def _items_of(variable: Variable) -> list[str]:
+    return [item for item in map(str.strip, re.split(r"[{},]", variable.initialiser)) if item]
+
+
+def _cpp_name(symbol: str) -> list[str]:
+    """The namespaces and the name at the start of a mangled symbol. One that is not mangled is its own name."""
+    parts, position = [], 0
+    while match := _MANGLED_LENGTH.match(symbol, position):
+        position = match.end() + int(match[1])
+        parts.append(symbol[match.end() : position])
+        if not symbol.startswith("_ZN"):
+            break
+    return parts or [symbol]
+
+
+def _choices(symbols: list[str]) -> str:
+    """The first few kernels, by their names in C++ unless those are the same."""
+    names = ["::".join(_cpp_name(symbol)) for symbol in symbols]
+    shown = names if len(set(names)) == len(names) else symbols
+    return one_of(quote(name, _LONGEST_NAME_SHOWN) for name in shown[:_KERNELS_NAMED])
+
+
+def _is_called(symbol: str, name: str) -> bool:
+    parts = name.split("::")
+    return _cpp_name(symbol)[-len(parts) :] == parts
