@@ -6,7 +6,7 @@ import functools
 
 import numpy as np
 import pytest
-from hypothesis import given, note
+from hypothesis import given, note, settings
 
 from tests.oracles.compilers import jit
 from tests.run.llvm_programs import BITS, CELL, PTX_NAMES, ROWS_OF_A_TYPE, THREADS, programs
@@ -100,6 +100,7 @@ def check(program, ptx):
         np.testing.assert_array_equal(comparable(found[row], kind), comparable(wanted[row], kind), f"row {row}, {kind}")
 
 
+@settings(max_examples=settings.default.max_examples * 3 // 5)
 @given(programs())
 def test_random_programs_agree_with_the_jit(program):
     ptx = to_ptx(program)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from gpudesc.phrases import quote
 from gpudesc.ptx.declarations import Variable
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.printing import SYSTEM_CALLS
@@ -10,12 +11,21 @@ from gpudesc.run.program.function import Function
 from gpudesc.run.program.instruction import Instruction, items_of
 from gpudesc.run.program.kernel import EXITED, Kernel, Step
 from gpudesc.run.results import Stop, unmodelled
-from gpudesc.run.values import PRED, TYPES, U32, Value
+from gpudesc.run.values import PRED, TYPES, U32
 from gpudesc.run_rules import TRAP
 
 Jump = Callable[[Strand], int]
 
 _FIRST_TRIP = U32.dtype(0)
+# The instructions that change no value, each with its modifiers other than those that name a cache.
+_HINTS = {
+    "nanosleep": ("u32",),
+    "pmevent": ("mask",),
+    "griddepcontrol": ("launch_dependents", "wait"),
+    "prefetch": ("global", "local", "const", "param", "tensormap", "valid_addr"),
+    "prefetchu": (),
+    "applypriority": ("global",),
+}
 
 
 def _jump(function: Function, source: int, target: int) -> Jump:
@@ -32,6 +42,13 @@ def _jump(function: Function, source: int, target: int) -> Jump:
     return to_loop_head
 
 
+def _jumps(instruction: Instruction) -> list[Jump]:
+    """One for each label that a branch names."""
+    if not (targets := instruction.function.body.targets_of(instruction.index)):
+        raise instruction.unmodelled()
+    return [_jump(instruction.function, instruction.block, target) for target in targets]
+
+
 def way_on(kernel: Kernel, pc: int) -> Step:
     """The step after a block's last statement. The last block of a function returns."""
     function, block, _ = kernel.code[pc]
@@ -41,8 +58,9 @@ def way_on(kernel: Kernel, pc: int) -> Step:
 @operation("bra")
 def branch(instruction: Instruction) -> Step:
     instruction.take("uni")
-    function, pc = instruction.function, instruction.pc
-    jump = _jump(function, instruction.block, function.body.targets_of(instruction.index)[0])
+    pc = instruction.pc
+    instruction.expect_operands(1)
+    jump = _jumps(instruction)[0]
     if not instruction.guard:
         return jump
     condition, instruction.guard = instruction.source(instruction.guard, PRED), None
@@ -63,8 +81,7 @@ def branch(instruction: Instruction) -> Step:
 def indexed_branch(instruction: Instruction) -> Step:
     instruction.take("uni")
     instruction.may_leave = True
-    function, read_case = instruction.function, instruction.source(instruction.operands[0], U32)
-    jumps = [_jump(function, instruction.block, target) for target in function.body.targets_of(instruction.index)]
+    read_case, jumps = instruction.source(instruction.expect_operands(2)[0], U32), _jumps(instruction)
 
     def step(strand: Strand) -> int:
         case = strand.agreed(read_case(strand.registers), instruction.pc)
@@ -78,6 +95,7 @@ def indexed_branch(instruction: Instruction) -> Step:
 @operation("ret")
 def return_(instruction: Instruction) -> Step:
     instruction.take("uni")
+    instruction.expect_operands(0)
     instruction.may_leave = True
     return _returning(instruction.kernel)
 
@@ -95,14 +113,19 @@ def _returning(kernel: Kernel) -> Step:
 
 @operation("exit")
 def exit_(instruction: Instruction) -> Step:
+    instruction.expect_operands(0)
     instruction.may_leave = True
     return lambda strand: EXITED
 
 
 @operation("trap", "brkpt")
 def trap(instruction: Instruction) -> Step:
+    hint = "See which test leads here."
+    if any("%envreg1" in each.body.operands.names() for each in instruction.kernel.functions.values()):
+        hint += " One may be in grid.sync(), which needs a cooperative launch. That is not modelled."
+
     def step(strand: Strand) -> None:
-        raise Stop(TRAP.error(f"the kernel runs into {instruction.name}", "See which test leads here."))
+        raise Stop(TRAP.error(f"the kernel runs into {instruction.name}", hint))
 
     return step
 
@@ -110,14 +133,18 @@ def trap(instruction: Instruction) -> Step:
 @operation("call")
 def call(instruction: Instruction) -> Step:
     instruction.take("uni")
-    kernel, pc, operands = instruction.kernel, instruction.pc, list(instruction.operands)
-    results = items_of(operands.pop(0)) if operands[0].startswith("(") else []
+    kernel, pc, operands = instruction.kernel, instruction.pc, list(instruction.expect_operands(1, 2, 3, 4))
+    results = items_of(operands.pop(0)) if operands[1:] and operands[0].startswith("(") else []
     name, arguments = operands[0], items_of(operands[1]) if operands[1:] else []
     if name in SYSTEM_CALLS and name not in kernel.functions:
-        return SYSTEM_CALLS[name](instruction, arguments)
+        return SYSTEM_CALLS[name](instruction, results, arguments)
     callee = kernel.functions.get(name)
-    if not callee or len(arguments) != len(callee.parameters):
-        raise unmodelled("a call through a pointer" if instruction.slots(name) else f"the external function {name}")
+    if instruction.slots(name):
+        raise unmodelled("a call through a pointer")
+    if not callee:
+        raise unmodelled(f"the external function {quote(name)}")
+    if len(arguments) != len(callee.parameters) or len(results) > len(callee.results):
+        raise unmodelled(f"a call that does not match the parameters of {quote(name)}")
     passes = [
         _passing(instruction, callee, *pair, is_result=False) for pair in zip(arguments, callee.parameters, strict=True)
     ]
@@ -130,7 +157,7 @@ def call(instruction: Instruction) -> Step:
 
     def step(strand: Strand) -> int:
         if any(kernel.code[each].function is callee for each in (*strand.calls, pc)):
-            raise unmodelled(f"the recursive call of {name}")
+            raise unmodelled(f"the recursive call of {quote(name)}")
         for hand_over in passes:
             hand_over(strand)
         strand.calls = (*strand.calls, pc)
@@ -143,6 +170,8 @@ def _passing(instruction: Instruction, callee: Function, text: str, formal: Vari
     """Copies an argument to the callee, or a result back. Each side has it in a register or in its frame."""
     size, own = formal.size or 0, instruction.function.locals.get(text)
     if own and formal.name in callee.locals:
+        if not 0 < size <= (own[1].size or 0):
+            raise unmodelled(f"passing {quote(text)} for a parameter of another size")
         source, target = (own[0], callee.locals[formal.name][0])[:: -1 if is_result else 1]
 
         def between_frames(strand: Strand) -> None:
@@ -152,24 +181,28 @@ def _passing(instruction: Instruction, callee: Function, text: str, formal: Vari
         return between_frames
     slots = callee.slots_of(formal.name)
     if own or len(slots) != 1:
-        raise unmodelled(f"passing {text} between a register and a .param variable")
+        raise unmodelled(f"passing {quote(text)} between a register and a .param variable")
     kind = TYPES.get(f"b{instruction.bits_of(slots[0])}", PRED)
     read = instruction.slot_reader(slots[0], kind) if is_result else instruction.source(text, kind)
     write = instruction.result(text, kind) if is_result else instruction.slot_writer(slots[0], kind)
     return lambda strand: write(strand.registers, read(strand.registers))
 
 
-@operation("nanosleep", "pmevent", "griddepcontrol", "prefetch", "prefetchu", "applypriority")
+@operation(*_HINTS)
 def hint(instruction: Instruction) -> Step:
     """These only change when things happen. An earlier launch has always ended before a run begins."""
-    instruction.modifiers.clear()
+    instruction.take_hints("L1", "L2")
+    for word in _HINTS[instruction.name]:
+        instruction.take(word)
     return nothing
 
 
 @operation("createpolicy")
 def cache_policy(instruction: Instruction) -> Step:
     """A policy is opaque, and changes no value."""
-    instruction.modifiers.clear()
-    policy: Value = TYPES["b64"].dtype(0)
-    write = instruction.result(instruction.operands[0], TYPES["b64"])
+    instruction.need("range", "fractional", "cvt")
+    instruction.take("global")
+    instruction.take_hints("L2")
+    kind = TYPES[instruction.need("b64")]
+    write, policy = instruction.result(instruction.expect_operands(1, 2, 4)[0], kind), kind.dtype(0)
     return lambda strand: write(strand.registers, policy)

@@ -23,9 +23,13 @@ _SCALARS = (
     *("laneid", "warpid", "nwarpid", "smid", "nsmid", "cluster_ctarank", "cluster_nctarank"),
     *("dynamic_smem_size", "total_smem_size", *(f"lanemask_{test}" for test in _LANE_MASKS)),
 )
+# Cooperative groups read these even where they do not use them. Without a cooperative launch there is no workspace for
+# grid.sync(), whose address would be in the two %envreg.
+_OF_THE_DRIVER = {"%envreg1": 0, "%envreg2": 0, "%reserved_smem_offset_1": 0}
 SPECIAL_BITS = {
     **{f"%{name}.{axis}": 32 for name in _VECTORS for axis in "xyz"},
     **{f"%{name}": 32 for name in _SCALARS},
+    **dict.fromkeys(_OF_THE_DRIVER, 32),
     "%is_explicit_cluster": 1,
     "%gridid": 64,
     SHARED_BASE: 32,
@@ -93,5 +97,6 @@ def special_values(shape: Shape, cluster: Value, rank: int, thread: Value, stati
         "%is_explicit_cluster": cluster_size > 1,
         "%gridid": 1,
         SHARED_BASE: rank << RANK_SHIFT,
+        **_OF_THE_DRIVER,
     }
     return {name: np.asarray(value).astype(UNSIGNED[SPECIAL_BITS[name]])[()] for name, value in values.items()}
