@@ -1,18 +1,30 @@
 """Compiles a design with nvcc, and gives the tensor maps that its host would pass."""
 
+import tempfile
+from pathlib import Path
+
 from gpudesc.memory import TiledMap
 from tests.oracles.compilers import call, cuda_tool
 from tests.pipelines.design import BUILDS
 from tests.pipelines.source import boxes, source_of
 
 
+def _compile(design, source, ptx):
+    source.write_text(source_of(design))
+    call([cuda_tool("nvcc"), f"-arch={design.target}", "-w", "-ptx", *BUILDS[design.build][0], source, "-o", ptx])
+
+
+def ptx_of(design):
+    with tempfile.TemporaryDirectory() as folder:
+        _compile(design, Path(folder, "gemm.cu"), Path(folder, "gemm.ptx"))
+        return Path(folder, "gemm.ptx").read_text()
+
+
 def built(design, folder, name="gemm"):
     """The paths of its PTX and its cubin."""
     source, ptx, cubin = (folder / f"{name}{suffix}" for suffix in (".cu", ".ptx", ".cubin"))
-    source.write_text(source_of(design))
-    compiler_flags, assembler_flags = BUILDS[design.build]
-    call([cuda_tool("nvcc"), f"-arch={design.target}", "-w", "-ptx", *compiler_flags, source, "-o", ptx])
-    call([cuda_tool("ptxas"), f"-arch={design.target}", *assembler_flags, ptx, "-o", cubin])
+    _compile(design, source, ptx)
+    call([cuda_tool("ptxas"), f"-arch={design.target}", *BUILDS[design.build][1], ptx, "-o", cubin])
     return ptx, cubin
 
 

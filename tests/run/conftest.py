@@ -1,0 +1,5 @@
+import importlib.util
+
+# Without the extra `run`, none of these tests can be imported.
+if not all(map(importlib.util.find_spec, ("numpy", "ml_dtypes"))):
+    collect_ignore_glob = ["test_*.py"]
