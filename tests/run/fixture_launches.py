@@ -58,7 +58,7 @@ def specialised_attention(ptx, rng):
 
 
 def scale_atoms(scales):
-    """Scale factors [rows, blocks] as [rows / 128, blocks / 4, 32, 4, 4], which is how block-scaled GEMMs store them."""
+    """Scale factors [rows, blocks] as [rows / 128, blocks / 4, 32, 4, 4], as block-scaled GEMMs store them."""
     rows, blocks = scales.shape
     return scales.reshape(rows // 128, 4, 32, blocks // 4, 4).transpose(0, 3, 2, 1, 4)
 

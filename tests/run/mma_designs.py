@@ -43,6 +43,8 @@ class Operand:
     # For threads: the atoms lie twice as far apart as a Tile has them; the swizzle's pattern begins on this line.
     is_spread: bool = False
     base_offset: int = 0
+    # For threads, and one MMA with rows of 48 bytes: the last 16 lie in a second tile, at an absolute LBO.
+    is_split: bool = False
 
 
 @attrs.frozen(kw_only=True)

@@ -10,6 +10,8 @@ from tests.run.tensors import bits_of, on_device, random_tensor
 
 _WORD = 4
 _PERIOD = 1024
+# How far into their 128 bytes the rows of a split operand begin.
+_SPLIT_START = 96
 # How far into a larger tensor a tile begins, and by how much a ragged tensor falls short of the tile.
 _MARGIN_ROWS, _MARGIN_COLUMNS = 3, 128
 _MISSING_ROWS, _MISSING_COLUMNS = 3, 2
@@ -47,11 +49,16 @@ class SharedOperand:
             shape = _rounded_up(mn, in_atom), k
         fields = {"shape": shape, "type": operand.type, "major": operand.major, "swizzle": operand.swizzle}
         fields |= {"target": self.kernel.target, "packing": "padded" if self.is_padded else None}
-        self._room = Tile(**fields).bytes * (1 + operand.is_spread) + operand.base_offset * LINE
+        self._room = Tile(**fields).bytes * (1 + (operand.is_spread or operand.is_split)) + operand.base_offset * LINE
         return Tile(**fields, address=self.kernel.reserve(self._room, _PERIOD))
 
     def descriptor(self, **position):
         descriptor = self.tile.descriptor(**position)
+        if self.operand.is_split:
+            second_tile = self.tile.address + self.tile.bytes
+            return attrs.evolve(
+                descriptor.advance(_SPLIT_START), leading_mode="absolute", leading_byte_offset=second_tile
+            )
         if self.operand.is_spread:
             atom_start = (descriptor.start_address - self.tile.address) // self.tile.alignment * self.tile.alignment
             descriptor = attrs.evolve(
@@ -124,6 +131,8 @@ class SharedOperand:
         source = (first_row + row) * pitch + (first_column // self.in_chunk + chunk) * chunk_bytes + byte
         offsets = descriptor.leading_byte_offset, descriptor.stride_byte_offset
         plain = descriptor.start_address + canonical_offset(operand.major, operand.swizzle, row, chunk, *offsets) + byte
+        if operand.is_split:
+            plain += (_SPLIT_START + chunk * CHUNK >= LINE) * (self.tile.bytes - LINE)
         pattern_start = operand.base_offset * LINE
         target = swizzled(plain - pattern_start, operand.swizzle) + pattern_start
         return np.stack([source.ravel(), target.ravel()], axis=1)

@@ -5,8 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpudesc import intrinsics as I
+from gpudesc.memory import Tile
+from tests.run import isa_layouts as isa
 from tests.run.mma_designs import TYPES, Design, Operand, designs
 from tests.run.mma_kernels import generate
+from tests.run.tensors import random_bytes
+from tests.run.writing import Kernel, vector
 
 
 def assert_equals_numpy(design):
@@ -66,7 +71,7 @@ FORMS = {
     "mxfp8, sparse": design("mxf8f6f4", "e2m3", "e4m3", sparse=True, home="stored", steps=3),
     "mxfp4 from tensor memory": design("mxf4", "e2m1", home="stored", steps=3, negate_b=True),
     "nvfp4, sparse pair": design("mxf4nvf4", "e2m1", **NVFP4, sparse=True, cta_group=2, m=256, scales="copied", b=TMA),
-    "K of 96": design("mxf4", "e2m1", target="sm_103a", larger_k=96, steps=1),
+    "K of 96, absolute LBO": design("mxf4", "e2m1", target="sm_103a", larger_k=96, steps=1, b={"is_split": True}),
     "K of 64": design("f8f6f4", "e4m3", "e5m2", target="sm_107a", larger_k=64, home="stored"),
 }
 
@@ -74,3 +79,21 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_a_form_equals_numpy(name):
     assert_equals_numpy(FORMS[name])
+
+
+@pytest.mark.xfail(strict=True, reason="a run refuses b1")
+def test_a_wgmma_of_single_bits_counts_those_that_both_rows_have(rng):
+    """B is the first 8 rows of A."""
+    kernel, shared, descriptor = Kernel("sm_90a"), random_bytes(rng, 1, 64 * 32), "%tile"
+    tile = Tile(
+        shape=(64, 32), type="u8", major="k", swizzle="32B", target="sm_90a", address=kernel.fill_shared(shared)
+    )
+    kernel.emit(".reg .b64 %tile;", I.DescriptorAt(result=descriptor, descriptor=tile.descriptor(), address="%pool"))
+    mma = I.Wgmma(n=8, a_type="b1", b_type="b1", d=vector(4), a=descriptor, b=descriptor, enable_input_d=False)
+    kernel.emit(I.WgmmaFence(), mma, I.WgmmaCommit(), I.WgmmaWait(count=0))
+    found = kernel.dump_registers(vector(4))
+    kernel.run()
+    bits = np.unpackbits(shared[0, isa.swizzled(np.arange(64 * 32), "32B")]).reshape(64, 256).astype(int)
+    np.testing.assert_array_equal(
+        found, (bits @ bits[:8].T)[isa.accumulator_place(np.arange(128)[:, None], np.arange(4))]
+    )

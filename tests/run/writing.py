@@ -13,13 +13,13 @@ from tests.oracles.compilers import call, cuda_tool
 from tests.run.outcomes import assert_clean
 from tests.run.tensors import on_device
 
-_HAS_PTXAS = any(importlib.metadata.distributions(name="nvidia-cuda-nvcc"))
+HAS_PTXAS = any(importlib.metadata.distributions(name="nvidia-cuda-nvcc"))
 _WORD = 4
 
 
 def assemble(ptx, target):
     """Where ptxas is installed, fails unless it takes the kernel."""
-    if _HAS_PTXAS:
+    if HAS_PTXAS:
         call([cuda_tool("ptxas"), f"-arch={target}", "-O0", "-", "-o", os.devnull], input=ptx)
 
 
