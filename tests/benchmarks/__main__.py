@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-NAMES = ("descriptors", "intrinsics", "memory", "scan", "binaries", "arrays")
+NAMES = ("descriptors", "intrinsics", "memory", "scan", "binaries", "arrays", "run")
 
 print(f"Python {platform.python_version()}, {platform.machine()} {platform.system()}, {os.cpu_count()} cores\n")
 print("| Measure | gpudesc | Baseline | Ratio |\n|---|---|---|---|")
