@@ -1,6 +1,6 @@
 """Which thread and register holds which element, for the instructions that spread a matrix over a warp.
 
-Each function is plain arithmetic, so it takes integers or NumPy arrays alike.
+Each function is plain arithmetic, so it takes integers or NumPy arrays alike. Its results broadcast together.
 """
 
 from typing import Any, TypeAlias
@@ -49,7 +49,7 @@ def tmem_metadata(lane: Index, group: Index, element_bits: int) -> tuple[Index, 
     if element_bits <= 8:
         return lane, group // 8, group % 8
     lower = lane // _ROWS_AT_A_TIME % 2
-    return lane + (group // 4 - lower) * _ROWS_AT_A_TIME, 0 * group, lower * 4 + group % 4
+    return lane + (group // 4 - lower) * _ROWS_AT_A_TIME, 0, lower * 4 + group % 4
 
 
 def tmem_cell(shape: str, thread: Index, register: Index) -> tuple[Index, Index]:
@@ -60,11 +60,11 @@ def tmem_cell(shape: str, thread: Index, register: Index) -> tuple[Index, Index]
     row, in_quad = thread // _QUAD, thread % _QUAD
     match shape:
         case "32x32b":
-            return thread + 0 * register, register + 0 * thread
+            return thread, register
         case "16x32bx2":
-            return thread % 16 + 0 * register, register + 0 * thread
+            return thread % 16, register
         case "16x64b":
-            return row + thread % 2 * _ROWS_AT_A_TIME + 0 * register, 2 * register + in_quad // 2
+            return row + thread % 2 * _ROWS_AT_A_TIME, 2 * register + in_quad // 2
         case "16x128b":
             return row + register % 2 * _ROWS_AT_A_TIME, register // 2 * _QUAD + in_quad
     return accumulator_element(thread, register)

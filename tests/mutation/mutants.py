@@ -166,7 +166,7 @@ def children(node):
         yield from ((slot, i, child) for i, child in places if isinstance(child, ast.AST) and not is_wording(child))
 
 
-def mutants_of(path):
+def mutants_of(path, edits=edits):
     tree = ast.parse(path.read_text())
     members = {}
     for node in filter(is_member, ast.walk(tree)):

@@ -3,18 +3,21 @@
 from functools import partial
 
 import attrs
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpudesc import InstructionDescriptor
 from gpudesc import intrinsics as I
-from gpudesc.memory import TensorMap, TiledMap
+from gpudesc.memory import Im2colMap, TensorMap, TiledMap
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run import run
+from tests.run.fixture_launches import map_of
 from tests.run.outcomes import alarms, stop_of
 from tests.run.small_kernels import IDESC, SMEM, WGMMA, bulk_load, mma, tensor_load, wgmma, with_tensor_memory
-from tests.run.writing import vector
+from tests.run.tensors import on_device, random_bytes
+from tests.run.writing import Kernel, vector
 
 N_FIELD, SBO_UNIT = 63 << 17, 1 << 32
 
@@ -146,3 +149,36 @@ def test_whatever_bits_are_wrong_a_run_ends_in_a_result(in_idesc, in_descriptor,
     ):
         result = run(kernel.ptx(), kernel.args, shared=kernel.shared, memory=kernel.memory)
         assert result.finished or stop_of(result).message
+
+
+@pytest.mark.xfail(strict=True, reason="a run walks on from there, and says nothing")
+def test_an_im2col_load_must_start_in_its_bounding_box():
+    image = {"dims": (32, 8, 4), "channels_per_pixel": 32, "pixels_per_column": 8}
+    assert alarms(
+        tensor_load(map_class=Im2colMap, map_fields=image, mode="im2col", at=(0, -1, 0), offsets=[0]).attempt()
+    )
+
+
+@pytest.mark.xfail(strict=True, reason="a run reads the map from there")
+def test_a_copy_cannot_use_a_map_in_shared_memory(rng):
+    kernel, tensor = Kernel(), random_bytes(rng, 128)
+    kernel.memory.append(tensor)
+    kernel.fill_shared(on_device(np.frombuffer(map_of(tensor, "u8", (128,), "none").to_bytes(), np.uint8)[None]))
+    generic = kernel.computed("cvta.shared.u64", kernel.computed("cvt.u64.u32", "%pool", type="b64"), type="b64")
+    store = I.TensorStore(src="%pool", tensor_map=generic, coordinates=[0])
+    kernel.emit(store, I.CommitGroup(), I.WaitGroup(count=0), guard="%leader")
+    assert alarms(kernel.attempt())
+
+
+@pytest.mark.xfail(strict=True, reason="a run signals any CTA's mbarrier")
+def test_a_copy_signals_the_cta_that_gets_its_bytes(rng):
+    """The usual slip is to map the destination to the peer, and not the mbarrier."""
+    kernel = Kernel("sm_90a", ctas=2)
+    kernel.fill_shared(random_bytes(rng, 2, 32))
+    full, dst = kernel.mbarrier(), kernel.computed("mapa.shared::cluster.u32", kernel.address(16), 1)
+    with kernel.only("%issuer"):
+        kernel.emit(I.MbarrierArriveExpectTx(mbarrier=full, size=16))
+        kernel.emit(I.BulkClusterCopy(dst=dst, src="%pool", size=16, mbarrier=full))
+        kernel.wait(full)
+    kernel.sync()
+    assert alarms(kernel.attempt())
