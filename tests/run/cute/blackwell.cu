@@ -7,12 +7,16 @@ using UMMA::TmemAllocMode;
 constexpr int COLUMNS = 128;
 constexpr int A_COLUMN = 64, METADATA_COLUMN = 80, SCALE_A_COLUMN = 96, SCALE_B_COLUMN = 112;
 extern __shared__ __align__(1024) char pool[];
-#define IMAGE ((uint32_t(*)[COLUMNS])pool)
+#define IMAGE ((uint32_t (*)[COLUMNS])pool)
 constexpr int A_ROOM = 128 * COLUMNS * 4, B_ROOM = A_ROOM + 16384;
 
 // A place in tensor memory is an address that counts bits.
-__device__ inline uint32_t& cell(int first_column, int place) { return IMAGE[place >> 21][first_column + place % (1 << 21) / 32]; }
-__device__ inline void put(int first_column, int place, uint32_t code) { atomicOr(&cell(first_column, place), code << place % 32); }
+__device__ inline uint32_t& cell(int first_column, int place) {
+  return IMAGE[place >> 21][first_column + place % (1 << 21) / 32];
+}
+__device__ inline void put(int first_column, int place, uint32_t code) {
+  atomicOr(&cell(first_column, place), code << place % 32);
+}
 
 template <int CTAS> __device__ void sync_all() {
   asm volatile("fence.proxy.async; tcgen05.fence::before_thread_sync;" ::: "memory");
@@ -82,7 +86,8 @@ template <class Fragment, int ROWS, class Columns> __device__ constexpr auto lay
 }
 
 // Calls visit(row, column, place) for each place of a fragment's layout, of which an element may have several.
-template <int ROWS, int WIDTH, int STRIDE = 1, class Layout, class Visit> __device__ void for_each_place(Layout layout, Visit visit) {
+template <int ROWS, int WIDTH, int STRIDE = 1, class Layout, class Visit>
+__device__ void for_each_place(Layout layout, Visit visit) {
   constexpr int LANES = size<0, 0>(Layout{}), IN_STEP = size<0>(Layout{}) / LANES;
   FOR_EACH(i, size(layout) / STRIDE) {
     int lane = i % LANES, along = i / LANES * STRIDE;
@@ -90,11 +95,13 @@ template <int ROWS, int WIDTH, int STRIDE = 1, class Layout, class Visit> __devi
   }
 }
 
-template <Major major, int ROWS, int BYTES> __device__ void describe(uint64_t* descriptors, char* room, const void* matrix) {
+template <Major major, int ROWS, int BYTES>
+__device__ void describe(uint64_t* descriptors, char* room, const void* matrix) {
   if constexpr (major == Major::K) {
     auto tile = filled_tile<uint32_t, UMMA::Layout_K_SW64_Atom, ROWS, STEPS * BYTES / 4>(room, matrix);
     UNROLLED for (int step = 0; step < STEPS; ++step)
-      descriptors[step] = UMMA::make_umma_desc<major>(local_tile(tile, Shape<Int<ROWS>, _8>{}, make_coord(0, step * BYTES / 32)));
+      descriptors[step] =
+          UMMA::make_umma_desc<major>(local_tile(tile, Shape<Int<ROWS>, _8>{}, make_coord(0, step * BYTES / 32)));
   } else {
     auto tile = filled_tile<uint32_t, UMMA::Layout_MN_SW128_32B_Atom, ROWS, STEPS * 8>(room, matrix);
     UNROLLED for (int step = 0; step < STEPS; ++step)
@@ -105,15 +112,18 @@ template <Major major, int ROWS, int BYTES> __device__ void describe(uint64_t* d
 // Puts the scale factors of A or B in the image, and gives the place at which the second MMA's begin.
 template <class Fragment, int ROWS, int SCALES> __device__ int put_scales(int column, const uint8_t* factors) {
   auto layout = layout_in<Fragment, ROWS, Shape<_1, Int<SCALES>>>();
-  for_each_place<ROWS, SCALES>(layout, [&](int row, int block, int place) { put(column, 8 * place, factors[row * STEPS * SCALES + block]); });
+  for_each_place<ROWS, SCALES>(
+      layout, [&](int row, int block, int place) { put(column, 8 * place, factors[row * STEPS * SCALES + block]); });
   return 8 * layout(0, 0, 1);
 }
 
 template <class C>
-__device__ void umma(const char* a, const char* b, const uint8_t* nibbles, float* d, const uint8_t* a_scales, const uint8_t* b_scales) {
+__device__ void umma(const char* a, const char* b, const uint8_t* nibbles, float* d, const uint8_t* a_scales,
+                     const uint8_t* b_scales) {
   using Input = typename C::Input;
   constexpr bool is_sparse = !is_void_v<typename C::Metadata>, is_scaled = !is_void_v<typename C::ScaleA>;
-  constexpr int ROWS = C::M / C::CTAS, BITS = sizeof_bits_v<Input>, B_BYTES = is_sparse ? 64 : 32, K = 8 * B_BYTES / BITS;
+  constexpr int ROWS = C::M / C::CTAS, BITS = sizeof_bits_v<Input>, B_BYTES = is_sparse ? 64 : 32,
+                K = 8 * B_BYTES / BITS;
   const int rank = block_rank_in_cluster();
   __shared__ uint64_t done;
   if (threadIdx.x == 0) initialize_barrier(done, 1);
@@ -127,7 +137,8 @@ __device__ void umma(const char* a, const char* b, const uint8_t* nibbles, float
     describe<C::MAJOR, ROWS, 32>(a_descriptors, pool + A_ROOM, a);
   } else {
     auto layout = layout_in<typename C::A, ROWS, _16>();
-    for_each_place<ROWS, 16>(layout, [&](int row, int k, int place) { put(A_COLUMN, 16 * place, ((uint16_t*)a)[row * STEPS * 16 + k]); });
+    for_each_place<ROWS, 16>(
+        layout, [&](int row, int k, int place) { put(A_COLUMN, 16 * place, ((uint16_t*)a)[row * STEPS * 16 + k]); });
     a_step = layout(0, 0, 1) / 2;
   }
   if constexpr (is_sparse) {
@@ -140,7 +151,8 @@ __device__ void umma(const char* a, const char* b, const uint8_t* nibbles, float
     metadata_step = layout(0, 0, 1) / GROUP / 8;
   }
   if constexpr (is_scaled) {
-    scale_a_step = put_scales<typename C::ScaleA, ROWS, C::SCALES>(SCALE_A_COLUMN, a_scales + rank * ROWS * STEPS * C::SCALES);
+    scale_a_step =
+        put_scales<typename C::ScaleA, ROWS, C::SCALES>(SCALE_A_COLUMN, a_scales + rank * ROWS * STEPS * C::SCALES);
     scale_b_step = put_scales<typename C::ScaleB, N, C::SCALES>(SCALE_B_COLUMN, b_scales);
   }
   tmem.template exchange_image<true>();
@@ -150,30 +162,38 @@ __device__ void umma(const char* a, const char* b, const uint8_t* nibbles, float
     UNROLLED for (int step = 0; step < STEPS; ++step) {
       uint32_t idesc, metadata = tmem.address + METADATA_COLUMN + step * metadata_step;
       if constexpr (is_scaled) {
-        auto fields = UMMA::make_instr_desc_block_scaled<Input, Input, float, typename C::Scale, C::M, N, C::MAJOR, C::MAJOR, ONE, ONE, is_sparse>();
+        auto fields = UMMA::make_instr_desc_block_scaled<Input, Input, float, typename C::Scale, C::M, N, C::MAJOR,
+                                                         C::MAJOR, ONE, ONE, is_sparse>();
         fields.a_sf_id_ = step * scale_a_step % 32 / 8, fields.b_sf_id_ = step * scale_b_step % 32 / 8;
         idesc = fields.desc_;
       } else {
-        auto fields = UMMA::make_instr_desc<Input, Input, float, C::M, N, C::MAJOR, C::MAJOR, ONE, ONE, UMMA::Saturate::False, is_sparse>();
+        auto fields = UMMA::make_instr_desc<Input, Input, float, C::M, N, C::MAJOR, C::MAJOR, ONE, ONE,
+                                            UMMA::Saturate::False, is_sparse>();
         fields.sparse_id2_ = metadata % 2;
         idesc = fields.desc_;
       }
-      C::issue({tmem.address, a_descriptors[step], b_descriptors[step], idesc, tmem.address + A_COLUMN + step * a_step, metadata & ~1u,
-                tmem.address + SCALE_A_COLUMN + step * scale_a_step / 32, tmem.address + SCALE_B_COLUMN + step * scale_b_step / 32}, step);
+      C::issue({tmem.address, a_descriptors[step], b_descriptors[step], idesc, tmem.address + A_COLUMN + step * a_step,
+                metadata & ~1u, tmem.address + SCALE_A_COLUMN + step * scale_a_step / 32,
+                tmem.address + SCALE_B_COLUMN + step * scale_b_step / 32},
+               step);
     }
-    asm volatile("tcgen05.commit.cta_group::%1.mbarrier::arrive::one.shared::cluster.b64 [%0];" ::"r"(cast_smem_ptr_to_uint(&done)), "n"(C::CTAS) : "memory");
+    asm volatile("tcgen05.commit.cta_group::%1.mbarrier::arrive::one.shared::cluster.b64 [%0];" ::"r"(
+                     cast_smem_ptr_to_uint(&done)),
+                 "n"(C::CTAS)
+                 : "memory");
     wait_barrier(done, 0);
   }
   __syncwarp();
   tmem.template exchange_image<false>();
   auto layout = C::D::make(Shape<Shape<Int<ROWS>, Int<N>>, _1, _1>{}).layout();
-  for_each_place<ROWS, N>(layout, [&](int row, int n, int place) { d[(rank * ROWS + row) * N + n] = (float&)cell(0, 32 * place); });
+  for_each_place<ROWS, N>(
+      layout, [&](int row, int n, int place) { d[(rank * ROWS + row) * N + n] = (float&)cell(0, 32 * place); });
 }
 
-#define UMMA_KERNEL(NAME, ...)                                                                                       \
-  struct NAME##_choices : __VA_ARGS__;                                                                               \
+#define UMMA_KERNEL(NAME, ...)                                                                                        \
+  struct NAME##_choices : __VA_ARGS__;                                                                                \
   KERNEL NAME(const char* a, const char* b, const uint8_t* nibbles, float* d, const uint8_t* sa, const uint8_t* sb) { \
-    umma<NAME##_choices>(a, b, nibbles, d, sa, sb);                                                                  \
+    umma<NAME##_choices>(a, b, nibbles, d, sa, sb);                                                                   \
   }
 
 template <int ROWS> struct Pair : Plain {
@@ -241,10 +261,12 @@ template <class Op> __device__ void tmem_load(const uint32_t* from, uint16_t* to
   asm volatile("tcgen05.wait::ld.sync.aligned;" ::: "memory");
   UNROLLED for (int half = 0; half < sizeof registers / 2; ++half) {
     int place = typename Traits::ValID{}(typename Traits::DstLayout{}(threadIdx.x % 32, 16 * half));
-    to[(threadIdx.x / 32 * 32 + (place >> 21)) * 2 * COLUMNS + place % (1 << 21) / 16] = registers[half / 2] >> half % 2 * 16;
+    to[(threadIdx.x / 32 * 32 + (place >> 21)) * 2 * COLUMNS + place % (1 << 21) / 16] =
+        registers[half / 2] >> half % 2 * 16;
   }
 }
-#define TMEM_LOAD(NAME, OP) KERNEL NAME(const uint32_t* from, uint16_t* to) { tmem_load<OP>(from, to); }
+#define TMEM_LOAD(NAME, OP) \
+  KERNEL NAME(const uint32_t* from, uint16_t* to) { tmem_load<OP>(from, to); }
 
 TMEM_LOAD(load_16x64b, SM100_TMEM_LOAD_16dp64b8x)
 TMEM_LOAD(load_16x128b, SM100_TMEM_LOAD_16dp128b4x)
@@ -265,15 +287,18 @@ template <class Op, bool is_load> __device__ void move_matrices(const uint8_t* f
     rows[threadIdx.x] = ((const uint128_t*)from)[threadIdx.x];
     __syncwarp();
     Op::copy(row, v[0], v[1], v[2], v[3]);
-    UNROLLED for (int byte = 0; byte < 16; ++byte) to[InRegisters{}(threadIdx.x, 8 * byte) / 8] = v[byte / 4] >> byte % 4 * 8;
+    UNROLLED for (int byte = 0; byte < 16; ++byte)
+      to[InRegisters{}(threadIdx.x, 8 * byte) / 8] = v[byte / 4] >> byte % 4 * 8;
   } else {
-    UNROLLED for (int byte = 0; byte < 16; ++byte) v[byte / 4] |= from[InRegisters{}(threadIdx.x, 8 * byte) / 8] << byte % 4 * 8;
+    UNROLLED for (int byte = 0; byte < 16; ++byte)
+      v[byte / 4] |= from[InRegisters{}(threadIdx.x, 8 * byte) / 8] << byte % 4 * 8;
     Op::copy(v[0], v[1], v[2], v[3], row);
     __syncwarp();
     ((uint128_t*)to)[threadIdx.x] = rows[threadIdx.x];
   }
 }
-#define MOVE(NAME, OP, IS_LOAD) KERNEL NAME(const uint8_t* from, uint8_t* to) { move_matrices<OP, IS_LOAD>(from, to); }
+#define MOVE(NAME, OP, IS_LOAD) \
+  KERNEL NAME(const uint8_t* from, uint8_t* to) { move_matrices<OP, IS_LOAD>(from, to); }
 
 MOVE(ldmatrix_b16, SM75_U32x4_LDSM_N, true)
 MOVE(ldmatrix_b16_trans, SM75_U16x8_LDSM_T, true)

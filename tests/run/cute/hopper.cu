@@ -6,7 +6,8 @@ using namespace SM90::GMMA;
 constexpr int M = 64, N = 16;
 
 // One wgmma. T is an unsigned type of the inputs' size. A holds only the stored half of a sparse matrix.
-template <class Op, class T, template <class> class Atom, Major major = Major::K, bool is_sparse = false, int selector = 0>
+template <class Op, class T, template <class> class Atom, Major major = Major::K, bool is_sparse = false,
+          int selector = 0>
 __device__ void wgmma(const T* a, const T* b, const uint8_t* nibbles, uint32_t* d) {
   using Traits = MMA_Traits<Op>;
   constexpr int K = size<2>(typename Traits::Shape_MNK{}), STORED = K / (1 + is_sparse), BITS = 8 * sizeof(T);
@@ -59,14 +60,16 @@ __device__ void wgmma(const T* a, const T* b, const uint8_t* nibbles, uint32_t* 
 constexpr auto K_MAJOR = Major::K, MN_MAJOR = Major::MN;
 constexpr auto ONE = ScaleIn::One;
 using TransposedF16 = MMA_64x16x16_F32F16F16_SS<MN_MAJOR, MN_MAJOR>;
-template <SparseSel selector> using SparseF16 = SPARSE::GMMA_64x16x32_F32F16F16_RS<K_MAJOR, K_MAJOR, ONE, ONE, selector>;
+template <SparseSel selector>
+using SparseF16 = SPARSE::GMMA_64x16x32_F32F16F16_RS<K_MAJOR, K_MAJOR, ONE, ONE, selector>;
 
 WGMMA(wgmma_mn_unswizzled, uint16_t, TransposedF16, uint16_t, Layout_MN_INTER_Atom, MN_MAJOR)
 WGMMA(wgmma_mn_32b, uint16_t, TransposedF16, uint16_t, Layout_MN_SW32_Atom, MN_MAJOR)
 WGMMA(wgmma_registers_tf32, uint32_t, MMA_64x16x8_F32TF32TF32_RS_TN<>, uint32_t, Layout_K_INTER_Atom)
 WGMMA(wgmma_registers_s8, uint8_t, MMA_64x16x32_S32S8S8_RS_TN, uint8_t, Layout_K_SW32_Atom)
 WGMMA(wgmma_sparse_f16, uint16_t, SparseF16<SparseSel::One>, uint16_t, Layout_K_SW64_Atom, K_MAJOR, true, 1)
-WGMMA(wgmma_sparse_tf32, uint32_t, SPARSE::GMMA_64x16x16_F32TF32TF32_SS_TN<>, uint32_t, Layout_K_INTER_Atom, K_MAJOR, true)
+WGMMA(wgmma_sparse_tf32, uint32_t, SPARSE::GMMA_64x16x16_F32TF32TF32_SS_TN<>, uint32_t, Layout_K_INTER_Atom, K_MAJOR,
+      true)
 WGMMA(wgmma_sparse_s8, uint8_t, SPARSE::GMMA_64x16x64_S32S8S8_SS_TN<>, uint8_t, Layout_K_SW64_Atom, K_MAJOR, true)
 
 // One mma.sync, by the first warp.
