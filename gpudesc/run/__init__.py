@@ -10,5 +10,6 @@ except ImportError as error:
 
 from gpudesc.run.launch import run
 from gpudesc.run.results import RunResult
+from gpudesc.run.triton.block import triton_on_cpu
 
-__all__ = ["RunResult", "run"]
+__all__ = ["RunResult", "run", "triton_on_cpu"]

@@ -1,0 +1,1 @@
+"""Runs the kernels of a Triton program. Only `driver` imports Triton."""
