@@ -13,9 +13,9 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("GPUDESC_NO_SKIPS"):
+    if report.skipped and os.environ.get("GPUDESC_NO_SKIPS") and not item.get_closest_marker("needs_torch"):
         report.outcome = "failed"
         report.longrepr = f"skipped although GPUDESC_NO_SKIPS is set: {report.longrepr}"
     return report

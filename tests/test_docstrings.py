@@ -15,11 +15,16 @@ WITH_EXAMPLES = sorted(
     for path in (ROOT / "gpudesc").rglob("*.py")
     if ">>> " in path.read_text()
 )
+NEEDS_TRITON = "gpudesc.run.triton.block"
 
 
-@pytest.mark.parametrize("name", WITH_EXAMPLES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.oracle) if name == NEEDS_TRITON else name for name in WITH_EXAMPLES]
+)
 def test_examples_print_what_they_show(name, here):
     """An example starts with no names, so it imports what it needs. It may open the kernels that the docs use."""
+    if name == NEEDS_TRITON:
+        pytest.importorskip("triton")
     link_samples(here)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
     results = [runner.run(test) for test in doctest.DocTestFinder().find(importlib.import_module(name), globs={})]

@@ -120,13 +120,14 @@ def test_import_loads_no_heavy_dependency():
 def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT / "gpudesc", source / "gpudesc", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "pytest_gpudesc.py"):
         shutil.copy(ROOT / name, source)
     call([sys.executable, "-c", "from setuptools import build_meta; build_meta.build_wheel('..')"], cwd=source)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         files = {path.relative_to(source).as_posix() for path in (source / "gpudesc").rglob("*.*")}
         assert "gpudesc/py.typed" in files <= set(wheel.namelist())
+        assert "pytest_gpudesc.py" in wheel.namelist()
     assert "128B" in call([sys.executable, "-m", "gpudesc", "decode", "0x4000404000010040"], cwd=tmp_path / "site")
     zipped = (
         f"import sys; sys.path.insert(0, {wheel.filename!r}); import gpudesc.memory as m; m.Tile; print(m.__file__)"

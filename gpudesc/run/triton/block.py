@@ -3,20 +3,25 @@
 import contextlib
 import importlib.util
 import linecache
+import re
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import SupportsIndex
 
 import attrs
 
 from gpudesc.arguments import to_integer
-from gpudesc.findings import DescriptorError, Severity, rule_names
+from gpudesc.findings import DescriptorError, Finding, Severity, errors_in, rule_names
+from gpudesc.phrases import one_of
 from gpudesc.places import Place
 from gpudesc.run.launch import STEP_LIMIT
+from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.results import RunResult
 from gpudesc.targets import Target, to_target
 
+_LINES = re.compile(r"\bline \d+|\blines \d+(?:(?:, | and )\d+)*")
 _NO_TORCH_CUDA = (
     "gpudesc runs Triton's kernels on the CPU, but gives PyTorch no GPU. Ask triton.runtime.driver.active instead: "
     "get_active_torch_device(), get_current_target().arch, or utils.get_device_properties(0)."
@@ -46,10 +51,10 @@ def triton_on_cpu(
 
     results: list[RunResult] = []
 
-    def report(result: RunResult) -> None:
+    def report(kernel: Kernel, result: RunResult) -> None:
         __tracebackhide__ = True
         results.append(result)
-        _report(result, ignored)
+        _report(kernel, result, ignored)
 
     with CpuDriver(chosen, most_steps, report).activated():
         try:
@@ -67,29 +72,44 @@ def explain_torch_cuda(error: BaseException) -> None:
         error.add_note(_NO_TORCH_CUDA)
 
 
-def _report(result: RunResult, ignored: frozenset[str]) -> None:
+def _report(kernel: Kernel, result: RunResult, ignored: frozenset[str]) -> None:
     __tracebackhide__ = True
     print(result.printed, end="")
     # What stopped a run cannot be ignored: the outputs are incomplete.
-    kept = [each for each in result.placed if not result.finished or each.finding.rule not in ignored]
-    errors = [each for each in kept if each.finding.severity is Severity.ERROR]
-    if errors or not result.finished:
+    kept = [
+        (_with_python_lines(finding, place, kernel), place)
+        for finding, place, _ in result.placed
+        if finding.severity is not Severity.NOTE and not (result.finished and finding.rule in ignored)
+    ]
+    if errors_in(finding for finding, _ in kept) or not result.finished:
         error = DescriptorError(
             attrs.evolve(finding, message=f"{place.users_source or place.label()}: {finding.message}")
-            for finding, place, _ in kept
-            if finding.severity is not Severity.NOTE
+            for finding, place in kept
         )
-        error.add_note(f"{result.kernel} {result.summary}.")
-        for place in dict.fromkeys(each.place for each in errors):
-            file, line = _source_line(place)
-            error.add_note(f'  File "{file}", line {line} (PTX: {place.label()})')
-            error.add_note(f"    {linecache.getline(file, line).strip()}")
+        error.add_note(f"{result.kernel} {result.summary}. Its PTX is {kernel.module.name}")
+        for file, line in dict.fromkeys(_source_line(place) for _, place in kept):
+            error.add_note(f'  File "{file}", line {line}\n    {linecache.getline(file, line).strip()}')
         raise error
-    for finding, place, _ in kept:
-        if finding.severity is Severity.WARNING:
-            warnings.warn_explicit(str(finding).removeprefix("warning: "), RuntimeWarning, *_source_line(place))
+    for finding, place in kept:
+        warnings.warn_explicit(str(finding).removeprefix("warning: "), RuntimeWarning, *_source_line(place))
 
 
 def _source_line(place: Place) -> tuple[str, int]:
     file, _, line = (place.users_source or place.label()).rpartition(":")
     return file, int(line)
+
+
+def _with_python_lines(finding: Finding, place: Place, kernel: Kernel) -> Finding:
+    """A finding names other instructions by their lines in the PTX. This one names their lines in the Python."""
+    places = {each.line: each for each in map(kernel.place_of, range(len(kernel.code)))}
+
+    def python_line(number: str) -> str:
+        file, line = _source_line(places.get(int(number), Place(place.file, int(number))))
+        return str(line) if file == _source_line(place)[0] else f"{line} of {PurePath(file).name}"
+
+    def mention(match: re.Match[str]) -> str:
+        lines = list(dict.fromkeys(map(python_line, re.findall(r"\d+", match[0]))))
+        return f"lines {one_of(lines, 'and')}" if len(lines) > 1 else f"line {lines[0]}"
+
+    hint = finding.hint and _LINES.sub(mention, finding.hint)
+    return attrs.evolve(finding, message=_LINES.sub(mention, finding.message), hint=hint)

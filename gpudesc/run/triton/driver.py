@@ -24,8 +24,10 @@ from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.geometry.storage import shared_memory
 from gpudesc.memory.map_enums import L2Promotion
 from gpudesc.memory.tensor_map import Im2colMap, TensorMap, TiledMap
+from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.launch import Program
 from gpudesc.run.machine.memory import aligned_zeros
+from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.program.specials import SM_COUNT
 from gpudesc.run.results import RunResult
 from gpudesc.run.triton.tensors import allocation_of, allocations_at, as_tensor, is_tensor
@@ -35,6 +37,7 @@ from gpudesc.targets import Target
 _OLDEST, _NEWEST = (3, 5), (3, 9)
 _KNOWN_RELEASES = "triton_on_cpu knows Triton 3.5 to 3.9"
 _REGISTERS_PER_SM, _MOST_THREADS = 65536, 1024
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.S)
 
 
 def _other_release(difference: object) -> RuntimeError:
@@ -62,7 +65,7 @@ _device_numbers = itertools.count(-1, -1)
 class CpuDriver(CudaDriver):  # type: ignore[misc]
     """Stands in for Triton's CUDA driver and its `utils`. `report` is given the outcome of each launch."""
 
-    def __init__(self, target: Target, steps: int, report: Callable[[RunResult], None]) -> None:
+    def __init__(self, target: Target, steps: int, report: Callable[[Kernel, RunResult], None]) -> None:
         self.target, self.steps, self.report, self.utils = target, steps, report, self
         self.device, self.arch = next(_device_numbers), int(target.removeprefix("sm_").rstrip("af"))
         # What Triton has built for this driver: @jit functions with caches, loaded kernels, and autotuners' choices.
@@ -123,7 +126,7 @@ class CpuDriver(CudaDriver):  # type: ignore[misc]
 
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         return {
-            "max_shared_mem": shared_memory(self.target),
+            "max_shared_mem": shared_memory(self.target) - FIRST_ADDRESS,
             "max_num_regs": _REGISTERS_PER_SM,
             "multiprocessor_count": SM_COUNT,
             "warpSize": WARP_SIZE,
@@ -198,7 +201,9 @@ class _Launcher:
     def __init__(self, driver: CpuDriver, kernel: Any) -> None:
         self.driver, self.signature, self.metadata = driver, kernel.src.signature, kernel.metadata
         name = _file_of(kernel, ".ptx")
-        self.program = Program(kernel.asm["ptx"], name)
+        # In inline assembly, LLVM counts on from the statement's line, as if the assembly stood in the Python.
+        text = _INLINE_ASSEMBLY.sub(lambda match: re.sub(r"\.loc\s.*", "", match[0]), kernel.asm["ptx"])
+        self.program = Program(text, name)
 
     def __call__(self, x: int, y: int, z: int, *rest: Any) -> None:
         __tracebackhide__ = True
@@ -208,12 +213,13 @@ class _Launcher:
         if enter_hook:
             enter_hook(about)
         if x * y * z:
-            self.driver.report(self._run((x, y, z), args))
+            kernel = self.program.kernel(self.metadata.name)
+            self.driver.report(kernel, self._run(kernel, (x, y, z), args))
         if exit_hook:
             exit_hook(about)
 
-    def _run(self, programs: tuple[int, int, int], args: Sequence[object]) -> RunResult:
-        metadata, kernel = self.metadata, self.program.kernel(self.metadata.name)
+    def _run(self, kernel: Kernel, programs: tuple[int, int, int], args: Sequence[object]) -> RunResult:
+        metadata = self.metadata
         cluster = getattr(metadata, "cluster_dims", (metadata.num_ctas, 1, 1))
         grid = [count * size for count, size in zip(programs, cluster, strict=True)]
         arguments = _Arguments(getattr(metadata, "tensordesc_meta", None) or [])
