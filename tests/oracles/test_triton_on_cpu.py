@@ -163,7 +163,9 @@ def test_attention(target):
 
 def gluon_matmul(target, fault):
     arrays = operands(128, 64, 64)
-    maps = [hopper.TensorDescriptor.from_tensor(x, x.shape, gl.NVMMASharedLayout(128, 8 * x.itemsize)) for x in arrays]
+    maps = [
+        hopper.TensorDescriptor.from_tensor(x, x.shape, gl.NVMMASharedLayout(128, 8 * x.itemsize, 2)) for x in arrays
+    ]
     kernels.gluon_matmul[(1,)](*maps, target == "sm_90a", fault)
     return arrays
 
@@ -173,13 +175,13 @@ def test_a_gluon_matmul(target):
 
 
 def test_a_gluon_matmul_without_its_wait(target):
-    with pytest.raises(DescriptorError, match=f"on line {line_with('async_load(a')} may still be writing") as raised:
+    with pytest.raises(DescriptorError, match=f"on line {line_with('to_shared(a')} may still be writing") as raised:
         gluon_matmul(target, "wait")
     assert "run.race" in rules_of(raised)
 
 
 def test_a_hang_names_lines_of_python_only(target):
-    wait, expect, load = map(line_with, ["wait(barrier", "expect(barrier", "async_load(a"])
+    wait, expect, load = map(line_with, ["wait(barrier", "expect(barrier", "to_shared(a"])
     message = f"py:{wait}: .* from line {expect}, but the copies on lines {load} and {load + 1} bring"
     with pytest.raises(DescriptorError, match=message) as raised:
         gluon_matmul(target, "bytes")

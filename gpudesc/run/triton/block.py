@@ -6,7 +6,7 @@ import linecache
 import re
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import PurePath
 from typing import SupportsIndex
 
@@ -75,12 +75,14 @@ def explain_torch_cuda(error: BaseException) -> None:
 def _report(kernel: Kernel, result: RunResult, ignored: frozenset[str]) -> None:
     __tracebackhide__ = True
     print(result.printed, end="")
-    # What stopped a run cannot be ignored: the outputs are incomplete.
-    kept = [
-        (_with_python_lines(finding, place, kernel), place)
-        for finding, place, _ in result.placed
-        if finding.severity is not Severity.NOTE and not (result.finished and finding.rule in ignored)
-    ]
+    # One line of Python is many instructions, so only its first finding of each kind is kept.
+    firsts: dict[Hashable, tuple[Finding, Place]] = {}
+    for finding, place, _ in result.placed:
+        # What stopped a run cannot be ignored: the outputs are incomplete.
+        if finding.severity is not Severity.NOTE and not (result.finished and finding.rule in ignored):
+            firsts.setdefault((finding.rule, finding.severity, _source_line(place)), (finding, place))
+    kept = [(_with_python_lines(finding, place, kernel), place) for finding, place in firsts.values()]
+    kept.sort(key=lambda pair: pair[0].severity is not Severity.ERROR)
     if errors_in(finding for finding, _ in kept) or not result.finished:
         error = DescriptorError(
             attrs.evolve(finding, message=f"{place.users_source or place.label()}: {finding.message}")
