@@ -30,3 +30,7 @@ K_ORDER = rule("run.k-order", "gpudesc", "A and B agree along K")
 UNWRITTEN = rule("run.unwritten", "gpudesc", "Bytes, columns and registers are written before they are read")
 UNREAD = rule("run.unread", "gpudesc", "The MMAs read all that is brought for them")
 ACCUMULATOR = rule("run.accumulator", "gpudesc", "An MMA's result is read before another MMA overwrites it")
+
+REFUSED = rule("exec.refused", "CUDA Runtime API", "A program makes no call that the CUDA runtime would refuse")
+FAILED = rule("exec.failed", "gpudesc", "A program exits with status 0")
+UNCOVERED = rule("exec.uncovered", "gpudesc", "A program calls only the CUDA functions that are covered")

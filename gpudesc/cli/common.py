@@ -62,6 +62,10 @@ class Console:
         self.output, self._trouble = _Output(sys.stdout), _Output(sys.stderr)
         self.paint = self.output.paint
 
+    def leave_standard_output(self) -> None:
+        """Print results to standard error too, because standard output belongs to another program."""
+        self.output, self.paint = self._trouble, self._trouble.paint
+
     def lines(self, lines: Iterable[str]) -> None:
         self.output.write(lines)
 

@@ -19,7 +19,7 @@ from gpudesc.run_rules import ADDRESS, INCONCLUSIVE, LIMIT, METADATA, TRAP, UNMO
 
 # If one of these stops a guessed launch, the guess is likelier to be at fault than the kernel.
 _FROM_A_GUESS = (LIMIT.name, ADDRESS.name, TRAP.name, METADATA.name, "tensormap.")
-_MOST_DRAWN = 8
+MOST_DRAWN = 8
 _WIDTH = 110
 
 
@@ -54,6 +54,10 @@ def _at_most_warnings(placed: Sequence[PlacedFinding]) -> list[PlacedFinding]:
         else each
         for each in placed
     ]
+
+
+def severity_counts(findings: Sequence[Finding]) -> list[str]:
+    return [count(sum(each.severity is severity for each in findings), severity) for severity in Severity]
 
 
 class RunOutput:
@@ -98,7 +102,7 @@ class RunOutput:
             self.add_unreadable(INCONCLUSIVE.error("there is no kernel to run", "Name one with --kernel."), "")
         if not self._is_unread and console.fails_for(self._findings):
             console.status = FOUND_ERROR
-        counts = [count(sum(each.severity is severity for each in self._findings), severity) for severity in Severity]
+        counts = severity_counts(self._findings)
         if self._inconclusive:
             counts.append(f"{self._inconclusive} inconclusive")
         ran = f"Ran {count(self._kernels, 'kernel')}, reaching {self._reached} of {self._reachable} MMAs and copies"
@@ -106,7 +110,7 @@ class RunOutput:
         self._output.finish([f"{ran}: {', '.join(counts)}.", *skips])
 
     def svg(self) -> str:
-        return run_svg(self._pictures[:_MOST_DRAWN])
+        return run_svg(self._pictures[:MOST_DRAWN])
 
 
 def _screen(outcome: Outcome, placed: Sequence[PlacedFinding], paint: Paint) -> Iterator[str]:

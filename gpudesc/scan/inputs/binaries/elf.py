@@ -9,6 +9,8 @@ _ELF_HEADER = struct.Struct("<4x B B 2x B 7x H H 20x Q I 8x H H")
 _SECTION = struct.Struct("<I I 16x Q Q I I 16x")
 # Where the tables of segments and sections lie, the size of this header, and each table's row size and row count.
 _TABLES = struct.Struct("<32x Q Q 4x H H H H H 2x")
+# Where a symbol's name lies, and the index of the section that defines it.
+_SYMBOL = struct.Struct("<I 2x H 16x")
 _CLASS_64, _LITTLE_ENDIAN = 2, 1
 _RELOCATABLE = 1
 _MACHINE_CUDA = 190
@@ -95,3 +97,13 @@ def sections_of(file: FileSpan, prefixes: tuple[str, ...]) -> list[tuple[str, El
             name = names[row.name_offset : names.find(0, row.name_offset)].decode(errors="replace")
             sections.append((name, ElfSection(file.part(row.offset, row.size, "a section"), row.info)))
     return sections
+
+
+def dynamic_symbols(file: FileSpan) -> list[tuple[str, bool]]:
+    """The name of each symbol that a host's file imports or exports, and whether the file defines it."""
+    tables = {name: section.contents.read() for name, section in sections_of(file, (".dynsym", ".dynstr"))}
+    names = tables.get(".dynstr", b"")
+    return [
+        (names[start : names.find(0, start)].decode(errors="replace"), bool(section))
+        for start, section in _SYMBOL.iter_unpack(tables.get(".dynsym", b""))
+    ]

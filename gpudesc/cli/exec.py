@@ -1,0 +1,79 @@
+"""`gpudesc exec`: runs a CUDA program, with its kernels on the CPU."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from gpudesc.cli.common import Command, Console, json_option, strict_option, target_option
+from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
+from gpudesc.cli.output_files import FILE, SVG, OutputFile
+from gpudesc.findings import bad_argument, rule_names
+from gpudesc.targets import to_target
+
+_STANDARD_ERROR = 2
+
+
+class _ProgramCommand(Command):
+    """A command whose last arguments belong to another program, and so stay exactly as they were typed."""
+
+    allow_interspersed_args = False
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, list(args))
+        ctx.params["program"] = args[-len(ctx.params["program"]) :]
+        return rest
+
+
+@click.command("exec", cls=_ProgramCommand)
+@click.argument("program", metavar="PROGRAM [ARGS]...", nargs=-1, required=True)
+@target_option("the program's own")
+@click.option("--trace", is_flag=True, help="Print each launch, with its tensor maps and its MMAs' descriptors.")
+@click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop a cluster after N steps.")
+@ignore_option
+@click.option("--svg", type=FILE, metavar="FILE", help="Draw the layout faults, races and hangs to FILE.")
+@ci_options
+@json_option
+@strict_option
+def command(
+    console: Console,
+    program: list[str],
+    target: str | None,
+    trace: bool,
+    steps: int | None,
+    ignore: list[str],
+    svg: Path | None,
+    github: bool,
+    sarif: bool,
+) -> None:
+    """Run a CUDA program with its kernels on the CPU.
+
+    Build PROGRAM with `nvcc -cudart shared`, and give it a small problem. Options go before PROGRAM. Findings go to
+    standard error; with --json, --github or --sarif they go to standard output, and the program's output to standard
+    error. The status is 1 if the program fails too, and 2 if it launches no kernel or cannot be run to its end.
+
+    \b
+    Examples:
+      gpudesc exec ./test_gemm --m=256
+      gpudesc exec --trace --target sm_100a ./test_gemm
+    """
+    if sys.platform != "linux":
+        hint = "Use WSL or a Linux container, or build with `nvcc -ptx` for `gpudesc run`."
+        raise bad_argument("gpudesc exec runs only on Linux", hint)
+    try:
+        from gpudesc.cli.exec_output import ExecOutput
+        from gpudesc.run.cuda.context import Settings
+        from gpudesc.run.cuda.process import execute
+        from gpudesc.run.launch import STEP_LIMIT
+    except ImportError as error:
+        raise bad_argument(str(error)) from None
+    findings = FindingOutput(console, github=github, sarif=sarif)
+    output = ExecOutput(findings, rule_names(ignore), trace=trace)
+    settings = Settings(None if target is None else to_target(target), steps or STEP_LIMIT, trace)
+    picture = svg and OutputFile("--svg", svg, SVG, program)
+    is_for_a_person = not (github or sarif or console.json)
+    if is_for_a_person:
+        console.leave_standard_output()
+    output.finish(program[0], execute(program, settings, output, None if is_for_a_person else _STANDARD_ERROR))
+    if picture:
+        picture.write(output.svg())

@@ -1,0 +1,1 @@
+"""Runs a CUDA executable with a stand-in for the CUDA runtime, which hands each launch to the interpreter."""
