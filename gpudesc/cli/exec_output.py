@@ -44,11 +44,10 @@ class ExecOutput:
         return new
 
     def launched(self, launch: Launch) -> None:
-        result, file = launch.result, relative(launch.file)
+        """A run that stops is inconclusive, unless a fault that is not ignored has stopped it."""
+        result, file, part = launch.result, relative(launch.file), f"{launch.target} PTX"
         self._targets.append(launch.target)
-        placed = [
-            each._replace(place=each.place._replace(file=file, part=f"{launch.target} PTX")) for each in result.placed
-        ]
+        placed = [each._replace(place=each.place._replace(file=file, part=part)) for each in result.placed]
         stop = None
         if not result.finished and placed[-1].finding.rule in {UNMODELLED.name, LIMIT.name, *self._ignored}:
             stop = placed.pop()
@@ -58,19 +57,18 @@ class ExecOutput:
             screen=lambda: _screen(number, launch, new, self._console.paint) if new or stop or self._trace else (),
             records=lambda: [_record(number, launch, file, new)],
         )
+        self._console.flush()
         self._pictures += result.pictures if new else ()
         if stop:
-            where = f"line {stop.place.line} of its {stop.place.part}"
-            self.stopped(
-                INCONCLUSIVE.error(f"the run stopped on {where}: {stop.finding.message}", stop.finding.hint), file
-            )
-        self._console.flush()
+            reason = f"the run stopped on line {stop.place.line} of its {part}: {stop.finding.message}"
+            self.stopped(INCONCLUSIVE.error(reason, stop.finding.hint), file)
 
-    def found(self, findings: Sequence[Finding], file: str, function: str) -> None:
-        place = Place(relative(file), 0, function)
-        label = self._console.paint(printable(": ".join(filter(None, (place.file, function))) + ": "), "bold")
+    def found(self, findings: Sequence[Finding], file: str, function: str, kernel: str = "") -> None:
+        paint, call = self._console.paint, f"{function} of {_heading(kernel)}" if kernel else function
+        place = Place(relative(file), 0, call)
+        label = paint(printable(f"{place.file}: {call}: " if call else f"{place.file}: "), "bold")
         new = self._new([PlacedFinding(finding, place) for finding in findings])
-        self._output.add(new, screen=lambda: finding_lines((each.finding for each in new), self._console.paint, label))
+        self._output.add(new, screen=lambda: finding_lines((each.finding for each in new), paint, label))
         self._console.flush()
 
     def stopped(self, reason: Finding, file: str) -> None:
@@ -110,14 +108,17 @@ def _failure(ending: Ending) -> Finding:
     return FAILED.error(message, "As on a GPU, the host cannot read or write what cudaMalloc returns.")
 
 
+def _heading(kernel: str) -> str:
+    return headings(demangled([kernel]))[kernel]
+
+
 def _report_of(tensor_map: TensorMap) -> MapReport:
     return MapReport(attrs.asdict(tensor_map, recurse=False), (), tensor_map)
 
 
 def _screen(number: int, launch: Launch, placed: Sequence[PlacedFinding], paint: Paint) -> Iterator[str]:
     result, shape = launch.result, launch.shape
-    name = headings(demangled([result.kernel]))[result.kernel]
-    yield paint(printable(f"launch {number}: {name}"), "bold") + f" {result.summary}"
+    yield paint(printable(f"launch {number}: {_heading(result.kernel)}"), "bold") + f" {result.summary}"
     sizes = [f"{word} {' x '.join(map(str, getattr(shape, word)))}" for word in ("grid", "block", "cluster")]
     yield paint(f"  {', '.join(sizes)}, {shape.shared} bytes of dynamic shared memory", "dim")
     for tensor_map, line in launch.maps.items():

@@ -102,4 +102,4 @@ def mapped(size: int, sharer: Caller | None) -> Array:
         raise unreadable(f"this machine cannot give the program {size:,} bytes", "Use a smaller problem.")
     pages = (ctypes.c_ubyte * size).from_address(address)
     weakref.finalize(pages, _LIBC.munmap, address, size)
-    return np.frombuffer(pages, np.uint8)
+    return np.frombuffer(memoryview(pages), np.uint8)

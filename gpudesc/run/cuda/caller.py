@@ -21,11 +21,12 @@ class Caller:
     """A thread that waits in the stand-in's function `name`. If it has died, a method raises `ConnectionError`.
 
     `arguments` has 16 words. `started` is the same for all calls of one program and its forks, and `functions` is the
-    address of the stand-in's table of functions. What is put in `printed` goes to the program's standard output.
+    address of the stand-in's table of functions. What is put in `printed` goes to the program's standard output,
+    and `kernel` is for the name of the kernel that the call is about.
     """
 
     def __init__(self, link: socket.socket) -> None:
-        self._link, self.printed = link, ""
+        self._link, self.printed, self.kernel = link, "", ""
         self.pid, user, _ = _CREDENTIALS.unpack(
             link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         )
@@ -77,6 +78,8 @@ class Caller:
         """Let the call return a result. With None, the program exits."""
         text = self.printed.encode()
         self._ask(_Request.EXIT if result is None else _Request.RETURN, result or 0, len(text), text)
+        # It hangs up in good order only if it could store all that was written.
+        self._link.recv(1)
 
     @property
     def file(self) -> str:

@@ -22,6 +22,16 @@ Size = Annotated[int, "Q"]
 Int = Annotated[int, "i 4x"]
 Dim3 = Annotated[Dims, "3I 4x"]
 
+# NVIDIA's libraries of kernels, by the prefix of their functions. They need a GPU, so a call to one stops the program.
+LIBRARIES = {
+    "cublas": "cuBLAS",
+    "cudnn": "cuDNN",
+    "cufft": "cuFFT",
+    "curand": "cuRAND's host API",
+    "cusolver": "cuSOLVER",
+    "cusparse": "cuSPARSE",
+    "nccl": "NCCL",
+}
 # Per-thread default streams and new versions of a function add these to its name.
 _SUFFIXES = ("", "_ptds", "_ptsz", "_v2", "_v2_ptsz")
 
@@ -62,6 +72,15 @@ def refusal(code: Error, reason: str, hint: str | None = None) -> Refusal:
 def uncovered(what: str, hint: str = "docs/exec.md lists what is.") -> InputError:
     """The error that stops the program."""
     return InputError([UNCOVERED.error(f"{what} is not covered, so the program was stopped", hint)])
+
+
+def uncovered_library(name: str) -> InputError | None:
+    """The error for a function or a file of one of the `LIBRARIES`, and None for any other."""
+    for prefix, library in LIBRARIES.items():
+        if name.removeprefix("lib").startswith(prefix):
+            hint = "Its kernels need a GPU. Compute what it does in a loop on the host, or in a plain kernel."
+            return uncovered(f"{library} ({name})", hint)
+    return None
 
 
 class Function(NamedTuple):

@@ -38,8 +38,8 @@ class Listener(Protocol):
 
     def launched(self, launch: Launch) -> None: ...
 
-    def found(self, findings: Sequence[Finding], file: str, function: str) -> None:
-        """Findings about a call of a CUDA function from a file."""
+    def found(self, findings: Sequence[Finding], file: str, function: str, kernel: str = "") -> None:
+        """Findings about a call of a CUDA function from a file, and the kernel that the call names."""
 
     def stopped(self, reason: Finding, file: str) -> None:
         """The program is stopped, because gpudesc cannot do what it asks."""

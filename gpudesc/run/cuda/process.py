@@ -1,6 +1,7 @@
 """Starts a program with the stand-in, serves its calls one at a time, and ends it if need be."""
 
 import contextlib
+import ctypes
 import os
 import secrets
 import shutil
@@ -15,12 +16,13 @@ import gpudesc.run.cuda.api  # noqa: F401
 from gpudesc.findings import InputError, bad_argument
 from gpudesc.phrases import quote
 from gpudesc.run.cuda.caller import Caller
-from gpudesc.run.cuda.calls import FUNCTIONS, Abandoned, Refusal, plain_name, uncovered
+from gpudesc.run.cuda.calls import FUNCTIONS, Abandoned, Refusal, plain_name, uncovered, uncovered_library
 from gpudesc.run.cuda.context import Context, Listener, Settings
-from gpudesc.run.cuda.stand_in import LIBRARIES, StandIn
-from gpudesc.scan.inputs.signals import TERMINATING, handled
+from gpudesc.run.cuda.stand_in import StandIn
+from gpudesc.scan.inputs.signals import TERMINATING, handled, postponed
 
-_SERVER = "GPUDESC_SERVER"
+# An option of prctl.
+_SET_CHILD_SUBREAPER = 36
 _SECONDS_BETWEEN_CHECKS = 0.02
 # How long a program may take to clean up after Ctrl-C.
 _SECONDS_OF_GRACE = 0.5
@@ -35,28 +37,24 @@ class Ending(NamedTuple):
 
 def execute(command: Sequence[str], settings: Settings, listener: Listener, stdout: int | None) -> Ending:
     """Run a program, and the programs that it starts. It keeps this process's files, unless `stdout` replaces one."""
-    name = f"{os.getpid()}-{secrets.token_hex(8)}"
-    with handled(TERMINATING, _exit), socket.socket(socket.AF_UNIX) as server, contextlib.ExitStack() as stack:
-        stand_in = StandIn(path := _path_of(command[0]), FUNCTIONS)
+    with handled(TERMINATING, _exit), socket.socket(socket.AF_UNIX) as server:
+        path, name = _path_of(command[0]), f"{os.getpid()}-{secrets.token_hex(8)}"
+        stand_in = StandIn(path, FUNCTIONS)
         server.bind(f"\0{name}")
         server.listen(socket.SOMAXCONN)
         server.settimeout(_SECONDS_BETWEEN_CHECKS)
-        environment = _environment(stack.enter_context(_preloaded(stand_in.files)), name)
-        process = subprocess.Popen(command, executable=path, env=environment, stdout=stdout, close_fds=False)
-        stack.callback(_end, process, name)
         contexts: dict[int, Context] = {}
         broken_call = None
-        while process.poll() is None:
-            with contextlib.suppress(TimeoutError, ConnectionError), server.accept()[0] as link:
-                caller = Caller(link)
-                if caller.started not in contexts:
-                    contexts[caller.started] = Context(caller, settings, stand_in, listener)
-                context = contexts[caller.started]
-                context.caller, broken_call = caller, plain_name(caller.name)
-                caller.answer(_result(context))
-                # The caller hangs up once it has taken all that was written to it.
-                link.recv(1)
-                broken_call = None
+        with stand_in.environment(name) as environment, _started(path, command, environment, stdout) as process:
+            while process.poll() is None:
+                with contextlib.suppress(TimeoutError, ConnectionError), server.accept()[0] as link:
+                    caller = Caller(link)
+                    if caller.started not in contexts:
+                        contexts[caller.started] = Context(caller, settings, stand_in, listener)
+                    context = contexts[caller.started]
+                    context.caller, broken_call = caller, plain_name(caller.name)
+                    caller.answer(_result(context))
+                    broken_call = None
         return Ending(process.returncode, broken_call)
 
 
@@ -78,22 +76,35 @@ def _path_of(program: str) -> str:
 
 
 @contextlib.contextmanager
-def _preloaded(files: Sequence[Path]) -> Iterator[list[str]]:
-    """The names of the stand-in's files for LD_PRELOAD, which cannot quote a space or a colon in their folder."""
-    folder = os.open(files[0].parent, os.O_RDONLY)
+def _started(
+    path: str, command: Sequence[str], environment: dict[str, str], stdout: int | None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Unless the program has exited with status 0, the end of the block kills it and all that it has started.
+
+    It has no process group of its own, since then it could not read from a terminal. Instead this process adopts the
+    orphans among its descendants.
+    """
+    prctl, earlier = ctypes.CDLL(None).prctl, _children()
+    prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(True))
+    process = subprocess.Popen(command, executable=path, env=environment, stdout=stdout, close_fds=False)
     try:
-        yield [f"/proc/{os.getpid()}/fd/{folder}/{file.name}" for file in files]
+        yield process
     finally:
-        os.close(folder)
+        with postponed():
+            if process.returncode != 0:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(_SECONDS_OF_GRACE)
+                process.kill()
+                process.wait()
+                while orphans := _children() - earlier:
+                    for orphan in orphans:
+                        os.kill(orphan, signal.SIGKILL)
+                        os.waitpid(orphan, 0)
+            prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(False))
 
 
-def _environment(preloaded: Sequence[str], server: str) -> dict[str, str]:
-    return os.environ | {
-        _SERVER: server,
-        "LD_PRELOAD": " ".join([*preloaded, os.environ.get("LD_PRELOAD", "")]).strip(),
-        # AddressSanitizer would refuse to start behind a preloaded library.
-        "ASAN_OPTIONS": f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}",
-    }
+def _children() -> set[int]:
+    return {int(pid) for listed in Path("/proc/self/task").glob("*/children") for pid in listed.read_text().split()}
 
 
 def _result(context: Context) -> int | None:
@@ -104,7 +115,7 @@ def _result(context: Context) -> int | None:
             raise _not_covered(name)
         return context.sticky_error if function.needs_device and context.sticky_error else function(context)
     except Refusal as refused:
-        context.listener.found(refused.findings, caller.file, name)
+        context.listener.found(refused.findings, caller.file, name, caller.kernel)
         if name.startswith("cuda"):
             context.last_errors[caller.thread] = refused.code
         return refused.code
@@ -116,29 +127,6 @@ def _result(context: Context) -> int | None:
 
 
 def _not_covered(name: str) -> InputError:
-    for prefix, library in LIBRARIES.items():
-        if name.startswith(prefix):
-            hint = "Its kernels need a GPU. Compute what it does in a loop on the host, or in a plain kernel."
-            return uncovered(f"it calls {name}, and {library}", hint)
     if name == "cudaRegisterManagedVar":
         return uncovered("a __managed__ variable", "Use cudaMallocManaged, or a __device__ variable.")
-    return uncovered(name)
-
-
-def _end(process: subprocess.Popen[bytes], server: str) -> None:
-    """Unless the program has exited by itself, kill it and all that it started, which their environment marks.
-
-    It has no process group of its own, since then it could not read from a terminal.
-    """
-    if process.returncode is not None and process.returncode >= 0:
-        return
-    try:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_SECONDS_OF_GRACE)
-    finally:
-        process.kill()
-        process.wait()
-        for environment in Path("/proc").glob("[0-9]*/environ"):
-            with contextlib.suppress(OSError):
-                if f"{_SERVER}={server}".encode() in environment.read_bytes().split(b"\0"):
-                    os.kill(int(environment.parent.name), signal.SIGKILL)
+    return uncovered_library(name) or uncovered(name)

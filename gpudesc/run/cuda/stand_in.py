@@ -1,5 +1,6 @@
 """Builds the stand-in for one program, in the user's cache: a library with its functions, and one for each soname."""
 
+import contextlib
 import hashlib
 import importlib.resources
 import os
@@ -9,31 +10,22 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpudesc.findings import bad_argument, unreadable
 from gpudesc.phrases import quote
+from gpudesc.run.cuda.calls import LIBRARIES
 from gpudesc.scan.inputs.binaries.elf import dynamic_symbols
 from gpudesc.scan.inputs.binaries.spans import FileSpan
 from gpudesc.scan.inputs.file_kinds import ELF_MAGIC
 from gpudesc.scan.inputs.signals import postponed
 
-# NVIDIA's libraries of kernels, by the prefix of their functions. They need a GPU, so a call to one stops the program.
-LIBRARIES = {
-    "cublas": "cuBLAS",
-    "cudnn": "cuDNN",
-    "cufft": "cuFFT",
-    "curand": "cuRAND's host API",
-    "cusolver": "cuSOLVER",
-    "cusparse": "cuSPARSE",
-    "nccl": "NCCL",
-}
 _SONAMES = ("libcudart.so.12", "libcudart.so.13", "libcuda.so.1", "libcuda.so")
 _REPLACED = re.compile(rf"lib(?:cudart|cuda|(?:{'|'.join(LIBRARIES)})\w*)\.so[.\d]*", re.A)
 _FUNCTION = re.compile(rf"(?:__cuda|cuda|cu|{'|'.join(LIBRARIES)})[A-Z]\w*", re.A)
-# A line of ldd: a soname, and the file that has it, unless that is missing.
-_DEPENDENCY = re.compile(r"^\t(\S+) => (?:(.+) \(0x\w+\)|not found)$", re.M)
+# A line of ldd: a soname, unless the library was linked by its path, and the file, unless that is missing.
+_DEPENDENCY = re.compile(r"^\t(?:(\S+) => )?(?:(.+) \(0x\w+\)|not found)$", re.M)
 _FUNCTIONS_FILE = "libgpudesc.so"
 
 
@@ -46,14 +38,33 @@ class StandIn:
 
     def __init__(self, program: str, covered: Iterable[str]) -> None:
         listing = subprocess.run(["ldd", program], stdin=subprocess.DEVNULL, capture_output=True).stdout
-        needed = dict(_DEPENDENCY.findall(os.fsdecode(listing)))
-        replaced = set(filter(_REPLACED.fullmatch, needed))
+        needed = _DEPENDENCY.findall(os.fsdecode(listing))
+        replaced = {name for name, _ in needed if _REPLACED.fullmatch(name)}
         if others := [name for name in replaced if name.startswith("libcudart") and name not in _SONAMES]:
             raise unreadable(f"the program needs {others[0]}, which is not covered", "Build it with CUDA 12 or 13.")
         self.is_cuda_12 = "libcudart.so.12" in replaced
-        own_files = [program, *(path for name, path in needed.items() if path and name not in replaced)]
+        own_files = [program, *(path for name, path in needed if os.path.isfile(path) and name not in replaced)]
         self.functions = sorted({*covered, *_imports(own_files)})
-        self.files = _built(self.functions, sorted({*_SONAMES, *replaced}))
+        self._files = _built(self.functions, sorted({*_SONAMES, *replaced}))
+
+    @contextlib.contextmanager
+    def environment(self, server: str) -> Iterator[dict[str, str]]:
+        """That of a program whose calls go to the socket named `server`."""
+        folder = str(self._files[0].parent)
+        opened = os.open(folder, os.O_RDONLY)
+        if " " in folder or ":" in folder:
+            # LD_PRELOAD cannot quote these.
+            folder = f"/proc/{os.getpid()}/fd/{opened}"
+        preloaded = [*(f"{folder}/{file.name}" for file in self._files), os.environ.get("LD_PRELOAD", "")]
+        try:
+            yield os.environ | {
+                "GPUDESC_SERVER": server,
+                "LD_PRELOAD": " ".join(preloaded).strip(),
+                # AddressSanitizer would refuse to start behind a preloaded library.
+                "ASAN_OPTIONS": f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}",
+            }
+        finally:
+            os.close(opened)
 
 
 def _imports(paths: Iterable[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """The one device that a program sees, and the lookup of the driver's functions."""
 
+import os
 import struct
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from gpudesc.geometry.storage import shared_memory
 from gpudesc.phrases import quote
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.cuda.allocations import TOTAL_BYTES
-from gpudesc.run.cuda.calls import Error, Int, Pointer, covers, refusal, uncovered
+from gpudesc.run.cuda.calls import Error, Int, Pointer, covers, refusal, uncovered, uncovered_library
 from gpudesc.run.cuda.context import Context
 from gpudesc.run.cuda.fatbins import architecture_of
 from gpudesc.run.program.specials import SM_COUNT
@@ -162,7 +163,10 @@ def _get_proc_address(
     context: Context, name: Pointer, result: Pointer, _version: Int, flags: Pointer, status: Pointer
 ) -> None:
     """This is how a static runtime starts, whether it lies in the program or in a library."""
-    with open(context.caller.file, "rb") as file:
+    path = context.caller.file
+    if error := uncovered_library(os.path.basename(path)):
+        raise error
+    with open(path, "rb") as file:
         if any(FileSpan.whole(file).search([_IN_THE_RUNTIME])):
             hint = "Build it with `nvcc -cudart shared`. In CMake, set CMAKE_CUDA_RUNTIME_LIBRARY to Shared."
             raise unreadable("it has a static CUDA runtime, which cannot be replaced", hint)

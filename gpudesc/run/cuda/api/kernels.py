@@ -81,6 +81,7 @@ class _Function:
         if address not in context.functions:
             raise refusal(Error.InvalidDeviceFunction, f"the function at {address:#x} is no __global__ function")
         registered = context.functions[address]
+        context.caller.kernel = registered.name
         self.attributes, self.file = registered.attributes, registered.fatbin.file
         self.program, self.kernel = registered.fatbin.kernel(registered.name, context.target)
         self.header = self.kernel.definition.header
