@@ -3,24 +3,27 @@
 The constructors are written out because they take more than the fields hold, and judge it all before storing any.
 """
 
-from collections.abc import Iterable, Mapping
+import operator
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeAlias
 
 import attrs
 
 from gpudesc.arguments import Dtype, to_flag
-from gpudesc.bits.known import KnownBits
+from gpudesc.bits.known import KnownBits, signed
 from gpudesc.descriptors.base import Packed
 from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding, bad_argument, errors_in, raise_errors
+from gpudesc.geometry.boxes import pixel_place, tile_steps
 from gpudesc.intrinsics import Intrinsic, TensorMapReplace
 from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import FAMILIES
 from gpudesc.intrinsics.model.operands import constant
-from gpudesc.intrinsics.tensor import TensorCopy
+from gpudesc.intrinsics.tensor import TensorCopy, TensorPrefetch
+from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.memory.layout import to_matrix_descriptor
 from gpudesc.memory.map_enums import DRIVER_ENUMS, DataType, Interleave, L2Promotion, OobFill, WideMode
-from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, Window
+from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, Window, inner_size
 from gpudesc.memory.maps.byte_rules import may_be_wide, stored_findings
 from gpudesc.memory.maps.calls import (
     ENCODE_IM2COL,
@@ -30,6 +33,7 @@ from gpudesc.memory.maps.calls import (
     from_driver_order,
     from_numpy_order,
     read_arguments,
+    to_integers,
 )
 from gpudesc.memory.maps.codec import Stored, encode, to_map_bytes
 from gpudesc.memory.maps.format import SIZE
@@ -43,6 +47,7 @@ from gpudesc.memory.maps.uses import (
     descriptor_findings,
     tile_findings,
 )
+from gpudesc.memory.storage import ELEMENT_LIMIT
 from gpudesc.memory.tile import Tile, tiling_of
 from gpudesc.targets import Target, to_target
 
@@ -54,6 +59,11 @@ MapBytes: TypeAlias = "bytes | bytearray | memoryview | Bits"
 # The name of an enum's member, or the driver's number for it.
 Choice: TypeAlias = str | SupportsIndex
 Integers: TypeAlias = Iterable[SupportsIndex]
+
+_BOX_ORDER = (
+    "Or is the box in the wrong order? It would do if reversed."
+    " The driver takes the innermost size first; from_array and --numpy-order take it last."
+)
 
 
 def parameters_of(map_class: "type[TensorMap]") -> Mapping[str, object]:
@@ -115,7 +125,8 @@ class TensorMap(_Origin):
             **window,
         }
         arguments = read_arguments(self._call, given)
-        raise_errors(argument_findings(arguments))
+        if errors_in(argument_findings(arguments)):
+            raise_errors(_findings(arguments))
         self.__attrs_init__(**arguments.by_name())
 
     @classmethod
@@ -130,19 +141,72 @@ class TensorMap(_Origin):
                 raise bad_argument(f"{cls.__name__} has no {name}")
         chosen = None if target is None else to_target(target)
         arguments = read_arguments(cls._call, {**defaults, **fields})
-        findings = tuple(argument_findings(arguments, chosen))
+        findings = _findings(arguments, chosen)
         converted = arguments.by_name()
         return MapReport(converted, findings, None if errors_in(findings) else cls(**converted))
 
     @classmethod
     def from_array(
-        cls, *, shape: Integers, type: DataType | Choice | Dtype, strides: Integers | None = None, **rest: Any
+        cls,
+        array: object = None,
+        /,
+        *,
+        shape: Integers | None = None,
+        type: DataType | Choice | Dtype | None = None,
+        strides: Integers | None = None,
+        tile: Tile | None = None,
+        **rest: Any,
     ) -> Self:
-        """Build a map from NumPy's order: outermost first, with a byte stride for every dimension.
+        """Build a map in NumPy's order: `box`, `element_strides` and the corners are given outermost first.
 
-        `box`, `element_strides` and the corners are given outermost first too.
+        An array of NumPy, PyTorch or any library with DLPack gives the address, shape, strides and type. The map does
+        not keep it alive. Without one, give `shape` and `type`, and perhaps `strides` in bytes for every dimension.
+        A `tile` gives the box and the swizzle. The array's last dimension is then the tile's contiguous one.
+
+        >>> import numpy as np
+        >>> from gpudesc.memory import Tile, TiledMap
+        >>> a = np.zeros((1024, 4096), np.float16)
+        >>> m = TiledMap.from_array(a, box=(128, 64), swizzle="128B")
+        >>> m.dims, m.box, m.address == a.ctypes.data
+        ((4096, 1024), (64, 128), True)
+        >>> m == TiledMap.from_array(a, tile=Tile(shape=(128, 64), type="f16", major="k"))
+        True
         """
-        return cls(**from_numpy_order(cls._call, shape, type, strides, rest))
+        from gpudesc.memory.maps.array_arguments import array_arguments, type_for_tile, view_of
+
+        view = None if array is None else view_of(array)
+        if tile is not None:
+            if not (isinstance(tile, Tile) and issubclass(cls, TiledMap)) or rest.keys() & {"box", "swizzle"}:
+                raise bad_argument("tile must be a Tile, and takes the place of a TiledMap's box and swizzle")
+            type = type_for_tile(tiling_of(tile), view) if type is None else type
+        if view:
+            if shape is not None or strides is not None:
+                raise bad_argument("the array gives the shape and the strides", "Slice or reshape the array.")
+            shape, strides, type = array_arguments(view, type)
+            rest.setdefault("address", view.address)
+        elif shape is None or type is None:
+            raise bad_argument("from_array needs an array, or a shape and a type")
+        given = from_numpy_order(cls._call, shape, type, strides, rest)
+        if tile is not None:
+            given |= {"box": (*tile.box, *[1] * (len(given["dims"]) - 2)), "swizzle": tile.swizzle}
+        report = cls.review(**given)
+        raise_errors(report.findings)
+        assert isinstance(report.tensor_map, cls)
+        if tile is not None:
+            raise_errors(report.tensor_map.check(tile))
+        return report.tensor_map
+
+    def elements(self, coordinates: Integers, offsets: Integers = ()) -> list[list[tuple[int, ...] | None]]:
+        """The elements of the tensor that a copy moves: a list for each row of the box, in shared memory's order.
+
+        `coordinates` and the im2col `offsets` are the instruction's, so five for a map of rank 2 mean gather4. Each
+        element is innermost first as they are, or None outside the tensor, where a load fills and a store skips.
+
+        >>> from gpudesc.memory import TiledMap
+        >>> TiledMap(type="f32", dims=(6, 10), strides=(32,), box=(4, 2)).elements((4, 9))
+        [[(4, 9), (5, 9), None, None], [None, None, None, None]]
+        """
+        return _elements(self, to_integers(coordinates, "coordinates"), to_integers(offsets, "offsets"))
 
     @property
     def box_bytes(self) -> int:
@@ -237,7 +301,8 @@ class TensorMap(_Origin):
             findings = list(argument_findings(arguments_of(self), chosen))
         legal = legal_map(self)
         if isinstance(use, Tile):
-            findings += tile_findings(legal, tiling_of(use))
+            tiling, other = tiling_of(use), legal._replace(window=_reversed(legal.window))
+            findings += _with_order_hint(tile_findings(legal, tiling), lambda: tile_findings(other, tiling))
         elif isinstance(use, TensorCopy):
             findings += _tuple_findings(legal, use, chosen)
         elif isinstance(use, Intrinsic):
@@ -413,6 +478,63 @@ def legal_map(m: TensorMap) -> LegalMap:
         window=_window_of(m),
         inner_dim=m.dims[0],
         may_be_wide=data is not None and may_be_wide(Stored(data)),
+    )
+
+
+def bounding_box(m: Im2colMap) -> list[range]:
+    """The pixels at which a filter begins, along W, H and D."""
+    sizes = zip(m.dims[1:], m.lower_corner, m.upper_corner, m.element_strides[1:], strict=False)
+    return [range(lower, size + upper, stride) for size, lower, upper, stride in sizes]
+
+
+def _elements(
+    m: TensorMap, coordinates: tuple[int, ...], offsets: tuple[int, ...]
+) -> list[list[tuple[int, ...] | None]]:
+    legal = legal_map(m)
+    size = legal.box_elements()
+    if size is None or not isinstance(m, TiledMap | Im2colMap):
+        raise bad_argument("the elements that an interleaved or a wide im2col map moves are not modelled")
+    if size > ELEMENT_LIMIT:
+        raise bad_argument(f"the box has {size} elements, more than the limit of {ELEMENT_LIMIT}")
+    if isinstance(m, Im2colMap):
+        mode, offsets = Mode.IM2COL, offsets or (0,) * len(m.lower_corner)
+    else:
+        mode = Mode.TILE_GATHER4 if (len(m.dims), len(coordinates)) == (2, 5) else Mode.TILE
+    raise_errors(m.check(TensorPrefetch(tensor_map="%map", coordinates=coordinates, mode=mode, offsets=offsets)))
+    first, *start = (signed(coordinate % (1 << COORDINATE_BITS), COORDINATE_BITS) for coordinate in coordinates)
+    if isinstance(m, Im2colMap):
+        places = [pixel_place(row, start, offsets, bounding_box(m)) for row in range(legal.rows)]
+    elif mode is Mode.TILE_GATHER4:
+        places = [[row] for row in start]
+    else:
+        steps = (tile_steps(row, m.box[1:], m.element_strides[1:]) for row in range(legal.rows))
+        places = [list(map(operator.add, start, step)) for step in steps]
+
+    def inside(*element: int) -> tuple[int, ...] | None:
+        return element if all(0 <= index < size for index, size in zip(element, m.dims, strict=True)) else None
+
+    _, width = inner_size(legal.window)
+    return [[inside(column, *place) for column in range(first, first + width)] for place in places]
+
+
+def _with_order_hint(findings: Iterable[Finding], if_reversed: Callable[[], Iterable[Finding]]) -> tuple[Finding, ...]:
+    """Add to the first error that the box may be in the wrong order, if the reversed box has none."""
+    found = tuple(findings)
+    errors = errors_in(found)
+    if not errors or errors_in(if_reversed()):
+        return found
+    hint = f"{errors[0].hint} {_BOX_ORDER}" if errors[0].hint else _BOX_ORDER
+    return tuple(attrs.evolve(each, hint=hint) if each is errors[0] else each for each in found)
+
+
+def _reversed(window: Window) -> Window:
+    return Tiled(window.box[::-1]) if isinstance(window, Tiled) else window
+
+
+def _findings(arguments: MapArguments, target: Target | None = None) -> tuple[Finding, ...]:
+    return _with_order_hint(
+        argument_findings(arguments, target),
+        lambda: argument_findings(arguments._replace(window=_reversed(arguments.window)), target),
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpudesc.findings import InputError, bad_argument
+from gpudesc.memory.dlpack import SupportsDLPack
 from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.ptx.declarations import Variable
@@ -23,7 +24,7 @@ def as_array(value: object, name: str) -> Array | None:
     """A NumPy view of anything that has DLPack or the buffer protocol, or else None."""
     if isinstance(value, np.ndarray):
         array = value
-    elif "__dlpack__" in dir(value):
+    elif isinstance(value, SupportsDLPack):
         array = array_from_dlpack(value, name)
     else:
         try:

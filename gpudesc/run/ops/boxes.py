@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudesc.enums import Swizzle
+from gpudesc.geometry.boxes import pixel_place, tile_steps
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.tensor import FOUR_ROWS
 from gpudesc.intrinsics.vocabulary import Mode
 from gpudesc.memory.map_enums import PADDED, DataType, OobFill
-from gpudesc.memory.maps.limits import shared_bits
-from gpudesc.memory.tensor_map import Im2colMap, TensorMap, TiledMap
+from gpudesc.memory.maps.limits import box_rows, shared_bits
+from gpudesc.memory.tensor_map import Im2colMap, TensorMap, TiledMap, bounding_box
 from gpudesc.run.machine.memory import GlobalMemory
 from gpudesc.run.ops.atomics import Combine
 from gpudesc.run.results import unmodelled
@@ -91,9 +92,10 @@ def box_of(m: TensorMap, mode: Mode, coordinates: Sequence[int], offsets: Sequen
     """The map and the copy must suit each other."""
     first, *outer = coordinates
     if isinstance(m, Im2colMap):
-        width, places = m.channels_per_pixel, _pixels(m, outer, offsets)
+        rows = np.arange(m.pixels_per_column, dtype=np.int64)
+        width, places = m.channels_per_pixel, np.array(pixel_place(rows, outer, offsets, bounding_box(m)))
     elif isinstance(m, TiledMap):
-        steps = _tile_steps(m.box[1:], m.element_strides[1:])
+        steps = _tile_steps(m.box, m.element_strides)
         width, places = m.box[0], np.array([outer]) if mode in FOUR_ROWS else steps + np.array(outer, np.int64)[:, None]
     else:
         raise unmodelled(f"a copy through a {type(m).__name__}")
@@ -110,23 +112,9 @@ def box_of(m: TensorMap, mode: Mode, coordinates: Sequence[int], offsets: Sequen
 
 @functools.lru_cache(maxsize=64)
 def _tile_steps(box: tuple[int, ...], strides: tuple[int, ...]) -> Array:
-    """For each outer dimension, how far each row of a tile lies from the first. Dimension 1 varies fastest."""
-    counts = [len(range(0, size, stride)) for size, stride in zip(box, strides, strict=True)]
-    places = np.indices(counts[::-1], np.int64).reshape(len(box), int(np.prod(counts)))[::-1]
-    return places * np.array(strides, np.int64)[:, None]
-
-
-def _pixels(m: Im2colMap, start: Sequence[int], offsets: Sequence[int]) -> Array:
-    """The walk of im2col. It runs along W to the edge of the bounding box, and goes on from the lower corner."""
-    places, steps = [], np.arange(m.pixels_per_column, dtype=np.int64)
-    for axis, (lower, upper) in enumerate(zip(m.lower_corner, m.upper_corner, strict=True)):
-        stride, end = m.element_strides[axis + 1], m.dims[axis + 1] + upper
-        first_run = max(len(range(start[axis], end, stride)), 1)
-        wraps, rest = np.divmod(steps - first_run, len(range(lower, end, stride)))
-        place = np.where(steps < first_run, start[axis] + steps * stride, lower + rest * stride)
-        places.append(place + (offsets[axis] if offsets else 0))
-        steps = np.where(steps < first_run, 0, wraps + 1)
-    return np.array([*places, start[-1] + steps])
+    """For each outer dimension, how far each row of a tile lies from the first."""
+    rows = box_rows(box, strides)
+    return np.array(tile_steps(np.arange(rows), box[1:], strides[1:]), np.int64).reshape(len(box) - 1, rows)
 
 
 def shared_pieces(swizzle: Swizzle, address: int, size: int) -> tuple[int, Array]:
