@@ -7,7 +7,21 @@ import click
 
 from gpudesc import __version__
 
-COMMANDS = ("decode", "encode", "diff", "rules", "intrinsic", "layout", "tile", "tensormap", "scan", "run", "export")
+COMMANDS = (
+    "decode",
+    "encode",
+    "diff",
+    "rules",
+    "intrinsic",
+    "layout",
+    "tile",
+    "fragment",
+    "plan",
+    "tensormap",
+    "scan",
+    "run",
+    "export",
+)
 # What a shell reports for a process that Ctrl-C ended.
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000

@@ -1,4 +1,4 @@
-"""Shared-memory addresses, tiles, plans for tensor memory, and TMA tensor maps."""
+"""Shared-memory addresses, tiles, fragments, plans for tensor memory, and TMA tensor maps."""
 
 from gpudesc.lazy import lazy_package
 

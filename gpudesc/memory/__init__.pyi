@@ -3,6 +3,8 @@
 
 from gpudesc.geometry.tmem import TmemExtent as TmemExtent
 from gpudesc.memory.dumps.reading import read_dumps as read_dumps
+from gpudesc.memory.formula import Formula as Formula
+from gpudesc.memory.fragment import Fragment as Fragment
 from gpudesc.memory.layout import Layout as Layout
 from gpudesc.memory.map_enums import (
     DataType as DataType,

@@ -11,7 +11,9 @@ from gpudesc.descriptors.matrix import SMEM, SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import ElementType, Major, Swizzle, to_element_type, to_major, to_swizzle
 from gpudesc.findings import Finding, bad_argument, raise_errors
 from gpudesc.geometry.footprint import LBO, SBO
-from gpudesc.memory.layout import UNCONFIRMED, Layout
+from gpudesc.geometry.fragments import Index
+from gpudesc.memory.formula import to_index
+from gpudesc.memory.layout import UNCONFIRMED, Layout, operand_of
 from gpudesc.memory.storage import Packing, storage_of, to_packing, to_shape
 from gpudesc.memory.tiles.rules import tiling_findings
 from gpudesc.memory.tiles.slice_answers import SliceAnswer, slice_answers
@@ -126,6 +128,16 @@ class Tile:
         shape = self.shape[0], self.slice_k
         return Layout(self.descriptor(k=k), type=self.type, major=self.major, shape=shape, packing=self.packing)
 
+    def address_of(self, mn: Index, k: Index) -> Index:
+        """The byte address of an element, after the swizzle: an integer, an array, or for a name a `Formula`.
+
+        >>> from gpudesc.memory import Tile
+        >>> tile = Tile(shape=(128, 64), type="bf16", major="k", address=1024)
+        >>> tile.address_of(1, 0), tile.address_of("row", 0).to_c()
+        (1168, 'row * 128 + (row & 7) * 16 + 1024')
+        """
+        return tiling_of(self).address_of(to_index(mn, "mn", self.shape[0]), to_index(k, "k", self.shape[1]))
+
     @property
     def box(self) -> tuple[int, int]:
         """The TMA box that writes this layout, in elements, innermost first."""
@@ -154,6 +166,21 @@ class Tile:
             "alignment": self.alignment,
             "findings": [finding.to_json() for finding in self.findings],
         }
+
+    def to_svg(self) -> str:
+        """A picture of the slices and the TMA boxes, and of how the first atoms lie in shared memory."""
+        from gpudesc.pictures.chunks import heading
+        from gpudesc.pictures.plans import tile_svg
+
+        atoms = whole = attrs.evolve(self.layout(), shape=self.shape)
+        if self.major is Major.K and self.swizzle is not Swizzle.NONE:
+            # No field of the descriptor leads to the next column of atoms.
+            atoms = attrs.evolve(whole, shape=(self.shape[0], self.box[0]))
+        title = f"{heading(operand_of(whole))}: {self.bytes} bytes at address {self.address}"
+        slices = [(k, descriptor.start_address, descriptor.pack()) for k, descriptor in self.slices]
+        return tile_svg(title, self.shape, slices, self.boxes, operand_of(atoms))
+
+    _repr_svg_ = to_svg
 
 
 def tiling_of(tile: Tile) -> Tiling:

@@ -169,6 +169,14 @@ class TmemPlan:
             target=self.idesc.target,
         )
 
+    def to_svg(self) -> str:
+        """A picture of the lanes and columns that each part takes."""
+        from gpudesc.pictures.plans import plan_svg
+
+        return plan_svg(plan_heading(self), named_parts(self), self.allocation, columns_on(self.idesc.target))
+
+    _repr_svg_ = to_svg
+
     @property
     def _shape(self) -> MmaShape:
         idesc = self.idesc
@@ -233,6 +241,18 @@ class TmemPlan:
             scale_a=self._within("scale_a", scale_set * self._set_columns("scale_a")),
             scale_b=self._within("scale_b", scale_set * self._set_columns("scale_b")),
         )
+
+
+def plan_heading(plan: TmemPlan) -> str:
+    idesc = plan.idesc
+    return f"Tensor memory of a CTA for kind {idesc.kind}, {idesc.m} x {idesc.n} x {plan.k}: {plan.columns} columns"
+
+
+def named_parts(plan: TmemPlan) -> dict[str, tuple[int, int, int]]:
+    """The first column, the lanes and the columns of each part that the plan has."""
+    stages = {f"d[{stage}]" if plan.stages > 1 else "d": part for stage, part in enumerate(plan.accumulators)}
+    parts = {**stages, "a": plan.a, "metadata": plan.metadata, "scale_a": plan.scale_a, "scale_b": plan.scale_b}
+    return {name: (part.address.column, part.lanes, part.columns) for name, part in parts.items() if part}
 
 
 def _rounded(number: int, multiple: int) -> int:

@@ -99,6 +99,11 @@ class Canvas:
         corners = [(base_x - side * sin, base_y + side * cos) for side in (_ARROW_HALF_WIDTH, -_ARROW_HALF_WIDTH)]
         self._add(_element("polygon", points=_points([end, *corners]), fill=colour, stroke=colour), *corners)
 
+    def paste(self, other: "Canvas", y: float) -> None:
+        """Another sheet's shapes, moved down by `y`."""
+        shapes, right, bottom = other._elements, other._right, other._bottom  # noqa: SLF001
+        self._add(_element("g", "\n".join(shapes), transform=f"translate(0 {_number(y)})"), (right, y + bottom))
+
     def _add(self, element: str, *reach: Point) -> None:
         self._elements.append(element)
         for x, y in reach:

@@ -91,9 +91,15 @@ def _draw_memory(canvas: Canvas, footprint: Footprint, chunks: list[Chunk], left
 
 
 def layout_svg(operand: Operand, descriptor: int) -> str:
-    footprint, chunks, canvas = operand.footprint, shown_chunks(operand), Canvas(heading(operand))
+    canvas = Canvas(heading(operand))
+    draw_layout(canvas, operand, f"{heading(operand)}: {hex_value(descriptor, 64)}")
+    return canvas.to_svg()
+
+
+def draw_layout(canvas: Canvas, operand: Operand, title: str) -> None:
+    footprint, chunks = operand.footprint, shown_chunks(operand)
     left = max(_LEFT + (chunks[-1].column + 1) * _WIDTH + 80, 420)
-    canvas.text(_MARGIN, 26, f"{heading(operand)}: {hex_value(descriptor, 64)}", size=16, bold=True)
+    canvas.text(_MARGIN, 26, title, size=16, bold=True)
     canvas.text(_MARGIN, 48, swizzle_words(footprint))
     canvas.text(_MARGIN, 84, "The operand, as the MMA sees it", size=14, bold=True)
     canvas.text(_MARGIN, 101, "A cell is a 16-byte chunk, and shows its address.")
@@ -108,4 +114,3 @@ def layout_svg(operand: Operand, descriptor: int) -> str:
     if len(chunks) < footprint.rows * len(range(0, footprint.row_bytes, CHUNK)):
         caption += " Only the first are shown; the pattern repeats."
     canvas.text(_MARGIN, y, caption)
-    return canvas.to_svg()

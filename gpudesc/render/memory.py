@@ -12,6 +12,7 @@ from gpudesc.memory.tensor_map import BytesReport, bytes_of
 from gpudesc.memory.tiles.slice_answers import SliceAnswer
 from gpudesc.phrases import count, hex_value
 from gpudesc.pictures.chunks import CHUNKS_PER_LINE, Chunk, by_line, heading, shown_chunks, swizzle_words
+from gpudesc.pictures.fragments import Grid
 from gpudesc.render.terminal import Paint, finding_lines, table
 from gpudesc.swizzles import LINE
 
@@ -73,6 +74,26 @@ def tile_screen(tile: Tile, paint: Paint) -> list[str]:
         *_shortened([("mn", "k", "address"), *boxes]),
         *finding_lines(tile.findings, paint),
     ]
+
+
+def fragment_screen(grid: Grid, paint: Paint) -> list[str]:
+    columns = grid.columns[:_LONGEST_LIST]
+    width = 1 + max(len(str(cell)) for cell in grid.cells.values())
+    lines = [
+        paint(grid.title, "bold"),
+        f"{grid.summary}. {grid.key}",
+        paint(f"{grid.axes[1]:>8} " + "".join(f"{column:>{width}}" for column in columns), "dim"),
+    ]
+    for row in grid.rows:
+        line = f"{grid.axes[0]:>5} {row:<3}"
+        for column in columns:
+            cell = grid.cells.get((row, column))
+            text = f"{cell or '.'!s:>{width}}"
+            line += paint.on_background(text, _BACKGROUNDS[cell.register % len(_BACKGROUNDS)]) if cell else text
+        lines.append(line)
+    if len(columns) < len(grid.columns):
+        lines.append(f"Only {len(columns)} columns fit here; --svg draws more.")
+    return [*lines, *grid.remarks]
 
 
 def answer_lines(answers: Sequence[SliceAnswer], paint: Paint) -> list[str]:

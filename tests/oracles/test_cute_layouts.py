@@ -80,6 +80,9 @@ def test_addresses_and_tiles_match_cute_on_every_element(cute):
                 if tma and (target == "sm_100a" or major == "k" or element == "bf16"):
                     tile = Tile(shape=(mn, k), type=element, major=major, swizzle=swizzle, address=BASE, target=target)
                     assert layout.reads_same_bytes(tile.slices[index].descriptor)
+                    assert [
+                        [tile.address_of(row, index * step + i) for i in range(step)] for row in range(mn)
+                    ] == expected
                     assert type(tile.slices[index].descriptor) is type(theirs)
 
 

@@ -85,6 +85,8 @@ EXPRESSIONS = [
     "Tile(shape=(128, 64), type='bf16', major='k', address=1024)",
     "Tile(shape=(128, 64), type='bf16', major='k').slices[1]",
     "Box(0, 64, 1024)",
+    "Fragment('tcgen05.ld.16x32bx2.x4', split=16)",
+    "Tile(shape=(128, 64), type='bf16', major='k').address_of('mn', 'k')",
     _PLAN,
     f"{_PLAN}.scale_b",
     f"{_PLAN}.steps[1]",

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gpudesc.enums import ElementType, Major, Swizzle
 from gpudesc.geometry.footprint import LBO, Steps
+from gpudesc.geometry.fragments import Index
 from gpudesc.geometry.storage import CHUNK, SLICE_BYTES, Storage
 from gpudesc.memory.maps.limits import BOX_SIZES
 from gpudesc.swizzles import ATOMS, Atom
@@ -126,8 +127,12 @@ class Tiling(NamedTuple):
     def start_of(self, mn: int, k: int) -> int:
         """The address of an element before the swizzle, which is what descriptors and copies take."""
         row, element = (mn, k) if self.major is Major.K else (k, mn)
-        column, byte = divmod(self.storage.byte_of(element), self.atom.width)
-        return self.address + column * self.column_bytes + row * self.atom.width + byte
+        byte, width = self.storage.byte_of(element), self.atom.width
+        return self.address + byte // width * self.column_bytes + row * width + byte % width
+
+    def address_of(self, mn: Index, k: Index) -> Index:
+        """Where an element lies after the swizzle. This is plain arithmetic, so it takes arrays and formulas too."""
+        return self.atom.swizzle(self.start_of(mn, k))
 
     def element_at(self, start: int) -> Position:
         """The inverse of `start_of`, for a multiple of 16 inside the tile."""
