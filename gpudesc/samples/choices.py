@@ -50,9 +50,14 @@ class Chooser:
         return bool(self.below(2))
 
 
-def listed(value: Any) -> list[Any]:
-    """The values that a strategy's keyword allows. It may give one value or several."""
+def listed(value: Any, *, of_sequences: bool = False) -> list[Any]:
+    """The values that a strategy's keyword allows. It may give one value or several.
+
+    With `of_sequences` a value is a sequence itself: (128, 64) is one shape, and [(128, 64), (64, 64)] are two.
+    """
     values = list(value) if is_sequence(value) else [value]
+    if of_sequences and is_sequence(value) and not any(map(is_sequence, values)):
+        return [tuple(values)]
     if not values:
         raise bad_argument("a constraint lists no value")
     return values

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import attrs
 
+from gpudesc.arguments import is_sequence
 from gpudesc.descriptors.instruction import MmaDescriptor, class_for
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Kind, Swizzle
@@ -15,7 +16,7 @@ from gpudesc.intrinsics import Intrinsic
 from gpudesc.intrinsics.model.draft import draft_of
 from gpudesc.intrinsics.model.family import Family, Fields
 from gpudesc.intrinsics.model.form import Form
-from gpudesc.intrinsics.model.judge import ALIGNMENT, findings_of, judge, supporting
+from gpudesc.intrinsics.model.judge import ALIGNMENT, findings_of, judge, supporting, targets_of
 from gpudesc.intrinsics.model.mma_operands import idesc_qualifiers
 from gpudesc.intrinsics.model.registry import every_family
 from gpudesc.intrinsics.model.roles import OperandRole, Qualifier
@@ -51,21 +52,25 @@ def _options(family: Family, name: str) -> Sequence[object]:
     return (None, f"%{name}") if name in family.optional else (f"%{name}",)
 
 
-def combinations(family: Family) -> Iterator[Fields]:
-    """Every combination of qualifiers and optional operands, legal or not."""
+def combinations(family: Family, fixed: tuple[tuple[str, object], ...] = ()) -> Iterator[Fields]:
+    """Every combination of qualifiers and optional operands that has the `fixed` fields, legal or not."""
     for setting in family.sample_settings():
+        setting = setting | dict(fixed)
         free = [name for name in family.roles if name not in setting]
         for values in itertools.product(*(_options(family, name) for name in free)):
             yield setting | dict(zip(free, values, strict=True))
 
 
 @functools.cache
-def variants(cls: type) -> list[Sample]:
-    """Every legal variant of a class."""
+def variants(cls: type, fixed: tuple[tuple[str, object], ...] = ()) -> list[Sample]:
+    """Every legal variant of a class that has the `fixed` fields."""
     family, found = _PUBLIC[cls], {}
-    for fields in combinations(family):
+    for fields in combinations(family, fixed):
         draft = draft_of(family, fields)
-        if draft.form and draft.is_well_formed and (targets := supporting(draft.features)):
+        if not (draft.form and draft.is_well_formed) or (fixed and errors_in(findings_of(draft))):
+            continue
+        # A fixed constant, such as a descriptor, may rule out targets.
+        if targets := targets_of(draft) if fixed else supporting(draft.features):
             found[tuple(draft.fields.items())] = Sample(family, draft.form, draft.fields, targets)
     return list(found.values())
 
@@ -88,7 +93,7 @@ def _mistakes(sample: Sample) -> Mapping[str, Sequence[Fields]]:
 
 
 class Intrinsics:
-    """A source of tuples of one class, or of all. A constraint fixes `target` or a qualifier to one or more values."""
+    """A source of tuples of one class, or of all. A constraint fixes `target` or a field to one or more values."""
 
     def __init__(self, cls: type[Intrinsic] | None, constraints: Mapping[str, object]) -> None:
         if cls not in (None, Intrinsic, *CLASSES):
@@ -105,9 +110,13 @@ class Intrinsics:
         if not self._fixed.keys() <= {*family.roles, *family.shown}:
             return []
         converters = {field.name: field.converter for field in attrs.fields(family.cls) if field.converter}
+        lists = {name for name, role in family.operands.items() if role.many}
         try:
             wanted = {
-                name: [converters[name](item) if name in converters else item for item in listed(value)]
+                name: [
+                    converters[name](item) if name in converters else item
+                    for item in listed(value, of_sequences=name in lists)
+                ]
                 for name, value in self._fixed.items()
             }
         except DescriptorError:
@@ -115,10 +124,18 @@ class Intrinsics:
             if sum(self._fixed.keys() <= other.roles.keys() for other in _PUBLIC.values()) == 1:
                 raise
             return []
+        # The usual variants have only a few values of a number such as n, and names as their operands.
+        unusual = {
+            name: [(name, tuple(value) if is_sequence(value) else value) for value in values]
+            for name, values in wanted.items()
+            if name in family.roles and any(value not in _options(family, name) for value in values)
+        }
+        usual = {name: values for name, values in wanted.items() if name not in unusual}
         return [
             sample
-            for sample in variants(cls)
-            if all({**sample.form.traits, **sample.fields}[name] in values for name, values in wanted.items())
+            for fixed in itertools.product(*unusual.values())
+            for sample in variants(cls, fixed)
+            if all({**sample.form.traits, **sample.fields}[name] in values for name, values in usual.items())
             and any(target in sample.targets for target in self._targets)
         ]
 

@@ -30,6 +30,13 @@ _MOST_MN = 256
 _MOST_ATOM_COLUMNS = 8
 _PAST_SHARED_MEMORY = 512 * 1024
 _MOST_ADDRESS_STEPS = 2**42
+_ROOMY_STRIDE = 2**32
+_ROOMY_SIZE = 2**17
+# The fields of a map that are drawn anew each time, unless a constraint fixes them.
+_CORNERS = ("lower_corner", "upper_corner")
+_MAP_ARRAYS = ("box", "dims", "strides", "element_strides", *_CORNERS)
+_GROWN = (*_MAP_ARRAYS, "address", "l2_promotion", "channels_per_pixel", "pixels_per_column", "mode")
+_SEQUENCES = ("shape", *_MAP_ARRAYS)
 
 
 def _variants(make: Callable[..., T], options: Mapping[str, object], constraints: Mapping[str, object]) -> list[T]:
@@ -37,7 +44,10 @@ def _variants(make: Callable[..., T], options: Mapping[str, object], constraints
     if unknown := [name for name in constraints if name not in options]:
         raise bad_argument(f"there is no constraint {quote(unknown[0])}", f"Use {one_of(options)}.")
     chosen = {
-        name: listed(values if constraints.get(name) is None else constraints[name]) for name, values in options.items()
+        name: listed(values)
+        if constraints.get(name) is None
+        else listed(constraints[name], of_sequences=name in _SEQUENCES)
+        for name, values in options.items()
     }
     found = []
     for values in itertools.product(*chosen.values()):
@@ -61,15 +71,18 @@ _TILE_BREAKS: Mapping[str, Callable[[Tile], Fields]] = {
 }
 
 
-def _smallest_tile(**constrained: Any) -> Tile:
+def _smallest_tile(shape: Any, address: Any, **constrained: Any) -> Tile:
+    """It has the `shape` and the `address`, unless they are None."""
+    if shape is not None:
+        return Tile(shape=shape, address=address or 0, **constrained)
     # This shape is whole atoms under every swizzle. A row of single bits needs more elements for that.
     is_bits = str(constrained["type"]).lower() == ElementType.B1
     roomy = Tile(shape=(8, 1024) if is_bits else (128, 256), **constrained)
-    return attrs.evolve(roomy, shape=tiling_of(roomy).multiples)
+    return attrs.evolve(roomy, shape=tiling_of(roomy).multiples, address=address or 0)
 
 
 class Tiles:
-    """Builds sample tiles. A constraint fixes `type`, `major`, `swizzle`, `packing` or `target`."""
+    """Builds sample tiles. A constraint fixes any field."""
 
     def __init__(self, constraints: Mapping[str, object]) -> None:
         options = {
@@ -78,7 +91,10 @@ class Tiles:
             "major": Major,
             "swizzle": ATOMS,
             "packing": (None, Packing.PADDED),
+            "shape": [None],
+            "address": [None],
         }
+        self._is_fixed = {name: constraints.get(name) is not None for name in ("shape", "address")}
         # Packing changes nothing for most types, so only the first of the tiles that lie alike is kept.
         distinct: dict[object, Tile] = {}
         for tile in _variants(_smallest_tile, options, constraints):
@@ -86,14 +102,18 @@ class Tiles:
         self._variants = list(distinct.values())
 
     def legal(self, chooser: Chooser) -> Tile:
-        unit = chooser.pick(self._variants)
-        unit_mn, unit_k = unit.shape
-        # With the address and the size each in one half, the tile ends inside shared memory.
-        half = shared_memory(None) // 2
-        along_mn = 1 + chooser.below(max(_MOST_MN // unit_mn, 1))
-        along_k = 1 + chooser.below(min(_MOST_ATOM_COLUMNS, half // (along_mn * unit.bytes)))
-        address = unit.alignment * chooser.below(half // unit.alignment)
-        return attrs.evolve(unit, shape=(along_mn * unit_mn, along_k * unit_k), address=address)
+        tile, memory = chooser.pick(self._variants), shared_memory(None)
+        if not self._is_fixed["shape"]:
+            unit_mn, unit_k = tile.shape
+            # Half of shared memory is left for the address.
+            units = max(min(memory // 2, memory - tile.address) // tile.bytes, 1)
+            along_mn = 1 + chooser.below(min(max(_MOST_MN // unit_mn, 1), units))
+            along_k = 1 + chooser.below(min(_MOST_ATOM_COLUMNS, units // along_mn))
+            tile = attrs.evolve(tile, shape=(along_mn * unit_mn, along_k * unit_k))
+        if not self._is_fixed["address"]:
+            room = max(min(memory // 2 - 1, memory - tile.bytes), 0)
+            tile = attrs.evolve(tile, address=tile.alignment * chooser.below(room // tile.alignment + 1))
+        return tile
 
     def rules(self) -> list[str]:
         return sorted(_TILE_BREAKS)
@@ -145,15 +165,16 @@ _MAP_BREAKS = {
 
 
 def _smallest_map(cls: type[TensorMap], rank: int, target: Target | str | None, **constrained: Any) -> TensorMap:
+    """Of the constraints, those that are None are free."""
     data_type = DATA_TYPES(constrained["type"])
     inner = limits.PADDED_INNER_SIZE if data_type in PADDED else limits.ROW_UNIT * 8 // data_type.bits
     ones = (1,) * (rank - 1)
-    if cls is TiledMap:
-        constrained["box"] = (inner, *ones)
-    else:
-        constrained |= {"channels_per_pixel": inner, "pixels_per_column": 1}
-    report = cls.review(dims=(limits.PADDED_INNER_SIZE, *ones), address=256, target=target, **constrained)
-    if not report.tensor_map:
+    # Any corners leave a pixel in these dims, and the strides are aligned whatever the dims are.
+    fields: dict[str, Any] = {"dims": (_ROOMY_SIZE,) * rank, "strides": (_ROOMY_STRIDE,) * (rank - 1), "address": 256}
+    fields |= {"box": (inner, *ones)} if cls is TiledMap else {"channels_per_pixel": inner, "pixels_per_column": 1}
+    fields |= {name: value for name, value in constrained.items() if value is not None}
+    report = cls.review(target=target, **fields)
+    if not report.tensor_map or len(report.tensor_map.dims) != rank:
         raise DescriptorError(report.findings)
     return report.tensor_map
 
@@ -173,7 +194,7 @@ def _inner_size(chooser: Chooser, smallest: TensorMap) -> int:
     most = limits.BOX_SIZES[-1]
     if span := limits.SWIZZLE_SPANS.get(smallest.swizzle):
         most = min(most, span * 8 // limits.shared_bits(smallest.type))
-    return _multiple(chooser, least, most)
+    return _multiple(chooser, least, max(least, most))
 
 
 def _corners(chooser: Chooser, sizes: Sequence[int], allowed: range) -> tuple[list[int], list[int]]:
@@ -187,12 +208,14 @@ def _corners(chooser: Chooser, sizes: Sequence[int], allowed: range) -> tuple[li
     return lowers, uppers
 
 
-def _grown(chooser: Chooser, smallest: TensorMap) -> TensorMap:
-    """A map of the same class, rank and enums, with any legal numbers."""
+def _grown(chooser: Chooser, smallest: TensorMap, fixed: Sequence[str]) -> TensorMap:
+    """A map of the same class, rank and enums, with any legal numbers in the fields that are not `fixed`."""
     rank, outer = len(smallest.dims), smallest.dims[1:]
     alignment, _ = limits.global_alignment(smallest.type, smallest.interleave)
     dims = [_multiple(chooser, limits.INNER_DIM_MULTIPLES.get(smallest.type, 1), limits.DIMS[-1])]
     dims += [_number(chooser, limits.DIMS) for _ in outer]
+    if "dims" in fixed:
+        dims = list(smallest.dims)
     inner = _inner_size(chooser, smallest)
     first_steps = range(1, 2) if smallest.interleave is Interleave.NONE else limits.ELEMENT_STRIDES
     fields = arguments_of(smallest).by_name()
@@ -204,35 +227,40 @@ def _grown(chooser: Chooser, smallest: TensorMap) -> TensorMap:
     fields["l2_promotion"] = chooser.pick(PROMOTIONS.members)
     if isinstance(smallest, TiledMap):
         fields["box"] = [inner, *(_number(chooser, limits.BOX_SIZES) for _ in outer)]
-        return TiledMap(**fields)
-    if isinstance(smallest, Im2colMap):
+    elif isinstance(smallest, Im2colMap):
         fields["lower_corner"], fields["upper_corner"] = _corners(chooser, dims[1:-1], limits.corner_range(rank))
     else:
         lowers, uppers = _corners(chooser, dims[1:-1], limits.WIDE_CORNERS)
         fields["lower_corner"], fields["upper_corner"] = lowers[0], uppers[0]
         fields["mode"] = chooser.pick(WIDE_MODES.members)
-    fields["channels_per_pixel"] = inner
-    fields["pixels_per_column"] = _number(chooser, limits.PIXELS_PER_COLUMN)
-    return type(smallest)(**fields)
+    if not isinstance(smallest, TiledMap):
+        fields["channels_per_pixel"] = inner
+        fields["pixels_per_column"] = _number(chooser, limits.PIXELS_PER_COLUMN)
+    if any(name in fixed for name in _CORNERS):
+        fields["dims"] = list(map(max, dims, smallest.dims))
+        fixed = [*fixed, *_CORNERS]
+    return type(smallest)(**fields | {name: getattr(smallest, name) for name in fixed})
 
 
 class TensorMaps:
-    """Builds sample maps. A constraint fixes `type`, `swizzle`, `interleave`, `oob_fill`, `rank` or `target`."""
+    """Builds sample maps. A constraint fixes `rank`, `target` or any field."""
 
     def __init__(self, cls: type[TensorMap] | None, constraints: Mapping[str, object]) -> None:
         if cls not in (None, TensorMap, *_MAP_CLASSES):
             names = one_of(other.__name__ for other in _MAP_CLASSES)
             raise bad_argument(f"{quote(cls)} is no tensor-map class", f"Use {names}.")
+        self._fixed = [name for name in _GROWN if constraints.get(name) is not None]
+        classes = [each for each in _MAP_CLASSES if attrs.fields_dict(each).keys() >= {*self._fixed}] or [TiledMap]
         options = {
-            "cls": _MAP_CLASSES if cls in (None, TensorMap) else [cls],
+            "cls": classes if cls in (None, TensorMap) else [cls],
             "rank": limits.RANKS,
             **{name: DRIVER_ENUMS[name].members for name in ("type", "swizzle", "interleave", "oob_fill")},
-            "target": [None],
+            **{name: [None] for name in ("target", *_GROWN)},
         }
         self._variants = _variants(_smallest_map, options, constraints)
 
     def legal(self, chooser: Chooser) -> TensorMap:
-        return _grown(chooser, chooser.pick(self._variants))
+        return _grown(chooser, chooser.pick(self._variants), self._fixed)
 
     @functools.cached_property
     def _breakable(self) -> dict[str, list[TensorMap]]:
@@ -243,5 +271,5 @@ class TensorMaps:
         return sorted(self._breakable)
 
     def illegal(self, chooser: Chooser, rule: str) -> Illegal:
-        m = _grown(chooser, chooser.pick(self._breakable[rule]))
+        m = _grown(chooser, chooser.pick(self._breakable[rule]), self._fixed)
         return Illegal(rule, type(m), arguments_of(m).by_name() | _MAP_BREAKS[rule].change(m))

@@ -1,4 +1,4 @@
-"""Hypothesis strategies for everything that gpudesc models, and checks of users' encoders and kernels."""
+"""Hypothesis strategies for everything that gpudesc models, and checks of users' encoders, indexes and kernels."""
 
 try:
     import hypothesis  # noqa: F401
@@ -9,6 +9,7 @@ except ImportError as error:
 
 from gpudesc.samples.choices import Illegal
 from gpudesc.testing.conformance import check_encoder
+from gpudesc.testing.indexes import check_index
 from gpudesc.testing.kernels import check_kernel
 from gpudesc.testing.strategies import (
     descriptors,
@@ -24,6 +25,7 @@ from gpudesc.testing.strategies import (
 __all__ = [
     "Illegal",
     "check_encoder",
+    "check_index",
     "check_kernel",
     "descriptors",
     "illegal_descriptors",

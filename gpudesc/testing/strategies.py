@@ -18,6 +18,7 @@ from gpudesc.samples.memory import TensorMaps, Tiles
 T = TypeVar("T")
 D = TypeVar("D", bound=Descriptor)
 Rules = str | Iterable[str] | None
+Source = Descriptors[Descriptor] | Intrinsics | Tiles | TensorMaps
 
 
 def drawn(build: Callable[[Chooser], T]) -> st.SearchStrategy[T]:
@@ -38,9 +39,7 @@ def chosen_rules(wanted: Rules, possible: list[str]) -> list[str]:
     return rules
 
 
-def _illegal(
-    source: Descriptors[Descriptor] | Intrinsics | Tiles | TensorMaps, rule: Rules
-) -> st.SearchStrategy[Illegal]:
+def _illegal(source: Source, rule: Rules) -> st.SearchStrategy[Illegal]:
     rules = chosen_rules(rule, source.rules())
     return drawn(lambda chooser: source.illegal(chooser, chooser.pick(rules)))
 
@@ -71,7 +70,7 @@ def illegal_descriptors(cls: type[Descriptor], *, rule: Rules = None, **constrai
 
 
 def intrinsics(cls: type[Intrinsic] | None = None, **constraints: Any) -> st.SearchStrategy[Any]:
-    """A strategy for legal instructions of one class or of all. A keyword fixes `target` or a qualifier.
+    """A strategy for legal instructions of one class or of all. A keyword fixes `target`, a qualifier or an operand.
 
     >>> from hypothesis import find
     >>> from gpudesc import intrinsics, testing
@@ -95,7 +94,7 @@ def illegal_intrinsics(
 
 
 def tiles(**constraints: Any) -> st.SearchStrategy[Tile]:
-    """A strategy for legal tiles. A keyword fixes `type`, `major`, `swizzle`, `packing` or `target`.
+    """A strategy for legal tiles. A keyword fixes any field, such as `shape` or `type`, to a value or a list of them.
 
     >>> from hypothesis import find
     >>> from gpudesc import testing
@@ -117,7 +116,7 @@ def illegal_tiles(*, rule: Rules = None, **constraints: Any) -> st.SearchStrateg
 
 
 def tensor_maps(cls: type[TensorMap] | None = None, **constraints: Any) -> st.SearchStrategy[Any]:
-    """A strategy for legal maps. A keyword fixes `type`, `swizzle`, `interleave`, `oob_fill`, `rank` or `target`.
+    """A strategy for legal maps. A keyword fixes `rank`, `target` or any field, such as `box`.
 
     >>> from hypothesis import find
     >>> from gpudesc import testing

@@ -3,8 +3,10 @@ import sys
 
 import pytest
 
-from gpudesc import InstructionDescriptor, SmemDescriptor
+from gpudesc import DescriptorError, InstructionDescriptor, SmemDescriptor
 from gpudesc.descriptors.base import format_of
+from gpudesc.intrinsics import BulkPrefetch, Intrinsic, Mma, Wgmma
+from gpudesc.memory import Im2colMap, Tile, TiledMap
 from gpudesc.testing import check_encoder
 
 SWIZZLES = {"none": 0, "128B_atom32B": 1, "128B": 2, "64B": 4, "32B": 6}
@@ -50,6 +52,72 @@ def test_saturate_on_bf16():
     check_encoder(InstructionDescriptor, encoder, examples=50)
     text = complaint(InstructionDescriptor, encoder, kind="f16", a_type="bf16", refuses=True, examples=50)
     assert (text.count("for the illegal"), "[idesc.saturate]" in text) == (1, True)
+
+
+def test_the_hint_names_the_field_to_pin():
+    text = complaint(SmemDescriptor, lambda d: smem(d) & ~(7 << 49))
+    assert text.endswith(
+        "right with base_offset=0. If it is not meant for another base_offset, pin that with a keyword."
+    )
+
+
+def k_steps(tile):
+    return [1 << 46 | 2 << 61 | 64 << 32 | (tile.address + 2 * k) >> 4 for k in range(0, tile.shape[1], 16)]
+
+
+def test_an_encoder_of_tiles():
+    narrowed = {"type": "bf16", "major": "k", "swizzle": "128B", "examples": 40}
+    check_encoder(Tile, k_steps, shape=[(128, 64), (256, 64)], **narrowed)
+    check_encoder(Tile, lambda tile: k_steps(tile)[0], **narrowed)
+    text = complaint(Tile, k_steps, **narrowed)
+    assert "Tile(shape=(8, 128)" in text and "slice at k=64" in text and "start_address is 128" in text
+    assert "of the slice at mn=0, k=48" in complaint(Tile, lambda tile: k_steps(tile)[::-1], **narrowed)
+    assert "1 descriptor, but" in complaint(Tile, lambda tile: k_steps(tile)[:1], **narrowed)
+    assert "[tile.alignment]" in complaint(Tile, k_steps, shape=(8, 64), refuses="tile.alignment", **narrowed)
+
+
+def test_an_encoder_of_tensor_maps():
+    def arguments(m, swizzle=3):
+        return 9, 2, m.address, m.dims, m.strides, m.box, (1, 1), 0, swizzle, 0, 0
+
+    narrowed = {"type": "bf16", "box": (64, 128), "swizzle": "128B", "element_strides": (1, 1), "examples": 40}
+    narrowed |= dict.fromkeys(["interleave", "oob_fill", "l2_promotion"], "none")
+    check_encoder(TiledMap, arguments, **narrowed)
+    check_encoder(TiledMap, lambda m: m.to_bytes()[:64], **narrowed)
+    assert "swizzle is 64B, should be 128B" in complaint(TiledMap, lambda m: arguments(m, 2), **narrowed)
+    assert "address is" in complaint(TiledMap, lambda m: b"\0" + m.to_bytes()[1:], **narrowed)
+    assert "[tensormap.dim]" in complaint(TiledMap, arguments, refuses="tensormap.dim", **narrowed)
+    seen = []
+    fixed = {"rank": 4, "type": "f16", "channels_per_pixel": 64, "upper_corner": (-2, -2), "examples": 20}
+    check_encoder(Im2colMap, lambda m: seen.append((m.channels_per_pixel, m.upper_corner)) or m.pack(), **fixed)
+    assert set(seen) == {(64, (-2, -2))}
+
+
+def test_an_encoder_of_tuples():
+    def prefetch(t):
+        return f"cp.async.bulk.prefetch.L2.global [{t.src}], {t.size};"
+
+    text = complaint(BulkPrefetch, prefetch, target="sm_90a", examples=40)
+    assert "cache_hint is None, should be" in text and "right with cache_hint=None" in text
+    check_encoder(BulkPrefetch, prefetch, target="sm_90a", cache_hint=None, examples=40)
+    assert "[copy.size]" in complaint(
+        BulkPrefetch, prefetch, target="sm_90a", cache_hint=None, refuses="copy.size", examples=20
+    )
+    assert "n is 64, should be 128" in complaint(Wgmma, lambda t: t.to_ptx().replace("n128", "n64"), n=128)
+    idesc, seen = InstructionDescriptor(kind="f16", a_type="bf16", b_type="bf16", m=128, n=256), set()
+    check_encoder(Mma, lambda t: seen.add(t.idesc) or t.to_ptx(), kind="f16", idesc=idesc, examples=10)
+    assert seen == {idesc}
+
+
+@pytest.mark.parametrize("language", ["llvm22", "llvm24", "mlir"])
+def test_a_right_line_passes_in_every_language(language):
+    def encoder(t):
+        try:
+            return t.to_mlir() if language == "mlir" else t.to_llvm(int(language[4:]))
+        except DescriptorError:
+            return t.to_ptx()
+
+    check_encoder(Intrinsic, encoder, examples=150)
 
 
 def test_an_encoder_that_raises_or_returns_nonsense():
