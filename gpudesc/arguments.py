@@ -24,6 +24,9 @@ Dtype: TypeAlias = _HasItemsize | type
 
 def dtype_name(value: object) -> str:
     """The bare name of a dtype or a scalar class, such as "float16" for torch.float16."""
+    if value is float or value is int:
+        # These have 64 bits as dtypes, and C's types of the same names have 32.
+        return f"Python's {value.__name__}"
     name = value.__name__ if isinstance(value, type) else str(value)
     return name.strip().removeprefix("torch.").removeprefix("numpy.").removeprefix("np.")
 
@@ -63,7 +66,10 @@ def is_sequence(value: object) -> bool:
 
 
 class Names(Generic[E]):
-    """A converter to an enum. It finds a member by value, name or alias, in upper or lower case."""
+    """A converter to an enum. It finds a member by value, name or alias, in upper or lower case.
+
+    `find` and a call also take the names of other tools, which `spellings.py` lists for some nouns.
+    """
 
     def __init__(self, members: type[E], noun: str, aliases: Mapping[str, E] | None = None) -> None:
         self._members, self._noun = members, noun
@@ -76,7 +82,16 @@ class Names(Generic[E]):
             return None
         return self._table.get(value) or self._table.get(value.strip().lstrip(".").lower())
 
-    def __call__(self, value: object) -> E:
+    def find(self, value: object) -> E | None:
         if found := self.get(value):
+            return found
+        # Most programs use PTX's names, and start faster without this table.
+        from gpudesc.spellings import own_name
+
+        name = value.name if isinstance(value, enum.Enum) else value
+        return self.get(own_name(self._noun, name)) if isinstance(name, str) else None
+
+    def __call__(self, value: object) -> E:
+        if found := self.find(value):
             return found
         raise bad_argument(f"unknown {self._noun} {quote(value)}", f"Use {one_of(self._members)}.")

@@ -1,8 +1,11 @@
 """The enums that all parts share. Members are strings, spelled as PTX spells them."""
 
 import enum
+from typing import Literal, SupportsIndex, TypeAlias
 
-from gpudesc.arguments import Dtype, Names, dtype_name
+from gpudesc.arguments import Dtype, Names, dtype_name, to_integer
+from gpudesc.findings import bad_argument
+from gpudesc.phrases import one_of, quote
 
 
 class Swizzle(enum.StrEnum):
@@ -96,35 +99,30 @@ class Major(enum.StrEnum):
     MN = "mn"
 
 
+# What type checkers take for a major-ness. "row" and "col" would mean one thing for A and the other for B.
+MajorName: TypeAlias = Literal[Major.K, Major.MN, "k", "K", "mn", "MN", "Mn", "mN", "m", "M", "n", "N"]
+
 _T = ElementType
 _BITS = {_T.B1: 1, _T.E2M1: 4, _T.E2M3: 6, _T.E3M2: 6}
 _BITS |= dict.fromkeys((_T.F16, _T.BF16, _T.S1Z4M11), 16) | dict.fromkeys((_T.TF32, _T.F32, _T.S32), 32)
 
 _SWIZZLES = Names(Swizzle, "swizzle")
 _KINDS = Names(Kind, "kind", {f"kind::{kind}": kind for kind in Kind})
-# As NumPy, PyTorch and ml_dtypes call them. Their "fnuz" types have another bias, and no tensor core reads those.
-_DTYPE_NAMES = {
-    _T.F16: ("fp16", "float16", "half"),
-    _T.BF16: ("bfloat16",),
-    _T.F32: ("fp32", "float32"),
-    _T.E4M3: ("float8_e4m3fn",),
-    _T.E5M2: ("float8_e5m2",),
-    _T.E2M3: ("float6_e2m3fn",),
-    _T.E3M2: ("float6_e3m2fn",),
-    _T.E2M1: ("float4_e2m1fn", "float4_e2m1fn_x2"),
-    _T.U8: ("uint8",),
-    _T.S8: ("int8",),
-    _T.S32: ("int32",),
-    _T.UE8M0: ("float8_e8m0fnu",),
-}
-_TYPES = Names(ElementType, "type", {name: member for member, names in _DTYPE_NAMES.items() for name in names})
+_TYPES = Names(ElementType, "type")
 _LEADING_MODES = Names(LeadingMode, "leading mode")
 _MAJORS = Names(Major, "major-ness", {"m": Major.MN, "n": Major.MN})
 
 
 # Type checkers read a constructor's argument types from plain named converters only.
-def to_swizzle(value: Swizzle | str) -> Swizzle:
-    return _SWIZZLES(value)
+def to_swizzle(value: Swizzle | str | SupportsIndex) -> Swizzle:
+    """A number is a width in bytes, as in Triton. Those that are a code in some format are refused, except 0."""
+    if found := _SWIZZLES.find(value):
+        return found
+    name = value.strip() if isinstance(value, str) else quote(to_integer(value, "a swizzle that is no name"))
+    if name in ("1", "2", "3", "4", "5", "6"):
+        message = f"swizzle {name} is ambiguous: tcgen05, wgmma and tensor maps each number the swizzles differently"
+        raise bad_argument(message, f"Use {one_of(Swizzle)}.")
+    return _SWIZZLES(name)
 
 
 def to_kind(value: Kind | str) -> Kind:
@@ -139,5 +137,5 @@ def to_leading_mode(value: LeadingMode | str) -> LeadingMode:
     return _LEADING_MODES(value)
 
 
-def to_major(value: Major | str) -> Major:
+def to_major(value: MajorName) -> Major:
     return _MAJORS(value)

@@ -14,8 +14,8 @@ class Target(enum.StrEnum):
     """A PTX `.target`. sm_101 is the old name of sm_110.
 
     >>> from gpudesc import Target
-    >>> Target("sm_100a"), Target("sm_101a")
-    (<Target.SM_100A: 'sm_100a'>, <Target.SM_110A: 'sm_110a'>)
+    >>> Target("sm_101a"), Target("compute_90a")
+    (<Target.SM_110A: 'sm_110a'>, <Target.SM_90A: 'sm_90a'>)
     """
 
     SM_90 = "sm_90"
@@ -44,7 +44,7 @@ class Target(enum.StrEnum):
 
     @classmethod
     def _missing_(cls, value: object) -> "Target | None":
-        return TARGET_NAMES.get(value)
+        return TARGET_NAMES.find(value)
 
 
 TARGET_NAMES = Names(Target, "target", {name.lower().replace("_", ""): t for name, t in Target.__members__.items()})

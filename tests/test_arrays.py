@@ -93,7 +93,7 @@ def test_lists_convert_exactly():
         ({"start_address": [16, 16.0]}, "element 1: start_address must be an integer"),
         ({"base_offset": np.array([True])}, "bool"),
         ({"start_address": np.zeros(2)}, "float64"),
-        ({"swizzle": np.array([2])}, "unknown swizzle"),
+        ({"swizzle": np.array([2])}, "swizzle 2 is ambiguous"),
         ({"start_address": [0, 16], "base_offset": [0, 1, 2]}, "broadcast"),
         ({"stride": 0}, "no field"),
     ],

@@ -9,6 +9,7 @@ from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_op
 from gpudesc.cli.decode import rejoin
 from gpudesc.cli.operand_options import operand_options, remark_on_packing
 from gpudesc.cli.output_files import FILE, SVG, OutputFile
+from gpudesc.enums import MajorName
 from gpudesc.memory.layout import Layout, to_matrix_descriptor
 from gpudesc.phrases import hex_value, one_of
 from gpudesc.render.memory import layout_screen
@@ -29,7 +30,7 @@ def command(
     console: Console,
     words: tuple[str, ...],
     type: str,
-    major: str,
+    major: MajorName,
     shape: tuple[int, ...],
     packing: str | None,
     svg: Path | None,

@@ -5,6 +5,7 @@ import click
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
 from gpudesc.cli.operand_options import operand_options, remark_on_packing
 from gpudesc.descriptors.matrix import SMEM
+from gpudesc.enums import MajorName
 from gpudesc.memory import Tile
 from gpudesc.memory.tile import tiling_of
 from gpudesc.memory.tiles.slice_answers import slice_answers
@@ -28,7 +29,7 @@ from gpudesc.render.memory import answer_lines, tile_screen
 def command(
     console: Console,
     type: str,
-    major: str,
+    major: MajorName,
     shape: tuple[int, ...],
     packing: str | None,
     swizzle: str | None,

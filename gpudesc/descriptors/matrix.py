@@ -18,6 +18,7 @@ from gpudesc.enums import (
     Kind,
     LeadingMode,
     Major,
+    MajorName,
     Swizzle,
     to_element_type,
     to_leading_mode,
@@ -218,7 +219,7 @@ class SmemDescriptor(MatrixDescriptor):
     def check(
         self,
         *,
-        major: Major | str | None = None,
+        major: MajorName | None = None,
         type: ElementType | str | Dtype | None = None,
         lut_b: bool | None = None,
     ) -> tuple[Finding, ...]:

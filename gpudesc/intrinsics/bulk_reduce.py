@@ -17,7 +17,7 @@ from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, If, Me
 from gpudesc.intrinsics.model.family import Fields
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.operands import Operand
-from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, Reduction, Scope, to_optional_scope, to_reduction
+from gpudesc.intrinsics.vocabulary import Reduction, Scope, to_optional_scope, to_reduction
 from gpudesc.phrases import one_of
 from gpudesc.targets import Feature
 
@@ -62,11 +62,7 @@ _TYPES = {
 }
 _COMPLETIONS = {_GLOBAL: ".bulk_group", _CLUSTER: bulk.SIGNAL}
 _HALF_FLOATS = (ReduceType.F16, ReduceType.BF16)
-_REDUCE_TYPES = Names(
-    ReduceType,
-    "type",
-    {alias: member for alias, name in TYPE_ALIASES.items() for member in ReduceType if member == name},
-)
+_REDUCE_TYPES = Names(ReduceType, "type")
 
 
 def _to_type(value: ReduceType | str | Dtype) -> ReduceType:

@@ -22,8 +22,9 @@ from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Value
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.intrinsics.model.judge import misalignment
 from gpudesc.intrinsics.model.operands import OPERAND_FITS, Operand, constant
-from gpudesc.intrinsics.vocabulary import TYPE_ALIASES, StateSpace, space_piece, to_state_space
+from gpudesc.intrinsics.vocabulary import StateSpace, space_piece, to_state_space
 from gpudesc.phrases import one_of, quote
+from gpudesc.spellings import own_name
 from gpudesc.targets import Target
 
 SPACE = rule("tensormap.space", "9.7.10.29, 9.7.10.16", "The instruction can reach a tensor map in this state space")
@@ -65,7 +66,8 @@ CODE_NAMES: Mapping[MapField | None, tuple[str, ...]] = {
     MapField.SWIZZLE_ATOMICITY: ("16B", "32B", "32B_flip8B", "64B"),
     MapField.FILL_MODE: ("none", "nan"),
 }
-_ALIASES: Mapping[MapField, Mapping[str, str]] = {MapField.ELEMTYPE: TYPE_ALIASES, MapField.FILL_MODE: {"zero": "none"}}
+# The fields whose values have other names in `spellings.py`.
+_NOUNS = {MapField.ELEMTYPE: "type", MapField.SWIZZLE_MODE: "swizzle"}
 _FEATURE_OF_NAME = {
     "96B": targets.REPLACE_96B,
     **dict.fromkeys(("b4x16", "b4x16_p64", "b6x16_p32"), targets.REPLACE_PACKED),
@@ -146,7 +148,8 @@ def _bits(field: object) -> int:
 def _code_of(field: MapField, value: object) -> int | None:
     names = [name.lower() for name in CODE_NAMES[field]]
     if isinstance(value, str):
-        name = _ALIASES.get(field, {}).get(value.lower(), value.lower())
+        name = own_name(_NOUNS.get(field, ""), value).lower()
+        name = "none" if field is MapField.FILL_MODE and name == "zero" else name
         return names.index(name) if name in names else None
     return value if isinstance(value, int) and value < len(names) else None
 

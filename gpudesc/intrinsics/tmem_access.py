@@ -80,9 +80,7 @@ _SPLITS = range(-(1 << 31), 1 << 32)
 _REDUCTIONS = (Reduction.MIN, Reduction.MAX)
 
 _SHAPES = Names(AccessShape, "shape")
-_TYPES = Names(
-    RegisterType, "type", {"float32": RegisterType.F32, "uint32": RegisterType.U32, "int32": RegisterType.S32}
-)
+_TYPES = Names(RegisterType, "type")
 
 
 def _to_shape(value: AccessShape | str) -> AccessShape:

@@ -177,12 +177,3 @@ def space_piece(spaces: Iterable[StateSpace]) -> TraitText:
     """PTX's modifier for each of these spaces."""
     special = {StateSpace.GENERIC: ""} | {space: f".{word}" for word, space in _SHARED_SPACES.items()}
     return TraitText("space", {space: special.get(space, f".{space}") for space in spaces})
-
-
-# PTX's names for those of NumPy and PyTorch.
-TYPE_ALIASES = {
-    **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
-    **{f"int{bits}": f"s{bits}" for bits in (32, 64)},
-    **{f"{word}{bits}": f"f{bits}" for word in ("float", "fp") for bits in (16, 32, 64)},
-    "bfloat16": "bf16",
-}

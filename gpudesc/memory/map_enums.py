@@ -6,7 +6,7 @@ from typing import Generic, SupportsIndex, TypeVar
 
 from gpudesc.arguments import Names, dtype_name, to_integer
 from gpudesc.enums import Swizzle
-from gpudesc.findings import DescriptorError, rule
+from gpudesc.findings import DescriptorError, bad_argument, rule
 from gpudesc.phrases import quote
 from gpudesc.swizzles import TENSOR_MAP_SWIZZLES
 
@@ -86,6 +86,10 @@ class WideMode(enum.StrEnum):
     W128 = "w128"
 
 
+class DriverNumber(int):
+    """A number that a program passed to the driver. A swizzle of 128 is then an error, and no width in bytes."""
+
+
 class DriverEnum(Generic[E]):
     """Converts between members, the driver's numbers, and its names as `cuda.h` spells them after `prefix`."""
 
@@ -104,15 +108,21 @@ class DriverEnum(Generic[E]):
 
     def __call__(self, value: object) -> E:
         """The member for a name, a number or a dtype. An unknown name is unreadable, and an unknown number illegal."""
-        if type(value) is int:
+        if type(value) is int and value < len(self.members):
             return self._numbered(value)
-        if member := self._names.get(value):
+        if member := self._names.find(value):
             return member
         if isinstance(value, str) and value.strip().isdecimal() and len(value) <= _MOST_DIGITS:
             return self._numbered(int(value))
         if isinstance(value, SupportsIndex) and not isinstance(value, bool | type):
-            return self._numbered(to_integer(value, self.noun))
-        return self._names(dtype_name(value))
+            number = to_integer(value, self.noun)
+            width = None if isinstance(value, DriverNumber) else self._names.find(quote(number))
+            return width or self._numbered(number)
+        member = self._names(dtype_name(value))
+        if member in PACKED:
+            message = f"an array of {dtype_name(value)} does not count its elements as a map of {member} does"
+            raise bad_argument(message, f"Give the type {member}, and the sizes in {_BITS[D(member)]}-bit elements.")
+        return member
 
     def _numbered(self, number: int) -> E:
         if 0 <= number < len(self.members):
@@ -123,10 +133,8 @@ class DriverEnum(Generic[E]):
 
 _OTHER_TYPE_NAMES = {
     # The driver only moves bytes, so types that it lacks travel as the unsigned type of their size.
-    D.U8: ("s8", "int8", "bool", "e4m3", "e5m2", "ue8m0", "ue4m3", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu"),
-    D.U16: ("s16", "int16", "s1z4m11"),
-    D.F16: ("fp16",),
-    D.F32: ("fp32",),
+    D.U8: ("s8", "bool", "e4m3", "e5m2", "ue8m0", "ue4m3", "ue5m3"),
+    D.U16: ("s16", "s1z4m11"),
     D.B4X16: ("e2m1",),
     D.B6X16_P32: ("e2m3", "e3m2", "b6p2x16"),
 }

@@ -8,7 +8,7 @@ import attrs
 from gpudesc.arguments import Dtype, to_integer
 from gpudesc.descriptors.base import Packed
 from gpudesc.descriptors.matrix import SMEM, SmemDescriptor, WgmmaDescriptor
-from gpudesc.enums import ElementType, Major, Swizzle, to_element_type, to_major, to_swizzle
+from gpudesc.enums import ElementType, Major, MajorName, Swizzle, to_element_type, to_major, to_swizzle
 from gpudesc.findings import Finding, bad_argument, raise_errors
 from gpudesc.geometry.footprint import LBO, SBO
 from gpudesc.memory.layout import UNCONFIRMED, Layout
@@ -52,8 +52,8 @@ class Tile:
         *,
         shape: Iterable[SupportsIndex],
         type: ElementType | str | Dtype,
-        major: Major | str,
-        swizzle: Swizzle | str | None = None,
+        major: MajorName,
+        swizzle: Swizzle | str | SupportsIndex | None = None,
         address: SupportsIndex = 0,
         target: Target | str = SMEM.default_target,
         packing: Packing | str | None = None,

@@ -10,6 +10,7 @@ from gpudesc.memory.dumps.assembly import Dump
 from gpudesc.memory.dumps.driver_results import RESULT, with_result
 from gpudesc.memory.dumps.finder import find_dumps
 from gpudesc.memory.dumps.formats import HEADING, OWN_REFUSAL, UNUSED
+from gpudesc.memory.map_enums import DriverNumber
 from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_TILED
 from gpudesc.memory.maps.limits import PADDED_INNER_SIZE, RANKS, array_length
 from gpudesc.memory.maps.rules import RANK
@@ -136,6 +137,8 @@ def _fields(dump: Dump) -> dict[str, object]:
     fields: dict[str, object] = {**library.constants, **arrays, **scalars}
     if library.prints_sizes:
         fields |= _from_sizes(scalars, arrays, dump.entries[labels["swizzle"]].value)
+    elif "swizzle" in scalars:
+        fields["swizzle"] = DriverNumber(scalars["swizzle"])
     return fields
 
 

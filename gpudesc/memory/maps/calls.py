@@ -3,7 +3,7 @@
 import enum
 import itertools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, SupportsIndex, TypeVar
 
 from gpudesc.arguments import is_sequence, to_integer
 from gpudesc.findings import DescriptorError, Finding, InputError, bad_argument
@@ -16,6 +16,7 @@ from gpudesc.memory.map_enums import (
     WIDE_MODES,
     DataType,
     DriverEnum,
+    DriverNumber,
 )
 from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, Window
 from gpudesc.memory.maps.limits import RANKS, array_length
@@ -161,6 +162,8 @@ def from_driver_order(call: Call, values: Iterable[object]) -> dict[str, Any]:
         raise bad_argument(f"got {count(len(listed), 'argument')}, expected {', '.join(call.order)}")
     given = dict(zip(call.order, listed, strict=True))
     rank = to_integer(given.pop("rank"), "rank")
+    if isinstance(given["swizzle"], SupportsIndex):
+        given["swizzle"] = DriverNumber(to_integer(given["swizzle"], "swizzle"))
     arrays = {}
     for name in call.arrays:
         entries = () if given[name] is None else to_integers(given[name], name)
