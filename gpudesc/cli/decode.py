@@ -12,7 +12,7 @@ from gpudesc.decoding.formats import Options
 from gpudesc.decoding.likeness import FoundValue
 from gpudesc.decoding.values import Decoded, decode_argument
 from gpudesc.findings import InputError, unreadable
-from gpudesc.phrases import count
+from gpudesc.phrases import count, quote
 from gpudesc.render.readings import brief_line, screen
 
 if TYPE_CHECKING:
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 # A 64-bit value in binary.
 _LONGEST_PLAIN_VALUE = len("0b") + 64
+# Parts of what CuTe and Triton print for a layout.
+_LAYOUT = r"\bS(?:w|wizzle)?<\d++, ?\d|[\d)]\) ?: ?\([(_\d]|nvmma_shared<|NVMMASharedLayout"
+_LAYOUT_HINT = "To get a layout's descriptors, use gpudesc tile --from TEXT, or --from - for standard input."
 
 
 @click.command("decode", cls=Command)
@@ -61,9 +64,16 @@ def command(console: Console, values: tuple[str, ...], brief: bool, **given: Any
             results = decode_argument(text, options)
         except InputError as error:
             results = [error]
+        # The only number of a CuTe tensor that could be a descriptor is its pointer.
+        if _is_layout(text) and all(isinstance(result, InputError) or "ptr" in result.name for result in results):
+            results = [unreadable(f"{quote(text)} is a layout, not a descriptor", _LAYOUT_HINT)]
         for result in results:
             _show(result, "", console, options, brief=brief)
     maps.finish()
+
+
+def _is_layout(text: str) -> bool:
+    return ("<" in text or ")" in text) and bool(re.search(_LAYOUT, text))
 
 
 def pasted_maps(text: str) -> "list[PastedBytes]":
@@ -116,6 +126,7 @@ def _decode_log(console: Console, options: Options, target: str | None, *, brief
 
     reader, maps = LogReader(options), _LazyMapPrinter(console, target, brief=brief)
     found = with_text = with_results = last_with_text = last_with_results = 0
+    has_layout = False
     lines = log_lines(line for _, line in input_lines(console))
     # With --as, the user has said that the numbers are descriptors. Otherwise a map's words must not be read as such.
     for item in lines if options.format else bytes_and_lines(lines, _is_map):
@@ -124,6 +135,7 @@ def _decode_log(console: Console, options: Options, target: str | None, *, brief
             continue
         if item.number != last_with_text and (item.prefix or item.text.strip()):
             with_text, last_with_text = with_text + 1, item.number
+        has_layout = has_layout or (not found and _is_layout(item.text))
         for result in reader.read(item):
             _show(result, f"line {item.number}", console, options, brief=brief)
             found += isinstance(result, FoundValue)
@@ -132,7 +144,8 @@ def _decode_log(console: Console, options: Options, target: str | None, *, brief
     skipped = with_text - with_results
     maps.finish()
     if not found and not maps.printer and not console.status:
-        raise unreadable("no number that looks like a descriptor on standard input", "Give one value a line, or a log.")
+        hint = _LAYOUT_HINT if has_layout else "Give one value a line, or a log."
+        raise unreadable("no number that looks like a descriptor on standard input", hint)
     if found and skipped:
         console.remark(f"{count(found, 'value')} read; {count(skipped, 'line')} without a descriptor skipped")
     if found > 2 and not brief and not console.json and sys.stdout.isatty():

@@ -19,7 +19,7 @@ _MOST_ELEMENTS_NAMED = 16
 
 @click.command("layout", cls=Command)
 @click.argument("words", metavar="VALUE", nargs=-1)
-@operand_options
+@operand_options(required=True)
 @click.option("--svg", type=FILE, metavar="FILE", help="Also draw it to FILE.")
 @click.option("--at", type=INTEGER, metavar="ADDRESS", help="Say which element lies at this address.")
 @click.option("--same-as", metavar="VALUE", help="Say whether this descriptor reads the same bytes.")

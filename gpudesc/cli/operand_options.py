@@ -25,12 +25,16 @@ class _Integers(click.ParamType):  # type: ignore[type-arg]
 
 INTEGERS = _Integers()
 
-operand_options: Callable[[Any], Any] = options(
-    click.option("--type", required=True, metavar="T", help="The element type, such as bf16 or e4m3."),
-    click.option("--major", required=True, metavar="k|mn", help="The dimension that is contiguous."),
-    click.option("--shape", required=True, type=INTEGERS, metavar="MN,K", help="Elements along M or N, and along K."),
-    click.option("--packing", metavar="dense|padded", help="For narrow types. Default: 4-bit dense, 6-bit padded."),
-)
+
+def operand_options(*, required: bool) -> Callable[[Any], Any]:
+    return options(
+        click.option("--type", required=required, metavar="T", help="The element type, such as bf16 or e4m3."),
+        click.option("--major", required=required, metavar="k|mn", help="The dimension that is contiguous."),
+        click.option(
+            "--shape", required=required, type=INTEGERS, metavar="MN,K", help="Elements along M or N, and along K."
+        ),
+        click.option("--packing", metavar="dense|padded", help="For narrow types. Default: 4-bit dense, 6-bit padded."),
+    )
 
 
 def remark_on_packing(console: Console, element_type: ElementType, packing: str | None) -> None:

@@ -1,19 +1,35 @@
 """`gpudesc tile`: gives the descriptors and the TMA box of a tile."""
 
+from typing import Any
+
 import click
 
-from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
+from gpudesc.cli.common import INTEGER, Command, Console, json_option, standard_input, strict_option, target_option
 from gpudesc.cli.operand_options import operand_options, remark_on_packing
 from gpudesc.descriptors.matrix import SMEM
-from gpudesc.enums import MajorName
+from gpudesc.findings import Finding
 from gpudesc.memory import Tile
+from gpudesc.memory.notations.reading import TEXT_LIMIT, read_text
 from gpudesc.memory.tile import tiling_of
 from gpudesc.memory.tiles.slice_answers import slice_answers
+from gpudesc.phrases import one_of
 from gpudesc.render.memory import answer_lines, tile_screen
+from gpudesc.render.notations import notation_lines, notations_json, slices_json, slices_screen
+from gpudesc.render.terminal import finding_lines
+
+_NO_TILE: dict[str, Any] = {"slices": [], "box": None, "bytes": None, "descriptors": []}
 
 
 @click.command("tile", cls=Command)
-@operand_options
+@click.option(
+    "--from",
+    "text",
+    metavar="TEXT",
+    is_flag=False,
+    flag_value="-",
+    help="A layout as CuTe, Triton or Gluon prints it, or - for standard input. Other options fill in what it lacks.",
+)
+@operand_options(required=False)
 @click.option("--swizzle", metavar="S", help="none, 32B, 64B, 128B or 128B_atom32B. Default: the widest that fits.")
 @click.option("--address", type=INTEGER, metavar="N", help="Where the tile begins in shared memory. Default: 0.")
 @click.option(
@@ -26,38 +42,45 @@ from gpudesc.render.memory import answer_lines, tile_screen
 @target_option("sm_100a; sm_90a gives wgmma descriptors")
 @json_option
 @strict_option
-def command(
-    console: Console,
-    type: str,
-    major: MajorName,
-    shape: tuple[int, ...],
-    packing: str | None,
-    swizzle: str | None,
-    address: int | None,
-    descriptors: tuple[str, ...],
-    target: str | None,
-) -> None:
+def command(console: Console, text: str | None, descriptors: tuple[str, ...], **options: Any) -> None:
     """Give a tile's descriptors and the TMA box that writes it, or check yours against it.
+
+    The tile is given by --shape, --type and --major, or by --from.
 
     \b
     Examples:
       gpudesc tile --shape 128,64 --type bf16 --major k --swizzle 128B --address 1024
       gpudesc tile --shape 128,64 --type bf16 --major k --address 1024 --descriptor 0x4000404000010042
+      gpudesc tile --from 'Sw<3,4,3> o smem_ptr[16b](unset) o (_128,_64):(_64,_1)'
     """
-    with console.refusal_as({"slices": [], "box": None, "bytes": None, "descriptors": []}):
-        tile = Tile(
-            shape=shape,
-            type=type,
-            major=major,
-            swizzle=swizzle,
-            address=address or 0,
-            target=SMEM.default_target if target is None else target,
-            packing=packing,
-        )
-        remark_on_packing(console, tile.type, packing)
-        answers = slice_answers(tiling_of(tile), tile.target, descriptors, is_placed=address is not None)
-        console.show(
-            [*tile.findings, *(finding for answer in answers for finding in answer.findings)],
-            lambda: tile.to_json() | {"descriptors": [answer.to_json() for answer in answers]},
-            lambda: tile_screen(tile, console.paint) + answer_lines(answers, console.paint),
-        )
+    # Options that are not named in the signature are arguments of `Tile`.
+    arguments = {name: value for name, value in options.items() if value is not None}
+    arguments.setdefault("target", SMEM.default_target)
+    is_placed = "address" in arguments
+    assumptions: tuple[Finding, ...] = ()
+    with console.refusal_as(_NO_TILE):
+        if text is not None:
+            found = read_text(standard_input().read(TEXT_LIMIT + 1) if text == "-" else text, **arguments)
+            if not found.fit.is_tile and not descriptors:
+                console.show(
+                    found.findings, lambda: _NO_TILE | slices_json(found), lambda: slices_screen(found, console.paint)
+                )
+                return
+            arguments, assumptions = found.tile_arguments(), found.findings
+        elif missing := [f"--{name}" for name in ("shape", "type", "major") if name not in arguments]:
+            raise click.UsageError(f"Give {one_of(missing, 'and')}, or a layout with --from.")
+        tile = Tile(**arguments)
+        remark_on_packing(console, tile.type, options["packing"])
+        tiling = tiling_of(tile)
+        answers = slice_answers(tiling, tile.target, descriptors, is_placed=is_placed)
+
+        record = tile.to_json() | notations_json(tiling) | {"descriptors": [answer.to_json() for answer in answers]}
+        record["findings"] += [finding.to_json() for finding in assumptions]
+        screen = [
+            *tile_screen(tile, console.paint),
+            *notation_lines(tiling),
+            *finding_lines(assumptions, console.paint),
+            *answer_lines(answers, console.paint),
+        ]
+        findings = [*tile.findings, *(finding for answer in answers for finding in answer.findings)]
+        console.show(findings, lambda: record, lambda: screen)

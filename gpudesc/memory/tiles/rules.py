@@ -45,7 +45,7 @@ def _in_words(tiling: Tiling) -> str:
     return f"{tiling.major.upper()}-major {tiling.type}"
 
 
-def _padded_shape(tiling: Tiling) -> tuple[int, int]:
+def padded_shape(tiling: Tiling) -> tuple[int, int]:
     mn, k = tiling.shape
     mn_multiple, k_multiple = tiling.multiples
     return mn + -mn % mn_multiple, k + -k % k_multiple
@@ -58,7 +58,7 @@ def _shape(tiling: Tiling) -> Iterator[Finding]:
                 f"{name} is {size}, must be a multiple of {multiple}"
                 f" for {_in_words(tiling)} with swizzle {tiling.swizzle}"
             )
-            mn, k = _padded_shape(tiling)
+            mn, k = padded_shape(tiling)
             alternative = f", or use swizzle {tiling.widest_fit}" if tiling.widest_fit else ""
             yield SHAPE.error(message, f"Pad the shape to {mn},{k}{alternative}.")
 
@@ -76,7 +76,7 @@ def _capacity(tiling: Tiling, target: Target, hint: str | None = None) -> Iterat
 
 
 def _how_to_fit(tiling: Tiling, target: Target) -> str:
-    mn, k = _padded_shape(tiling)
+    mn, k = padded_shape(tiling)
     step, _ = tiling.multiples
     for smaller in range(mn - step, 0, -step):
         if not any(_capacity(tiling._replace(shape=(smaller, k)), target)):

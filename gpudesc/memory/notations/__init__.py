@@ -1,0 +1,1 @@
+"""Reads and prints tiles in the notations of CuTe and Triton."""
