@@ -108,7 +108,15 @@ def explain(rule: Rule, *, why: str, example: str, fix: str, exceptions: str = "
 @functools.cache
 def _declare_every_rule() -> None:
     """Rules are declared beside the code that applies them, so listing them means importing that code."""
-    for part in ("descriptors", "decoding.notes", "intrinsics", "memory", "scan", "run_rules"):
+    for part in (
+        "descriptors",
+        "decoding.notes",
+        "intrinsics",
+        "memory",
+        "memory.notations.matching",
+        "scan",
+        "run_rules",
+    ):
         load_whole(f"gpudesc.{part}")
 
 

@@ -25,8 +25,6 @@ _NO_TILE: dict[str, Any] = {"slices": [], "box": None, "bytes": None, "descripto
     "--from",
     "text",
     metavar="TEXT",
-    is_flag=False,
-    flag_value="-",
     help="A layout as CuTe, Triton or Gluon prints it, or - for standard input. Other options fill in what it lacks.",
 )
 @operand_options(required=False)

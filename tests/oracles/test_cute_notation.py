@@ -50,7 +50,8 @@ template <class T, UMMA::Major major, int MN, int K, class Atom, class Order, cl
   line(tensor); line(tensor(_, _, 1)); line(free); line(free(_, _, 1));
   line(UMMA::tile_to_mma_shape(Atom{}, Shape<Shape<_64, Int<slice>>, Int<MN / 64>, Int<K / slice>, _2>{}, Order{}));
   auto other = tile_to_shape(Atom{}, Shape<Int<MN>, Int<K>>{}, Other{});
-  auto first = local_tile(make_tensor(make_smem_ptr((T*)memory), other), Shape<Int<MN>, Int<slice>>{}, make_coord(0, 0));
+  auto whole = make_tensor(make_smem_ptr((T*)memory), other);
+  auto first = local_tile(whole, Shape<Int<MN>, Int<slice>>{}, make_coord(0, 0));
   unsigned long long descriptor = UMMA::make_umma_desc<major>(first).desc_;
   line(other); line(descriptor);
 }

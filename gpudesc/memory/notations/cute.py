@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from gpudesc.enums import Major
 from gpudesc.findings import bad_argument, unreadable
+from gpudesc.memory.maps.limits import BOX_SIZES
 from gpudesc.memory.notations.printed import (
     ASSUMED,
     Given,
@@ -46,8 +47,8 @@ _LAYOUT = re.compile(
         (?:(?P<space>[a-z]mem)_)?(?:sparse<(?P<sparsity>[1-9]\d?)>_)?(?:sub)?ptr[\[_](?P<bits>[1-9]\d?)b\]?
         \((?P<address>[^()]{{0,30}}+|\(nil\))\){_O}
         # the DSL: ptr<bf16, smem, align<1024>, S<3,4,3>>, the same as an MLIR type, and as printf shows it
-      | (?:ptr<|memref<|raw_ptr\((?P<raw>\w++):\s*+)(?P<type>\w++),\s*+(?P<dsl_space>\w++)(?:,\s*+align<\d++>)?
-        (?:,\s*+(?P<dsl_outer>{_SWIZZLE}))?(?:[>)]{_O}|,\s*+\\?")
+      | (?:ptr<|memref<|raw_ptr\((?P<raw>\w++):\s*+)(?P<type>\w++)(?:,\s*+(?P<dsl_space>\w++)(?!<))?
+        (?:,\s*+align<\d++>)?(?:,\s*+(?P<dsl_outer>{_SWIZZLE}))?(?:[>)]{_O}|,\s*+\\?")
     )?
     (?:(?P<inner>{_SWIZZLE}){_O}(?:(?:M_\d++\|\(\d++&\d++\)=)?(?P<offset>{_NUMBER}|\?(?:\{{[\w =]++\}})?){_O})?)?
     (?:(?P<shape>{_TUPLE})\s*+:\s*+(?P<stride>{_TUPLE})(?!\s*+:\s*+\()
@@ -77,8 +78,12 @@ def read_layout(match: re.Match[str], given: Given) -> Printed:
     if _space(match) not in ("smem", "generic"):
         raise unreadable(f"this tensor lies in {_space(match)}", "Print the tensor in shared memory, or its layout.")
     modes = _top_modes(match["shape"] or match["size"], match["stride"] or match["step"])
+    (run, step), *_ = modes[0][0]
+    if re.match(r"\(\s*\(", match["shape"] or "") and step == 1 and run > BOX_SIZES[-1]:
+        message = "the layout runs through memory in order, as one partitioned for a copy does, and has no MN and K"
+        raise bad_argument(message, "Print the tensor as it was before it was partitioned.")
     check_sizes([size for mode in modes for part in mode for size, _ in part])
-    groupings = [Grouping(*map(offsets_of, three)) for three in _groupings(modes, None if match["sparsity"] else given)]
+    groupings = [Grouping(*map(offsets_of, three)) for three in _groupings(modes, given.shape)]
     bits, element = int(match["bits"]) if match["bits"] else None, None
     if match["type"]:
         bits, element = width_and_type(match["type"])
@@ -127,7 +132,7 @@ def _items(shape: str, stride: str) -> list[tuple[str, str]]:
     if not shape.startswith("(") and not stride.startswith("("):
         return [(shape, stride)]
     shapes, strides = ([item for item in split_list(text[1:-1]) if item] for text in (shape, stride))
-    if shape[0] != stride[0] or len(shapes) != len(strides):
+    if shape[0] != stride[0] or len(shapes) != len(strides) or not shapes:
         raise unreadable(f"the shape {quote(shape)} and the stride {quote(stride)} are not nested alike")
     return list(zip(shapes, strides, strict=True))
 
@@ -146,7 +151,7 @@ def _top_modes(shape: str, stride: str) -> list[list[Mode]]:
     return [list(itertools.starmap(_flattened, _items(*item))) for item in items]
 
 
-def _groupings(modes: list[list[Mode]], given: Given | None) -> list[tuple[Mode, Mode, Mode]]:
+def _groupings(modes: list[list[Mode]], shape: tuple[int, int] | None) -> list[tuple[Mode, Mode, Mode]]:
     """The ways to take the modes as MN, K and stages, likeliest first."""
     whole = [sum(parts, ()) for parts in modes]
     flat = tuple(pair for mode in whole for pair in mode if pair[0] > 1)
@@ -157,15 +162,18 @@ def _groupings(modes: list[list[Mode]], given: Given | None) -> list[tuple[Mode,
         # As partitioned for an MMA: ((its MN, its K), MMAs along MN, MMAs along K, stages).
         partitioned = modes[0][0] + whole[1], modes[0][1] + whole[2], sum(whole[3:], ())
         ways.insert(0 if size_of(whole[1]) < _LEAST_MN else 1, partitioned)
+    if len(modes) == 2 and len(modes[0]) == 2 and size_of(whole[1]) < _LEAST_MN:
+        # With MN and K grouped into one mode, before the stages.
+        ways.append((modes[0][0], modes[0][1], whole[1]))
     if all(len(mode) == 1 for mode in whole) and len(flat) <= _MOST_FLAT_MODES:
         # Coalescing and flattening lose the borders between MN, K and the stages.
         ways += [(flat[:k], flat[k:end], flat[end:]) for end in range(len(flat), 1, -1) for k in range(1, end)]
-        if given and given.shape:
-            ways += _cut_to(flat, *given.shape)
-    if given and given.shape:
-        ways = [way for way in ways if (size_of(way[0]), size_of(way[1])) == given.shape] or ways
+        if shape:
+            ways += _cut_to(flat, *shape)
     if not ways:
-        raise bad_argument("the layout has one mode, so it does not say what MN and K are", "Give --shape MN,K.")
+        raise bad_argument(
+            "the layout has one mode, so it does not say what MN and K are", "Give --shape MN,K, to divide it."
+        )
     return ways
 
 

@@ -172,7 +172,8 @@ def matched(printed: Printed, given: Given) -> Found:
     if given.address is None and printed.is_generic:
         message = f"the pointer is a generic address, so it is taken modulo {LONGEST_PERIOD}"
         notes.append(ASSUMED.note(message, "Give --address for the start addresses of your kernel."))
-    matches = _matches(printed.groupings, readings, pointer, printed.offset)
+    groupings = sorted(printed.groupings, key=lambda grouping: grouping.shape != given.shape)
+    matches = _matches(groupings, readings, pointer, printed.offset)
     match = next((each for each in matches if _is_whole_slices(each.fit.tiling)), None)
     if not match or given.shape not in (None, match.grouping.shape):
         at_zero = next(_matches(printed.groupings[:1], readings, 0, 0), None)
