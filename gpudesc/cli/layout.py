@@ -9,6 +9,7 @@ from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_op
 from gpudesc.cli.decode import rejoin
 from gpudesc.cli.operand_options import operand_options, remark_on_packing
 from gpudesc.cli.output_files import FILE, SVG, OutputFile
+from gpudesc.enums import MajorName
 from gpudesc.memory.layout import Layout, to_matrix_descriptor
 from gpudesc.phrases import hex_value, one_of
 from gpudesc.render.memory import layout_screen
@@ -18,7 +19,7 @@ _MOST_ELEMENTS_NAMED = 16
 
 @click.command("layout", cls=Command)
 @click.argument("words", metavar="VALUE", nargs=-1)
-@operand_options
+@operand_options(required=True)
 @click.option("--svg", type=FILE, metavar="FILE", help="Also draw it to FILE.")
 @click.option("--at", type=INTEGER, metavar="ADDRESS", help="Say which element lies at this address.")
 @click.option("--same-as", metavar="VALUE", help="Say whether this descriptor reads the same bytes.")
@@ -29,7 +30,7 @@ def command(
     console: Console,
     words: tuple[str, ...],
     type: str,
-    major: str,
+    major: MajorName,
     shape: tuple[int, ...],
     packing: str | None,
     svg: Path | None,
