@@ -11,7 +11,7 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.base import Descriptor, format_of, to_unsigned
 from gpudesc.descriptors.reading import read, read_descriptor
 from gpudesc.findings import DescriptorError, bad_argument, errors_in
-from gpudesc.intrinsics import Call, Intrinsic, parse
+from gpudesc.intrinsics import Call, Intrinsic, Parsed, parse
 from gpudesc.intrinsics.model.operands import comparable
 from gpudesc.memory import MapReport, TensorMap, Tile
 from gpudesc.memory.maps.calls import from_driver_order
@@ -80,10 +80,14 @@ def map_differences(m: TensorMap, result: Any) -> list[str]:
     changes = map_changes(*(MapReport(report.fields, (), None) for report in (ours, theirs)))
     if theirs.fields["address"] is None:
         return ["It gave no address."]
-    return [*(f"  {change.field} is {change.after}, should be {change.before}" for change in changes), *_errors(theirs)]
+    lines = [
+        f"  {each.field} is {'illegal' if each.after is None else each.after}, should be {each.before}"
+        for each in changes
+    ]
+    return [*lines, *_errors(theirs)]
 
 
-def _errors(report: Any) -> list[str]:
+def _errors(report: MapReport | Parsed) -> list[str]:
     return list(map(str, errors_in(report.findings)))
 
 
