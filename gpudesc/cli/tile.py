@@ -1,11 +1,14 @@
 """`gpudesc tile`: gives the descriptors and the TMA box of a tile."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, standard_input, strict_option, target_option
+from gpudesc.cli.index_options import formula_option, statements, svg_option
 from gpudesc.cli.operand_options import operand_options, remark_on_packing
+from gpudesc.cli.output_files import SVG, OutputFile
 from gpudesc.descriptors.matrix import SMEM
 from gpudesc.findings import Finding
 from gpudesc.memory import Tile
@@ -37,10 +40,19 @@ _NO_TILE: dict[str, Any] = {"slices": [], "box": None, "bytes": None, "descripto
     multiple=True,
     help="Say which slice of the tile this is, or why it is none. May be repeated.",
 )
+@formula_option
+@svg_option
 @target_option("sm_100a; sm_90a gives wgmma descriptors")
 @json_option
 @strict_option
-def command(console: Console, text: str | None, descriptors: tuple[str, ...], **options: Any) -> None:
+def command(
+    console: Console,
+    text: str | None,
+    descriptors: tuple[str, ...],
+    language: str | None,
+    svg: Path | None,
+    **options: Any,
+) -> None:
     """Give a tile's descriptors and the TMA box that writes it, or check yours against it.
 
     The tile is given by --shape, --type and --major, or by --from.
@@ -56,10 +68,11 @@ def command(console: Console, text: str | None, descriptors: tuple[str, ...], **
     arguments.setdefault("target", SMEM.default_target)
     is_placed = "address" in arguments
     assumptions: tuple[Finding, ...] = ()
+    picture = OutputFile("--svg", svg, SVG) if svg else None
     with console.refusal_as(_NO_TILE):
         if text is not None:
             found = read_text(standard_input().read(TEXT_LIMIT + 1) if text == "-" else text, **arguments)
-            if not found.fit.is_tile and not descriptors:
+            if not found.fit.is_tile and not (descriptors or language or picture):
                 console.show(
                     found.findings, lambda: _NO_TILE | slices_json(found), lambda: slices_screen(found, console.paint)
                 )
@@ -74,9 +87,20 @@ def command(console: Console, text: str | None, descriptors: tuple[str, ...], **
 
         record = tile.to_json() | notations_json(tiling) | {"descriptors": [answer.to_json() for answer in answers]}
         record["findings"] += [finding.to_json() for finding in assumptions]
+        if picture:
+            picture.write(tile.to_svg())
+        if language:
+            (code,) = statements(language, address=tile.address_of("%mn", "%k"))
+            record["formula"] = code
+            if not (console.json or descriptors):
+                # Standard output is left to the code.
+                console.complain([*tile.findings, *assumptions])
+                console.lines([code])
+                return
         screen = [
             *tile_screen(tile, console.paint),
             *notation_lines(tiling),
+            *record.get("formula", "").splitlines(),
             *finding_lines(assumptions, console.paint),
             *answer_lines(answers, console.paint),
         ]
