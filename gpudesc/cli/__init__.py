@@ -15,6 +15,8 @@ COMMANDS = (
     "intrinsic",
     "layout",
     "tile",
+    "fragment",
+    "plan",
     "tensormap",
     "scan",
     "run",

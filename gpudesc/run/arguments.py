@@ -9,6 +9,7 @@ from typing import SupportsFloat
 import numpy as np
 
 from gpudesc.findings import InputError, bad_argument, unreadable
+from gpudesc.memory.dlpack import SupportsDLPack
 from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.ptx.declarations import Variable
