@@ -1,7 +1,7 @@
 """The enums that all parts share. Members are strings, spelled as PTX spells them."""
 
 import enum
-from typing import Literal, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Literal, SupportsIndex, TypeAlias
 
 from gpudesc.arguments import Dtype, Names, dtype_name, to_integer
 from gpudesc.findings import bad_argument
@@ -100,7 +100,10 @@ class Major(enum.StrEnum):
 
 
 # What type checkers take for a major-ness. "row" and "col" would mean one thing for A and the other for B.
-MajorName: TypeAlias = Literal[Major.K, Major.MN, "k", "K", "mn", "MN", "Mn", "mN", "m", "M", "n", "N"]
+if TYPE_CHECKING:
+    MajorName: TypeAlias = Major | Literal["k", "K", "mn", "MN", "Mn", "mN", "m", "M", "n", "N"]
+else:
+    MajorName = Major | str
 
 _T = ElementType
 _BITS = {_T.B1: 1, _T.E2M1: 4, _T.E2M3: 6, _T.E3M2: 6}

@@ -63,7 +63,8 @@ def test_types_that_only_sound_like_ours_are_refused(name):
 @pytest.mark.oracle
 def test_a_map_refuses_the_dtype_of_an_array_that_is_not_packed_as_it_counts():
     ml_dtypes = pytest.importorskip("ml_dtypes")
-    assert "sizes in 4-bit elements" in refusal(TiledMap, type=np.dtype(ml_dtypes.float4_e2m1fn), **MAP)
+    for dtype in (np.dtype(ml_dtypes.float4_e2m1fn), "torch.float4_e2m1fn_x2"):
+        assert "sizes in 4-bit elements" in refusal(TiledMap, type=dtype, **MAP)
 
 
 @pytest.mark.parametrize("own", SWIZZLES)

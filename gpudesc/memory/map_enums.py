@@ -108,18 +108,17 @@ class DriverEnum(Generic[E]):
 
     def __call__(self, value: object) -> E:
         """The member for a name, a number or a dtype. An unknown name is unreadable, and an unknown number illegal."""
+        if isinstance(value, str) and value.strip().isdecimal() and len(value) <= _MOST_DIGITS:
+            value = int(value)
         if type(value) is int and value < len(self.members):
             return self._numbered(value)
-        if member := self._names.find(value):
-            return member
-        if isinstance(value, str) and value.strip().isdecimal() and len(value) <= _MOST_DIGITS:
-            return self._numbered(int(value))
         if isinstance(value, SupportsIndex) and not isinstance(value, bool | type):
             number = to_integer(value, self.noun)
-            width = None if isinstance(value, DriverNumber) else self._names.find(quote(number))
-            return width or self._numbered(number)
-        member = self._names(dtype_name(value))
-        if member in PACKED:
+            # An enum of another library goes by its name, and a swizzle may be a width in bytes.
+            named = self._names.find(value) or self._names.find(quote(number))
+            return named if named and not isinstance(value, DriverNumber) else self._numbered(number)
+        member = self._names.find(value) or self._names(dtype_name(value))
+        if member in PACKED and dtype_name(value).startswith(("float4_", "float6_")):
             message = f"an array of {dtype_name(value)} does not count its elements as a map of {member} does"
             raise bad_argument(message, f"Give the type {member}, and the sizes in {_BITS[D(member)]}-bit elements.")
         return member

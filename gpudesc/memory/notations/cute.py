@@ -24,6 +24,7 @@ from gpudesc.phrases import quote
 from gpudesc.syntax.brackets import split_list
 
 _DEEPEST_NESTING = 8
+_LONGEST_LAYOUT = 2000
 # Coalescing leaves a tile fewer modes than this.
 _MOST_FLAT_MODES = 8
 _LEAST_MN = 8
@@ -77,6 +78,8 @@ def read_layout(match: re.Match[str], given: Given) -> Printed:
         raise unreadable(message, "Print the tensor in shared memory, or its layout, and paste the whole line.")
     if _space(match) not in ("smem", "generic"):
         raise unreadable(f"this tensor lies in {_space(match)}", "Print the tensor in shared memory, or its layout.")
+    if len(match[0]) > _LONGEST_LAYOUT:
+        raise unreadable(f"the layout is longer than the limit of {_LONGEST_LAYOUT} characters")
     modes = _top_modes(match["shape"] or match["size"], match["stride"] or match["step"])
     (run, step), *_ = modes[0][0]
     if re.match(r"\(\s*\(", match["shape"] or "") and step == 1 and run > BOX_SIZES[-1]:

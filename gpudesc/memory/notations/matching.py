@@ -197,7 +197,7 @@ def _assumptions(printed: Printed, given: Given, grouping: Grouping, reading: _R
         what = f"gives only a width of {reading.bits} bits" if printed.bits else f"fits elements of {reading.bits} bits"
         yield ASSUMED.note(f"the layout {what}, so {reading.type} is assumed", "Give --type for another.")
     if printed.on_elements and not printed.on_bytes and reading.on_bytes.bits:
-        message = f"{reading.on_bytes} is taken as a swizzle of byte addresses, which it is only on a pointer"
+        message = f"{reading.on_bytes} is taken as a swizzle of byte addresses, so it belongs on the tensor's pointer"
         yield ASSUMED.note(message)
     if len(stages := grouping.stages) > 1:
         step = stages[1] * reading.bits // 8

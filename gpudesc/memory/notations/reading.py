@@ -86,8 +86,10 @@ def _only_layout(text: str | bytes, given: Given) -> Printed:
             with contextlib.suppress(DescriptorError):
                 key = read(given).identity
         distinct.setdefault(key, spelling)
+        if len(distinct) == _MOST_LISTED:
+            break
     first, *others = distinct.values()
     if others:
         listed = [SYNTAX.note(f"it holds {quote(' '.join(each.split()), 300)}") for each in (first, *others)]
-        raise InputError([SYNTAX.error("the text holds several layouts", "Give one of them."), *listed[:_MOST_LISTED]])
+        raise InputError([SYNTAX.error("the text holds several layouts", "Give one of them."), *listed])
     return readers[first](given)

@@ -169,6 +169,8 @@ def _own_part(
         [max(size // split, 1) for size, split in zip(shape[-rank:], splits, strict=True)]
         for shape in (buffer.dims, buffer.whole)
     )
+    if any(size > allocated for size, allocated in zip(dims, whole, strict=True)):
+        raise unreadable(f"{quote(str(buffer))} is larger than its allocation")
     for shape in (dims, whole):
         shape[0 if is_transposed else -1] *= per_index
     return dims, whole, math.prod(buffer.dims[:-rank])
