@@ -144,6 +144,58 @@ class Tile:
         ]
         return tuple(sorted(boxes, key=lambda box: box.address))
 
+    @classmethod
+    def from_text(
+        cls,
+        text: str,
+        *,
+        shape: Iterable[SupportsIndex] | None = None,
+        type: ElementType | str | Dtype | None = None,
+        major: MajorName | None = None,
+        swizzle: Swizzle | str | SupportsIndex | None = None,
+        address: SupportsIndex | None = None,
+        target: Target | str = SMEM.default_target,
+        packing: Packing | str | None = None,
+    ) -> "Tile":
+        """The tile of a layout as CuTe, Triton or Gluon prints it, or of its first stage.
+
+        The other arguments fill in what the text lacks. For a mere width the type is bf16, e4m3, tf32 or e2m1, and
+        without `major` a tensor of Triton's is taken as [MN, K].
+
+        >>> from gpudesc.memory import Tile
+        >>> tile = Tile.from_text("S<3,4,3> o 0 o ((8,16),64):((64,512),1)", type="half")
+        >>> tile == Tile(shape=(128, 64), type="f16", major="k", swizzle="128B")
+        True
+        """
+        from gpudesc.memory.notations.reading import read_text
+
+        found = read_text(
+            text, shape=shape, type=type, major=major, swizzle=swizzle, address=address, target=target, packing=packing
+        )
+        return cls(**found.tile_arguments())
+
+    def to_cute(self) -> str:
+        """The layout of (MN, K), as `cute::print` shows it.
+
+        >>> from gpudesc.memory import Tile
+        >>> Tile(shape=(128, 64), type="bf16", major="k").to_cute()
+        'Sw<3,4,3> o smem_ptr[16b](unset) o (_128,_64):(_64,_1)'
+        """
+        from gpudesc.memory.notations.cute import cute_text
+
+        return cute_text(tiling_of(self))
+
+    def to_triton(self) -> str:
+        """The type of a buffer of [MN, K] in Triton's IR. Raises `DescriptorError` if Triton has no such layout.
+
+        >>> from gpudesc.memory import Tile
+        >>> Tile(shape=(128, 64), type="bf16", major="k").to_triton()
+        '!ttg.memdesc<128x64xbf16, #ttg.nvmma_shared<{swizzlingByteWidth = 128, transposed = false, ...'
+        """
+        from gpudesc.memory.notations.triton import triton_text
+
+        return triton_text(tiling_of(self))
+
     def to_json(self) -> dict[str, Any]:
         return {
             "slices": [{"k": k, "descriptor": hex_value(descriptor.pack(), 64)} for k, descriptor in self.slices],
