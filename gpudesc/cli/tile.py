@@ -85,7 +85,9 @@ def command(
         tiling = tiling_of(tile)
         answers = slice_answers(tiling, tile.target, descriptors, is_placed=is_placed)
 
-        record = tile.to_json() | notations_json(tiling) | {"descriptors": [answer.to_json() for answer in answers]}
+        record: dict[str, Any] = (
+            tile.to_json() | notations_json(tiling) | {"descriptors": [answer.to_json() for answer in answers]}
+        )
         record["findings"] += [finding.to_json() for finding in assumptions]
         if picture:
             picture.write(tile.to_svg())

@@ -151,7 +151,9 @@ class DriverEnum(Generic[E]):
         member = self._names.find(value) or self._names(dtype_name(value))
         if member in PACKED and dtype_name(value).startswith(("float4_", "float6_")):
             message = f"an array of {dtype_name(value)} does not count its elements as a map of {member} does"
-            raise bad_argument(message, f"Give the type {member}, and the sizes in {_BITS_OF_TYPE[D(member)]}-bit elements.")
+            raise bad_argument(
+                message, f"Give the type {member}, and the sizes in {_BITS_OF_TYPE[D(member)]}-bit elements."
+            )
         return member
 
     def _numbered(self, number: int) -> E:

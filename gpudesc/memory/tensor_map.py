@@ -4,7 +4,7 @@ The constructors are written out because they take more than the fields hold, an
 """
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex, TypeAlias
 
 import attrs
@@ -41,6 +41,7 @@ from gpudesc.memory.maps.replace import replaced
 from gpudesc.memory.maps.rules import argument_findings
 from gpudesc.memory.maps.uses import (
     COORDINATE_BITS,
+    COPY,
     KnownMap,
     LegalMap,
     copy_findings,
@@ -505,10 +506,17 @@ def legal_map(m: TensorMap) -> LegalMap:
     )
 
 
-def bounding_box(m: Im2colMap) -> list[range]:
-    """The pixels at which a filter begins, along W, H and D."""
+def bounding_box(m: Im2colMap, start: Sequence[int]) -> list[range]:
+    """The pixels at which a filter may begin, along W, H and D. A copy's `start` must lie among them."""
     sizes = zip(m.dims[1:], m.lower_corner, m.upper_corner, m.element_strides[1:], strict=False)
-    return [range(lower, size + upper, stride) for size, lower, upper, stride in sizes]
+    bounds = [range(lower, size + upper, stride) for size, lower, upper, stride in sizes]
+    for axis, (first, pixels) in enumerate(zip(start, bounds, strict=False), 1):
+        if not pixels.start <= first < pixels.stop:
+            allowed = f"{pixels.start} to {pixels.stop - 1}"
+            message = f"coordinates[{axis}] is {first}, must be {allowed} to lie in the bounding box"
+            hint = "It is the place of the filter's corner. Give the tap as an offset."
+            raise DescriptorError([COPY.error(message, hint)])
+    return bounds
 
 
 def _elements(
@@ -527,7 +535,8 @@ def _elements(
     raise_errors(m.check(TensorPrefetch(tensor_map="%map", coordinates=coordinates, mode=mode, offsets=offsets)))
     first, *start = (signed(coordinate % (1 << COORDINATE_BITS), COORDINATE_BITS) for coordinate in coordinates)
     if isinstance(m, Im2colMap):
-        places = [pixel_place(row, start, offsets, bounding_box(m)) for row in range(legal.rows)]
+        bounds = bounding_box(m, start)
+        places = [pixel_place(row, start, offsets, bounds) for row in range(legal.rows)]
     elif mode is Mode.TILE_GATHER4:
         places = [[row] for row in start]
     else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from gpudesc.geometry.operand import Operand
+from gpudesc.geometry.operand import TypedFootprint
 from gpudesc.geometry.tmem import LANES, WARP_LANES
 from gpudesc.phrases import count, hex_value
 from gpudesc.pictures.canvas import GREY_INK, IDLE_FILL, PALETTE, RED_INK, Canvas
@@ -21,7 +21,7 @@ def tile_svg(
     shape: tuple[int, int],
     slices: Sequence[tuple[int, int, int]],
     boxes: Sequence[tuple[int, int, int]],
-    atoms: Operand,
+    atoms: TypedFootprint,
 ) -> str:
     """A slice is its k, start address and descriptor, and a box its mn, k and address. `atoms` is drawn in detail."""
     canvas, (mn_size, k_size) = Canvas(title), shape

@@ -13,7 +13,7 @@ from gpudesc.memory.dlpack import SupportsDLPack
 from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.phrases import count, one_of, quote
 from gpudesc.ptx.declarations import Variable
-from gpudesc.run.dlpack import SupportsDLPack, array_from_dlpack
+from gpudesc.run.dlpack import array_from_dlpack
 from gpudesc.run.machine.memory import Block, GlobalMemory
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.values import Array

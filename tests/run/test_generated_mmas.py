@@ -81,7 +81,6 @@ def test_a_form_equals_numpy(name):
     assert_equals_numpy(FORMS[name])
 
 
-@pytest.mark.xfail(strict=True, reason="a run refuses b1")
 def test_a_wgmma_of_single_bits_counts_those_that_both_rows_have(rng):
     """B is the first 8 rows of A."""
     kernel, shared, descriptor = Kernel("sm_90a"), random_bytes(rng, 1, 64 * 32), "%tile"

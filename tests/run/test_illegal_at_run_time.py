@@ -124,7 +124,6 @@ def test_an_illegal_map_gets_the_findings_of_its_bytes():
     )
 
 
-@pytest.mark.xfail(strict=True, reason="a run drops the map's warnings, and so blames only box[0]")
 def test_a_map_of_zeros_is_called_that():
     def clear(data):
         data[:] = bytes(len(data))
@@ -151,7 +150,6 @@ def test_whatever_bits_are_wrong_a_run_ends_in_a_result(in_idesc, in_descriptor,
         assert result.finished or stop_of(result).message
 
 
-@pytest.mark.xfail(strict=True, reason="a run walks on from there, and says nothing")
 def test_an_im2col_load_must_start_in_its_bounding_box():
     image = {"dims": (32, 8, 4), "channels_per_pixel": 32, "pixels_per_column": 8}
     assert alarms(
@@ -159,7 +157,6 @@ def test_an_im2col_load_must_start_in_its_bounding_box():
     )
 
 
-@pytest.mark.xfail(strict=True, reason="a run reads the map from there")
 def test_a_copy_cannot_use_a_map_in_shared_memory(rng):
     kernel, tensor = Kernel(), random_bytes(rng, 128)
     kernel.memory.append(tensor)
@@ -170,7 +167,6 @@ def test_a_copy_cannot_use_a_map_in_shared_memory(rng):
     assert alarms(kernel.attempt())
 
 
-@pytest.mark.xfail(strict=True, reason="a run signals any CTA's mbarrier")
 def test_a_copy_signals_the_cta_that_gets_its_bytes(rng):
     """The usual slip is to map the destination to the peer, and not the mbarrier."""
     kernel = Kernel("sm_90a", ctas=2)

@@ -107,12 +107,7 @@ def test_a_form_is_refused(words):
     assert result.placed[-1].place.line == kernel.line_of(opcode)
 
 
-_LD_RED = pytest.mark.xfail(strict=True, raises=KeyError, reason="a run asks ld.red for the field `packed`")
-
-
-@pytest.mark.parametrize(
-    "cls", [pytest.param(cls, id=cls.__name__, marks=[_LD_RED] * (cls is I.TmemLoadReduce)) for cls in CLASSES]
-)
+@pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
 def test_any_tuple_runs_or_ends_in_a_finding(cls):
     """Its registers are all 0, so most are illegal. tests/oracles/test_families.py has ptxas assemble these lines."""
     for variant in variants_of(cls, 8):

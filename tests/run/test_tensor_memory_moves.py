@@ -84,7 +84,6 @@ def test_the_longest_load_fills_128_registers(rng):
     np.testing.assert_array_equal(loaded, cells[0])
 
 
-@pytest.mark.xfail(strict=True, raises=KeyError, reason="a run asks ld.red for the field `packed`, which it lacks")
 @pytest.mark.parametrize(
     ("shape", "type", "reduction", "options", "reduce"),
     [

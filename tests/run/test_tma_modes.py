@@ -182,7 +182,6 @@ def test_each_swizzle_and_packed_type_at_rank_5(type, width, swizzle, check, rng
     check(m, tensor, coordinates, bytes_of_box(m, 128, width, rows_of_tile(m, coordinates)), line=3)
 
 
-@pytest.mark.xfail(strict=True, reason="a run packs such rows, but each takes the swizzle's whole width")
 def test_rows_that_are_narrower_than_the_swizzle_are_not_packed(rng):
     """The CUDA Programming Guide asks for shared memory of the full width. A run may follow that, or refuse."""
     kernel = Kernel()

@@ -20,7 +20,7 @@ from gpudesc.memory.notations import cute
 from gpudesc.memory.notations.fitting import Fit, Fitting
 from gpudesc.memory.notations.printed import ASSUMED, LONGEST_PERIOD, Given, Grouping, Printed, Xor, offsets_of
 from gpudesc.memory.storage import Packing, operand_findings, storage_of
-from gpudesc.memory.tiles.rules import ALIGNMENT, padded_shape, tiling_findings
+from gpudesc.memory.tiles.rules import TILE_ALIGNMENT, padded_shape, tiling_findings
 from gpudesc.memory.tiles.tiling import Tiling
 from gpudesc.phrases import count, hex_value, one_of
 from gpudesc.swizzles import ATOMS
@@ -235,7 +235,7 @@ def _wrong_size_or_place(tiling: Tiling, given: Given) -> DescriptorError:
     if _is_whole_slices(tiling):
         unit = CHUNK if tiling.swizzle is Swizzle.NONE else tiling.atom.size
         message = f"the layout's pointer or offset is no multiple of {unit} bytes, as swizzle {tiling.swizzle} needs"
-        return DescriptorError([ALIGNMENT.error(message, f"Align the buffer to {tiling.atom.size} bytes.")])
+        return DescriptorError([TILE_ALIGNMENT.error(message, f"Align the buffer to {tiling.atom.size} bytes.")])
     if _is_atom(tiling):
         return bad_argument("the layout is one swizzle atom, which is less than an MMA reads", "Give --shape MN,K.")
     return DescriptorError(errors_in(tiling_findings(tiling, given.target)))

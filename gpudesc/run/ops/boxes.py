@@ -16,7 +16,7 @@ from gpudesc.memory.maps.limits import box_rows, shared_bits
 from gpudesc.memory.tensor_map import Im2colMap, TensorMap, TiledMap, bounding_box
 from gpudesc.run.machine.memory import GlobalMemory
 from gpudesc.run.ops.atomics import Combine
-from gpudesc.run.results import Stop, unmodelled
+from gpudesc.run.results import unmodelled
 from gpudesc.run.rounding import rounded
 from gpudesc.run.values import TYPES, Array
 from gpudesc.swizzles import COPY_ATOMS, LINE
@@ -93,7 +93,7 @@ def box_of(m: TensorMap, mode: Mode, coordinates: Sequence[int], offsets: Sequen
     first, *outer = coordinates
     if isinstance(m, Im2colMap):
         rows = np.arange(m.pixels_per_column, dtype=np.int64)
-        width, places = m.channels_per_pixel, np.array(pixel_place(rows, outer, offsets, bounding_box(m)))
+        width, places = m.channels_per_pixel, np.array(pixel_place(rows, outer, offsets, bounding_box(m, outer)))
     elif isinstance(m, TiledMap):
         steps = _tile_steps(m.box, m.element_strides)
         width, places = m.box[0], np.array([outer]) if mode in FOUR_ROWS else steps + np.array(outer, np.int64)[:, None]

@@ -86,7 +86,11 @@ class _BoxCopy:
             assert m
             if observer:
                 observer.saw_map(self.typed.instruction.pc, m)
-            yield thread, box_of(m, self.mode, coordinates, numbers[self._rank :]), values[: self._others]
+            try:
+                box = box_of(m, self.mode, coordinates, numbers[self._rank :])
+            except DescriptorError as error:
+                raise Stop(error.findings[0]) from None
+            yield thread, box, values[: self._others]
 
     def _judge(self, data: bytes, first: int) -> tuple[TensorMap | None, tuple[Finding, ...]]:
         target = self.typed.instruction.kernel.target

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from gpudesc.findings import DescriptorError, Severity
-from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, Call, from_driver_order
+from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, EncodeCall, from_driver_order
 from gpudesc.memory.maps.format import SIZE
 from gpudesc.memory.maps.limits import RANKS, array_length
 from gpudesc.memory.maps.rules import RANK
@@ -14,7 +14,7 @@ from gpudesc.memory.tensor_map import Im2colMap, Im2colWideMap, TensorMap, Tiled
 from gpudesc.run.cuda.calls import Error, Pointer, Refusal, covers, plain_name, uncovered
 from gpudesc.run.cuda.context import Context
 
-_ENCODERS: dict[str, tuple[type[TensorMap], Call]] = {
+_ENCODERS: dict[str, tuple[type[TensorMap], EncodeCall]] = {
     "cuTensorMapEncodeTiled": (TiledMap, ENCODE_TILED),
     "cuTensorMapEncodeIm2col": (Im2colMap, ENCODE_IM2COL),
     "cuTensorMapEncodeIm2colWide": (Im2colWideMap, ENCODE_IM2COL_WIDE),
@@ -23,7 +23,7 @@ _ENCODERS: dict[str, tuple[type[TensorMap], Call]] = {
 _FORMATS = {"address": "Q", "dims": "Q", "strides": "Q", "lower_corner": "i", "upper_corner": "i"}
 
 
-def _arguments(context: Context, call: Call) -> dict[str, Any]:
+def _arguments(context: Context, call: EncodeCall) -> dict[str, Any]:
     """The constructor's arguments, from the words after the pointer for the result."""
     caller, values = context.caller, {}
     for index, name in enumerate(call.order, 1):
