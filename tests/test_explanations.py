@@ -7,22 +7,14 @@ import pytest
 
 import gpudesc
 from gpudesc.findings import EXPLANATIONS
-from gpudesc.render.rules import Explanation, explanation_of
+from gpudesc.render.rules import explanation_of
 from tests.oracles.compilers import call, cuda_tool
 from tests.promises.values import build
 from tests.support import records
 
 EXPLAINED = {rule.name: explanation_of(rule) for rule in gpudesc.rules() if explanation_of(rule)}
-# Holds the kernel frame to ptxas and to `scan`, whichever rules have examples in PTX.
-FRAME_SAMPLE = """\
-  mbarrier.init.shared.b64 [mbar], 1;
-- mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 512;
-+ mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 1024;
-  cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [smem], [data], 1024, [mbar];
-"""
-EXAMPLES = {name: (name, explanation.to_json()) for name, explanation in EXPLAINED.items()}
-EXAMPLES["the frame"] = "mbarrier.bytes", Explanation("", FRAME_SAMPLE, "", "").to_json()
-IN_PTX = {name: example for name, (_, example) in EXAMPLES.items() if example["language"] == "ptx"}
+EXAMPLES = {name: explanation.to_json() for name, explanation in EXPLAINED.items()}
+IN_PTX = {name: example for name, example in EXAMPLES.items() if example["language"] == "ptx"}
 
 
 def findings_of_python(expression):
@@ -45,7 +37,7 @@ def findings_of(run, language, code):
     return found
 
 
-@pytest.mark.parametrize(("name", "example"), EXAMPLES.values(), ids=EXAMPLES)
+@pytest.mark.parametrize(("name", "example"), EXAMPLES.items(), ids=EXAMPLES)
 def test_the_wrong_example_breaks_its_rule_and_the_fix_breaks_none(run, name, example):
     wrong, fixed = (findings_of(run, example["language"], example[version]) for version in ("wrong", "fixed"))
     assert name in {rule for _, rule in wrong}

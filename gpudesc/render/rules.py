@@ -1,5 +1,6 @@
 """The explanations of rules, as text for a terminal, as Markdown and as JSON. `findings.explain` declares them."""
 
+import re
 import textwrap
 from typing import Any, NamedTuple
 
@@ -7,23 +8,28 @@ from gpudesc.findings import EXPLANATIONS, Rule
 
 # The kernel in which an example in PTX stands. It declares all that an example may use without declaring it.
 KERNEL_FRAME = """\
-.version 9.0
+.version 9.4
 .target TARGET
 .address_size 64
 .extern .shared .align 1024 .b8 smem[];
-.visible .entry example(.param .u64 data_param, .param .u64 map_param) {
+.visible .entry example(.param .u64 data_param, .param .u64 map_param)
+DIRECTIVES{
   .shared .align 8 .b64 mbar;
-  .shared .align 4 .b32 tmem_slot;
+  .shared .align 4 .b32 tmem_slot[2];
   .reg .pred p;
-  .reg .b32 tmem, idesc, r<8>;
-  .reg .b64 data, map, desc_a, desc_b, rd<8>;
+  .reg .b32 tmem, r<8>;
+  .reg .b64 data, map, start, desc_a, desc_b, rd<8>;
   .reg .f32 d<4>;
   ld.param.u64 data, [data_param];
   ld.param.u64 map, [map_param];
+  mov.u64 start, smem;
+  shr.u64 start, start, 4; // smem's address as a descriptor holds it
   EXAMPLE
   ret;
 }
 """
+# Such as `.reqnctapercluster 2`, which goes before the kernel's body.
+_DIRECTIVE = re.compile(r"^\.[^;\n]*\n", re.M)
 _WIDTH = 100
 _WRONG, _FIXED = "- ", "+ "
 
@@ -53,7 +59,8 @@ class Explanation(NamedTuple):
         if self.language != "ptx":
             return code
         frame = KERNEL_FRAME.replace("TARGET", "sm_90a" if "wgmma." in code else "sm_100a")
-        return frame.replace("  EXAMPLE", textwrap.indent(code, "  "))
+        frame = frame.replace("DIRECTIVES", "".join(_DIRECTIVE.findall(code)))
+        return frame.replace("  EXAMPLE", textwrap.indent(_DIRECTIVE.sub("", code), "  "))
 
     def to_json(self) -> dict[str, Any]:
         """`wrong` and `fixed` are ready to run: PTX is a whole kernel."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import attrs
 
 from gpudesc.descriptors.reading import Reading
-from gpudesc.findings import Finding, about, errors_in, rule
+from gpudesc.findings import Finding, about, errors_in, explain, rule
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.family import OperandValues, Readings
 from gpudesc.phrases import one_of
@@ -21,6 +21,24 @@ ALIGNMENT = rule(
     "copy.alignment",
     "9.7.10.28; cuda.h for the tensor map",
     "Copies use 16-byte aligned addresses, tensor copies 128 in shared memory, and a tensor map lies on 64",
+)
+
+explain(
+    ALIGNMENT,
+    why="""Bulk copies move 16-byte chunks, and a tensor copy needs its address in shared memory on 128 bytes. ptxas
+        does not check an address. The usual causes are mbarriers that were put in front of the tiles, and a stage whose
+        size is no multiple of the alignment.""",
+    example="""
+          mbarrier.init.shared.b64 [mbar], 1;
+          mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 1024;
+          cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes
+        -     [smem+16], [map, {0, 0}], [mbar];
+        +     [smem+128], [map, {0, 0}], [mbar];
+    """,
+    fix="""Declare the variable with `.align 128`, or 1024 for swizzled tiles, and round each offset and each stage up
+        to that.""",
+    exceptions="""A copy that is misaligned only by the place that ptxas gives its variable gets a note, since the PTX
+        does not promise that place.""",
 )
 
 # Takes an operand's name and its readings, and softens the findings of values that may never occur.

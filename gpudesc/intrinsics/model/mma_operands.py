@@ -12,7 +12,7 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.instruction_rules import BLOCK_SIZES, FP4_KINDS
 from gpudesc.descriptors.reading import Reading, layout_of, read, with_findings
 from gpudesc.enums import ElementType, Kind, Major
-from gpudesc.findings import rule
+from gpudesc.findings import explain, rule
 from gpudesc.geometry.mma_tmem import DATA_PATHS, MmaShape
 from gpudesc.geometry.operand_rules import MatrixShape, operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
@@ -25,6 +25,24 @@ from gpudesc.targets import Target
 
 LANE = rule(
     "mma.lane", "9.7.18.10.5", "A, D and the metadata start at tensor-memory lane 0, or all at 16 in half layouts"
+)
+
+explain(
+    LANE,
+    why="""An MMA's accumulator spans the lanes of all four warps, so its address names lane 0. Only tcgen05.ld and
+        tcgen05.st take the lane of a warp. The usual cause is one address that serves both, or a column offset that was
+        shifted into the upper 16 bits.""",
+    example="""
+          tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tmem_slot], 256;
+          ld.shared.b32 tmem, [tmem_slot];
+        - add.s32 r0, tmem, 0x200000; // lane 32
+        + add.s32 r0, tmem, 32; // column 32
+          tcgen05.mma.cta_group::1.kind::f16 [r0], desc_a, desc_b, 0x08200010, 1; // M = N = 128
+          tcgen05.dealloc.cta_group::1.sync.aligned.b32 tmem, 256;
+    """,
+    fix="Add only columns to the address that an MMA gets.",
+    exceptions="""Two layouts fill only 16 of each warp's 32 lanes, and may also start at lane 16: M = 64 without `.ws`,
+        and a sparse M = 128 on a pair of CTAs. D, A and the metadata must then take the same half.""",
 )
 
 _N_UNIT = 8

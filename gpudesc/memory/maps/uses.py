@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpudesc.bits.known import KnownBits, signed
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, explain, rule
 from gpudesc.geometry.mistakes import rows_off_period
 from gpudesc.geometry.storage import CHUNK, Storage
 from gpudesc.intrinsics.model.draft import Draft
@@ -27,6 +27,40 @@ OPERAND = rule(
     "tensormap.operand", "5.5.7, 9.7.18.3", "A map writes the layout that the tile or the MMA descriptor reads"
 )
 COPY = rule("tensormap.copy", "9.7.10.28.5", "A copy's rank, mode, direction and coordinates suit its map")
+
+explain(
+    OPERAND,
+    why="""The host's tensor map decides how TMA lays a box out in shared memory, and the kernel's descriptor decides
+        how the MMA reads it. Nothing on the GPU compares them. If the swizzle or the width of a row differs, the MMA
+        reads the elements in the wrong places, and only the numbers show it.""",
+    example="""
+        - TiledMap(type="bf16", dims=(4096, 4096), box=(32, 128), swizzle="64B").check(
+        + TiledMap(type="bf16", dims=(4096, 4096), box=(64, 128), swizzle="128B").check(
+              SmemDescriptor(stride_byte_offset=1024, swizzle="128B")
+          )
+    """,
+    fix="""Use one swizzle for both, and make the box's inner size as wide as that swizzle: 64 elements of bf16 for
+        128B. `gpudesc tile` gives a box and descriptors that agree.""",
+    exceptions="""`scan` needs the map from `--map`, unless the kernel builds it. It lets pass memory that is reused for
+        another layout, and a tile that threads rewrite before the MMA. A box with fewer rows than the MMA reads gives a
+        warning. An interleaved map is not compared.""",
+)
+explain(
+    COPY,
+    why="""A tensor copy states its rank and its mode again, and ptxas cannot compare them with a map that the host
+        makes. Coordinates count elements, with the innermost dimension first, and the first must put the box on a
+        multiple of 16 bytes in global memory.""",
+    example="""
+          TiledMap(type="bf16", dims=(4096, 4096), box=(64, 128), swizzle="128B").check(
+        -     TensorLoad(dst="%dst", tensor_map="%map", coordinates=(4, 0), mbarrier="%mbar")
+        +     TensorLoad(dst="%dst", tensor_map="%map", coordinates=(8, 0), mbarrier="%mbar")
+          )
+    """,
+    fix="""Give one coordinate for each dimension of the map, and start a box of 16-bit elements on a multiple of 8. To
+        read from elsewhere, load a wider box.""",
+    exceptions="""`scan` needs the map from `--map`, unless the kernel builds it, and passes a coordinate whose low bits
+        it does not know. It gives a note for a map that no copy uses.""",
+)
 
 COORDINATE_BITS = 32
 

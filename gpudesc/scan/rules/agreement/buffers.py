@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpudesc.findings import Finding, naming, rule
+from gpudesc.findings import Finding, explain, naming, rule
 from gpudesc.geometry.storage import CHUNK, shared_memory
 from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS, PlacedVariable
@@ -17,6 +17,24 @@ from gpudesc.scan.values.facts import Facts
 from gpudesc.swizzles import LINE
 
 BUFFER = rule("smem.buffer", "5.1.7", "Every stage of a copy or an operand ends inside its variable")
+
+explain(
+    BUFFER,
+    why="""Neither a bulk copy nor an MMA knows where a variable ends. Past it lie the next variable, often the
+        mbarriers, or the end of the CTA's shared memory. The usual cause is a tile or a number of stages that grew
+        while the declaration stayed.""",
+    example="""
+        - .shared .align 128 .b8 tile[1024];
+        + .shared .align 128 .b8 tile[2048];
+          mbarrier.init.shared.b64 [mbar], 1;
+          mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 2048;
+          cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [tile], [data], 2048, [mbar];
+    """,
+    fix="Declare the bytes of all stages, or correct the offsets.",
+    exceptions="""It is a warning if only a later stage ends outside, since a launch may never get there. The size of
+        dynamic shared memory is not in the kernel, so `scan` takes the most that the target has; `run` checks the size
+        that is given.""",
+)
 
 
 def alignment_faults(transfers: Sequence[Transfer], facts: Facts, evidence: Evidence) -> Iterator[SiteFinding]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpudesc.findings import rule
+from gpudesc.findings import explain, rule
 from gpudesc.memory.maps.uses import copy_findings
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.rules.agreement.maps import MapResolver
@@ -11,6 +11,23 @@ from gpudesc.scan.values.affine.addresses import variable_of
 from gpudesc.scan.values.facts import Facts
 
 MULTICAST = rule("kernel.multicast", "9.7.10.28.5.2", "A multicast mask names only CTAs that the cluster has")
+
+explain(
+    MULTICAST,
+    why="""Bit i of a multicast mask stands for the CTA of rank i in the cluster, so a cluster of n CTAs has only the
+        low n bits. A higher bit usually means that the mask was written for another shape of cluster, or that it holds
+        a count and not a set of bits.""",
+    example="""
+          .reqnctapercluster 2
+          mbarrier.init.shared.b64 [mbar], 1;
+          mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 1024;
+          cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster
+        -     [smem], [data], 1024, [mbar], 0b1111;
+        +     [smem], [data], 1024, [mbar], 0b11;
+    """,
+    fix="Set one bit for each CTA that receives the data. The mask for a whole cluster of n CTAs is `(1 << n) - 1`.",
+    exceptions="`scan` is silent unless the kernel declares the size of its cluster.",
+)
 
 
 def mask_faults(masks: Sequence[Multicast], cluster: int | None) -> Iterator[SiteFinding]:

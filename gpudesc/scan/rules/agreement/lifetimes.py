@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpudesc.findings import RULES, Finding, naming, rule
+from gpudesc.findings import RULES, Finding, explain, naming, rule
 from gpudesc.geometry.tmem import DEALLOC, EXCLUSIVE, PERMIT, USUAL_COLUMNS, columns_on
 from gpudesc.scan.ir.graph import OFFSET_BITS
 from gpudesc.scan.rules.agreement.allocations import Allocations, Located, is_complete
@@ -12,6 +12,25 @@ from gpudesc.scan.values.affine.forms import Cause
 from gpudesc.scan.values.facts import Facts
 
 TOTAL = rule("tmem.total", "9.7.18.7.1", "The allocations that a kernel holds at one time fit tensor memory")
+
+explain(
+    TOTAL,
+    why="""tcgen05.alloc does not fail when tensor memory is full: it waits until enough columns are free. If its own
+        CTA holds those columns, it waits for ever.""",
+    example="""
+          tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tmem_slot], 512;
+          ld.shared.b32 tmem, [tmem_slot];
+        - tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tmem_slot+4], 32;
+        - ld.shared.b32 r0, [tmem_slot+4];
+        + add.s32 r0, tmem, 480; // 32 columns that the accumulator leaves free
+        - tcgen05.dealloc.cta_group::1.sync.aligned.b32 r0, 32;
+          tcgen05.dealloc.cta_group::1.sync.aligned.b32 tmem, 512;
+    """,
+    fix="""Make one allocation of at most 512 columns, and place the accumulators, A and the scale factors at offsets in
+        it.""",
+    exceptions="""sm_107 has 576 columns. Allocations are not added up if a dealloc stands between them, or if they lie
+        on branches that exclude each other.""",
+)
 
 _MOST_COMPARED = 32
 

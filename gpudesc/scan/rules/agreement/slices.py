@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 
 from gpudesc.enums import Major
-from gpudesc.findings import Finding, naming, rule
+from gpudesc.findings import Finding, explain, naming, rule
 from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.mistakes import is_undivided, step_hint, swapped_hint, undivided_hint
 from gpudesc.geometry.pattern import Pattern
@@ -19,6 +19,44 @@ from gpudesc.swizzles import ATOMS
 
 STEP = rule("slice.step", "9.7.18.3.3", "The MMAs into one accumulator step through A and B together, without overlap")
 GAP = rule("slice.gap", "9.7.18.3.3", "What lies between the atoms or the slices of a tile is read by some MMA")
+
+explain(
+    STEP,
+    why="""One MMA reads a slice of each tile, usually 32 bytes of K, so a kernel adds a step to both descriptors
+        between MMAs. If a step is wrong, the slices of A and B no longer belong together, and the sums are wrong with
+        no fault on the GPU. The usual cause is the unit: a descriptor counts in 16 bytes.""",
+    example="""
+          add.s64 desc_a, start, 0x4000004000010000; // at smem, 128B swizzle, SBO 1024
+          add.s64 desc_b, desc_a, 512; // 8192 bytes on
+          wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {d0, d1, d2, d3}, desc_a, desc_b, 1, 1, 1, 0, 0;
+        - add.s64 desc_a, desc_a, 32;
+        + add.s64 desc_a, desc_a, 2; // 32 bytes
+          add.s64 desc_b, desc_b, 2;
+          wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {d0, d1, d2, d3}, desc_a, desc_b, 1, 1, 1, 0, 0;
+    """,
+    fix="""In a swizzled K-major tile, add 2 to the descriptor for each slice until the row ends. `gpudesc tile` lists
+        the descriptors of all slices of any tile.""",
+    exceptions="""It is a warning. The slices may come in any order that A and B share. An operand may stand still if it
+        is a part of a split-precision product, or if it has at most 16 rows and no copy fills it, like the matrix of
+        ones by which kernels sum rows.""",
+)
+explain(
+    GAP,
+    why="""A tile is made of atoms, blocks of 8 rows that are as wide as the swizzle, and these normally lie back to
+        back. Bytes between them that no MMA reads mean that the descriptor has a narrower swizzle or a larger stride
+        than the tile, or that a K step skips a slice. The MMA then multiplies the wrong elements.""",
+    example="""
+        - add.s64 desc_a, start, 0x8000004000010000; // 64B swizzle, SBO 1024
+        + add.s64 desc_a, start, 0x4000004000010000; // 128B swizzle, SBO 1024
+          add.s64 desc_b, desc_a, 512; // 8192 bytes on
+          wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {d0, d1, d2, d3}, desc_a, desc_b, 1, 1, 1, 0, 0;
+    """,
+    fix="""Give the descriptor the swizzle with which the tile was written. In a K-major tile the SBO is then 8 rows:
+        1024 bytes for 128B, 512 for 64B and 256 for 32B.""",
+    exceptions="""It is a warning. Atoms may lie in any order, as long as some MMA reads those in between, and a gap of
+        less than an atom counts as padding. The rule is silent unless `scan` sees all of the kernel's MMAs and knows
+        the tile's variable.""",
+)
 
 # An operand this narrow that stands still is a column of ones, by which kernels sum rows.
 _WIDEST_ONES = 16

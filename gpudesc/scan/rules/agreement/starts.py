@@ -8,7 +8,7 @@ import bisect
 from collections.abc import Sequence
 
 from gpudesc.enums import Major, Swizzle
-from gpudesc.findings import Finding, naming, rule
+from gpudesc.findings import Finding, explain, naming, rule
 from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.mistakes import rows_off_period
 from gpudesc.geometry.storage import SLICE_BYTES
@@ -21,6 +21,25 @@ from gpudesc.scan.values.affine.addresses import lowest, others_keep, staged_val
 from gpudesc.swizzles import LINE
 
 START = rule("slice.start", "9.7.18.3.3", "A slice starts in the first row of an atom of its tile, on a whole K slice")
+
+explain(
+    START,
+    why="""A swizzle permutes the 16-byte chunks of a row by bits of the shared-memory address, in a pattern that
+        repeats after 8 rows. A descriptor that starts inside this period reads other rows than were meant, or puts
+        their chunks in another order. The usual causes are a tile that is not aligned, an offset in elements, and a K
+        step past the end of a row.""",
+    example="""
+          add.s64 desc_a, start, 0x4000004000010000; // at smem, 128B swizzle, SBO 1024
+        - add.s64 desc_b, desc_a, 520; // 8320 bytes on, which is 128 past a multiple of 1024
+        + add.s64 desc_b, desc_a, 512; // 8192 bytes on
+          wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {d0, d1, d2, d3}, desc_a, desc_b, 1, 1, 1, 0, 0;
+    """,
+    fix="""Align every tile and stage to the period: 1024 bytes for the 128B swizzle, 512 for 64B and 256 for 32B. Give
+        the copy and the descriptor the same address.""",
+    exceptions="""It is a warning. A tile may lie a multiple of 128 bytes off the period if a copy into its variable
+        does too, as in some of CUTLASS's kernels, or if all tiles of A and B do. A descriptor with a base offset is not
+        judged.""",
+)
 
 
 class Starts:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from gpudesc.findings import Finding, naming, rule
+from gpudesc.findings import Finding, explain, naming, rule
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Feed, Feeds, Transfer
@@ -15,6 +15,41 @@ from gpudesc.scan.values.affine.forms import RINGS, Affine, Terms
 EXPECTED_BYTES = rule("mbarrier.bytes", "9.7.15.16.14", "An mbarrier expects the bytes that the copies on it bring")
 COPY_OVERLAP = rule(
     "copy.overlap", "9.7.10.28", "The copies of one phase, and the stages of one copy, write different bytes"
+)
+
+explain(
+    EXPECTED_BYTES,
+    why="""An mbarrier's phase completes when its arrivals are in and the copies have brought the bytes that `expect_tx`
+        announced. If it announces too few, the wait can end before the data is there, or never. If it announces too
+        many, the wait never ends.""",
+    example="""
+          mbarrier.init.shared.b64 [mbar], 1;
+        - mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 1024;
+        + mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 2048;
+          cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [smem], [data], 1024, [mbar];
+          cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [smem+1024], [data+1024], 1024, [mbar];
+    """,
+    fix="""Expect the sum of all copies that complete on the mbarrier in one phase. Count bytes, not elements. A tensor
+        copy counts its whole box, even where that lies outside the tensor.""",
+    exceptions="""The size of a tensor copy is in its map. Without `--map`, `scan` only warns if the count is less than
+        the MMAs read, or more than there is room for. It allows for bytes that may come from another CTA and for
+        threads that each expect a share, and does not judge a device function or an excerpt.""",
+)
+explain(
+    COPY_OVERLAP,
+    why="""Asynchronous copies complete in any order, so bytes that two of them write hold the data of either. A copy
+        that runs into the next pipeline stage overwrites a tile that an MMA may still be reading. The usual cause is an
+        offset in elements, or a box that grew while the offsets stayed.""",
+    example="""
+          mbarrier.init.shared.b64 [mbar], 1;
+          mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 2048;
+          cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [smem], [data], 1024, [mbar];
+        - cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [smem+512], [data+1024], 1024, [mbar];
+        + cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [smem+1024], [data+1024], 1024, [mbar];
+    """,
+    fix="Put the destinations, and the stages, at least as many bytes apart as a copy writes.",
+    exceptions="""It is a warning. Only loads that complete in the same phase of one mbarrier are compared, so memory
+        may be reused later. A tensor copy is judged only if its map is known.""",
 )
 
 

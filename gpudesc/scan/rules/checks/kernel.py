@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from gpudesc.findings import Finding, Severity, naming, rule
+from gpudesc.findings import Finding, Severity, explain, naming, rule
 from gpudesc.intrinsics.model.judge import TARGET
 from gpudesc.places import mention
 from gpudesc.scan.ir.program import Function
@@ -14,6 +14,36 @@ from gpudesc.targets import FIRST_PTX, Feature, Target
 
 CTA_GROUP = rule("kernel.cta-group", "9.7.18.10.10", "All tcgen05 instructions of a kernel use one cta_group")
 CLUSTER = rule("kernel.cluster", "9.7.18", "cta_group 2 runs in clusters with an even number of CTAs")
+
+explain(
+    CTA_GROUP,
+    why="""`.cta_group` says whether tcgen05 instructions work for one CTA or for a pair, and the ISA demands the same
+        value throughout a kernel. When a kernel is changed to use pairs, the alloc, the dealloc and the commit are
+        easily missed.""",
+    example="""
+          .reqnctapercluster 2
+          tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [tmem_slot], 32;
+          ld.shared.b32 tmem, [tmem_slot];
+        - tcgen05.dealloc.cta_group::1.sync.aligned.b32 tmem, 32;
+        + tcgen05.dealloc.cta_group::2.sync.aligned.b32 tmem, 32;
+    """,
+    fix="Take the qualifier of every tcgen05 instruction from one constant.",
+    exceptions="The `.cta_group` of a tensor copy does not count, since that is no tcgen05 instruction.",
+)
+explain(
+    CLUSTER,
+    why="""With `.cta_group::2`, two CTAs of a cluster whose ranks differ only in bit 0 allocate and multiply together.
+        In a cluster of odd size the last CTA has no peer.""",
+    example="""
+        - .reqnctapercluster 1
+        + .reqnctapercluster 2
+          tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [tmem_slot], 32;
+          ld.shared.b32 tmem, [tmem_slot];
+          tcgen05.dealloc.cta_group::2.sync.aligned.b32 tmem, 32;
+    """,
+    fix="Use clusters of an even size, as with `__cluster_dims__(2)`, or use `.cta_group::1`.",
+    exceptions="`scan` is silent if the kernel leaves the size of its cluster to the launch.",
+)
 
 _BEFORE_HOPPER = re.compile(r"sm_[1-8]\d")
 _VERSION = re.compile(r"\d\.\d")
