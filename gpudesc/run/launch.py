@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import SupportsIndex
 
 from gpudesc.arguments import is_sequence, to_integer
-from gpudesc.findings import bad_argument
+from gpudesc.findings import bad_argument, unreadable
 from gpudesc.geometry.storage import shared_memory
 from gpudesc.phrases import quote
 from gpudesc.ptx.declarations import directive_of
@@ -29,12 +29,13 @@ Sizes = SupportsIndex | Sequence[SupportsIndex]
 
 STEP_LIMIT = 5_000_000
 _MOST_THREADS, _MOST_CTAS_IN_CLUSTER = 1024, 16
+_MOST_LOCAL_BYTES = 512 << 10
 _LARGEST = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64), "cluster": (16, 16, 16)}
 _SECONDS_BEFORE_PROGRESS = 2
 
 
 def run(
-    ptx: str | os.PathLike[str],
+    ptx: str | bytes | os.PathLike[str],
     args: Sequence[object] = (),
     *,
     grid: Sizes = 1,
@@ -56,6 +57,8 @@ def run(
     """
     if not isinstance(args, Sequence) or isinstance(args, str | bytes):
         raise bad_argument(f"args is {quote(args)}, must be a list with a value for each parameter")
+    if not isinstance(memory, Iterable) or isinstance(memory, str) or as_array(memory, "memory") is not None:
+        raise bad_argument(f"memory is {quote(memory)}, must be a list or a dict of arrays")
     program = Program(*_text_and_name(ptx))
     named = memory if isinstance(memory, Mapping) else {f"memory[{place}]": each for place, each in enumerate(memory)}
     for name, value in named.items():
@@ -98,6 +101,8 @@ class Program:
     ) -> RunResult:
         """As `run`."""
         shape, most_steps = shape_of(kernel, grid, block, cluster, shared), to_integer(steps, "steps")
+        if most_steps < 1:
+            raise bad_argument(f"steps is {most_steps}, must be 1 or more")
         with self.memory.for_one_launch(), Progress(kernel.name) as progress:
             parameters = parameter_block(kernel, list(args), self.memory)
             return Grid(kernel, shape, parameters, most_steps, progress, checks=checks, observer=observer).run()
@@ -105,7 +110,12 @@ class Program:
 
 def _text_and_name(ptx: object) -> tuple[str, str]:
     if isinstance(ptx, os.PathLike):
-        return to_text(Path(ptx).read_bytes()), str(ptx)
+        try:
+            return to_text(Path(ptx).read_bytes()), str(ptx)
+        except OSError as error:
+            raise unreadable(f"{quote(Path(ptx).name)}: {error.strerror}") from None
+    if isinstance(ptx, bytes):
+        return to_text(ptx), "<ptx>"
     if not isinstance(ptx, str):
         raise bad_argument(f"ptx is {quote(ptx)}, must be the text of a module or a Path")
     if ptx.endswith(".ptx") and "\n" not in ptx:
@@ -146,6 +156,8 @@ def shape_of(kernel: Kernel, grid: Sizes, block: Sizes | None, cluster: Sizes | 
         raise bad_argument(f"cluster has {math.prod(shape.cluster)} CTAs, but can have at most {_MOST_CTAS_IN_CLUSTER}")
     if any(ctas % size for ctas, size in zip(shape.grid, shape.cluster, strict=True)):
         raise bad_argument(f"grid {shape.grid} is no multiple of cluster {shape.cluster}", "The grid counts CTAs.")
+    if kernel.frame.size > _MOST_LOCAL_BYTES:
+        raise bad_argument(f"a thread needs {kernel.frame.size} bytes of local memory, but has {_MOST_LOCAL_BYTES}")
     room = shared_memory(kernel.target) - shared_end(kernel, 0)
     if not 0 <= shape.shared <= room:
         static = shared_end(kernel, 0) - FIRST_ADDRESS

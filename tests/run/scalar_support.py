@@ -6,16 +6,11 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-import pytest
 
 from gpudesc.run import run
 from tests.oracles.compilers import call, cuda_tool
 
 FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
-
-
-def known_fault(reason):
-    return pytest.mark.xfail(strict=True, reason=reason)
 
 
 def run_cleanly(ptx, args, **launch):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.run.scalar_support import cuda_kernels, known_fault, only_finding, run_cleanly
+from tests.run.scalar_support import cuda_kernels, only_finding, run_cleanly
 
 pytestmark = pytest.mark.oracle
 
@@ -20,10 +20,6 @@ def ptx(request):
 @pytest.fixture
 def launch(ptx):
     return lambda kernel, *args, **shape: run_cleanly(ptx, args, kernel=kernel, steps=50_000, **shape)
-
-
-def failing_with_debug(reason):
-    return pytest.mark.parametrize("ptx", ["-O3", pytest.param("-G", marks=known_fault(reason))], indirect=True)
 
 
 def zeros(*shape):
@@ -75,13 +71,11 @@ def test_votes_matches_reductions_and_elections(launch):
     assert_rows(out, *votes, mates, mates, -1 * first_warp, first_warp, *reductions, 1)
 
 
-@known_fault("it is reported as a hang")
 def test_a_shuffle_that_joins_two_branches_is_not_modelled(ptx):
     finding, line = only_finding(ptx, [X, zeros(64)], kernel="shuffle_across_branches", block=64)
     assert finding.rule == "run.unmodelled" and line.startswith("shfl.sync")
 
 
-@failing_with_debug("two calls of one function do not meet")
 def test_syncwarp_joins_two_branches(launch):
     launch("syncwarp_across_branches", X, out := zeros(64), block=64)
     np.testing.assert_array_equal(out, np.where(THREAD % 2, -X[THREAD ^ 1], X[THREAD ^ 1]))
@@ -120,7 +114,6 @@ def test_float_atomics(launch):
     assert [*single, *double, *vector] == [X.sum(), X.sum() / 4, X.sum(), -X.sum(), 64, 32]
 
 
-@failing_with_debug("a loop with a call is not seen to poll")
 def test_threads_of_one_warp_take_a_lock_in_turn(launch):
     launch("take_turns", lock := zeros(1), counter := zeros(1), grid=2, block=3)
     assert (lock[0], counter[0]) == (0, 6)
@@ -131,13 +124,11 @@ def test_a_cta_polls_the_flag_of_an_earlier_one(launch):
     assert sums.tolist() == [1, 3, 6, 10, 15]
 
 
-@failing_with_debug("a loop with a call is not seen to poll")
 def test_a_cta_polls_the_flag_of_a_later_one(launch):
     launch("chain", zeros(5), sums := zeros(5), 1, grid=5, block=64)
     assert sums.tolist() == [15, 14, 12, 9, 5]
 
 
-@known_fault("it is reported as a hang")
 def test_a_loop_that_gives_up_polling_is_no_hang(launch):
     launch("gives_up", zeros(1), out := zeros(1), 1000, block=1)
     assert out[0] == 1000
@@ -161,7 +152,6 @@ def test_cooperative_groups_of_a_block(launch):
     assert_rows(out, *[over_mates(np.sum, X, THREAD // 8)] * 2)
 
 
-@known_fault("the reserved shared memory is reported as a wrong address")
 def test_groups_of_several_warps_are_not_modelled(ptx):
     finding, _ = only_finding(ptx, [], kernel="tile_of_two_warps", block=128)
     assert finding.rule == "run.unmodelled"

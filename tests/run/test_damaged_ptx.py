@@ -12,7 +12,7 @@ from gpudesc.findings import InputError
 from gpudesc.run import run
 from gpudesc.run.values import TYPES
 from tests.run.scalar_semantics import FORMS, width
-from tests.run.scalar_support import known_fault, nvcc
+from tests.run.scalar_support import nvcc
 
 pytestmark = pytest.mark.oracle
 
@@ -86,7 +86,6 @@ def kernel_with(statement):
         "fence.soon",
     ],
 )
-@known_fault("another exception comes out, or the modifier is ignored")
 def test_a_statement_that_ptxas_refuses_stops_the_run(statement):
     with contextlib.suppress(InputError):
         assert not run(kernel_with(statement), block=2).finished

@@ -12,7 +12,7 @@ import pytest
 from gpudesc.findings import InputError
 from gpudesc.run import run
 from tests.oracles.compilers import call
-from tests.run.scalar_support import assembled, known_fault, nvcc, only_finding, run_cleanly
+from tests.run.scalar_support import assembled, nvcc, only_finding, run_cleanly
 from tests.support import ROOT
 
 pytestmark = pytest.mark.oracle
@@ -110,7 +110,6 @@ def test_the_gaps_of_a_strided_view_are_not_the_kernels(ptx):
     assert "between the elements" in finding.message and values.tolist() == list(range(8))
 
 
-@known_fault("the finding names another array")
 @pytest.mark.parametrize("empty", [floats(0), Tensor(floats(0)), bytearray()])
 def test_an_empty_array_holds_nothing(ptx, empty):
     finding, _ = only_finding(ptx, [floats(), empty, 1, 1], kernel="scale", block=1)
@@ -233,7 +232,6 @@ def test_a_launch_that_the_driver_would_refuse(ptx, launch, words):
     ("launch", "words"),
     [({"memory": None}, "memory is"), ({"memory": np.zeros((2, 2))}, "memory is"), ({"steps": 0}, "steps is 0")],
 )
-@known_fault("they are not checked")
 def test_other_wrong_options(ptx, launch, words):
     assert words in refused(ptx, [np.zeros(64, np.int32)], kernel="bounded", **launch)
 
@@ -279,12 +277,10 @@ def test_ptx_is_text_or_a_path(ptx, tmp_path):
     assert "Pass a pathlib.Path" in refused(str(path), [])
 
 
-@known_fault("bytes are refused")
 def test_ptx_may_be_the_bytes_that_nvrtc_gives(ptx):
     run_cleanly(ptx.encode() + b"\0", [], kernel="paired", grid=2, block=1)
 
 
-@known_fault("the OSError comes through")
 def test_a_missing_file_is_refused(tmp_path):
     assert "k.ptx" in refused(tmp_path / "k.ptx", [])
 

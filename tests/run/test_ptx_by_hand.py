@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.run.scalar_support import assembled, known_fault, only_finding, run_cleanly
+from tests.run.scalar_support import assembled, only_finding, run_cleanly
 
 pytestmark = pytest.mark.oracle
 
@@ -87,6 +87,5 @@ def test_hints_change_nothing():
     assert results_of(body) == [4]
 
 
-@known_fault("only the last word decides whether an operation is one of floats")
 def test_a_modifier_may_follow_the_type():
     assert results_of("add.f64.rp %d, 1.0, 1e-30;") == [0x3FF0000000000001]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gpudesc.run.machine.grid import Grid
 
 # When all else stands still, loops that poll get so many more turns, since one may be about to give up.
-_TURNS_OF_GRACE = 40
+TURNS_OF_GRACE = 40
 _POLLING = (Wait.MBARRIER, Wait.MEMORY)
 _STEPS_BETWEEN_REPORTS = 20_000
 # What choosing a strand counts as against the limit on steps.
@@ -38,11 +38,11 @@ class Cluster:
         self.watch = grid.new_watch(self)
         self.strands = [cta.first_strand() for cta in self.ctas]
         self.steps, self._most_steps = 0, grid.most_steps
-        self._turns_of_grace = _TURNS_OF_GRACE
+        self._turns_of_grace = TURNS_OF_GRACE
 
-    def run(self) -> None:
+    def run(self, turns_of_grace: int) -> None:
         """Until every thread has exited, or none can go on."""
-        self._turns_of_grace, next_report = _TURNS_OF_GRACE, self.steps
+        self._turns_of_grace, next_report = turns_of_grace, self.steps
         while strand := self._next_strand() or self._after_a_stall():
             try:
                 self._execute(strand)
@@ -122,7 +122,7 @@ class Cluster:
         for barrier in cta.barriers.values():
             barrier.settle()
         self.settle_barrier()
-        self._turns_of_grace = _TURNS_OF_GRACE
+        self._turns_of_grace = TURNS_OF_GRACE
 
     def ctas_in(self, mask: int) -> list[Cta]:
         """Those that a multicast reaches."""
@@ -156,7 +156,7 @@ class Cluster:
 
     def wake_pollers_of(self, cta: Cta, offset: int) -> None:
         """An mbarrier has changed. A loop may poll several in turn, so a strand wakes for any that it has tried."""
-        self._turns_of_grace = _TURNS_OF_GRACE
+        self._turns_of_grace = TURNS_OF_GRACE
         if pollers := functools.reduce(operator.or_, cta.failed_waits.pop(offset, {}).values(), 0):
             self._wake(
                 each

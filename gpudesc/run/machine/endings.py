@@ -12,6 +12,7 @@ from gpudesc.run.checks.timeline import Event
 from gpudesc.run.machine.barriers import Barrier
 from gpudesc.run.machine.mbarriers import Mbarrier
 from gpudesc.run.machine.threads import Strand, Threads, Wait, threads_of
+from gpudesc.run.results import unmodelled
 from gpudesc.run_rules import ALIGNED, HANG
 
 if TYPE_CHECKING:
@@ -51,6 +52,9 @@ def hang_of(cluster: "Cluster") -> tuple[Strand, int, Finding]:
     cause, kernel = strands[0], cluster.grid.kernel
     if cause.wait is Wait.OTHER_THREADS and ".aligned" in kernel.opcode_at(cause.pc):
         return cause, cause.pc, too_few_threads(cause, cause.pc)
+    if cause.wait is Wait.OTHER_THREADS and _meets_mates_elsewhere(cause):
+        what = f"a {kernel.name_at(cause.pc)} that joins the threads of two branches"
+        return cause, cause.pc, unmodelled(what).finding
     reason, fix = _reason(cause)
     others = list(dict.fromkeys(_waiter(each, cause) for each in strands[1:]))
     if len(others) > _WAITERS_NAMED:
@@ -58,6 +62,15 @@ def hang_of(cluster: "Cluster") -> tuple[Strand, int, Finding]:
     hint = f"{fix} Meanwhile {'; '.join(others)}." if others else fix
     message = f"{_who(cause.threads, cause)} for ever: {reason}"
     return cause, _waiting_pc(cause), HANG.error(message, hint)
+
+
+def _meets_mates_elsewhere(strand: Strand) -> bool:
+    """Whether other threads of its warp wait at another instruction of the same opcode, as the ISA lets them."""
+    kernel, mates = strand.cta.cluster.grid.kernel, strand.threads.group_mates(WARP_SIZE)
+    others = (each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates)
+    return any(
+        each.wait is Wait.OTHER_THREADS and kernel.opcode_at(each.pc) == kernel.opcode_at(strand.pc) for each in others
+    )
 
 
 def timeline_of(cluster: "Cluster") -> Timeline | None:

@@ -9,7 +9,7 @@ from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.checks.operands import Tally
 from gpudesc.run.checks.watch import Watch
-from gpudesc.run.machine.clusters import Cluster
+from gpudesc.run.machine.clusters import TURNS_OF_GRACE, Cluster
 from gpudesc.run.machine.endings import hang_of, leftover_faults, timeline_of
 from gpudesc.run.machine.memory import Block
 from gpudesc.run.machine.reports import Reports
@@ -22,6 +22,8 @@ from gpudesc.run.results import RunResult, Stop
 _THREADS_AT_ONCE, _LOCAL_BYTES_AT_ONCE = 1 << 14, 1 << 26
 # So many clusters can be set aside while they poll global memory for one that has not run yet.
 _MOST_RESIDENT = 148
+# A loop that polls memory may give up after a number of tries. It gets so many before it counts as hung.
+_TURNS_BEFORE_A_HANG = 20_000
 # As on a GPU, printf has a buffer. What comes after so many characters is dropped.
 _MOST_PRINTED = 1 << 20
 
@@ -79,33 +81,29 @@ class Grid:
     def _run_clusters(self) -> None:
         """A cluster that polls global memory may be waiting for a later one, so it is set aside and tried again."""
         resident: list[Cluster] = []
-        while self._begun < self._clusters and len(resident) < _MOST_RESIDENT:
-            resident.append(self._next_cluster())
-            while self._any_moves_on(resident):
+        while resident or self._begun < self._clusters:
+            stuck = min(resident, key=lambda cluster: bool(cluster.polled), default=None)
+            if not stuck or (stuck.polled and self._begun < self._clusters and len(resident) < _MOST_RESIDENT):
+                resident.append(self._next_cluster())
+            elif not (stuck.polled and self._moves_on(stuck, resident, _TURNS_BEFORE_A_HANG)):
+                strand, pc, finding = hang_of(stuck)
+                self.reports.add(finding, strand, pc, picture=timeline_of(stuck))
+                raise Stop(finding)
+            while any(self._moves_on(cluster, resident, TURNS_OF_GRACE) for cluster in reversed(resident)):
                 pass
-            if not all(cluster.polled for cluster in resident):
-                break
-        if resident:
-            stuck = min(resident, key=lambda cluster: bool(cluster.polled))
-            strand, pc, finding = hang_of(stuck)
-            self.reports.add(finding, strand, pc, picture=timeline_of(stuck))
-            raise Stop(finding)
 
-    def _any_moves_on(self, resident: list[Cluster]) -> bool:
-        """Give each cluster a turn, the latest first, until one ends or sees another value where it polls."""
-        for cluster in reversed(resident):
-            before = cluster.polled
-            cluster.run()
-            if not cluster.strands:
-                resident.remove(cluster)
-                for pc, finding in leftover_faults(cluster):
-                    self.reports.add_at(finding, pc)
-                if cluster.watch:
-                    cluster.watch.check_end()
-                return True
-            if cluster.polled != before:
-                return True
-        return False
+    def _moves_on(self, cluster: Cluster, resident: list[Cluster], turns_of_grace: int) -> bool:
+        """Run a cluster, and say whether it ended or saw another value where it polls."""
+        before = cluster.polled
+        cluster.run(turns_of_grace)
+        if cluster.strands:
+            return cluster.polled != before
+        resident.remove(cluster)
+        for pc, finding in leftover_faults(cluster):
+            self.reports.add_at(finding, pc)
+        if cluster.watch:
+            cluster.watch.check_end()
+        return True
 
     def _next_cluster(self) -> Cluster:
         count = 1

@@ -53,7 +53,7 @@ class Region(Block):
 
     def __init__(self, array: Array, name: str) -> None:
         self.array, self.name = array, name
-        self.start, self.end = np.lib.array_utils.byte_bounds(array)
+        self.start, self.end = np.lib.array_utils.byte_bounds(array) if array.size else (array.ctypes.data,) * 2
         self.base = self.start - self.start % WIDEST_ACCESS
         size = self.end - self.base + -self.end % WIDEST_ACCESS
         super().__init__(np.ctypeslib.as_array((ctypes.c_ubyte * size).from_address(self.base)))
@@ -98,17 +98,16 @@ class GlobalMemory:
 
     def add(self, array: Array, name: str, *, is_lasting: bool = False) -> None:
         """One that is added during a launch goes with it, unless it `is_lasting`."""
-        if array.size:
-            region = Region(array, name)
-            # Of arrays at one address the last is found, so a new name replaces only one that is a mere number.
-            other = self.region_at(region.start)
-            find = bisect.bisect_right if other and other.name.startswith("memory[") else bisect.bisect_left
-            place = find(self._starts, region.start)
-            self._starts.insert(place, region.start)
-            self._regions.insert(place, region)
-            self._read_only += not array.flags.writeable
-            if self._of_launch is not None and not is_lasting:
-                self._of_launch.append(region)
+        region = Region(array, name)
+        # Of arrays at one address the last is found, so a new name replaces only one that is a mere number.
+        other = self.region_at(region.start)
+        find = bisect.bisect_right if other and other.name.startswith("memory[") else bisect.bisect_left
+        place = find(self._starts, region.start)
+        self._starts.insert(place, region.start)
+        self._regions.insert(place, region)
+        self._read_only += not array.flags.writeable
+        if self._of_launch is not None and not is_lasting:
+            self._of_launch.append(region)
 
     def remove(self, array: Array) -> None:
         self._keep([region for region in self._regions if region.array is not array])

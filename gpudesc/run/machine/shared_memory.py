@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.machine.memory import Block
-from gpudesc.run.results import Stop
+from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run_rules import ADDRESS
 
 if TYPE_CHECKING:
@@ -25,6 +25,9 @@ class SharedMemory(Block):
 
     def check_bounds(self, start: int, end: int) -> None:
         if start < FIRST_ADDRESS:
+            functions = self.cta.cluster.grid.kernel.functions.values()
+            if any("%reserved_smem_offset_1" in each.body.operands.names() for each in functions):
+                raise unmodelled("the reserved shared memory, in which cooperative groups of several warps meet,")
             message = f"it accesses shared memory at {start:#x}, before its first variable at {FIRST_ADDRESS:#x}"
             raise Stop(ADDRESS.error(message, "Was the variable's address left out, or divided by 16 twice?"))
         if end > self.end:

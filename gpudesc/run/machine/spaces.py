@@ -8,7 +8,7 @@ import numpy as np
 from gpudesc.ptx.declarations import Space
 from gpudesc.run.machine.memory import Block
 from gpudesc.run.machine.threads import Strand
-from gpudesc.run.results import Stop
+from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run.values import Array, Value
 from gpudesc.run_rules import ADDRESS
 
@@ -47,6 +47,8 @@ def shared_place(cta: "Cta", address: int, size: int, space: Space = Space.SHARE
 
 
 def _check_alignment(addresses: Value, size: int) -> None:
+    if size < 1:
+        raise unmodelled("an access of less than a byte")
     if (np.bitwise_or.reduce(addresses, axis=None) if addresses.ndim else addresses) & size - 1:
         wrong = int(np.max(addresses % size))
         raise Stop(ADDRESS.error(f"the address lies {wrong} past a multiple of {size}, the bytes that it accesses"))

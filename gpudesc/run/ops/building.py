@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpudesc.findings import DescriptorError
 from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
 from gpudesc.run.checks.async_registers import with_register_checks
 from gpudesc.run.checks.register_origins import with_origins
@@ -29,7 +30,13 @@ def build(kernel: Kernel, pc: int) -> Step:
     if index == function.body.end_of(block):
         return way_on(kernel, pc)
     instruction = Instruction(kernel, pc)
-    step = _operation(instruction)
+    try:
+        step = _operation(instruction)
+    except DescriptorError:
+        raise
+    except (IndexError, TypeError, ValueError) as error:
+        # An operation unpacks the operands that its instruction must have.
+        raise unmodelled(f"{instruction.opcode} with these {len(instruction.operands)} operands") from error
     if instruction.modifiers:
         raise unmodelled(f"the modifier .{instruction.modifiers[0]} of {instruction.opcode}")
     if kernel.has_mma:
@@ -43,7 +50,8 @@ def build(kernel: Kernel, pc: int) -> Step:
 
 def _operation(instruction: Instruction) -> Step:
     words = [instruction.name, *instruction.modifiers]
-    if instruction.name in FLOAT_OPERATIONS and words[-1] in TYPES and TYPES[words[-1]].is_float:
+    types = [TYPES[word] for word in words if word in TYPES]
+    if instruction.name in FLOAT_OPERATIONS and types and types[-1].is_float:
         return FLOAT_OPERATIONS[instruction.name](instruction)
     for length in range(len(words), 0, -1):
         if (name := ".".join(words[:length])) in OPERATIONS:

@@ -127,7 +127,9 @@ def as_flag(access: Access, step: Step, *, acquires: bool, releases: bool = Fals
 def polling(access: Access, step: Step) -> Step:
     """In a loop that only waits for a flag, a strand that reads the same value again lets the others run."""
     instruction = access.instruction
-    if not instruction.function.is_polled(instruction.index):
+    # Under -G an atomic has a function of its own, and the loop is the caller's.
+    is_in_helper = instruction.function is not instruction.kernel.entry and not instruction.function.trip_slots
+    if not (is_in_helper or instruction.function.is_polled(instruction.index)):
         return step
     pc, written, instruction.may_leave = instruction.pc, instruction.written, True
 
@@ -173,13 +175,31 @@ def store(instruction: Instruction) -> Step:
     return as_flag(access, step, acquires=access.space is not Space.GLOBAL, releases=True) if access.ordering else step
 
 
+# How the modifiers of a fence begin: its ordering, its scope, and what it orders.
+_FENCE_WORDS = (
+    *("sc", "acq_rel", "acquire", "release", "cta", "cluster", "gpu", "gl", "sys"),
+    *(
+        "proxy",
+        "alias",
+        "async",
+        "tensormap",
+        "generic",
+        "fabric",
+        "global",
+        "shared",
+        "mbarrier_init",
+        "sync_restrict",
+    ),
+)
+
+
 @operation("fence", "membar")
 def fence(instruction: Instruction) -> Step:
     """Every access takes effect at once, so a fence changes no value."""
     is_proxy_fence = (
         any(word.startswith("async") for word in instruction.modifiers) and "global" not in instruction.modifiers
     )
-    instruction.modifiers.clear()
+    instruction.take_hints(*_FENCE_WORDS)
 
     def step(strand: Strand) -> None:
         if is_proxy_fence and strand.watch:

@@ -75,7 +75,8 @@ def warp_barrier(instruction: Instruction) -> Step:
             other
             for other in (strand.cta.cluster.strands if absent else ())
             if other.cta is strand.cta and other.threads.bits & absent and other.wait is Wait.OTHER_THREADS
-            if other.pc != instruction.pc and kernel.opcode_at(other.pc) == instruction.opcode
+            if (other.pc, other.calls) != (instruction.pc, strand.calls)
+            and kernel.opcode_at(other.pc) == instruction.opcode
         ]
         if not absent or absent & ~sum(other.threads.bits for other in elsewhere):
             return together(strand)

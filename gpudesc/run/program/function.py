@@ -10,7 +10,7 @@ from gpudesc.ptx.module import Definition
 
 # These read their first operand too.
 _ACCUMULATING = ("wgmma.mma",)
-_WRITES_MEMORY = re.compile(r"st\.(?!local)|stmatrix|atom|red\.|cp\.|call|wgmma|tcgen05")
+_WRITES_MEMORY = re.compile(r"st\.(?!local|param)|stmatrix|atom|red\.|cp\.|wgmma|tcgen05")
 _VECTOR = re.compile(r"\.v([248])\b")
 _STEM = re.compile(r"(.*?)(\d*)(@\d+)?")
 
