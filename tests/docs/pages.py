@@ -13,7 +13,7 @@ from gpudesc.descriptors.base import format_of
 from gpudesc.memory.maps.format import IM2COL, TILED
 from gpudesc.phrases import bit_ranges, one_of
 from gpudesc.render.rules import KERNEL_FRAME, as_markdown, explanation_of
-from gpudesc.targets import FEATURES, target_list
+from gpudesc.targets import FEATURES, TCGEN05, Target, target_list
 from tests.docs.signatures import signatures
 from tests.support import DATA, ROOT
 
@@ -100,6 +100,14 @@ def rules_reference():
     return "\n\n".join([markdown(["Rule", "Demands", "Source"], rows), "## Rules explained", *sections])
 
 
+def targets_of(feature):
+    groups = {"all": set(Target), "all but 90 and 90a": set(Target) - {Target.SM_90, Target.SM_90A}}
+    if feature is not TCGEN05:
+        groups["those with tcgen05"] = TCGEN05.targets
+    listed = target_list(feature.targets, "and").replace("sm_", "")
+    return next((name for name, targets in groups.items() if targets == feature.targets), listed)
+
+
 def generated(name):
     if name == "CUtensorMap":
         return map_bit_table()
@@ -108,7 +116,7 @@ def generated(name):
     if name == "api":
         return signatures()
     if name == "features":
-        rows = [(f.name, target_list(f.targets, "and").replace("sm_", ""), f.ptx) for f in FEATURES]
+        rows = [(f.name, targets_of(f), f.ptx) for f in FEATURES]
         return markdown(["Feature", "Targets (sm_)", "From PTX"], rows)
     return bit_table(name)
 
