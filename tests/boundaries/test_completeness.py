@@ -10,8 +10,9 @@ from tests.boundaries.table import all_tables
 
 
 def test_every_rule_has_a_row():
+    """For a rule of `run`, the row is its wrong and its fixed example, which tests/test_explanations.py runs."""
     named = {rule for table in all_tables() for row in table.rows for rule, _ in row.verdict}
-    assert {rule.name for rule in rules()} == named
+    assert {rule.name for rule in rules()} == named | {rule.name for rule in rules("run")}
 
 
 def test_no_row_has_an_argument_that_the_mutation_run_cannot_vary():
