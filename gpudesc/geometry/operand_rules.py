@@ -8,7 +8,7 @@ import attrs
 
 from gpudesc.descriptors.reading import Reading, layout_of
 from gpudesc.enums import LeadingMode, Major, Swizzle
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, explain, rule
 from gpudesc.geometry.footprint import LBO, SBO, Footprint, RowByte
 from gpudesc.geometry.mistakes import swapped_hint, undivided_hint
 from gpudesc.geometry.storage import CHUNK, capacity_findings, shared_memory
@@ -16,6 +16,21 @@ from gpudesc.targets import Target
 
 OVERLAP = rule("layout.overlap", "9.7.18.3", "No two elements of an operand share an address")
 ROW = rule("layout.row", "9.7.18.3.3", "A swizzled K-major slice stays within one row of its atom")
+
+explain(
+    OVERLAP,
+    why="""The LBO and the SBO are the distances between a tile's atoms, its blocks of 8 rows. If one is less than an
+        atom takes, the MMA reads the same bytes as different rows. The usual causes are an offset that was divided by
+        16 twice, and swapped offsets.""",
+    example="""
+        - add.s64 desc_a, start, 0x4000000400010000; // 128B swizzle, SBO 64
+        + add.s64 desc_a, start, 0x4000004000010000; // 128B swizzle, SBO 1024
+          wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {d0, d1, d2, d3}, desc_a, desc_a, 1, 1, 1, 0, 0;
+    """,
+    fix="Store each offset in bytes divided by 16. `gpudesc tile` gives both for a tile.",
+    exceptions="""It is a warning, since the ISA does not forbid it. An offset is not judged if it is unknown, or if the
+        operand has only one atom in that direction.""",
+)
 
 # An offset that was not divided by 16 is at least 16 times the smallest atom.
 _LEAST_UNDIVIDED = CHUNK * 128

@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 from gpudesc import targets
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, explain, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import GLOBAL, SHARED, SHARED_CLUSTER, Llvm, Param, Passed
@@ -55,6 +55,18 @@ from gpudesc.targets import Feature, Target
 
 SIZE = rule("copy.size", "9.7.10.28", "A bulk copy moves a multiple of 16 bytes; ptxas allows at most 1,048,560")
 COPY_FORM = rule("copy.form", "9.7.10.28", "Multicast, .ignore_oob, cta_group and counts suit the copy")
+
+explain(
+    SIZE,
+    why="""A bulk copy moves whole chunks of 16 bytes, and the ISA leaves any other size undefined. ptxas checks only a
+        constant. The usual causes are a size in elements, and the tail of an array.""",
+    example="""
+        - gpudesc intrinsic 'cp.async.bulk.global.shared::cta.bulk_group [%dst], [%src], 1000;'
+        + gpudesc intrinsic 'cp.async.bulk.global.shared::cta.bulk_group [%dst], [%src], 992;'
+    """,
+    fix="Copy a multiple of 16 bytes, and let threads move the rest. A tensor copy handles a tensor's edge by itself.",
+    exceptions="A size in a register is judged only if `scan` knows its low bits.",
+)
 
 UNIT = 16
 LARGEST_COPY = (1 << 20) - UNIT

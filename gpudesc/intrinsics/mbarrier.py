@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 from gpudesc import targets
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, explain, rule
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, SHARED, SHARED_CLUSTER, Llvm, Param, Passed
@@ -30,6 +30,19 @@ MBARRIER_FORM = rule(
 )
 MBARRIER_COUNT = rule("mbarrier.count", "9.7.15.16", "Arrivals and bytes fit 20 bits; with layout 1, arrivals fit 9")
 PARITY = rule("mbarrier.parity", "9.7.15.16.19", "The parity of a phase is 0 or 1")
+
+explain(
+    PARITY,
+    why="""A wait names the phase that must have ended, but only by its lowest bit: 0 for an mbarrier's first phase, 1
+        for its second, and 0 again for its third.""",
+    example="""
+        - gpudesc intrinsic 'mbarrier.try_wait.parity.shared.b64 %done, [%mbar], 2;'
+        + gpudesc intrinsic 'mbarrier.try_wait.parity.shared.b64 %done, [%mbar], 0;'
+    """,
+    fix="Pass the number of the phase modulo 2. In a pipeline that is `(trip / stages) % 2`.",
+    exceptions="""Only a literal is judged, since working kernels pass a whole counter in a register. A parity that is
+        legal but wrong shows in a run, as run.hang or run.race.""",
+)
 
 _LARGEST = (1 << 20) - 1
 _MOST_ARRIVALS = {0: _LARGEST, 1: 511}

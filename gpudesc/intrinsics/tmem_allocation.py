@@ -7,7 +7,7 @@ import attrs
 
 from gpudesc import targets
 from gpudesc.bits.known import KnownBits
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, explain, rule
 from gpudesc.geometry.tmem import ALLOCATION_UNIT, LANES, USUAL_COLUMNS, TmemExtent, columns_on, shared_allocation
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables import llvm, mlir
@@ -37,6 +37,18 @@ from gpudesc.targets import Target
 
 COLUMNS = rule(
     "tmem.columns", "9.7.18.7.1", "An allocation is a power of two from 32 to 512 columns, or 32 times any if exclusive"
+)
+
+explain(
+    COLUMNS,
+    why="""Tensor memory is handed out in 32, 64, 128, 256 or 512 columns. A kernel that asks for just what its
+        accumulator needs, such as 192 columns for N = 192, is illegal.""",
+    example="""
+        - tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tmem_slot], 192;
+        + tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tmem_slot], 256;
+    """,
+    fix="Round up to a power of two, in the dealloc too.",
+    exceptions="With `.exclusive` any multiple of 32 will do, up to 512, or 576 on sm_107.",
 )
 
 _POWERS_OF_TWO = (32, 64, 128, 256, 512)

@@ -9,7 +9,7 @@ from gpudesc import targets
 from gpudesc.descriptors.instruction_rules import INTEGER_N, steps
 from gpudesc.descriptors.reading import Reading, read, with_findings
 from gpudesc.enums import ElementType, Major, to_element_type
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, explain, rule
 from gpudesc.geometry.operand_rules import MatrixShape, operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.intrinsics.base import Intrinsic, family_of
@@ -24,6 +24,19 @@ from gpudesc.phrases import number_list, one_of, quote
 from gpudesc.targets import Feature, Target
 
 WGMMA_FORM = rule("wgmma.form", "9.7.17.5.2, 9.7.17.6.3", "The shape, types and operands of a wgmma belong together")
+
+explain(
+    WGMMA_FORM,
+    why="""The input type of a wgmma fixes its K, and which options it has. K is 32 bytes: 16 for f16 and bf16, 8 for
+        tf32, and 32 for 8-bit types. M is always 64. Only f16 and bf16 can be transposed, and each thread holds N / 2
+        elements of the accumulator.""",
+    example="""
+        - wgmma.mma_async.sync.aligned.m64n8k16.f32.e4m3.e4m3 {d0, d1, d2, d3}, desc_a, desc_b, 1, 1, 1;
+        + wgmma.mma_async.sync.aligned.m64n8k32.f32.e4m3.e4m3 {d0, d1, d2, d3}, desc_a, desc_b, 1, 1, 1;
+    """,
+    fix="Take the value that the message gives. Store 8-bit and tf32 operands K-major.",
+    exceptions="A sparse wgmma has twice the K, and b1 has K = 256.",
+)
 
 T = ElementType
 M = 64

@@ -40,6 +40,18 @@ explain(
     exceptions="""A copy that is misaligned only by the place that ptxas gives its variable gets a note, since the PTX
         does not promise that place.""",
 )
+explain(
+    TARGET,
+    why="""Tensor-core instructions do not carry over to newer GPUs. wgmma exists only on sm_90a. tcgen05 exists on
+        targets such as sm_100a and sm_100f, but not on sm_120. A target with no `a` or `f` has neither.""",
+    example="""
+        - gpudesc intrinsic --target sm_90 'wgmma.fence.sync.aligned;'
+        + gpudesc intrinsic --target sm_90a 'wgmma.fence.sync.aligned;'
+    """,
+    fix="""Compile for a target that the message lists, as with `-gencode arch=compute_90a,code=sm_90a`. If it names a
+        PTX version, use a newer toolkit.""",
+    exceptions="If no target is given or declared, an instruction passes that any target has.",
+)
 
 # Takes an operand's name and its readings, and softens the findings of values that may never occur.
 Weigh = Callable[[str, Sequence[Reading]], Sequence[Reading]]

@@ -8,7 +8,7 @@ from math import prod
 
 import gpudesc.memory.maps.limits as limits
 from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding, Rule, rule
+from gpudesc.findings import Finding, Rule, explain, rule
 from gpudesc.geometry.storage import shared_memory
 from gpudesc.memory.map_enums import ENUM, FLOATING, PACKED, PADDED, DataType, Interleave, OobFill, WideMode
 from gpudesc.memory.maps.arguments import Im2col, Im2colWide, MapArguments, Tiled, corners, inner_size
@@ -35,6 +35,80 @@ MAP_IM2COL = rule(
     "tensormap.im2col", "cuda.h; PTX ISA 5.5.6", "Corners, channels and pixels are in range, and the box has an area"
 )
 MAP_TARGET = rule("tensormap.target", "cuda.h; PTX ISA 9.7.10.29", "The target has the call, type and swizzle")
+
+explain(
+    RANK,
+    why="""A map of rank n has n dimensions and n box sizes, but only n - 1 strides: the innermost dimension is
+        contiguous and has none. The driver takes bare arrays, so a spare first stride shifts all the others.""",
+    example="""
+        - gpudesc tensormap --type bf16 --dims 4096,1024 --strides 2,8192 --box 64,128
+        + gpudesc tensormap --type bf16 --dims 4096,1024 --strides 8192 --box 64,128
+    """,
+    fix="""List the dimensions with the innermost first, and leave out its stride. For more than five dimensions, merge
+        some that are contiguous.""",
+)
+explain(
+    ADDRESS,
+    why="""The driver refuses a tensor that does not start on 16 bytes. An allocation always does, so this shows only
+        when the kernel is given a view such as `x[:, 1:]`.""",
+    example="""
+        - gpudesc tensormap --type bf16 --dims 4096,1024 --box 64,128 --address 0x7f0000000002
+        + gpudesc tensormap --type bf16 --dims 4096,1024 --box 64,128 --address 0x7f0000000000
+    """,
+    fix="Copy the view into a tensor of its own, or give the map the aligned address before it.",
+    exceptions="The 32B interleave and the padded 4- and 6-bit types need 32 bytes. A null address gives a warning.",
+)
+explain(
+    DIM,
+    why="""The driver refuses a dimension of size 0, and says only CUDA_ERROR_INVALID_VALUE. That is usually an empty
+        batch, or an expert that got no tokens. A huge size is usually a negative number.""",
+    example="""
+        - gpudesc tensormap --type bf16 --dims 4096,0 --box 64,128
+        + gpudesc tensormap --type bf16 --dims 4096,1 --box 64,128
+    """,
+    fix="Skip the launch for an empty tensor, or encode a size of 1 and issue no copy.",
+    exceptions="""A size above 2^31 and up to 2^32 gives a warning, because versions of cuda.h differ on it. A box may
+        be larger than its tensor.""",
+)
+explain(
+    STRIDE,
+    why="""TMA needs every row of the tensor to start on 16 bytes. So a contiguous bf16 matrix needs a multiple of 8
+        columns, and a kernel that works for K = 4096 fails for K = 4100. The driver counts strides in bytes, and
+        PyTorch in elements.""",
+    example="""
+        - gpudesc tensormap --type bf16 --dims 4100,1024 --strides 8200 --box 64,128
+        + gpudesc tensormap --type bf16 --dims 4100,1024 --strides 8208 --box 64,128
+    """,
+    fix="Allocate the tensor with padded rows, and give that pitch as the stride. The dimension keeps its true size.",
+    exceptions="""The 32B interleave and the padded 4- and 6-bit types need 32 bytes. Rows may overlap; a stride that
+        looks like a count of elements gives a note.""",
+)
+explain(
+    BOX,
+    why="""The box is what one copy moves. The driver refuses one with more than 256 elements in any dimension, or whose
+        rows are no multiple of 16 bytes. Box sizes count elements, with the innermost dimension first.""",
+    example="""
+        - gpudesc tensormap --type bf16 --dims 4096,1024 --box 64,512
+        + gpudesc tensormap --type bf16 --dims 4096,1024 --box 64,256
+    """,
+    fix="Load a larger tile with several copies, and expect the sum of their bytes. Round a short row up to 16 bytes.",
+    exceptions="""The padded 4- and 6-bit types need rows of exactly 128 elements. A box that is larger than shared
+        memory gives a warning.""",
+)
+explain(
+    MAP_SWIZZLE,
+    why="""A swizzle permutes the chunks within a span of 32, 64 or 128 bytes, and the driver refuses a box whose rows
+        are wider than that. So with the 128B swizzle one copy brings at most 64 elements of bf16 along the innermost
+        dimension.""",
+    example="""
+        - gpudesc tensormap --type bf16 --dims 4096,1024 --box 128,128 --swizzle 128B
+        + gpudesc tensormap --type bf16 --dims 4096,1024 --box 64,128 --swizzle 128B
+    """,
+    fix="""Make the box as wide as the swizzle, and load a wider tile as several boxes, one after another in shared
+        memory. `gpudesc tile` gives the box for a tile.""",
+    exceptions="""A narrower box is legal, but see tensormap.operand if an MMA reads it. The width of an interleaved map
+        is not limited.""",
+)
 
 _NO_FIRST_STRIDE = "Dimension 0 has no stride: its elements are contiguous. For NumPy's order use --numpy-order."
 _INTERLEAVED = (Interleave.B16, Interleave.B32)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding, rule
+from gpudesc.findings import Finding, explain, rule
 from gpudesc.geometry.storage import capacity_findings
 from gpudesc.memory.storage import operand_findings
 from gpudesc.memory.tiles.tiling import Tiling
@@ -13,6 +13,31 @@ from gpudesc.targets import Target
 TILE_SHAPE = rule("tile.shape", "9.7.18.3.3", "A tile is a whole number of atoms and of K slices")
 TILE_SWIZZLE = rule("tile.swizzle", "9.7.18.10.3", "The swizzle suits the tile's type and major-ness")
 TILE_ALIGNMENT = rule("tile.alignment", "9.7.18.4.1", "A tile begins on a multiple of its swizzle's period")
+
+explain(
+    TILE_SHAPE,
+    why="""A tile is built of atoms, blocks of 8 rows that are as wide as the swizzle, and an MMA reads it in slices of
+        32 bytes of K. Under the 128B swizzle a row of an atom holds 64 elements of bf16, so a K-major tile's K is a
+        multiple of 64.""",
+    example="""
+        - gpudesc tile --type bf16 --major k --shape 128,96 --swizzle 128B
+        + gpudesc tile --type bf16 --major k --shape 128,96 --swizzle 64B
+    """,
+    fix="Pad the tile, or take a narrower swizzle. If you leave the swizzle out, gpudesc picks the widest that fits.",
+)
+explain(
+    TILE_ALIGNMENT,
+    why="""A swizzle is computed from bits of the shared-memory address, and not from the row's number in the tile. So
+        the tile has the layout that everyone expects only if it starts where the pattern does. TMA itself asks for only
+        128 bytes, which is too little.""",
+    example="""
+        - gpudesc tile --type bf16 --major k --shape 128,64 --swizzle 128B --address 1152
+        + gpudesc tile --type bf16 --major k --shape 128,64 --swizzle 128B --address 2048
+    """,
+    fix="""Align it to 1024 bytes for the 128B swizzle, 512 for 64B and 256 for 32B. Give an offset into shared memory,
+        not a generic pointer.""",
+    exceptions="In a kernel, `scan` applies the milder rule slice.start.",
+)
 
 # Shared-memory addresses have 32 bits.
 _LEAST_GENERIC_POINTER = 2**32

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from gpudesc.descriptors.matrix import SmemDescriptor, WgmmaDescriptor
 from gpudesc.enums import LeadingMode, Major
-from gpudesc.findings import Finding, errors_in, rule
+from gpudesc.findings import Finding, errors_in, explain, rule
 from gpudesc.geometry.footprint import LBO
 from gpudesc.geometry.mistakes import offset_slip
 from gpudesc.geometry.storage import CHUNK
@@ -18,6 +18,20 @@ from gpudesc.phrases import count
 from gpudesc.targets import Target
 
 SLICE = rule("tile.slice", "9.7.18.3", "A descriptor reads the bytes of one slice of its tile")
+
+explain(
+    SLICE,
+    why="""A descriptor can be legal and still read the wrong bytes. Given the tile, its swizzle and strides are fixed,
+        and it must start where a slice does. Here the step of 32 bytes to the second slice was added without dividing
+        it by 16.""",
+    example="""
+        - gpudesc tile --type bf16 --major k --shape 128,64 --address 1024 --descriptor 0x4000404000010060
+        + gpudesc tile --type bf16 --major k --shape 128,64 --address 1024 --descriptor 0x4000404000010042
+    """,
+    fix="Take the value from the list that `gpudesc tile` prints. The hint names the slip if it is a usual one.",
+    exceptions="""An offset that the MMA does not use, such as the LBO of a swizzled K-major tile, may have any value. A
+        start at a row where few kernels begin gives a note.""",
+)
 
 Matrix = SmemDescriptor | WgmmaDescriptor
 
