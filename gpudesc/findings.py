@@ -101,8 +101,8 @@ def explain(rule: Rule, *, why: str, example: str, fix: str, exceptions: str = "
     `why` says what goes wrong, `fix` what to do about it, and `exceptions` when the rule is silent or milder.
     `example` is written as a diff: a line starts with "- " if only the wrong version has it, with "+ " if only the
     fixed one has it, and else with two spaces. It is a `gpudesc` command, a Python expression of public names, or PTX
-    for the kernel in `render/rules.py`. A test runs both versions: the wrong one must give this rule, and the fixed
-    one no error or warning.
+    for the kernel in `render/rules.py`, which `run` checks for a run.* rule and `scan` for any other. A test runs both
+    versions: the wrong one must give this rule, and the fixed one no error or warning.
     """
     EXPLANATIONS[rule.name] = why, example, fix, exceptions
 

@@ -273,9 +273,9 @@ explain(
     """,
     fix="""The message gives the layout that was written beside the one that is read. Change either the descriptor or
         the writer. For a TMA store, write the accumulator with the map's swizzle.""",
-    exceptions="""It is a warning, or a note if threads copy an array in order, since that may be swizzled already.
-        Gathered rows pass, and so does a square tile that is transposed. Bytes from a plain bulk copy are not followed.
-        Each instruction is checked the first 32 times.""",
+    exceptions="""The finding is a warning, or a note if threads copy an array in order, since that may be swizzled
+        already. Gathered rows pass, and so does a square tile that is transposed. Bytes from a plain bulk copy are not
+        followed. Each instruction is checked the first 32 times.""",
 )
 explain(
     K_ORDER,
@@ -296,14 +296,14 @@ explain(
     """,
     fix="""Move both operands by the same number of elements along K. Check each descriptor's step and stage, and the
         coordinates of the copies.""",
-    exceptions="""It is a warning. Any order passes that A and B share. An operand that was computed in the kernel is
-        not compared, nor is a step to other rows or to another array.""",
+    exceptions="""The finding is only a warning. Any order along K will do if A and B share it. An operand that was
+        computed in the kernel is not compared, nor is a step to other rows or to another array.""",
 )
 explain(
     UNWRITTEN,
     why="""Shared memory, tensor memory and registers do not start at 0. What they hold may happen to be 0 in a test,
         and be a NaN after another kernel has run. The usual causes are a first MMA that adds to its accumulator, and an
-        operand that reaches past what was copied.""",
+        operand that reaches past what was copied. A wgmma adds if scale-d, the operand after its descriptors, is 1.""",
     example="""
           // TMA has loaded two boxes, to smem and smem+2048. Each is 64 x 16, with 32B swizzle.
           add.s64 desc_a, start, 0xC000001000010000; // 32B swizzle, SBO 256
@@ -315,8 +315,8 @@ explain(
     """,
     fix="""Clear scale-d or enable-input-d in the first MMA, or set the accumulator to 0. For an operand, compare the
         box with the descriptor and the MMA's shape.""",
-    exceptions="""It is an error for an MMA, and a warning for a load or a copy. Whole rows at the end of an operand
-        give only a note, since libraries pad a small M or N and ignore those results.""",
+    exceptions="""The finding is an error for an MMA, and a warning for a load or a copy. Whole rows at the end of an
+        operand give only a note, since libraries pad a small M or N and ignore those results.""",
 )
 explain(
     UNREAD,
@@ -338,14 +338,15 @@ explain(
     """,
     fix="""Compare the box with the MMAs of one stage: their number, their M and N, and the descriptors' steps and
         strides.""",
-    exceptions="""It is a warning. Tails and masks skip bytes, so a copy passes if what it brought was read whole even
-        once. A copy of which no MMA reads anything is not judged.""",
+    exceptions="""The finding is only a warning. Tails and masks skip bytes, so a copy passes if what it brought was
+        read whole even once. A copy of which no MMA reads anything is not judged.""",
 )
 explain(
     ACCUMULATOR,
-    why="""An MMA whose scale-d or enable-input-d is 0 overwrites its accumulator. That is right for the first along K.
-        If a later one does it too, the earlier products are lost. The usual cause is a flag that is set for each stage,
-        and not once for each tile of the result.""",
+    why="""An MMA overwrites its accumulator if a flag is 0: scale-d, which follows the descriptors of a wgmma, or the
+        enable-input-d of a tcgen05.mma. That is right for the first along K. If a later one does it too, the earlier
+        products are lost. The usual cause is a flag that is set for each stage, and not once for each tile of the
+        result.""",
     example="""
           // TMA has loaded two boxes, to smem and smem+2048. Each is 64 x 16, with 32B swizzle.
           add.s64 desc_a, start, 0xC000001000010000; // 32B swizzle, SBO 256
@@ -358,5 +359,5 @@ explain(
           wgmma.wait_group.sync.aligned 0;
     """,
     fix="Clear the flag in the first MMA of an accumulation, and set it in all the others.",
-    exceptions="It is a warning. An accumulator may be overwritten once any part of it has been read.",
+    exceptions="The finding is only a warning. An accumulator may be overwritten once any part of it has been read.",
 )

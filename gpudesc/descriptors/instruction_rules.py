@@ -48,15 +48,15 @@ explain(
 )
 explain(
     SHAPE,
-    why="""tcgen05.mma has only certain shapes, and they depend on its qualifiers. For kind f16, one CTA takes M of 64
-        or 128 and N in steps of 8; a pair of CTAs takes M of 128 or 256 and N in steps of 16. N is at most 256. ptxas
-        cannot check this, because the shape is in a register.""",
+    why="""tcgen05.mma has only certain shapes, and they depend on its qualifiers. For kind f16 without `.ws`, one CTA
+        takes M of 64 or 128 and N in steps of 8; a pair of CTAs takes M of 128 or 256 and N in steps of 16. N is at
+        most 256. ptxas does not check this, because the shape is in the descriptor.""",
     example="""
         - gpudesc encode idesc --kind f16 --a-type f16 --b-type f16 --m 256 --n 128 --cta-group 1
         + gpudesc encode idesc --kind f16 --a-type f16 --b-type f16 --m 256 --n 128 --cta-group 2
     """,
-    fix="""Choose a shape that the finding lists, or split the MMA. When packing by hand, store M divided by 16 and N
-        divided by 8.""",
+    fix="""Choose a shape that the finding lists, or split the MMA. When packing by hand, store M divided by 16 at bit
+        24, and N divided by 8 at bit 17.""",
     exceptions="""If the qualifiers are not given, a shape passes if any of them allow it. A limit that only CUTLASS has
         gives a note.""",
 )
@@ -96,13 +96,13 @@ explain(
 )
 explain(
     SCALE_ID,
-    why="""A scale id is the byte, within a 32-bit word of tensor memory, at which a row's scale factors begin. They
-        must all fit in that word. At K=64, blocks of 32 need two bytes, so the id is 0 or 2; blocks of 16 need all
-        four, so it is 0.""",
+    why="""A scale id is the byte, within a 32-bit word of tensor memory, at which a row's scale factors begin. At K=64,
+        blocks of 32 have two factors, so the id is 0 or 2. Blocks of 16 have four, which fill the word, so it is 0.""",
     example="""
         - BlockScaledDescriptor(kind="mxf4", a_type="e2m1", b_type="e2m1", m=128, n=128, a_scale_id=1)
         + BlockScaledDescriptor(kind="mxf4", a_type="e2m1", b_type="e2m1", m=128, n=128, a_scale_id=2)
     """,
     fix="Advance the id by the number of scale factors that one MMA uses for a row, and then move to the next word.",
-    exceptions="Kind mxf8f6f4 is not limited by this rule.",
+    exceptions="""Kind mxf8f6f4 takes any id. At K=96 the factors may run on into the next word: blocks of 32 take any
+        id, and blocks of 16 take 0 or 2.""",
 )

@@ -27,9 +27,9 @@ explain(
         + add.s64 desc_a, start, 0x4000004000010000; // 128B swizzle, SBO 1024
           wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {d0, d1, d2, d3}, desc_a, desc_a, 1, 1, 1, 0, 0;
     """,
-    fix="Store each offset in bytes divided by 16. `gpudesc tile` gives both for a tile.",
-    exceptions="""It is a warning, since the ISA does not forbid it. An offset is not judged if it is unknown, or if the
-        operand has only one atom in that direction.""",
+    fix="Take each offset in bytes, and divide it by 16 once. `gpudesc tile` gives both for a tile.",
+    exceptions="""The finding is a warning, since the ISA does not forbid it. An offset is not judged if it is unknown,
+        or if the operand has only one atom in that direction.""",
 )
 
 # An offset that was not divided by 16 is at least 16 times the smallest atom.

@@ -60,7 +60,7 @@ explain(
     """,
     fix="Allocate once, before any loop, and let the same warp relinquish the permit afterwards.",
     exceptions="""`scan` reports it only if it finds a path on which one thread runs both in that order. `run` also sees
-        an alloc in another warp.""",
+        a later alloc in another warp.""",
 )
 explain(
     DEALLOC,
@@ -74,9 +74,9 @@ explain(
           tcgen05.dealloc.cta_group::1.sync.aligned.b32 tmem, 32;
     """,
     fix="Let one warp free each allocation once, with the address that the alloc wrote and the same number of columns.",
-    exceptions="""An allocation may be freed in parts, and several that lie side by side at once. `scan` only warns of a
-        missing dealloc or of a smaller count, and asks for no dealloc in a device function or in a kernel with no
-        tcgen05.commit.""",
+    exceptions="""gpudesc lets a kernel free an allocation in parts, or several that lie side by side at once. `scan`
+        only warns of a missing dealloc or of a smaller count, and asks for no dealloc in a device function or in a
+        kernel with no tcgen05.commit.""",
 )
 
 LANES = 128

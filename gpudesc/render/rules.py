@@ -111,7 +111,9 @@ def _paragraphs(explanation: Explanation, example: str, label: str) -> str:
     """The parts in their order. `label` is the template of a heading."""
 
     def paragraph(heading: str, prose: str) -> str:
-        return textwrap.fill(f"{label.format(heading)} {prose}", _WIDTH, break_on_hyphens=False)
+        # A code span stays on one line.
+        glued = re.sub(r"`[^`]*`", lambda span: span[0].replace(" ", "\0"), f"{label.format(heading)} {prose}")
+        return textwrap.fill(glued, _WIDTH, break_on_hyphens=False).replace("\0", " ")
 
     parts = [
         paragraph("Why it matters:", explanation.why),

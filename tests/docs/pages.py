@@ -12,7 +12,7 @@ from gpudesc.descriptors import CLASSES
 from gpudesc.descriptors.base import format_of
 from gpudesc.memory.maps.format import IM2COL, TILED
 from gpudesc.phrases import bit_ranges, one_of
-from gpudesc.render.rules import KERNEL_FRAME, as_markdown, explanation_of
+from gpudesc.render.rules import KERNEL_FRAME, LOADED_TILES, RUN_COMMAND, as_markdown, explanation_of
 from gpudesc.targets import FEATURES, TCGEN05, Target, target_list
 from tests.docs.signatures import signatures
 from tests.support import DATA, ROOT
@@ -82,22 +82,54 @@ def map_bit_table():
     return markdown(["Bits", "Field", "Holds", "Meaning", "Confirmed by"], [row[1:] for row in sorted(rows)])
 
 
-def rules_reference():
-    """The table of all rules, and a section for each that explains itself."""
-    rows, sections, languages = [], [], set()
-    for rule in gpudesc.rules():
+RULE_GROUPS = {
+    "smem": "tcgen05's shared-memory descriptor, and the ends of shared variables",
+    "wgmma": "wgmma's descriptor, shapes and types",
+    "idesc": "tcgen05's instruction descriptors",
+    "zero-column-mask": "The mask descriptor of tcgen05.mma.ws",
+    "decode": "How `decode` read its input",
+    "layout": "The bytes that one descriptor reads",
+    "tile": "A whole operand in shared memory",
+    "slice": "How a kernel's MMAs step through a tile",
+    "tensormap": "Tensor maps, and whether they suit their copies and MMAs",
+    "replace": "tensormap.replace",
+    "copy": "Bulk copies and tensor copies",
+    "mbarrier": "Mbarrier operations, and the bytes that they expect",
+    "fence": "Proxy fences",
+    "tmem": "Tensor memory: addresses, allocations, loads and stores",
+    "mma": "The qualifiers and operands of tcgen05.mma",
+    "intrinsic": "An instruction's form and target, in any language",
+    "fortran": "CUDA Fortran's calls",
+    "kernel": "A kernel's cluster and cta_group",
+    "scan": "What `scan` could not work out",
+    "run": "What a run of a kernel finds: hangs, races and wrong layouts",
+    "exec": "A program under `gpudesc exec`",
+    "input": "Input that cannot be read",
+}
+
+
+def rule_group(group):
+    """The table of a group's rules, and a section for each that explains itself."""
+    rows, sections = [], []
+    for rule in gpudesc.rules(group):
         name = f"`{rule.name}`"
         if explanation := explanation_of(rule):
             sections.append(f"### {rule.name}\n\n{rule.summary}.\n\n{as_markdown(explanation)}")
-            languages.add(explanation.language)
             name = f"[{name}](#{rule.name.replace('.', '')})"
         rows.append((name, rule.summary, rule.source))
-    if "ptx" in languages:
-        sections.append(
-            "### The kernel around an example\n\nAn example in PTX takes the place of EXAMPLE. TARGET is sm_90a if"
-            f" it has a wgmma, and else sm_100a.\n\n```ptx\n{KERNEL_FRAME}```"
-        )
-    return "\n\n".join([markdown(["Rule", "Demands", "Source"], rows), "## Rules explained", *sections])
+    table = markdown(["Rule", "Demands", "Source"], rows)
+    return "\n\n".join([f"## {group}", f"{RULE_GROUPS[group]}. [All groups](#groups)", table, *sections])
+
+
+def rules_reference():
+    assert RULE_GROUPS.keys() == {rule.name.partition(".")[0] for rule in gpudesc.rules()}
+    index = markdown(["Group", "Covers"], [(f"[`{group}`](#{group})", about) for group, about in RULE_GROUPS.items()])
+    return "\n\n".join([index, *map(rule_group, RULE_GROUPS)])
+
+
+def example_frame():
+    kernel = KERNEL_FRAME.replace("COMMAND", RUN_COMMAND)
+    return f"```ptx\n{kernel}```\n\nThe comment about two boxes stands for these lines:\n\n```ptx\n{LOADED_TILES}\n```"
 
 
 def targets_of(feature):
@@ -113,6 +145,8 @@ def generated(name):
         return map_bit_table()
     if name == "rules":
         return rules_reference()
+    if name == "example-frame":
+        return example_frame()
     if name == "api":
         return signatures()
     if name == "features":

@@ -29,8 +29,8 @@ LANE = rule(
 
 explain(
     LANE,
-    why="""An MMA's accumulator spans the lanes of all four warps, so its address names lane 0. Only tcgen05.ld and
-        tcgen05.st take the lane of a warp. The usual cause is one address that serves both, or a column offset that was
+    why="""An MMA's accumulator spans the lanes of all four warps, so its address names lane 0. That of a tcgen05.ld
+        names the first lane of its warp. The usual cause is one address that serves both, or a column offset that was
         shifted into the upper 16 bits.""",
     example="""
           tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tmem_slot], 256;

@@ -55,7 +55,8 @@ explain(
         - gpudesc tensormap --type bf16 --dims 4096,1024 --box 64,128 --address 0x7f0000000002
         + gpudesc tensormap --type bf16 --dims 4096,1024 --box 64,128 --address 0x7f0000000000
     """,
-    fix="Copy the view into a tensor of its own, or give the map the aligned address before it.",
+    fix="""Copy the view into a tensor of its own. A map of the whole tensor does not help by itself, since a box must
+        start on 16 bytes too.""",
     exceptions="The 32B interleave and the padded 4- and 6-bit types need 32 bytes. A null address gives a warning.",
 )
 explain(

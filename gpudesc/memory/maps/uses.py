@@ -41,7 +41,7 @@ explain(
     """,
     fix="""Use one swizzle for both, and make the box's inner size as wide as that swizzle: 64 elements of bf16 for
         128B. `gpudesc tile` gives a box and descriptors that agree.""",
-    exceptions="""`scan` needs the map from `--map`, unless the kernel builds it. It lets pass memory that is reused for
+    exceptions="""`scan` needs the map from `--map`, unless the kernel builds it. It accepts memory that is reused for
         another layout, and a tile that threads rewrite before the MMA. A box with fewer rows than the MMA reads gives a
         warning. An interleaved map is not compared.""",
 )

@@ -37,7 +37,7 @@ explain(
         + gpudesc tile --type bf16 --from 'Sw<3,4,3> o (128,64):(64,1)'
     """,
     fix="Take the nearest tile, which the hint spells out. A swizzle avoids bank conflicts as padding does.",
-    exceptions="""It is a note if descriptors read the layout, but its atoms are not in the order of a `Tile`.""",
+    exceptions="A layout that descriptors can read gives a note if its atoms are not in the order of a `Tile`.",
 )
 
 T = ElementType

@@ -36,7 +36,8 @@ explain(
     """,
     fix="""Align it to 1024 bytes for the 128B swizzle, 512 for 64B and 256 for 32B. Give an offset into shared memory,
         not a generic pointer.""",
-    exceptions="In a kernel, `scan` applies the milder rule slice.start.",
+    exceptions="""The ISA also allows other starts, with a base offset in the descriptor, which tiles do not use. In a
+        kernel, `scan` applies the milder rule slice.start.""",
 )
 
 # Shared-memory addresses have 32 bits.

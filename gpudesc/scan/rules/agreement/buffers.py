@@ -31,9 +31,9 @@ explain(
           cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [tile], [data], 2048, [mbar];
     """,
     fix="Declare the bytes of all stages, or correct the offsets.",
-    exceptions="""It is a warning if only a later stage ends outside, since a launch may never get there. The size of
-        dynamic shared memory is not in the kernel, so `scan` takes the most that the target has; `run` checks the size
-        that is given.""",
+    exceptions="""The finding is only a warning if only a later stage ends outside, since a launch may never get there.
+        The size of dynamic shared memory is not in the kernel, so `scan` takes the most that the target has; `run`
+        checks the size that is given.""",
 )
 
 

@@ -22,8 +22,8 @@ explain(
           ld.shared.b32 tmem, [tmem_slot];
         - tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tmem_slot+4], 32;
         - ld.shared.b32 r0, [tmem_slot+4];
-        + add.s32 r0, tmem, 480; // 32 columns that the accumulator leaves free
         - tcgen05.dealloc.cta_group::1.sync.aligned.b32 r0, 32;
+        + add.s32 r0, tmem, 480; // 32 columns that the accumulator leaves free
           tcgen05.dealloc.cta_group::1.sync.aligned.b32 tmem, 512;
     """,
     fix="""Make one allocation of at most 512 columns, and place the accumulators, A and the scale factors at offsets in

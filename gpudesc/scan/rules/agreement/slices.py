@@ -36,9 +36,9 @@ explain(
     """,
     fix="""In a swizzled K-major tile, add 2 to the descriptor for each slice until the row ends. `gpudesc tile` lists
         the descriptors of all slices of any tile.""",
-    exceptions="""It is a warning. The slices may come in any order that A and B share. An operand may stand still if it
-        is a part of a split-precision product, or if it has at most 16 rows and no copy fills it, like the matrix of
-        ones by which kernels sum rows.""",
+    exceptions="""The finding is only a warning. The slices may come in any order that A and B share. An operand may
+        stand still if it is a part of a split-precision product, or if it has at most 16 rows and no copy fills it,
+        like the matrix of ones by which kernels sum rows.""",
 )
 explain(
     GAP,
@@ -53,9 +53,9 @@ explain(
     """,
     fix="""Give the descriptor the swizzle with which the tile was written. In a K-major tile the SBO is then 8 rows:
         1024 bytes for 128B, 512 for 64B and 256 for 32B.""",
-    exceptions="""It is a warning. Atoms may lie in any order, as long as some MMA reads those in between, and a gap of
-        less than an atom counts as padding. The rule is silent unless `scan` sees all of the kernel's MMAs and knows
-        the tile's variable.""",
+    exceptions="""The finding is only a warning. Atoms may lie in any order, as long as some MMA reads those in between,
+        and a gap of less than an atom counts as padding. The rule is silent unless `scan` sees all of the kernel's MMAs
+        and knows the tile's variable.""",
 )
 
 # An operand this narrow that stands still is a column of ones, by which kernels sum rows.

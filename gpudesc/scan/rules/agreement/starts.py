@@ -36,9 +36,9 @@ explain(
     """,
     fix="""Align every tile and stage to the period: 1024 bytes for the 128B swizzle, 512 for 64B and 256 for 32B. Give
         the copy and the descriptor the same address.""",
-    exceptions="""It is a warning. A tile may lie a multiple of 128 bytes off the period if a copy into its variable
-        does too, as in some of CUTLASS's kernels, or if all tiles of A and B do. A descriptor with a base offset is not
-        judged.""",
+    exceptions="""The finding is only a warning. A tile may lie a multiple of 128 bytes off the period if a copy into
+        its variable does too, as in some of CUTLASS's kernels, or if all tiles of A and B do. A descriptor with a base
+        offset is not judged.""",
 )
 
 

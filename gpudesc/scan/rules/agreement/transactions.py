@@ -48,8 +48,8 @@ explain(
         + cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [smem+1024], [data+1024], 1024, [mbar];
     """,
     fix="Put the destinations, and the stages, at least as many bytes apart as a copy writes.",
-    exceptions="""It is a warning. Only loads that complete in the same phase of one mbarrier are compared, so memory
-        may be reused later. A tensor copy is judged only if its map is known.""",
+    exceptions="""The finding is only a warning. Only loads that complete in the same phase of one mbarrier are
+        compared, so memory may be reused later. A tensor copy is judged only if its map is known.""",
 )
 
 
