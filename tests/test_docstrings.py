@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import re
 
 import pytest
 
@@ -13,7 +14,7 @@ from tests.support import ROOT
 WITH_EXAMPLES = sorted(
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for path in (ROOT / "gpudesc").rglob("*.py")
-    if ">>> " in path.read_text()
+    if re.search(r"(?m)^ *>>> ", path.read_text())
 )
 NEEDS_TRITON = "gpudesc.run.triton.block"
 

@@ -54,6 +54,14 @@ def run(
     mapping, findings call them by its keys. `block` and `cluster` default to what the kernel declares, and `kernel` to
     the only one. `shared` is the dynamic shared memory in bytes. A cluster may take at most `steps` steps.
     Without `checks`, nothing looks for races, layout faults or reads of what was never written.
+
+    >>> import numpy as np
+    >>> from gpudesc.run import run
+    >>> ptx = '''.version 8.8 .target sm_90a .entry square(.param .u64 out) {
+    ...     .reg .b32 %r<2>; .reg .b64 %rd; ld.param.u64 %rd, [out]; mov.u32 %r0, %tid.x;
+    ...     mad.wide.u32 %rd, %r0, 4, %rd; mul.lo.u32 %r1, %r0, %r0; st.global.u32 [%rd], %r1; }'''
+    >>> run(ptx, [out := np.zeros(4, np.int32)], block=4).finished, out.tolist()
+    (True, [0, 1, 4, 9])
     """
     if not isinstance(args, Sequence) or isinstance(args, str | bytes):
         raise bad_argument(f"args is {quote(args)}, must be a list with a value for each parameter")

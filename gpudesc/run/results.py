@@ -16,6 +16,11 @@ class RunResult:
     It has not `finished` if a fault, a limit or an instruction that is not modelled stopped it. `placed` has each
     finding with its line, and `printed` is what the kernel wrote with printf. Of the kernel's `reachable` MMAs and
     copies, the run has `reached` so many.
+
+    >>> from gpudesc.run import run
+    >>> result = run(".version 8.8 .target sm_90a .entry k() { trap; }", block=32)
+    >>> result.finished, [(each.place.line, each.finding.rule) for each in result.placed]
+    (False, [(1, 'run.trap')])
     """
 
     kernel: str

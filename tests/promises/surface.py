@@ -14,7 +14,8 @@ from gpudesc import export
 from gpudesc.cli import main
 from tests.support import DATA
 
-MODULES = ["gpudesc", *(f"gpudesc.{part}" for part in ["intrinsics", "memory", "scan", "export", "arrays", "testing"])]
+_PARTS = ["intrinsics", "memory", "scan", "run", "export", "arrays", "testing"]
+MODULES = ["gpudesc", *(f"gpudesc.{part}" for part in _PARTS)]
 
 _SMEM = "0x4000404000010040"
 _OPERAND = ["--type", "bf16", "--major", "k"]

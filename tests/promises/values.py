@@ -28,6 +28,7 @@ EXPRESSIONS = [
     "Rule('smem.version', 'source', 'summary')",
     "DescriptorError([Finding('smem.version', Severity.ERROR, 'message')])",
     "refusal(decode, 'hello')",
+    "run('.version 8.8 .target sm_90a .entry k() { bar.sync 0, 64; }', block=32)",
     "refusal(gpudesc.arrays.pack, TmemAddress, lane=[0, 128])",
     f"Mma(kind='f16', {_MMA}, disable_output_lane=(1, 2, 3, '%x'), scale_input_d=3)",
     "Mma(kind='f16', d=TmemAddress(), a=TmemAddress(column=256), b='%b', idesc=0x08400490, enable_input_d=True)",

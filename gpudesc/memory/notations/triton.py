@@ -29,7 +29,7 @@ _ATTRIBUTE = r"(?:\#?ttg\.)?nvmma_shared<\s*+\{[^{}]{0,999}+\}\s*+>|NVMMASharedL
 _ALIAS = re.compile(rf"(\#\w++)\s*+=\s*+({_ATTRIBUTE})")
 # A buffer's type. One that is a part of a larger allocation ends in that one's shape.
 _BUFFER = re.compile(
-    rf"""<\s*+(?:(?P<dims>(?:\d{{1,9}}+x){{2,9}}+)(?P<type>\w++)|(?P<gluon_type>\w++)(?:,\s*+)?(?P<list>\[[\d,\s]++\]))
+    rf"""<\s*+(?:(?P<dims>(?:\d{{1,9}}+x){{2,9}})(?P<type>\w++)|(?P<gluon_type>\w++)(?:,\s*+)?(?P<list>\[[\d,\s]++\]))
     ,\s*+(?P<attribute>{_ATTRIBUTE}|\#shared\d*+|\#\w++(?![.<]))
     (?:(?:,\s*+\#[\w.]++)?(?:,\s*+mutable)?,\s*+(?P<whole>\d++(?:x\d++)+|\[[\d,\s]++\]))?""",
     re.X,
