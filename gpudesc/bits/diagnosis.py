@@ -34,14 +34,14 @@ def findings_of(layout: BitLayout, known: KnownBits, given: Qualifiers) -> list[
     return findings
 
 
-def diagnose(form: Format, layout: BitLayout, known: KnownBits, given: Qualifiers) -> list[Finding]:
+def diagnose(bit_format: Format, layout: BitLayout, known: KnownBits, given: Qualifiers) -> list[Finding]:
     """The findings, with the format's guesses added to the hints of the errors."""
     findings = findings_of(layout, known, given)
     errors = [index for index, finding in enumerate(findings) if finding.severity is Severity.ERROR]
     if not errors:
         return findings
     suspect = Suspect(layout, known, given)
-    for hint, rule in [*form.guesses(suspect), *_other_targets(form, suspect)]:
+    for hint, rule in [*bit_format.guesses(suspect), *_other_targets(bit_format, suspect)]:
         explained = [index for index in errors if rule is None or findings[index].rule == rule.name]
         if explained:
             finding = findings[explained[0]]
@@ -49,10 +49,14 @@ def diagnose(form: Format, layout: BitLayout, known: KnownBits, given: Qualifier
     return findings
 
 
-def _other_targets(form: Format, suspect: Suspect) -> Iterator[Guess]:
+def _other_targets(bit_format: Format, suspect: Suspect) -> Iterator[Guess]:
     """A hint that names the targets on which the value is legal, if there are any."""
     layout, known, given = suspect
-    if layout.target in form.feature:
-        others = [target for target in form.targets if not form.layout(target, layout.kind).count_errors(known, given)]
+    if layout.target in bit_format.feature:
+        others = [
+            target
+            for target in bit_format.targets
+            if not bit_format.layout(target, layout.kind).count_errors(known, given)
+        ]
         if others:
             yield Guess(f"This value is legal on {target_list(others, 'and')}.")

@@ -16,7 +16,7 @@ from gpudesc.findings import Finding, InputError, Rule, raise_errors
 from gpudesc.targets import Target
 
 
-def encode_strictly(form: Format, layout: BitLayout, values: dict[str, object]) -> int:
+def encode_strictly(bit_format: Format, layout: BitLayout, values: dict[str, object]) -> int:
     """The packed value, or `DescriptorError`. Turns the numbers and flags in `values` into Python's own."""
     findings: list[Finding] = []
     for name, field in layout.fields.items():
@@ -30,8 +30,8 @@ def encode_strictly(form: Format, layout: BitLayout, values: dict[str, object]) 
             values[name] = None
     known, misfits = encode_partly(layout, values)
     for field in misfits:
-        rule = misfit_rule(form, layout, field, values)
-        if wider := _targets_that_fit(form, layout, field, values):
+        rule = misfit_rule(bit_format, layout, field, values)
+        if wider := _targets_that_fit(bit_format, layout, field, values):
             findings.append(explain_narrow_target(layout, field, values[field.name], rule, wider))
         else:
             findings.append(explain_misfit(layout, field, values[field.name], rule, known))
@@ -59,20 +59,22 @@ def encode_partly(layout: BitLayout, values: Mapping[str, object]) -> tuple[Know
     return KnownBits(packed, mask), misfits
 
 
-def misfit_rule(form: Format, layout: BitLayout, field: Field, values: Mapping[str, object]) -> Rule:
+def misfit_rule(bit_format: Format, layout: BitLayout, field: Field, values: Mapping[str, object]) -> Rule:
     """The rule that a value without a code breaks."""
-    if _targets_that_fit(form, layout, field, values):
-        return form.rules["target"]
+    if _targets_that_fit(bit_format, layout, field, values):
+        return bit_format.rules["target"]
     if field.declared.rule:
         return field.declared.rule
     value = values[field.name]
     if field.declared.suffix and isinstance(value, int) and field.smallest <= value <= field.largest:
-        return form.rules["alignment"]
-    return form.rules["range"]
+        return bit_format.rules["alignment"]
+    return bit_format.rules["range"]
 
 
-def _targets_that_fit(form: Format, layout: BitLayout, field: Field, values: Mapping[str, object]) -> list[Target]:
-    fields = {target: form.field(field.name, target, layout.kind) for target in form.targets}
+def _targets_that_fit(
+    bit_format: Format, layout: BitLayout, field: Field, values: Mapping[str, object]
+) -> list[Target]:
+    fields = {target: bit_format.field(field.name, target, layout.kind) for target in bit_format.targets}
     return [target for target, there in fields.items() if _code_for(there, values) is not None]
 
 

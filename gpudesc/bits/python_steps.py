@@ -73,13 +73,13 @@ def unpacking(plan: Plan, source: PythonSource) -> Iterator[str]:
     yield from _checking(plan, source)
 
 
-def part_encoder(form: Format, names: Sequence[str]) -> Callable[..., int]:
+def part_encoder(bit_format: Format, names: Sequence[str]) -> Callable[..., int]:
     """A function from some fields, in order, to a value whose other bits are 0. The caller has judged the values."""
-    whole = plan_of(form.layout())
+    whole = plan_of(bit_format.layout())
     plan = whole._replace(slots={name: whole.slots[name] for name in names}, checks=())
     source = PythonSource()
     body = [*packing(plan, source, optional=()), "return _packed"]
-    return cast(Callable[..., int], source.function(f"encoder of part of {form.name}", names, body))
+    return cast(Callable[..., int], source.function(f"encoder of part of {bit_format.name}", names, body))
 
 
 def _joined(words: Iterable[int]) -> int:

@@ -200,19 +200,19 @@ def _rebuild(cls: Callable[..., Descriptor], fields: dict[str, object]) -> Descr
     return cls(**fields)
 
 
-def descriptor(form: Format) -> Callable[[type[D]], type[D]]:
+def descriptor(bit_format: Format) -> Callable[[type[D]], type[D]]:
     """Bind an attrs class, whose fields carry `bits` metadata, to its format."""
 
     def bind(cls: type[D]) -> type[D]:
-        form.declare(cls)
-        cls.__bit_format__ = form
+        bit_format.declare(cls)
+        cls.__bit_format__ = bit_format
         general = cls.__init__
 
         @functools.wraps(general)
         def generate_on_first_use(self: D, *arguments: object, **fields: object) -> None:
             from gpudesc.descriptors.fast_path import constructor
 
-            generated = constructor(cls, form, general)
+            generated = constructor(cls, bit_format, general)
             cls.__init__ = generated  # type: ignore[method-assign, assignment]
             generated(self, *arguments, **fields)
 

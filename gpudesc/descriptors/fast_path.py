@@ -63,14 +63,14 @@ def instance_filler(cls: type, layout: BitLayout) -> Function:
     return source.function(f"filler of {cls.__name__}", ["_self", *layout.fields], body)
 
 
-def constructor(cls: type, form: Format, general: Function) -> Function:
+def constructor(cls: type, bit_format: Format, general: Function) -> Function:
     """An `__init__` with the parameters of `general`, which is the one that attrs wrote."""
     fillers: dict[object, Function] = {}
 
     def prepare(target: Target, kind: Kind | None = None) -> None:
         key = (target, kind) if kind else target
         if key not in fillers:
-            fillers[key] = instance_filler(cls, form.layout(target, kind))
+            fillers[key] = instance_filler(cls, bit_format.layout(target, kind))
 
     source = PythonSource()
     parameters = ["_self", "*"]
@@ -79,10 +79,10 @@ def constructor(cls: type, form: Format, general: Function) -> Function:
     for name in names:
         default = signature.parameters[name].default
         parameters.append(name if default is signature.empty else f"{name}={source.name(default)}")
-    keys = ["target", "kind"] if form.kinds else ["target"]
+    keys = ["target", "kind"] if bit_format.kinds else ["target"]
     filler = f"{source.name(fillers)}[{', '.join(keys)}]"
     body = [
-        *source.attempt([f"return {filler}(_self, {', '.join(form.declarations)})"]),
+        *source.attempt([f"return {filler}(_self, {', '.join(bit_format.declarations)})"]),
         f"{source.name(general)}(_self, {', '.join(f'{name}={name}' for name in names)})",
         f"{source.name(prepare)}({', '.join(f'_self.{key}' for key in keys)})",
     ]

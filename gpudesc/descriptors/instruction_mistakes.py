@@ -43,6 +43,6 @@ def _other_kinds(suspect: Suspect, formats: Sequence[Format]) -> Iterator[Guess]
     # If only the qualifiers are at fault, another kind is no answer.
     if suspect.is_legal_as(layout, known.value):
         return
-    layouts = [form.layout(layout.target, kind) for form in formats for kind in form.kinds]
+    layouts = [bit_format.layout(layout.target, kind) for bit_format in formats for kind in bit_format.kinds]
     if kinds := [other.kind for other in layouts if suspect.is_legal_as(other, known.value)]:
         yield Guess(f"This value is legal with kind {one_of(kinds)}.")

@@ -41,8 +41,8 @@ class MatrixGuesser:
     def _is_whole(self) -> bool:
         return self._suspect.known.covers(HIGH_HALF | LOW_HALF)
 
-    def _is_valid(self, form: Format, value: int) -> bool:
-        return self._suspect.is_legal_as(form.layout(), value)
+    def _is_valid(self, bit_format: Format, value: int) -> bool:
+        return self._suspect.is_legal_as(bit_format.layout(), value)
 
     def _shown(self, fixed: int) -> str:
         """A corrected value as a hint gives it. If only the high word is known, just that word."""
@@ -64,9 +64,9 @@ class MatrixGuesser:
         # A start address that was not divided by 16 sets such bits too, but leaves the true high word intact.
         if value & self._smem_swizzle.mask and self._suspect.is_cured_by(value & HIGH_HALF):
             return None
-        for form in (self._smem, self._wgmma):
-            if self._is_valid(form, swapped):
-                return Guess(f"The 32-bit halves look swapped: {self._shown(swapped)} is a valid {form.title}.")
+        for bit_format in (self._smem, self._wgmma):
+            if self._is_valid(bit_format, swapped):
+                return Guess(f"The 32-bit halves look swapped: {self._shown(swapped)} is a valid {bit_format.title}.")
         return None
 
     def _version_slips(self) -> Iterator[Guess]:
@@ -135,15 +135,15 @@ class MatrixGuesser:
             slip = f"The swizzle code looks shifted by {theirs.low}; wgmma shifts it by {ours.low}"
             yield Guess(f"{slip}: {self._shown(fixed)}.", rule)
 
-    def _undivided(self, form: Format) -> Iterator[Guess]:
+    def _undivided(self, bit_format: Format) -> Iterator[Guess]:
         """An address or offset that was stored in bytes, not units of 16, and so overflowed its field."""
         fields = self._suspect.layout.fields
         for name, following in itertools.pairwise(_OFFSETS_AND_NEXT):
             room = Span(fields[name].low, fields[following].low - 1).mask
             if self._suspect.known.covers(room):
-                yield from self._overflow(form, fields[name], room)
+                yield from self._overflow(bit_format, fields[name], room)
 
-    def _overflow(self, form: Format, field: Field, room: int) -> Iterator[Guess]:
+    def _overflow(self, bit_format: Format, field: Field, room: int) -> Iterator[Guess]:
         constant_bits = self._suspect.layout.constant_bits
         found = self._value & room & ~constant_bits
         overflow, byte_count = found & ~field.mask, found >> field.low
@@ -152,6 +152,6 @@ class MatrixGuesser:
             return
         fixed = self._value & ~room | field.deposit(byte_count // field.unit) | constant_bits
         if self._suspect.is_cured_by(fixed):
-            rule = self._version.rule if room & constant_bits else form.rules["reserved"]
+            rule = self._version.rule if room & constant_bits else bit_format.rules["reserved"]
             slip = f"If {field.name} is {byte_count} bytes, it was not divided by {field.unit} and overflowed"
             yield Guess(f"{slip}: use {self._shown(fixed)}. Check the other offsets too.", rule)

@@ -103,8 +103,8 @@ def read(
     qualifiers: Qualifiers | None = None,
 ) -> Reading:
     """Read a value as a format, with its findings under the qualifiers that are given."""
-    form = format_named(format_name, kind)
-    layout = form.layout(target, kind)
+    bit_format = format_named(format_name, kind)
+    layout = bit_format.layout(target, kind)
     return Reading(
         format=format_name,
         kind=kind,
@@ -112,7 +112,7 @@ def read(
         value=known.value,
         known_mask=known.mask,
         fields=layout.read(known),
-        findings=tuple(diagnose(form, layout, known, qualifiers or {})),
+        findings=tuple(diagnose(bit_format, layout, known, qualifiers or {})),
     )
 
 

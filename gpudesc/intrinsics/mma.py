@@ -19,7 +19,7 @@ from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir, Property, Value
 from gpudesc.intrinsics.dialects.tables.pieces import TraitText, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, PtxSlot, Shape, Synonym, bracketed
+from gpudesc.intrinsics.dialects.tables.ptx import Either, OperandShape, Ptx, PtxSlot, Synonym, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, If, Lanes, Memory, Multiplies, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
@@ -334,7 +334,7 @@ class _MmaFamily(_AnyMmaFamily):
         (*_HEAD_MODIFIERS, _LUT_MODIFIER, flag("ashift", ".ashift"), *_COLLECTOR_MODIFIERS),
         (
             *_HEAD_SLOTS,
-            PtxSlot("disable_output_lane", Shape.VECTOR, optional=True, length=_lane_words, needs_register=True),
+            PtxSlot("disable_output_lane", OperandShape.VECTOR, optional=True, length=_lane_words, needs_register=True),
             PtxSlot("enable_input_d"),
             PtxSlot("scale_input_d", optional=True),
         ),

@@ -26,7 +26,7 @@ from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import GENERIC, SHARED, Llvm, Param
 from gpudesc.intrinsics.dialects.tables.mlir import PREDICATE, Mlir, Property, Value
 from gpudesc.intrinsics.dialects.tables.pieces import TraitText, each
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Shape, bracketed
+from gpudesc.intrinsics.dialects.tables.ptx import OperandShape, Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import overrides, roles
 from gpudesc.intrinsics.model.effects import Completes, Copies, Enqueues, Memory, Multicasts, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
@@ -102,8 +102,8 @@ _WRITE_MODE = TraitText(
     "mode", {**_READ_MODE.spellings, Mode.IM2COL: ".im2col_no_offs", Mode.IM2COL_W: ".im2col_no_offs::w"}
 )
 _NO_OFFSETS = dict.fromkeys(("im2col", "im2col::w"), "Stores and reduces spell it .im2col_no_offs.")
-_BOX_SLOT = bracketed("tensor_map", *overrides.PTX_SLOTS, PtxSlot("coordinates", Shape.VECTOR))
-_OFFSETS_SLOT = PtxSlot("offsets", Shape.VECTOR, optional=True)
+_BOX_SLOT = bracketed("tensor_map", *overrides.PTX_SLOTS, PtxSlot("coordinates", OperandShape.VECTOR))
+_OFFSETS_SLOT = PtxSlot("offsets", OperandShape.VECTOR, optional=True)
 
 # In LLVM IR.
 

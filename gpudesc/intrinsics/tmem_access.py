@@ -15,7 +15,7 @@ from gpudesc.intrinsics.dialects.tables import llvm, mlir
 from gpudesc.intrinsics.dialects.tables.llvm import TENSOR, Llvm, Param, Passed
 from gpudesc.intrinsics.dialects.tables.mlir import Mlir
 from gpudesc.intrinsics.dialects.tables.pieces import Numbers, TraitText, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Ptx, PtxSlot, Shape, bracketed
+from gpudesc.intrinsics.dialects.tables.ptx import OperandShape, Ptx, PtxSlot, bracketed
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, Lanes, Memory, Queue, Reads, Writes
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
@@ -204,7 +204,7 @@ class _AccessFamily(Family):
 _SHAPE = each("shape", ".{}", AccessShape)
 _PTX_SHAPE = ".sync.aligned", _SHAPE, Numbers(".x{repeat}")
 _SPLIT_SLOT = PtxSlot("split", optional=True)
-_DST_SLOT = PtxSlot("dst", Shape.VECTOR, length=_register_count)
+_DST_SLOT = PtxSlot("dst", OperandShape.VECTOR, length=_register_count)
 
 _SPLIT_PARAM = Param("split", "i64", Passed.IMMEDIATE)
 _SHAPE_PROPERTY = mlir.named("shape", "shape", "tcgen05_ldst_shape<shape_{}>", AccessShape)
@@ -408,7 +408,11 @@ class _TmemStoreFamily(_AccessFamily):
     ptx = Ptx(
         "tcgen05.st",
         (*_PTX_SHAPE, flag("packed", ".unpack::16b"), ".b32"),
-        (bracketed("dst"), _SPLIT_SLOT, PtxSlot("src", Shape.VECTOR, length=_register_count, needs_register=True)),
+        (
+            bracketed("dst"),
+            _SPLIT_SLOT,
+            PtxSlot("src", OperandShape.VECTOR, length=_register_count, needs_register=True),
+        ),
     )
     llvm: ClassVar = {
         version: _intrinsics(

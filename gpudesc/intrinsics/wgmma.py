@@ -14,7 +14,7 @@ from gpudesc.geometry.operand_rules import MatrixShape, operand_findings
 from gpudesc.geometry.storage import SLICE_BYTES
 from gpudesc.intrinsics.base import Intrinsic, family_of
 from gpudesc.intrinsics.dialects.tables.pieces import Numbers, each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import Either, Ptx, PtxSlot, Shape
+from gpudesc.intrinsics.dialects.tables.ptx import Either, OperandShape, Ptx, PtxSlot
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.effects import Enqueues, Memory, Multiplies, Queue, Reads
 from gpudesc.intrinsics.model.family import Family, Fields, OperandValues, Readings
@@ -178,9 +178,11 @@ class _WgmmaFamily(Family):
             flag("popc", ".popc"),
         ),
         (
-            PtxSlot("d", Shape.VECTOR, length=d_registers),
+            PtxSlot("d", OperandShape.VECTOR, length=d_registers),
             Either(
-                "a_registers?", PtxSlot("a"), PtxSlot("a_registers", Shape.VECTOR, length=lambda form: _A_REGISTERS)
+                "a_registers?",
+                PtxSlot("a"),
+                PtxSlot("a_registers", OperandShape.VECTOR, length=lambda form: _A_REGISTERS),
             ),
             PtxSlot("b"),
             PtxSlot("metadata", optional=True, needs_register=True),

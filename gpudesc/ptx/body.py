@@ -13,6 +13,7 @@ from gpudesc.syntax.ptx import CLOSE, LABEL, OPEN, Statement
 from gpudesc.syntax.texts import Texts
 
 _WRITTEN = re.compile(r"\{[^}]*+\}?(?:\s*+\|[^,]*+)?|\([^)]*+|[^,\[]*+")
+_CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
 NAME = re.compile(r"(?<![\w.$%])[a-zA-Z_$%][\w$]*+")
 DECLARED_NAME = re.compile(r"(?<![\w.$%])([a-zA-Z_$%][\w$]*+)(?:\s*+<\s*+(\d{1,9})\s*+>)?")
 # Instructions whose first operand is read. For any other, taking it as written is the safe guess.
@@ -30,6 +31,8 @@ _MOST_TARGETS = 4096
 
 
 class _Scope:
+    """The registers and labels that one pair of braces declares."""
+
     __slots__ = ("declared", "labels", "number", "parent")
 
     def __init__(self, number: int, parent: "_Scope | None") -> None:
@@ -40,7 +43,10 @@ class _Scope:
 
 
 class Body:
-    """Statements are kept in columns, because a long kernel has hundreds of thousands."""
+    """The instructions of one function, cut into basic blocks. An instruction is named by its index.
+
+    Statements are kept in columns, because a long kernel has hundreds of thousands.
+    """
 
     def __init__(self) -> None:
         self.opcodes: list[str] = []
@@ -194,6 +200,11 @@ class Body:
         label = self._destination(index)
         targets = [self._label_at(name, index) for name in label] if isinstance(label, list) else [label]
         return [target for target in targets if isinstance(target, int)]
+
+    def callees(self) -> list[str]:
+        """The name that each call goes to, which may be a register's. It is empty if it cannot be read."""
+        calls = (self.operands[index] for index, opcode in enumerate(self.opcodes) if opcode.startswith("call"))
+        return [callee[1] if callee else "" for callee in map(_CALLEE.match, calls)]
 
     def successors(self) -> list[tuple[int, ...]]:
         """For each basic block, the blocks that can follow it."""

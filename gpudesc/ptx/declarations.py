@@ -65,7 +65,10 @@ _DIMENSION = re.compile(r"\[\s*+([^\]\s]*+)")
 
 
 class Header(NamedTuple):
-    """`parameters` gives the index of each by its name. `cluster` is the number of CTAs that the kernel demands."""
+    """What stands before a function's body.
+
+    `parameters` gives the index of each by its name. `cluster` is the number of CTAs that the kernel demands.
+    """
 
     name: str
     parameters: dict[str, int]

@@ -18,7 +18,10 @@ _Position = tuple[str | None, ...]
 
 
 class Locations:
-    """Most directives are never asked about, so they are kept as text."""
+    """The `.loc` directives of one function.
+
+    Most directives are never asked about, so they are kept as text.
+    """
 
     def __init__(self) -> None:
         self._statements, self._texts = array("I"), Texts()

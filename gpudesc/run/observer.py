@@ -10,7 +10,10 @@ from gpudesc.run.values import Array
 
 
 class Observer:
-    """A subclass overrides what it wants to know. An instruction is given by its pc, for `Kernel.place_of`."""
+    """Callbacks by which a host follows a run.
+
+    A subclass overrides what it wants to know. An instruction is given by its pc, for `Kernel.place_of`.
+    """
 
     def before_map(self, cta: Cta, copy: Typed, address: int, data: Array) -> None:
         """A copy is about to read the map at a generic address. Its bytes may still be changed."""

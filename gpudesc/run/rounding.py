@@ -30,6 +30,8 @@ _SAFE_LEAST, _SAFE_MOST = 2.0**-400, 2.0**400
 
 
 class _Format(NamedTuple):
+    """The precision and the range of a floating-point type."""
+
     fraction_bits: int
     least_exponent: int
     largest: float

@@ -28,7 +28,7 @@ _PLACEHOLDER = re.compile(r"\$(?:\$|\{:uid\}|\{(\d++)(?::\w++)?\}|(\d++))")
 _INTEGER = re.compile(r"-?\d{1,40}|[us]?0x[0-9a-fA-F]{1,32}")
 
 
-class Typed(NamedTuple):
+class TypedValue(NamedTuple):
     """A value with its type, as in `i64 %a`. In a declaration the value is empty."""
 
     type: str
@@ -40,14 +40,14 @@ class CallSyntax(NamedTuple):
 
     before: str
     callee: str
-    arguments: list[Typed]
+    arguments: list[TypedValue]
     after: str
     template: str = ""
     constraints: str = ""
 
-    def assembly(self) -> tuple[str, dict[str, Typed], int]:
+    def assembly(self) -> tuple[str, dict[str, TypedValue], int]:
         """The template with its immediates filled in, the input for each other `$N`, and the number of results."""
-        arguments, inputs, results = iter(self.arguments), dict[str, Typed](), 0
+        arguments, inputs, results = iter(self.arguments), dict[str, TypedValue](), 0
         immediates: dict[str, str] = {}
         constraints = (part.strip() for part in self.constraints.split(","))
         for number, constraint in enumerate(part for part in constraints if part and part[0] != "~"):
@@ -88,7 +88,7 @@ def integer(value: str) -> int | None:
     return {"true": 1, "false": 0, "null": 0, "zeroinitializer": 0}.get(value)
 
 
-def typed(text: str) -> Typed:
+def typed(text: str) -> TypedValue:
     """Split `ptr addrspace(3) nonnull %x` into a type in its usual spelling and a value, which may be empty."""
     text = text.strip()
     if text[:1] in ("<", "[", "{"):
@@ -102,10 +102,10 @@ def typed(text: str) -> Typed:
         kind = "ptr" if pointer[1] in (None, "0") else f"ptr addrspace({pointer[1]})"
         end = pointer.end()
     attributes = _ATTRIBUTES.match(text, end)
-    return Typed(kind, text[attributes.end() if attributes else end :])
+    return TypedValue(kind, text[attributes.end() if attributes else end :])
 
 
-def typed_list(text: str) -> list[Typed]:
+def typed_list(text: str) -> list[TypedValue]:
     return [typed(part) for part in split_list(text, angles=True) if part != "..."]
 
 

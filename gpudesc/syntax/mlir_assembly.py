@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpudesc.findings import unreadable
 from gpudesc.phrases import count, quote
 from gpudesc.syntax.brackets import closing, split_list
-from gpudesc.syntax.llvm import CallSyntax, Typed, unescape
+from gpudesc.syntax.llvm import CallSyntax, TypedValue, unescape
 from gpudesc.syntax.mlir import SSA_VALUE, constants_in, results_in, types_at
 
 _INLINE_ASM = re.compile(r'llvm\.inline_asm[\w\s=<>#.]{0,200}+"([^"]*+)"\s*+,\s*+"([^"]*+)"([^:]*+):')
@@ -53,9 +53,9 @@ def find_inline_assembly(text: str) -> Assembly | None:
     return _lowered(_generic_form(rest) if rest.startswith('"(') else _short_form(rest), before)
 
 
-def _arguments(names: list[str], before: str) -> list[Typed]:
+def _arguments(names: list[str], before: str) -> list[TypedValue]:
     constants = constants_in(before)
-    return [Typed("i64", str(constants.get(name, name))) for name in names]
+    return [TypedValue("i64", str(constants.get(name, name))) for name in names]
 
 
 def _short_form(text: str) -> _InlinePtx:

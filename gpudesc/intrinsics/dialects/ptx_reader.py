@@ -7,7 +7,7 @@ from gpudesc.findings import Finding
 from gpudesc.intrinsics.dialects.names import from_ptx
 from gpudesc.intrinsics.dialects.ptx_opcodes import OpcodeReading, read_opcode
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE
-from gpudesc.intrinsics.dialects.tables.ptx import Either, PtxSlot, Shape
+from gpudesc.intrinsics.dialects.tables.ptx import Either, OperandShape, PtxSlot
 from gpudesc.intrinsics.model.draft import Draft, partial_draft, read_draft
 from gpudesc.intrinsics.model.family import Fields
 from gpudesc.intrinsics.model.form import Form
@@ -54,10 +54,10 @@ def _as_spelled(features: Sequence[Feature], opcode: OpcodeReading) -> tuple[Fea
     return tuple(dict.fromkeys([*(feature for feature in features if feature not in replaced), *needed]))
 
 
-def _has_shape(text: str, shape: Shape) -> bool:
+def _has_shape(text: str, shape: OperandShape) -> bool:
     if text[:1] in _CLOSING:
         return text[0] == shape.value and text[-1] == _CLOSING[text[0]]
-    return bool(text) and shape is Shape.VALUE
+    return bool(text) and shape is OperandShape.VALUE
 
 
 def _is_mistyped(text: str) -> bool:
@@ -80,7 +80,7 @@ class _OperandReader:
             is_expected = self.traits.get(f"{slot.field}?", not slot.optional or self._fits(slot, rest, slots[place:]))
             if not is_expected or not slot.when(form):
                 continue
-            length = slot.length(form) if slot.length and slot.shape is Shape.VALUE else None
+            length = slot.length(form) if slot.length and slot.shape is OperandShape.VALUE else None
             if length is None:
                 self._read_one(slot, self._take(slot, rest))
             else:
@@ -103,7 +103,7 @@ class _OperandReader:
         if not rest:
             raise _Mismatch(f"operand {slot.field} is missing")
         text = rest.pop(0)
-        if slot.may_be_braced and _has_shape(text, Shape.VECTOR) and "," not in text:
+        if slot.may_be_braced and _has_shape(text, OperandShape.VECTOR) and "," not in text:
             text = text[1:-1].strip()
         if not _has_shape(text, slot.shape):
             raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
@@ -112,22 +112,22 @@ class _OperandReader:
         role = self._family.operands.get(slot.field)
         if "_" in text and _SINK.search(text) and not (role and role.is_result):
             raise _Mismatch(f"operand {slot.field} is read, so it cannot hold _, which only discards a result")
-        if slot.shape is Shape.VECTOR:
+        if slot.shape is OperandShape.VECTOR:
             text = _FLOAT.sub("0x", text)
         if _is_mistyped(text):
             raise _Mismatch(f"{quote(text)} is neither a name nor a number, so it cannot be operand {slot.field}")
         return text
 
     def _read_one(self, slot: PtxSlot, text: str) -> None:
-        if slot.shape is Shape.ADDRESS:
+        if slot.shape is OperandShape.ADDRESS:
             address, *inner = split_list(text[1:-1]) or [""]
-            if not _has_shape(address, Shape.VALUE):
+            if not _has_shape(address, OperandShape.VALUE):
                 raise _Mismatch(f"{quote(text)} cannot be operand {slot.field}")
             self.fields[slot.field] = self._operand(address)
             self.read(slot.inner, inner)
-        elif slot.shape is Shape.VECTOR and not self._known and _REGISTERS.fullmatch(text):
+        elif slot.shape is OperandShape.VECTOR and not self._known and _REGISTERS.fullmatch(text):
             self.fields[slot.field] = tuple(_REGISTER.findall(text))
-        elif slot.shape is Shape.VECTOR:
+        elif slot.shape is OperandShape.VECTOR:
             self.fields[slot.field] = tuple(map(self._operand, split_list(text[1:-1])))
         elif slot.field in self._family.qualifiers:
             self.fields[slot.field] = self._immediate(slot, text)
@@ -174,7 +174,7 @@ def _described(slots: Sequence[PtxSlot | Either], form: Form) -> str:
         if not form.traits.get(f"{slot.field}?", True) or not slot.when(form):
             continue
         text = ", ".join(filter(None, [slot.field, _described(slot.inner, form)]))
-        if slot.shape is not Shape.VALUE:
+        if slot.shape is not OperandShape.VALUE:
             text = slot.shape.value + text + _CLOSING[slot.shape.value]
         elif slot.length:
             text = ", ".join(f"{slot.field}[{index}]" for index in range(slot.length(form)))

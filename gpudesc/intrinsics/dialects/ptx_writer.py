@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.intrinsics.dialects.names import NameSpeller, ptx_number, ptx_text, vector_names
 from gpudesc.intrinsics.dialects.tables.pieces import Speller
-from gpudesc.intrinsics.dialects.tables.ptx import Either, PtxSlot, Shape
+from gpudesc.intrinsics.dialects.tables.ptx import Either, OperandShape, PtxSlot
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.operands import constant
 
@@ -60,9 +60,9 @@ class PtxWriter:
             return str(next(code for code, meaning in slot.codes.items() if meaning == operand))
         if slot.field in self.draft.family.qualifiers:
             return ptx_number(constant(operand) or 0, 32)
-        if slot.shape is Shape.ADDRESS:
+        if slot.shape is OperandShape.ADDRESS:
             return f"[{', '.join([self._address(slot, operand), *self._operands(slot.inner)])}]"
-        if slot.shape is Shape.VECTOR:
+        if slot.shape is OperandShape.VECTOR:
             return f"{{{self._vector(slot, operand)}}}"
         if slot.needs_register:
             return self._address(slot, operand)

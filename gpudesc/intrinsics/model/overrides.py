@@ -7,7 +7,7 @@ from gpudesc.findings import Finding, rule
 from gpudesc.intrinsics.dialects.tables.llvm import GLOBAL, Param
 from gpudesc.intrinsics.dialects.tables.mlir import Value
 from gpudesc.intrinsics.dialects.tables.pieces import each, flag
-from gpudesc.intrinsics.dialects.tables.ptx import PtxSlot, Shape
+from gpudesc.intrinsics.dialects.tables.ptx import OperandShape, PtxSlot
 from gpudesc.intrinsics.model import roles
 from gpudesc.intrinsics.model.family import Fields, OperandValues, ValueFault
 from gpudesc.intrinsics.model.form import Form, Traits
@@ -45,8 +45,8 @@ MODIFIERS = (
 )
 PTX_SLOTS = (
     PtxSlot("override_address", optional=True, needs_register=True),
-    PtxSlot("override_dims", Shape.VECTOR, when=lambda form: form.flag("attributes")),
-    PtxSlot("override_lower_strides", Shape.VECTOR, when=_has_strides),
+    PtxSlot("override_dims", OperandShape.VECTOR, when=lambda form: form.flag("attributes")),
+    PtxSlot("override_lower_strides", OperandShape.VECTOR, when=_has_strides),
     PtxSlot("override_upper_strides", when=_has_strides, needs_register=True),
 )
 

@@ -10,7 +10,7 @@ from gpudesc.run.machine.shared_memory import SharedMemory
 from gpudesc.run.machine.spaces import parts_of
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.floats import extreme_of
-from gpudesc.run.ops.loads_and_stores import Access, as_flag, polling, write_rows
+from gpudesc.run.ops.loads_and_stores import MemoryAccess, as_flag, polling, write_rows
 from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import Instruction
 from gpudesc.run.program.kernel import Step
@@ -57,7 +57,7 @@ def _turns(indexes: Array) -> Iterator[Array]:
 
 
 def update(
-    strand: Strand, access: Access, combines: tuple[Combine, Combine], operands: Array, *, is_watched: bool = True
+    strand: Strand, access: MemoryAccess, combines: tuple[Combine, Combine], operands: Array, *, is_watched: bool = True
 ) -> Array:
     """Combine each thread's row with memory, and give the old rows. The second function is for shared memory."""
     addresses = np.broadcast_to(access.addresses(strand), strand.threads.count)
@@ -85,7 +85,7 @@ def atomic(instruction: Instruction) -> Step:
     """An add of f32 flushes subnormal numbers in global memory, but not in shared memory."""
     target, address, *sources = instruction.operands if instruction.name == "atom" else ("", *instruction.operands)
     name, keeps_subnormals = instruction.need(*REDUCTIONS, "cas"), instruction.take("noftz")
-    access = Access(instruction, address)
+    access = MemoryAccess(instruction, address)
     if access.space not in (Space.GENERIC, Space.GLOBAL, Space.SHARED, Space.SHARED_CLUSTER):
         raise instruction.unmodelled()
     readers = [read for text in sources[: 1 + (name == "cas")] for read in access.sources(text)]

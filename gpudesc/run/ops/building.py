@@ -12,7 +12,7 @@ from gpudesc.run.checks.async_registers import with_register_checks
 from gpudesc.run.checks.register_origins import with_origins
 from gpudesc.run.machine.endings import too_few_threads
 from gpudesc.run.machine.threads import Strand, Wait
-from gpudesc.run.ops.control import way_on
+from gpudesc.run.ops.control import fall_through
 from gpudesc.run.ops.registry import FAMILY_OPERATIONS, FLOAT_OPERATIONS, OPERATIONS
 from gpudesc.run.program.instruction import Instruction
 from gpudesc.run.program.kernel import MMA_OR_COPY, Kernel, Step
@@ -28,7 +28,7 @@ for _module in pkgutil.iter_modules([str(Path(__file__).parent)]):
 def build(kernel: Kernel, pc: int) -> Step:
     function, block, index = kernel.code[pc]
     if index == function.body.end_of(block):
-        return way_on(kernel, pc)
+        return fall_through(kernel, pc)
     instruction = Instruction(kernel, pc)
     try:
         step = _operation(instruction)

@@ -49,7 +49,7 @@ def _jumps(instruction: Instruction) -> list[Jump]:
     return [_jump(instruction.function, instruction.block, target) for target in targets]
 
 
-def way_on(kernel: Kernel, pc: int) -> Step:
+def fall_through(kernel: Kernel, pc: int) -> Step:
     """The step after a block's last statement. The last block of a function returns."""
     function, block, _ = kernel.code[pc]
     return _jump(function, block, block + 1) if block + 1 in function.successors[block] else _returning(kernel)

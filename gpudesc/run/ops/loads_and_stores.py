@@ -20,7 +20,7 @@ _STRONG = ("volatile", "relaxed", "acquire", "release", "acq_rel")
 _CACHING = ("ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak", "mmio")
 
 
-class Access:
+class MemoryAccess:
     """What loads, stores and atomics share: a space, an address, and a vector of `count` elements.
 
     An element of 128 bits counts as two of 64.
@@ -111,7 +111,7 @@ def write_rows(strand: Strand, writers: list[Writer], rows: Array) -> None:
         write(strand.registers, value)
 
 
-def as_flag(access: Access, step: Step, *, acquires: bool, releases: bool = False) -> Step:
+def as_flag(access: MemoryAccess, step: Step, *, acquires: bool, releases: bool = False) -> Step:
     """For the checks, an atomic or volatile access may be how warps synchronise, and never races with another."""
 
     def flag(strand: Strand) -> None:
@@ -124,7 +124,7 @@ def as_flag(access: Access, step: Step, *, acquires: bool, releases: bool = Fals
     return flag
 
 
-def polling(access: Access, step: Step) -> Step:
+def polling(access: MemoryAccess, step: Step) -> Step:
     """In a loop that only waits for a flag, a strand that reads the same value again lets the others run."""
     instruction = access.instruction
     # Under -G an atomic has a function of its own, and the loop is the caller's.
@@ -150,7 +150,7 @@ def polling(access: Access, step: Step) -> Step:
 @operation("ld", "ldu")
 def load(instruction: Instruction) -> Step:
     target, address, *_ = instruction.expect_operands(2, 3)
-    access = Access(instruction, address)
+    access = MemoryAccess(instruction, address)
     writers, slots = access.results(target), instruction.written
     keeps_origins = len(slots) == access.count and is_followed(instruction)
 
@@ -166,7 +166,7 @@ def load(instruction: Instruction) -> Step:
 @operation("st")
 def store(instruction: Instruction) -> Step:
     address, source, *_ = instruction.expect_operands(2, 3)
-    access = Access(instruction, address)
+    access = MemoryAccess(instruction, address)
     readers, slots = access.sources(source), source_slots(instruction, source)
 
     def step(strand: Strand) -> None:

@@ -9,7 +9,7 @@ from gpudesc.run.machine.mbarriers import mbarrier_at
 from gpudesc.run.machine.spaces import OFFSET_MASK, own_offsets
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.atomics import REDUCTIONS, reduction, update
-from gpudesc.run.ops.loads_and_stores import Access
+from gpudesc.run.ops.loads_and_stores import MemoryAccess
 from gpudesc.run.ops.mbarriers import mbarrier_place
 from gpudesc.run.ops.queues import committing, waiting
 from gpudesc.run.ops.registry import operation
@@ -88,7 +88,7 @@ def store_to_cluster(instruction: Instruction) -> Step:
     address, source, mbarrier = instruction.expect_operands(3)
     instruction.need(COMPLETES_BYTES)
     name = instruction.need(*REDUCTIONS) if instruction.name == "red.async" else "exch"
-    access = Access(instruction, address)
+    access = MemoryAccess(instruction, address)
     readers, read_mbarrier, combine = (
         access.sources(source),
         instruction.address(mbarrier),

@@ -15,8 +15,8 @@ _VECTOR = re.compile(r"\.v([248])\b")
 _STEM = re.compile(r"(.*?)(\d*)(@\d+)?")
 
 
-class Frame:
-    """What all functions of a kernel share out: slots in the list of registers, and bytes of local memory."""
+class ThreadFrame:
+    """One thread's storage, which a kernel's functions share: a slot for each register, and bytes of local memory."""
 
     def __init__(self) -> None:
         self.slot_bits: list[int] = []
@@ -33,13 +33,15 @@ class Frame:
 
 
 class Function:
-    """No function may call itself, so each register has one slot and each local variable one offset.
+    """A kernel or a device function, with a place for each of its registers and local variables.
+
+    No function may call itself, so each register has one slot and each local variable one offset.
 
     `order` has the basic blocks such that each follows those that lead to it, and a loop's blocks stand together. The
     scheduler runs the strand that is furthest behind in this order, which makes divergent threads meet again.
     """
 
-    def __init__(self, definition: Definition, frame: Frame) -> None:
+    def __init__(self, definition: Definition, frame: ThreadFrame) -> None:
         self.definition, self.body, self._frame = definition, definition.body, frame
         self.results, self.parameters = signature_of(definition.header)
         # The widths of a register's slots. A vector has one for each element, and 128 bits take two.

@@ -24,7 +24,10 @@ _NAME_AND_OFFSET = re.compile(r"([a-zA-Z_$%][\w$]*+(?:\.[xyz])?)\s*+([-+].*)?", 
 
 
 class Instruction:
-    """Building a step takes each modifier that it honours. One that is left over stops the run, so none is ignored."""
+    """One PTX statement, as the builder of its step sees it: its modifiers, and readers and writers of its operands.
+
+    Building a step takes each modifier that it honours. One that is left over stops the run, so none is ignored.
+    """
 
     def __init__(self, kernel: Kernel, pc: int) -> None:
         self.kernel, self.pc = kernel, pc

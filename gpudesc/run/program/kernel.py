@@ -11,7 +11,7 @@ from gpudesc.ptx.declarations import Variable
 from gpudesc.ptx.module import Definition
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.run.machine.threads import Strand, Wait
-from gpudesc.run.program.function import Frame, Function
+from gpudesc.run.program.function import Function, ThreadFrame
 from gpudesc.run.program.module import Module
 from gpudesc.run.program.specials import CARRY, SPECIAL_BITS
 from gpudesc.run.values import UNSET, Registers
@@ -22,7 +22,6 @@ Step = Callable[[Strand], int | Wait | None]
 # Where a strand jumps when its threads have exited.
 EXITED = -1
 
-_CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
 # A kernel without these has no threads that work together across warps.
 _COOPERATIVE = re.compile(r"bar\.(?!warp)|barrier|mbarrier|cp\.|wgmma|tcgen05|clusterlaunch|setmaxnreg|mapa|tensormap")
 MMA_OR_COPY = re.compile(
@@ -36,8 +35,8 @@ _NAMING = re.compile(
 _LONGEST_SPIN = 12
 
 
-class Position(NamedTuple):
-    """What lies at a pc: a statement, or with a `statement` past its last one, the way from a block to the next."""
+class CodePosition(NamedTuple):
+    """Where a pc lies. Each block has one more pc after its last statement, which falls through to the next block."""
 
     function: Function
     block: int
@@ -45,15 +44,18 @@ class Position(NamedTuple):
 
 
 class Kernel:
-    """`steps` begins as stubs. Each builds its real step when it is first reached, by `build(kernel, pc)`."""
+    """A kernel and its callees, ready to run: `code` has the statement at each pc, and `steps` what executes it.
+
+    `steps` begins as stubs. Each builds its real step when it is first reached, by `build(kernel, pc)`.
+    """
 
     def __init__(self, module: Module, definition: Definition, build: Callable[["Kernel", int], Step]) -> None:
         self.module, self.definition, self.name = module, definition, definition.header.name
         self.target = TARGET_NAMES.get(definition.target)
-        self.frame = Frame()
+        self.frame = ThreadFrame()
         self.special_slots = {name: self.frame.new_slot(bits) for name, bits in SPECIAL_BITS.items()}
         self.functions: dict[str, Function] = {}
-        self.code: list[Position] = []
+        self.code: list[CodePosition] = []
         # The first pc of each block that several edges lead to. Only there can strands meet.
         self.junctions: set[int] = set()
         waiting = [definition]
@@ -76,12 +78,10 @@ class Kernel:
         for block in function.order:
             function.first_pcs[block] = len(self.code)
             statements = range(body.block_starts[block], body.end_of(block) + 1)
-            self.code += [Position(function, block, index) for index in statements]
+            self.code += [CodePosition(function, block, index) for index in statements]
         edges = collections.Counter(following for block in function.order for following in function.successors[block])
         self.junctions.update(function.first_pcs[block] for block, count in edges.items() if count > 1)
-        calls = (body.operands[index] for index, opcode in enumerate(body.opcodes) if opcode.startswith("call"))
-        names = [callee[1] for callee in map(_CALLEE.match, calls) if callee]
-        return [self.module.definitions[name] for name in names if name in self.module.definitions]
+        return [self.module.definitions[name] for name in body.callees() if name in self.module.definitions]
 
     def _first_step(self, build: Callable[["Kernel", int], Step], pc: int, strand: Strand) -> int | Wait | None:
         self.steps[pc] = build(self, pc)
@@ -147,5 +147,5 @@ class Kernel:
 
 def _offsets(parameters: Sequence[Variable]) -> tuple[dict[str, int], int]:
     """Where each parameter of a kernel lies, and the bytes that all take."""
-    area = Frame()
+    area = ThreadFrame()
     return {each.name: area.new_bytes(each.size or 0, each.alignment) for each in parameters}, area.size

@@ -43,7 +43,10 @@ class RunVerdict(NamedTuple):
 
 
 class Typed:
-    """As with modifiers, a field that the step does not ask for must have its default, or the run stops."""
+    """A statement of one of the families in `intrinsics`, with its fields by name, as in `typed["cta_group"]`.
+
+    As with modifiers, a field that the step does not ask for must have its default, or the run stops.
+    """
 
     def __init__(self, instruction: Instruction) -> None:
         self.instruction = instruction

@@ -79,9 +79,10 @@ class Facts:
         return collect((known.replace(mask, bound.value & mask), choices) for known, choices in allowed) or values
 
     def plain_values(self, node: Node, role: OperandRole) -> ValueSet | None:
-        """What `values` would tell the judge of an address or a descriptor, if its affine form settles that.
+        """A shortcut for `values`: an address's or a descriptor's known bits, taken from its affine form.
 
-        The checks of a whole kernel need that form anyway, and known bits are slow to follow a ring.
+        It gives None unless that form tells the judge as much. The rules between instructions need the form anyway,
+        and the known-bits analysis is slow on a pipeline's stage counter.
         """
         if role.checked or (role.holds and not _FOLLOWED_FORMATS.issuperset(role.holds)):
             return None

@@ -11,7 +11,7 @@ from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.targets import Feature
 
 
-class Shape(enum.Enum):
+class OperandShape(enum.Enum):
     """How an operand is written. Each value is the bracket that opens it."""
 
     VALUE = ""
@@ -26,7 +26,7 @@ class PtxSlot(NamedTuple):
     """
 
     field: str
-    shape: Shape = Shape.VALUE
+    shape: OperandShape = OperandShape.VALUE
     optional: bool = False
     # The forms that have it.
     when: Callable[[Form], bool] = lambda form: True
@@ -88,4 +88,4 @@ class Ptx:
 
 
 def bracketed(field: str, *inner: PtxSlot, optional: bool = False) -> PtxSlot:
-    return PtxSlot(field, Shape.ADDRESS, inner=inner, optional=optional)
+    return PtxSlot(field, OperandShape.ADDRESS, inner=inner, optional=optional)

@@ -5,7 +5,7 @@ from array import array
 from typing import NamedTuple
 
 from gpudesc.scan.ir.cfg import Cfg
-from gpudesc.syntax.llvm import NAME, Typed
+from gpudesc.syntax.llvm import NAME, TypedValue
 from gpudesc.syntax.texts import Texts
 
 _LABEL = re.compile(rf"({NAME}):\s*+")
@@ -21,7 +21,7 @@ _ENDS_BLOCK = ("br ", "switch ", "ret", "unreachable", "indirectbr ", "invoke ",
 class Cases(NamedTuple):
     """The condition of a switch's edge: `chooser` is one of `values`, or for the default edge none of them."""
 
-    chooser: Typed
+    chooser: TypedValue
     values: list[int]
     is_default: bool
 
@@ -38,7 +38,7 @@ class SsaBody:
         self.labels: dict[str, int] = {}
         self._targets: list[list[str]] = [[]]
         self._conditions: dict[int, str] = {}
-        self._switches: dict[int, tuple[Typed, list[int]]] = {}
+        self._switches: dict[int, tuple[TypedValue, list[int]]] = {}
 
     def add(self, number: int, line: str) -> None:
         if label := _LABEL.match(line):
@@ -55,7 +55,7 @@ class SsaBody:
             if condition := _CONDITION.match(line):
                 self._conditions[block] = condition[1]
             elif switch := _SWITCH.match(line):
-                self._switches[block] = Typed(switch[1], switch[2]), [int(case) for case in _CASE.findall(line)]
+                self._switches[block] = TypedValue(switch[1], switch[2]), [int(case) for case in _CASE.findall(line)]
         if line:
             self.texts.append(line)
             self.lines.append(number)

@@ -9,7 +9,7 @@ from gpudesc.scan.ir.leaves import CallResult, LoadedValue, Missing, SpecialRegi
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import COMPARISONS, WHOLE_WARP, Op
 from gpudesc.syntax.brackets import split_list
-from gpudesc.syntax.llvm import CallSyntax, Typed, integer, typed, typed_list
+from gpudesc.syntax.llvm import CallSyntax, TypedValue, integer, typed, typed_list
 
 # These act on a vector as on one wide integer.
 _BITWISE = {"and": Op.AND, "or": Op.OR, "xor": Op.XOR}
@@ -44,10 +44,10 @@ def _register_name(intrinsic: str) -> str:
 class LlvmOperations:
     """Lifts the operations of one function. `read` gives the node for an operand."""
 
-    def __init__(self, graph: Graph, read: Callable[[Typed], Node]) -> None:
+    def __init__(self, graph: Graph, read: Callable[[TypedValue], Node]) -> None:
         self._graph, self._read = graph, read
 
-    def constant_expression(self, operand: Typed) -> Node:
+    def constant_expression(self, operand: TypedValue) -> Node:
         graph, read = self._graph, self._read
         width, lane, text = width_of(operand.type), lane_width(operand.type), operand.value
         if lane and text.startswith("<") and (elements := typed_list(text[1:-1])):
@@ -98,7 +98,7 @@ class LlvmOperations:
             case _, [a, b] if opcode in _BINARY:
                 first = typed(a)
                 if opcode in _BITWISE or _is_integer(first.type):
-                    return graph.operation(_BINARY[opcode], read(first), read(Typed(first.type, b)))
+                    return graph.operation(_BINARY[opcode], read(first), read(TypedValue(first.type, b)))
             case _, [cast] if opcode in _CASTS and " to " in cast:
                 source, _, kind = cast.rpartition(" to ")
                 return self._cast(opcode, typed(source), typed(kind).type)
@@ -106,7 +106,7 @@ class LlvmOperations:
                 test, first = a.split()[0], typed(a.split(None, 1)[1])
                 comparison = COMPARISONS.get((test[-2:], test.startswith("s")))
                 if comparison and _is_integer(first.type):
-                    return graph.node(comparison, 1, read(first), read(Typed(first.type, b)))
+                    return graph.node(comparison, 1, read(first), read(TypedValue(first.type, b)))
             case "select", [condition, a, b] if typed(condition).type == "i1":
                 predicate = read(typed(condition))
                 return graph.node(Op.SELECT, width, predicate, *(graph.fit(read(typed(x)), width) for x in (a, b)))
@@ -130,7 +130,7 @@ class LlvmOperations:
         # An atomic load names its scope and ordering after the pointer.
         return self._read(typed(re.sub(r"\s(?:syncscope\(|(?:unordered|monotonic|acquire|seq_cst)$).*", "", text)))
 
-    def _cast(self, opcode: str, source: Typed, kind: str) -> Node | None:
+    def _cast(self, opcode: str, source: TypedValue, kind: str) -> Node | None:
         graph, node, width = self._graph, self._read(source), width_of(kind)
         if opcode == "bitcast":
             return graph.fit(node, width)
@@ -144,7 +144,7 @@ class LlvmOperations:
             return graph.extend(low, width) if source.type == "ptr addrspace(3)" else graph.fit(low, width)
         return graph.extend(node, width, signed=opcode == "sext")
 
-    def _element_address(self, kind: str, address: Node, indexes: list[Typed]) -> Node | None:
+    def _element_address(self, kind: str, address: Node, indexes: list[TypedValue]) -> Node | None:
         """The address that a getelementptr computes, if it steps only through arrays of known size."""
         graph = self._graph
         for index in indexes:

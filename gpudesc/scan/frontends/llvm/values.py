@@ -20,7 +20,7 @@ from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import Op
 from gpudesc.scan.ir.sites import Site, is_of_interest, lift_call
 from gpudesc.syntax.brackets import split_list
-from gpudesc.syntax.llvm import NAME, CallSyntax, Typed, find_call, integer, typed
+from gpudesc.syntax.llvm import NAME, CallSyntax, TypedValue, find_call, integer, typed
 from gpudesc.syntax.ptx import statements
 
 _INTERESTING = re.compile(r"(?:tcgen05|wgmma|async\.bulk|mbarrier|tensormap|fence|prefetch|\.async)\.")
@@ -92,7 +92,7 @@ class SsaValues:
             if _CALL.match(text) and (call := find_call(text)) and not call.callee:
                 yield from ((line, address) for _, address in self._registers(index, call).stores())
             elif pointer := _SHARED_POINTER.search(text):
-                yield line, self.value(Typed("ptr addrspace(3)", pointer[1]))
+                yield line, self.value(TypedValue("ptr addrspace(3)", pointer[1]))
 
     def _accumulator(self, index: int, call: CallSyntax, register: str) -> tuple[int, str]:
         """A key for a wgmma's accumulator: the first call of the chain that hands on its first register."""
@@ -104,9 +104,9 @@ class SsaValues:
         return self._first_calls[index], register
 
     def _argument(self, text: str, width: int) -> Node:
-        return self.value(Typed(f"i{width}", text))
+        return self.value(TypedValue(f"i{width}", text))
 
-    def value(self, operand: Typed) -> Node:
+    def value(self, operand: TypedValue) -> Node:
         graph, width, text = self._graph, width_of(operand.type), operand.value
         if text.startswith("%"):
             return graph.fit(self._local(text, width), width)
@@ -194,7 +194,7 @@ class SsaValues:
             name = label.strip().removeprefix("%").strip('"')
             # An entry block often has no label, only its implicit number.
             source: int | str = self._body.labels.get(name, name if 0 in incoming else 0)
-            incoming[source] = self._graph.fit(self.value(Typed(kind.strip(), value.strip())), width)
+            incoming[source] = self._graph.fit(self.value(TypedValue(kind.strip(), value.strip())), width)
         block, control = self._body.blocks[index], self.control
         sources = control.cfg.predecessors[block] if control else ()
         if control and sources and all(source in incoming for source in sources):
@@ -207,7 +207,7 @@ class SsaValues:
     def _condition_on(self, source: int, target: int) -> Node | None:
         if jump := self._body.branch_on(source, target):
             predicate, wanted = jump
-            return self._graph.condition(self.value(Typed("i1", predicate)), wanted)
+            return self._graph.condition(self.value(TypedValue("i1", predicate)), wanted)
         if cases := self._body.cases_on(source, target):
             tests = [self._graph.equals(self.value(cases.chooser), value) for value in cases.values]
             is_listed = functools.reduce(functools.partial(self._graph.operation, Op.OR), tests)

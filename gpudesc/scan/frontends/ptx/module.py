@@ -1,7 +1,6 @@
 """The entry point of the PTX front end: it turns each function of a module into a `Function`."""
 
 import functools
-import re
 from collections.abc import Iterator
 
 from gpudesc.ptx.module import Definition, definitions_in
@@ -11,8 +10,6 @@ from gpudesc.scan.ir.leaves import ParameterAddress
 from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import HARMLESS_CALLS, Frame, Function
 from gpudesc.scan.ir.sites import is_of_interest
-
-_CALLEE = re.compile(r"\s*+(?:\([^)]*+\)\s*+,\s*+)?([\w$%]++)")
 
 
 class PtxModule:
@@ -54,20 +51,14 @@ def _lifted(definition: Definition, harmless: set[str]) -> Function:
     )
 
 
-def _calls_only(callees: set[str], definition: Definition) -> bool:
-    body = definition.body
-    calls = (body.operands[index] for index, opcode in enumerate(body.opcodes) if opcode.startswith("call"))
-    return all((callee := _CALLEE.match(call)) and callee[1] in callees for call in calls)
-
-
 def _is_harmless(definition: Definition, harmless: set[str]) -> bool:
-    if any(map(is_of_interest, set(definition.body.opcodes))) or not _calls_only(harmless, definition):
+    if any(map(is_of_interest, set(definition.body.opcodes))) or not harmless.issuperset(definition.body.callees()):
         return False
     return not definition.shared_variables()
 
 
 def _frame(definition: Definition, harmless: set[str]) -> Frame:
-    is_whole = definition.header.is_kernel and _calls_only(harmless, definition)
+    is_whole = definition.header.is_kernel and harmless.issuperset(definition.body.callees())
     shared = definition.shared_variables()
     is_in_order = is_whole and all(variable.size or variable.is_dynamic for variable in shared)
     return Frame(is_whole, shared, is_in_order)
