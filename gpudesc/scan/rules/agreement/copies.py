@@ -26,7 +26,8 @@ explain(
         +     [smem], [data], 1024, [mbar], 0b11;
     """,
     fix="Set one bit for each CTA that receives the data. The mask for a whole cluster of n CTAs is `(1 << n) - 1`.",
-    exceptions="`scan` is silent unless the kernel declares the size of its cluster.",
+    exceptions="""`scan` is silent unless the kernel declares the size of its cluster. `run` knows the launch, and
+        reports such a mask as run.address.""",
 )
 
 

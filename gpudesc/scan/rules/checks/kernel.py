@@ -42,7 +42,8 @@ explain(
           tcgen05.dealloc.cta_group::2.sync.aligned.b32 tmem, 32;
     """,
     fix="Use clusters of an even size, as with `__cluster_dims__(2)`, or use `.cta_group::1`.",
-    exceptions="`scan` is silent if the kernel leaves the size of its cluster to the launch.",
+    exceptions="""`scan` is silent if the kernel leaves the size of its cluster to the launch. `run` reports a CTA with
+        no peer as run.address.""",
 )
 
 _BEFORE_HOPPER = re.compile(r"sm_[1-8]\d")
