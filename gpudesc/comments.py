@@ -12,7 +12,7 @@ from gpudesc.syntax.text import to_text
 
 _COMMENT = re.compile(r"gpudesc[ \t]*+:(?!:)[^\n]*+")
 _IGNORE = re.compile(r"gpudesc\s*+:\s*+ignore\s*+\[([^\]]{1,1000}+)\]")
-_COMMENT_START = re.compile(r"[ \t]*+(?://|/\*|#|;)")
+_ONLY_A_COMMENT = re.compile(r"[ \t]*+(?://|;|#(?!define)|/\*(?!.*\*/[ \t]*+\S))")
 _FORM = "Write it as in `gpudesc: ignore[slice.step, run.race]`."
 _LARGEST_SOURCE = 16 << 20
 # A checkout or a copy writes a source and what was built from it in any order.
@@ -90,7 +90,7 @@ def _comments_in(text: str) -> dict[int, _Comment]:
     for match in _COMMENT.finditer(text):
         line, counted = line + text.count("\n", counted, match.start()), match.start()
         start = text.rfind("\n", 0, match.start()) + 1
-        comments[line] = _Comment(line, match[0], bool(_COMMENT_START.match(text, start)))
+        comments[line] = _Comment(line, match[0], bool(_ONLY_A_COMMENT.match(text, start)))
     return comments
 
 

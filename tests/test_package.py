@@ -15,7 +15,7 @@ from tests.oracles.compilers import call
 from tests.support import DATA, ROOT
 
 LAYERS = [
-    "lazy phrases findings spellings arguments enums targets swizzles places pickles",
+    "lazy phrases findings spellings arguments enums targets swizzles places pickles kernel_names",
     "bits run_rules",
     "syntax",
     "pastes ptx comments",

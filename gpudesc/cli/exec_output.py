@@ -10,12 +10,12 @@ from gpudesc.cli.common import FOUND_ERROR
 from gpudesc.cli.finding_output import FindingOutput
 from gpudesc.cli.run_output import MOST_DRAWN, severity_counts
 from gpudesc.findings import Finding
+from gpudesc.kernel_names import demangled, headings
 from gpudesc.memory.tensor_map import MapReport, TensorMap
 from gpudesc.phrases import count, one_of, printable
 from gpudesc.pictures.runs import Picture, run_svg
 from gpudesc.places import Place, PlacedFinding
 from gpudesc.render.findings import relative, terminal_lines
-from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.memory import map_summary
 from gpudesc.render.readings import value_of
 from gpudesc.render.terminal import Paint, finding_lines, table

@@ -12,9 +12,9 @@ import numpy as np
 from gpudesc.cli.maps import map_for_parameter
 from gpudesc.cli.tensormap import map_from_options
 from gpudesc.findings import bad_argument
+from gpudesc.kernel_names import demangled
 from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.phrases import one_of, quote
-from gpudesc.render.kernel_names import demangled
 from gpudesc.run.arguments import short_name
 from gpudesc.run.guesses import LARGEST_ARRAY, Fill, Given, GuessedLaunch, triton_metadata
 from gpudesc.run.launch import STEP_LIMIT, Program

@@ -9,11 +9,11 @@ from gpudesc.cli.common import FOUND_ERROR
 from gpudesc.cli.finding_output import FindingOutput
 from gpudesc.cli.run_launches import Outcome
 from gpudesc.findings import Finding, Severity
+from gpudesc.kernel_names import demangled, headings
 from gpudesc.phrases import count, one_of, printable
 from gpudesc.pictures.runs import Picture, run_svg
 from gpudesc.places import PlacedFinding
 from gpudesc.render.findings import terminal_lines
-from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.terminal import Paint
 from gpudesc.run_rules import ADDRESS, INCONCLUSIVE, LIMIT, METADATA, TRAP, UNMODELLED
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpudesc.findings import Finding, Severity, gist_of
+from gpudesc.kernel_names import demangled, headings
 from gpudesc.phrases import printable
 from gpudesc.places import Place, PlacedFinding
-from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.terminal import Paint, finding_lines
 
 _PLACES_LISTED = 4

@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import quote
 
 from gpudesc.findings import RULES, Finding, Rule
+from gpudesc.kernel_names import demangled
 from gpudesc.phrases import printable
 from gpudesc.places import Identity, PlacedFinding
 from gpudesc.render.findings import FileLine, FindingGroup, grouped_by_source, relative
-from gpudesc.render.kernel_names import demangled
 from gpudesc.render.rules import as_markdown, as_text, explanation_of
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

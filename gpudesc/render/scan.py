@@ -7,10 +7,10 @@ from typing import NamedTuple
 from gpudesc.descriptors.reading import brief_summary
 from gpudesc.findings import Severity
 from gpudesc.geometry.storage import CAPACITY
+from gpudesc.kernel_names import demangled, headings
 from gpudesc.phrases import count, one_of, printable
 from gpudesc.places import PlacedFinding, with_part
 from gpudesc.render.findings import terminal_lines
-from gpudesc.render.kernel_names import demangled, headings
 from gpudesc.render.memory_map import memory_lines, steps_in_words
 from gpudesc.render.terminal import Paint
 from gpudesc.scan import Instruction, MemoryMap, Report, Steps

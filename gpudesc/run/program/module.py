@@ -7,7 +7,8 @@ import re
 import numpy as np
 
 from gpudesc.findings import bad_argument, unreadable
-from gpudesc.phrases import did_you_mean, one_of, quote
+from gpudesc.kernel_names import cpp_name, kernel_choices
+from gpudesc.phrases import did_you_mean, quote
 from gpudesc.ptx.declarations import Variable
 from gpudesc.ptx.module import Definition, definitions_in
 from gpudesc.run.machine.memory import GlobalMemory, aligned_zeros
@@ -15,12 +16,9 @@ from gpudesc.run.program.literals import literal_bits
 from gpudesc.run.results import unmodelled
 from gpudesc.run.values import TYPES, Array, ScalarType
 
-_KERNELS_NAMED, _LONGEST_NAME_SHOWN = 8, 200
 _LARGEST_VARIABLE = 1 << 32
 # An address in an initialiser, such as generic(table)+8, or one byte of it, such as 0xFF00(generic(table)).
 _ADDRESS = re.compile(r"(?:(0[xX][fF]{2}0*)\()?(?:generic\()?([a-zA-Z_$%][\w$]*)\)?\s*(?:\+\s*(\d{1,19}))?\)?")
-# What comes before each part of a C++ name in a mangled symbol.
-_MANGLED_LENGTH = re.compile(r"(?:^_ZN?|(?!^))L?([1-9]\d{0,3})")
 
 
 class Module:
@@ -48,10 +46,10 @@ class Module:
         found = [name] if name in names else [each for each in names if name is None or _is_called(each, name)]
         if len(found) == 1:
             return self.definitions[str(found[0])]
-        listed = _choices(found or names)
+        listed = kernel_choices(found or names)
         if found:
             raise bad_argument(f"there are {len(found)} kernels to choose from", f"Name one as `kernel`: {listed}.")
-        hint = did_you_mean(name, [_cpp_name(each)[-1] for each in names])
+        hint = did_you_mean(name, [cpp_name(each)[-1] for each in names])
         raise bad_argument(f"no kernel is named {quote(name)}", hint or f"Name one of {listed}.")
 
     def array_of(self, variable: Variable, definition: Definition) -> Array:
@@ -103,24 +101,6 @@ def _items_of(variable: Variable) -> list[str]:
     return [item for item in map(str.strip, re.split(r"[{},]", variable.initialiser)) if item]
 
 
-def _cpp_name(symbol: str) -> list[str]:
-    """The namespaces and the name at the start of a mangled symbol. One that is not mangled is its own name."""
-    parts, position = [], 0
-    while match := _MANGLED_LENGTH.match(symbol, position):
-        position = match.end() + int(match[1])
-        parts.append(symbol[match.end() : position])
-        if not symbol.startswith("_ZN"):
-            break
-    return parts or [symbol]
-
-
-def _choices(symbols: list[str]) -> str:
-    """The first few kernels, by their names in C++ unless those are the same."""
-    names = ["::".join(_cpp_name(symbol)) for symbol in symbols]
-    shown = names if len(set(names)) == len(names) else symbols
-    return one_of(quote(name, _LONGEST_NAME_SHOWN) for name in shown[:_KERNELS_NAMED])
-
-
 def _is_called(symbol: str, name: str) -> bool:
     parts = name.split("::")
-    return _cpp_name(symbol)[-len(parts) :] == parts
+    return cpp_name(symbol)[-len(parts) :] == parts

@@ -1,14 +1,49 @@
-"""Demangles kernels' names, and shortens them for headings."""
+"""Kernels' names: demangles them, matches them with globs, and shortens them for headings."""
 
+import fnmatch
 import functools
+import re
 import shutil
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+from gpudesc.phrases import one_of, quote
 
 _DEMANGLERS = ("c++filt", "llvm-cxxfilt", "cu++filt")
 _SECONDS = 10
 _LONGEST_HEADING, _HASH_DIGITS = 100, 8
+_KERNELS_NAMED, _LONGEST_NAME_SHOWN = 8, 200
+# What comes before each part of a C++ name in a mangled symbol.
+_MANGLED_LENGTH = re.compile(r"(?:^_ZN?|(?!^))L?([1-9]\d{0,3})")
+
+
+def cpp_name(symbol: str) -> list[str]:
+    """The namespaces and the name at the start of a mangled symbol. One that is not mangled is its own name."""
+    parts, position = [], 0
+    while match := _MANGLED_LENGTH.match(symbol, position):
+        position = match.end() + int(match[1])
+        parts.append(symbol[match.end() : position])
+        if not symbol.startswith("_ZN"):
+            break
+    return parts or [symbol]
+
+
+def kernel_choices(symbols: Collection[str]) -> str:
+    """The first few kernels, by their names in C++ unless those are the same."""
+    names = ["::".join(cpp_name(symbol)) for symbol in symbols]
+    shown = names if len(set(names)) == len(names) else list(symbols)
+    return one_of(quote(name, _LONGEST_NAME_SHOWN) for name in shown[:_KERNELS_NAMED])
+
+
+def is_named(symbol: str, glob: str) -> bool:
+    """Whether a glob matches a kernel's symbol, its name with or without namespaces, or its whole demangled name."""
+    parts = cpp_name(symbol)
+    names = [symbol, *("::".join(parts[start:]) for start in range(len(parts)))]
+    # Only the demangled name has template arguments, and it costs a process.
+    if re.search(r"[<>*(]", glob):
+        names.append(demangled([symbol])[symbol])
+    return any(fnmatch.fnmatchcase(name, glob) for name in names)
 
 
 def demangled(names: Iterable[str]) -> dict[str, str]:
