@@ -14,6 +14,8 @@ _LIBRARY = re.compile(
 )
 # What `mention` writes, and lists of such places.
 _MENTIONS = re.compile(r"\b(?:lines? \d++|offsets? 0x[\da-f]++)(?:(?:, | and )(?:0x[\da-f]++|\d++)(?: more)?)*")
+# A run ends a message with the first thread that showed the fault.
+_WHEREABOUTS = re.compile(r" \(CTA [^()]*+(?:\([^()]*+\)[^()]*+)?\)$")
 # nvcc names an anonymous namespace after a hash of the file's path and text. The number is the name's length.
 _ANONYMOUS_NAMESPACE = re.compile(r"(?<!\d)(\d{1,4})(?=_GLOBAL__N_|_INTERNAL_)")
 
@@ -81,7 +83,7 @@ class PlacedFinding(NamedTuple):
     @property
     def identity(self) -> Identity:
         finding, place = self.finding, self.place
-        message = _without_hashes(_without_places(finding.message))
+        message = _without_hashes(_without_places(_WHEREABOUTS.sub("", finding.message)))
         file, function = PurePath(place.file).name, _without_hashes(place.function)
         return Identity(file, function, finding.rule, finding.severity.value, message)
 

@@ -12,6 +12,7 @@ from typing import Any, TextIO, TypeVar, cast
 
 import click
 
+from gpudesc.cli import completion
 from gpudesc.findings import DescriptorError, Finding, InputError, Severity, unreadable
 from gpudesc.phrases import printable, quote
 from gpudesc.render.terminal import Paint, finding_lines
@@ -54,11 +55,14 @@ class _Output:
 
 
 class Console:
-    """Prints results and trouble, and keeps the exit status."""
+    """Prints results and trouble, and keeps the exit status.
 
-    def __init__(self, *, json: bool, strict: bool) -> None:
-        self.json, self.status, self._screens = json, 0, 0
-        self._failing = {Severity.ERROR, Severity.WARNING} if strict else {Severity.ERROR}
+    `footer` has lines for the end of the summary. If the command ends without one, they go to standard error.
+    """
+
+    def __init__(self, *, json: bool) -> None:
+        self.json, self.strict, self.status, self._screens = json, False, 0, 0
+        self.footer: list[str] = []
         self.output, self._trouble = _Output(sys.stdout), _Output(sys.stderr)
         self.paint = self.output.paint
 
@@ -87,7 +91,8 @@ class Console:
             self.status = FOUND_ERROR
 
     def fails_for(self, findings: Iterable[Finding]) -> bool:
-        return any(finding.severity in self._failing for finding in findings)
+        failing = (Severity.ERROR, Severity.WARNING) if self.strict else (Severity.ERROR,)
+        return any(finding.severity in failing for finding in findings)
 
     def complain(self, findings: Iterable[Finding], where: str = "") -> None:
         """Print findings to standard error, because they are not the command's result."""
@@ -132,12 +137,17 @@ class Command(click.Command):
         ]
         return super().parse_args(ctx, args)
 
+    def apply_settings(self, ctx: click.Context, console: Console) -> None:
+        """A command that reads a project's settings puts them into `ctx.params` here."""
+
     def invoke(self, ctx: click.Context) -> None:
-        console = Console(json=ctx.params.pop("json", False), strict=ctx.params.pop("strict", False))
+        console = Console(json=ctx.params.pop("json", False))
         ctx.params["console"] = console
         for option in ctx.meta[_REPEATED]:
             console.remark(f"{option} takes one value, so only the last is used.")
         try:
+            self.apply_settings(ctx, console)
+            console.strict = ctx.params.pop("strict", False)
             super().invoke(ctx)
             console.flush()
         except DescriptorError as error:
@@ -147,6 +157,8 @@ class Command(click.Command):
             console.status = UNREADABLE
         except MemoryError:
             console.trouble(unreadable("there is not enough memory for this input"))
+        if console.footer:
+            console.remark(*console.footer)
         ctx.exit(console.status)
 
 
@@ -194,7 +206,8 @@ strict_option = click.option("--strict", is_flag=True, help="Exit with status 1 
 
 
 def target_option(default: str) -> Callable[[F], F]:
-    return click.option("--target", metavar="T", help=f"The GPU target, such as sm_103a. Default: {default}.")
+    about = f"The GPU target, such as sm_103a. Default: {default}."
+    return click.option("--target", metavar="T", shell_complete=completion.targets, help=about)
 
 
 def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -211,8 +224,16 @@ qualifier_options: Callable[[Any], Any] = options(
     click.option("--ws/--no-ws", default=None, help="Check an idesc for tcgen05.mma.ws, or for the other forms."),
 )
 reading_options: Callable[[Any], Any] = options(
-    click.option("--as", "format", metavar="FORMAT", help="smem, wgmma, idesc, zero-column-mask or tmem."),
-    click.option("--kind", metavar="K", help="The kind of an idesc, such as f16 or mxf4nvf4."),
+    click.option(
+        "--as",
+        "format",
+        metavar="FORMAT",
+        shell_complete=completion.formats,
+        help="smem, wgmma, idesc, zero-column-mask or tmem.",
+    ),
+    click.option(
+        "--kind", metavar="K", shell_complete=completion.kinds, help="The kind of an idesc, such as f16 or mxf4nvf4."
+    ),
     qualifier_options,
     target_option("sm_100a, or sm_90a for wgmma"),
     json_option,

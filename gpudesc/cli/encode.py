@@ -4,6 +4,7 @@ import attrs
 import click
 
 from gpudesc.bits.field import Field
+from gpudesc.cli import completion
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, qualifier_options, strict_option, target_option
 from gpudesc.descriptors import CLASSES, FORMAT_NAMES, class_named, format_named
 from gpudesc.descriptors.base import format_of
@@ -44,14 +45,17 @@ def _option(field: Field, required: bool) -> click.Option:
     if field.is_flag:
         # Both `--sparse` and `--sparse true` work.
         return click.Option(flags, type=bool, is_flag=False, flag_value=True, metavar="", help=f"{about}.")
+    names: list[str] = []
     if declared.codes and len(declared.codes) > 1:
-        about += f": {one_of(declared.codes.values())}"
+        names = [str(name) for name in declared.codes.values()]
     elif declared.kind_codes and not field.is_number:
-        names = dict.fromkeys(name for codes in declared.kind_codes.values() for name in codes.values())
+        names = list(dict.fromkeys(str(name) for codes in declared.kind_codes.values() for name in codes.values()))
+    if names:
         about += f": {one_of(names)}"
     if field.is_number:
         return click.Option(flags, type=INTEGER, metavar="N", required=required, help=f"{about}.")
-    return click.Option(flags, type=str, metavar="NAME", required=required, help=f"{about}.")
+    offered = click.Choice(names).shell_complete
+    return click.Option(flags, type=str, metavar="NAME", required=required, shell_complete=offered, help=f"{about}.")
 
 
 def _field_options(format_name: str) -> list[click.Parameter]:
@@ -89,7 +93,12 @@ def _subcommand(name: str) -> click.Command:
     text = f"Encode the {form.title}.\n\n\b\nExample:\n  gpudesc encode {name} {example}"
     subcommand = Command(name, callback=encode, params=_field_options(name), help=text)
     if form.kinds:
-        subcommand.params.insert(0, click.Option(["--kind"], metavar="K", required=True, help=f"{one_of(Kind)}."))
+        subcommand.params.insert(
+            0,
+            click.Option(
+                ["--kind"], metavar="K", shell_complete=completion.kinds, required=True, help=f"{one_of(Kind)}."
+            ),
+        )
         qualifier_options(subcommand)
     return strict_option(json_option(target_option(form.default_target)(subcommand)))
 

@@ -5,36 +5,41 @@ from pathlib import Path
 
 import click
 
-from gpudesc.cli.common import Command, Console, json_option, strict_option, target_option
+from gpudesc.cli import completion
+from gpudesc.cli.baselines import Baseline, baseline_options
+from gpudesc.cli.common import Console, json_option, target_option
 from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
 from gpudesc.cli.output_files import FILE, SVG, OutputFile
+from gpudesc.cli.project import ProjectCommand, project_options
 from gpudesc.findings import bad_argument, rule_names
 from gpudesc.targets import to_target
 
 _STANDARD_ERROR = 2
 
 
-class _ProgramCommand(Command):
+class _ProgramCommand(ProjectCommand):
     """A command whose last arguments belong to another program, and so stay exactly as they were typed."""
 
     allow_interspersed_args = False
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         rest = super().parse_args(ctx, list(args))
-        ctx.params["program"] = args[-len(ctx.params["program"]) :]
+        if ctx.params["program"]:
+            ctx.params["program"] = args[-len(ctx.params["program"]) :]
         return rest
 
 
 @click.command("exec", cls=_ProgramCommand)
-@click.argument("program", metavar="PROGRAM [ARGS]...", nargs=-1, required=True)
+@click.argument("program", metavar="PROGRAM [ARGS]...", nargs=-1, required=True, shell_complete=completion.paths)
 @target_option("the program's own")
 @click.option("--trace", is_flag=True, help="Print each launch, with its tensor maps and its MMAs' descriptors.")
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop a cluster after N steps.")
 @ignore_option
+@baseline_options
 @click.option("--svg", type=FILE, metavar="FILE", help="Draw the layout faults, races and hangs to FILE.")
 @ci_options
 @json_option
-@strict_option
+@project_options
 def command(
     console: Console,
     program: list[str],
@@ -42,6 +47,8 @@ def command(
     trace: bool,
     steps: int | None,
     ignore: list[str],
+    baseline: Path | None,
+    write_baseline: Path | None,
     svg: Path | None,
     github: bool,
     sarif: bool,
@@ -68,7 +75,8 @@ def command(
     except ImportError as error:
         raise bad_argument(str(error)) from None
     findings = FindingOutput(console, github=github, sarif=sarif)
-    output = ExecOutput(findings, rule_names(ignore), trace=trace)
+    accepted = Baseline("exec", baseline, write_baseline, program)
+    output = ExecOutput(findings, rule_names(ignore), accepted, trace=trace)
     settings = Settings(None if target is None else to_target(target), steps or STEP_LIMIT, trace)
     picture = svg and OutputFile("--svg", svg, SVG, program)
     is_for_a_person = not (github or sarif or console.json)
@@ -77,3 +85,4 @@ def command(
     output.finish(program[0], execute(program, settings, output, None if is_for_a_person else _STANDARD_ERROR))
     if picture:
         picture.write(output.svg())
+    accepted.write(console)

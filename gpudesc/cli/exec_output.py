@@ -6,9 +6,10 @@ from typing import Any
 
 import attrs
 
+from gpudesc.cli.baselines import Baseline
 from gpudesc.cli.common import FOUND_ERROR
 from gpudesc.cli.finding_output import FindingOutput
-from gpudesc.cli.run_output import MOST_DRAWN, severity_counts
+from gpudesc.cli.run_output import MOST_DRAWN, Acceptance, repeat_of, severity_counts
 from gpudesc.findings import Finding
 from gpudesc.kernel_names import demangled, headings
 from gpudesc.memory.tensor_map import MapReport, TensorMap
@@ -27,35 +28,38 @@ from gpudesc.run_rules import FAILED, INCONCLUSIVE, LIMIT, UNMODELLED
 class ExecOutput:
     """The `Listener` of a program. A finding that repeats, as in a loop of launches, is printed once."""
 
-    def __init__(self, output: FindingOutput, ignored: frozenset[str], *, trace: bool) -> None:
+    def __init__(self, output: FindingOutput, ignored: frozenset[str], baseline: Baseline, *, trace: bool) -> None:
+        self._baseline, self._acceptance = baseline, Acceptance(ignored, baseline)
         self._output, self._console, self._ignored, self._trace = output, output.console, ignored, trace
         self._findings: dict[Hashable, Finding] = {}
         self._pictures: list[Picture] = []
         self._targets: list[str] = []
-        self._is_inconclusive = False
+        self._is_inconclusive = self._has_failed = False
 
-    def _new(self, placed: Sequence[PlacedFinding]) -> list[PlacedFinding]:
+    def _new(self, placed: Sequence[PlacedFinding], *, accepted: bool) -> list[PlacedFinding]:
         new = []
         for each in placed:
-            key = each.place, each.finding.rule, each.finding.severity, each.repeat_key or each.finding.message
-            if each.finding.rule not in self._ignored and key not in self._findings:
-                self._findings[key] = each.finding
+            if repeat_of(each) not in self._findings:
+                self._findings[repeat_of(each)] = each.finding
                 new.append(each)
+        self._has_failed |= not accepted and self._console.fails_for(each.finding for each in new)
         return new
 
     def launched(self, launch: Launch) -> None:
-        """A run that stops is inconclusive, unless a fault that is not ignored has stopped it."""
-        result, file, part = launch.result, relative(launch.file), f"{launch.target} PTX"
+        """A run that stops is inconclusive, unless a fault has stopped it."""
+        result, file, part = self._acceptance.applied_to(launch.result), relative(launch.file), f"{launch.target} PTX"
         self._targets.append(launch.target)
         placed = [each._replace(place=each.place._replace(file=file, part=part)) for each in result.placed]
         stop = None
-        if not result.finished and placed[-1].finding.rule in {UNMODELLED.name, LIMIT.name, *self._ignored}:
+        if not result.finished and placed[-1].finding.rule in (UNMODELLED.name, LIMIT.name):
             stop = placed.pop()
-        new, number = self._new(placed), len(self._targets)
+        accepted = result.finished and bool(self._baseline.new_file)
+        new, number = self._new(placed, accepted=accepted), len(self._targets)
         self._output.add(
             new,
             screen=lambda: _screen(number, launch, new, self._console.paint) if new or stop or self._trace else (),
             records=lambda: [_record(number, launch, file, new)],
+            accepted=accepted,
         )
         self._console.flush()
         self._pictures += result.pictures if new else ()
@@ -67,8 +71,15 @@ class ExecOutput:
         paint, call = self._console.paint, f"{function} of {_heading(kernel)}" if kernel else function
         place = Place(relative(file), 0, call)
         label = paint(printable(f"{place.file}: {call}: " if call else f"{place.file}: "), "bold")
-        new = self._new([PlacedFinding(finding, place) for finding in findings])
-        self._output.add(new, screen=lambda: finding_lines((each.finding for each in new), paint, label))
+        placed = [PlacedFinding(finding, place) for finding in findings if finding.rule not in self._ignored]
+        # A program's own verdict does not say what is wrong, so a baseline that had it would hide any later fault.
+        is_verdict = any(finding.rule == FAILED.name for finding in findings)
+        hidden = [] if is_verdict else self._acceptance.hidden_among(placed)
+        accepted = bool(self._baseline.new_file) and not is_verdict
+        new = self._new([each for each in placed if each not in hidden], accepted=accepted)
+        self._output.add(
+            new, screen=lambda: finding_lines((each.finding for each in new), paint, label), accepted=accepted
+        )
         self._console.flush()
 
     def stopped(self, reason: Finding, file: str) -> None:
@@ -83,7 +94,7 @@ class ExecOutput:
             hint = "If it skips its work on this device, choose another with --target."
             self.stopped(INCONCLUSIVE.error("the program launched no kernel", hint), program)
         findings = list(self._findings.values())
-        if self._console.fails_for(findings):
+        if self._has_failed:
             self._console.status = FOUND_ERROR
         ran = f"Ran {count(len(self._targets), 'launch', 'launches')}"
         if self._targets:
@@ -91,7 +102,7 @@ class ExecOutput:
         counts = severity_counts(findings)
         if self._is_inconclusive:
             counts.append("inconclusive")
-        self._output.finish([f"{ran}: {', '.join(counts)}."])
+        self._output.finish([f"{ran}: {', '.join(counts)}.", *self._baseline.summary()], len(self._acceptance.silenced))
 
     def svg(self) -> str:
         return run_svg(self._pictures[:MOST_DRAWN])
@@ -150,5 +161,6 @@ def _record(number: int, launch: Launch, file: str, placed: Sequence[PlacedFindi
             {"line": line, "operand": operand, **reading.to_json()}
             for (operand, reading), line in launch.descriptors.items()
         ],
+        "silenced": [each.to_json() for each in result.silenced],
         "findings": [each.to_json() for each in placed],
     }

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from gpudesc import export
+from gpudesc.cli import completion
 from gpudesc.cli.common import INTEGER, Command, Console, target_option
 from gpudesc.export.gdb import gdb_script
 
@@ -16,8 +17,10 @@ from gpudesc.export.gdb import gdb_script
 @click.option(
     "--count", type=INTEGER, metavar="N", help="Legal vectors, and illegal ones, for each class. Default: 100."
 )
-@click.option("--as", "format", metavar="FORMAT", help="Only vectors of this format.")
-@click.option("--kind", metavar="K", help="Only vectors of this kind.")
+@click.option(
+    "--as", "format", metavar="FORMAT", shell_complete=completion.formats, help="Only vectors of this format."
+)
+@click.option("--kind", metavar="K", shell_complete=completion.kinds, help="Only vectors of this kind.")
 @target_option("all")
 @click.option("--json", is_flag=True, hidden=True)
 def command(console: Console, what: str, **options: Any) -> None:

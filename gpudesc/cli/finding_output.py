@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from gpudesc import __version__
+from gpudesc.cli import completion
 from gpudesc.cli.common import Console, options
 from gpudesc.findings import Finding, InputError
+from gpudesc.phrases import count
 from gpudesc.places import PlacedFinding
 from gpudesc.render.findings import FileLine, annotation, annotations, terminal_lines
 from gpudesc.render.terminal import finding_lines
@@ -17,6 +19,7 @@ ignore_option = click.option(
     "--ignore",
     metavar="RULE",
     multiple=True,
+    shell_complete=completion.rules,
     callback=lambda _context, _option, given: [name for names in given for name in names.split(",")],
     help="Drop a rule's findings, or a group's. May be repeated.",
 )
@@ -85,8 +88,13 @@ class FindingOutput:
             console.count([finding])
             console.lines([annotation(finding)] if self._github else finding_lines([finding], console.paint))
 
-    def finish(self, summary: Sequence[str]) -> None:
-        """End with a summary for a person. Beside JSON or SARIF, it goes to standard error."""
+    def finish(self, summary: Sequence[str], silenced: int = 0) -> None:
+        """End with a summary for a person. Beside JSON or SARIF, it goes to standard error.
+
+        `silenced` is the number of findings that comments accept.
+        """
+        comments = [f"Comments silence {count(silenced, 'finding')}"] if silenced else []
+        summary, self.console.footer = [*summary, *comments, *self.console.footer], []
         if self._sarif:
             self.console.lines([json.dumps(self._sarif.to_json(__version__), indent=2)])
         if self._is_for_a_program:

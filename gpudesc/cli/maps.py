@@ -127,7 +127,7 @@ def only_map(source: str, target: str | None) -> MapReport:
 
 
 def map_for_parameter(source: str, parameter: str, target: str | None) -> TensorMap:
-    """The one legal map in a source, for `scan` to compare with a kernel."""
+    """The one legal map in a source, for `scan` or `run` to use with a kernel."""
     first, *others = _readable(maps_in(source, target))
     if others:
         raise bad_argument(f"{quote(source)} holds {1 + len(others)} tensor maps", "Give one for each parameter.")

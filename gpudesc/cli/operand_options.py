@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from gpudesc.cli import completion
 from gpudesc.cli.common import INTEGER, Console, options
 from gpudesc.enums import ElementType
 from gpudesc.syntax.text import clean
@@ -28,7 +29,13 @@ INTEGERS = _Integers()
 
 def operand_options(*, required: bool) -> Callable[[Any], Any]:
     return options(
-        click.option("--type", required=required, metavar="T", help="The element type, such as bf16 or e4m3."),
+        click.option(
+            "--type",
+            required=required,
+            metavar="T",
+            shell_complete=completion.element_types,
+            help="The element type, such as bf16 or e4m3.",
+        ),
         click.option("--major", required=required, metavar="k|mn", help="The dimension that is contiguous."),
         click.option(
             "--shape", required=required, type=INTEGERS, metavar="MN,K", help="Elements along M or N, and along K."

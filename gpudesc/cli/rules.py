@@ -5,6 +5,7 @@ import json
 import attrs
 import click
 
+from gpudesc.cli import completion
 from gpudesc.cli.common import Command, Console, json_option
 from gpudesc.findings import rules
 from gpudesc.render.rules import as_text, explanation_of
@@ -12,7 +13,7 @@ from gpudesc.render.terminal import table
 
 
 @click.command("rules", cls=Command)
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=completion.rules)
 @json_option
 def command(console: Console, name: str | None) -> None:
     """List the rules with their sources, or explain one.

@@ -1,15 +1,17 @@
 """`gpudesc run`: runs the kernels in PTX files on the CPU."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 import click
 
-from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option
+from gpudesc.cli.baselines import Baseline, baseline_options
+from gpudesc.cli.common import Console, json_option
 from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
+from gpudesc.cli.kernel_options import inputs_named, kernel_options
 from gpudesc.cli.output_files import FILE, SVG, OutputFile
+from gpudesc.cli.project import ProjectCommand, project_options
 from gpudesc.findings import InputError, bad_argument, rule_names, unreadable
 from gpudesc.scan.inputs.file_kinds import HEAD_BYTES, FileKind, has_suffix, kind_of
 from gpudesc.scan.inputs.folders import Survey
@@ -17,8 +19,7 @@ from gpudesc.scan.inputs.loading import InputFile, chunks_of, text_of, within_si
 
 
 def _ptx_files(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[InputFile]:
-    stdin = InputFile("<stdin>", lambda: contextlib.nullcontext(cast(BinaryIO, standard_input())))
-    survey = Survey([stdin if path == "-" else path for path in paths or ["-"]], binaries=False, exclude=exclude)
+    survey = Survey(inputs_named(paths), binaries=False, exclude=exclude)
     return (each for each in survey.sources if each.is_named or not has_suffix(each.name, (".ll", ".llir")))
 
 
@@ -34,9 +35,8 @@ def _text_in(file: InputFile) -> str:
     return text_of(data)
 
 
-@click.command("run", cls=Command)
-@click.argument("paths", metavar="PATH...", nargs=-1)
-@click.option("--kernel", metavar="GLOB", help="Run only the kernels of this name. Default: all with an MMA or a copy.")
+@click.command("run", cls=ProjectCommand)
+@kernel_options
 @click.option("--grid", metavar="X,Y,Z", help="The CTAs of the launch.")
 @click.option("--block", metavar="X,Y,Z", help="The threads of a CTA. Default: what the kernel declares.")
 @click.option("--cluster", metavar="X,Y,Z", help="The CTAs of a cluster. Default: what the kernel declares.")
@@ -44,29 +44,24 @@ def _text_in(file: InputFile) -> str:
 @click.option(
     "--arg",
     "args",
-    metavar="PARAM=VALUE",
+    metavar="[KERNEL:]PARAM=VALUE",
     multiple=True,
     help="A number; noise[:BYTES], zeros[:BYTES] or FILE.npy for an array; or a FILE with a struct's bytes.",
 )
-@click.option(
-    "--map",
-    "maps",
-    metavar="PARAM=MAP",
-    multiple=True,
-    help="A tensor map: a FILE as `tensormap` reads it, or that command's options in quotes.",
-)
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop a cluster after N steps.")
-@click.option("--exclude", metavar="GLOB", multiple=True, help="Skip what matches inside a folder. May be repeated.")
 @ignore_option
+@baseline_options
 @click.option("--svg", type=FILE, metavar="FILE", help="Draw the layout faults, races and hangs to FILE.")
 @ci_options
 @json_option
-@strict_option
+@project_options
 def command(
     console: Console,
     paths: tuple[str, ...],
     exclude: tuple[str, ...],
     ignore: list[str],
+    baseline: Path | None,
+    write_baseline: Path | None,
     svg: Path | None,
     github: bool,
     sarif: bool,
@@ -74,9 +69,10 @@ def command(
 ) -> None:
     """Run PTX kernels on the CPU, and name their faults.
 
-    A PATH is a file, a folder such as a Triton cache, or - for standard input, which is also the default. What the
-    options leave out of the launch is guessed, and printed as options. Under a guess a finding is at most a warning,
-    and a run that does not finish or reaches no MMA or copy is inconclusive: status 2.
+    A PATH is a file, a folder such as a Triton cache, or - for standard input, which is the default unless the
+    project's settings give paths. Without --kernel, each kernel with an MMA or a copy runs. What the options leave
+    out of the launch is guessed, and printed as options. Under a guess a finding is at most a warning, and a
+    run that does not finish or reaches no MMA or copy is inconclusive: status 2.
 
     \b
     Examples:
@@ -89,7 +85,8 @@ def command(
         from gpudesc.cli.run_output import RunOutput
     except ImportError as error:
         raise bad_argument(str(error)) from None
-    output = RunOutput(FindingOutput(console, github=github, sarif=sarif), rule_names(ignore))
+    accepted = Baseline("run", baseline, write_baseline, paths)
+    output = RunOutput(FindingOutput(console, github=github, sarif=sarif), rule_names(ignore), accepted)
     options, picture = LaunchOptions(launch), svg and OutputFile("--svg", svg, SVG, paths)
     for file in _ptx_files(paths, exclude):
         try:
@@ -97,6 +94,7 @@ def command(
                 output.add(outcome)
         except InputError as error:
             output.add_unreadable(error.findings[0], file.name)
-    output.finish(options.skipped)
+    output.finish(options)
     if picture:
         picture.write(output.svg())
+    accepted.write(console)

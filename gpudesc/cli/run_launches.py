@@ -1,20 +1,18 @@
 """From the options of `gpudesc run` to the launch of each kernel in a file."""
 
-import fnmatch
 import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpudesc.cli.maps import map_for_parameter
-from gpudesc.cli.tensormap import map_from_options
+from gpudesc.cli.kernel_options import by_parameter
+from gpudesc.cli.tensormap import given_map
 from gpudesc.findings import bad_argument
-from gpudesc.kernel_names import demangled
+from gpudesc.kernel_names import is_named
 from gpudesc.memory.tensor_map import TensorMap
-from gpudesc.phrases import one_of, quote
+from gpudesc.phrases import quote
 from gpudesc.run.arguments import short_name
 from gpudesc.run.guesses import LARGEST_ARRAY, Fill, Given, GuessedLaunch, triton_metadata
 from gpudesc.run.launch import STEP_LIMIT, Program
@@ -45,18 +43,6 @@ def _sizes(text: str | None, option: str) -> tuple[int, ...] | None:
     if None in sizes:
         raise bad_argument(f"{option} is {quote(text)}, must be up to three numbers, as in 2,2")
     return tuple(size or 0 for size in sizes)
-
-
-def _pairs(arguments: Sequence[str], option: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for argument in arguments:
-        parameter, _, value = (part.strip() for part in argument.partition("="))
-        if not value:
-            raise bad_argument(f"{option} is {quote(argument)}, must be PARAM=VALUE", "PARAM is an index or a name.")
-        if parameter in pairs:
-            raise bad_argument(f"{option} gives parameter {quote(parameter)} twice")
-        pairs[parameter] = value
-    return pairs
 
 
 def _value(text: str) -> object:
@@ -102,19 +88,25 @@ def _index_of(kernel: Kernel, name: str) -> int:
 
 
 class LaunchOptions:
-    """`skipped` counts the kernels that were passed over, for having no MMA and no copy."""
+    """Chooses the kernels of each file, and launches them.
+
+    `skipped` counts those that were passed over for having no MMA and no copy, and `unselected` has the names of those
+    that --kernel left out. `unused` has the values of --arg and --map that are for a kernel which was not met.
+    """
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.kernel, self.shared, self.steps, self.skipped = given["kernel"], given["shared"], given["steps"], 0
         self.grid, self.block, self.cluster = (
             _sizes(given[name], f"--{name}") for name in ("grid", "block", "cluster")
         )
-        self.args, self.maps = _pairs(given["args"], "--arg"), _pairs(given["maps"], "--map")
+        self.args, self.maps = by_parameter(given["args"], "--arg"), by_parameter(given["maps"], "--map")
+        self.unselected: dict[str, None] = {}
+        self.unused = {key for key in (*self.args, *self.maps) if ":" in key}
 
     def outcomes(self, text: str, file: InputFile) -> Iterator[Outcome]:
         program = Program(text, file.name)
-        for kernel in self._kernels(program, is_named=file.is_named):
-            args = {_index_of(kernel, name): _value(value) for name, value in self.args.items()}
+        for kernel in self._kernels(program, is_file_named=file.is_named):
+            args = {_index_of(kernel, name): _value(value) for name, value in self._meant_for(kernel, self.args)}
             given = Given(self.grid, self.block, self.cluster, self.shared, args, dict(self._maps(kernel)))
             launch = GuessedLaunch(program, kernel, given, triton_metadata(file.path))
             result = launch.run(self.steps or (STEP_LIMIT if self.grid else _STEPS_OF_A_GUESS))
@@ -122,42 +114,35 @@ class LaunchOptions:
             for array in launch.arrays.values():
                 program.memory.remove(array)
 
-    def _kernels(self, program: Program, *, is_named: bool) -> list[Kernel]:
+    def _meant_for(self, kernel: Kernel, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """Each parameter and its value, less those that are given for other kernels."""
+        for key, value in values.items():
+            glob, _, parameter = key.rpartition(":")
+            if not glob or is_named(kernel.name, glob):
+                self.unused.discard(key)
+                yield parameter, value
+
+    def _kernels(self, program: Program, *, is_file_named: bool) -> list[Kernel]:
         names = program.module.kernel_names or [program.kernel().name]
-        if self.kernel:
-            plain = demangled(names)
-            chosen = [
-                name
-                for name in names
-                if any(
-                    fnmatch.fnmatchcase(each, self.kernel)
-                    for each in (name, plain[name], plain[name].partition("(")[0])
-                )
-            ]
-            if is_named and not chosen:
-                raise bad_argument(
-                    f"no kernel is named {quote(self.kernel)}",
-                    f"Name {one_of(quote(plain[name]) for name in names[:8])}.",
-                )
+        if self.kernel is not None:
+            chosen = [name for name in names if is_named(name, self.kernel)]
+            self.unselected |= dict.fromkeys(name for name in names if name not in chosen)
             return [program.kernel(name) for name in chosen]
         kernels = [program.kernel(name) for name in names]
-        if is_named and len(kernels) == 1:
+        if is_file_named and len(kernels) == 1:
             return kernels
         kept = [kernel for kernel in kernels if kernel.mmas_and_copies]
-        if len(kept) > 1 and (self.args or self.maps):
+        if len(kept) > 1 and any(":" not in key for key in (*self.args, *self.maps)):
             raise bad_argument(
-                f"there are {len(kept)} kernels, and --arg and --map are for one", "Name it with --kernel."
+                f"there are {len(kept)} kernels, and --arg and --map are for one",
+                "Name it with --kernel, or as in gemm:0.",
             )
         self.skipped += len(kernels) - len(kept)
         return kept
 
     def _maps(self, kernel: Kernel) -> Iterator[tuple[tuple[int, int], TensorMap]]:
-        for parameter, source in self.maps.items():
+        for parameter, source in self._meant_for(kernel, self.maps):
             name, _, offset = parameter.partition("+")
             if (place := evaluate(offset or "0")) is None or place < 0:
                 raise bad_argument(f"{quote(parameter)} names no parameter", "Give an offset in bytes, as in 0+128.")
-            if source.startswith("--"):
-                tensor_map = map_from_options(shlex.split(source), kernel.target)
-            else:
-                tensor_map = map_for_parameter(source, parameter, kernel.target)
-            yield (_index_of(kernel, name.strip()), place), tensor_map
+            yield (_index_of(kernel, name.strip()), place), given_map(source, parameter, kernel.target)

@@ -1,20 +1,24 @@
 """What `gpudesc run` prints, and when a run counts as inconclusive."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import attrs
 
+from gpudesc.cli.baselines import Baseline
 from gpudesc.cli.common import FOUND_ERROR
 from gpudesc.cli.finding_output import FindingOutput
-from gpudesc.cli.run_launches import Outcome
-from gpudesc.findings import Finding, Severity
+from gpudesc.cli.kernel_options import excuse_for, no_kernel_named
+from gpudesc.cli.run_launches import LaunchOptions, Outcome
+from gpudesc.findings import ARGUMENT, Finding, Severity
 from gpudesc.kernel_names import demangled, headings
-from gpudesc.phrases import count, one_of, printable
+from gpudesc.phrases import count, one_of, printable, quote
 from gpudesc.pictures.runs import Picture, run_svg
 from gpudesc.places import PlacedFinding
 from gpudesc.render.findings import terminal_lines
 from gpudesc.render.terminal import Paint
+from gpudesc.run.hiding import acceptable, without
+from gpudesc.run.results import RunResult
 from gpudesc.run_rules import ADDRESS, INCONCLUSIVE, LIMIT, METADATA, TRAP, UNMODELLED
 
 # If one of these stops a guessed launch, the guess is likelier to be at fault than the kernel.
@@ -60,18 +64,44 @@ def severity_counts(findings: Sequence[Finding]) -> list[str]:
     return [count(sum(each.severity is severity for each in findings), severity) for severity in Severity]
 
 
+class Acceptance:
+    """Hides what --ignore and a baseline accept. A finding that repeats in later launches is counted once."""
+
+    def __init__(self, ignored: frozenset[str], baseline: Baseline) -> None:
+        self._ignored, self._baseline = ignored, baseline
+        self._is_hidden: dict[Hashable, bool] = {}
+        self.silenced: set[Hashable] = set()
+
+    def hidden_among(self, placed: Sequence[PlacedFinding]) -> list[PlacedFinding]:
+        seen = {repeat_of(each): each for each in placed if each.finding.rule not in self._ignored}
+        new = {key: each for key, each in seen.items() if key not in self._is_hidden}
+        accepted = self._baseline.accepted([(each.place, [each.finding]) for each in new.values()])
+        self._is_hidden |= {key: each.identity in accepted for key, each in new.items()}
+        return [each for each in placed if each.finding.rule in self._ignored or self._is_hidden[repeat_of(each)]]
+
+    def applied_to(self, result: RunResult) -> RunResult:
+        self.silenced.update(map(repeat_of, result.silenced))
+        return without(result, self.hidden_among(acceptable(result)))
+
+
+def repeat_of(placed: PlacedFinding) -> Hashable:
+    """What is the same for a finding in every launch that has it."""
+    return placed.place, placed.finding.rule, placed.finding.severity, placed.repeat_key or placed.finding.message
+
+
 class RunOutput:
-    def __init__(self, output: FindingOutput, ignored: frozenset[str]) -> None:
-        self._output, self._ignored = output, ignored
+    def __init__(self, output: FindingOutput, ignored: frozenset[str], baseline: Baseline) -> None:
+        self._output, self._baseline, self._acceptance = output, baseline, Acceptance(ignored, baseline)
         self._pictures: list[Picture] = []
         self._findings: list[Finding] = []
         self._kernels = self._reached = self._reachable = self._inconclusive = 0
-        self._is_unread = False
+        self._is_unread = self._has_failed = False
 
     def add(self, outcome: Outcome) -> None:
-        result, console = outcome.result, self._output.console
-        placed, reason = _verdict(outcome)
-        placed = [each for each in placed if each.finding.rule not in self._ignored]
+        result, console = self._acceptance.applied_to(outcome.result), self._output.console
+        placed, reason = _verdict(outcome._replace(result=result))
+        accepted = result.finished and bool(self._baseline.new_file)
+        self._has_failed |= not accepted and console.fails_for(each.finding for each in placed)
         record = {
             "file": outcome.file,
             "function": result.kernel,
@@ -81,9 +111,12 @@ class RunOutput:
             "reachable": result.reachable,
             "guessed": list(outcome.guessed),
             "printed": result.printed,
+            "silenced": [each.to_json() for each in result.silenced],
             "findings": [each.to_json() for each in placed],
         }
-        self._output.add(placed, screen=lambda: _screen(outcome, placed, console.paint), records=lambda: [record])
+        self._output.add(
+            placed, screen=lambda: _screen(outcome, placed, console.paint), records=lambda: [record], accepted=accepted
+        )
         if reason:
             self._output.add_unreadable(reason, outcome.file)
         self._kernels, self._inconclusive = self._kernels + 1, self._inconclusive + bool(reason)
@@ -95,19 +128,31 @@ class RunOutput:
         self._output.add_unreadable(problem, file)
         self._is_unread = True
 
-    def finish(self, skipped: int) -> None:
+    def finish(self, options: LaunchOptions) -> None:
         """A fault that stops a guessed launch decides the status, if it is one that fails the command."""
         console = self._output.console
-        if not (self._kernels or self._is_unread):
-            self.add_unreadable(INCONCLUSIVE.error("there is no kernel to run", "Name one with --kernel."), "")
-        if not self._is_unread and console.fails_for(self._findings):
+        excuse = excuse_for(options.unused, options.kernel) if options.unused.isdisjoint(options.args) else []
+        if not self._is_unread and (problem := self._unmet(options, is_excused=bool(excuse))):
+            self.add_unreadable(problem, "")
+        if not self._is_unread and self._has_failed:
             console.status = FOUND_ERROR
         counts = severity_counts(self._findings)
         if self._inconclusive:
             counts.append(f"{self._inconclusive} inconclusive")
         ran = f"Ran {count(self._kernels, 'kernel')}, reaching {self._reached} of {self._reachable} MMAs and copies"
-        skips = [f"Skipped {count(skipped, 'kernel')} with no MMA and no copy."] if skipped else []
-        self._output.finish([f"{ran}: {', '.join(counts)}.", *skips])
+        skips = [f"Skipped {count(options.skipped, 'kernel')} with no MMA and no copy."] if options.skipped else []
+        summary = [f"{ran}: {', '.join(counts)}.", *skips, *excuse, *self._baseline.summary()]
+        self._output.finish(summary, len(self._acceptance.silenced))
+
+    def _unmet(self, options: LaunchOptions, *, is_excused: bool) -> Finding | None:
+        """The error if nothing ran, or if an option names a kernel that did not."""
+        if not self._kernels and options.kernel is not None:
+            return no_kernel_named(options.kernel, options.unselected).findings[0]
+        if not self._kernels:
+            return INCONCLUSIVE.error("there is no kernel to run", "Name one with --kernel.")
+        if options.unused and not is_excused:
+            return ARGUMENT.error(f"a value is given for {quote(min(options.unused))}, but no kernel of that name ran")
+        return None
 
     def svg(self) -> str:
         return run_svg(self._pictures[:MOST_DRAWN])

@@ -1,24 +1,23 @@
 """`gpudesc scan`: checks the kernels in files and folders."""
 
-import contextlib
-import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING
 
 import click
 
-from gpudesc.cli.common import Command, Console, json_option, standard_input, strict_option
+from gpudesc.cli.baselines import Baseline, baseline_options
+from gpudesc.cli.common import UNREADABLE, Console, json_option, target_option
 from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
+from gpudesc.cli.kernel_options import by_parameter, excuse_for, inputs_named, kernel_options, no_kernel_named
 from gpudesc.cli.output_files import FILE
+from gpudesc.cli.project import ProjectCommand, project_options
 from gpudesc.cli.scan_output import ScanOptions, ScanOutput
-from gpudesc.findings import bad_argument
 from gpudesc.phrases import count, quote
 from gpudesc.render.scan import skipped_lines
 from gpudesc.scan.inputs.batch import ScanBatch, usable_cores
 from gpudesc.scan.inputs.folders import Survey
-from gpudesc.scan.inputs.loading import InputFile
 from gpudesc.scan.results import UNKNOWN, Report
 from gpudesc.scan.settings import Settings
 
@@ -28,13 +27,6 @@ if TYPE_CHECKING:
 # A scan of fewer bytes ends before a progress bar could be read.
 _BYTES_WORTH_A_BAR = 1 << 20
 _ERASE_LINE = "\r\x1b[K"
-
-
-def _inputs_named(arguments: Sequence[str]) -> list[str | InputFile]:
-    stdin = InputFile("<stdin>", lambda: contextlib.nullcontext(cast(BinaryIO, standard_input())))
-    # `Command` puts a space before an argument that looks like a negative number.
-    paths = [path if os.path.exists(path) else path.strip() for path in arguments or ["-"]]
-    return [stdin if path == "-" else path for path in paths]
 
 
 def _reports_with_progress(batch: ScanBatch) -> Iterator[Report]:
@@ -49,92 +41,92 @@ def _reports_with_progress(batch: ScanBatch) -> Iterator[Report]:
             yield report
 
 
-def _maps_in(arguments: Iterable[str], target: str | None) -> "dict[int | str, TensorMap]":
+def _maps_in(sources: Mapping[str, str], target: str | None) -> "dict[int | str, TensorMap]":
     # Most scans have no maps, and need not load what reads them.
-    from gpudesc.cli.maps import map_for_parameter
+    from gpudesc.cli.tensormap import given_map
 
-    maps: dict[int | str, TensorMap] = {}
-    for argument in arguments:
-        parameter, _, source = argument.partition("=")
-        if not source:
-            raise bad_argument(f"--map is {quote(argument)}, must be PARAM=FILE", "For example: --map 0=map_a.txt")
-        if os.path.isfile(parameter) and not os.path.exists(source):
-            raise bad_argument(f"--map is {quote(argument)}, must be PARAM=FILE", "Put the parameter first.")
-        if parameter in maps:
-            raise bad_argument(f"--map gives parameter {quote(parameter)} twice")
-        maps[parameter] = map_for_parameter(source, parameter, target)
-    return maps
+    return {parameter: given_map(source, parameter, target) for parameter, source in sources.items()}
 
 
-def _caveats(survey: Survey) -> list[str]:
+def _caveats(survey: Survey, batch: ScanBatch) -> list[str]:
     lines = [f"--exclude {quote(glob)} matches nothing" for glob in survey.exclusions.unmatched]
+    if batch.unselected:
+        lines.append(f"--kernel leaves out {count(len(batch.unselected), 'other function')}")
     if survey.skipped.look_alikes:
         cubins = count(survey.skipped.look_alikes, "cubin")
         lines.append(f"Not disassembled, for want of an nvdisasm that can: {cubins}, each like the PTX beside it")
     return lines
 
 
-@click.command("scan", cls=Command)
-@click.argument("paths", metavar="PATH...", nargs=-1)
+@click.command("scan", cls=ProjectCommand)
+@kernel_options
 @click.option(
     "--binaries/--no-binaries", default=True, help="Read the binaries and archives in folders. Default: they are read."
 )
-@click.option("--exclude", metavar="GLOB", multiple=True, help="Skip what matches inside a folder. May be repeated.")
 @click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Scan in N processes. Default: one a core.")
+@target_option("any. Code that names a target keeps it")
+@click.option("--known/--no-known", help="Fail if a descriptor stays unknown, or if there is nothing to check.")
 @ignore_option
-@click.option(
-    "--map",
-    "maps",
-    metavar="PARAM=FILE",
-    multiple=True,
-    help="The tensor map that the host passes in a parameter, as `tensormap` reads it. May be repeated.",
-)
+@baseline_options
 @click.option("--svg", type=FILE, metavar="FILE", help="Draw the memory to FILE.")
-@click.option("--known", is_flag=True, help="Fail if a descriptor stays unknown, or if there is nothing to check.")
-@click.option("--baseline", type=FILE, metavar="FILE", help="Hide the findings that FILE lists.")
-@click.option("--write-baseline", type=FILE, metavar="FILE", help="Accept every finding, and list them in FILE.")
-@ci_options
 @click.option("--quiet", "-q", is_flag=True, help="Print only findings and counts.")
-@click.option("--target", metavar="T", help="The GPU target, such as sm_103a, of code that names none. Default: any.")
+@click.option(
+    "--verbose",
+    "-v",
+    is_flag=True,
+    help="List every kernel, even if there are more than 10. With --json, add each kernel's map of memory.",
+)
+@ci_options
 @json_option
-@strict_option
+@project_options
 def command(
     console: Console,
     paths: tuple[str, ...],
-    binaries: bool,
     exclude: tuple[str, ...],
-    jobs: int | None,
-    ignore: list[str],
+    kernel: str | None,
     maps: tuple[str, ...],
-    svg: Path | None,
+    binaries: bool,
+    jobs: int | None,
+    target: str | None,
     known: bool,
+    ignore: list[str],
     baseline: Path | None,
     write_baseline: Path | None,
+    svg: Path | None,
+    quiet: bool,
+    verbose: bool,
     github: bool,
     sarif: bool,
-    quiet: bool,
-    target: str | None,
 ) -> None:
     """Find wrong descriptors in PTX, LLVM IR or binaries.
 
-    A PATH is a file, a folder such as a Triton cache, or - for standard input, which is also the default.
+    A PATH is a file, a folder such as a Triton cache, or - for standard input, which is the default unless the
+    project's settings give paths. A comment such as `// gpudesc: ignore[slice.step]` silences a rule on its line.
 
     \b
     Examples:
       gpudesc scan kernel.ptx
       gpudesc scan --quiet --strict ~/.triton/cache
-      gpudesc scan --exclude _deps build
+      gpudesc scan --exclude _deps --kernel 'gemm*' build
     """
-    findings = FindingOutput(console, github=github, sarif=sarif)
-    settings = Settings.of(target, ignore, _maps_in(maps, target) if maps else None)
+    if quiet and verbose:
+        raise click.UsageError("Choose one of --quiet and --verbose.")
+    findings, sources = FindingOutput(console, github=github, sarif=sarif), by_parameter(maps, "--map")
+    settings = Settings.of(target, ignore, _maps_in(sources, target) if maps else None)
+    settings = settings._replace(kernel=kernel, known=known)
     if known and UNKNOWN.name in settings.ignored:
         raise click.UsageError(f"--known fails by the rule {UNKNOWN.name}, which --ignore drops. Leave one out.")
-    inputs = [*paths, *(argument.partition("=")[2] for argument in maps)]
-    output = ScanOutput(findings, ScanOptions(quiet, known, baseline, write_baseline, svg), inputs)
-    survey = Survey(_inputs_named(paths), binaries=binaries, exclude=exclude)
+    inputs = [*paths, *sources.values()]
+    accepted = Baseline("scan", baseline, write_baseline, inputs)
+    output = ScanOutput(findings, ScanOptions(quiet, verbose, known, svg), accepted, inputs)
+    survey = Survey(inputs_named(paths), binaries=binaries, exclude=exclude)
     batch = ScanBatch(survey, settings, jobs or usable_cores())
     for report in _reports_with_progress(batch):
         output.add(report)
-    output.finish([*skipped_lines(batch.skipped), *_caveats(survey)])
-    settings.refuse_other_maps(batch.matched_maps)
+    excuse = excuse_for(settings.maps.keys() - batch.matched_maps, kernel)
+    output.finish([*skipped_lines(batch.skipped), *_caveats(survey, batch), *excuse])
+    if kernel is not None and not batch.has_selected and console.status != UNREADABLE:
+        raise no_kernel_named(kernel, batch.unselected)
+    if not excuse:
+        settings.refuse_other_maps(batch.matched_maps)
     output.write_files()

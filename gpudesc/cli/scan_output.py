@@ -1,29 +1,32 @@
-"""What only `gpudesc scan` does with its reports: --known, baselines, the picture and the totals."""
+"""What only `gpudesc scan` does with its reports: the listing, the picture and the totals."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import attrs
+
+from gpudesc.cli.baselines import Baseline
 from gpudesc.cli.common import UNREADABLE
 from gpudesc.cli.finding_output import FindingOutput
-from gpudesc.cli.output_files import BASELINE, SVG, OutputFile
+from gpudesc.cli.output_files import SVG, OutputFile
 from gpudesc.findings import bad_argument, unreadable
-from gpudesc.phrases import count, one_of, printable
-from gpudesc.places import Identity
+from gpudesc.phrases import one_of, printable
+from gpudesc.places import PlacedFinding
 from gpudesc.render.scan import Totals, placed_findings, report_lines
-from gpudesc.scan import MemoryMap, Report
-from gpudesc.scan.baseline import baseline_text, counts_in, read_baseline
-from gpudesc.scan.results import NOTHING_FOUND, with_unknowns
+from gpudesc.scan import Instruction, MemoryMap, Report
+from gpudesc.scan.results import NOTHING_FOUND, place_of
+
+# A scan of more kernels prints only its findings, unless it is verbose.
+_KERNELS_LISTED = 10
 
 
 class ScanOptions(NamedTuple):
     """The options of `gpudesc scan` that have these names."""
 
     quiet: bool
+    verbose: bool
     known: bool
-    baseline: Path | None
-    write_baseline: Path | None
     svg: Path | None
 
 
@@ -33,59 +36,79 @@ class ScanOutput:
     `inputs` are the paths that no output may overwrite.
     """
 
-    def __init__(self, output: FindingOutput, options: ScanOptions, inputs: Sequence[str]) -> None:
-        self._output, self._console, self._options = output, output.console, options
-        self._picture = self._new_baseline = None
-        if options.svg:
-            self._picture = OutputFile("--svg", options.svg, SVG, inputs)
-        if options.write_baseline:
-            self._new_baseline = OutputFile("--write-baseline", options.write_baseline, BASELINE, inputs)
-        if self._picture and self._new_baseline and self._picture.is_also(self._new_baseline):
+    def __init__(self, output: FindingOutput, options: ScanOptions, baseline: Baseline, inputs: Sequence[str]) -> None:
+        self._output, self._console, self._options, self._baseline = output, output.console, options, baseline
+        self._picture = OutputFile("--svg", options.svg, SVG, inputs) if options.svg else None
+        if self._picture and baseline.new_file and self._picture.is_also(baseline.new_file):
             raise bad_argument("--svg and --write-baseline name the same file")
-        self._baseline = read_baseline(options.baseline) if options.baseline else None
-        self._totals, self._has_instructions = Totals(), False
-        self._accepted = Counter[Identity]()
+        self._totals, self._has_instructions, self._kernels = Totals(), False, 0
         self._drawn: list[tuple[str, MemoryMap]] = []
+        # Until it is known whether the scan is small enough to list.
+        self._held: list[Report] = []
 
     def add(self, report: Report) -> None:
-        options = self._options
         self._has_instructions |= bool(report.instructions)
-        if options.known:
-            report = with_unknowns(report)
-        if options.write_baseline:
-            self._accepted += counts_in(report)
-        if self._baseline:
-            report = self._baseline.applied_to(report)
-        if options.svg:
+        report = self._without_accepted(report)
+        if self._picture:
             self._drawn += [(report.file, memory) for memory in report.memory]
         self._totals.add(report)
-        findings, records = placed_findings(report), (*report.instructions, *report.kernels)
         self._output.add(
-            findings,
-            screen=lambda: report_lines(report, findings, self._console.paint, quiet=options.quiet),
-            records=lambda: (each.to_json() for each in records if each.findings or not options.quiet),
-            accepted=bool(options.write_baseline),
+            placed_findings(report),
+            screen=lambda: self._screen(report),
+            records=lambda: self._records(report),
+            accepted=bool(self._baseline.new_file),
         )
         if report.problem:
             self._output.add_unreadable(report.problem, report.file)
 
+    def _without_accepted(self, report: Report) -> Report:
+        records = (*report.instructions, *report.kernels)
+        accepted = self._baseline.accepted([(place_of(each), each.findings) for each in records if each.findings])
+        if not accepted:
+            return report
+
+        def rest(record: Instruction) -> Instruction:
+            place = place_of(record)
+            kept = (each for each in record.findings if PlacedFinding(each, place).identity not in accepted)
+            return attrs.evolve(record, findings=tuple(kept))
+
+        instructions, kernels = tuple(map(rest, report.instructions)), tuple(map(rest, report.kernels))
+        return attrs.evolve(report, instructions=instructions, kernels=kernels)
+
+    def _records(self, report: Report) -> Iterator[object]:
+        records = (*report.instructions, *report.kernels)
+        yield from (each.to_json() for each in records if each.findings or not self._options.quiet)
+        if self._options.verbose:
+            yield from ({"file": report.file, "family": "memory", **each.to_json()} for each in report.memory)
+
+    def _screen(self, report: Report) -> list[str]:
+        self._held.append(report)
+        if not (self._options.quiet or self._options.verbose):
+            with_descriptors = {(each.function, each.part) for each in report.instructions if each.operands}
+            self._kernels += len(with_descriptors | {(each.function, each.part) for each in report.memory})
+            if self._kernels <= _KERNELS_LISTED:
+                return []
+        return self._release()
+
+    def _release(self) -> list[str]:
+        held, self._held, quiet = self._held, [], self._options.quiet or self._kernels > _KERNELS_LISTED
+        return [line for report in held for line in report_lines(report, self._console.paint, quiet=quiet)]
+
     def finish(self, skipped: list[str]) -> None:
         """Print the summary. `skipped` has the lines that say what was passed over."""
+        self._console.lines(self._release())
         if self._options.known and not self._has_instructions:
             self._output.add_unplaced(NOTHING_FOUND)
         totals = [] if self._console.json else self._totals.lines()
-        self._output.finish([*totals, *skipped, *self._baseline_lines()])
-
-    def _baseline_lines(self) -> list[str]:
-        if not self._baseline:
-            return []
-        hidden, stale = count(self._baseline.hidden, "finding"), self._baseline.stale
-        gone = f", and has {count(stale, 'entry', 'entries')} that nothing matches" if stale else ""
-        return [f"The baseline hides {hidden}{gone}"]
+        if self._kernels > _KERNELS_LISTED:
+            totals.append(
+                f"Not listed: the descriptors and memory of {self._kernels} kernels. Give --verbose or --kernel."
+            )
+        self._output.finish([*totals, *skipped, *self._baseline.summary()], self._totals.silenced)
 
     def write_files(self) -> None:
         """Write the picture and the baseline. If some input was unreadable, existing files stay as they are."""
-        paths = [printable(str(file.path)) for file in (self._picture, self._new_baseline) if file]
+        paths = [printable(str(file.path)) for file in (self._picture, self._baseline.new_file) if file]
         if paths and self._console.status == UNREADABLE:
             raise unreadable(f"{one_of(paths, 'and')} would lack what could not be read, so nothing is written")
         # The file may be standard output.
@@ -94,6 +117,4 @@ class ScanOutput:
             from gpudesc.render.memory_svg import memory_svg
 
             self._picture.write(memory_svg(self._drawn))
-        if self._new_baseline:
-            self._new_baseline.write(baseline_text(self._accepted))
-            self._console.remark(f"Wrote {count(self._accepted.total(), 'finding')} to {paths[-1]}")
+        self._baseline.write(self._console)

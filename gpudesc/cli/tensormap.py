@@ -5,9 +5,11 @@ from typing import Any
 
 import attrs
 import click
+from click.shell_completion import split_arg_string
 
+from gpudesc.cli import completion
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, strict_option, target_option
-from gpudesc.cli.maps import MapPrinter, Use, checked, maps_in, only_map, show_difference
+from gpudesc.cli.maps import MapPrinter, Use, checked, map_for_parameter, maps_in, only_map, show_difference
 from gpudesc.cli.operand_options import INTEGERS
 from gpudesc.findings import ARGUMENT, DescriptorError, bad_argument
 from gpudesc.intrinsics import parse
@@ -22,12 +24,22 @@ _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "u
 
 
 @click.command("tensormap", cls=Command)
-@click.argument("file", metavar="[FILE|-]", required=False)
-@click.option("--type", metavar="T", help="The element type, such as bf16, or the driver's number.")
+@click.argument("file", metavar="[FILE|-]", required=False, shell_complete=completion.paths)
+@click.option(
+    "--type",
+    metavar="T",
+    shell_complete=completion.map_types,
+    help="The element type, such as bf16, or the driver's number.",
+)
 @click.option("--dims", type=INTEGERS, metavar="A,B", help="The tensor's sizes in elements, innermost first.")
 @click.option("--strides", type=INTEGERS, metavar="B", help="Bytes, from dimension 1 on. Default: contiguous.")
 @click.option("--box", type=INTEGERS, metavar="A,B", help="The box's sizes in elements.")
-@click.option("--swizzle", metavar="S", help="none, 32B, 64B, 128B and so on, or the driver's number.")
+@click.option(
+    "--swizzle",
+    metavar="S",
+    shell_complete=completion.swizzles,
+    help="none, 32B, 64B, 128B and so on, or the driver's number.",
+)
 @click.option("--address", type=INTEGER, metavar="N", help="The tensor's address in global memory.")
 @click.option("--element-strides", type=INTEGERS, metavar="A,B", help="Steps inside the box. Default: 1.")
 @click.option("--interleave", metavar="I", help="none, 16B or 32B.")
@@ -54,7 +66,9 @@ _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "u
     multiple=True,
     help="Check against a tensor copy in PTX, LLVM IR or MLIR. May be repeated.",
 )
-@click.option("--diff", metavar="FILE", help="Say how the map in FILE differs from this one.")
+@click.option(
+    "--diff", metavar="FILE", shell_complete=completion.paths, help="Say how the map in FILE differs from this one."
+)
 @target_option("any")
 @json_option
 @strict_option
@@ -94,9 +108,11 @@ def command(
     printer.finish()
 
 
-def map_from_options(arguments: list[str], target: str | None) -> TensorMap:
-    """The legal map that some of this command's options describe, for another command's --map."""
-    given = command.make_context("tensormap", arguments).params
+def given_map(source: str, parameter: str, target: str | None) -> TensorMap:
+    """The legal map of another command's --map. Its `source` is a file, or some of this command's options."""
+    if not source.startswith("--"):
+        return map_for_parameter(source, parameter, target)
+    given = command.make_context("tensormap", split_arg_string(source), help_option_names=[]).params
     fields = {name: value for name, value in given.items() if value not in (None, False, ())}
     report = _from_options({name: value for name, value in fields.items() if name not in ("target", "file")}, target)
     if not report.tensor_map:

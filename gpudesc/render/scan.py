@@ -18,6 +18,8 @@ from gpudesc.scan.inputs.folders import Skipped
 from gpudesc.scan.results import place_of
 
 _WAYS_LISTED = 2
+# Why a descriptor is unknown if nvcc keeps it on the stack, or does not inline the function that makes or takes it.
+_UNDER_DEBUG = ("it is loaded from memory", "it is the result of a call", "it is a parameter")
 # By group of rules: what the summary calls one of its checks.
 _UNCHECKED_SUBJECTS = {
     "mbarrier": "byte count",
@@ -119,8 +121,9 @@ def _instruction_lines(instructions: Sequence[Instruction], steps: Sequence[Step
     return lines
 
 
-def report_lines(report: Report, findings: Sequence[PlacedFinding], paint: Paint, *, quiet: bool) -> list[str]:
+def report_lines(report: Report, paint: Paint, *, quiet: bool) -> list[str]:
     """The listing of each function's instructions and memory, unless `quiet`, and then the findings."""
+    findings = placed_findings(report)
     if quiet and all(placed.place.offset is None for placed in findings):
         return terminal_lines(findings, paint)
     records = (*report.instructions, *report.kernels)
@@ -149,8 +152,8 @@ class Totals:
 
     def __init__(self) -> None:
         self._families, self._severities = Counter[str](), Counter[Severity]()
-        self._unchecked = Counter[str]()
-        self._files = self._unreadable = self._operands = self._unknown = self._assumed = 0
+        self._unchecked, self._unknown = Counter[str](), Counter[str]()
+        self._files = self._unreadable = self._operands = self._assumed = self.silenced = 0
 
     def add(self, report: Report) -> None:
         self._files += 1
@@ -165,7 +168,8 @@ class Totals:
             self._families[found.family] += 1
             self._severities.update(finding.severity for finding in found.findings)
             self._operands += len(found.operands.keys() | found.unknown.keys())
-            self._unknown += len(found.unknown)
+            self._unknown.update(found.unknown.values())
+            self.silenced += len(found.silenced)
             if found.assumed:
                 self._assumed += 1
 
@@ -183,10 +187,23 @@ class Totals:
             if families[family]:
                 seen.append(count(families[family], one, several))
         found = f"{count(severities[Severity.ERROR], 'error')}, {count(severities[Severity.WARNING], 'warning')}"
-        operands = f"{count(self._operands, 'descriptor operand')}, {self._unknown} unknown"
+        operands = f"{count(self._operands, 'descriptor operand')}, {self._unknown.total()} unknown"
         if self._assumed:
             operands += f"; {count(self._assumed, 'instruction')} read under an assumption"
-        return [f"{files}: {', '.join(seen)}; {found}", operands, *self._unchecked_lines()]
+        return [f"{files}: {', '.join(seen)}; {found}", operands, *self._unknown_lines(), *self._unchecked_lines()]
+
+    def _unknown_lines(self) -> list[str]:
+        """Why descriptors stayed unknown, and what would check them."""
+        if not self._unknown:
+            return []
+        [(reason, times)] = self._unknown.most_common(1)
+        cause = f"{times} unknown because {printable(reason)}"
+        if reason in _UNDER_DEBUG:
+            cause += ". A build with -G does that to nearly every descriptor, so scan one without"
+        return [
+            f"  {cause}.",
+            "  `gpudesc run` checks the values that a kernel computes, and `gpudesc exec` a program's.",
+        ]
 
     def _unchecked_lines(self) -> list[str]:
         parts = [count(number, subject) for subject, number in sorted(self._unchecked.items())]

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from gpudesc.arguments import to_integer
 from gpudesc.findings import bad_argument
@@ -19,27 +19,41 @@ from gpudesc.targets import Target
 if TYPE_CHECKING:
     from gpudesc.memory.tensor_map import TensorMap
 
+_NO_NAME = "<text>"
+
+
+@runtime_checkable
+class CompiledKernel(Protocol):
+    """What Triton's `kernel[grid](...)`, `kernel.warmup` and `triton.compile` return."""
+
+    name: str
+    asm: Mapping[str, str]
+
 
 def scan(
-    code: str | bytes,
+    code: str | bytes | CompiledKernel,
     *,
-    name: str = "<text>",
+    name: str = _NO_NAME,
     target: Target | str | None = None,
     ignore: Iterable[str] = (),
     maps: "Mapping[int | str, TensorMap] | None" = None,
 ) -> Report:
-    """Check `code`: PTX, LLVM IR or SASS as text, or the bytes of a binary.
+    """Check `code`: PTX, LLVM IR or SASS as text, the bytes of a binary, or a compiled Triton kernel.
 
     `target` applies where the code names none, and `ignore` names rules to drop. `maps` has the tensor maps that the
-    host passes, by the index or the name of their parameter.
+    host passes, by the index or the name of their parameter. A key such as "gemm:0" applies to one kernel.
 
     >>> from gpudesc.scan import scan
     >>> report = scan("mov.b32 i, 0x08400498; tcgen05.mma.cta_group::1.kind::f16 [d], a, b, i, 1;")
     >>> [finding.rule for finding in report.findings]
     ['idesc.saturate']
     """
+    if isinstance(code, CompiledKernel) and "ptx" in code.asm:
+        name = f"{code.name}.ptx" if name == _NO_NAME else name
+        code = code.asm["ptx"]
     if not isinstance(code, str | bytes):
-        raise bad_argument(f"expected text or the bytes of a binary, not {quote(code)}", "scan_files takes paths.")
+        hint = "scan_files takes paths. Of a Triton kernel, give what `kernel[grid](...)` or `kernel.warmup` returns."
+        raise bad_argument(f"expected text or the bytes of a binary, not {quote(code)}", hint)
     settings = Settings.of(target, ignore, maps)
     if isinstance(code, bytes):
         [report] = _reports(Survey([InputFile(name, lambda: io.BytesIO(code), len(code))]), settings, jobs=1)
@@ -87,7 +101,7 @@ def _reports(survey: Survey, settings: Settings, jobs: int) -> Iterator[Report]:
 
 
 def assert_clean(
-    code: str | bytes,
+    code: str | bytes | CompiledKernel,
     *,
     target: Target | str | None = None,
     ignore: Iterable[str] = (),

@@ -1,9 +1,12 @@
 """How a kernel uses shared and tensor memory, as a report gives it."""
 
+from collections.abc import Collection
+from typing import Any
+
 import attrs
 
 from gpudesc.enums import Swizzle
-from gpudesc.findings import Finding
+from gpudesc.findings import Finding, gist_of
 from gpudesc.pickles import opens_older_pickles
 
 
@@ -112,3 +115,22 @@ class MemoryMap:
     faults: tuple[tuple[int, Finding], ...]
     part: str | None = None
     unchecked: tuple[tuple[int, str], ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields by their names, with each fault as a finding's JSON."""
+        return attrs.asdict(self, value_serializer=_finding_as_json)
+
+
+def _finding_as_json(_instance: object, _field: object, value: object) -> object:
+    return value.to_json() if isinstance(value, Finding) else value
+
+
+def without_faults(memory: MemoryMap, gists: Collection[str]) -> MemoryMap:
+    """The map without the marks of the findings that have these gists."""
+
+    def unmarked(region: Region) -> Region:
+        return attrs.evolve(region, faults=tuple(each for each in region.faults if gist_of(each) not in gists))
+
+    faults = tuple((line, each) for line, each in memory.faults if gist_of(each) not in gists)
+    buffers = tuple(attrs.evolve(buffer, regions=tuple(map(unmarked, buffer.regions))) for buffer in memory.buffers)
+    return attrs.evolve(memory, faults=faults, buffers=buffers)

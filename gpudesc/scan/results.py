@@ -27,7 +27,8 @@ class Instruction:
     `assumed` says that a reading rests on an add not carrying out of its field. `unknown` gives, for each
     descriptor whose layout, types or shape could not be recovered, the reason. In machine code it has an `offset` in
     its function, and `line` is that of the listing. `inlined_at` has the calls that lead to `source`, innermost first.
-    `part` says where in a fatbin, an object or a library it lies, as in "gemm.o, sm_100a cubin".
+    `part` says where in a fatbin, an object or a library it lies, as in "gemm.o, sm_100a cubin". `silenced` has
+    the findings that a comment accepts.
 
     >>> from gpudesc.scan import scan
     >>> [mma] = scan("tcgen05.mma.cta_group::1.kind::f16 [d], a, b, 0x08400490, 1;").instructions
@@ -48,11 +49,13 @@ class Instruction:
     offset: int | None = None
     inlined_at: tuple[str, ...] = ()
     part: str | None = None
+    silenced: tuple[Finding, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return attrs.asdict(self, recurse=False) | {
             "operands": {name: [reading.to_json() for reading in found] for name, found in self.operands.items()},
             "findings": [finding.to_json() for finding in self.findings],
+            "silenced": [finding.to_json() for finding in self.silenced],
         }
 
 
@@ -99,7 +102,8 @@ class Report:
         failing = (Severity.ERROR, Severity.WARNING) if strict else (Severity.ERROR,)
         lines = [f"{self.file}: {self.problem}"] if self.problem else []
         for record in (*self.instructions, *self.kernels):
-            place = place_of(record)._replace(file=self.file).label()
+            own = place_of(record)._replace(file=self.file)
+            place = f"{own.label()} (from {own.users_source})" if own.source else own.label()
             lines += [f"{place}: {finding}" for finding in record.findings if finding.severity in failing]
             if known:
                 lines += [f"{place}: operand {name} is unknown: {why}" for name, why in record.unknown.items()]

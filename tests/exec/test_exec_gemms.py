@@ -59,7 +59,7 @@ def test_too_much_shared_memory_names_the_kernel_and_the_attribute(execute, gemm
 def test_ignoring_a_rule_passes_a_run_only_if_it_finished(execute, gemm):
     assert execute("--ignore=run.race", gemm, "wait").status == 0
     outcome = execute("--ignore=run,exec", gemm, "bytes")
-    assert outcome.status == 2 and "[run.inconclusive]" in outcome.stderr
+    assert outcome.status == 1 and "[run.hang]" in outcome.stderr
 
 
 def test_the_trace_decodes_maps_and_descriptors(execute, gemm):

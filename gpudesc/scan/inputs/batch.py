@@ -13,8 +13,7 @@ from gpudesc.scan.inputs.folders import Survey
 from gpudesc.scan.inputs.outcomes import Artifact, Outcome, other_targets, with_target_notes
 from gpudesc.scan.inputs.tasks import Planner, Task
 from gpudesc.scan.results import Instruction, Report
-from gpudesc.scan.rules.agreement.maps import MapKey
-from gpudesc.scan.settings import Settings
+from gpudesc.scan.settings import GivenKey, Settings
 from gpudesc.targets import Target
 
 # Less text than this is scanned in the time that workers take to start.
@@ -30,13 +29,16 @@ def usable_cores() -> int:
 class ScanBatch:
     """One scan of the files of a survey. `size` is the bytes of all of them.
 
-    `skipped` and `matched_maps` are complete once `reports` has ended.
+    `skipped` and `matched_maps` are complete once `reports` has ended. So are `has_selected`, which says that some
+    function was checked, and `unselected`, the names of those that --kernel left out.
     """
 
     def __init__(self, survey: Survey, settings: Settings, jobs: int = 1) -> None:
         self._survey, self._settings, self._jobs = survey, settings, jobs
         self.skipped, self.size = survey.skipped, sum(source.size for source in survey.sources)
-        self.matched_maps: set[MapKey] = set()
+        self.matched_maps: set[GivenKey] = set()
+        self.has_selected = False
+        self.unselected: dict[str, None] = {}
         self._seen_in_folders = SeenKernels()
         self._has_binaries = not all(source.must_have_code for source in survey.sources)
 
@@ -54,6 +56,8 @@ class ScanBatch:
                 has_copies |= task.is_copy
                 if outcome:
                     self.matched_maps |= outcome.matched_maps
+                    self.has_selected |= bool(outcome.targets)
+                    self.unselected |= dict.fromkeys(outcome.unselected)
                     self.skipped.look_alikes += outcome.artifact is Artifact.LOOK_ALIKE
                     repeated = self._repeated(task, outcome, seen)
                     has_copies |= bool(repeated) or outcome.artifact is Artifact.COPY

@@ -1,17 +1,18 @@
 """Scans one text. Its outcome is a report, with what a batch needs to merge that with others."""
 
 import enum
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
 
-from gpudesc.findings import ARGUMENT, SYNTAX, Finding, InputError
+from gpudesc.comments import Comments
+from gpudesc.findings import ARGUMENT, SYNTAX, Finding, InputError, gist_of
 from gpudesc.scan.frontends.languages import functions_in
-from gpudesc.scan.results import Instruction, Report
-from gpudesc.scan.rules.agreement.maps import MapKey
+from gpudesc.scan.memory_maps import without_faults
+from gpudesc.scan.results import Instruction, Report, place_of, with_unknowns
 from gpudesc.scan.rules.checks.function import Checker
-from gpudesc.scan.settings import Settings
+from gpudesc.scan.settings import GivenKey, Settings
 from gpudesc.targets import TARGET_NAMES, Target
 
 # The errors that stop the scan of one input, and of no other.
@@ -37,13 +38,15 @@ class Artifact(enum.Enum):
 class Outcome(NamedTuple):
     """The result of one task. `targets` has each function's own target, by its name.
 
-    `matched_maps` are those of the user's tensor maps for which the code has a parameter.
+    `matched_maps` are those of the user's tensor maps for which the code has a parameter. `unselected` has the
+    functions that --kernel leaves out.
     """
 
     report: Report
-    matched_maps: set[MapKey]
+    matched_maps: set[GivenKey]
     targets: Mapping[str, str | None]
     artifact: Artifact = Artifact.TEXT
+    unselected: Sequence[str] = ()
 
     @classmethod
     def empty(cls, name: str) -> "Outcome":
@@ -74,12 +77,14 @@ def failed(name: str, error: Exception, settings: Settings) -> Outcome:
 
 def outcome_of(name: str, text: str, settings: Settings) -> Outcome:
     """Scan a text. An error that stops the scan becomes the report's `problem`."""
-    checker, targets, problem = Checker(name, settings), {}, None
+    checker, targets, unselected, problem = Checker(name, settings), {}, [], None
     try:
         for function in functions_in(text):
-            targets[function.name] = function.target
-            settings.refuse_two_maps(function.parameters)
-            checker.check(function)
+            if settings.selects(function.name):
+                targets[function.name] = function.target
+                checker.check(function)
+            elif function.name:
+                unselected.append(function.name)
     except FAILURES as error:
         problem = _problem(error)
     report = Report(
@@ -89,7 +94,26 @@ def outcome_of(name: str, text: str, settings: Settings) -> Outcome:
         problem=problem,
         memory=tuple(checker.memory),
     )
-    return Outcome(report, set(settings.maps) if problem else checker.matched_maps, targets)
+    report = _with_comments_applied(with_unknowns(report) if settings.known else report, Comments(name, text))
+    return Outcome(report, set(settings.maps) if problem else checker.matched_maps, targets, unselected=unselected)
+
+
+def _with_comments_applied(report: Report, comments: Comments) -> Report:
+    """The report with the findings that comments accept moved to `silenced`."""
+
+    def sifted(record: Instruction) -> Instruction:
+        if not record.findings:
+            return record
+        silenced = tuple(finding for finding in record.findings if comments.silence(finding, place_of(record)))
+        kept = [finding for finding in record.findings if finding not in silenced]
+        return attrs.evolve(record, findings=(*kept, *comments.take_remarks()), silenced=silenced)
+
+    instructions, kernels = tuple(map(sifted, report.instructions)), tuple(map(sifted, report.kernels))
+    records = (*instructions, *kernels)
+    hidden = {gist_of(finding) for record in records for finding in record.silenced}
+    hidden -= {gist_of(finding) for record in records for finding in record.findings}
+    memory = tuple(without_faults(each, hidden) for each in report.memory) if hidden else report.memory
+    return attrs.evolve(report, instructions=instructions, kernels=kernels, memory=memory)
 
 
 def other_targets(outcome: Outcome, settings: Settings) -> dict[Target, Instruction]:

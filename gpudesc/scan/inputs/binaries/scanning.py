@@ -39,8 +39,8 @@ def _scanned(name: str, image: Image, settings: Settings) -> Outcome:
     if image.kind in (ImageKind.PTX, ImageKind.TEXT):
         return outcome_of(name, text_of(code), settings)
     cubin = read_cubin(code)
-    if not cubin.functions:
-        return Outcome.empty(name)
+    if not any(settings.selects(function.name) for function in cubin.functions):
+        return Outcome.empty(name)._replace(unselected=[function.name for function in cubin.functions])
     if cubin.ptx is not None and image.ptx_beside and _has_copy_of(cubin, image.ptx_beside):
         return Outcome.empty(name)._replace(artifact=Artifact.COPY)
     try:

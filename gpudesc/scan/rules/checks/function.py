@@ -1,5 +1,7 @@
 """Runs all the checks on each function of a file, and collects the results."""
 
+from collections.abc import Collection
+
 import attrs
 
 from gpudesc.findings import Finding, Severity, operand_of
@@ -11,13 +13,12 @@ from gpudesc.scan.ir.sites import Site, is_tcgen05
 from gpudesc.scan.memory_maps import MemoryMap
 from gpudesc.scan.results import Instruction
 from gpudesc.scan.rules.agreement.kernel import KernelModel
-from gpudesc.scan.rules.agreement.maps import MapKey, spelled_key
 from gpudesc.scan.rules.agreement.recorder import Recorder
 from gpudesc.scan.rules.agreement.summary import memory_map
 from gpudesc.scan.rules.agreement.uses import SiteFinding, SiteRef
 from gpudesc.scan.rules.checks.instruction import InstructionChecker, settled_site
 from gpudesc.scan.rules.checks.kernel import KernelChecker
-from gpudesc.scan.settings import Settings
+from gpudesc.scan.settings import GivenKey, Settings
 from gpudesc.scan.values.facts import Facts
 from gpudesc.targets import TARGET_NAMES
 
@@ -26,15 +27,16 @@ class Checker:
     """Collects the parts of one file's report. `matched_maps` are the given maps whose parameter some function has."""
 
     def __init__(self, file: str, settings: Settings) -> None:
-        self._file, self._default_target, self._ignored, self._maps = file, *settings
+        self._file, self._settings, self._ignored = file, settings, settings.ignored
         self._instruction_checker = InstructionChecker(file, settings.ignored)
         self.memory: list[MemoryMap] = []
-        self.matched_maps: set[MapKey] = set()
+        self.matched_maps: set[GivenKey] = set()
         self.instructions: list[Instruction] = []
         self.kernels: list[Instruction] = []
 
     def check(self, function: Function) -> None:
-        target = TARGET_NAMES.get(function.target) or self._default_target
+        target = TARGET_NAMES.get(function.target) or self._settings.target
+        maps = self._settings.maps_for(function.name, function.parameters)
         facts, header = Facts(target, function), KernelChecker(function)
         recorder, by_number, unwitnessed = Recorder(facts), {}, set[tuple[int, str]]()
         for number, found_site in enumerate(function.sites):
@@ -45,7 +47,7 @@ class Checker:
             unwitnessed.update((site.line, rule) for rule in verdict.unwitnessed)
             if instruction:
                 by_number[number] = instruction
-        kernel = KernelModel(function, recorder.uses, facts, self._maps)
+        kernel = KernelModel(function, recorder.uses, facts, {key.parameter: each for key, each in maps.items()})
         faults = [fault for fault in kernel.faults() if fault.finding.rule not in self._ignored]
         kernel.evidence.unchecked = {
             each for each in kernel.evidence.unchecked | unwitnessed if each[1] not in self._ignored
@@ -60,15 +62,16 @@ class Checker:
         memory = memory_map(function.name, kernel, [*recorder.own_faults, *faults])
         if memory.buffers or memory.steps or memory.unchecked:
             self.memory.append(memory)
-        self._note_unused_maps(function, kernel)
+        self._note_unused_maps(function, kernel, maps)
 
-    def _note_unused_maps(self, function: Function, kernel: KernelModel) -> None:
+    def _note_unused_maps(self, function: Function, kernel: KernelModel, given: Collection[GivenKey]) -> None:
         parameters = {*function.parameters, *range(len(function.parameters))}
-        unused = [key for key in self._maps if key[0] in parameters and key not in kernel.maps.used]
-        self.matched_maps.update(unused, kernel.maps.used)
+        used = [key for key in given if key.parameter in kernel.maps.used]
+        unused = [key for key in given if key.parameter[0] in parameters and key not in used]
+        self.matched_maps.update(unused, used)
         ref = next((copy.site for copy in kernel.uses.copies if copy.tensor_map), None)
         if ref and unused and COPY.name not in self._ignored:
-            names = one_of(map(spelled_key, unused), "and")
+            names = one_of(unused, "and")
             note = COPY.note(
                 f"no copy is seen to go through the map given for parameter {names}, so it was not compared"
             )
