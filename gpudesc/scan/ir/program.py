@@ -34,7 +34,8 @@ class Function(NamedTuple):
 
     `frame`, `stores` and `control_flow` are computed only when they are called. `stores` gives the line and the address
     of each store by a thread to shared memory, within a range of lines. `control_flow` gives None for a fragment whose
-    branches cannot be followed.
+    branches cannot be followed. `results` has, by an instruction's index, its value if an analysis has reached it, and
+    `place_of` its line and its source lines. Machine code has neither.
     """
 
     name: str
@@ -46,3 +47,5 @@ class Function(NamedTuple):
     control_flow: Callable[[], ControlFlow | None]
     version: str | None = None
     parameters: Sequence[str] = ()
+    results: Sequence[Node | None] = ()
+    place_of: Callable[[int], tuple[int, Sequence[str]]] = lambda index: (0, ())

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
@@ -53,7 +54,10 @@ class _DebugLocations:
         for _ in range(DEEPEST_INLINING):
             if not location:
                 break
-            name = self._field(self._field(self._field(location, "scope"), "file"), "filename")
+            file = self._field(self._field(location, "scope"), "file")
+            name, folder = self._field(file, "filename"), self._field(file, "directory")
+            if name and folder not in (None, "", "."):
+                name = posixpath.join(str(folder), name)
             if (line := self._field(location, "line")) and line != "0":
                 sources.append(f"{unescape(name or '?')}:{line}")
             location = self._field(location, "inlinedAt")
@@ -87,6 +91,8 @@ class LlvmModule:
             frame=functools.partial(self._frame, body),
             stores=values.stores,
             control_flow=lambda: values.control,
+            results=values.results,
+            place_of=lambda index: (body.lines[index], self._sources.of(body.texts[index])),
         )
 
     def _frame(self, body: SsaBody) -> Frame:

@@ -46,7 +46,7 @@ class SsaValues:
         self._body, self._variables = body, variables
         self._graph = Graph()
         self._operations = LlvmOperations(self._graph, self.value)
-        self._results: list[Node | None] = [None] * len(body.lines)
+        self.results: list[Node | None] = [None] * len(body.lines)
         self._inlined: dict[int, PtxRegisters] = {}
         self._first_calls: dict[int, int] = {}
         self._used_parameters: dict[str, Node] = {}
@@ -121,9 +121,9 @@ class SsaValues:
         index = self._body.definition_of(name)
         if index is None:
             return self._parameter(name, width)
-        node = self._results[index]
+        node = self.results[index]
         if node is None:
-            node = self._results[index] = self._graph.later(width, self._result_lifter, index, width, None)
+            node = self.results[index] = self._graph.later(width, self._result_lifter, index, width, None)
         return node
 
     def _parameter(self, name: str, width: int) -> Node:

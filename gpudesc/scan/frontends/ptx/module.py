@@ -51,6 +51,8 @@ def _lifted(definition: Definition, harmless: set[str]) -> Function:
         frame=functools.partial(_frame, definition, harmless),
         stores=registers.stores,
         control_flow=lambda: registers.control,
+        results=registers.results,
+        place_of=lambda index: (definition.body.lines[index], definition.sources_of(index)),
     )
 
 

@@ -38,7 +38,7 @@ class PtxRegisters(SsaBuilder):
     def __init__(self, graph: Graph, body: Body, outside: Outside, parameters: Mapping[str, int]) -> None:
         super().__init__(graph, body, body.writers)
         self._body, self._outside, self._parameters = body, outside, parameters
-        self._results: list[Node | None] = [None] * len(body.opcodes)
+        self.results: list[Node | None] = [None] * len(body.opcodes)
         self._further_results: dict[tuple[int, str], Node] = {}
         # Every unlifted result holds this, and a bound method is a new object each time.
         self._result_lifter = self._lift_result
@@ -136,14 +136,14 @@ class PtxRegisters(SsaBuilder):
 
     def _written(self, register: str, index: int) -> Node:
         position = self._body.position_of(register, index)
-        node = self._further_results.get((index, register)) if position else self._results[index]
+        node = self._further_results.get((index, register)) if position else self.results[index]
         if node is None:
             width = self._result_width(index, position)
             node = self._graph.later(width, self._result_lifter, register, index, position, width)
             if position:
                 self._further_results[index, register] = node
             else:
-                self._results[index] = node
+                self.results[index] = node
         return node
 
     def _lift_result(self, register: str, index: int, position: int, width: int) -> Node:
