@@ -199,7 +199,7 @@ class Totals:
         [(reason, times)] = self._unknown.most_common(1)
         cause = f"{times} unknown because {printable(reason)}"
         if reason in _UNDER_DEBUG:
-            cause += ". A build with -G does that to nearly every descriptor, so scan one without"
+            cause += ". If this is a -G build, scan one without -G"
         return [
             f"  {cause}.",
             "  `gpudesc run` checks the values that a kernel computes, and `gpudesc exec` a program's.",

@@ -1,6 +1,6 @@
 """Runs all the checks on each function of a file, and collects the results."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import attrs
 
@@ -8,6 +8,7 @@ from gpudesc.findings import Finding, Severity, operand_of
 from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.memory.maps.uses import COPY
 from gpudesc.phrases import one_of
+from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site, is_tcgen05
 from gpudesc.scan.memory_maps import MemoryMap
@@ -39,6 +40,7 @@ class Checker:
         maps = self._settings.maps_for(function.name, function.parameters)
         facts, header = Facts(target, function), KernelChecker(function)
         recorder, by_number, unwitnessed = Recorder(facts), {}, set[tuple[int, str]]()
+        operands: dict[int, Mapping[str, Node]] = {}
         for number, found_site in enumerate(function.sites):
             site = settled_site(found_site, facts)
             header.see(site)
@@ -46,7 +48,7 @@ class Checker:
             recorder.see(number, site, verdict)
             unwitnessed.update((site.line, rule) for rule in verdict.unwitnessed)
             if instruction:
-                by_number[number] = instruction
+                by_number[number], operands[number] = instruction, site.lifted.operands
         kernel = KernelModel(function, recorder.uses, facts, {key.parameter: each for key, each in maps.items()})
         faults = [fault for fault in kernel.faults() if fault.finding.rule not in self._ignored]
         kernel.evidence.unchecked = {
@@ -54,6 +56,7 @@ class Checker:
         }
         for fault in faults:
             self._add(fault, function, by_number)
+        self._add_origins(by_number, operands, facts)
         found = [by_number[number] for number in sorted(by_number)]
         for site, finding in header.findings():
             if finding.rule not in self._ignored:
@@ -63,6 +66,16 @@ class Checker:
         if memory.buffers or memory.steps or memory.unchecked:
             self.memory.append(memory)
         self._note_unused_maps(function, kernel, maps)
+
+    def _add_origins(
+        self, by_number: dict[int, Instruction], operands: Mapping[int, Mapping[str, Node]], facts: Facts
+    ) -> None:
+        faulty = [number for number in operands if by_number[number].findings]
+        if faulty and facts.function.results:
+            from gpudesc.scan.rules.checks.origins import Origins
+
+            origins = Origins(facts, ((by_number[number], nodes) for number, nodes in operands.items()))
+            by_number.update({number: origins.added_to(by_number[number], operands[number]) for number in faulty})
 
     def _note_unused_maps(self, function: Function, kernel: KernelModel, given: Collection[GivenKey]) -> None:
         parameters = {*function.parameters, *range(len(function.parameters))}
