@@ -38,7 +38,7 @@ class Comments:
         # By a file's path and then by line. None stands for the checked text.
         self._by_file: dict[str | None, dict[int, _Comment]] = {}
         self._rules: dict[tuple[str | None, int], frozenset[str]] = {}
-        self._remarks: list[Finding] = []
+        self._remarks: dict[Place, list[Finding]] = {}
 
     def silence(self, finding: Finding, place: Place) -> bool:
         """Whether a comment names the finding's rule: at the instruction, its source line, or a call that led there."""
@@ -47,14 +47,13 @@ class Comments:
                 self._by_file[path] = _comments_in(self._text if path is None else _source_text(path))
             own, above = self._by_file[path].get(line), self._by_file[path].get(line - 1)
             comments = [own, above] if above and above.is_alone else [own]
-            if any(finding.rule in self._rules_of(path, comment) for comment in comments if comment):
+            if any(finding.rule in self._rules_of(path, comment, place) for comment in comments if comment):
                 return True
         return False
 
-    def take_remarks(self) -> list[Finding]:
-        """The findings about the comments that were read since the last call, such as an unknown rule."""
-        remarks, self._remarks = self._remarks, []
-        return remarks
+    def take_remarks(self, place: Place) -> list[Finding]:
+        """The findings about the comments that were first read for this place, such as an unknown rule."""
+        return self._remarks.pop(place, [])
 
     def _lines_of(self, place: Place) -> Iterator[tuple[str | None, int]]:
         yield None, place.line
@@ -63,25 +62,25 @@ class Comments:
             if line.isdecimal() and len(line) < 10:
                 yield path if os.path.isfile(path) else os.path.join(os.path.dirname(self._file), path), int(line)
 
-    def _rules_of(self, path: str | None, comment: _Comment) -> frozenset[str]:
+    def _rules_of(self, path: str | None, comment: _Comment, place: Place) -> frozenset[str]:
         key = path, comment.line
         if key in self._rules:
             return self._rules[key]
-        self._rules[key] = frozenset()
+        self._rules[key], remarks = frozenset(), self._remarks.setdefault(place, [])
         subject = f"the comment on line {comment.line}" + (f" of {os.path.basename(path)}" if path else "")
         listed = _IGNORE.search(comment.text)
         names = listed[1].replace(",", " ").split() if listed else []
         if not names:
-            self._remarks.append(ARGUMENT.warning(f"{subject} names no rule in brackets", _FORM))
+            remarks.append(ARGUMENT.warning(f"{subject} names no rule in brackets", _FORM))
         for name in names:
             try:
                 self._rules[key] |= rule_names(name.strip("'\""))
             except InputError as error:
                 unknown = error.findings[0]
-                self._remarks.append(ARGUMENT.warning(f"in {subject}, {unknown.message}", unknown.hint))
+                remarks.append(ARGUMENT.warning(f"in {subject}, {unknown.message}", unknown.hint))
         if path and _is_newer(path, self._file):
             message = f"{subject} may have moved, because that file has changed since the build"
-            self._remarks.append(ARGUMENT.note(message, "Build again, so that the line numbers agree."))
+            remarks.append(ARGUMENT.note(message, "Build again, so that the line numbers agree."))
         return self._rules[key]
 
 

@@ -12,7 +12,7 @@ from gpudesc.cli.common import UNREADABLE, Console, json_option, target_option
 from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
 from gpudesc.cli.kernel_options import by_parameter, excuse_for, inputs_named, kernel_options, no_kernel_named
 from gpudesc.cli.output_files import FILE
-from gpudesc.cli.project import ProjectCommand, project_options
+from gpudesc.cli.project import ProjectCommand, is_from_settings, project_options
 from gpudesc.cli.scan_output import ScanOptions, ScanOutput
 from gpudesc.phrases import count, quote
 from gpudesc.render.scan import skipped_lines
@@ -49,7 +49,8 @@ def _maps_in(sources: Mapping[str, str], target: str | None) -> "dict[int | str,
 
 
 def _caveats(survey: Survey, batch: ScanBatch) -> list[str]:
-    lines = [f"--exclude {quote(glob)} matches nothing" for glob in survey.exclusions.unmatched]
+    unmatched = [] if is_from_settings("exclude") else survey.exclusions.unmatched
+    lines = [f"--exclude {quote(glob)} matches nothing" for glob in unmatched]
     if batch.unselected:
         lines.append(f"--kernel leaves out {count(len(batch.unselected), 'other function')}")
     if survey.skipped.look_alikes:

@@ -42,7 +42,7 @@ def with_comments_applied(result: RunResult, file: str, text: str) -> RunResult:
     for placed in acceptable(result):
         if comments.silence(placed.finding, placed.place):
             silenced.append(placed)
-        remarks += [PlacedFinding(remark, placed.place) for remark in comments.take_remarks()]
+        remarks += [PlacedFinding(remark, placed.place) for remark in comments.take_remarks(placed.place)]
     if not (silenced or remarks):
         return result
     return attrs.evolve(without(result, silenced, remarks), silenced=tuple(silenced))

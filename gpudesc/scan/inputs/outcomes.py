@@ -77,7 +77,8 @@ def failed(name: str, error: Exception, settings: Settings) -> Outcome:
 
 def outcome_of(name: str, text: str, settings: Settings) -> Outcome:
     """Scan a text. An error that stops the scan becomes the report's `problem`."""
-    checker, targets, unselected, problem = Checker(name, settings), {}, [], None
+    comments = Comments(name, text)
+    checker, targets, unselected, problem = Checker(name, settings, comments), {}, [], None
     try:
         for function in functions_in(text):
             if settings.selects(function.name):
@@ -94,7 +95,7 @@ def outcome_of(name: str, text: str, settings: Settings) -> Outcome:
         problem=problem,
         memory=tuple(checker.memory),
     )
-    report = _with_comments_applied(with_unknowns(report) if settings.known else report, Comments(name, text))
+    report = _with_comments_applied(with_unknowns(report) if settings.known else report, comments)
     return Outcome(report, set(settings.maps) if problem else checker.matched_maps, targets, unselected=unselected)
 
 
@@ -106,7 +107,7 @@ def _with_comments_applied(report: Report, comments: Comments) -> Report:
             return record
         silenced = tuple(finding for finding in record.findings if comments.silence(finding, place_of(record)))
         kept = [finding for finding in record.findings if finding not in silenced]
-        return attrs.evolve(record, findings=(*kept, *comments.take_remarks()), silenced=silenced)
+        return attrs.evolve(record, findings=(*kept, *comments.take_remarks(place_of(record))), silenced=silenced)
 
     instructions, kernels = tuple(map(sifted, report.instructions)), tuple(map(sifted, report.kernels))
     records = (*instructions, *kernels)

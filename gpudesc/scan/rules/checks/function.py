@@ -1,9 +1,11 @@
 """Runs all the checks on each function of a file, and collects the results."""
 
+import functools
 from collections.abc import Collection, Mapping
 
 import attrs
 
+from gpudesc.comments import Comments
 from gpudesc.findings import Finding, Severity, operand_of
 from gpudesc.intrinsics.model.judge import ALIGNMENT
 from gpudesc.memory.maps.uses import COPY
@@ -12,7 +14,7 @@ from gpudesc.scan.ir.nodes import Node
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.ir.sites import Site, is_tcgen05
 from gpudesc.scan.memory_maps import MemoryMap
-from gpudesc.scan.results import Instruction
+from gpudesc.scan.results import Instruction, place_of
 from gpudesc.scan.rules.agreement.kernel import KernelModel
 from gpudesc.scan.rules.agreement.recorder import Recorder
 from gpudesc.scan.rules.agreement.summary import memory_map
@@ -27,9 +29,10 @@ from gpudesc.targets import TARGET_NAMES
 class Checker:
     """Collects the parts of one file's report. `matched_maps` are the given maps whose parameter some function has."""
 
-    def __init__(self, file: str, settings: Settings) -> None:
+    def __init__(self, file: str, settings: Settings, comments: Comments) -> None:
         self._file, self._settings, self._ignored = file, settings, settings.ignored
-        self._instruction_checker = InstructionChecker(file, settings.ignored)
+        self._comments = comments
+        self._checker_ignoring = functools.cache(functools.partial(InstructionChecker, file))
         self.memory: list[MemoryMap] = []
         self.matched_maps: set[GivenKey] = set()
         self.instructions: list[Instruction] = []
@@ -44,7 +47,10 @@ class Checker:
         for number, found_site in enumerate(function.sites):
             site = settled_site(found_site, facts)
             header.see(site)
-            instruction, verdict = self._instruction_checker.check(site, function, target, facts)
+            instruction, verdict = self._checker_ignoring(self._ignored).check(site, function, target, facts)
+            if instruction and verdict.broken_rules and (silenced := self._silenced_rules(instruction)):
+                # An illegal operand is compared with no other, so an accepted fault would hide the rest.
+                _, verdict = self._checker_ignoring(self._ignored | silenced).check(site, function, target, facts)
             recorder.see(number, site, verdict)
             unwitnessed.update((site.line, rule) for rule in verdict.unwitnessed)
             if instruction:
@@ -66,6 +72,9 @@ class Checker:
         if memory.buffers or memory.steps or memory.unchecked:
             self.memory.append(memory)
         self._note_unused_maps(function, kernel, maps)
+
+    def _silenced_rules(self, instruction: Instruction) -> set[str]:
+        return {each.rule for each in instruction.findings if self._comments.silence(each, place_of(instruction))}
 
     def _add_origins(
         self, by_number: dict[int, Instruction], operands: Mapping[int, Mapping[str, Node]], facts: Facts

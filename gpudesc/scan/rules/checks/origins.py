@@ -61,7 +61,8 @@ class Origins:
         origin = f"Line {line} sets {what}"
         # A compiler puts the move of a constant wherever it likes, under any source line.
         if sources and node.constant is None:
-            origin += f" (from {Place('', line, source=sources[0], inlined_at=tuple(sources[1:])).users_source})"
+            users = Place("", line, source=sources[0], inlined_at=tuple(sources[1:])).users_source
+            origin += f" (from {users})" if users == sources[0] else f" (from {users}, through {sources[0]})"
         return attrs.evolve(finding, hint=f"{finding.hint} {origin}." if finding.hint else f"{origin}.")
 
     def _setter(self, node: Node, field: Field, reading: Reading, *, assumed: bool) -> Node | None:
