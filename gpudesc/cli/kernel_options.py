@@ -13,6 +13,7 @@ from gpudesc.cli.project import is_from_settings
 from gpudesc.findings import InputError, bad_argument
 from gpudesc.kernel_names import cpp_name, kernel_choices
 from gpudesc.phrases import did_you_mean, one_of, quote
+from gpudesc.scan.inputs.folders import Survey
 from gpudesc.scan.inputs.loading import InputFile
 
 kernel_options: Callable[[Any], Any] = options(
@@ -31,11 +32,13 @@ kernel_options: Callable[[Any], Any] = options(
 )
 
 
-def inputs_named(arguments: Sequence[str]) -> list[str | InputFile]:
+def survey_of(arguments: Sequence[str], exclude: Sequence[str], *, binaries: bool) -> Survey:
+    """The files to check. One that the user names is checked even if the project's settings exclude it."""
     stdin = InputFile("<stdin>", lambda: contextlib.nullcontext(cast(BinaryIO, standard_input())))
     # `Command` puts a space before an argument that looks like a negative number.
     paths = [path if os.path.exists(path) else path.strip() for path in arguments or ["-"]]
-    return [stdin if path == "-" else path for path in paths]
+    inputs = [stdin if path == "-" else path for path in paths]
+    return Survey(inputs, binaries=binaries, exclude=exclude, keeps_named=is_from_settings("exclude"))
 
 
 def by_parameter(arguments: Sequence[str], option: str) -> dict[str, str]:

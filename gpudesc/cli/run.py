@@ -9,17 +9,16 @@ import click
 from gpudesc.cli.baselines import Baseline, baseline_options
 from gpudesc.cli.common import Console, json_option
 from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
-from gpudesc.cli.kernel_options import inputs_named, kernel_options
+from gpudesc.cli.kernel_options import kernel_options, survey_of
 from gpudesc.cli.output_files import FILE, SVG, OutputFile
 from gpudesc.cli.project import ProjectCommand, project_options
 from gpudesc.findings import InputError, bad_argument, rule_names, unreadable
 from gpudesc.scan.inputs.file_kinds import HEAD_BYTES, FileKind, has_suffix, kind_of
-from gpudesc.scan.inputs.folders import Survey
 from gpudesc.scan.inputs.loading import InputFile, chunks_of, text_of, within_size_limit
 
 
 def _ptx_files(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[InputFile]:
-    survey = Survey(inputs_named(paths), binaries=False, exclude=exclude)
+    survey = survey_of(paths, exclude, binaries=False)
     return (each for each in survey.sources if each.is_named or not has_suffix(each.name, (".ll", ".llir")))
 
 

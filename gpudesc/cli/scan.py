@@ -10,7 +10,7 @@ import click
 from gpudesc.cli.baselines import Baseline, baseline_options
 from gpudesc.cli.common import UNREADABLE, Console, json_option, target_option
 from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
-from gpudesc.cli.kernel_options import by_parameter, excuse_for, inputs_named, kernel_options, no_kernel_named
+from gpudesc.cli.kernel_options import by_parameter, excuse_for, kernel_options, no_kernel_named, survey_of
 from gpudesc.cli.output_files import FILE
 from gpudesc.cli.project import ProjectCommand, is_from_settings, project_options
 from gpudesc.cli.scan_output import ScanOptions, ScanOutput
@@ -120,7 +120,7 @@ def command(
     inputs = [*paths, *sources.values()]
     accepted = Baseline("scan", baseline, write_baseline, inputs)
     output = ScanOutput(findings, ScanOptions(quiet, verbose, known, svg), accepted, inputs)
-    survey = Survey(inputs_named(paths), binaries=binaries, exclude=exclude)
+    survey = survey_of(paths, exclude, binaries=binaries)
     batch = ScanBatch(survey, settings, jobs or usable_cores())
     for report in _reports_with_progress(batch):
         output.add(report)

@@ -44,7 +44,10 @@ class _FolderFiles(NamedTuple):
 
 
 class Survey:
-    """The list of what to scan. `sources` also has the paths that cannot be opened, since those get a report too."""
+    """The list of what to scan. `sources` also has the paths that cannot be opened, since those get a report too.
+
+    With `keeps_named`, `exclude` applies only inside folders.
+    """
 
     def __init__(
         self,
@@ -52,9 +55,10 @@ class Survey:
         *,
         binaries: bool = True,
         exclude: Iterable[str] = (),
+        keeps_named: bool = False,
     ) -> None:
         self.reads_binaries, self.exclusions = binaries, Exclusions(exclude)
-        self.skipped = Skipped()
+        self.skipped, self._keeps_named = Skipped(), keeps_named
         by_name: dict[str, InputFile] = {}
         given = list(paths)
         for path in given:
@@ -69,7 +73,7 @@ class Survey:
     def _sources_at(self, path: Path) -> list[InputFile]:
         """The files at a path. A folder with nothing to scan gives one input, whose report says so."""
         if not os.path.isdir(path):
-            if self._is_named_file_excluded(path):
+            if not self._keeps_named and self._is_named_file_excluded(path):
                 self.skipped.excluded += 1
                 return []
             return [_source(path, is_named=True)]

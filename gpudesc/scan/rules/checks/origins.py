@@ -12,7 +12,7 @@ from gpudesc.descriptors.reading import Reading, known_bits_of, layout_of
 from gpudesc.findings import Finding, Severity
 from gpudesc.places import Place
 from gpudesc.scan.ir.graph import WORD
-from gpudesc.scan.ir.nodes import Node, Phi
+from gpudesc.scan.ir.nodes import LoopPhi, Node, Phi
 from gpudesc.scan.ir.ops import COPIES, Op
 from gpudesc.scan.results import Instruction
 from gpudesc.scan.values.facts import Facts
@@ -88,7 +88,7 @@ class Origins:
                 )
             ]
             seen.update(part for part, _ in trails)
-            if isinstance(node.op, Phi):
+            if isinstance(node.op, LoopPhi):
                 # A loop hands the same bits around, and its first argument brought them in.
                 trails = trails[:1]
         return None if trails else found
