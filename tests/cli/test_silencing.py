@@ -15,12 +15,12 @@ RACING = """.version 9.0
 .target sm_90a
 .address_size 64
 .visible .entry k(.param .u64 out) .reqntid 64 {
-.shared .align 16 .b8 words[16];
+.shared .align 16 .b8 words[32];
 .reg .b32 x; .reg .b64 w;
 mov.u32 x, %tid.x; ld.param.u64 w, [out]; fence.proxy.async;
 st.shared.u32 [words], x; // RACE
 bar.sync 0;
-cp.async.bulk.global.shared::cta.bulk_group [w], [words], 16; // UNWRITTEN
+cp.async.bulk.global.shared::cta.bulk_group [w], [words+16], 16; // UNWRITTEN
 cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;
 // END
 }
