@@ -36,9 +36,9 @@ def without_rules(result: RunResult, ignored: frozenset[str]) -> RunResult:
     return without(result, (placed for placed in acceptable(result) if placed.finding.rule in ignored))
 
 
-def with_comments_applied(result: RunResult, file: str, text: str) -> RunResult:
+def with_comments_applied(result: RunResult, comments: Comments) -> RunResult:
     """The result without what the comments in the PTX and in its sources silence."""
-    comments, silenced, remarks = Comments(file, text), [], []
+    silenced, remarks = [], []
     for placed in acceptable(result):
         if comments.silence(placed.finding, placed.place):
             silenced.append(placed)

@@ -115,7 +115,7 @@ class Program:
         with self.memory.for_one_launch(), Progress(kernel.name) as progress:
             parameters = parameter_block(kernel, list(args), self.memory)
             result = Grid(kernel, shape, parameters, most_steps, progress, checks=checks, observer=observer).run()
-        return with_comments_applied(result, self.module.name, self.text)
+        return with_comments_applied(result, self.module.comments)
 
 
 def _text_and_name(ptx: object) -> tuple[str, str]:

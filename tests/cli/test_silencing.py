@@ -135,6 +135,13 @@ def test_an_accepted_cause_hides_no_other_finding_of_a_run(run, here):
     assert ran(run, here, "--ignore=run.race") == (1, {"run.unwritten"})
 
 
+def test_a_comment_leaves_the_same_fault_on_a_later_line(run, here):
+    accepted = "// gpudesc: ignore[run.race, run.unwritten]"
+    assert ran(run, here, RACE=accepted, UNWRITTEN=accepted) == (0, set())
+    again = "st.shared.u32 [words+4], x;"
+    assert ran(run, here, RACE=accepted, UNWRITTEN=accepted, END=again) == (1, {"run.race"})
+
+
 def test_a_baseline_of_a_run_outlasts_moved_lines(run, here):
     assert ran(run, here, "--write-baseline=known.json") == (0, {"run.race"})
     assert ran(run, here, "--baseline=known.json", RACE="\n\n") == (0, set())

@@ -22,11 +22,13 @@ class Reports:
         self._found: dict[Hashable, tuple[PlacedFinding, Picture | None]] = {}
         self._seen: set[tuple[str, Hashable]] = set()
         self._instructions: set[tuple[str, int]] = set()
+        # What the last call of `is_first` added to `_seen`.
+        self._claimed: set[tuple[str, Hashable]] = set()
 
     def is_first(self, rule: str, *subjects: Hashable) -> bool:
         """Whether no finding of a rule has been about any of these subjects. From now on, one has."""
         keys = {(rule, subject) for subject in subjects}
-        is_new = self._seen.isdisjoint(keys)
+        is_new, self._claimed = self._seen.isdisjoint(keys), keys - self._seen
         self._seen |= keys
         return is_new
 
@@ -37,6 +39,9 @@ class Reports:
         self, finding: Finding, strand: Strand, pc: int, thread: int | None = None, picture: Picture | None = None
     ) -> None:
         """With the CTA, the warp and the trip that show it. Trips count from 0."""
+        if self._claimed and self.kernel.module.comments.silence(finding, self.kernel.place_of(pc)):
+            # The comment accepts one line, so the same fault on another must still be found.
+            self._seen -= {key for key in self._claimed if key[0] == finding.rule}
         if _key(finding, pc) not in self._found:
             thread = strand.threads.first if thread is None else thread
             parts = [strand.cta.name_of(thread), f"warp {thread % strand.cta.padded_size // WARP_SIZE}"]

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 
+from gpudesc.comments import Comments
 from gpudesc.findings import bad_argument, unreadable
 from gpudesc.kernel_names import cpp_name, kernel_choices
 from gpudesc.phrases import did_you_mean, quote
@@ -25,7 +26,7 @@ class Module:
     """The functions of one text. Its variables get memory when first used, and keep their values between launches."""
 
     def __init__(self, text: str, name: str, memory: GlobalMemory) -> None:
-        self.name, self.memory = name, memory
+        self.name, self.memory, self.comments = name, memory, Comments(name, text)
         self.definitions = {each.header.name: each for each in definitions_in(text) if each.header.name}
         # By the identity of the variable, since two functions may each declare one of the same name.
         self._arrays: dict[int, Array] = {}
