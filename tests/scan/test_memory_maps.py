@@ -92,7 +92,7 @@ def test_a_map_may_lie_in_a_struct_or_behind_a_pointer():
 @pytest.mark.parametrize(
     ("maps", "message"),
     [
-        ({7: tensor_map()}, "parameter 7, but no kernel has that"),
+        ({7: tensor_map()}, "parameter '7', but no kernel has that"),
         ({"mapa": tensor_map()}, "parameter 'mapa', but no kernel has that"),
         ({-1: tensor_map()}, "names no parameter"),
         ({0: b"bytes"}, "not a tensor map"),

@@ -146,7 +146,8 @@ def test_a_map_and_scan_agree_on_an_operand(reads, sbo, writes, row):
     code = gemm(b_swizzle=reads, b_lbo=4096, b_sbo=sbo, a_steps=(0,), b_steps=(0,))
     found = about_maps(scan(code, maps={1: tensor_map}).findings)
     renamed = {re.sub(r"operand b of the MMA on line \d+", "the descriptor", each) for each in found}
-    # Only a kernel tells how high the box must be.
+    # Only a kernel tells which line sets a field, and how high the box must be.
+    renamed = {re.sub(r" Line \d+ sets .*", "", each) for each in renamed}
     assert {each for each in renamed if "from there" not in each} == about_maps(tensor_map.check(descriptor))
 
 
@@ -193,6 +194,7 @@ def test_the_gist_of_a_finding_names_no_place():
 def test_an_affine_form_stands_in_for_known_bits_with_the_same_findings(changes, monkeypatch):
     """Known bits are slow to follow a ring, and the rules between instructions need the affine form anyway."""
     widths, values = [], Facts.values
+    monkeypatch.setattr("gpudesc.scan.rules.checks.origins.Origins.added_to", lambda _, found, nodes: found)
     monkeypatch.setattr(Facts, "values", lambda facts, node: widths.append(node.width) or values(facts, node))
     quick = scan(gemm(**changes))
     assert 64 not in widths
