@@ -14,6 +14,7 @@ WAYS = {
     "shift": "mov.b32 x, 3; // here\ncvt.u64.u32 w, x;\nshl.b64 w, w, 61;\nor.b64 a, w, 0x404000010040;",
     "insert": "mov.b64 w, 3; // here\nmov.b32 y, 0;\nbfi.b64 a, w, a, 61, 3;",
     "halves": "mov.b32 x, 0x10040;\nmov.b32 y, 0x60004040; // here\nmov.b64 a, {x, y};",
+    "split": "mov.b64 w, 0x6000404000010040; // here\nmov.b64 {x, y}, w;\nmov.b64 a, {x, y};",
     "two parts": "mov.b64 w, 0x2000000000000000;\nor.b64 a, a, w; // here",
     "branch": "@q bra L;\nmov.b64 a, 0x6000404000010040; // here\nL:",
     "loop": "mov.b64 a, 0x6000404000010040; // here\nmov.b32 x, 0;\nL: add.u64 a, a, 2; add.u32 x, x, 1;\n"

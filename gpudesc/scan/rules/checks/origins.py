@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import attrs
 
@@ -13,7 +14,7 @@ from gpudesc.findings import Finding, Severity
 from gpudesc.places import Place
 from gpudesc.scan.ir.graph import WORD
 from gpudesc.scan.ir.nodes import LoopPhi, Node, Phi
-from gpudesc.scan.ir.ops import COPIES, Op
+from gpudesc.scan.ir.ops import COPIES, SHIFTS, Op
 from gpudesc.scan.results import Instruction
 from gpudesc.scan.values.facts import Facts
 
@@ -21,6 +22,14 @@ _OWN_OPERAND = re.compile(r"operand (\w+): (.*)")
 _OTHER_SWIZZLE = re.compile(r"writes swizzle .*operand (\w+) of the MMA on line (\d+)")
 # The operations that can leave the bits of any of their inputs where they are.
 _JOINING = (Op.OR, Op.XOR, Op.ADD, Op.AND, Op.SELECT, Op.SHUFFLE)
+
+
+class _Step(NamedTuple):
+    """One point on the trail of a field: a node that has `value` in the bits of `mask`."""
+
+    node: Node
+    mask: int
+    value: int
 
 
 class Origins:
@@ -67,47 +76,48 @@ class Origins:
 
     def _setter(self, node: Node, field: Field, reading: Reading, *, assumed: bool) -> Node | None:
         """The earliest instruction's result that has the reading's field, on a trail that does not fork."""
-        values = self._facts.assumed_values if assumed else self._facts.values
+        solve = self._facts.assumed_values if assumed else self._facts.values
+
+        def may_hold(step: _Step) -> bool:
+            values = self._facts.bounded(step.node, solve(step.node), is_matrix=False)
+            return any(known.covers(step.mask) and known.value & step.mask == step.value for known, _ in values)
+
         mask = field.mask & reading.value if field is layout_of(reading).reserved else field.mask
         if not reading.value & mask:
             # Any part has zeros there, so follow the word that should have held the field.
             mask = ones(WORD) << WORD if mask >> WORD else ones(WORD)
-        mask &= reading.known_mask & next((known.mask for known, _ in values(node)), 0)
-        value, found, seen = reading.value & mask, None, {node}
-        trails = [(node, 0)] if value else []
-        while len(trails) == 1:
-            node, shift = trails[0]
-            mask, value = mask >> shift, value >> shift
-            found = node if node in self._indexes else found
-            trails = [
-                (part, shift)
-                for part, shift in _parts_of(node, mask)
-                if part not in seen
-                and any(
-                    known.covers(mask >> shift) and known.value << shift & mask == value for known, _ in values(part)
-                )
-            ]
-            seen.update(part for part, _ in trails)
-            if isinstance(node.op, LoopPhi):
+        mask &= reading.known_mask
+        start = _Step(node, mask, reading.value & mask)
+        steps, found, seen = [start] if start.value and may_hold(start) else [], None, {node}
+        while len(steps) == 1:
+            [step] = steps
+            found = step.node if step.node in self._indexes else found
+            steps = [each for each in _steps_back(step) if each.node not in seen and may_hold(each)]
+            seen.update(each.node for each in steps)
+            if isinstance(step.node.op, LoopPhi):
                 # A loop hands the same bits around, and its first argument brought them in.
-                trails = trails[:1]
-        return None if trails else found
+                del steps[1:]
+        return None if steps else found
 
 
-def _parts_of(node: Node, mask: int) -> Iterator[tuple[Node, int]]:
-    """The inputs whose bits may pass into `mask` unchanged, each with how far they are shifted left."""
+def _steps_back(step: _Step) -> Iterator[_Step]:
+    """The inputs from which the bits may come unchanged, and where they lie in each."""
+    node, mask, value = step
     if isinstance(node.op, Phi) or node.op in COPIES or node.op in _JOINING:
-        yield from ((part, 0) for part in (node.args[1:] if node.op is Op.SELECT else node.args))
-    elif node.op is Op.SHIFT_LEFT and (shift := node.args[1].constant) is not None and not mask & ones(min(shift, 64)):
-        yield node.args[0], shift
+        yield from (_Step(part, mask, value) for part in (node.args[1:] if node.op is Op.SELECT else node.args))
+    elif node.op in SHIFTS and (shift := node.args[1].constant) is not None and shift < node.width:
+        if node.op is not Op.SHIFT_LEFT:
+            yield _Step(node.args[0], mask << shift, value << shift)
+        elif not mask & ones(shift):
+            yield _Step(node.args[0], mask >> shift, value >> shift)
     elif node.op is Op.INSERT:
         part, whole, position, length = *node.args[:2], node.args[2].constant, node.args[3].constant
-        if position is not None and length is not None:
-            field = ones(length & 0xFF) << (position & 0xFF)
-            if not mask & field:
-                yield whole, 0
-            elif not mask & ~field:
-                yield part, position & 0xFF
+        if position is not None and length is not None and position + length <= node.width:
+            inserted = ones(length) << position
+            if not mask & inserted:
+                yield _Step(whole, mask, value)
+            elif not mask & ~inserted:
+                yield _Step(part, mask >> position, value >> position)
 
 
 def _blamed_field(reading: Reading, message: str) -> Field | None:
