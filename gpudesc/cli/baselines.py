@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import click
 
 from gpudesc.cli.common import Console, options
 from gpudesc.cli.output_files import BASELINE, FILE, OutputFile
-from gpudesc.findings import Finding, InputError, unreadable
+from gpudesc.findings import RULES, Finding, InputError, unreadable
 from gpudesc.phrases import count, printable, quote
 from gpudesc.places import Identity, Place, PlacedFinding
 from gpudesc.syntax.text import to_text
@@ -47,6 +47,11 @@ class Baseline:
         self.new_file = OutputFile("--write-baseline", write, BASELINE, inputs) if write else None
         self._left = _read(read).get(command, Counter()) if read else Counter[Identity]()
         self._met, self._hidden = Counter[Identity](), 0
+
+    @property
+    def rules(self) -> Container[str]:
+        """The rules of which it may accept a finding."""
+        return RULES if self.new_file else {identity.rule for identity in self._left}
 
     def accepted(self, found: Sequence[Found]) -> set[Identity]:
         """Which findings of one file or launch to hide.

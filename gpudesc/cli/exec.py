@@ -77,7 +77,7 @@ def command(
     findings = FindingOutput(console, github=github, sarif=sarif)
     accepted = Baseline("exec", baseline, write_baseline, program)
     output = ExecOutput(findings, rule_names(ignore), accepted, trace=trace)
-    settings = Settings(None if target is None else to_target(target), steps or STEP_LIMIT, trace)
+    settings = Settings(None if target is None else to_target(target), steps or STEP_LIMIT, trace, accepted.rules)
     picture = svg and OutputFile("--svg", svg, SVG, program)
     is_for_a_person = not (github or sarif or console.json)
     if is_for_a_person:

@@ -86,7 +86,7 @@ def command(
         raise bad_argument(str(error)) from None
     accepted = Baseline("run", baseline, write_baseline, paths)
     output = RunOutput(FindingOutput(console, github=github, sarif=sarif), rule_names(ignore), accepted)
-    options, picture = LaunchOptions(launch), svg and OutputFile("--svg", svg, SVG, paths)
+    options, picture = LaunchOptions(launch, accepted.rules), svg and OutputFile("--svg", svg, SVG, paths)
     for file in _ptx_files(paths, exclude):
         try:
             for outcome in options.outcomes(_text_in(file), file):

@@ -1,7 +1,7 @@
 """From the options of `gpudesc run` to the launch of each kernel in a file."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,7 +94,8 @@ class LaunchOptions:
     that --kernel left out. `unused` has the values of --arg and --map that are for a kernel which was not met.
     """
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
+    def __init__(self, given: Mapping[str, Any], baseline_rules: Container[str]) -> None:
+        self._baseline_rules = baseline_rules
         self.kernel, self.shared, self.steps, self.skipped = given["kernel"], given["shared"], given["steps"], 0
         self.grid, self.block, self.cluster = (
             _sizes(given[name], f"--{name}") for name in ("grid", "block", "cluster")
@@ -105,6 +106,7 @@ class LaunchOptions:
 
     def outcomes(self, text: str, file: InputFile) -> Iterator[Outcome]:
         program = Program(text, file.name)
+        program.module.baseline_rules = self._baseline_rules
         for kernel in self._kernels(program, is_file_named=file.is_named):
             args = {_index_of(kernel, name): _value(value) for name, value in self._meant_for(kernel, self.args)}
             given = Given(self.grid, self.block, self.cluster, self.shared, args, dict(self._maps(kernel)))

@@ -142,9 +142,10 @@ def test_a_comment_leaves_the_same_fault_on_a_later_line(run, here):
     assert ran(run, here, RACE=accepted, UNWRITTEN=accepted, END=again) == (1, {"run.race"})
 
 
-def test_a_baseline_of_a_run_outlasts_moved_lines(run, here):
+def test_a_baseline_of_a_run_outlasts_moved_lines_and_shows_a_later_fault(run, here):
     assert ran(run, here, "--write-baseline=known.json") == (0, {"run.race"})
     assert ran(run, here, "--baseline=known.json", RACE="\n\n") == (0, set())
+    assert ran(run, here, "--baseline=known.json", END="st.shared.u32 [words+4], x;") == (1, {"run.race"})
 
 
 def test_what_stops_a_run_cannot_be_hidden(run, here):

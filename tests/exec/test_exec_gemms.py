@@ -62,6 +62,14 @@ def test_ignoring_a_rule_passes_a_run_only_if_it_finished(execute, gemm):
     assert outcome.status == 1 and "[run.hang]" in outcome.stderr
 
 
+def test_a_baseline_accepts_a_race_but_not_a_program_that_fails(execute, gemm, here):
+    (here / "gpudesc.toml").write_text('[exec]\nbaseline = "known.json"')
+    assert execute("--write-baseline=known.json", gemm, "swizzle").status == 1
+    assert execute("--write-baseline=known.json", gemm, "wait").status == 0
+    outcome = execute(gemm, "wait")
+    assert outcome.status == 0 and "The baseline hides" in outcome.stderr and "gpudesc.toml" in outcome.stderr
+
+
 def test_the_trace_decodes_maps_and_descriptors(execute, gemm):
     said = execute("--trace", gemm).stderr
     assert "launch 2: gemm finished" in said and "grid 2 x 1 x 1, block 256 x 1 x 1, cluster 2 x 1 x 1, 65536" in said

@@ -3,7 +3,7 @@
 import collections
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple, Protocol
 
 from gpudesc.descriptors.reading import Reading
@@ -51,6 +51,7 @@ class Settings(NamedTuple):
     target: Target | None
     steps: int
     trace: bool
+    baseline_rules: Container[str] = ()
 
 
 class Context:

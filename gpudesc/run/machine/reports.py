@@ -30,7 +30,7 @@ class Reports:
         keys = {(rule, subject) for subject in subjects}
         is_new, self._claimed = self._seen.isdisjoint(keys), keys - self._seen
         self._seen |= keys
-        return is_new
+        return is_new or rule in self.kernel.module.baseline_rules
 
     def has(self, rule: str, pc: int) -> bool:
         return (rule, pc) in self._instructions

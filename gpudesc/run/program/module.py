@@ -3,6 +3,7 @@
 import collections
 import functools
 import re
+from collections.abc import Container
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Module:
 
     def __init__(self, text: str, name: str, memory: GlobalMemory) -> None:
         self.name, self.memory, self.comments = name, memory, Comments(name, text)
+        # The rules that a baseline may accept. Every instruction that breaks one is reported, not only the first.
+        self.baseline_rules: Container[str] = ()
         self.definitions = {each.header.name: each for each in definitions_in(text) if each.header.name}
         # By the identity of the variable, since two functions may each declare one of the same name.
         self._arrays: dict[int, Array] = {}

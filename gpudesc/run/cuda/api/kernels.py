@@ -256,6 +256,7 @@ def _launch(
     sizes = [parameter.size or 0 for parameter in kernel.entry.parameters]
     arguments = list(map(caller.read, caller.unpack(pointers, "Q" * len(sizes)), sizes))
     trace = _Trace(kernel)
+    kernel.module.baseline_rules = settings.baseline_rules
     result = function.program.launch(
         kernel, arguments, **shape._asdict(), steps=settings.steps, observer=trace if settings.trace else None
     )
