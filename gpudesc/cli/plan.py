@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from gpudesc.cli import completion
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, target_option
 from gpudesc.cli.index_options import svg_option
 from gpudesc.cli.output_files import SVG, OutputFile
@@ -17,7 +18,12 @@ from gpudesc.render.terminal import table
 
 @click.command("plan", cls=Command)
 @click.argument("value", metavar="IDESC")
-@click.option("--kind", metavar="K", help="The MMA's kind, such as f16. Needed if the value is legal for several.")
+@click.option(
+    "--kind",
+    metavar="K",
+    shell_complete=completion.kinds,
+    help="The MMA's kind, such as f16. Needed if the value is legal for several.",
+)
 @click.option("--k", type=INTEGER, metavar="N", help="The depth of the tile. Default: that of one MMA.")
 @click.option("--stages", type=INTEGER, default=1, metavar="N", help="The number of accumulators. Default: 1.")
 @click.option("--cta-group", type=INTEGER, default=1, metavar="N", help="1 or 2. Default: 1.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from gpudesc.cli import completion
 from gpudesc.cli.common import INTEGER, Command, Console, json_option, standard_input, strict_option, target_option
 from gpudesc.cli.index_options import formula_option, statements, svg_option
 from gpudesc.cli.operand_options import operand_options, remark_on_packing
@@ -31,7 +32,12 @@ _NO_TILE: dict[str, Any] = {"slices": [], "box": None, "bytes": None, "descripto
     help="A layout as CuTe, Triton or Gluon prints it, or - for standard input. Other options fill in what it lacks.",
 )
 @operand_options(required=False)
-@click.option("--swizzle", metavar="S", help="none, 32B, 64B, 128B or 128B_atom32B. Default: the widest that fits.")
+@click.option(
+    "--swizzle",
+    metavar="S",
+    shell_complete=completion.swizzles,
+    help="none, 32B, 64B, 128B or 128B_atom32B. Default: the widest that fits.",
+)
 @click.option("--address", type=INTEGER, metavar="N", help="Where the tile begins in shared memory. Default: 0.")
 @click.option(
     "--descriptor",
