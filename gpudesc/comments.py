@@ -67,7 +67,9 @@ class Comments:
         if key in self._rules:
             return self._rules[key]
         self._rules[key], remarks = frozenset(), self._remarks.setdefault(place, [])
-        subject = f"the comment on line {comment.line}" + (f" of {os.path.basename(path)}" if path else "")
+        subject = (
+            f"the comment at {os.path.basename(path)}:{comment.line}" if path else f"the comment on line {comment.line}"
+        )
         listed = _IGNORE.search(comment.text)
         names = listed[1].replace(",", " ").split() if listed else []
         if not names:

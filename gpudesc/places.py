@@ -14,8 +14,8 @@ _LIBRARY = re.compile(
 )
 # What `mention` writes, and lists of such places.
 _MENTIONS = re.compile(r"\b(?:lines? \d++|offsets? 0x[\da-f]++)(?:(?:, | and )(?:0x[\da-f]++|\d++)(?: more)?)*")
-# A run ends a message with the first thread that showed the fault.
-_WHEREABOUTS = re.compile(r" \(CTA [^()]*+(?:\([^()]*+\)[^()]*+)?\)$")
+# What a run adds to its messages: the source of a line that it mentions, and the first thread that showed the fault.
+_WHEREABOUTS = re.compile(r"(?<=\d) \([^()]*?:\d+(?: from \d+)*\)| \(CTA [^()]*+(?:\([^()]*+\)[^()]*+)?\)$")
 # nvcc names an anonymous namespace after a hash of the file's path and text. The number is the name's length.
 _ANONYMOUS_NAMESPACE = re.compile(r"(?<!\d)(\d{1,4})(?=_GLOBAL__N_|_INTERNAL_)")
 

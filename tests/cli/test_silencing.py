@@ -4,7 +4,9 @@ import os
 
 import pytest
 
+from gpudesc import Finding, Severity
 from gpudesc.memory import TiledMap
+from gpudesc.places import Place, PlacedFinding
 from gpudesc.scan import scan
 from tests.scan.kernels import CALL, MMA, SATURATING, inlined, ptx
 from tests.support import DATA, records
@@ -77,7 +79,9 @@ def test_a_comment_at_one_call_leaves_the_other_and_is_counted(run, here):
 def test_a_wrong_comment_gets_one_warning_and_silences_nothing(run, here, comment, words):
     source(here, 40, f"mma(); // gpudesc: {comment}")
     result = run("scan", "-q", input=inlined("kernel.cu", lines=(40, 40)))
-    assert "2 errors, 1 warning" in result.stdout and "line 40 of kernel.cu" in result.stdout and words in result.stdout
+    assert (
+        "2 errors, 1 warning" in result.stdout and "comment at kernel.cu:40" in result.stdout and words in result.stdout
+    )
 
 
 def test_sources_that_cannot_be_read_silence_nothing(here):
@@ -146,6 +150,11 @@ def test_a_baseline_of_a_run_outlasts_moved_lines_and_shows_a_later_fault(run, h
     assert ran(run, here, "--write-baseline=known.json") == (0, {"run.race"})
     assert ran(run, here, "--baseline=known.json", RACE="\n\n") == (0, set())
     assert ran(run, here, "--baseline=known.json", END="st.shared.u32 [words+4], x;") == (1, {"run.race"})
+
+
+def test_an_entry_of_a_baseline_has_no_line_and_no_thread():
+    finding = Finding("run.race", Severity.ERROR, "it races with line 9 (k.cu:37 from 84) (CTA (1, 0), warp 2)")
+    assert PlacedFinding(finding, Place("k.ptx", 3)).identity.message == "it races with ..."
 
 
 def test_what_stops_a_run_cannot_be_hidden(run, here):
