@@ -32,7 +32,7 @@ class _Session:
     """Counts the launches: a suite that skips its tests where PyTorch has no GPU must not look checked."""
 
     def __init__(self, target: str, results: list[Any]) -> None:
-        self.target, self.results, self.launches = target, results, 0
+        self.target, self.results, self.launches, self.silenced = target, results, 0, 0
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
@@ -43,14 +43,18 @@ class _Session:
         report = yield
         # A report carries its attributes from an xdist worker to the process that prints the summary.
         report.triton_launches = len(self.results)
+        report.triton_silenced = sum(len(result.silenced) for result in self.results)
         self.results.clear()
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.launches += getattr(report, "triton_launches", 0)
+        self.silenced += getattr(report, "triton_silenced", 0)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.write_line(f"Triton launches that gpudesc ran for {self.target}: {self.launches}")
+        if self.silenced:
+            terminalreporter.write_line(f"Findings that comments silence: {self.silenced}")
         if not self.launches:
             advice = "PyTorch still has no GPU. Tests must take their device from triton.runtime.driver.active."
             terminalreporter.write_line(advice, yellow=True)
