@@ -35,6 +35,8 @@ _STATEMENT = re.compile(
 )
 # For the last group of a match, the group at which its statement begins, where the two differ.
 _FIRST_GROUP = {"end": "opcode", "setting": "short"}
+# A line that begins an instruction, after one that does not go on with a comma or a bracket.
+_NEXT_INSTRUCTION = r"(?:^|[^,{(\[|=\s])[ \t]*+\n\s*+(?:@!?[\w%$]++\s++)?[a-z]\w*+\.\w[\w.:]*+(?:\s++[^,\s]|\s*+$)"
 _MORE_MODIFIERS = re.compile(r"(?>(?:\s*+\.[\w:]++){1,99})")
 
 
@@ -66,6 +68,12 @@ def without_comments(text: str) -> str:
     return _COMMENT.sub(_blank, text) if "/" in text else text
 
 
+def _swallows_an_instruction(opcode: str, operands: str) -> bool:
+    """Whether a statement of several lines runs on into the next, which would then go unchecked."""
+    is_prose = "." not in opcode and opcode not in ("bra", "call") and "\n" in operands.rstrip()
+    return is_prose or bool(re.search(_NEXT_INSTRUCTION, operands))
+
+
 def statements(text: str, line: int = 1, *, fragment: bool = False) -> Iterator[Statement]:
     """The statements of a text that begins on `line`. A `fragment` may lack its last semicolon."""
     text = without_comments(text)
@@ -81,6 +89,9 @@ def statements(text: str, line: int = 1, *, fragment: bool = False) -> Iterator[
                 raise unreadable(f"line {line}: the text ends inside {quote(opcode)}", "Is the file truncated?")
             if opcode[0] != "." and (more := _MORE_MODIFIERS.match(operands)):
                 opcode, operands = opcode + "".join(more[0].split()), operands[more.end() :]
+            if "\n" in operands and _swallows_an_instruction(opcode, operands):
+                message = f"line {line}: {quote(opcode)} has no semicolon, or is not PTX"
+                raise unreadable(message, "Remove any output of a program from the kernel's text.")
             yield Statement(line, opcode, operands.strip(), match["guard"])
         elif kind == "setting":
             yield Statement(line, match["short"], match["setting"].strip())

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from gpudesc import InputError
 from gpudesc.scan import scan
 from tests.scan import test_sass as sass
 from tests.scan.kernels import CALL, GOOD, MMA, SATURATING, inlined, only, ptx
@@ -114,3 +115,9 @@ def test_escapes_in_a_source_path_are_undone(text, source):
 def test_cuda_source_is_sent_to_the_compiler(source):
     assert "nvcc -ptx" in scan(source).problem.hint and "CUDA source" in scan(source).problem.message
     assert len(seen(f"```cuda\n__global__ void k() {{}}\n```\n```ptx\n{MODULES['ptx']}```\n")) == 1
+
+
+@pytest.mark.parametrize("stray", ["loading weights done", "step 3,", "mov.b32 x, 1", "rank.0 ready", ".reg .b32 t"])
+def test_a_stray_line_does_not_hide_the_next_instruction(stray):
+    with pytest.raises(InputError, match="has no semicolon, or is not PTX"):
+        scan(ptx(f"{stray}\n{MMA}"))
