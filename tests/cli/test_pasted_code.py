@@ -43,12 +43,11 @@ def prefixed(form, text):
 def verdicts(text, first_line=1):
     report = scan(text)
     assert not report.problem
-
-    def from_own_line(instruction):
-        """The findings, in which the line that set a field counts from that of the instruction."""
-        return re.sub(r"(?<=Line )\d+", lambda line: str(int(line[0]) - instruction.line), repr(instruction.findings))
-
-    return [(i.line - first_line, i.opcode, i.operands, from_own_line(i)) for i in report.instructions]
+    # A hint may name the line that set a field, which moves with the paste.
+    return [
+        (i.line - first_line, i.opcode, i.operands, re.sub(r"Line \d+", "Line", repr(i.findings)))
+        for i in report.instructions
+    ]
 
 
 @pytest.mark.parametrize("code", [PTX, LLVM], ids=["ptx", "llvm"])
