@@ -18,7 +18,7 @@ LAYERS = [
     "lazy phrases findings spellings arguments enums targets swizzles places pickles",
     "bits run_rules",
     "syntax",
-    "pastes ptx",
+    "pastes ptx comments",
     "descriptors",
     "decoding geometry",
     "pictures",

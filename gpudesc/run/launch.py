@@ -15,6 +15,7 @@ from gpudesc.phrases import quote
 from gpudesc.ptx.declarations import directive_of
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.arguments import as_array, parameter_block
+from gpudesc.run.hiding import with_comments_applied
 from gpudesc.run.machine.grid import Grid, shared_end
 from gpudesc.run.machine.memory import GlobalMemory
 from gpudesc.run.observer import Observer
@@ -105,7 +106,8 @@ class Program:
             raise bad_argument(f"steps is {most_steps}, must be 1 or more")
         with self.memory.for_one_launch(), Progress(kernel.name) as progress:
             parameters = parameter_block(kernel, list(args), self.memory)
-            return Grid(kernel, shape, parameters, most_steps, progress, checks=checks, observer=observer).run()
+            result = Grid(kernel, shape, parameters, most_steps, progress, checks=checks, observer=observer).run()
+        return with_comments_applied(result, self.module.name, self.text)
 
 
 def _text_and_name(ptx: object) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import attrs
 
 from gpudesc.findings import Finding
+from gpudesc.phrases import count
 from gpudesc.pictures.canvas import escaped
 from gpudesc.pictures.runs import Picture, run_svg
 from gpudesc.places import PlacedFinding
@@ -15,7 +16,7 @@ class RunResult:
 
     It has not `finished` if a fault, a limit or an instruction that is not modelled stopped it. `placed` has each
     finding with its line, and `printed` is what the kernel wrote with printf. Of the kernel's `reachable` MMAs and
-    copies, the run has `reached` so many.
+    copies, the run has `reached` so many. `silenced` has the findings that comments on their lines accept.
     """
 
     kernel: str
@@ -25,6 +26,9 @@ class RunResult:
     reached: int = 0
     reachable: int = 0
     pictures: tuple[Picture, ...] = attrs.field(default=(), repr=False)
+    silenced: tuple[PlacedFinding, ...] = attrs.field(default=(), repr=False)
+    # Every finding with its picture, also those that follow from others. `hiding.py` needs them.
+    _found: tuple[tuple[PlacedFinding, Picture | None], ...] = attrs.field(default=(), repr=False, alias="found")
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -34,7 +38,8 @@ class RunResult:
     def summary(self) -> str:
         """Such as "finished, and reached 6 of 6 MMAs and copies"."""
         ending = "finished" if self.finished else "stopped"
-        return f"{ending}, and reached {self.reached} of {self.reachable} MMAs and copies"
+        silenced = f"; comments silence {count(len(self.silenced), 'finding')}" if self.silenced else ""
+        return f"{ending}, and reached {self.reached} of {self.reachable} MMAs and copies{silenced}"
 
     def to_svg(self) -> str:
         """A picture of each layout fault, race and hang."""

@@ -12,7 +12,7 @@ from gpudesc.run.checks.watch import Watch
 from gpudesc.run.machine.clusters import TURNS_OF_GRACE, Cluster
 from gpudesc.run.machine.endings import hang_of, leftover_faults, timeline_of
 from gpudesc.run.machine.memory import Block
-from gpudesc.run.machine.reports import Reports
+from gpudesc.run.machine.reports import Reports, causes_among
 from gpudesc.run.observer import Observer
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.program.specials import Shape
@@ -67,10 +67,11 @@ class Grid:
             finished = True
         except Stop:
             finished = False
-        causes = self.reports.causes()
+        causes = causes_among(self.reports.found)
         return RunResult(
             kernel=self.kernel.name,
             finished=finished,
+            found=self.reports.found,
             placed=tuple(placed for placed, _ in causes),
             pictures=tuple(picture for _, picture in causes if picture),
             reached=len(self.reached),

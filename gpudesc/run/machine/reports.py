@@ -1,6 +1,6 @@
 """The findings of one launch, gathered so that one cause gives one finding."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 
 from gpudesc.findings import Finding, Severity, operand_of
 from gpudesc.geometry.fragments import WARP_SIZE
@@ -58,16 +58,19 @@ class Reports:
         )
         self._instructions.add((finding.rule, pc))
 
-    def causes(self) -> list[tuple[PlacedFinding, Picture | None]]:
-        """The findings, without those that follow from others."""
-        findings = [
-            placed.finding for placed, _ in self._found.values() if placed.finding.severity is not Severity.NOTE
-        ]
-        ranks = [_CAUSES_FIRST.index(each.rule) for each in findings if each.rule in _CAUSES_FIRST]
-        if any(each.message.startswith("operand") and not each.rule.startswith("tmem.") for each in findings):
-            ranks.append(_FIRST_OF_LAYOUTS - 1)
-        dropped = _CAUSES_FIRST[min(ranks, default=len(_CAUSES_FIRST)) + 1 :]
-        return [pair for pair in self._found.values() if pair[0].finding.rule not in dropped]
+    @property
+    def found(self) -> tuple[tuple[PlacedFinding, Picture | None], ...]:
+        return tuple(self._found.values())
+
+
+def causes_among(found: Collection[tuple[PlacedFinding, Picture | None]]) -> list[tuple[PlacedFinding, Picture | None]]:
+    """The findings, without those that follow from others."""
+    findings = [placed.finding for placed, _ in found if placed.finding.severity is not Severity.NOTE]
+    ranks = [_CAUSES_FIRST.index(each.rule) for each in findings if each.rule in _CAUSES_FIRST]
+    if any(each.message.startswith("operand") and not each.rule.startswith("tmem.") for each in findings):
+        ranks.append(_FIRST_OF_LAYOUTS - 1)
+    dropped = _CAUSES_FIRST[min(ranks, default=len(_CAUSES_FIRST)) + 1 :]
+    return [pair for pair in found if pair[0].finding.rule not in dropped]
 
 
 def _key(finding: Finding, pc: int) -> Hashable:

@@ -16,6 +16,7 @@ from gpudesc.arguments import to_integer
 from gpudesc.findings import DescriptorError, Finding, Severity, errors_in, rule_names
 from gpudesc.phrases import one_of
 from gpudesc.places import Place
+from gpudesc.run.hiding import without_rules
 from gpudesc.run.launch import STEP_LIMIT
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.results import RunResult
@@ -77,9 +78,8 @@ def _report(kernel: Kernel, result: RunResult, ignored: frozenset[str]) -> None:
     print(result.printed, end="")
     # One line of Python is many instructions, so only its first finding of each kind is kept.
     firsts: dict[Hashable, tuple[Finding, Place]] = {}
-    for finding, place, _ in result.placed:
-        # What stopped a run cannot be ignored: the outputs are incomplete.
-        if finding.severity is not Severity.NOTE and not (result.finished and finding.rule in ignored):
+    for finding, place, _ in without_rules(result, ignored).placed:
+        if finding.severity is not Severity.NOTE:
             firsts.setdefault((finding.rule, finding.severity, _source_line(place)), (finding, place))
     kept = [(_with_python_lines(finding, place, kernel), place) for finding, place in firsts.values()]
     kept.sort(key=lambda pair: pair[0].severity is not Severity.ERROR)
