@@ -15,10 +15,10 @@ from tests.oracles.compilers import call
 from tests.support import DATA, ROOT
 
 LAYERS = [
-    "lazy phrases findings spellings arguments enums targets swizzles places pickles",
+    "lazy phrases findings spellings arguments enums targets swizzles places pickles kernel_names",
     "bits run_rules",
     "syntax",
-    "pastes ptx",
+    "pastes ptx comments",
     "descriptors",
     "decoding geometry",
     "pictures",
