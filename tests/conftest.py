@@ -3,6 +3,7 @@ import os
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from gpudesc.cli import main
 
@@ -10,6 +11,10 @@ _COMMON = {"deadline": None, "database": None, "suppress_health_check": [HealthC
 settings.register_profile("quick", derandomize=True, max_examples=100, **_COMMON)
 settings.register_profile("thorough", max_examples=3000, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+if settings.default.derandomize and hasattr(providers, "_local_constants"):
+    # Hypothesis also draws the constants of whichever modules are loaded, so a test's examples would depend on the
+    # tests that ran before it in the same worker.
+    providers._get_local_constants = lambda: providers._local_constants  # noqa: SLF001
 
 
 @pytest.hookimpl(wrapper=True)

@@ -119,7 +119,7 @@ def without_log_after(module: str) -> str:
         if line.startswith(("}", "!", "attributes #", "declare ", ".file")):
             # One word at the very end is more likely code that was cut short.
             return module[:end] if len(module[end:].split()) > 1 else module
-        if line.startswith((".", "@", "%", "define ")) or line.endswith(";") or (line and _BARE_CODE.match(line)):
+        if line.startswith((".", "@", "%", "/*", "define ")) or line.endswith(";") or (line and _BARE_CODE.match(line)):
             break
         end = start
     return module

@@ -64,6 +64,8 @@ def writer_of(line: LogLine, recent: Reversible[Writer], *, by_shape: bool = Fal
     if line.is_envelope:
         return _ENVELOPES
     named, shape = set(line.process), shape_of(line.prefix) if by_shape and line.prefix else ""
+    # A number before a bar may be a table's first column, which its header does not have in this shape.
+    shape = shape.removesuffix("0|")
     for writer in reversed(recent):
         if named.issubset(writer.process) and shape in writer.shape and writer is not _ENVELOPES:
             return writer

@@ -33,7 +33,8 @@ _NO_DATA = r"(?![\w.\[]*?(?i:desc|opaque|hash|seed|mask|ptr|addr))"
 # Fields that prove the words before them to be part of the prefix too, as in `myapp [INFO]`.
 _CERTAIN_FIELD = rf"""
     # syslog and journald: the time, the host and the program
-    [A-Z][a-z]{{2}}[ ]++\d++[ ]{TIME}[ ]\S++[ ][\w./@-]++(?:\[\d++\])?(?=:) | [\w.@-]++\[\d{{3,}}+\](?=:)
+    [A-Z][a-z]{{2}}[ ]++\d++[ ]{TIME}[ ]\S++[ ][\w./@-]++(?:\[\d++\])?(?=:)
+  | {_NO_DATA}[\w.@-]++\[\d{{3,}}+\](?=:)
     # a time with its date, which glog begins with the level, and the thread or the year after it
   | (?:(?:[IWEF]?\d[-/.\d]{{2,9}}+|[A-Z][a-z]{{2}}[ ]++\d++)[-T_ ])?{TIME}(?:Z|[-+][\d:]{{4,5}}|[ ][AP]M)?
     (?:[ ]++\d++(?=[ ]++(?:{_LEVEL}|{_SOURCE})|\[))?(?![^\s:|\[])

@@ -91,3 +91,9 @@ def test_any_log_reads_or_is_refused(text):
         values_in(text)
     except DescriptorError as error:
         assert rules_of(error.findings) == {"input.syntax"}
+
+
+@pytest.mark.parametrize("prefix", ["", "[rank0]: ", "12:00:01 INFO "])
+def test_a_first_column_of_numbers_is_no_prefix(prefix):
+    rows = ["step | desc_a | hash", "0 | 0x0000000000000000 | 0x4000401000010040"]
+    assert [each.readings[0].value for each in decode_lines([prefix + row for row in rows])] == [0]

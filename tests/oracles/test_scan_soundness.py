@@ -12,6 +12,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpudesc import rules
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan import scan
 from gpudesc.scan.frontends.llvm.module import LlvmModule
@@ -179,7 +180,8 @@ SITE = r'call void asm sideeffect "tcgen05.cp.cta_group::1.128x256b.site\1 [0], 
 
 
 def sound_readings(text):
-    report, found = scan(text), {}
+    # Nearly all these values are illegal, and the search for a witness to each would take most of the time.
+    report, found = scan(text, ignore=[each.name for each in rules()]), {}
     assert report.problem is None
     for instruction in report.instructions:
         readings = [(0, 0)] if instruction.assumed else [(r.value, r.known_mask) for r in instruction.operands["src"]]

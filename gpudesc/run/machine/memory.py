@@ -53,7 +53,8 @@ class Region(Block):
 
     def __init__(self, array: Array, name: str) -> None:
         self.array, self.name = array, name
-        self.start, self.end = np.lib.array_utils.byte_bounds(array) if array.size else (array.ctypes.data,) * 2
+        bounds: tuple[int, int] = np.lib.array_utils.byte_bounds(array) if array.size else (array.ctypes.data,) * 2
+        self.start, self.end = bounds
         self.base = self.start - self.start % WIDEST_ACCESS
         size = self.end - self.base + -self.end % WIDEST_ACCESS
         super().__init__(np.ctypeslib.as_array((ctypes.c_ubyte * size).from_address(self.base)))
