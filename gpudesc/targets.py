@@ -59,7 +59,7 @@ def target_list(targets: Iterable[Target], joiner: str = "or") -> str:
     return one_of((target for target in Target if target in chosen), joiner)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Feature:
     """An instruction, modifier or limit that only some targets have, and the PTX version that brought it."""
 

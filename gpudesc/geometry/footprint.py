@@ -105,11 +105,11 @@ class Footprint:
 
     def chunk_bits(self) -> int:
         """A bit for each 16 bytes that are read, before the swizzle, which only permutes them within an atom."""
-        first_row = chunks = 0
+        atom, step, first_row, chunks = self.atom, self.offset(self.steps.across), 0, 0
         for byte in range(0, self.row_bytes, CHUNK):
             first_row |= 1 << self.plain_address(byte) // CHUNK
         for row in range(self.rows):
-            chunks |= first_row << self.row_offset(row) // CHUNK
+            chunks |= first_row << (row // atom.rows * step + row % atom.rows * atom.width) // CHUNK
         return chunks
 
     def first_overlap(self) -> tuple[RowByte, RowByte] | None:

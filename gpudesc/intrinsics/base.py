@@ -40,6 +40,25 @@ class Intrinsic:
         # Unless a class has these itself, attrs adds ones that know nothing of the draft or of fields added since.
         cls.__getstate__ = cls._state  # type: ignore[assignment, method-assign]
         cls.__setstate__ = cls._restore  # type: ignore[attr-defined]
+        # It would also compile these for each class, which takes half the time of importing the families.
+        for name in ("__repr__", "__eq__", "__hash__"):
+            if name not in vars(cls):
+                setattr(cls, name, getattr(Intrinsic, name))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._state().items())})"
+
+    def __eq__(self, other: object) -> bool:
+        return self._compared() == other._compared() if isinstance(other, Intrinsic) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._compared())
+
+    def _compared(self) -> tuple[object, ...]:
+        """The class, and each field as its `eq` key gives it."""
+        fields = attrs.fields(type(self))  # type: ignore[arg-type]
+        values = ((each.eq_key, getattr(self, each.name)) for each in fields)
+        return type(self), *(key(value) if key else value for key, value in values)
 
     def __attrs_post_init__(self) -> None:
         if findings := findings_of(self._settle()):

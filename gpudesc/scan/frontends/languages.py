@@ -135,13 +135,17 @@ def _stretches(text: str) -> Iterator[tuple[bool, str, int]]:
 def _modules(code: str, first_line: int) -> Iterator[tuple[str, int]]:
     """Each module of PTX or LLVM IR and the number of its first line. Names and numbers hold within one module only."""
     start, marks = 0, set[str]()
-    for match in _MODULE_MARK.finditer("\n" + code):
-        if match["quoting"]:
-            continue
-        mark = match["ptx"] or match["header"] or "llvm"
+    # A match would keep its copy of the text alive while a module is scanned.
+    found = [
+        (match.start(), match["ptx"], match["header"])
+        for match in _MODULE_MARK.finditer("\n" + code)
+        if not match["quoting"]
+    ]
+    for position, ptx, header in found:
+        mark = ptx or header or "llvm"
         is_first_line = mark in (".version", "; ModuleID")
-        if marks and (is_first_line or ".version" in marks or (match["header"] and mark in marks)):
-            end = _before_comments(code, start, match.start(), "//" if match["ptx"] else ";")
+        if marks and (is_first_line or ".version" in marks or (header and mark in marks)):
+            end = _before_comments(code, start, position, "//" if ptx else ";")
             yield without_log_after(code[start:end]), first_line
             start, first_line, marks = end, first_line + code.count("\n", start, end), set()
         marks.add(mark)

@@ -36,7 +36,11 @@ class Facts:
 
     def __init__(self, target: Target | None, function: Function) -> None:
         self.target, self.function = target, function
-        self._sound, self._no_carry = KnownBitsSolver(target), NoCarrySolver(target)
+        self.forget_bits()
+
+    def forget_bits(self) -> None:
+        """Free the known bits of all nodes. Any that are asked for again are solved again."""
+        self._sound, self._no_carry = KnownBitsSolver(self.target), NoCarrySolver(self.target)
         self._reasons = ReasonSolver(self._sound)
 
     @functools.cached_property

@@ -55,6 +55,9 @@ class Checker:
             unwitnessed.update((site.line, rule) for rule in verdict.unwitnessed)
             if instruction:
                 by_number[number], operands[number] = instruction, site.lifted.operands
+        if not any(each.assumed for each in by_number.values()):
+            # The rules between instructions work on affine forms, and a scan needs most memory while they run.
+            facts.forget_bits()
         kernel = KernelModel(function, recorder.uses, facts, {key.parameter: each for key, each in maps.items()})
         faults = [fault for fault in kernel.faults() if fault.finding.rule not in self._ignored]
         kernel.evidence.unchecked = {
