@@ -3,6 +3,7 @@
 import contextvars
 import os
 import re
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -312,6 +313,12 @@ def test_a_triton_that_cannot_be_driven_is_refused(monkeypatch, change, message)
     with pytest.raises(RuntimeError, match=message), triton_on_cpu("sm_90a"):
         pass
     assert JITFunction.run is run
+
+
+def test_the_example_of_the_manual(tmp_path):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/triton.md").read_text(), re.S)
+    (tmp_path / "example.py").write_text(example)
+    assert runpy.run_path(str(tmp_path / "example.py"))["c"].all()
 
 
 def test_nothing_is_imported_before_it_is_used():
