@@ -176,13 +176,13 @@ def test_a_gluon_matmul(target):
 
 
 def test_a_gluon_matmul_without_its_wait(target):
-    with pytest.raises(DescriptorError, match=f"on line {line_with('to_shared(a')} may still be writing") as raised:
+    with pytest.raises(DescriptorError, match=f"on line {line_with('async_load(a')} may still be writing") as raised:
         gluon_matmul(target, "wait")
     assert "run.race" in rules_of(raised)
 
 
 def test_a_hang_names_lines_of_python_only(target):
-    wait, expect, load = map(line_with, ["wait(barrier", "expect(barrier", "to_shared(a"])
+    wait, expect, load = map(line_with, ["wait(barrier", "expect(barrier", "async_load(a"])
     message = f"py:{wait}: .* from line {expect}, but the copies on lines {load} and {load + 1} bring"
     with pytest.raises(DescriptorError, match=message) as raised:
         gluon_matmul(target, "bytes")

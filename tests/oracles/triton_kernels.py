@@ -71,8 +71,8 @@ def gluon_matmul(a, b, c, IS_HOPPER: gl.constexpr, FAULT: gl.constexpr):
     barrier = gl.allocate_shared_memory(gl.int64, [1], hopper.mbarrier.MBarrierLayout())
     hopper.mbarrier.init(barrier, count=1)
     hopper.mbarrier.expect(barrier, a.block_type.nbytes + b.block_type.nbytes + (16 if FAULT == "bytes" else 0))
-    hopper.tma.async_copy_global_to_shared(a, [0, 0], barrier, a_tile)
-    hopper.tma.async_copy_global_to_shared(b, [0, 0], barrier, b_tile)
+    hopper.tma.async_load(a, [0, 0], barrier, a_tile)
+    hopper.tma.async_load(b, [0, 0], barrier, b_tile)
     if FAULT != "wait":
         hopper.mbarrier.wait(barrier, 0)
     if IS_HOPPER:
@@ -89,7 +89,7 @@ def gluon_matmul(a, b, c, IS_HOPPER: gl.constexpr, FAULT: gl.constexpr):
         total = columns.load()
     c_tile = gl.allocate_shared_memory(c.dtype, c.block_type.shape, c.layout, total)
     hopper.fence_async_shared()
-    hopper.tma.async_copy_shared_to_global(c, [0, 0], c_tile)
+    hopper.tma.async_store(c, [0, 0], c_tile)
     hopper.tma.store_wait(0)
 
 
