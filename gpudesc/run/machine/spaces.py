@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.ptx.declarations import Space
 from gpudesc.run.machine.memory import Block
 from gpudesc.run.machine.threads import Strand
@@ -63,11 +64,27 @@ def own_offsets(strand: Strand, space: Space, addresses: Array, size: int) -> Ar
 
 
 def parts_of(strand: Strand, space: Space, addresses: Value, size: int, *, is_write: bool) -> Iterator[Part]:
-    """Sorts the accesses of a strand's threads by block. `addresses` has an entry for each, or is one for all."""
-    _check_alignment(addresses, size)
-    if space is not Space.GENERIC:
-        yield from _parts_in(strand, space, addresses, strand.threads.numbers, size, is_write)
-        return
+    """Sorts the accesses of a strand's threads by block. `addresses` has an entry for each, or is one for all.
+
+    A bad address stops the run, with only the first warp that has one left in the strand. So the finding names that.
+    """
+    threads = strand.threads
+    try:
+        _check_alignment(addresses, size)
+        if space is Space.GENERIC:
+            yield from _generic_parts(strand, addresses, size, is_write)
+        else:
+            yield from _parts_in(strand, space, addresses, threads.numbers, size, is_write)
+    except Stop:
+        if addresses.ndim and len(threads.warps) > 1:
+            for rank, warp in enumerate(threads.by_group(WARP_SIZE)):
+                strand.threads = warp
+                list(parts_of(strand, space, addresses[threads.warp_ranks == rank], size, is_write=is_write))
+            strand.threads = threads
+        raise
+
+
+def _generic_parts(strand: Strand, addresses: Value, size: int, is_write: bool) -> Iterator[Part]:
     for window, which in _groups(window_of(addresses)):
         inner = _SPACE_IN_WINDOW.get(window, Space.GLOBAL)
         own = _chosen(addresses, which) if inner is Space.GLOBAL else _chosen(addresses, which) & _IN_WINDOW
