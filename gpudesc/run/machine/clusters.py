@@ -25,8 +25,12 @@ _STEPS_BETWEEN_REPORTS = 20_000
 _STEPS_OF_A_TURN = 5
 
 
+class OutOfOrder(Exception):
+    """A batch has come to where its CTAs would not act in their order."""
+
+
 class Cluster:
-    """Cluster `number` of a grid. Of a plain kernel, it stands for `count` of them.
+    """Cluster `number` of a grid, or a batch: `count` CTAs of a plain kernel, from that number on.
 
     The scheduler always runs the strand that is furthest behind in the code, until that jumps to where others may be
     or has to wait. Asynchronous work takes effect when it is issued. So a run is deterministic.
@@ -39,6 +43,13 @@ class Cluster:
         self.strands = [cta.first_strand() for cta in self.ctas]
         self.steps, self._most_steps = 0, grid.most_steps
         self._turns_of_grace = TURNS_OF_GRACE
+        self._is_batch, self._has_shown_order = count > 1, False
+
+    def show_order(self) -> None:
+        """An atomic or a printf shows the order of CTAs. A batch keeps that order only within one instruction."""
+        if self._is_batch and self._has_shown_order:
+            raise OutOfOrder
+        self._has_shown_order = True
 
     def run(self, turns_of_grace: int) -> None:
         """Until every thread has exited, or none can go on."""
@@ -90,11 +101,12 @@ class Cluster:
 
     def _priority(self, strand: Strand) -> tuple[int, ...]:
         """One that was just woken goes first, so that it misses no phase. Threads stay behind others of their warp."""
-        mates = strand.threads.group_mates(WARP_SIZE)
-        is_ahead = mates and any(
-            other.wait in _POLLING and other.cta is strand.cta and other.threads.bits & mates for other in self.strands
+        is_ahead = any(
+            other.threads.bits & strand.threads.group_mates(WARP_SIZE)
+            for other in self.strands
+            if other.wait in _POLLING and other.cta is strand.cta
         )
-        return not strand.is_woken, bool(is_ahead), *strand.calls, strand.pc
+        return not strand.is_woken, is_ahead, *strand.calls, strand.pc
 
     def _merge_into(self, strand: Strand) -> bool:
         """Take in the strands of its CTA that stand before the same instruction. Says whether there were any."""

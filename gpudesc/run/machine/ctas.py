@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Cta:
-    """One CTA of a cluster. Of a plain kernel, one object stands for `count` CTAs, whose threads lie side by side."""
+    """One CTA of a cluster. In a batch, one object stands for `count` CTAs, whose threads lie side by side."""
 
     def __init__(self, cluster: "Cluster", rank: int, count: int = 1) -> None:
         self.cluster, self.rank = cluster, rank

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.checks.operands import Tally
 from gpudesc.run.checks.watch import Watch
+from gpudesc.run.machine.batches import run_batches
 from gpudesc.run.machine.clusters import TURNS_OF_GRACE, Cluster
 from gpudesc.run.machine.endings import hang_of, leftover_faults, timeline_of
 from gpudesc.run.machine.memory import Block
@@ -18,8 +18,6 @@ from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.program.specials import Shape
 from gpudesc.run.results import RunResult, Stop
 
-# CTAs of a plain kernel run together, up to so many threads and so many bytes of local memory.
-_THREADS_AT_ONCE, _LOCAL_BYTES_AT_ONCE = 1 << 14, 1 << 26
 # So many clusters can be set aside while they poll global memory for one that has not run yet.
 _MOST_RESIDENT = 148
 # A loop that polls memory may give up after a number of tries. It gets so many before it counts as hung.
@@ -52,15 +50,20 @@ class Grid:
         self.most_steps, self._progress = most_steps, progress
         self.shared_end = shared_end(kernel, shape.shared)
         self.observer = observer
+        self.clusters, self._has_checks = int(np.prod(shape.clusters)), checks and not kernel.is_plain
+        self.rewind()
+
+    def rewind(self) -> None:
+        """Go back to before the first cluster. Global memory stays as it is."""
+        self.begun, self.printed = 0, io.StringIO()
         # The MMAs and copies that some thread has executed.
         self.reached: set[int] = set()
-        self.printed = io.StringIO()
-        self._clusters, self._begun = int(np.prod(shape.clusters)), 0
-        self.reports, self.tally, self._has_checks = Reports(kernel), Tally(), checks and not kernel.is_plain
+        self.reports, self.tally = Reports(self.kernel), Tally()
 
     def run(self) -> RunResult:
         try:
             with np.errstate(all="ignore"):
+                run_batches(self)
                 self._run_clusters()
             for pc, finding in self.tally.findings():
                 self.reports.add_at(finding, pc)
@@ -81,10 +84,11 @@ class Grid:
     def _run_clusters(self) -> None:
         """A cluster that polls global memory may be waiting for a later one, so it is set aside and tried again."""
         resident: list[Cluster] = []
-        while resident or self._begun < self._clusters:
+        while resident or self.begun < self.clusters:
             stuck = min(resident, key=lambda cluster: bool(cluster.polled), default=None)
-            if not stuck or (stuck.polled and self._begun < self._clusters and len(resident) < _MOST_RESIDENT):
-                resident.append(self._next_cluster())
+            if not stuck or (stuck.polled and self.begun < self.clusters and len(resident) < _MOST_RESIDENT):
+                resident.append(Cluster(self, self.begun))
+                self.begun += 1
             elif not (stuck.polled and self._moves_on(stuck, resident, _TURNS_BEFORE_A_HANG)):
                 strand, pc, finding = hang_of(stuck)
                 self.reports.add(finding, strand, pc, picture=timeline_of(stuck))
@@ -105,27 +109,19 @@ class Grid:
             cluster.watch.check_end()
         return True
 
-    def _next_cluster(self) -> Cluster:
-        count = 1
-        if self.kernel.is_plain and self.shape.cluster == (1, 1, 1):
-            threads = min(_THREADS_AT_ONCE, _LOCAL_BYTES_AT_ONCE // (self.kernel.frame.size + 1))
-            count = min(max(threads // max(int(np.prod(self.shape.block)), WARP_SIZE), 1), self._clusters - self._begun)
-        self._begun += count
-        return Cluster(self, self._begun - count, count)
-
     def new_watch(self, cluster: Cluster) -> Watch | None:
         return Watch(cluster) if self._has_checks else None
 
     def cancel_next_cluster(self) -> int | None:
         """For launch control: the number of a cluster that has not begun, and now never will."""
-        if self._begun == self._clusters:
+        if self.begun == self.clusters:
             return None
-        self._begun += 1
-        return self._begun - 1
+        self.begun += 1
+        return self.begun - 1
 
     @property
     def can_print(self) -> bool:
         return self.printed.tell() < _MOST_PRINTED
 
     def show_progress(self) -> None:
-        self._progress(self._begun, self._clusters)
+        self._progress(self.begun, self.clusters)

@@ -93,8 +93,9 @@ class GlobalMemory:
         self._starts: list[int] = []
         self._read_only = 0
         self._of_launch: list[Region] | None = None
-        # What the arrays held before their first write. It is kept only while a write can still be refused.
+        # What the arrays held before their first write. It is kept only while a write can be refused or undone.
         self._before: dict[Region, Array] = {}
+        self._room_to_undo: int | None = None
 
     def add(self, array: Array, name: str, *, is_lasting: bool = False) -> None:
         """One that is added during a launch goes with it, unless it `is_lasting`."""
@@ -125,6 +126,19 @@ class GlobalMemory:
             self._of_launch, self._before = None, {}
             self._keep([region for region in self._regions if region not in passing])
 
+    @contextlib.contextmanager
+    def undoable(self, most_bytes: int) -> Iterator[None]:
+        """For `undo`, each array is copied before its first write. Past `most_bytes`, that raises MemoryError."""
+        self._room_to_undo = most_bytes
+        try:
+            yield
+        finally:
+            self._room_to_undo = None
+
+    def undo(self) -> None:
+        for written, before in reversed(self._before.items()):
+            written.array[...] = before
+
     def region_at(self, address: int) -> Region | None:
         """The array that begins last at or before an address."""
         place = bisect.bisect_right(self._starts, address)
@@ -139,7 +153,7 @@ class GlobalMemory:
         else:
             found = self._scattered_parts(addresses, size, is_write)
         for region, which, offsets in found:
-            if is_write and self._read_only:
+            if is_write and (self._read_only or self._room_to_undo is not None):
                 self._before_write(region)
             yield region, which, offsets
 
@@ -156,13 +170,16 @@ class GlobalMemory:
 
     def _before_write(self, region: Region) -> None:
         """A read-only output is a wrong argument, not a fault of the kernel. So the arrays are left as they came."""
-        if region.array.flags.writeable:
-            if region not in self._before:
-                self._before[region] = region.array.copy()
-            return
-        for written, before in reversed(self._before.items()):
-            written.array[...] = before
-        raise bad_argument(f"the kernel writes to {region.name}, but that array is read-only", "Pass a writable copy.")
+        if not region.array.flags.writeable:
+            self.undo()
+            message = f"the kernel writes to {region.name}, but that array is read-only"
+            raise bad_argument(message, "Pass a writable copy.")
+        if region not in self._before:
+            if self._room_to_undo is not None:
+                if region.array.nbytes > self._room_to_undo:
+                    raise MemoryError
+                self._room_to_undo -= region.array.nbytes
+            self._before[region] = region.array.copy()
 
     def _outside(self, address: int, size: int, is_write: bool) -> Stop:
         access = f"it {'writes' if is_write else 'reads'} {size} bytes"

@@ -96,6 +96,7 @@ def atomic(instruction: Instruction) -> Step:
     writers = access.results(target) if target not in ("", "_") else []
 
     def step(strand: Strand) -> None:
+        strand.cta.cluster.show_order()
         olds = update(strand, access, combines, access.rows_of(strand, readers))
         if writers:
             write_rows(strand, writers, olds.view(access.kind.dtype) if access.kind.is_signed else olds)

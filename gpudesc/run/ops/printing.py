@@ -107,6 +107,7 @@ def _printf(instruction: Instruction, results: list[str], arguments: list[str]) 
     (template, values), give_result = arguments, _returning_integers(instruction, results)
 
     def step(strand: Strand) -> None:
+        strand.cta.cluster.show_order()
         grid, counts = strand.cta.cluster.grid, np.zeros(strand.threads.width, np.uint32)
         strings: dict[int, bytes] = {}
         for number in strand.threads.numbers.tolist():
