@@ -53,6 +53,8 @@ def _last_place(value: Value, kind: ScalarType) -> Value:
 
 def rounded(value: Value, kind: ScalarType, mode: str, *, saturate: bool = False) -> Value:
     """A float64 in a narrower type. With `saturate`, what is too large becomes the largest finite number."""
+    if kind.name == "f32" and mode == "rn" and not saturate:
+        return value.astype(np.float32)
     unit, largest = _last_place(value, kind), _format_of(kind).largest
     result = TO_INTEGER[mode](value / unit) * unit
     if saturate:
@@ -92,6 +94,8 @@ def odd_sum(a: Value, b: Value, mode: str = "rn") -> Value:
     if mode == "rm":
         return -odd_sum(-a, -b)
     total, error = _sum_and_error(a, b)
+    if not error.any():
+        return total
     is_even_and_inexact = (total.view(np.uint64) & 1 == 0) & (abs(error) > 0)
     return select(is_even_and_inexact, np.nextafter(total, np.copysign(np.inf, error)), total)
 
