@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 
-from gpudesc import InputError
 from gpudesc.scan import scan
 from tests.scan import test_sass as sass
 from tests.scan.kernels import CALL, GOOD, MMA, SATURATING, inlined, only, ptx
@@ -119,5 +118,4 @@ def test_cuda_source_is_sent_to_the_compiler(source):
 
 @pytest.mark.parametrize("stray", ["loading weights done", "step 3,", "mov.b32 x, 1", "rank.0 ready", ".reg .b32 t"])
 def test_a_stray_line_does_not_hide_the_next_instruction(stray):
-    with pytest.raises(InputError, match="has no semicolon, or is not PTX"):
-        scan(ptx(f"{stray}\n{MMA}"))
+    assert "has no semicolon, or is not PTX" in scan(ptx(f"{stray}\n{MMA}")).problem.message
