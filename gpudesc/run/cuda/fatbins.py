@@ -93,12 +93,13 @@ class Fatbin:
         usable = [each for each in self.entries if _runs_on(each, architecture_of(device))]
         target = max(usable, key=_preference).target if usable else device
         virtual = target.replace("sm_", "compute_")
-        hint = f"Build with `-gencode arch={virtual},code={virtual}` too. In CMake, drop `-real` from the architecture."
+        flag = f"`-gencode arch={virtual},code={virtual}`"
+        hint = f"Build with {flag} too. In CMake, drop `-real` from the architecture."
         if any(each.kind == EntryKind.BUNDLE for each in self.entries):
             hint = "Build without `--concat`."
         elif not usable:
             targets = one_of(dict.fromkeys(each.target for each in self.entries), "and")
-            hint = f"It has code for {targets}. Choose that with --target, or build with `-arch={target}`."
+            hint = f"It has code for {targets}. Choose that with --target, or build with {flag}."
         return unreadable(f"the binary has no PTX for {target}, and machine code cannot be run", hint)
 
 
