@@ -23,6 +23,8 @@ from gpudesc.run.results import RunResult
 from gpudesc.targets import Target, to_target
 
 _LINES = re.compile(r"\bline \d+|\blines \d+(?:(?:, | and )\d+)*")
+# What a message puts after a line of the PTX, as in "line 927 (gemm.py:37 from 84)".
+_SOURCE_OF_LINE = re.compile(r"(?<=\d) \([^()]+:\d+(?: from \d+)*\)")
 _NO_TORCH_CUDA = (
     "gpudesc runs Triton's kernels on the CPU, but gives PyTorch no GPU. Ask triton.runtime.driver.active instead: "
     "get_active_torch_device(), get_current_target().arch, or utils.get_device_properties(0)."
@@ -113,5 +115,7 @@ def _with_python_lines(finding: Finding, place: Place, kernel: Kernel) -> Findin
         lines = list(dict.fromkeys(map(python_line, re.findall(r"\d+", match[0]))))
         return f"lines {one_of(lines, 'and')}" if len(lines) > 1 else f"line {lines[0]}"
 
-    hint = finding.hint and _LINES.sub(mention, finding.hint)
-    return attrs.evolve(finding, message=_LINES.sub(mention, finding.message), hint=hint)
+    def translated(text: str) -> str:
+        return _LINES.sub(mention, _SOURCE_OF_LINE.sub("", text))
+
+    return attrs.evolve(finding, message=translated(finding.message), hint=finding.hint and translated(finding.hint))
