@@ -27,7 +27,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
 
 @each_page
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text()))
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
