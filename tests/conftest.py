@@ -1,3 +1,4 @@
+import importlib.util
 import os
 
 import pytest
@@ -17,10 +18,16 @@ if settings.default.derandomize and hasattr(providers, "_local_constants"):
     providers._get_local_constants = lambda: providers._local_constants  # noqa: SLF001
 
 
+def pytest_collection_modifyitems(config, items):
+    if not importlib.util.find_spec("torch"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("needs_torch")])
+        items[:] = [item for item in items if not item.get_closest_marker("needs_torch")]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("GPUDESC_NO_SKIPS") and not item.get_closest_marker("needs_torch"):
+    if report.skipped and os.environ.get("GPUDESC_NO_SKIPS"):
         report.outcome = "failed"
         report.longrepr = f"skipped although GPUDESC_NO_SKIPS is set: {report.longrepr}"
     return report
