@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from gpudesc.geometry.fragments import WARP_SIZE
-from gpudesc.run.machine.clusters import TURNS_OF_GRACE, Cluster, OutOfOrder
+from gpudesc.run.machine.clusters import Cluster, OutOfOrder
 from gpudesc.run.results import Stop
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def _all_finish(grid: "Grid", size: int, end: int) -> bool:
         count = min(size, end - grid.begun)
         batch = Cluster(grid, grid.begun, count)
         try:
-            batch.run(TURNS_OF_GRACE)
+            batch.run()
         except (Stop, OutOfOrder, MemoryError):
             return False
         if batch.strands:

@@ -20,9 +20,8 @@ from gpudesc.run.results import RunResult, Stop
 
 # So many clusters can be set aside while they poll global memory for one that has not run yet.
 _MOST_RESIDENT = 148
-# A loop that polls memory may give up after a number of tries. It gets so many before it counts as hung, or fewer if
-# they would use up the limit on steps.
-_TURNS_BEFORE_A_HANG, _STEPS_OF_A_POLL = 20_000, 250
+# A loop that polls memory may give up after a number of tries. It gets so many before it counts as hung.
+_TURNS_BEFORE_A_HANG = 20_000
 # As on a GPU, printf has a buffer. What comes after so many characters is dropped.
 _MOST_PRINTED = 1 << 20
 
@@ -86,23 +85,27 @@ class Grid:
     def _run_clusters(self) -> None:
         """A cluster that polls global memory may be waiting for a later one, so it is set aside and tried again."""
         resident: list[Cluster] = []
-        last_turns = min(_TURNS_BEFORE_A_HANG, self.most_steps // _STEPS_OF_A_POLL)
         while resident or self.begun < self.clusters:
             stuck = min(resident, key=lambda cluster: bool(cluster.polled), default=None)
             if not stuck or (stuck.polled and self.begun < self.clusters and len(resident) < _MOST_RESIDENT):
                 resident.append(Cluster(self, self.begun))
                 self.begun += 1
-            elif not (stuck.polled and self._moves_on(stuck, resident, last_turns)):
+            elif not (stuck.polled and self._gives_up(stuck, resident)):
                 strand, pc, finding = hang_of(stuck)
                 self.reports.add(finding, strand, pc, picture=timeline_of(stuck))
                 raise Stop(finding)
-            while any(self._moves_on(cluster, resident, TURNS_OF_GRACE) for cluster in reversed(resident)):
+            while any(self._moves_on(cluster, resident) for cluster in reversed(resident)):
                 pass
 
-    def _moves_on(self, cluster: Cluster, resident: list[Cluster], turns_of_grace: int) -> bool:
+    def _gives_up(self, cluster: Cluster, resident: list[Cluster]) -> bool:
+        """Whether a loop that polls ends by itself. It leaves a quarter of the steps, so that a hang is called one."""
+        rounds = range(_TURNS_BEFORE_A_HANG // TURNS_OF_GRACE)
+        return any(cluster.steps < self.most_steps * 3 // 4 and self._moves_on(cluster, resident) for _ in rounds)
+
+    def _moves_on(self, cluster: Cluster, resident: list[Cluster]) -> bool:
         """Run a cluster, and say whether it ended or saw another value where it polls."""
         before = cluster.polled
-        cluster.run(turns_of_grace)
+        cluster.run()
         if cluster.strands:
             return cluster.polled != before
         resident.remove(cluster)
