@@ -3,6 +3,7 @@
 import contextvars
 import os
 import re
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -175,13 +176,13 @@ def test_a_gluon_matmul(target):
 
 
 def test_a_gluon_matmul_without_its_wait(target):
-    with pytest.raises(DescriptorError, match=f"on line {line_with('to_shared(a')} may still be writing") as raised:
+    with pytest.raises(DescriptorError, match=f"on line {line_with('async_load(a')} may still be writing") as raised:
         gluon_matmul(target, "wait")
     assert "run.race" in rules_of(raised)
 
 
 def test_a_hang_names_lines_of_python_only(target):
-    wait, expect, load = map(line_with, ["wait(barrier", "expect(barrier", "to_shared(a"])
+    wait, expect, load = map(line_with, ["wait(barrier", "expect(barrier", "async_load(a"])
     message = f"py:{wait}: .* from line {expect}, but the copies on lines {load} and {load + 1} bring"
     with pytest.raises(DescriptorError, match=message) as raised:
         gluon_matmul(target, "bytes")
@@ -312,6 +313,12 @@ def test_a_triton_that_cannot_be_driven_is_refused(monkeypatch, change, message)
     with pytest.raises(RuntimeError, match=message), triton_on_cpu("sm_90a"):
         pass
     assert JITFunction.run is run
+
+
+def test_the_example_of_the_manual(tmp_path):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/triton.md").read_text(), re.S)
+    (tmp_path / "example.py").write_text(example)
+    assert runpy.run_path(str(tmp_path / "example.py"))["c"].all()
 
 
 def test_nothing_is_imported_before_it_is_used():
