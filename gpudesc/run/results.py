@@ -1,13 +1,28 @@
 """What a run returns, and how its findings are gathered."""
 
+from pathlib import PurePath
+
 import attrs
 
 from gpudesc.findings import Finding
 from gpudesc.phrases import count
 from gpudesc.pictures.canvas import escaped
 from gpudesc.pictures.runs import Picture, run_svg
-from gpudesc.places import PlacedFinding
+from gpudesc.places import Place, PlacedFinding
 from gpudesc.run_rules import UNMODELLED
+
+
+def source_of(place: Place, *, short: bool = False) -> str:
+    """The user's line, as "gemm.cu:23", or as "gemm.cu:23 from 84" if line 84 calls the function that has it.
+
+    A kernel often wraps each instruction in a function, and then only the call tells the uses apart.
+    """
+    if not (source := place.users_source):
+        return place.label()
+    frames, file = [place.source, *place.inlined_at], source.rpartition(":")[0]
+    callers = [frame.rpartition(":") for frame in place.inlined_at[frames.index(source) :]]
+    calls = [f" from {line}" for name, _, line in callers if name == file]
+    return "".join([PurePath(source).name if short else source, *calls[:2]])
 
 
 @attrs.frozen(kw_only=True)
@@ -46,7 +61,7 @@ class RunResult:
         return run_svg(self.pictures)
 
     def __str__(self) -> str:
-        lines = (f"{each.place.users_source or each.place.label()}: {each.finding}" for each in self.placed)
+        lines = (f"{source_of(each.place)}: {each.finding}" for each in self.placed)
         return "\n".join([f"{self.kernel} {self.summary}", *lines])
 
     def _repr_html_(self) -> str:

@@ -14,6 +14,7 @@ from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.program.function import Frame, Function
 from gpudesc.run.program.module import Module
 from gpudesc.run.program.specials import CARRY, SPECIAL_BITS
+from gpudesc.run.results import source_of
 from gpudesc.run.values import UNSET, Registers
 from gpudesc.targets import TARGET_NAMES
 
@@ -115,6 +116,11 @@ class Kernel:
 
     def line_of(self, pc: int) -> int:
         return self.place_of(pc).line
+
+    def line_name(self, pc: int) -> str:
+        """What follows "line" in a message: "927", or "927 (gemm.cu:37)" with line information."""
+        place = self.place_of(pc)
+        return f"{place.line} ({source_of(place, short=True)})" if place.source else str(place.line)
 
     def opcode_at(self, pc: int) -> str:
         function, block, index = self.code[pc]
