@@ -135,6 +135,7 @@ def _faults(
 ) -> Iterator[str]:
     from gpudesc.run import run
     from gpudesc.run.comparison import difference, filled, spoil
+    from gpudesc.run.results import source_of
 
     arrays = {}
     for number, (name, (dtype, shape)) in enumerate(declared.items()):
@@ -151,6 +152,6 @@ def _faults(
     result = run(ptx, **_launch_keywords(launch(**_taken(launch, {**problem.sizes, **arrays})), arrays, run))
     for finding, place, _ in result.placed:
         if finding.severity is not Severity.NOTE:
-            yield f"{place.users_source or place.label()}: {finding}"
+            yield f"{source_of(place)}: {finding}"
     for name, values in wanted.items() if result.finished else ():
         yield from filter(None, [difference(name, arrays[name], values, tolerance)])

@@ -170,7 +170,7 @@ MISTAKES = [
     hopper("no-barrier-for-the-store", "named_barrier(1, 256);", ""),
     hopper("store-uncommitted", "tma_commit();", ""),
     hopper("store-not-awaited", "tma_wait();", ""),
-    hopper("epilogue-reuses-a-stage", "&s.c[row", "&s.a[0][row", "m0, s.c)", "m0, s.a[0])"),
+    hopper("epilogue-reuses-a-stage", "&s.c[row", "&s.b[0][row", "m0, s.c)", "m0, s.b[0])"),
     blackwell("no-barrier-after-setup", "__syncthreads();  // after the setup", ""),
     blackwell(
         "address-read-too-early",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpudesc.geometry.fragments import WARPGROUP_SIZE
 from gpudesc.run.checks.clocks import AGENT_MASK, NOTHING, Party, Work
-from gpudesc.run.checks.operands import Slices
+from gpudesc.run.checks.k_order import Slices
 from gpudesc.run.checks.ordering import Ordering
 from gpudesc.run.machine.reports import Reports
 from gpudesc.run.machine.threads import Strand, Wait
@@ -30,7 +30,7 @@ class Result(NamedTuple):
 
 def report_lost_accumulator(reports: Reports, strand: Strand, pc: int, earlier_pc: int, flag: str) -> None:
     if reports.is_first(ACCUMULATOR.name, flag):
-        line = reports.kernel.line_of(earlier_pc)
+        line = reports.kernel.line_name(earlier_pc)
         message = f"this MMA overwrites the result of the one on line {line}, which nothing has read"
         hint = f"Set {flag} in every MMA of an accumulation but the first."
         reports.add(ACCUMULATOR.warning(message, hint), strand, pc)
@@ -112,7 +112,7 @@ class WgmmaRegisters:
     def _report(self, strand: Strand, pc: int, party: Party, what: str) -> None:
         if self.reports.is_first(IN_FLIGHT.name, what):
             queue = self.clocks.agent_of(int(party.stamps[0]))
-            message = f"this {what} while the wgmma on line {self.kernel.line_of(party.pc)} may still be running"
+            message = f"this {what} while the wgmma on line {self.kernel.line_name(party.pc)} may still be running"
             commit = "wgmma.commit_group and " if queue.committed < party.stamps[0] & ~NOTHING else ""
             hint = f"Put {commit}a wgmma.wait_group whose count covers that wgmma before this."
             self.reports.add(IN_FLIGHT.error(message, hint), strand, pc, strand.threads.only(party.threads.bits).first)

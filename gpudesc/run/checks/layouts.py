@@ -1,4 +1,4 @@
-"""Checks that what an MMA or a TMA store reads is a strided slice of what was brought, and says what differs."""
+"""Says, in words and in a picture, how a tile's layout as written differs from the one in which it is read."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ from gpudesc.enums import Swizzle
 from gpudesc.findings import DescriptorError, Finding
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.pictures.runs import LayoutFault
-from gpudesc.run.checks.origins import Origins, origin_name
+from gpudesc.run.checks.misfits import Misfit
+from gpudesc.run.checks.origins import Origins
 from gpudesc.run.checks.written_layouts import RowLayout, written_layout
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.values import Array
@@ -18,31 +19,6 @@ from gpudesc.run_rules import LAYOUT
 from gpudesc.swizzles import ATOMS, COPY_ATOMS, LINE
 
 _CHUNKS_DRAWN = 8 * LINE // CHUNK
-
-
-class Misfit(NamedTuple):
-    """The first part of a matrix of origins that is not where its row and its column say, and what belongs there."""
-
-    row: int
-    part: int
-    origin: int
-    expected: int
-
-
-def first_misfit(origins: Array) -> Misfit | None:
-    """In a strided slice, and in any choice of its rows and columns, an origin is f(row) + g(column)."""
-    row = column = 0
-    if not (is_whole := origins.all()):
-        row = int(np.count_nonzero(origins, axis=1).argmax())
-        column = int((np.count_nonzero(origins, axis=0) * (origins[row] != 0)).argmax())
-    expected = origins[:, column, None] + (origins[row] - origins[row, column])
-    is_wrong = origins != expected
-    if not is_whole:
-        is_wrong &= (origins != 0) & (origins[row] != 0) & (origins[:, column, None] != 0)
-    if not is_wrong.any():
-        return None
-    row, part = np.argwhere(is_wrong)[0].tolist()
-    return Misfit(row, part, int(origins[row, part]), int(expected[row, part]))
 
 
 class TileRead(NamedTuple):
@@ -65,47 +41,50 @@ class TileRead(NamedTuple):
         written = written_layout(origins, self.start, read.width)
         return bool(written and written.mask and written != read)
 
-    def fault(self, origins: Origins, misfit: Misfit, part_size: int, writer: str) -> tuple[Finding, LayoutFault]:
-        """`writer` is such as "line 40"."""
-        byte, memory = misfit.part * part_size, self.cta.cluster.grid.memory
-        element = f"Element {byte * 8 // self.element_bits} of row {misfit.row}"
-        found, expected = origin_name(misfit.origin, memory), origin_name(misfit.expected, memory)
-        example = f"{element} is {found}, where {expected} belongs."
+    def fault(
+        self, origins: Origins, misfit: Misfit, example: str, wrong: int, writer: str, *, is_tma: bool
+    ) -> tuple[Finding, LayoutFault]:
+        """`wrong` is the misfit's chunk. `writer` is such as "line 40", and `is_tma` if that is a tensor copy."""
         read = RowLayout.of(self.swizzle, self.start) if self.swizzle in ATOMS else None
-        written = written_layout(origins, self.start, read.width if read else LINE)
+        if not self.reading and self.swizzle is Swizzle.NONE:
+            read = RowLayout(self.start, self.chunks.shape[1] * CHUNK)
+        written = None if misfit.cause else written_layout(origins, self.start, read.width if read else LINE)
         reader = "the descriptor" if self.reading else "the map"
         if read and written and written != read:
             swizzle = "no swizzle" if self.swizzle is Swizzle.NONE else f"{self.swizzle} swizzle"
             needs = read.pattern if read.width == written.width else f"{read.pattern}, {read.width} bytes a row"
             writes = f"{writer} writes {self.name} with {written.pattern}, {written.width} bytes a row"
             message = f"{writes}; {reader} reads {swizzle}, which needs {needs}"
-            hint = f"{self._fix(written, read)} {example}"
+            hint = f"{self._fix(written, read, is_tma=is_tma)} {example}"
         else:
             message = f"what {reader} reads of {self.name} is no strided slice of what {writer} wrote there"
             suspects = "the descriptor's start, LBO and SBO" if self.reading else "the map's box and swizzle"
-            hint = f"{example} Check the addresses on {writer}, and {suspects}."
-        wrong = int(self.chunks[misfit.row, byte // CHUNK])
+            needs = f", which need {read.pattern} on the 16-byte chunks" if read and read.mask and not is_tma else ""
+            hint = f"{example} {misfit.cause or f'Check the addresses on {writer}{needs}, and {suspects}.'}"
         headings = f"As {writer} writes it", f"As {reader} reads it"
         picture = self._picture(origins, written.width if written else LINE, wrong, headings, example)
         return LAYOUT.warning(message, hint), picture
 
-    def _fix(self, written: RowLayout, read: RowLayout) -> str:
-        rewrite = f"Write rows of {read.width} bytes with {read.pattern} on the 16-byte chunks"
+    def _fix(self, written: RowLayout, read: RowLayout, *, is_tma: bool) -> str:
+        rewrite = f"rows of {read.width} bytes with {read.pattern} on the 16-byte chunks"
+        rewrite = f"a box {read.width} bytes wide, by a map with swizzle {self.swizzle}" if is_tma else rewrite
         swizzle = written.swizzle
         if swizzle and written != RowLayout.of(swizzle, written.start):
             period = ATOMS[swizzle].size
             align = f"The tile starts {written.start % period} bytes past a multiple of {period}: align it to {period}"
             return f"{align}." if swizzle is self.swizzle else f"{align}, and use swizzle {swizzle}."
-        if not swizzle or (self.reading and swizzle is Swizzle.NONE):
-            return f"{rewrite}." if self.reading else f"{rewrite}, or give the map the swizzle and box that fit."
         if not self.reading:
-            return f"Give the map swizzle {swizzle} and a box {written.width} bytes wide. Or {rewrite.lower()}."
+            if not swizzle:
+                return f"Write {rewrite}, or give the map the swizzle and box that fit."
+            return f"Give the map swizzle {swizzle} and a box {written.width} bytes wide. Or write {rewrite}."
+        if not swizzle or swizzle is Swizzle.NONE:
+            return f"Write {rewrite}."
         step = ATOMS[swizzle].size
         try:
             right = attrs.evolve(self.reading.to_descriptor(), swizzle=swizzle, stride_byte_offset=step)  # type: ignore[misc]
         except DescriptorError:
-            return f"{rewrite}."
-        return f"Read it with swizzle {swizzle} and SBO {step}: {right.pack():#018x}. Or w{rewrite[1:]}."
+            return f"Write {rewrite}."
+        return f"Read it with swizzle {swizzle} and SBO {step}: {right.pack():#018x}. Or write {rewrite}."
 
     def _picture(
         self, origins: Origins, width: int, wrong: int, headings: tuple[str, str], caption: str

@@ -11,23 +11,25 @@ from gpudesc.findings import Finding
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.memory.map_enums import DataType
 from gpudesc.memory.maps.uses import OPERAND
-from gpudesc.run.checks.clocks import Party, pc_of
-from gpudesc.run.checks.k_order import AlongK, disagreement
-from gpudesc.run.checks.layouts import Misfit, TileRead, first_misfit
+from gpudesc.memory.tensor_map import TensorMap
+from gpudesc.run.checks.clocks import AGENT_MASK, Party, pc_of
+from gpudesc.run.checks.k_order import AlongK, Slices, disagreement
+from gpudesc.run.checks.layouts import TileRead
+from gpudesc.run.checks.misfits import Misfit, first_misfit, fragment_misfit
 from gpudesc.run.checks.ordering import Ordering
-from gpudesc.run.checks.origins import ACCUMULATOR, Origins, origin_name
+from gpudesc.run.checks.origins import ACCUMULATOR, Origins
 from gpudesc.run.checks.unread import UnreadBytes
 from gpudesc.run.machine.ctas import Cta
+from gpudesc.run.machine.reports import Suspicion
 from gpudesc.run.matrices import SharedOperand
 from gpudesc.run.values import Array
 from gpudesc.run_rules import K_ORDER, LAYOUT, UNREAD, UNWRITTEN
+from gpudesc.swizzles import COPY_ATOMS
 
 # A layout's fault shows at once, so each instruction has its layouts checked only so many times in a launch.
 LAYOUT_CHECKS = 32
 _SUSPECTS = "the box, the descriptor's start, LBO and SBO, and the MMA's shape"
 _FLOAT_MAPS = {DataType.F16: ElementType.F16, DataType.BF16: ElementType.BF16}
-
-Slices = tuple[AlongK, AlongK]
 
 
 class Tally:
@@ -61,8 +63,8 @@ class Operands:
     def __init__(self, ordering: Ordering, tally: Tally) -> None:
         self.ordering, self.reports, self.kernel, self.tally = ordering, ordering.reports, ordering.kernel, tally
         self._contents: dict[int, Contents] = {}
-        # By the pc of a tensor copy: the type of its map.
-        self._map_types: dict[int, DataType] = {}
+        # By the pc of a tensor copy: its map.
+        self._maps: dict[int, TensorMap] = {}
         # By CTA and address: the operands of the last MMA into an accumulator in tensor memory.
         self.last_slices: dict[tuple[int, int], Slices | None] = {}
 
@@ -72,14 +74,14 @@ class Operands:
         return self._contents[cta.rank]
 
     def note_written(
-        self, cta: Cta, pc: int, size: int, indexes: Array, origins: Array | None, data_type: DataType | None = None
+        self, cta: Cta, pc: int, size: int, indexes: Array, origins: Array | None, tensor_map: TensorMap | None = None
     ) -> None:
         if not self.kernel.has_mma:
             return
         contents = self.of(cta)
         contents.origins.write(size, indexes, origins)
-        if data_type:
-            self._map_types[pc] = data_type
+        if tensor_map:
+            self._maps[pc] = tensor_map
         if origins is not None and pc not in self.tally.wholly_read:
             is_loaded = (origins[:, 0] > 0) & (origins[:, 0] < ACCUMULATOR) & (indexes % (CHUNK // size) == 0)
             contents.unread.bring(pc, indexes[is_loaded] // (CHUNK // size))
@@ -104,13 +106,15 @@ class Operands:
             writers = writers[:, :: writers.shape[1] // chunks.shape[1]]
         if not writers.all():
             self._report_unwritten(party, cta, name, operand, writers != 0)
-        self._check_type(party, name, pc_of(int(writers[0, 0])), element)
+        if pc_of(int(writers[0, 0])) in self._maps:
+            self._compare_with_map(party, name, operand, element, writers)
         origins = contents.origins.read(CHUNK, chunks)[..., : 1 if is_padded else None].reshape(len(chunks), -1)
         footprint = operand.footprint
         tile = TileRead(
             cta, name, chunks, footprint.start_address, footprint.swizzle, operand.shape.bits, operand.reading
         )
-        if not self._is_strided(party, tile, origins):
+        if misfit := first_misfit(origins):
+            self._report_layout(party, tile, origins, misfit)
             return None
         along = AlongK.of(origins, operand.shape.k, element.bits, is_k_major=is_k_major)
         # Under the wrong swizzle, the rows of an MN-major tile can come out whole but shuffled.
@@ -129,51 +133,49 @@ class Operands:
         if self.kernel.has_mma and self.wants_layouts(party.pc):
             origins = self.of(cta).origins.read(CHUNK, chunks).reshape(len(chunks), -1)
             tile = TileRead(cta, "the accumulator", chunks, int(chunks.min()) * CHUNK, swizzle, element_bits)
-            self._is_strided(party, tile, origins * (origins >= ACCUMULATOR))
-
-    def _is_strided(self, party: Party, tile: TileRead, origins: Array) -> bool:
-        if not (misfit := first_misfit(origins)):
-            return True
-        self._report_layout(party, tile, origins, misfit)
-        return False
+            if misfit := fragment_misfit(origins * (origins >= ACCUMULATOR)):
+                self._report_layout(party, tile, origins, misfit)
 
     def _report_layout(self, party: Party, tile: TileRead, origins: Array, misfit: Misfit) -> None:
         in_chunk = origins.shape[1] // tile.chunks.shape[1]
-        chunk, firsts = tile.chunks[misfit.row, misfit.part // in_chunk], origins[:, ::in_chunk]
-        stamp = int(self.ordering.shadow(tile.cta, CHUNK).writers.get(CHUNK, chunk).max())
-        # Threads that copy bytes in the order of global memory may be moving a tile that is swizzled there already.
-        shifts = (firsts - tile.chunks * CHUNK)[(firsts > 0) & (firsts < ACCUMULATOR)]
-        is_verbatim = pc_of(stamp) not in self._map_types and len(np.unique(shifts)) == 1
-        if self.reports.is_first(LAYOUT.name, (tile.name, is_verbatim)):
-            finding, picture = tile.fault(
-                self.of(tile.cta).origins, misfit, CHUNK // in_chunk, f"line {self.kernel.line_of(pc_of(stamp))}"
-            )
-            if is_verbatim:
-                finding = LAYOUT.note(
-                    finding.message, f"That is right only if the array itself is swizzled. {finding.hint}"
-                )
+        chunk = tile.chunks[misfit.rows[-1], misfit.parts[-1] // in_chunk]
+        writer = pc_of(int(self.ordering.shadow(tile.cta, CHUNK).writers.get(CHUNK, chunk).max()))
+        is_doubtful = writer not in self._maps and self._may_be_swizzled_already(tile, origins[:, ::in_chunk])
+        if self.reports.is_first(LAYOUT.name, (tile.name, is_doubtful)):
+            example = misfit.example(origins, CHUNK * 8 / tile.element_bits / in_chunk, self.kernel.module.memory)
+            line, written = f"line {self.kernel.line_name(writer)}", self.of(tile.cta).origins
+            finding, picture = tile.fault(written, misfit, example, int(chunk), line, is_tma=writer in self._maps)
+            if is_doubtful:
+                hint = f"That is right only if the array itself is swizzled. {finding.hint}"
+                finding = LAYOUT.note(finding.message, hint)
             self.reports.add(finding, party.strand, party.pc, party.threads.first, picture)
+
+    def _may_be_swizzled_already(self, tile: TileRead, origins: Array) -> bool:
+        """Whether threads have copied the chunks in the order of an array that is not plainly a matrix of such rows."""
+        is_loaded = (origins > 0) & (origins < ACCUMULATOR)
+        if len(np.unique((origins - tile.chunks * CHUNK)[is_loaded])) != 1:
+            return False
+        region = self.kernel.module.memory.region_at(int(origins[is_loaded][0]))
+        return not region or region.array.strides[-2:-1] != (COPY_ATOMS[tile.swizzle].width,)
 
     def check_matrix(self, party: Party, name: str, origins: Array, elements_in_part: int) -> None:
         """For an A in registers or in tensor memory."""
-        if (misfit := first_misfit(origins)) and self.reports.is_first(LAYOUT.name, name):
-            found, expected = (origin_name(each, self.kernel.module.memory) for each in misfit[2:])
-            element = (
-                f"Element {misfit.part * elements_in_part} of row {misfit.row} is {found}, where {expected} belongs."
-            )
-            finding = LAYOUT.warning(
-                f"{name} is no strided slice of what was loaded",
-                f"{element} Check each thread's addresses, and their swizzle.",
-            )
-            self.reports.add(finding, party.strand, party.pc, party.threads.first)
+        if (misfit := fragment_misfit(origins)) and self.reports.is_first(LAYOUT.name, name):
+            is_computed = origins.max() >= ACCUMULATOR
+            message = f"{name} is no strided slice of {'the accumulator' if is_computed else 'what was loaded'}"
+            example = misfit.example(origins, elements_in_part, self.kernel.module.memory)
+            hint = misfit.cause or "Check each thread's addresses, and their swizzle."
+            if misfit.cause and not is_computed:
+                hint += " For ldmatrix, that is each lane's address, and .trans."
+            self.reports.add(LAYOUT.warning(message, f"{example} {hint}"), party.strand, party.pc, party.threads.first)
 
-    def check_k(self, party: Party, a: AlongK | None, b: AlongK | None, before: Slices | None) -> Slices | None:
+    def check_k(self, party: Party, a: AlongK | None, b: AlongK | None, before: Slices | None) -> Slices:
         """Gives what to compare the next MMA into this accumulator with."""
-        if not (a and b):
-            return None
-        if (finding := disagreement(a, b, before, self.kernel.module.memory)) and self.reports.is_first(
-            K_ORDER.name, None
-        ):
+        memory = self.kernel.module.memory
+        for name, now, earlier in zip("AB", (a, b), before or (), strict=False):
+            if now and earlier and (hint := now.overlap(earlier, name, memory)):
+                self.reports.suspect(Suspicion.K_STEP, hint)
+        if a and b and (finding := disagreement(a, b, before, memory)) and self.reports.is_first(K_ORDER.name, None):
             self.reports.add(finding, party.strand, party.pc, party.threads.first)
         return a, b
 
@@ -192,24 +194,36 @@ class Operands:
             report = UNWRITTEN.note if is_padding else UNWRITTEN.error
             self.reports.add(report(message, hint), party.strand, party.pc, party.threads.first)
 
-    def _check_type(self, party: Party, name: str, writer: int, element: ElementType) -> None:
-        """A map of integers only moves bytes."""
-        moved = self._map_types.get(writer)
-        if moved in _FLOAT_MAPS and _FLOAT_MAPS[moved] is not element and self.reports.is_first(OPERAND.name, None):
-            line = self.kernel.line_of(writer)
-            message = f"the MMA reads {name} as {element}, but the map of the copy on line {line} has type {moved}"
-            self.reports.add(
-                OPERAND.warning(message, "Give both the type of the data."), party.strand, party.pc, party.threads.first
+    def _compare_with_map(
+        self, party: Party, name: str, operand: SharedOperand, element: ElementType, writers: Array
+    ) -> None:
+        """For an operand whose start a tensor copy has written. A map of integers only moves bytes."""
+        copy, swizzle = pc_of(int(writers[0, 0])), operand.footprint.swizzle
+        tensor_map, line_name = self._maps[copy], self.kernel.line_name
+        if _FLOAT_MAPS.get(tensor_map.type, element) is not element and self.reports.is_first(OPERAND.name, None):
+            has = f"the map of the copy on line {line_name(copy)} has type {tensor_map.type}"
+            finding = OPERAND.warning(
+                f"the MMA reads {name} as {element}, but {has}", "Give both the type of the data."
             )
+            self.reports.add(finding, party.strand, party.pc, party.threads.first)
+        if tensor_map.swizzle not in (swizzle, Swizzle.NONE):
+            brings = f"Line {line_name(copy)} brings {name} with swizzle {tensor_map.swizzle}"
+            hint = f"{brings}, but its descriptor has {swizzle}. Maps and descriptors number the swizzles differently."
+            self.reports.suspect(Suspicion.SWIZZLE, hint)
+        elif (is_foreign := (writers ^ writers[0, 0]) & AGENT_MASK != 0).any() and writers[is_foreign].any():
+            leaves = (
+                f"In row {is_foreign.any(axis=1).argmax()}, {name} leaves the stage that line {line_name(copy)} fills"
+            )
+            self.reports.suspect(Suspicion.EXTENT, f"{leaves}. Check the descriptor's start, K step, LBO and SBO.")
 
     def check_end(self) -> None:
         for contents in self._contents.values():
             for batch in contents.unread.partly_multiplied:
                 if batch.pc not in self.tally.partly_read:
                     unread, brought = batch.unread * CHUNK, len(batch.chunks) * CHUNK
-                    line = self.kernel.line_of(batch.reader or 0)
+                    line = self.kernel.line_name(batch.reader or 0)
                     message = (
                         f"this brings {brought} bytes for the MMA on line {line}, but nothing reads {unread} of them"
                     )
-                    hint = "Check the descriptor's K step, LBO and SBO, the MMAs of a stage, and their M and N."
+                    hint = "Check the descriptor's start, K step, LBO and SBO, the MMAs of a stage, and their M and N."
                     self.tally.partly_read[batch.pc] = UNREAD.warning(message, hint)

@@ -140,7 +140,7 @@ class Ordering:
             work, pc = self.clocks.agent_of(stamp).work, pc_of(stamp)
             if self.reports.is_first(FENCE.name, work):
                 place = self.place_name(party, cta, CHUNK, int(indexes[conflict.accesses[0]]))
-                writer = f"{self.kernel.name_at(pc)} on line {self.kernel.line_of(pc)}"
+                writer = f"{self.kernel.name_at(pc)} on line {self.kernel.line_name(pc)}"
                 message = (
                     f"{self.kernel.name_at(party.pc)} reads {place}, which {writer} wrote, with no proxy fence between"
                 )

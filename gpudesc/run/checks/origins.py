@@ -19,11 +19,16 @@ def accumulator_origin(row: Value, column: Value) -> Value:
     return ACCUMULATOR + (row << _ROW_SHIFT) + column * _COLUMN_BYTES
 
 
+def accumulator_place(origin: Value) -> tuple[Value, Value]:
+    """The row and the column."""
+    row, byte = divmod(origin - ACCUMULATOR, 1 << _ROW_SHIFT)
+    return row, byte // _COLUMN_BYTES
+
+
 def origin_name(origin: int, memory: GlobalMemory) -> str:
-    """Such as "a[3, 64]"."""
+    """Such as "a[3, 64]", or "D[3, 8]" in an accumulator."""
     if origin >= ACCUMULATOR:
-        row, column = divmod(origin - ACCUMULATOR, 1 << _ROW_SHIFT)
-        return f"row {row}, column {column // _COLUMN_BYTES} of the accumulator"
+        return f"D{list(accumulator_place(origin))}"
     region = memory.region_at(origin)
     return region.element_name(origin) if region and origin < region.end else "a byte outside every array"
 

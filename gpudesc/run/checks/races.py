@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpudesc.findings import Finding
-from gpudesc.run.checks.clocks import EPOCH_SHIFT, Agent, Clocks, Work, pc_of
+from gpudesc.run.checks.clocks import EPOCH_SHIFT, PC_MASK, Agent, Clocks, Work, pc_of
 from gpudesc.run.checks.timeline import History
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.values import Array
@@ -22,7 +22,6 @@ _WAITS = {
     Work.TMEM_LOADS: "tcgen05.wait::ld",
     Work.TMEM_STORES: "tcgen05.wait::st",
 }
-_CHECK_THE_WAIT = "If there is such a wait, check its mbarrier and its parity."
 
 
 class Side(NamedTuple):
@@ -52,7 +51,7 @@ class Race(NamedTuple):
         name = kernel.name_at(self.later.pc)
         does = {"tcgen05.dealloc": "frees"}.get(name, "writes" if self.later.is_write else "reads")
         doing = "writing" if earlier.is_write else "reading"
-        other = f"{kernel.name_at(earlier.pc)} on line {kernel.line_of(earlier.pc)}"
+        other = f"{kernel.name_at(earlier.pc)} on line {kernel.line_name(earlier.pc)}"
         if earlier.agent.work is not Work.MBARRIER_COPIES:
             other += f", in {self._warp_of(earlier.agent)},"
         message = f"{name} {does} {self.place} while {other} may still be {doing} there"
@@ -62,29 +61,59 @@ class Race(NamedTuple):
         return f"warp {agent.owner}{agent.cta.named_for(self.cta)}"
 
     def _hint(self, clocks: Clocks, history: History) -> str:
-        agent = self.earlier.agent
+        agent, kernel = self.earlier.agent, self.cta.cluster.grid.kernel
+        if kernel.name_at(self.later.pc) == "tcgen05.dealloc":
+            return "Free it after a barrier that every warp reaches only once it has waited for its loads and MMAs."
+        both_write = self.earlier.is_write and self.later.is_write
         if agent.work is Work.MBARRIER_COPIES:
-            return self._hint_for_copy(history)
+            if not (both_write and self.later.agent.work is Work.MBARRIER_COPIES):
+                return self._hint_for_copy(history)
+            if (self.earlier.stamp ^ self.later.stamp) & ~PC_MASK == 0:
+                return "Both count in one phase of one mbarrier, so their tiles overlap. Check each copy's address."
+            return (
+                f"Wait until the stage's readers have released it, before it is filled again.{self._last_wait(history)}"
+            )
         if agent.work is Work.WARP:
             barrier = "bar.sync" if agent.cta is self.cta else "barrier.cluster"
-            return f"Put a {barrier} between the two, or arrive on an mbarrier there and wait here. {_CHECK_THE_WAIT}"
-        is_committed = agent.committed >> EPOCH_SHIFT >= self.earlier.stamp >> EPOCH_SHIFT
-        if agent.work is Work.TCGEN05:
-            if is_committed:
-                return f"Wait here on the mbarrier of the tcgen05.commit that follows it. {_CHECK_THE_WAIT}"
-            return "Follow it with a tcgen05.commit, and wait here on that mbarrier. No other signal waits for it."
+            hint = f"Put a {barrier} that counts both warps between the two, or an mbarrier.{self._last_wait(history)}"
+        elif agent.work is Work.TCGEN05:
+            hint = "Wait here on the mbarrier of a tcgen05.commit that follows it."
+            is_told = self._knows_of_issue(clocks)
+            hint += " A barrier or a plain arrival does not wait for it." if is_told else self._last_wait(history)
+        else:
+            hint = self._hint_for_queue(clocks, history)
+        if both_write and agent.work is self.later.agent.work:
+            return f"If each warp should have its own place, check the addresses. If they share it: {hint}"
+        return hint
+
+    def _hint_for_queue(self, clocks: Clocks, history: History) -> str:
+        agent, stamp = self.earlier.agent, self.earlier.stamp
         wait = _WAITS[agent.work]
+        owner = clocks.agent(Work.WARP, agent.cta, agent.owner)
+        if clocks.known[owner.column // 2, agent.column] >= stamp:
+            return (
+                f"That warp has waited for it, but has told no other since. Put a barrier or its arrival after {wait}."
+            )
         if agent.work in _COMMITS:
+            is_committed = agent.committed >> EPOCH_SHIFT >= stamp >> EPOCH_SHIFT
             wait = f"{wait} with a count that covers it" if is_committed else f"{_COMMITS[agent.work]} and {wait}"
-        if agent.cta is self.cta and self.warp in range(
-            agent.owner, agent.owner + (4 if agent.work is Work.WGMMA else 1)
-        ):
-            return f"It is asynchronous. Put {wait} before this."
+        warps = range(agent.owner, agent.owner + (4 if agent.work is Work.WGMMA else 1))
+        if agent.cta is self.cta and self.warp in warps:
+            check = " If there is one, count the commits since, and check the stage." if agent.work in _COMMITS else ""
+            return f"It is asynchronous. Put {wait} before this.{check}"
         if self._knows_of_issue(clocks):
             return f"That warp signals before the work is done. Put {wait} before its barrier or arrival."
-        return (
-            f"After {wait}, let that warp signal by a barrier or an mbarrier, and wait for that here. {_CHECK_THE_WAIT}"
-        )
+        return f"After {wait}, let that warp signal, and wait for that here.{self._last_wait(history)}"
+
+    def _last_wait(self, history: History) -> str:
+        """A sentence on the wait that may have been meant to order the two."""
+        wait = history.last_wait(self.cta, self.warp)
+        if not (wait and wait.mbarrier):
+            return ""
+        cta, offset, phase = wait.mbarrier
+        passed = f"covered phase {phase} of" if phase >= 0 else "passed at once on"
+        line, name = cta.cluster.grid.kernel.line_name(wait.pc), cta.shared.name_of(offset)
+        return f" If the wait on line {line} should do that, check its parity and the count: it {passed} {name}."
 
     def _knows_of_issue(self, clocks: Clocks) -> bool:
         agent = self.earlier.agent
@@ -108,7 +137,7 @@ class Race(NamedTuple):
         wait = history.last_wait(self.cta, self.warp, (agent.cta, agent.owner))
         if not (wait and wait.mbarrier):
             return f"{counts}. Wait on that, with parity {phase % 2}, before this."
+        if wait.mbarrier[2] >= phase:
+            return f"{counts}. Let every warp of the warpgroup run the wait on line {kernel.line_name(wait.pc)}."
         passed = f"phase {wait.mbarrier[2]}" if wait.mbarrier[2] >= 0 else "no phase at all"
-        return (
-            f"{counts}, but the wait on line {kernel.line_of(wait.pc)} covered {passed}. Wait with parity {phase % 2}."
-        )
+        return f"{counts}, but the wait on line {kernel.line_name(wait.pc)} covered {passed}. Wait with parity {phase % 2}."

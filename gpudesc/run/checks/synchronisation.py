@@ -40,10 +40,11 @@ class Synchronisation:
 
     # Barriers and flags
 
-    def arrive(self, key: object, strand: Strand, pc: int) -> None:
-        self._gathered[key] = joined(self._gathered.get(key), self.clocks.release(strand.cta, strand.threads))
+    def arrive(self, key: object, strand: Strand, pc: int, threads: Threads | None = None) -> None:
+        threads = threads or strand.threads
+        self._gathered[key] = joined(self._gathered.get(key), self.clocks.release(strand.cta, threads))
         if key is not None:
-            self._log(Event(strand.cta, strand.threads, pc))
+            self._log(Event(strand.cta, threads, pc))
 
     def pass_barrier(self, key: object, cta: Cta, threads: Threads) -> None:
         if threads.count:
@@ -84,7 +85,10 @@ class Synchronisation:
 
     def check_end(self) -> None:
         """Libraries that wait for their stores leave the last ones in flight on purpose, so there it is a note."""
-        ever_waits = any(opcode.startswith("cp.async.bulk.wait") for opcode in self.ordering.kernel.opcodes)
+        opcodes = self.ordering.kernel.opcodes
+        ever_waits = all(
+            any(each.startswith(f"cp.async.bulk.{step}") for each in opcodes) for step in ("commit", "wait")
+        )
         report = IN_FLIGHT.note if ever_waits else IN_FLIGHT.warning
         for queue, pc in self._last_stores.items():
             if self.clocks.known[:, queue.column].max() < queue.epoch and self.reports.is_first(
@@ -114,7 +118,7 @@ class Synchronisation:
         first = barrier.offset // writers.grain
         for writer in writers.numbers[first : first + MBARRIER_BYTES // writers.grain].tolist():
             if writer != stamp and self.reports.is_first(MBARRIER.name, "overwritten"):
-                user = "it completes on" if pc_of(writer) == pc else f"line {kernel.line_of(pc)} still uses"
+                user = "it completes on" if pc_of(writer) == pc else f"line {kernel.line_name(pc)} still uses"
                 message = f"{kernel.name_at(pc_of(writer))} overwrites {barrier.name}, which {user}"
                 hint = "Move the mbarriers past the end of the tiles."
                 self.reports.add_at(MBARRIER.error(message, hint), pc_of(writer), barrier.cta.name_of())
@@ -123,7 +127,7 @@ class Synchronisation:
             is_late = self.clocks.of(strand.cta, threads)[:, stamp & AGENT_MASK] < stamp
             if is_late.any() and self.reports.is_first(MBARRIER.name, "early"):
                 is_remote = self.clocks.agent_of(stamp).cta is not strand.cta
-                where = f"line {kernel.line_of(barrier.init_pc)}{barrier.cta.named_for(strand.cta)}"
+                where = f"line {kernel.line_name(barrier.init_pc)}{barrier.cta.named_for(strand.cta)}"
                 message = f"this may use {barrier.name} before {where} has initialised it"
                 hint = f"Put a {'barrier.cluster' if is_remote else 'bar.sync'} between the init and the first use."
                 thread = threads.by_group(WARP_SIZE)[int(is_late.argmax())].first

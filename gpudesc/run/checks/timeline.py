@@ -3,6 +3,7 @@
 import collections
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpudesc.geometry.fragments import WARP_SIZE, WARPGROUP_SIZE
 from gpudesc.pictures.runs import Moment, Timeline
 from gpudesc.run.checks.clocks import PC_MASK, Party, pc_of
 from gpudesc.run.machine.threads import Threads
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 _REMEMBERED = 400
 _DRAWN = 28
+_WARPS_IN_GROUP = WARPGROUP_SIZE // WARP_SIZE
 
 
 class Event(NamedTuple):
@@ -40,11 +42,24 @@ class History:
                 return event
         return None
 
+    def has_left_behind(self, cta: "Cta", warp: int, pc: int) -> bool:
+        """Whether others of a warp's warpgroup have gone past `pc` since that warp's last event."""
+        for event in reversed(self.events):
+            if event.cta is cta:
+                if warp in event.threads.warps:
+                    break
+                if event.pc > pc and warp // _WARPS_IN_GROUP in (
+                    each // _WARPS_IN_GROUP for each in event.threads.warps
+                ):
+                    return True
+        return False
+
     def hint_for_unwritten(self, cta: "Cta", warp: int, otherwise: str) -> str:
         wait = self.last_wait(cta, warp)
         if wait and wait.mbarrier and wait.mbarrier[2] < 0:
-            line = cta.cluster.grid.kernel.line_of(wait.pc)
-            return f"The wait on line {line} passed at once, as parity 1 does on a new mbarrier. Begin with parity 0."
+            line = cta.cluster.grid.kernel.line_name(wait.pc)
+            passed = f"The wait on line {line} passed at once, as parity 1 does on a new mbarrier."
+            return f"{passed} Each mbarrier's first phase has parity 0."
         return f"If a copy or another warp writes there, wait for that first. Else check {otherwise}."
 
     def note_access(self, party: Party) -> None:
@@ -78,7 +93,7 @@ def _timeline(title: str, events: list[tuple[Event, str]]) -> Timeline:
     moments: list[Moment] = []
     last_name = ""
     for event, remark in events:
-        name, line = _name(event), event.cta.cluster.grid.kernel.line_of(event.pc)
+        name, line = _name(event), event.cta.cluster.grid.kernel.line_name(event.pc)
         moment = Moment(event.cta.rank, tuple(event.threads.warps), f"{line}: {name}", remark)
         last = moments[-1] if moments and name == last_name and moments[-1].rank == moment.rank else None
         if last and (last.label, last.remark) == (moment.label, remark):

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.geometry.storage import CHUNK
-from gpudesc.memory.map_enums import DataType
+from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.run.checks.async_registers import WgmmaRegisters, report_lost_accumulator
 from gpudesc.run.checks.clocks import Party, Work
 from gpudesc.run.checks.operands import Operands
@@ -76,12 +76,12 @@ class Watch:
         size: int,
         indexes: Array,
         origins: Array | None = None,
-        data_type: DataType | None = None,
+        tensor_map: TensorMap | None = None,
     ) -> Party:
         """A thread's copy writes shared memory, and its bytes count on an mbarrier."""
         threads = strand.threads.only(1 << thread)
         party = self.sync.copy_party(barrier, strand, threads, pc)
-        self.copy_in(party, cta, size, indexes, origins, data_type)
+        self.copy_in(party, cta, size, indexes, origins, tensor_map)
         self.sync.signal(barrier, strand, threads, pc, stamps=party.stamps)
         return party
 
@@ -92,11 +92,11 @@ class Watch:
         size: int,
         indexes: Array,
         origins: Array | None,
-        data_type: DataType | None = None,
+        tensor_map: TensorMap | None = None,
     ) -> None:
         """An asynchronous copy writes shared memory."""
         self.ordering.write(party, cta, size, indexes)
-        self.operands.note_written(cta, party.pc, size, indexes, origins, data_type)
+        self.operands.note_written(cta, party.pc, size, indexes, origins, tensor_map)
 
     def copy_out(self, party: Party, cta: Cta, chunks: Array) -> None:
         """A bulk copy or tcgen05.cp reads shared memory."""
@@ -112,7 +112,10 @@ class Watch:
             access = int(is_written.argmin())
             place = self.ordering.place_name(party, cta, size, int(indexes[access]))
             warp = party.threads.by_group(WARP_SIZE)[party.row_of(access, len(indexes))]
-            hint = self.ordering.history.hint_for_unwritten(party.strand.cta, warp.warps[0], "the addresses of both")
+            suspects = (
+                "the addresses of both" if size else "the address, and the M and N of the MMA that should fill it"
+            )
+            hint = self.ordering.history.hint_for_unwritten(party.strand.cta, warp.warps[0], suspects)
             message = f"{self.kernel.name_at(party.pc)} reads {place}, which nothing has written"
             self.reports.add(UNWRITTEN.warning(message, hint), party.strand, party.pc, warp.first)
 

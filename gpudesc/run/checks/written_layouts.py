@@ -56,7 +56,9 @@ def written_layout(origins: Origins, start: int, width: int) -> RowLayout | None
     """The simplest layout that makes the first rows at `start` a strided slice. Rows of `width` are tried first."""
     found = (_layout_of(origins, start, width, rows) for rows in _ROWS_TRIED)
     plain = RowLayout(start, CHUNK)
-    return next(filter(None, found), plain if _is_strided(_first_rows(origins, plain, 8)) else None)
+    core_matrix = _first_rows(origins, plain, 8)
+    is_plain = _is_strided(core_matrix) and core_matrix[1, 0] - core_matrix[0, 0] > CHUNK
+    return next(filter(None, found), plain if is_plain else None)
 
 
 def _layout_of(origins: Origins, start: int, width: int, rows: int) -> RowLayout | None:

@@ -31,14 +31,17 @@ class Barrier:
         return -(-self.count // WARP_SIZE)
 
     def arrive(self, strand: Strand, count: int | None, *, waits: bool) -> None:
-        self.count = count
-        if strand.watch:
-            strand.watch.sync.arrive(self, strand, strand.pc - 1)
-        self._gathering |= strand.threads.bits
+        """More warps than it awaits pass in several rounds, of which the first knows nothing of the later ones."""
+        self.count, threads, pc = count, strand.threads, strand.pc - 1
         if waits:
-            self._waiting |= strand.threads.bits
+            self._waiting |= threads.bits
             strand.waits(Wait.BARRIER, self)
-        self.settle()
+        overflows = count and len(self.warps) + len(threads.warps) > self.awaited_warps
+        for part in threads.by_group(WARP_SIZE) if overflows else (threads,):
+            if strand.watch:
+                strand.watch.sync.arrive(self, strand, pc, part)
+            self._gathering |= part.bits
+            self.settle()
 
     def settle(self) -> None:
         """Let through all that can pass. An exit may complete a warp, or lower the count."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gpudesc.findings import Finding
-from gpudesc.geometry.fragments import WARP_SIZE
+from gpudesc.geometry.fragments import WARP_SIZE, WARPGROUP_SIZE
 from gpudesc.geometry.tmem import DEALLOC
 from gpudesc.phrases import count, one_of, warps_in_words
 from gpudesc.pictures.runs import Timeline
@@ -12,12 +12,12 @@ from gpudesc.run.checks.timeline import Event
 from gpudesc.run.machine.barriers import Barrier
 from gpudesc.run.machine.mbarriers import Mbarrier
 from gpudesc.run.machine.threads import Strand, Threads, Wait, threads_of
+from gpudesc.run.program.kernel import MMA_OR_COPY, Kernel
 from gpudesc.run.results import unmodelled
 from gpudesc.run_rules import ALIGNED, HANG
 
 if TYPE_CHECKING:
     from gpudesc.run.machine.clusters import Cluster
-    from gpudesc.run.program.kernel import Kernel
 
 _WAITERS_NAMED = 5
 
@@ -26,11 +26,12 @@ def leftover_faults(cluster: "Cluster") -> Iterator[tuple[int, Finding]]:
     for cta in cluster.ctas:
         for allocation in cta.tensor_memory.allocations if "tensor_memory" in vars(cta) else ():
             message = f"{cta.name_of()} exits without freeing this allocation"
-            yield allocation.pc, DEALLOC.error(message, "Add a tcgen05.dealloc before it exits.")
+            hint = f"Free all its {allocation.columns} columns with tcgen05.dealloc before it exits."
+            yield allocation.pc, DEALLOC.error(message, hint)
 
 
-def lines_in_words(kernel: "Kernel", pcs: Mapping[int, int] | Sequence[int]) -> str:
-    lines = sorted({kernel.line_of(pc) for pc in pcs})
+def lines_in_words(kernel: Kernel, pcs: Mapping[int, int] | Sequence[int]) -> str:
+    lines = list(dict.fromkeys(map(kernel.line_name, sorted(pcs, key=kernel.line_of))))
     return f"line{'s' * (len(lines) > 1)} {one_of(lines[:6], 'and')}"
 
 
@@ -41,7 +42,9 @@ def too_few_threads(strand: Strand, pc: int) -> Finding:
         warp = threads_of(partial, threads.width).warps[0]
         present = threads.only((1 << WARP_SIZE) - 1 << warp * WARP_SIZE).count
         message = f"{name} needs the whole warp, but warp {warp} gets here with {count(present, 'thread')}"
-        return ALIGNED.error(message, "Choose the warp, not a thread: test the warp's index, as in tid.x / 32.")
+        group, size = ("warpgroup", WARPGROUP_SIZE) if name.startswith("wgmma") else ("warp", WARP_SIZE)
+        hint = f"Let all {size} threads of a {group} run it: branch only on what they share, such as tid.x / {size}."
+        return ALIGNED.error(message, hint)
     message = f"{name} needs a whole warpgroup, but gets only {warps_in_words(threads.warps)}"
     return ALIGNED.error(message, "A warpgroup is four warps, of which the first is a multiple of 4.")
 
@@ -86,7 +89,7 @@ def timeline_of(cluster: "Cluster") -> Timeline | None:
 
 
 def _innocence(strand: Strand) -> tuple[int, int]:
-    """A wait for a phase that is half done says more than one for a phase that nothing has touched."""
+    """A wait for a phase that is half done, or one too late, says more than one for a phase that nothing touched."""
     barrier = strand.subject
     if strand.wait in (Wait.COLUMNS, Wait.REGISTERS):
         return 0, 0
@@ -95,13 +98,33 @@ def _innocence(strand: Strand) -> tuple[int, int]:
             return 1, 0
         if barrier.expected_bytes != barrier.completed_bytes:
             return 1, barrier.phase
-        return 2 if barrier.pending < barrier.arrivals else 4, barrier.phase
+        if barrier.unawaited_phases:
+            return 2, -barrier.unawaited_phases
+        if barrier.pending < barrier.arrivals:
+            return 3, barrier.phase
+        if barrier.last_awaited is None:
+            return (5, -1) if _is_about_to_load(strand) else (6, 0)
+        return 5, barrier.phase
     if strand.wait is Wait.OTHER_THREADS:
-        mates = strand.threads.group_mates(WARP_SIZE)
-        others = [each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates]
-        went_past = (Wait.BARRIER, Wait.CLUSTER_BARRIER, Wait.OTHER_THREADS)
-        return 3 if mates and all(each.wait in went_past for each in others) else 7, strand.pc
-    return 5 if isinstance(barrier, Barrier) and barrier.count else 6, 0
+        return 4 if _is_left_behind(strand) else 9, strand.pc
+    return 7 if isinstance(barrier, Barrier) and barrier.count else 8, 0
+
+
+def _is_left_behind(strand: Strand) -> bool:
+    """Whether the other threads that an instruction needs have gone past it."""
+    if not (mates := strand.threads.group_mates(WARP_SIZE)):
+        watch = strand.watch
+        return bool(watch and watch.ordering.history.has_left_behind(strand.cta, strand.threads.warps[0], strand.pc))
+    others = [each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates]
+    return all(each.wait in (Wait.BARRIER, Wait.CLUSTER_BARRIER, Wait.OTHER_THREADS) for each in others)
+
+
+def _is_about_to_load(strand: Strand) -> bool:
+    """Whether the next MMA or copy in the code fills shared memory, so that the strand is a producer."""
+    kernel = strand.cta.cluster.grid.kernel
+    opcodes = map(kernel.opcode_at, range(strand.pc, len(kernel.code)))
+    following = next((each for each in opcodes if MMA_OR_COPY.match(each) or each.startswith("tcgen05.ld")), "")
+    return following.startswith("cp.") and "bulk_group" not in following
 
 
 def _waiting_pc(strand: Strand) -> int:
@@ -118,7 +141,7 @@ def _who(threads: Threads, strand: Strand) -> str:
 
 
 def _waiter(strand: Strand, cause: Strand) -> str:
-    subject, line = strand.subject, strand.cta.cluster.grid.kernel.line_of(_waiting_pc(strand))
+    subject, line = strand.subject, strand.cta.cluster.grid.kernel.line_name(_waiting_pc(strand))
     where = "" if strand.cta is cause.cta else f"in {strand.cta.name_of()}, "
     what = ""
     if strand.wait is Wait.MBARRIER and isinstance(subject, Mbarrier):
@@ -133,7 +156,7 @@ def _reason(strand: Strand) -> tuple[str, str]:
     subject, cta = strand.subject, strand.cta
     match strand.wait, subject:
         case Wait.MBARRIER, Mbarrier():
-            return _mbarrier_reason(subject)
+            return _mbarrier_reason(subject, strand)
         case Wait.MBARRIER, int():
             return f"no mbarrier is initialised at {cta.shared.name_of(subject)}", "Check the address and the init."
         case Wait.BARRIER, Barrier():
@@ -155,7 +178,7 @@ def _reason(strand: Strand) -> tuple[str, str]:
     return "the other threads that this instruction names never reach it", "Check the mask and the branches around it."
 
 
-def _mbarrier_reason(barrier: Mbarrier) -> tuple[str, str]:
+def _mbarrier_reason(barrier: Mbarrier, strand: Strand) -> tuple[str, str]:
     kernel = barrier.cta.cluster.grid.kernel
     phase = f"phase {barrier.phase} of {barrier.name}"
     expected, completed = barrier.expected_bytes, barrier.completed_bytes
@@ -164,14 +187,28 @@ def _mbarrier_reason(barrier: Mbarrier) -> tuple[str, str]:
         if not completed:
             return f"{phase} expects {expects}, but no copy completes on it", "Give the copies this mbarrier."
         brings = f"the copies on {lines_in_words(kernel, barrier.completed_from)} bring {completed}"
-        return f"{phase} expects {expects}, but {brings}", f"Expect {completed} bytes, or check the boxes and sizes."
-    arrived, init = barrier.arrivals - barrier.pending, kernel.line_of(barrier.init_pc)
+        hint = f"Expect {completed} bytes, or check the boxes, and which mbarrier each copy is given."
+        return f"{phase} expects {expects}, but {brings}", hint
+    arrived, init = barrier.arrivals - barrier.pending, kernel.line_name(barrier.init_pc)
     awaits = f"{phase} awaits {count(barrier.arrivals, 'arrival')}, by its init on line {init}"
+    if barrier.unawaited_phases > 1:
+        reason = f"{barrier.name} has completed {barrier.unawaited_phases} phases since a wait on it last passed"
+        too_many = f"It gets too many arrivals, from {lines_in_words(kernel, barrier.arrived_before)}."
+        return reason, f"{too_many} Raise the count of {barrier.arrivals} on line {init}, or arrive less often."
+    if barrier.unawaited_phases:
+        reason = f"this parity waits for {phase}, but nothing has waited for phase {barrier.phase - 1}"
+        rule = "An mbarrier's parity flips with each of its phases, so once in each round of the stages."
+        return reason, f"That phase is complete: wait with parity {1 - barrier.phase % 2}. {rule}"
     if arrived:
         reason = f"{awaits}, but gets {arrived}, from {lines_in_words(kernel, barrier.arrived_from)}"
         return reason, f"Initialise it with {arrived}, or add the missing arrivals."
     if completed:
         brings = f"It has {completed} bytes from {lines_in_words(kernel, barrier.completed_from)} that nothing expects."
         return f"{awaits}, but gets none", f"{brings} Expect all the bytes of a phase, and arrive once they are issued."
-    other = f"If phase {barrier.phase - 1} was meant" if barrier.phase else "If the first wait should pass at once"
-    return f"{awaits}, but gets none", f"{other}, wait with parity {1 - barrier.phase % 2}. Else an arrival is missing."
+    if barrier.last_awaited is None and _is_about_to_load(strand):
+        hint = "A producer's first wait for a free stage must pass at once: wait with parity 1."
+    elif barrier.last_awaited is None:
+        hint = "Add the arrival or the commit that is missing. If this wait should pass at once, wait with parity 1."
+    else:
+        hint = "Add the arrival or the commit that is missing, or check that both sides make as many trips."
+    return f"{awaits}, but gets none", hint

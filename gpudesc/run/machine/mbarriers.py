@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.phrases import count
 from gpudesc.run.results import Stop
 from gpudesc.run_rules import ARRIVAL
@@ -23,10 +24,18 @@ class Mbarrier:
         self.arrived_from: dict[int, int] = {}
         self.expected_from: dict[int, int] = {}
         self.completed_from: dict[int, int] = {}
+        self.arrived_before: dict[int, int] = {}
+        # The last phase that a wait has passed for. It is -1 if waits have only passed at once.
+        self.last_awaited: int | None = None
 
     @property
     def name(self) -> str:
         return f"the mbarrier at {self.cta.shared.name_of(self.offset)}"
+
+    @property
+    def unawaited_phases(self) -> int:
+        """How many phases have completed since a wait last passed."""
+        return self.phase if self.last_awaited is None else self.phase - 1 - self.last_awaited
 
     def has_passed(self, parity: int) -> bool:
         """Whether the latest phase of this parity is complete."""
@@ -54,11 +63,12 @@ class Mbarrier:
             if watch := self.cta.cluster.watch:
                 watch.sync.complete_phase(self)
             self.pending, self.expected_bytes, self.completed_bytes = self.arrivals, 0, 0
+            self.arrived_before = self.arrived_from
             self.arrived_from, self.expected_from, self.completed_from = {}, {}, {}
             self.cta.cluster.wake_pollers_of(self.cta, self.offset)
 
     def _too_many(self, arrivals: int) -> Stop:
-        line = self.cta.cluster.grid.kernel.line_of(self.init_pc)
+        line = self.cta.cluster.grid.kernel.line_name(self.init_pc)
         message = (
             f"this makes {count(arrivals, 'arrival')} on {self.name}, which awaits only {self.pending} more of the"
             f" {self.arrivals} that line {line} gave it"
@@ -67,7 +77,7 @@ class Mbarrier:
             missing = self.expected_bytes - self.completed_bytes
             hint = f"Its phase is held up by {abs(missing)} bytes too {'few' if missing > 0 else 'many'}."
             return Stop(ARRIVAL.error(message, f"{hint} Check the bytes that are expected, and the count."))
-        needed = self.arrivals - self.pending + arrivals
+        needed = "the number of all that do" if arrivals == WARP_SIZE else self.arrivals - self.pending + arrivals
         hint = f"Each thread that runs this arrives. Let fewer run it, or initialise the mbarrier with {needed}."
         return Stop(ARRIVAL.error(message, hint))
 

@@ -1,6 +1,9 @@
 """The findings of one launch, gathered so that one cause gives one finding."""
 
+import enum
 from collections.abc import Collection, Hashable
+
+import attrs
 
 from gpudesc.findings import Finding, Severity, operand_of
 from gpudesc.geometry.fragments import WARP_SIZE
@@ -8,18 +11,32 @@ from gpudesc.pictures.runs import Picture
 from gpudesc.places import PlacedFinding
 from gpudesc.run.machine.threads import Strand, in_thread
 from gpudesc.run.program.kernel import Kernel
-from gpudesc.run_rules import ACCUMULATOR, K_ORDER, LAYOUT, MBARRIER, RACE, UNREAD, UNWRITTEN
+from gpudesc.run_rules import ACCUMULATOR, ADDRESS, ARRIVAL, HANG, K_ORDER, LAYOUT, MBARRIER, RACE, UNREAD, UNWRITTEN
 
 # What is read and written is wrong in many ways once the order is, or a descriptor. So the findings of a rule in this
 # list are dropped if one before it has any, and all from the third on if the judge has found an error.
 _CAUSES_FIRST = [rule.name for rule in (MBARRIER, RACE, LAYOUT, K_ORDER, UNWRITTEN, ACCUMULATOR, UNREAD)]
 _FIRST_OF_LAYOUTS = 2
+# The rules by which a descriptor that reads the wrong bytes shows, and those by which any fault may stop a run later.
+_SYMPTOMS = (RACE.name, UNWRITTEN.name, UNREAD.name, ADDRESS.name)
+_LATE_STOPS = (HANG.name, ADDRESS.name, ARRIVAL.name)
+
+_Found = tuple[PlacedFinding, Picture | None]
+
+
+class Suspicion(enum.IntEnum):
+    """Something odd about an operand that a correct kernel may do on purpose. The most telling comes first."""
+
+    SWIZZLE = enum.auto()
+    K_STEP = enum.auto()
+    EXTENT = enum.auto()
 
 
 class Reports:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
-        self._found: dict[Hashable, tuple[PlacedFinding, Picture | None]] = {}
+        self._found: dict[Hashable, _Found] = {}
+        self._suspicions: dict[Suspicion, str] = {}
         self._seen: set[tuple[str, Hashable]] = set()
         self._instructions: set[tuple[str, int]] = set()
 
@@ -29,6 +46,10 @@ class Reports:
         is_new = self._seen.isdisjoint(keys)
         self._seen |= keys
         return is_new
+
+    def suspect(self, kind: Suspicion, hint: str) -> None:
+        """The hint is given only if the run also has a finding that it may explain."""
+        self._suspicions.setdefault(kind, hint)
 
     def has(self, rule: str, pc: int) -> bool:
         return (rule, pc) in self._instructions
@@ -59,18 +80,50 @@ class Reports:
         self._instructions.add((finding.rule, pc))
 
     @property
-    def found(self) -> tuple[tuple[PlacedFinding, Picture | None], ...]:
-        return tuple(self._found.values())
+    def found(self) -> tuple[_Found, ...]:
+        found = list(self._found.values())
+        for index, (placed, picture) in enumerate(found):
+            finding = placed.finding
+            if self._suspicions and finding.rule in _SYMPTOMS and finding.severity is not Severity.NOTE:
+                hint = self._suspicions[min(self._suspicions)]
+                if finding.rule != UNREAD.name:
+                    hint += f" If that is meant: {finding.hint}"
+                found[index] = placed._replace(finding=attrs.evolve(finding, hint=hint)), picture
+        return tuple(found)
 
 
-def causes_among(found: Collection[tuple[PlacedFinding, Picture | None]]) -> list[tuple[PlacedFinding, Picture | None]]:
-    """The findings, without those that follow from others."""
+def causes_among(found: Collection[_Found]) -> list[_Found]:
+    """The findings, without those that follow from others or repeat in an unrolled loop. The last stays last."""
     findings = [placed.finding for placed, _ in found if placed.finding.severity is not Severity.NOTE]
     ranks = [_CAUSES_FIRST.index(each.rule) for each in findings if each.rule in _CAUSES_FIRST]
-    if any(each.message.startswith("operand") and not each.rule.startswith("tmem.") for each in findings):
+    if any(_is_about_a_descriptor(each) for each in findings):
         ranks.append(_FIRST_OF_LAYOUTS - 1)
     dropped = _CAUSES_FIRST[min(ranks, default=len(_CAUSES_FIRST)) + 1 :]
-    return [pair for pair in found if pair[0].finding.rule not in dropped]
+    kept = [pair for pair in found if pair[0].finding.rule not in dropped]
+    firsts: dict[Hashable, _Found] = {}
+    for pair in kept:
+        finding, place, repeat_key = pair[0]
+        key = finding.rule, finding.severity, repeat_key or finding.message, place.source, place.inlined_at
+        firsts.setdefault(key, pair)
+        if pair is kept[-1]:
+            firsts[key] = firsts.pop(key)
+    return _with_late_stop_as_note(list(firsts.values()))
+
+
+def _is_about_a_descriptor(finding: Finding) -> bool:
+    return finding.message.startswith("operand") and not finding.rule.startswith("tmem.")
+
+
+def _with_late_stop_as_note(found: list[_Found]) -> list[_Found]:
+    """After a race or a wrong descriptor, a hang or a stray access most likely has the same cause."""
+    errors = [placed.finding for placed, _ in found[:-1] if placed.finding.severity is Severity.ERROR]
+    if not any(each.rule in _CAUSES_FIRST or _is_about_a_descriptor(each) for each in errors):
+        return found
+    stop, picture = found[-1]
+    if stop.finding.rule not in _LATE_STOPS:
+        return found
+    note = attrs.evolve(stop.finding, severity=Severity.NOTE, hint="This may follow from the error before it.")
+    return [*found[:-1], (stop._replace(finding=note), picture)]
 
 
 def _key(finding: Finding, pc: int) -> Hashable:

@@ -55,13 +55,15 @@ class TensorMemory:
 
     def holdings(self, column: int) -> str:
         """What is allocated near a column, as the end of a message."""
-        line_of = self.cta.cluster.grid.kernel.line_of
+        line_name = self.cta.cluster.grid.kernel.line_name
         if not self.allocations:
             return (
-                "nothing is allocated yet" if self.freed_at is None else f"line {line_of(self.freed_at)} has freed all"
+                "nothing is allocated yet"
+                if self.freed_at is None
+                else f"line {line_name(self.freed_at)} has freed all"
             )
         held = max(self.allocations, key=lambda each: (each.first_column <= column, each.first_column))
-        return f"the allocation on line {line_of(held.pc)} has {held.columns} from column {held.first_column} on"
+        return f"the allocation on line {line_name(held.pc)} has {held.columns} from column {held.first_column} on"
 
     def check_columns(self, operand: str, column: int, columns: int) -> None:
         if column + columns <= len(self.cells) and all(self.units[self.units_of(column, columns)]):

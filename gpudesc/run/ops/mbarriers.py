@@ -160,8 +160,10 @@ def wait(instruction: Instruction) -> Step:
         ((threads, cta, offset, parity),) = operands.groups(strand)
         barrier = cta.mbarriers.get(offset)
         has_passed = barrier and barrier.has_passed(parity)
-        if barrier and has_passed and strand.watch:
-            strand.watch.sync.pass_mbarrier(barrier, strand, pc)
+        if barrier and has_passed:
+            barrier.last_awaited = barrier.phase - 1
+            if strand.watch:
+                strand.watch.sync.pass_mbarrier(barrier, strand, pc)
         if not has_passed:
             failed = strand.cta.failed_waits.setdefault(offset, {})
             if not threads.bits & ~failed.get(pc, 0):

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpudesc.enums import ElementType
 from gpudesc.findings import errors_in
-from gpudesc.geometry.fragments import tmem_metadata
+from gpudesc.geometry.fragments import WARP_SIZE, tmem_metadata
 from gpudesc.geometry.mma_tmem import SCALES_IN_CELL, DataPath, MmaShape
 from gpudesc.geometry.tmem import LANE_STEP, LANES, WARP_LANES
 from gpudesc.intrinsics.model.mma_operands import shape_of
@@ -22,10 +22,12 @@ from gpudesc.run.matrices import STEPS_OF_AN_MMA, accumulated, codes_in, expande
 from gpudesc.run.ops.mbarriers import mbarrier_place, signalled
 from gpudesc.run.ops.registry import family_operation
 from gpudesc.run.ops.tensor_memory import E2M1_SHIFT
+from gpudesc.run.program.instruction import Reader
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import RunVerdict, Typed
 from gpudesc.run.results import unmodelled
 from gpudesc.run.values import Array
+from gpudesc.run_rules import ACCUMULATOR
 
 _ADDRESSES = ("d", "a", "metadata", "scale_a", "scale_b")
 _MASKS_OF_A_CTA = LANES // 32
@@ -167,6 +169,15 @@ class _Execution:
             )
 
 
+def _check_issuers(typed: Typed, strand: Strand, read_d: Reader) -> None:
+    reports, issuers = strand.cta.cluster.grid.reports, strand.threads.by_group(WARP_SIZE)[0]
+    is_repeated = issuers.count > 1 and not issuers.collapsed(read_d(strand.registers)).ndim
+    if is_repeated and reports.is_first(ACCUMULATOR.name, "enable-input-d"):
+        message = f"{issuers.count} threads of a warp each issue this MMA, into one accumulator"
+        hint = "Let one thread issue the MMAs and their commits: choose it with elect.sync."
+        reports.add(ACCUMULATOR.warning(message, hint), strand, typed.instruction.pc)
+
+
 @family_operation("tcgen05.mma", "tcgen05.mma.block_scale", "tcgen05.mma.ws")
 def tensor_core_mma(typed: Typed) -> Step:
     typed.accept("kind", "a_in_tmem", "block_size", "scale_input_d", "collector_a", "collector_b", "buffer")
@@ -175,6 +186,8 @@ def tensor_core_mma(typed: Typed) -> Step:
     cta_group = typed["cta_group"]
 
     def step(strand: Strand) -> None:
+        if strand.watch and strand.threads.count > 1:
+            _check_issuers(typed, strand, readers[0])
         for thread, values, verdict in typed.executions(strand, readers):
             addresses, (adds, *masks) = values[: len(_ADDRESSES)], values[len(_ADDRESSES) :]
             execution = _Execution(typed, verdict, dict(zip(_ADDRESSES, addresses, strict=True)))

@@ -129,7 +129,7 @@ def load_box(typed: Typed) -> Step:
                     is_followed = copy.mode is not Mode.IM2COL and pieces.shape[1] == CHUNK
                     origins = box.chunk_origins().reshape(-1, 1) if is_followed else None
                     strand.watch.deliver(
-                        barrier, strand, thread, delivery.pc, receiver, pieces.shape[1], indexes, origins, box.map.type
+                        barrier, strand, thread, delivery.pc, receiver, pieces.shape[1], indexes, origins, box.map
                     )
                 barrier.complete(box.size, delivery.pc)
 

@@ -66,7 +66,7 @@ def allocate(typed: Typed) -> Step:
         thread, memory = strand.threads.first, (strand.cta.peer.peer if pair else strand.cta).tensor_memory
         _judge(typed, strand, thread)
         if memory.relinquished_at is not None:
-            message = f"line {instruction.kernel.line_of(memory.relinquished_at)} has given up the permit to allocate"
+            message = f"line {instruction.kernel.line_name(memory.relinquished_at)} has given up the permit to allocate"
             raise Stop(PERMIT.error(message, "Relinquish it after the last tcgen05.alloc, and allocate in one warp."))
         columns = in_thread(read_columns(strand.registers), thread)
         first = memory.allocate(columns, instruction.pc, is_exclusive=is_exclusive)
@@ -101,7 +101,7 @@ def free(typed: Typed) -> Step:
                 hint = "Let one warp free each allocation once, with the address and the size that it was given."
                 raise Stop(DEALLOC.error(f"this frees {columns} columns from column {column}, but {has}", hint))
             if held[0].is_exclusive != is_exclusive:
-                message = f"this and the alloc on line {instruction.kernel.line_of(held[0].pc)} differ in .exclusive"
+                message = f"this and the alloc on line {instruction.kernel.line_name(held[0].pc)} differ in .exclusive"
                 raise Stop(EXCLUSIVE.error(message, "Give both the modifier, or neither."))
             if strand.watch:
                 strand.watch.free_tensor(strand, warp, instruction.pc, column, columns)

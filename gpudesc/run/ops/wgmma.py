@@ -8,7 +8,7 @@ from gpudesc.enums import ElementType
 from gpudesc.geometry.fragments import WARP_SIZE, WARPGROUP_SIZE, a_element, accumulator_element, wgmma_metadata
 from gpudesc.run.checks.async_registers import Result
 from gpudesc.run.checks.clocks import Party, Work
-from gpudesc.run.checks.operands import Slices
+from gpudesc.run.checks.k_order import Slices
 from gpudesc.run.checks.origins import accumulator_origin
 from gpudesc.run.checks.register_origins import Bytes, is_followed, origins_in
 from gpudesc.run.checks.watch import Watch
