@@ -68,7 +68,8 @@ class Plant(NamedTuple):
 
 def executed_lines(launch):
     """The lines that a launch reaches, or None if it is not clean as it is. A step is built when first reached."""
-    with mock.patch.object(Kernel, "_first_step", autospec=True, side_effect=Kernel._first_step) as first_step:
+    original = vars(Kernel)["_first_step"]
+    with mock.patch.object(Kernel, "_first_step", autospec=True, side_effect=original) as first_step:
         result = launch.run()
     if alarms(result) or not result.finished:
         return None

@@ -75,5 +75,6 @@ def _places_in_source(origins: Array) -> tuple[Array, Array] | None:
     row_starts = np.flatnonzero(steps > steps.min()) + 1
     for length in origins.shape:
         if np.array_equal(row_starts, np.arange(length, origins.size, length)):
-            return divmod(np.searchsorted(in_order, origins), length)
+            ranks = np.searchsorted(in_order, origins)
+            return ranks // length, ranks % length
     return None

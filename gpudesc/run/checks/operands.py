@@ -17,7 +17,7 @@ from gpudesc.run.checks.k_order import AlongK, Slices, disagreement
 from gpudesc.run.checks.layouts import TileRead
 from gpudesc.run.checks.misfits import Misfit, first_misfit, fragment_misfit
 from gpudesc.run.checks.ordering import Ordering
-from gpudesc.run.checks.origins import ACCUMULATOR, Origins
+from gpudesc.run.checks.origins import ACCUMULATOR, Origins, origin_name
 from gpudesc.run.checks.unread import UnreadBytes
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.reports import Suspicion
@@ -65,6 +65,8 @@ class Operands:
         self._contents: dict[int, Contents] = {}
         # By the pc of a tensor copy: its map.
         self._maps: dict[int, TensorMap] = {}
+        # The instructions whose bytes an MMA has read.
+        self._operand_writers: set[int] = set()
         # By CTA and address: the operands of the last MMA into an accumulator in tensor memory.
         self.last_slices: dict[tuple[int, int], Slices | None] = {}
 
@@ -106,7 +108,8 @@ class Operands:
             writers = writers[:, :: writers.shape[1] // chunks.shape[1]]
         if not writers.all():
             self._report_unwritten(party, cta, name, operand, writers != 0)
-        if pc_of(int(writers[0, 0])) in self._maps:
+        self._operand_writers.add(first_writer := pc_of(int(writers[0, 0])))
+        if first_writer in self._maps:
             self._compare_with_map(party, name, operand, element, writers)
         origins = contents.origins.read(CHUNK, chunks)[..., : 1 if is_padded else None].reshape(len(chunks), -1)
         footprint = operand.footprint
@@ -128,23 +131,39 @@ class Operands:
             return None
         return along
 
-    def check_stored_box(self, party: Party, cta: Cta, chunks: Array, swizzle: Swizzle, element_bits: int) -> None:
+    def check_stored_box(self, party: Party, cta: Cta, chunks: Array, is_stored: Array, tensor_map: TensorMap) -> None:
         """What a TMA store takes from accumulators must be a strided slice of them. Copies may shuffle on purpose."""
-        if self.kernel.has_mma and self.wants_layouts(party.pc):
-            origins = self.of(cta).origins.read(CHUNK, chunks).reshape(len(chunks), -1)
-            tile = TileRead(cta, "the accumulator", chunks, int(chunks.min()) * CHUNK, swizzle, element_bits)
-            if misfit := fragment_misfit(origins * (origins >= ACCUMULATOR)):
-                self._report_layout(party, tile, origins, misfit)
+        if not (self.kernel.has_mma and self.wants_layouts(party.pc)):
+            return
+        origins = self.of(cta).origins.read(CHUNK, chunks)
+        is_loaded = is_stored & (origins[..., 0] > 0) & (origins[..., 0] < ACCUMULATOR)
+        if is_loaded.any() and origins.max() >= ACCUMULATOR:
+            self._check_leftover(party, cta, int(chunks[is_loaded][0]), int(origins[is_loaded][0, 0]))
+        origins, start = origins.reshape(len(chunks), -1), int(chunks.min()) * CHUNK
+        if misfit := fragment_misfit(origins * (origins >= ACCUMULATOR)):
+            tile = TileRead(cta, "the accumulator", chunks, start, tensor_map.swizzle, tensor_map.type.bits)
+            self._report_layout(party, tile, origins, misfit)
+
+    def _check_leftover(self, party: Party, cta: Cta, chunk: int, origin: int) -> None:
+        """An epilogue that reuses a stage and skips some bytes stores the operand that was there."""
+        if self._writer_of(cta, chunk) in self._operand_writers and self.reports.is_first(UNWRITTEN.name, "leftover"):
+            place, operand = cta.shared.name_of(chunk * CHUNK), origin_name(origin, self.kernel.module.memory)
+            message = f"this stores the accumulator, but {place} still holds the operand {operand}"
+            finding = UNWRITTEN.warning(message, "Check that the epilogue writes every element of the box.")
+            self.reports.add(finding, party.strand, party.pc, party.threads.first)
+
+    def _writer_of(self, cta: Cta, chunk: int) -> int:
+        return pc_of(int(self.ordering.shadow(cta, CHUNK).writers.get(CHUNK, np.array(chunk)).max()))
 
     def _report_layout(self, party: Party, tile: TileRead, origins: Array, misfit: Misfit) -> None:
         in_chunk = origins.shape[1] // tile.chunks.shape[1]
-        chunk = tile.chunks[misfit.rows[-1], misfit.parts[-1] // in_chunk]
-        writer = pc_of(int(self.ordering.shadow(tile.cta, CHUNK).writers.get(CHUNK, chunk).max()))
+        chunk = int(tile.chunks[misfit.rows[-1], misfit.parts[-1] // in_chunk])
+        writer = self._writer_of(tile.cta, chunk)
         is_doubtful = writer not in self._maps and self._may_be_swizzled_already(tile, origins[:, ::in_chunk])
         if self.reports.is_first(LAYOUT.name, (tile.name, is_doubtful)):
             example = misfit.example(origins, CHUNK * 8 / tile.element_bits / in_chunk, self.kernel.module.memory)
             line, written = f"line {self.kernel.line_name(writer)}", self.of(tile.cta).origins
-            finding, picture = tile.fault(written, misfit, example, int(chunk), line, is_tma=writer in self._maps)
+            finding, picture = tile.fault(written, misfit, example, chunk, line, is_tma=writer in self._maps)
             if is_doubtful:
                 hint = f"That is right only if the array itself is swizzled. {finding.hint}"
                 finding = LAYOUT.note(finding.message, hint)
@@ -211,9 +230,8 @@ class Operands:
             hint = f"{brings}, but its descriptor has {swizzle}. Maps and descriptors number the swizzles differently."
             self.reports.suspect(Suspicion.SWIZZLE, hint)
         elif (is_foreign := (writers ^ writers[0, 0]) & AGENT_MASK != 0).any() and writers[is_foreign].any():
-            leaves = (
-                f"In row {is_foreign.any(axis=1).argmax()}, {name} leaves the stage that line {line_name(copy)} fills"
-            )
+            row = is_foreign.any(axis=1).argmax()
+            leaves = f"In row {row}, {name} leaves the stage that line {line_name(copy)} fills"
             self.reports.suspect(Suspicion.EXTENT, f"{leaves}. Check the descriptor's start, K step, LBO and SBO.")
 
     def check_end(self) -> None:

@@ -22,6 +22,10 @@ _WAITS = {
     Work.TMEM_LOADS: "tcgen05.wait::ld",
     Work.TMEM_STORES: "tcgen05.wait::st",
 }
+_HINTS = {
+    "tcgen05.alloc": "Let one warp allocate, and put a barrier between that and any other use of its slot.",
+    "tcgen05.dealloc": "Free it after a barrier that each warp reaches only once it has waited for its loads and MMAs.",
+}
 
 
 class Side(NamedTuple):
@@ -62,17 +66,15 @@ class Race(NamedTuple):
 
     def _hint(self, clocks: Clocks, history: History) -> str:
         agent, kernel = self.earlier.agent, self.cta.cluster.grid.kernel
-        if kernel.name_at(self.later.pc) == "tcgen05.dealloc":
-            return "Free it after a barrier that every warp reaches only once it has waited for its loads and MMAs."
+        if hint := _HINTS.get(kernel.name_at(self.later.pc)):
+            return hint
         both_write = self.earlier.is_write and self.later.is_write
         if agent.work is Work.MBARRIER_COPIES:
             if not (both_write and self.later.agent.work is Work.MBARRIER_COPIES):
                 return self._hint_for_copy(history)
             if (self.earlier.stamp ^ self.later.stamp) & ~PC_MASK == 0:
                 return "Both count in one phase of one mbarrier, so their tiles overlap. Check each copy's address."
-            return (
-                f"Wait until the stage's readers have released it, before it is filled again.{self._last_wait(history)}"
-            )
+            return f"Wait for the stage's readers to release it before this.{self._last_wait(history)}"
         if agent.work is Work.WARP:
             barrier = "bar.sync" if agent.cta is self.cta else "barrier.cluster"
             hint = f"Put a {barrier} that counts both warps between the two, or an mbarrier.{self._last_wait(history)}"
@@ -91,9 +93,7 @@ class Race(NamedTuple):
         wait = _WAITS[agent.work]
         owner = clocks.agent(Work.WARP, agent.cta, agent.owner)
         if clocks.known[owner.column // 2, agent.column] >= stamp:
-            return (
-                f"That warp has waited for it, but has told no other since. Put a barrier or its arrival after {wait}."
-            )
+            return f"That warp waits for it, but tells no other. Put a barrier or its arrival after {wait}."
         if agent.work in _COMMITS:
             is_committed = agent.committed >> EPOCH_SHIFT >= stamp >> EPOCH_SHIFT
             wait = f"{wait} with a count that covers it" if is_committed else f"{_COMMITS[agent.work]} and {wait}"
@@ -108,7 +108,8 @@ class Race(NamedTuple):
     def _last_wait(self, history: History) -> str:
         """A sentence on the wait that may have been meant to order the two."""
         wait = history.last_wait(self.cta, self.warp)
-        if not (wait and wait.mbarrier):
+        others = history.last_wait(self.earlier.agent.cta, self.earlier.agent.owner)
+        if not (wait and wait.mbarrier) or (others and others.pc == wait.pc):
             return ""
         cta, offset, phase = wait.mbarrier
         passed = f"covered phase {phase} of" if phase >= 0 else "passed at once on"
@@ -140,4 +141,5 @@ class Race(NamedTuple):
         if wait.mbarrier[2] >= phase:
             return f"{counts}. Let every warp of the warpgroup run the wait on line {kernel.line_name(wait.pc)}."
         passed = f"phase {wait.mbarrier[2]}" if wait.mbarrier[2] >= 0 else "no phase at all"
-        return f"{counts}, but the wait on line {kernel.line_name(wait.pc)} covered {passed}. Wait with parity {phase % 2}."
+        line = kernel.line_name(wait.pc)
+        return f"{counts}, but the wait on line {line} covered {passed}. Wait with parity {phase % 2}."

@@ -85,19 +85,27 @@ class Synchronisation:
 
     def check_end(self) -> None:
         """Libraries that wait for their stores leave the last ones in flight on purpose, so there it is a note."""
-        opcodes = self.ordering.kernel.opcodes
-        ever_waits = all(
-            any(each.startswith(f"cp.async.bulk.{step}") for each in opcodes) for step in ("commit", "wait")
-        )
-        report = IN_FLIGHT.note if ever_waits else IN_FLIGHT.warning
         for queue, pc in self._last_stores.items():
-            if self.clocks.known[:, queue.column].max() < queue.epoch and self.reports.is_first(
-                IN_FLIGHT.name, queue.work
-            ):
+            is_in_flight = self.clocks.known[:, queue.column].max() < queue.epoch
+            if is_in_flight and self.reports.is_first(IN_FLIGHT.name, queue.work):
+                is_meant = "cp.async.bulk.commit_group" in self.ordering.kernel.opcodes and self._may_wait_after(pc)
+                report = IN_FLIGHT.note if is_meant else IN_FLIGHT.warning
                 message = f"{queue.cta.name_of()} exits while this copy may still be reading its shared memory"
                 steps = "cp.async.bulk.commit_group and " if queue.committed < queue.epoch else ""
                 hint = f"Let the thread that issued it run {steps}cp.async.bulk.wait_group.read 0 before it exits."
                 self.reports.add_at(report(message, hint), pc, f"warp {queue.owner}")
+
+    def _may_wait_after(self, store_pc: int) -> bool:
+        """Whether a wait for bulk copies lies after a store, in a loop with it, or in another function."""
+        kernel = self.ordering.kernel
+        function, block, _ = kernel.code[store_pc]
+        waits = (pc for pc in range(len(kernel.code)) if kernel.opcode_at(pc).startswith("cp.async.bulk.wait"))
+        return any(
+            pc > store_pc
+            or kernel.code[pc].function is not function
+            or not set(function.loops[block]).isdisjoint(function.loops[kernel.code[pc].block])
+            for pc in waits
+        )
 
     # Mbarriers
 

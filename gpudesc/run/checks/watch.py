@@ -112,9 +112,7 @@ class Watch:
             access = int(is_written.argmin())
             place = self.ordering.place_name(party, cta, size, int(indexes[access]))
             warp = party.threads.by_group(WARP_SIZE)[party.row_of(access, len(indexes))]
-            suspects = (
-                "the addresses of both" if size else "the address, and the M and N of the MMA that should fill it"
-            )
+            suspects = "the addresses of both" if size else "the address, and the MMA's M and N"
             hint = self.ordering.history.hint_for_unwritten(party.strand.cta, warp.warps[0], suspects)
             message = f"{self.kernel.name_at(party.pc)} reads {place}, which nothing has written"
             self.reports.add(UNWRITTEN.warning(message, hint), party.strand, party.pc, warp.first)

@@ -57,11 +57,9 @@ class TensorMemory:
         """What is allocated near a column, as the end of a message."""
         line_name = self.cta.cluster.grid.kernel.line_name
         if not self.allocations:
-            return (
-                "nothing is allocated yet"
-                if self.freed_at is None
-                else f"line {line_name(self.freed_at)} has freed all"
-            )
+            if self.freed_at is None:
+                return "nothing is allocated yet"
+            return f"line {line_name(self.freed_at)} has freed all"
         held = max(self.allocations, key=lambda each: (each.first_column <= column, each.first_column))
         return f"the allocation on line {line_name(held.pc)} has {held.columns} from column {held.first_column} on"
 
