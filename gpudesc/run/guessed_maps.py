@@ -45,8 +45,9 @@ class MapGuesser:
         need = self._needs.get((index, offset))
         if not need:
             return None, False
-        size = need.box_bytes if need.is_exact else self._share_of_expected_bytes(cta, copy) or need.box_bytes
-        rows = 1 if copy["mode"] in FOUR_ROWS else (size or 0) // need.inner_bytes
+        # A box holds at least what the MMAs read, also where the kernel expects fewer bytes.
+        size = max(need.box_bytes or 0, 0 if need.is_exact else self._share_of_expected_bytes(cta, copy))
+        rows = 1 if copy["mode"] in FOUR_ROWS else size // need.inner_bytes
         in_column = math.gcd(rows, _MOST_BOX_ROWS) if rows > _MOST_BOX_ROWS else max(rows, 1)
         box = [need.inner_bytes // self._element_bytes, in_column, rows // in_column, 1, 1][:rank]
         guess = _map_with(f"u{8 * self._element_bytes}", box, need.swizzle)

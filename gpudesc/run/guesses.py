@@ -1,6 +1,7 @@
 """A launch for `gpudesc run`: what the options give, and a guess for the rest."""
 
 import json
+import math
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -159,7 +160,11 @@ class GuessedLaunch(Observer):
         """The bytes of a map that points to `tensor`, or else to new noise."""
         outer = zip(tensor_map.dims[1:], tensor_map.strides, strict=True)
         size = -(-tensor_map.dims[0] * tensor_map.type.bits // 8) + sum((dim - 1) * stride for dim, stride in outer)
-        tensor = Fill(is_noise=True, size=size).array(index + offset) if tensor is None else tensor
+        if tensor is None:
+            tensor = Fill(is_noise=True, size=size).array(index + offset)
+            # With the map's shape, findings name elements by their coordinates.
+            if tensor_map.type.bits >= 8 and size * 8 == math.prod(tensor_map.dims) * tensor_map.type.bits:
+                tensor = tensor.view(f"u{tensor_map.type.bits // 8}").reshape(tensor_map.dims[::-1])
         name = short_name(self._kernel, self._kernel.entry.parameters[index]) + (f"+{offset}" if offset else "")
         self.arrays[f"{name}_tensor"] = tensor
         self._program.memory.add(tensor, f"{name}_tensor")

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 from unittest import mock
 
+from gpudesc.run.checks.synchronisation import Synchronisation
 from gpudesc.run.program.kernel import Kernel
 from tests.run.outcomes import alarms
 
@@ -59,32 +60,57 @@ KINDS = {
 
 
 class Plant(NamedTuple):
-    """A launch's PTX with one fault, on this `line`. No line has moved."""
+    """A launch's PTX with one fault, on this `line`. No line has moved.
+
+    It `is_idle` if it deletes a wait that only ever passes at once, or miscounts an mbarrier for whose phases nothing
+    waits. Small launches have many of those, as the stages of a ring that is never filled twice.
+    """
 
     kind: str
     line: int
     ptx: str
+    is_idle: bool
 
 
-def executed_lines(launch):
-    """The lines that a launch reaches, or None if it is not clean as it is. A step is built when first reached."""
-    original = vars(Kernel)["_first_step"]
-    with mock.patch.object(Kernel, "_first_step", autospec=True, side_effect=original) as first_step:
+class Coverage(NamedTuple):
+    """The lines that a launch reaches, and those of the waits and inits of the phases that it waits for."""
+
+    executed: set[int]
+    awaited: set[int]
+
+
+def coverage_of(launch):
+    """None if the launch is not clean as it is. A kernel builds each step when it first reaches it."""
+    coverage = Coverage(set(), set())
+    first_step, pass_mbarrier = vars(Kernel)["_first_step"], Synchronisation.pass_mbarrier
+
+    def on_step(kernel, build, pc, strand):
+        coverage.executed.add(kernel.line_of(pc))
+        return first_step(kernel, build, pc, strand)
+
+    def on_pass(sync, barrier, strand, pc):
+        if barrier.phase:
+            coverage.awaited.update(map(sync.ordering.kernel.line_of, (pc, barrier.init_pc)))
+        pass_mbarrier(sync, barrier, strand, pc)
+
+    with (
+        mock.patch.object(Kernel, "_first_step", on_step),
+        mock.patch.object(Synchronisation, "pass_mbarrier", on_pass),
+    ):
         result = launch.run()
-    if alarms(result) or not result.finished:
-        return None
-    return {kernel.line_of(pc) for kernel, _, pc, _ in (call.args for call in first_step.call_args_list)}
+    return coverage if result.finished and not alarms(result) else None
 
 
-def plants_in(ptx, lines, random, each=1):
-    """Of every kind, up to `each` plants on those lines."""
+def plants_in(ptx, coverage, random, each=1):
+    """Of every kind, up to `each` plants on lines that are executed."""
     for kind, (pattern, edits) in KINDS.items():
         sites = [(ptx.count("\n", 0, match.start()) + 1, match) for match in re.finditer(pattern, ptx)]
-        sites = [(line, match) for line, match in sites if line in lines]
+        sites = [(line, match) for line, match in sites if line in coverage.executed]
         for line, match in random.sample(sites, min(each, len(sites))):
             text = random.choice(edits)(match)
             text += "\n" * (match[0].count("\n") - text.count("\n"))
-            yield Plant(kind, line, ptx[: match.start()] + text + ptx[match.end() :])
+            is_idle = kind in ("mbarrier wait deleted", "wrong count") and line not in coverage.awaited
+            yield Plant(kind, line, ptx[: match.start()] + text + ptx[match.end() :], is_idle)
 
 
 def outcomes(make_launch, random, each=1):
@@ -93,7 +119,8 @@ def outcomes(make_launch, random, each=1):
     `make_launch()` gives a `Launch` with fresh arrays.
     """
     correct = make_launch()
-    for plant in plants_in(correct.ptx, executed_lines(correct) or (), random, each):
+    coverage = coverage_of(correct)
+    for plant in plants_in(correct.ptx, coverage, random, each) if coverage else ():
         launch = make_launch()
         result = launch.run(plant.ptx)
         found = [finding for finding in alarms(result) if finding.rule not in ("run.unmodelled", "run.limit")]

@@ -81,6 +81,10 @@ class Party(NamedTuple):
             return self.threads.warp_ranks
         return np.repeat(np.arange(len(self.stamps)), accesses // len(self.stamps))
 
+    def is_known_to(self, clock: Array) -> bool:
+        """Whether a clock comes after the access of any of the warps."""
+        return bool((clock.take(self.stamps & AGENT_MASK) >= self.stamps).any())
+
     def row_of(self, access: int, accesses: int) -> int:
         return int(np.broadcast_to(self.rows(accesses), accesses)[access])
 

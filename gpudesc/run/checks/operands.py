@@ -40,6 +40,8 @@ class Tally:
         # The instructions of which some batch was read whole, and a finding for each of the others.
         self.wholly_read: set[int] = set()
         self.partly_read: dict[int, Finding] = {}
+        # The reads of tensor memory that found it written throughout some cluster.
+        self.sound_reads: set[int] = set()
 
     def findings(self) -> Iterator[tuple[int, Finding]]:
         """The first of them is enough."""
@@ -131,26 +133,27 @@ class Operands:
             return None
         return along
 
-    def check_stored_box(self, party: Party, cta: Cta, chunks: Array, is_stored: Array, tensor_map: TensorMap) -> None:
-        """What a TMA store takes from accumulators must be a strided slice of them. Copies may shuffle on purpose."""
-        if not (self.kernel.has_mma and self.wants_layouts(party.pc)):
-            return
-        origins = self.of(cta).origins.read(CHUNK, chunks)
-        is_loaded = is_stored & (origins[..., 0] > 0) & (origins[..., 0] < ACCUMULATOR)
-        if is_loaded.any() and origins.max() >= ACCUMULATOR:
-            self._check_leftover(party, cta, int(chunks[is_loaded][0]), int(origins[is_loaded][0, 0]))
-        origins, start = origins.reshape(len(chunks), -1), int(chunks.min()) * CHUNK
-        if misfit := fragment_misfit(origins * (origins >= ACCUMULATOR)):
-            tile = TileRead(cta, "the accumulator", chunks, start, tensor_map.swizzle, tensor_map.type.bits)
-            self._report_layout(party, tile, origins, misfit)
-
-    def _check_leftover(self, party: Party, cta: Cta, chunk: int, origin: int) -> None:
+    def check_stored(self, party: Party, cta: Cta, chunks: Array) -> None:
         """An epilogue that reuses a stage and skips some bytes stores the operand that was there."""
+        origins = self.of(cta).origins.read(CHUNK, chunks)[:, 0]
+        is_loaded = (origins > 0) & (origins < ACCUMULATOR)
+        if not (is_loaded.any() and origins.max() >= ACCUMULATOR):
+            return
+        chunk, origin = int(chunks[is_loaded][0]), int(origins[is_loaded][0])
         if self._writer_of(cta, chunk) in self._operand_writers and self.reports.is_first(UNWRITTEN.name, "leftover"):
             place, operand = cta.shared.name_of(chunk * CHUNK), origin_name(origin, self.kernel.module.memory)
             message = f"this stores the accumulator, but {place} still holds the operand {operand}"
-            finding = UNWRITTEN.warning(message, "Check that the epilogue writes every element of the box.")
+            finding = UNWRITTEN.warning(message, "Check that the epilogue writes every element of the tile.")
             self.reports.add(finding, party.strand, party.pc, party.threads.first)
+
+    def check_stored_box(self, party: Party, cta: Cta, chunks: Array, tensor_map: TensorMap) -> None:
+        """What a TMA store takes from accumulators must be a strided slice of them. Copies may shuffle on purpose."""
+        if self.kernel.has_mma and self.wants_layouts(party.pc):
+            origins = self.of(cta).origins.read(CHUNK, chunks).reshape(len(chunks), -1)
+            if misfit := fragment_misfit(origins * (origins >= ACCUMULATOR)):
+                start = int(chunks.min()) * CHUNK
+                tile = TileRead(cta, "the accumulator", chunks, start, tensor_map.swizzle, tensor_map.type.bits)
+                self._report_layout(party, tile, origins, misfit)
 
     def _writer_of(self, cta: Cta, chunk: int) -> int:
         return pc_of(int(self.ordering.shadow(cta, CHUNK).writers.get(CHUNK, np.array(chunk)).max()))

@@ -14,13 +14,14 @@ from gpudesc.run.checks.clocks import (
     joined,
     pc_of,
 )
+from gpudesc.run.checks.late_waits import LateWaits
 from gpudesc.run.checks.ordering import Ordering
 from gpudesc.run.checks.timeline import Event
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.mbarriers import MBARRIER_BYTES, Mbarrier
 from gpudesc.run.machine.threads import Strand, Threads
 from gpudesc.run.values import Array
-from gpudesc.run_rules import IN_FLIGHT, MBARRIER
+from gpudesc.run_rules import HANG, IN_FLIGHT, MBARRIER
 
 
 class Synchronisation:
@@ -33,6 +34,7 @@ class Synchronisation:
         self._gathered: dict[object, Array] = {}
         # By mbarrier: the stamp of its init, and the threads of each CTA that are known to come after that.
         self._inits: dict[Mbarrier, tuple[int, dict[int, int]]] = {}
+        self._late_waits = LateWaits()
         self._cluster_clock: Array | None = None
         self._last_stores: dict[Agent, int] = {}
         # By CTA: the threads with a tcgen05.ld under way.
@@ -45,6 +47,12 @@ class Synchronisation:
         self._gathered[key] = joined(self._gathered.get(key), self.clocks.release(strand.cta, threads))
         if key is not None:
             self._log(Event(strand.cta, threads, pc))
+
+    def exit(self, strand: Strand) -> None:
+        """A barrier for all threads of a CTA or a cluster also waits for those that exit instead of arriving."""
+        clock = self.clocks.release(strand.cta, strand.threads)
+        for key in (strand.cta, strand.cta.cluster):
+            self._gathered[key] = joined(self._gathered.get(key), clock)
 
     def pass_barrier(self, key: object, cta: Cta, threads: Threads) -> None:
         if threads.count:
@@ -84,6 +92,13 @@ class Synchronisation:
         self.clocks.wait(work, strand.cta, strand.threads, pending or 0)
 
     def check_end(self) -> None:
+        """A race or a missing wait makes waits late too, and says more."""
+        for pc, finding in () if self.reports.has_error else self._late_waits.firsts.values():
+            if self.reports.is_first(HANG.name, finding.severity):
+                self.reports.add_at(finding, pc)
+        self._check_last_stores()
+
+    def _check_last_stores(self) -> None:
         """Libraries that wait for their stores leave the last ones in flight on purpose, so there it is a note."""
         for queue, pc in self._last_stores.items():
             is_in_flight = self.clocks.known[:, queue.column].max() < queue.epoch
@@ -171,9 +186,11 @@ class Synchronisation:
         own = np.full(self.clocks.known.shape[1], NOTHING)
         own[agent.column] += agent.epoch
         agent.clock = joined(self._gathered.get((barrier.cta, barrier.offset)), own)
+        self._late_waits.complete_phase(barrier, agent.clock)
 
     def pass_mbarrier(self, barrier: Mbarrier, strand: Strand, pc: int) -> None:
         self.use(barrier, strand, strand.threads, pc)
         self._log(Event(strand.cta, strand.threads, pc, (barrier.cta, barrier.offset, barrier.phase - 1), is_wait=True))
+        self._late_waits.note_wait(barrier, self.clocks.warps_party(strand, strand.threads, pc))
         if barrier.phase:
             self.clocks.acquire(strand.cta, strand.threads, self._agent(barrier).clock)

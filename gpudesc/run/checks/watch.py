@@ -32,6 +32,8 @@ class Watch:
         self.operands = Operands(self.ordering, cluster.grid.tally)
         # By CTA: for each unit of tensor memory, the pc of the MMA whose result lies there unread.
         self._unread_results: dict[int, Array] = {}
+        # By the pc of a read of tensor memory: whether all that it has read was written.
+        self._is_read_sound: dict[int, bool] = {}
 
     def _party(self, strand: Strand, threads: Threads, pc: int) -> Party:
         party = self.clocks.warps_party(strand, threads, pc)
@@ -107,6 +109,12 @@ class Watch:
         if not writers.all():
             self._report_unwritten(party, cta, CHUNK, chunks, writers.any(axis=1))
 
+    def store_out(self, party: Party, cta: Cta, chunks: Array) -> None:
+        """A bulk copy takes shared memory to global memory."""
+        self.copy_out(party, cta, chunks)
+        if self.kernel.has_mma:
+            self.operands.check_stored(party, cta, chunks)
+
     def _report_unwritten(self, party: Party, cta: Cta, size: int, indexes: Array, is_written: Array) -> None:
         if not is_written.all() and self.reports.is_first(UNWRITTEN.name, self.kernel.name_at(party.pc)):
             access = int(is_written.argmin())
@@ -128,8 +136,10 @@ class Watch:
         """`units` has a row for each column. M = 64 fills half of the lanes, so one written unit will do."""
         writers = self.ordering.read(party, cta, 0, units.ravel())
         self._results_in(cta)[units] = 0
+        self._is_read_sound.setdefault(party.pc, True)
         if not writers.all():
             is_written = np.repeat(writers.reshape(units.shape).any(axis=-1), units.shape[-1])
+            self._is_read_sound[party.pc] &= bool(is_written.all())
             self._report_unwritten(party, cta, 0, units.ravel(), is_written)
 
     def write_tensor(self, party: Party, cta: Cta, units: Array) -> None:
@@ -156,5 +166,9 @@ class Watch:
         self.ordering.shadow(strand.cta, 0).writers.put(1, units, 0)
 
     def check_end(self) -> None:
+        """A pipelined loop with no trips loads its accumulator and drops it, so a load need be sound in one cluster."""
+        sound = self.operands.tally.sound_reads
+        sound.update(pc for pc, is_sound in self._is_read_sound.items() if is_sound)
+        self.reports.soften(UNWRITTEN.name, sound)
         self.sync.check_end()
         self.operands.check_end()

@@ -59,6 +59,8 @@ class Barrier:
         trues, self.votes, self._waiting = (self.votes & bits).bit_count(), self.votes & ~bits, self._waiting & ~bits
         if watch := self.cta.cluster.watch:
             watch.sync.pass_barrier(self, self.cta, self.cta.threads(bits))
+            if self.count is None:
+                watch.sync.pass_barrier(self.cta, self.cta, self.cta.threads(bits))
         for strand in list(self.cta.cluster.strands):
             if strand.wait is Wait.BARRIER and strand.subject is self and strand.threads.bits & bits:
                 released = strand.split_off(bits, strand.pc) if strand.threads.bits & ~bits else strand

@@ -118,6 +118,8 @@ class Cluster:
         self.strands.remove(strand)
         cta = strand.cta
         cta.alive &= ~strand.threads.bits
+        if self.watch:
+            self.watch.sync.exit(strand)
         self.wake(Wait.OTHER_THREADS, Wait.REGISTERS)
         for barrier in cta.barriers.values():
             barrier.settle()

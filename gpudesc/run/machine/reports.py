@@ -54,6 +54,17 @@ class Reports:
     def has(self, rule: str, pc: int) -> bool:
         return (rule, pc) in self._instructions
 
+    @property
+    def has_error(self) -> bool:
+        return any(placed.finding.severity is Severity.ERROR for placed, _ in self._found.values())
+
+    def soften(self, rule: str, pcs: Collection[int]) -> None:
+        """Make a note of each warning of a rule at these instructions."""
+        for pc in pcs:
+            if pair := self._found.get(key := (rule, Severity.WARNING, pc, None)):
+                note = attrs.evolve(pair[0].finding, severity=Severity.NOTE)
+                self._found[key] = pair[0]._replace(finding=note), pair[1]
+
     def add(
         self, finding: Finding, strand: Strand, pc: int, thread: int | None = None, picture: Picture | None = None
     ) -> None:

@@ -117,7 +117,7 @@ def _to_global(typed: Typed, combine: Combine) -> Step:
                 party = watch.sync.issue(
                     Work.BULK_GROUP, strand, strand.threads.only(1 << thread), typed.instruction.pc
                 )
-                watch.copy_out(party, strand.cta, _chunks(src, size))
+                watch.store_out(party, strand.cta, _chunks(src, size))
             is_stored = mask >> np.arange(size) % _CHUNK & 1 == 1 if is_masked else True
             np.copyto(target, combine(target, data), where=is_stored)
 

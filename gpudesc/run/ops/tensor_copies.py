@@ -149,9 +149,8 @@ def store_box(typed: Typed) -> Step:
                     Work.BULK_GROUP, strand, strand.threads.only(1 << thread), typed.instruction.pc
                 )
                 chunks = indexes.reshape(box.rows, -1)
-                is_stored = box.chunk_origins() != 0
-                watch.copy_out(party, cta, chunks[is_stored])
-                watch.operands.check_stored_box(party, cta, chunks, is_stored, box.map)
+                watch.store_out(party, cta, chunks[box.chunk_origins() != 0])
+                watch.operands.check_stored_box(party, cta, chunks, box.map)
             element, _, flushes = box.map.type.partition(".")
             combine = reduction(name, TYPES[element], flushes=bool(flushes)) if name else None
             box.store(cta.cluster.grid.memory, pieces.take(indexes, axis=0), combine)
