@@ -111,6 +111,8 @@ class Clocks:
         self._by_owner: dict[tuple[Work, int, int], Agent] = {}
         self._queues: dict[tuple[Work, int, int], list[Agent]] = {}
         self._rows: dict[tuple[int, int], tuple[Value, Array]] = {}
+        # The last work in each queue, for as long as no clock has changed. More work can share its epoch.
+        self._open_issues: dict[tuple[Work, int, int], Party] = {}
         for cta in ctas:
             for warp in range(self.warps_in_cta):
                 self.agent(Work.WARP, cta, warp)
@@ -121,6 +123,7 @@ class Clocks:
         if key not in self._by_owner:
             self._by_owner[key] = Agent(2 * len(self.agents), work, cta, owner)
             self.agents.append(self._by_owner[key])
+            self._open_issues.clear()
             if 2 * len(self.agents) > self.known.shape[1]:
                 spare = np.full((len(self.known), self.known.shape[1] + 2 * _SPARE_AGENTS), NOTHING)
                 self.known = np.hstack([self.known, spare])
@@ -145,6 +148,10 @@ class Clocks:
 
     def release(self, cta: "Cta", threads: Threads) -> Array:
         """What some warps know together. What they do from now on is in a new epoch."""
+        self._open_issues.clear()
+        return self._release(cta, threads)
+
+    def _release(self, cta: "Cta", threads: Threads) -> Array:
         where, rows = self._rows_of(cta, threads)
         if len(rows) == 1:
             row = where.start
@@ -156,18 +163,21 @@ class Clocks:
         return clock
 
     def acquire(self, cta: "Cta", threads: Threads, clock: Array | None) -> None:
+        self._open_issues.clear()
         if clock is not None:
             where = self._rows_of(cta, threads)[0], slice(len(clock))
             self.known[where] = np.maximum(self.known[where], clock)
 
     def fence(self, cta: "Cta", threads: Threads) -> None:
         """fence.proxy.async covers every write that a warp knows of, whoever made it."""
+        self._open_issues.clear()
         where, rows = self._rows_of(cta, threads)
         self.known[where, 1::2] = self.known[where, ::2]
         self.known[rows, 2 * rows] += NEXT_EPOCH
 
     def warps_party(self, strand: Strand, threads: Threads, pc: int) -> Party:
         """For ordinary accesses."""
+        self._open_issues.clear()
         where, rows = self._rows_of(strand.cta, threads)
         columns = 2 * rows
         stamps = self.known[rows, columns] + (columns + ((pc << PC_SHIFT) - NOTHING))
@@ -183,7 +193,11 @@ class Clocks:
 
     def issue(self, work: Work, strand: Strand, threads: Threads, pc: int) -> Party:
         """For work that each warp puts in its queue. Such work comes after all that is in the queue already."""
-        cta = strand.cta
+        cta, key = strand.cta, (work, strand.cta.rank, threads.bits)
+        if last := self._open_issues.get(key):
+            return Party(strand, threads, pc, last.clocks, last.stamps + (pc - last.pc << PC_SHIFT))
+        if work is not Work.WGMMA:
+            self._open_issues.clear()
         queues = self.queues(work, cta, threads)[: 1 if work is Work.WGMMA else None]
         siblings = self.queues(_SIBLINGS[work], cta, threads) if work in _SIBLINGS else []
         clocks, stamps = self.of(cta, threads).copy(), []
@@ -196,10 +210,14 @@ class Clocks:
             stamps.append(queue.epoch | pc << PC_SHIFT | queue.column)
         if work is Work.WGMMA:
             # A wgmma ends only after all four warps have issued it.
-            queues[0].clock = self.release(cta, threads)
-        return Party(strand, threads, pc, clocks, np.array(stamps))
+            queues[0].clock = self._release(cta, threads)
+        party = Party(strand, threads, pc, clocks, np.array(stamps))
+        if work in (Work.THREAD_COPIES, Work.WGMMA):
+            self._open_issues[key] = party
+        return party
 
     def commit(self, work: Work, cta: "Cta", threads: Threads) -> None:
+        self._open_issues.clear()
         for warp, queue in zip(threads.warps, self.queues(work, cta, threads), strict=True):
             queue.committed = queue.epoch
             self.agent(work, cta, warp).groups.append((queue.epoch, queue.clock))

@@ -70,7 +70,7 @@ def disagreement(a: AlongK, b: AlongK, before: Slices | None, memory: GlobalMemo
         return origin_name(int(operand.origins[k]), memory)
 
     if len(a.origins) == len(b.origins):
-        orders = [np.argsort(each.origins, kind="stable") for each in (a, b)]
+        orders = [each.origins.argsort(kind="stable") for each in (a, b)]
         if (is_wrong := orders[0] != orders[1]).any():
             k = max(int(order[is_wrong.argmax()]) for order in orders)
             message = f"A and B hold K in different orders: at k = {k} the MMA multiplies {name(a, k)} by {name(b, k)}"

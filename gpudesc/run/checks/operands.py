@@ -26,8 +26,8 @@ from gpudesc.run.values import Array
 from gpudesc.run_rules import K_ORDER, LAYOUT, UNREAD, UNWRITTEN
 from gpudesc.swizzles import COPY_ATOMS
 
-# A layout's fault shows at once, so each instruction has its layouts checked only so many times in a launch.
-LAYOUT_CHECKS = 32
+# A layout's fault shows at once. So once a launch has had so many checked, each instruction gets only a few checks.
+_LAYOUT_CHECKS, _CHECKS_OF_AN_INSTRUCTION = 64, 16
 _SUSPECTS = "the box, the descriptor's start, LBO and SBO, and the MMA's shape"
 _FLOAT_MAPS = {DataType.F16: ElementType.F16, DataType.BF16: ElementType.BF16}
 
@@ -92,8 +92,9 @@ class Operands:
 
     def wants_layouts(self, pc: int) -> bool:
         """Ask once for each execution."""
-        self.tally.layout_checks[pc] += 1
-        return self.tally.layout_checks[pc] <= LAYOUT_CHECKS
+        checks = self.tally.layout_checks
+        checks[pc] += 1
+        return checks[pc] <= _CHECKS_OF_AN_INSTRUCTION or checks.total() <= _LAYOUT_CHECKS
 
     def read(
         self, party: Party, cta: Cta, name: str, operand: SharedOperand, element: ElementType, *, checks_layout: bool

@@ -27,6 +27,7 @@ _SINKS = ("st.", "stmatrix", "tcgen05.st", "wgmma.mma")
 _NOT_SHARED = (".global", ".local", ".param")
 
 
+@functools.lru_cache(maxsize=1024)
 def _is_carrier(opcode: str) -> bool:
     name, kind = opcode.partition(".")[0], TYPES.get(opcode.rpartition(".")[2])
     return name in _MOVES or (name in _ELEMENTWISE and bool(kind and kind.is_float))
