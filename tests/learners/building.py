@@ -12,6 +12,8 @@ from tests.run.tensors import blank, on_device, random_tensor, wide
 _FOLDER = Path(__file__).parent
 # Seven tiles of K, so that every stage is used at least twice, and the last round is not whole.
 _K = 448
+# The mistake that each picture of the docs shows.
+PICTURES = {"run-layout.svg": "attention/xor-of-two-bits", "run-race.svg": "hopper/releases-the-running-stage"}
 
 
 def ptx_of(kernel, edits=()):
@@ -67,3 +69,7 @@ LAUNCHES = {"hopper": _hopper, "blackwell": _blackwell, "attention": _attention}
 
 def launch_of(kernel, ptx, maps=None):
     return LAUNCHES[kernel](ptx, maps or {}, np.random.default_rng(0))
+
+
+def result_of(mistake):
+    return launch_of(mistake.kernel, ptx_of(mistake.kernel, mistake.edits), mistake.maps).run()

@@ -20,7 +20,7 @@ hopper, blackwell, attention = _in("hopper"), _in("blackwell"), _in("attention")
 
 _RELEASE = "if (t > 0 && tid == 0) mbar_arrive(&s.empty[(t - 1) % STAGES]);"
 
-MISTAKES = [
+_ALL = [
     # Swizzles, strides and K steps
     hopper("map-unswizzled", a={"swizzle": "none"}),
     hopper(
@@ -225,4 +225,102 @@ MISTAKES = [
     blackwell("whole-warp-loads", "warp == 0 && lane == 0", "warp == 0"),
     blackwell("syncthreads-in-one-role", "mbar_wait(&s.done, 0);", "__syncthreads();"),
     blackwell("tmem-load-under-a-bound", "tmem_load(v,", "if (m0 + row < 100) tmem_load(v,"),
+    # Further mistakes of all kinds
+    hopper("narrow-box", b={"box": (64, 32), "swizzle": "64B"}),
+    hopper("a-and-b-exchanged", "(acc, a, b, 1)", "(acc, b, a, 1)"),
+    hopper("maps-exchanged", "&map_a, load", "&map_b, load ", "&map_b, load * BK, n0", "&map_a, load * BK, n0"),
+    hopper("too-many-k-steps", "k < BK / 16", "k < BK / 8"),
+    hopper("half-is-the-group", "half = group - 1", "half = group"),
+    hopper("loads-always-to-slot-0", "tma_load(s.a[slot]", "tma_load(s.a[0]"),
+    hopper("producer-stops-early", "load < tiles;", "load < tiles - 1;"),
+    hopper("consumer-stops-early", "t < tiles;", "t < tiles - 1;"),
+    hopper("releases-full", "mbar_arrive(&s.empty[", "mbar_arrive(&s.full["),
+    hopper("waits-on-empty", "mbar_wait(&s.full[stage]", "mbar_wait(&s.empty[stage]"),
+    hopper("each-warp-releases", "t > 0 && tid == 0", "t > 0 && tid % 32 == 0"),
+    hopper("one-group-releases", "t > 0 && tid == 0", "t > 0 && threadIdx.x == 128"),
+    hopper(
+        "release-on-the-first-trip", "t > 0 && tid == 0", "tid == 0", "(t - 1) % STAGES", "(t + STAGES - 1) % STAGES"
+    ),
+    hopper("two-wgmma-groups-pending", "wgmma_wait<1>", "wgmma_wait<2>"),
+    hopper(
+        "expect-for-each-copy",
+        "tma_load(s.b[slot]",
+        "mbar_expect(&s.full[slot], 8192);\ntma_load(s.b[slot]",
+        "(BM + BN) * BK",
+        "BM * BK",
+    ),
+    hopper(
+        "fence-after-the-barrier-in-a-bystander",
+        "proxy_fence();  // for the store",
+        "",
+        "named_barrier(1, 256);",
+        "named_barrier(1, 256);\nif (threadIdx.x == 256) proxy_fence();",
+    ),
+    hopper("epilogue-xor-on-elements", "chunk * 8 + col % 8", "(col ^ row % 8 * 2)"),
+    hopper("epilogue-pitch", "row * BN + chunk", "row * 32 + chunk"),
+    hopper("epilogue-of-half-the-registers", "i < 32; i += 2", "i < 16; i += 2"),
+    hopper("no-setmaxnreg-dec", 'asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");', ""),
+    blackwell("map-swizzle-64", a={"box": (128, 32), "swizzle": "64B"}),
+    blackwell("b-map-unswizzled", b={"swizzle": "none"}),
+    blackwell("sbo-of-a-row", "k * 16, 16, 1024", "k * 16, 16, 128"),
+    blackwell("lbo-of-a-stage", "8192, 1024", "16384, 1024"),
+    blackwell("a-from-stage-0", "s.a[stage] + k", "s.a[0] + k"),
+    blackwell("d-moves-with-k", "mma(tmem, a", "mma(tmem + k * 16, a"),
+    blackwell("n-256", "make_idesc(BM, BN", "make_idesc(BM, 256"),
+    blackwell("columns-not-a-power", "(&s.tmem, BN)", "(&s.tmem, 160)", "(tmem, BN)", "(tmem, 160)"),
+    blackwell(
+        "commit-before-the-mmas",
+        "mma_commit(&s.empty[stage]);",
+        "",
+        "fence_after();\n      for",
+        "mma_commit(&s.empty[stage]);\n      for",
+    ),
+    blackwell("commit-on-full", "mma_commit(&s.empty[stage])", "mma_commit(&s.full[stage])"),
+    blackwell("no-commit-for-a-stage", "mma_commit(&s.empty[stage]);", ""),
+    blackwell("consumer-starts-at-1", "stage = 0, phase = 0", "stage = 0, phase = 1"),
+    blackwell("done-uninitialised", "mbar_init(&s.done, 1);", ""),
+    blackwell("empty-counts-2", "&s.empty[i], 1", "&s.empty[i], 2"),
+    blackwell("one-warp-waits-for-done", "mbar_wait(&s.done, 0)", "if (warp == 4) mbar_wait(&s.done, 0)"),
+    blackwell("epilogue-of-half-the-columns", "col < BN;", "col < BN / 2;"),
+    attention("xor-with-half-the-row", "(chunk ^ (row % 8))", "(chunk ^ (row / 2 % 8))"),
+    attention("v-overlaps-k", "*v = k + 2 * TILE", "*v = k + TILE"),
+    attention("q-stored-unswizzled", "(i % 8 ^ i / 8 % 8) * 8", "i % 8 * 8"),
+    attention("q-step-of-one-chunk", "chunk = 2 * step + lane", "chunk = step + lane"),
+    attention("k-step-in-rows", "now * TILE + step * 16, 16", "now * TILE + step * 16 * D, 16"),
+    attention("prefetch-past-the-end", "if (j + 1 < blocks) {", "{"),
+    attention("syncwarp-for-k-and-v", "__syncthreads();  // for K and V", "__syncwarp();"),
+    attention("no-commit-for-scores", "wgmma_commit();  // of S", ""),
 ]
+MISTAKES = {f"{each.kernel}/{each.name}": each for each in _ALL}
+assert len(MISTAKES) == len(_ALL)
+
+# The kernel is wrong, but what it reads and waits for is in order. Only a reference shows these.
+NEED_A_REFERENCE = {
+    "hopper/coordinates-swapped",
+    "hopper/a-and-b-exchanged",
+    "hopper/consumer-stops-early",
+    "blackwell/same-box-twice",
+    "blackwell/column-never-advances",
+    "blackwell/epilogue-of-half-the-columns",
+    "attention/output-restarts",
+    "attention/p-never-advances",
+    "attention/q-step-of-one-chunk",
+    "attention/output-fragment",
+}
+# ptxas or the hardware makes up for these, and libraries rely on that.
+TOLERATED = {
+    "hopper/no-wgmma-fence",
+    "attention/no-wgmma-fence-after-rescaling",
+    "blackwell/lane-past-127",
+    "blackwell/no-wait-for-loads",
+}
+# These get a true finding whose hint does not lead to the mistake. The labels are a model's.
+NOT_EXPLAINED = {
+    "hopper/waits-on-empty",
+    "hopper/release-on-the-first-trip",
+    "blackwell/address-unshifted",
+    "blackwell/slot-as-the-address",
+    "blackwell/done-in-every-trip",
+    "attention/one-buffer",
+    "attention/v-overlaps-k",
+}

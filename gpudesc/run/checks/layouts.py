@@ -43,7 +43,7 @@ class TileRead(NamedTuple):
 
     def fault(
         self, origins: Origins, misfit: Misfit, example: str, wrong: int, writer: str, *, is_tma: bool
-    ) -> tuple[Finding, LayoutFault]:
+    ) -> tuple[Finding, LayoutFault | None]:
         """`wrong` is the misfit's chunk. `writer` is such as "line 40", and `is_tma` if that is a tensor copy."""
         read = RowLayout.of(self.swizzle, self.start) if self.swizzle in ATOMS else None
         if not self.reading and self.swizzle is Swizzle.NONE:
@@ -61,8 +61,8 @@ class TileRead(NamedTuple):
             suspects = "the descriptor's start, LBO and SBO" if self.reading else "the map's box and swizzle"
             needs = f", which need {read.pattern} on the 16-byte chunks" if read and read.mask and not is_tma else ""
             hint = f"{example} {misfit.cause or f'Check the addresses on {writer}{needs}, and {suspects}.'}"
-        headings = f"As {writer} writes it", f"As {reader} reads it"
-        picture = self._picture(origins, written.width if written else LINE, wrong, headings, example)
+        # The picture shows whole chunks, so it cannot show a fault within them.
+        picture = None if misfit.cause else self._picture(origins, written, wrong, writer, example)
         return LAYOUT.warning(message, hint), picture
 
     def _fix(self, written: RowLayout, read: RowLayout, *, is_tma: bool) -> str:
@@ -87,22 +87,25 @@ class TileRead(NamedTuple):
         return f"Read it with swizzle {swizzle} and SBO {step}: {right.pack():#018x}. Or write {rewrite}."
 
     def _picture(
-        self, origins: Origins, width: int, wrong: int, headings: tuple[str, str], caption: str
+        self, origins: Origins, layout: RowLayout | None, wrong: int, writer: str, example: str
     ) -> LayoutFault:
-        """The eight lines of 128 bytes around the wrong chunk. The tile was written with rows of `width` bytes."""
+        """The eight lines of 128 bytes around the wrong chunk. `layout` is the one that was written, if known."""
         window = range(wrong - wrong % _CHUNKS_DRAWN, wrong - wrong % _CHUNKS_DRAWN + _CHUNKS_DRAWN)
         sources = origins.numbers[:: CHUNK // origins.grain]
         around = np.unique(sources[self.start // LINE * LINE // CHUNK : max(window.stop, int(self.chunks.max()) + 1)])
-        written = _places_in_source(around[around != 0], width // CHUNK)
+        written = _places_in_source(around[around != 0], (layout.width if layout else LINE) // CHUNK)
         first_part = self.start % COPY_ATOMS[self.swizzle].width // CHUNK
         read = {int(chunk): (row, first_part + part) for (row, part), chunk in np.ndenumerate(self.chunks)}
-        return LayoutFault(
-            f"{self.name}, from {self.cta.shared.name_of(window.start * CHUNK)} on",
-            (headings[0], tuple(written.get(int(sources[chunk])) for chunk in window)),
-            (headings[1], tuple(map(read.get, window))),
-            wrong - window.start,
-            caption,
-        )
+        as_written, as_read = tuple(written.get(int(sources[chunk])) for chunk in window), tuple(map(read.get, window))
+        marked, caption = wrong - window.start, example
+        for place, (holds, taken) in enumerate(zip(as_written, as_read, strict=True)):
+            if layout and holds and taken and holds != taken:
+                cells = (f"row {row}, chunk {chunk}" for row, chunk in (holds, taken))
+                marked, caption = place, "The marked bytes hold {}, but are read as {}.".format(*cells)
+                break
+        title = f"From {self.cta.shared.name_of(window.start * CHUNK)} on, {writer} writes {self.name}"
+        reader = "the descriptor" if self.reading else "the map"
+        return LayoutFault(title, ("As written", as_written), (f"As {reader} reads it", as_read), marked, caption)
 
 
 def _places_in_source(origins: Array, usual_length: int) -> dict[int, tuple[int, int]]:

@@ -163,6 +163,8 @@ class Operands:
         in_chunk = origins.shape[1] // tile.chunks.shape[1]
         chunk = int(tile.chunks[misfit.rows[-1], misfit.parts[-1] // in_chunk])
         writer = self._writer_of(tile.cta, chunk)
+        if not misfit.cause and len(misfit.parts) > 1 and misfit.parts[-1] % in_chunk:
+            misfit = misfit._replace(cause="A swizzle moves whole chunks of 16 bytes: keep the order within each.")
         is_doubtful = writer not in self._maps and self._may_be_swizzled_already(tile, origins[:, ::in_chunk])
         if self.reports.is_first(LAYOUT.name, (tile.name, is_doubtful)):
             example = misfit.example(origins, CHUNK * 8 / tile.element_bits / in_chunk, self.kernel.module.memory)
@@ -200,6 +202,10 @@ class Operands:
                 self.reports.suspect(Suspicion.K_STEP, hint)
         if a and b and (finding := disagreement(a, b, before, memory)) and self.reports.is_first(K_ORDER.name, None):
             self.reports.add(finding, party.strand, party.pc, party.threads.first)
+            # An MMA that reads the wrong stage races with that stage's next copy, and the race hides this finding.
+            if not self.reports.has_error:
+                line = self.kernel.line_name(party.pc)
+                self.reports.suspect(Suspicion.STAGE, f"Earlier, on line {line}, {finding.message}. {finding.hint}")
         return a, b
 
     def _report_unwritten(self, party: Party, cta: Cta, name: str, operand: SharedOperand, is_written: Array) -> None:

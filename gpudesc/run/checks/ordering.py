@@ -129,7 +129,9 @@ class Ordering:
         finding = race.finding(self.clocks, self.history)
         does = {True: "writes", False: "reads"}
         this = Event(strand.cta, party.threads, party.pc, stamps=party.stamps), does[is_write]
-        picture = self.history.race(f"A race on {place}", (stamp, does[earlier.is_write]), this)
+        picture = self.history.race(
+            f"A race on {place}: nothing orders the two red accesses", (stamp, does[earlier.is_write]), this
+        )
         if race.later is later:
             self.reports.add(finding, strand, party.pc, thread, picture)
         else:

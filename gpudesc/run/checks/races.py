@@ -74,7 +74,10 @@ class Race(NamedTuple):
                 return self._hint_for_copy(history)
             if (self.earlier.stamp ^ self.later.stamp) & ~PC_MASK == 0:
                 return "Both count in one phase of one mbarrier, so their tiles overlap. Check each copy's address."
-            return f"Wait for the stage's readers to release it before this.{self._last_wait(history)}"
+            hint = f"Wait for the stage's readers to release it before this.{self._last_wait(history)}"
+            if agent is self.later.agent:
+                return hint
+            return f"They count on different mbarriers: check each copy's address and box. If they share it: {hint}"
         if agent.work is Work.WARP:
             barrier = "bar.sync" if agent.cta is self.cta else "barrier.cluster"
             hint = f"Put a {barrier} that counts both warps between the two, or an mbarrier.{self._last_wait(history)}"
@@ -137,7 +140,11 @@ class Race(NamedTuple):
             return f"{counts}, where nothing expects them. Expect the bytes of all copies of a stage."
         wait = history.last_wait(self.cta, self.warp, (agent.cta, agent.owner))
         if not (wait and wait.mbarrier):
-            return f"{counts}. Wait on that, with parity {phase % 2}, before this."
+            hint = f"{counts}. Wait on that, with parity {phase % 2}, before this."
+            if other := history.last_wait(self.cta, self.warp):
+                hint += f" If this is meant for the stage that line {kernel.line_name(other.pc)} waited for, check"
+                hint += " its address, or its descriptor's start, LBO and SBO."
+            return hint
         if wait.mbarrier[2] >= phase:
             return f"{counts}. Let every warp of the warpgroup run the wait on line {kernel.line_name(wait.pc)}."
         passed = f"phase {wait.mbarrier[2]}" if wait.mbarrier[2] >= 0 else "no phase at all"

@@ -1,6 +1,7 @@
 """The latest events of a cluster, from which a race or a hang is explained and drawn."""
 
 import collections
+import itertools
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpudesc.geometry.fragments import WARP_SIZE, WARPGROUP_SIZE
@@ -90,17 +91,20 @@ class History:
 
 def _timeline(title: str, events: list[tuple[Event, str]]) -> Timeline:
     """Neighbours are drawn as one if several warps run one instruction, or the same warps an unrolled one."""
-    moments: list[Moment] = []
-    last_name = ""
+    named: list[tuple[str, Moment]] = []
     for event, remark in events:
         name, line = _name(event), event.cta.cluster.grid.kernel.line_name(event.pc)
         moment = Moment(event.cta.rank, tuple(event.threads.warps), f"{line}: {name}", remark)
-        last = moments[-1] if moments and name == last_name and moments[-1].rank == moment.rank else None
-        if last and (last.label, last.remark) == (moment.label, remark):
-            moments[-1] = last._replace(warps=tuple(sorted({*last.warps, *moment.warps})))
-        elif remark or not (event.is_access or (last and last.warps == moment.warps)):
-            moments.append(moment)
-            last_name = name
+        if named and named[-1][1]._replace(warps=moment.warps) == moment:
+            named[-1] = name, moment._replace(warps=tuple(sorted({*named[-1][1].warps, *moment.warps})))
+        elif remark or not event.is_access:
+            named.append((name, moment))
+    moments = [
+        moment
+        for _, alike in itertools.groupby(named, lambda pair: (pair[0], pair[1].rank, pair[1].warps))
+        for place, (_, moment) in enumerate(alike)
+        if moment.remark or place == 0
+    ]
     first_drawn = len(moments) - _DRAWN
     return Timeline(title, tuple(each for place, each in enumerate(moments) if each.remark or place >= first_drawn))
 

@@ -30,6 +30,7 @@ class Suspicion(enum.IntEnum):
     SWIZZLE = enum.auto()
     K_STEP = enum.auto()
     EXTENT = enum.auto()
+    STAGE = enum.auto()
 
 
 class Reports:
