@@ -59,7 +59,15 @@ def test_too_much_shared_memory_names_the_kernel_and_the_attribute(execute, gemm
 def test_ignoring_a_rule_passes_a_run_only_if_it_finished(execute, gemm):
     assert execute("--ignore=run.race", gemm, "wait").status == 0
     outcome = execute("--ignore=run,exec", gemm, "bytes")
-    assert outcome.status == 2 and "[run.inconclusive]" in outcome.stderr
+    assert outcome.status == 1 and "[run.hang]" in outcome.stderr
+
+
+def test_a_baseline_accepts_a_race_but_not_a_program_that_fails(execute, gemm, here):
+    (here / "gpudesc.toml").write_text('[exec]\nbaseline = "known.json"')
+    assert execute("--write-baseline=known.json", gemm, "swizzle").status == 1
+    assert execute("--write-baseline=known.json", gemm, "wait").status == 0
+    outcome = execute(gemm, "wait")
+    assert outcome.status == 0 and "The baseline hides" in outcome.stderr and "gpudesc.toml" in outcome.stderr
 
 
 def test_the_trace_decodes_maps_and_descriptors(execute, gemm):

@@ -40,13 +40,15 @@ class Reports:
         self._suspicions: dict[Suspicion, str] = {}
         self._seen: set[tuple[str, Hashable]] = set()
         self._instructions: set[tuple[str, int]] = set()
+        # What the last call of `is_first` added to `_seen`.
+        self._claimed: set[tuple[str, Hashable]] = set()
 
     def is_first(self, rule: str, *subjects: Hashable) -> bool:
         """Whether no finding of a rule has been about any of these subjects. From now on, one has."""
         keys = {(rule, subject) for subject in subjects}
-        is_new = self._seen.isdisjoint(keys)
+        is_new, self._claimed = self._seen.isdisjoint(keys), keys - self._seen
         self._seen |= keys
-        return is_new
+        return is_new or rule in self.kernel.module.baseline_rules
 
     def suspect(self, kind: Suspicion, hint: str) -> None:
         """The hint is given only if the run also has a finding that it may explain."""
@@ -70,6 +72,9 @@ class Reports:
         self, finding: Finding, strand: Strand, pc: int, thread: int | None = None, picture: Picture | None = None
     ) -> None:
         """With the CTA, the warp and the trip that show it. Trips count from 0."""
+        if self._claimed and self.kernel.module.comments.silence(finding, self.kernel.place_of(pc)):
+            # The comment accepts one line, so the same fault on another must still be found.
+            self._seen -= {key for key in self._claimed if key[0] == finding.rule}
         if _key(finding, pc) not in self._found:
             thread = strand.threads.first if thread is None else thread
             parts = [strand.cta.name_of(thread), f"warp {thread % strand.cta.padded_size // WARP_SIZE}"]
