@@ -109,7 +109,8 @@ explain(
     fix="""Supply what the message says is missing. An mbarrier's count is the number of arrivals in a phase, not of the
         threads that wait. Flip the parity each time a pipeline returns to its first stage.""",
     exceptions="""There is one finding, at the wait that is likeliest to be the cause. Its hint says where the other
-        warps wait.""",
+        warps wait. After a race or a wrong descriptor it is a note. A wait that passes, but that could come so late
+        that the next phase is complete, is a warning in an mbarrier's first phase, and a note later.""",
 )
 explain(
     ADDRESS,
@@ -201,9 +202,9 @@ explain(
     """,
     fix="""Add the wait or the barrier that the hint names. In a pipeline, wait for a stage's copies before its MMAs,
         and for its MMAs before you hand it back to the producer.""",
-    exceptions="""Races within one warp and in global memory are not seen. Several warps may store the same value. Every
-        arrival counts as a release and every wait as an acquire, whatever its scope, and no tcgen05.fence is asked
-        for.""",
+    exceptions="""Races within one warp and in global memory are not seen. Several warps may store the same value, and
+        atomics do not race with each other. Every arrival counts as a release and every wait as an acquire, whatever
+        its scope, and no tcgen05.fence is asked for.""",
 )
 explain(
     FENCE,
@@ -255,7 +256,7 @@ explain(
     fix="""Commit, and wait with a count that covers the work: a count of N leaves the last N groups running. After the
         last bulk store, commit and run `cp.async.bulk.wait_group.read 0`.""",
     exceptions="""A plain `mov` of an accumulator is no use of it, and another wgmma may add to it. A store that is in
-        flight at the exit is a warning, or a note if the kernel waits for stores elsewhere.""",
+        flight at the exit is a warning, or a note if the code after it, or its loop, waits for stores.""",
 )
 explain(
     LAYOUT,
@@ -274,8 +275,9 @@ explain(
     fix="""The message gives the layout that was written beside the one that is read. Change either the descriptor or
         the writer. For a TMA store, write the accumulator with the map's swizzle.""",
     exceptions="""The finding is a warning, or a note if threads copy an array in order, since that may be swizzled
-        already. Gathered rows pass, and so does a square tile that is transposed. Bytes from a plain bulk copy are not
-        followed. Each instruction is checked the first 32 times.""",
+        already, unless the array's rows are as long as the tile's. Gathered rows pass, and so does a square tile that
+        is transposed. Bytes from a plain bulk copy are not followed. Each instruction is checked at least the first 16
+        times.""",
 )
 explain(
     K_ORDER,
@@ -316,7 +318,8 @@ explain(
     fix="""Clear scale-d or enable-input-d in the first MMA, or set the accumulator to 0. For an operand, compare the
         box with the descriptor and the MMA's shape.""",
     exceptions="""The finding is an error for an MMA, and a warning for a load or a copy. Whole rows at the end of an
-        operand give only a note, since libraries pad a small M or N and ignore those results.""",
+        operand give only a note, since libraries pad a small M or N and ignore those results. So does a load of
+        tensor memory that finds it written in another cluster, since pipelined loops with no trips drop such loads.""",
 )
 explain(
     UNREAD,

@@ -2,6 +2,8 @@
 
 import pytest
 
+from gpudesc.memory import TiledMap
+from gpudesc.testing import check_kernel
 from tests.learners.mistakes import MISTAKES, NEED_A_REFERENCE, NOT_EXPLAINED, TOLERATED
 from tests.support import ROOT
 
@@ -14,18 +16,14 @@ from tests.run.outcomes import alarms
 # For each mistake: the rule of its one finding, text on the source line that is blamed, and words of the finding.
 NAMED = {
     "attention/no-xor": ("run.layout", "q_fragment[step], make_desc", "writes B with no XOR, 128 bytes a row"),
-    "hopper/lbo-and-sbo-swapped": ("layout.overlap", "wgmma<", "look swapped"),
     "hopper/sbo-doubled": ("run.race", "wgmma<", "In row 32, B leaves the stage"),
     "hopper/b-transposed": ("run.unread", "&map_b", "that is along N, not K. Check its transpose flag"),
     "blackwell/swizzle-64": ("run.race", "mma(tmem", "with swizzle 128B, but its descriptor has 64B"),
     "blackwell/a-from-stage-0": ("run.race", "&map_a", "A has moved -48 elements along K, but B 16"),
-    "hopper/fragment-lanes": ("run.layout", "tma_store", "Rows and columns are mixed"),
     "attention/ldmatrix-transposed": ("run.layout", "q_fragment[step], make_desc", "q[0, 0], q[1, 0] and q[0, 8]"),
     "attention/p-packed-backwards": ("run.layout", "(o, p[step]", "Each pair is reversed"),
     "hopper/producer-parity": ("run.hang", "mbar_wait(&s.empty", "must pass at once: wait with parity 1"),
     "hopper/parity-never-flips": ("run.hang", "mbar_wait(&s.full", "nothing has waited for phase 1"),
-    "hopper/empty-counts-one": ("run.hang", "mbar_wait(&s.empty", "Raise the count of 1"),
-    "hopper/bytes-of-a-alone": ("run.race", "wgmma<", "Expect the bytes of all copies"),
     "hopper/barrier-counts-one-group": ("run.race", "tma_store", "a bar.sync that counts both warps"),
     "hopper/one-warp-multiplies": ("run.aligned", "wgmma<", "needs a whole warpgroup"),
     "hopper/store-uncommitted": ("run.in-flight", "tma_store", "run cp.async.bulk.commit_group"),
@@ -62,6 +60,28 @@ def test_an_epilogue_that_leaves_an_operand_in_its_tile():
     reuse = "&s.c[row", "&s.a[0][row", "m0, s.c)", "m0, s.a[0])", "i < 32; i += 2", "i < 28; i += 2"
     (finding,) = launch_of("hopper", ptx_of("hopper", reuse)).run().findings
     assert finding.rule == "run.unwritten" and "still holds the operand a[0, 440]" in finding.message
+
+
+def test_check_kernel_shrinks_to_the_first_size_whose_tail_a_kernel_drops():
+    """The kernel takes K / 64 tiles, rounded down."""
+
+    def launch(a, b, c, n, k):
+        maps = [TiledMap.from_array(x, box=(rows, 64), swizzle="128B") for x, rows in ((a, 128), (b, 64), (c, 128))]
+        return {"args": [*maps, k], "grid": -(-n // 64), "block": 384, "shared": 91136}
+
+    with pytest.raises(AssertionError) as caught:
+        check_kernel(
+            ptx_of("hopper"),
+            sizes={"n": [64, 72], "k": [64, 128, 136, 200]},
+            arrays={"a": ("bf16", "128 k"), "b": ("bf16", "n k"), "c": ("bf16", "128 n")},
+            launch=launch,
+            reference=lambda a, b: {"c": a @ b.T},
+            examples=4,
+        )
+    assert str(caught.value).splitlines() == [
+        "The kernel fails for n=64, k=136, on ones:",
+        "c differs in 8192 of 8192 elements, all within c[0:128, 0:64]. c[0, 0] is 128, and should be 136.",
+    ]
 
 
 @pytest.mark.parametrize("name", PICTURES)

@@ -89,11 +89,17 @@ class Ordering:
             if rows is not None:
                 old = cta.shared.vectors(rows.dtype, rows.shape[1])[indexes[conflict.accesses]]
                 is_harmful = (old != rows[conflict.accesses]).any(axis=1) | (writers[conflict.accesses, 0] == 0)
+            elif conflict.with_write and self._is_atomic(party.pc):
+                is_harmful = np.array([not self._is_atomic(pc_of(stamp)) for stamp in conflict.stamps.tolist()])
             if is_harmful.any():
                 self._report(party, cta, size, indexes, conflict.only(is_harmful), is_write=True)
                 break
-            shadow.note_agreed(party, units, indexes[conflict.accesses])
+            if rows is not None:
+                shadow.note_agreed(party, units, indexes[conflict.accesses])
         return writers
+
+    def _is_atomic(self, pc: int) -> bool:
+        return self.kernel.opcode_at(pc).startswith(("atom.", "red.", "cp.reduce."))
 
     def _check_overlap(self, party: Party, cta: Cta, indexes: Array, rows: Array, has_lost: Array) -> None:
         """Several warps may store to one address in the same instruction, if they store the same."""

@@ -12,7 +12,6 @@ from gpudesc.geometry.fragments import WARP_SIZE, tmem_metadata
 from gpudesc.geometry.mma_tmem import SCALES_IN_CELL, DataPath, MmaShape
 from gpudesc.geometry.tmem import LANE_STEP, LANES, WARP_LANES
 from gpudesc.intrinsics.model.mma_operands import shape_of
-from gpudesc.ptx.declarations import Space
 from gpudesc.run.checks.clocks import Party, Work
 from gpudesc.run.checks.ordering import units_of
 from gpudesc.run.checks.watch import Watch
@@ -207,10 +206,12 @@ def tensor_core_mma(typed: Typed) -> Step:
 
 @family_operation("tcgen05.commit")
 def commit(typed: Typed) -> Step:
-    """One arrival once the thread's earlier MMAs and copies are done, which here they are."""
-    typed.accept("cta_group", "multicast_bits", "a_read")
+    """One arrival once the thread's earlier MMAs and copies are done, which here they are.
+
+    ptxas uses only the low half of a generic address, so libraries also give a shared address in its place.
+    """
+    typed.accept("cta_group", "multicast_bits", "a_read", "generic")
     pc = typed.instruction.pc
-    is_generic = typed["generic"] and not typed.instruction.variable_space(str(typed["mbarrier"]))
     readers, is_multicast = (
         [typed.reader("mbarrier"), typed.reader("multicast_mask")],
         typed["multicast_mask"] is not None,
@@ -218,7 +219,7 @@ def commit(typed: Typed) -> Step:
 
     def step(strand: Strand) -> None:
         for thread, (address, mask), _ in typed.executions(strand, readers):
-            owner, offset = mbarrier_place(strand.cta, address, Space.GENERIC if is_generic else Space.SHARED_CLUSTER)
+            owner, offset = mbarrier_place(strand.cta, address)
             for cta in owner.cluster.ctas_in(mask) if is_multicast else (owner,):
                 signalled(strand, strand.threads.only(1 << thread), pc, cta, offset, after=Work.TCGEN05).arrive(1, pc)
 
