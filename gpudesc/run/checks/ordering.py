@@ -89,11 +89,17 @@ class Ordering:
             if rows is not None:
                 old = cta.shared.vectors(rows.dtype, rows.shape[1])[indexes[conflict.accesses]]
                 is_harmful = (old != rows[conflict.accesses]).any(axis=1) | (writers[conflict.accesses, 0] == 0)
+            elif conflict.with_write and self._is_atomic(party.pc):
+                is_harmful = np.array([not self._is_atomic(pc_of(stamp)) for stamp in conflict.stamps.tolist()])
             if is_harmful.any():
                 self._report(party, cta, size, indexes, conflict.only(is_harmful), is_write=True)
                 break
-            shadow.note_agreed(party, units, indexes[conflict.accesses])
+            if rows is not None:
+                shadow.note_agreed(party, units, indexes[conflict.accesses])
         return writers
+
+    def _is_atomic(self, pc: int) -> bool:
+        return self.kernel.opcode_at(pc).startswith(("atom.", "red.", "cp.reduce."))
 
     def _check_overlap(self, party: Party, cta: Cta, indexes: Array, rows: Array, has_lost: Array) -> None:
         """Several warps may store to one address in the same instruction, if they store the same."""
@@ -129,7 +135,9 @@ class Ordering:
         finding = race.finding(self.clocks, self.history)
         does = {True: "writes", False: "reads"}
         this = Event(strand.cta, party.threads, party.pc, stamps=party.stamps), does[is_write]
-        picture = self.history.race(f"A race on {place}", (stamp, does[earlier.is_write]), this)
+        picture = self.history.race(
+            f"A race on {place}: nothing orders the two red accesses", (stamp, does[earlier.is_write]), this
+        )
         if race.later is later:
             self.reports.add(finding, strand, party.pc, thread, picture)
         else:
@@ -140,7 +148,7 @@ class Ordering:
             work, pc = self.clocks.agent_of(stamp).work, pc_of(stamp)
             if self.reports.is_first(FENCE.name, work):
                 place = self.place_name(party, cta, CHUNK, int(indexes[conflict.accesses[0]]))
-                writer = f"{self.kernel.name_at(pc)} on line {self.kernel.line_of(pc)}"
+                writer = f"{self.kernel.name_at(pc)} on line {self.kernel.line_name(pc)}"
                 message = (
                     f"{self.kernel.name_at(party.pc)} reads {place}, which {writer} wrote, with no proxy fence between"
                 )

@@ -14,13 +14,14 @@ from gpudesc.run.checks.clocks import (
     joined,
     pc_of,
 )
+from gpudesc.run.checks.late_waits import LateWaits
 from gpudesc.run.checks.ordering import Ordering
 from gpudesc.run.checks.timeline import Event
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.mbarriers import MBARRIER_BYTES, Mbarrier
 from gpudesc.run.machine.threads import Strand, Threads
 from gpudesc.run.values import Array
-from gpudesc.run_rules import IN_FLIGHT, MBARRIER
+from gpudesc.run_rules import HANG, IN_FLIGHT, MBARRIER
 
 
 class Synchronisation:
@@ -33,6 +34,7 @@ class Synchronisation:
         self._gathered: dict[object, Array] = {}
         # By mbarrier: the stamp of its init, and the threads of each CTA that are known to come after that.
         self._inits: dict[Mbarrier, tuple[int, dict[int, int]]] = {}
+        self._late_waits = LateWaits()
         self._cluster_clock: Array | None = None
         self._last_stores: dict[Agent, int] = {}
         # By CTA: the threads with a tcgen05.ld under way.
@@ -40,10 +42,17 @@ class Synchronisation:
 
     # Barriers and flags
 
-    def arrive(self, key: object, strand: Strand, pc: int) -> None:
-        self._gathered[key] = joined(self._gathered.get(key), self.clocks.release(strand.cta, strand.threads))
+    def arrive(self, key: object, strand: Strand, pc: int, threads: Threads | None = None) -> None:
+        threads = threads or strand.threads
+        self._gathered[key] = joined(self._gathered.get(key), self.clocks.release(strand.cta, threads))
         if key is not None:
-            self._log(Event(strand.cta, strand.threads, pc))
+            self._log(Event(strand.cta, threads, pc))
+
+    def exit(self, strand: Strand) -> None:
+        """A barrier for all threads of a CTA or a cluster also waits for those that exit instead of arriving."""
+        clock = self.clocks.release(strand.cta, strand.threads)
+        for key in (strand.cta, strand.cta.cluster):
+            self._gathered[key] = joined(self._gathered.get(key), clock)
 
     def pass_barrier(self, key: object, cta: Cta, threads: Threads) -> None:
         if threads.count:
@@ -83,17 +92,35 @@ class Synchronisation:
         self.clocks.wait(work, strand.cta, strand.threads, pending or 0)
 
     def check_end(self) -> None:
+        """A race or a missing wait makes waits late too, and says more."""
+        for pc, finding in () if self.reports.has_error else self._late_waits.firsts.values():
+            if self.reports.is_first(HANG.name, finding.severity):
+                self.reports.add_at(finding, pc)
+        self._check_last_stores()
+
+    def _check_last_stores(self) -> None:
         """Libraries that wait for their stores leave the last ones in flight on purpose, so there it is a note."""
-        ever_waits = any(opcode.startswith("cp.async.bulk.wait") for opcode in self.ordering.kernel.opcodes)
-        report = IN_FLIGHT.note if ever_waits else IN_FLIGHT.warning
         for queue, pc in self._last_stores.items():
-            if self.clocks.known[:, queue.column].max() < queue.epoch and self.reports.is_first(
-                IN_FLIGHT.name, queue.work
-            ):
+            is_in_flight = self.clocks.known[:, queue.column].max() < queue.epoch
+            if is_in_flight and self.reports.is_first(IN_FLIGHT.name, queue.work):
+                is_meant = "cp.async.bulk.commit_group" in self.ordering.kernel.opcodes and self._may_wait_after(pc)
+                report = IN_FLIGHT.note if is_meant else IN_FLIGHT.warning
                 message = f"{queue.cta.name_of()} exits while this copy may still be reading its shared memory"
                 steps = "cp.async.bulk.commit_group and " if queue.committed < queue.epoch else ""
                 hint = f"Let the thread that issued it run {steps}cp.async.bulk.wait_group.read 0 before it exits."
                 self.reports.add_at(report(message, hint), pc, f"warp {queue.owner}")
+
+    def _may_wait_after(self, store_pc: int) -> bool:
+        """Whether a wait for bulk copies lies after a store, in a loop with it, or in another function."""
+        kernel = self.ordering.kernel
+        function, block, _ = kernel.code[store_pc]
+        waits = (pc for pc in range(len(kernel.code)) if kernel.opcode_at(pc).startswith("cp.async.bulk.wait"))
+        return any(
+            pc > store_pc
+            or kernel.code[pc].function is not function
+            or not set(function.loops[block]).isdisjoint(function.loops[kernel.code[pc].block])
+            for pc in waits
+        )
 
     # Mbarriers
 
@@ -114,7 +141,7 @@ class Synchronisation:
         first = barrier.offset // writers.grain
         for writer in writers.numbers[first : first + MBARRIER_BYTES // writers.grain].tolist():
             if writer != stamp and self.reports.is_first(MBARRIER.name, "overwritten"):
-                user = "it completes on" if pc_of(writer) == pc else f"line {kernel.line_of(pc)} still uses"
+                user = "it completes on" if pc_of(writer) == pc else f"line {kernel.line_name(pc)} still uses"
                 message = f"{kernel.name_at(pc_of(writer))} overwrites {barrier.name}, which {user}"
                 hint = "Move the mbarriers past the end of the tiles."
                 self.reports.add_at(MBARRIER.error(message, hint), pc_of(writer), barrier.cta.name_of())
@@ -123,7 +150,7 @@ class Synchronisation:
             is_late = self.clocks.of(strand.cta, threads)[:, stamp & AGENT_MASK] < stamp
             if is_late.any() and self.reports.is_first(MBARRIER.name, "early"):
                 is_remote = self.clocks.agent_of(stamp).cta is not strand.cta
-                where = f"line {kernel.line_of(barrier.init_pc)}{barrier.cta.named_for(strand.cta)}"
+                where = f"line {kernel.line_name(barrier.init_pc)}{barrier.cta.named_for(strand.cta)}"
                 message = f"this may use {barrier.name} before {where} has initialised it"
                 hint = f"Put a {'barrier.cluster' if is_remote else 'bar.sync'} between the init and the first use."
                 thread = threads.by_group(WARP_SIZE)[int(is_late.argmax())].first
@@ -159,9 +186,11 @@ class Synchronisation:
         own = np.full(self.clocks.known.shape[1], NOTHING)
         own[agent.column] += agent.epoch
         agent.clock = joined(self._gathered.get((barrier.cta, barrier.offset)), own)
+        self._late_waits.complete_phase(barrier, agent.clock)
 
     def pass_mbarrier(self, barrier: Mbarrier, strand: Strand, pc: int) -> None:
         self.use(barrier, strand, strand.threads, pc)
         self._log(Event(strand.cta, strand.threads, pc, (barrier.cta, barrier.offset, barrier.phase - 1), is_wait=True))
+        self._late_waits.note_wait(barrier, self.clocks.warps_party(strand, strand.threads, pc))
         if barrier.phase:
             self.clocks.acquire(strand.cta, strand.threads, self._agent(barrier).clock)

@@ -1,8 +1,10 @@
 """The latest events of a cluster, from which a race or a hang is explained and drawn."""
 
 import collections
+import itertools
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpudesc.geometry.fragments import WARP_SIZE, WARPGROUP_SIZE
 from gpudesc.pictures.runs import Moment, Timeline
 from gpudesc.run.checks.clocks import PC_MASK, Party, pc_of
 from gpudesc.run.machine.threads import Threads
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 _REMEMBERED = 400
 _DRAWN = 28
+_WARPS_IN_GROUP = WARPGROUP_SIZE // WARP_SIZE
 
 
 class Event(NamedTuple):
@@ -40,11 +43,24 @@ class History:
                 return event
         return None
 
+    def has_left_behind(self, cta: "Cta", warp: int, pc: int) -> bool:
+        """Whether others of a warp's warpgroup have gone past `pc` since that warp's last event."""
+        for event in reversed(self.events):
+            if event.cta is cta:
+                if warp in event.threads.warps:
+                    break
+                if event.pc > pc and warp // _WARPS_IN_GROUP in (
+                    each // _WARPS_IN_GROUP for each in event.threads.warps
+                ):
+                    return True
+        return False
+
     def hint_for_unwritten(self, cta: "Cta", warp: int, otherwise: str) -> str:
         wait = self.last_wait(cta, warp)
         if wait and wait.mbarrier and wait.mbarrier[2] < 0:
-            line = cta.cluster.grid.kernel.line_of(wait.pc)
-            return f"The wait on line {line} passed at once, as parity 1 does on a new mbarrier. Begin with parity 0."
+            line = cta.cluster.grid.kernel.line_name(wait.pc)
+            passed = f"The wait on line {line} passed at once, as parity 1 does on a new mbarrier."
+            return f"{passed} Each mbarrier's first phase has parity 0."
         return f"If a copy or another warp writes there, wait for that first. Else check {otherwise}."
 
     def note_access(self, party: Party) -> None:
@@ -75,17 +91,20 @@ class History:
 
 def _timeline(title: str, events: list[tuple[Event, str]]) -> Timeline:
     """Neighbours are drawn as one if several warps run one instruction, or the same warps an unrolled one."""
-    moments: list[Moment] = []
-    last_name = ""
+    named: list[tuple[str, Moment]] = []
     for event, remark in events:
-        name, line = _name(event), event.cta.cluster.grid.kernel.line_of(event.pc)
+        name, line = _name(event), event.cta.cluster.grid.kernel.line_name(event.pc)
         moment = Moment(event.cta.rank, tuple(event.threads.warps), f"{line}: {name}", remark)
-        last = moments[-1] if moments and name == last_name and moments[-1].rank == moment.rank else None
-        if last and (last.label, last.remark) == (moment.label, remark):
-            moments[-1] = last._replace(warps=tuple(sorted({*last.warps, *moment.warps})))
-        elif remark or not (event.is_access or (last and last.warps == moment.warps)):
-            moments.append(moment)
-            last_name = name
+        if named and named[-1][1]._replace(warps=moment.warps) == moment:
+            named[-1] = name, moment._replace(warps=tuple(sorted({*named[-1][1].warps, *moment.warps})))
+        elif remark or not event.is_access:
+            named.append((name, moment))
+    moments = [
+        moment
+        for _, alike in itertools.groupby(named, lambda pair: (pair[0], pair[1].rank, pair[1].warps))
+        for place, (_, moment) in enumerate(alike)
+        if moment.remark or place == 0
+    ]
     first_drawn = len(moments) - _DRAWN
     return Timeline(title, tuple(each for place, each in enumerate(moments) if each.remark or place >= first_drawn))
 

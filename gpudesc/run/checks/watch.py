@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudesc.geometry.fragments import WARP_SIZE
 from gpudesc.geometry.storage import CHUNK
-from gpudesc.memory.map_enums import DataType
+from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.run.checks.async_registers import WgmmaRegisters, report_lost_accumulator
 from gpudesc.run.checks.clocks import Party, Work
 from gpudesc.run.checks.operands import Operands
@@ -32,6 +32,8 @@ class Watch:
         self.operands = Operands(self.ordering, cluster.grid.tally)
         # By CTA: for each unit of tensor memory, the pc of the MMA whose result lies there unread.
         self._unread_results: dict[int, Array] = {}
+        # By the pc of a read of tensor memory: whether all that it has read was written.
+        self._is_read_sound: dict[int, bool] = {}
 
     def _party(self, strand: Strand, threads: Threads, pc: int) -> Party:
         party = self.clocks.warps_party(strand, threads, pc)
@@ -76,12 +78,12 @@ class Watch:
         size: int,
         indexes: Array,
         origins: Array | None = None,
-        data_type: DataType | None = None,
+        tensor_map: TensorMap | None = None,
     ) -> Party:
         """A thread's copy writes shared memory, and its bytes count on an mbarrier."""
         threads = strand.threads.only(1 << thread)
         party = self.sync.copy_party(barrier, strand, threads, pc)
-        self.copy_in(party, cta, size, indexes, origins, data_type)
+        self.copy_in(party, cta, size, indexes, origins, tensor_map)
         self.sync.signal(barrier, strand, threads, pc, stamps=party.stamps)
         return party
 
@@ -92,11 +94,11 @@ class Watch:
         size: int,
         indexes: Array,
         origins: Array | None,
-        data_type: DataType | None = None,
+        tensor_map: TensorMap | None = None,
     ) -> None:
         """An asynchronous copy writes shared memory."""
         self.ordering.write(party, cta, size, indexes)
-        self.operands.note_written(cta, party.pc, size, indexes, origins, data_type)
+        self.operands.note_written(cta, party.pc, size, indexes, origins, tensor_map)
 
     def copy_out(self, party: Party, cta: Cta, chunks: Array) -> None:
         """A bulk copy or tcgen05.cp reads shared memory."""
@@ -107,12 +109,19 @@ class Watch:
         if not writers.all():
             self._report_unwritten(party, cta, CHUNK, chunks, writers.any(axis=1))
 
+    def store_out(self, party: Party, cta: Cta, chunks: Array) -> None:
+        """A bulk copy takes shared memory to global memory."""
+        self.copy_out(party, cta, chunks)
+        if self.kernel.has_mma:
+            self.operands.check_stored(party, cta, chunks)
+
     def _report_unwritten(self, party: Party, cta: Cta, size: int, indexes: Array, is_written: Array) -> None:
         if not is_written.all() and self.reports.is_first(UNWRITTEN.name, self.kernel.name_at(party.pc)):
             access = int(is_written.argmin())
             place = self.ordering.place_name(party, cta, size, int(indexes[access]))
             warp = party.threads.by_group(WARP_SIZE)[party.row_of(access, len(indexes))]
-            hint = self.ordering.history.hint_for_unwritten(party.strand.cta, warp.warps[0], "the addresses of both")
+            suspects = "the addresses of both" if size else "the address, and the MMA's M and N"
+            hint = self.ordering.history.hint_for_unwritten(party.strand.cta, warp.warps[0], suspects)
             message = f"{self.kernel.name_at(party.pc)} reads {place}, which nothing has written"
             self.reports.add(UNWRITTEN.warning(message, hint), party.strand, party.pc, warp.first)
 
@@ -127,8 +136,10 @@ class Watch:
         """`units` has a row for each column. M = 64 fills half of the lanes, so one written unit will do."""
         writers = self.ordering.read(party, cta, 0, units.ravel())
         self._results_in(cta)[units] = 0
+        self._is_read_sound.setdefault(party.pc, True)
         if not writers.all():
             is_written = np.repeat(writers.reshape(units.shape).any(axis=-1), units.shape[-1])
+            self._is_read_sound[party.pc] &= bool(is_written.all())
             self._report_unwritten(party, cta, 0, units.ravel(), is_written)
 
     def write_tensor(self, party: Party, cta: Cta, units: Array) -> None:
@@ -155,5 +166,9 @@ class Watch:
         self.ordering.shadow(strand.cta, 0).writers.put(1, units, 0)
 
     def check_end(self) -> None:
+        """A pipelined loop with no trips loads its accumulator and drops it, so a load need be sound in one cluster."""
+        sound = self.operands.tally.sound_reads
+        sound.update(pc for pc, is_sound in self._is_read_sound.items() if is_sound)
+        self.reports.soften(UNWRITTEN.name, sound)
         self.sync.check_end()
         self.operands.check_end()

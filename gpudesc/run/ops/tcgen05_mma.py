@@ -8,11 +8,10 @@ import numpy as np
 
 from gpudesc.enums import ElementType
 from gpudesc.findings import errors_in
-from gpudesc.geometry.fragments import tmem_metadata
+from gpudesc.geometry.fragments import WARP_SIZE, tmem_metadata
 from gpudesc.geometry.mma_tmem import SCALES_IN_CELL, DataPath, MmaShape
 from gpudesc.geometry.tmem import LANE_STEP, LANES, WARP_LANES
 from gpudesc.intrinsics.model.mma_operands import shape_of
-from gpudesc.ptx.declarations import Space
 from gpudesc.run.checks.clocks import Party, Work
 from gpudesc.run.checks.ordering import units_of
 from gpudesc.run.checks.watch import Watch
@@ -22,10 +21,12 @@ from gpudesc.run.matrices import STEPS_OF_AN_MMA, accumulated, codes_in, expande
 from gpudesc.run.ops.mbarriers import mbarrier_place, signalled
 from gpudesc.run.ops.registry import family_operation
 from gpudesc.run.ops.tensor_memory import E2M1_SHIFT
+from gpudesc.run.program.instruction import Reader
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import RunVerdict, Typed
 from gpudesc.run.results import unmodelled
 from gpudesc.run.values import Array
+from gpudesc.run_rules import ACCUMULATOR
 
 _ADDRESSES = ("d", "a", "metadata", "scale_a", "scale_b")
 _MASKS_OF_A_CTA = LANES // 32
@@ -167,6 +168,15 @@ class _Execution:
             )
 
 
+def _check_issuers(typed: Typed, strand: Strand, read_d: Reader) -> None:
+    reports, issuers = strand.cta.cluster.grid.reports, strand.threads.by_group(WARP_SIZE)[0]
+    is_repeated = issuers.count > 1 and not issuers.collapsed(read_d(strand.registers)).ndim
+    if is_repeated and reports.is_first(ACCUMULATOR.name, "enable-input-d"):
+        message = f"{issuers.count} threads of a warp each issue this MMA, into one accumulator"
+        hint = "Let one thread issue the MMAs and their commits: choose it with elect.sync."
+        reports.add(ACCUMULATOR.warning(message, hint), strand, typed.instruction.pc)
+
+
 @family_operation("tcgen05.mma", "tcgen05.mma.block_scale", "tcgen05.mma.ws")
 def tensor_core_mma(typed: Typed) -> Step:
     typed.accept("kind", "a_in_tmem", "block_size", "scale_input_d", "collector_a", "collector_b", "buffer")
@@ -175,6 +185,8 @@ def tensor_core_mma(typed: Typed) -> Step:
     cta_group = typed["cta_group"]
 
     def step(strand: Strand) -> None:
+        if strand.watch and strand.threads.count > 1:
+            _check_issuers(typed, strand, readers[0])
         for thread, values, verdict in typed.executions(strand, readers):
             addresses, (adds, *masks) = values[: len(_ADDRESSES)], values[len(_ADDRESSES) :]
             execution = _Execution(typed, verdict, dict(zip(_ADDRESSES, addresses, strict=True)))
@@ -194,10 +206,12 @@ def tensor_core_mma(typed: Typed) -> Step:
 
 @family_operation("tcgen05.commit")
 def commit(typed: Typed) -> Step:
-    """One arrival once the thread's earlier MMAs and copies are done, which here they are."""
-    typed.accept("cta_group", "multicast_bits", "a_read")
+    """One arrival once the thread's earlier MMAs and copies are done, which here they are.
+
+    ptxas uses only the low half of a generic address, so libraries also give a shared address in its place.
+    """
+    typed.accept("cta_group", "multicast_bits", "a_read", "generic")
     pc = typed.instruction.pc
-    is_generic = typed["generic"] and not typed.instruction.variable_space(str(typed["mbarrier"]))
     readers, is_multicast = (
         [typed.reader("mbarrier"), typed.reader("multicast_mask")],
         typed["multicast_mask"] is not None,
@@ -205,7 +219,7 @@ def commit(typed: Typed) -> Step:
 
     def step(strand: Strand) -> None:
         for thread, (address, mask), _ in typed.executions(strand, readers):
-            owner, offset = mbarrier_place(strand.cta, address, Space.GENERIC if is_generic else Space.SHARED_CLUSTER)
+            owner, offset = mbarrier_place(strand.cta, address)
             for cta in owner.cluster.ctas_in(mask) if is_multicast else (owner,):
                 signalled(strand, strand.threads.only(1 << thread), pc, cta, offset, after=Work.TCGEN05).arrive(1, pc)
 

@@ -129,7 +129,7 @@ def load_box(typed: Typed) -> Step:
                     is_followed = copy.mode is not Mode.IM2COL and pieces.shape[1] == CHUNK
                     origins = box.chunk_origins().reshape(-1, 1) if is_followed else None
                     strand.watch.deliver(
-                        barrier, strand, thread, delivery.pc, receiver, pieces.shape[1], indexes, origins, box.map.type
+                        barrier, strand, thread, delivery.pc, receiver, pieces.shape[1], indexes, origins, box.map
                     )
                 barrier.complete(box.size, delivery.pc)
 
@@ -149,8 +149,8 @@ def store_box(typed: Typed) -> Step:
                     Work.BULK_GROUP, strand, strand.threads.only(1 << thread), typed.instruction.pc
                 )
                 chunks = indexes.reshape(box.rows, -1)
-                watch.copy_out(party, cta, chunks[box.chunk_origins() != 0])
-                watch.operands.check_stored_box(party, cta, chunks, box.map.swizzle, box.map.type.bits)
+                watch.store_out(party, cta, chunks[box.chunk_origins() != 0])
+                watch.operands.check_stored_box(party, cta, chunks, box.map)
             element, _, flushes = box.map.type.partition(".")
             combine = reduction(name, TYPES[element], flushes=bool(flushes)) if name else None
             box.store(cta.cluster.grid.memory, pieces.take(indexes, axis=0), combine)
