@@ -125,7 +125,10 @@ def with_register_checks(instruction: Instruction, step: Step) -> Step:
     """
     slots, pc = _slots_of(instruction.function), instruction.pc
     uses, writes = instruction.function.uses_and_writes[instruction.index]
-    if instruction.name == "mov" and "{" not in "".join(instruction.operands):
+    is_move = instruction.name == "mov" and "{" not in "".join(instruction.operands)
+    # Under -G, nvcc keeps an accumulator on the stack, and ptxas waits for each wgmma before that store.
+    is_spill = instruction.name == "st" and instruction.operands[0].startswith("[%SP")
+    if is_move or is_spill:
         uses = []
     read, written = [slot for slot in uses if slot in slots.d], [slot for slot in writes if slot in slots.a]
     uses_a_load = not slots.loaded.isdisjoint(uses)
