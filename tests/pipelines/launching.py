@@ -8,7 +8,8 @@ from tests.run.tensors import blank, on_device, random_tensor, wide
 _TILES = 2
 
 
-def launch_of(design, ptx, rng):
+def launch_of(design, ptx, rng, layout=1):
+    """`layout` chooses between the layouts of shared memory, in a kernel that has two."""
     m, n, k = _TILES * design.m, _TILES * design.n, design.trips * design.k
     a, b, c = on_device(random_tensor(rng, "bf16", m, k)), random_tensor(rng, "bf16", n, k), blank("f32", m, n)
     stored_b = on_device(b.T if design.transpose_b else b)
@@ -18,5 +19,5 @@ def launch_of(design, ptx, rng):
         "shared": 0 if design.pool == "static" else design.pool_bytes,
         "memory": {"A": a, "B": stored_b},
     }
-    args = [maps[0], maps[1], c, design.trips, _TILES, int(rng.integers(2))]
+    args = [maps[0], maps[1], c, design.trips, _TILES, layout]
     return Launch(ptx, args, keywords, is_close(c, wide(a) @ wide(b).T))
