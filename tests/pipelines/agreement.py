@@ -21,18 +21,23 @@ def comparisons(design, ptx, cubin=None):
     executions, maps = list(chain(*traces)), maps_of(design)
     has_finished = all(result.finished for result in results)
     is_right = has_finished and not any(map(alarms, results)) and all(launch.is_right() for launch in launches)
-    reports = [scan(ptx), scan(ptx, maps=maps), *([scan(cubin)] if cubin else [])]
-    for finding in {finding for report in reports for finding in alarms(report)}:
-        yield "finding", not is_right, f"the runs are clean and right, but scan says {finding}"
-    yield from claims.analyses(ptx, executions)
+
+    def of_any_form(report):
+        for finding in alarms(report):
+            yield "finding", not is_right, f"the runs are clean and right, but scan says {finding}"
+        if has_finished:
+            yield from claims.regions(report, executions)
+        if is_right:
+            yield from claims.map_needs(report, maps)
+
+    report = scan(ptx)
+    yield from chain(of_any_form(report), of_any_form(scan(ptx, maps=maps)), claims.analyses(ptx, executions))
     for check in (claims.descriptors, claims.steps, claims.coverage):
-        yield from check(reports[0], executions)
+        yield from check(report, executions)
     if cubin:
-        yield from claims.descriptors_anywhere(reports[-1], executions)
-    for report in reports if has_finished else ():
-        yield from claims.regions(report, executions)
-    for report in reports if is_right else ():
-        yield from claims.map_needs(report, maps)
+        report = scan(cubin)
+        for kind, holds, claim in chain(of_any_form(report), claims.descriptors_anywhere(report, executions)):
+            yield f"{kind} in a cubin", holds, claim
 
 
 def kernels_of(seed, ptx, faults):

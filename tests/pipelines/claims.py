@@ -42,7 +42,7 @@ def descriptors_anywhere(report, executions):
     for name in ("a", "b", "idesc"):
         readings = [each for instruction in report.instructions for each in instruction.operands.get(name, ())]
         for value in {each.values[name] for each in executions if each.ends and name in each.values and readings}:
-            yield "descriptor in a cubin", _matches(value, readings), f"{name} is {value:#x}"
+            yield "descriptor", _matches(value, readings), f"{name} is {value:#x}"
 
 
 def _allows(form, value, width):
@@ -139,10 +139,13 @@ def regions(report, executions):
         for region in buffer.regions:
             starts = {start for role, _, start, _ in uses if role == region.role}
             ends = {_line_up(end) for role, _, _, end in uses if role == region.role and end}
+            # A faulty slice may leave its atom, and then the swizzle decides where it ends.
+            has_end = ends and not region.faults
             for stage in range(region.count or 1) if starts else ():
                 start = (buffer.address or 0) + region.offset + stage * region.stride
-                is_used = start in starts and (not ends or _line_up(start + region.size) in ends)
-                yield "region", is_used, f"stage {stage} of {region} in {buffer.name}, but uses start at {sorted(starts)}"
+                is_used = start in starts and (not has_end or _line_up(start + region.size) in ends)
+                what = f"no {region.role} of {region.size} bytes or columns lies at {start}, in {buffer.name}"
+                yield "region", is_used, f"line {region.line}: {what}"
 
 
 def coverage(report, executions):
@@ -159,7 +162,7 @@ def coverage(report, executions):
         }
         for role, line, start in starts:
             is_inside = any(_is_in(region, start - address) for address, region in placed if region.role == role)
-            yield "region", is_inside, f"line {line}: {role} at {start} is outside {placed}"
+            yield "region", is_inside, f"line {line}: {role} at {start} is in no region"
 
 
 def _is_in(region, offset):
