@@ -92,7 +92,7 @@ def _lowest_thread(execution):
 
 
 def steps(report, executions):
-    """Each pass of a thread through a run of MMAs has the offsets of its `Steps`, and the passes go round its stages."""
+    """Each pass of a thread through some MMAs has the offsets of their `Steps`, and stays within the stages."""
     mmas = [each for each in executions if each.ends]
     issuers = {(each.cta, _lowest_thread(each)) for each in mmas}
     for claim, (cta, thread) in itertools.product([s for memory in report.memory for s in memory.steps], issuers):

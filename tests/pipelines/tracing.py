@@ -44,9 +44,9 @@ def _inputs(typed):
     written = instruction.function.uses_and_writes[instruction.index][1]
     for name, role in typed.draft.family.operands.items():
         operand = typed.draft.fields[name]
-        if isinstance(operand, str | int) and operand != "_" and role.width > 1:
-            if not set(instruction.slots(str(operand))) & set(written):
-                yield name
+        is_integer = isinstance(operand, str | int) and operand != "_" and role.width > 1
+        if is_integer and set(written).isdisjoint(instruction.slots(str(operand))):
+            yield name
 
 
 def _recording(step, typed, executions):
