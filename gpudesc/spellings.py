@@ -23,8 +23,10 @@ _TYPES = {
     "ue8m0": "float8_e8m0fnu f8E8M0FNU float_ue8m0 fp8_e8m0",
     "ue4m3": "float_ue4m3",
     "b1": "uint1",
-    **{f"u{bits}": f"uint{bits} ui{bits}" for bits in (8, 16, 32, 64)},
-    **{f"s{bits}": f"int{bits} si{bits} i{bits}" for bits in (8, 16, 32, 64)},
+    "u8": "uint8 ui8 unsigned_char",
+    "s8": "int8 si8 i8 signed_char",
+    **{f"u{bits}": f"uint{bits} ui{bits}" for bits in (16, 32, 64)},
+    **{f"s{bits}": f"int{bits} si{bits} i{bits}" for bits in (16, 32, 64)},
 }
 # CuTe's swizzles are those of byte addresses. Mosaic and DeepGEMM call rows of 16 bytes a swizzle of 16.
 _SWIZZLES = {
@@ -55,7 +57,7 @@ _TYPE_NAMES = _by_spelling(_TYPES), r"^(?:__nv_|nv_|cu_tensor_map_data_type_)|_t
 _NAMES = {
     "type": _TYPE_NAMES,
     "data type": _TYPE_NAMES,
-    "swizzle": (_by_spelling(_SWIZZLES), r"^(?:(?:cu_tensor_map_|k)?swizzle|sw|s(?=<))|\{\}$"),
+    "swizzle": (_by_spelling(_SWIZZLES), r"^(?:(?:k|mn)_)?(?:(?:cu_tensor_map_|k)?swizzle|sw|s(?=<))?|\{\}$"),
     "major-ness": (_by_spelling(_MAJORS), r"^$"),
 }
 
@@ -65,7 +67,7 @@ def own_name(noun: str, name: str) -> str:
     """PTX's name for a "type", "swizzle", "target" or "major-ness" as another tool spells it. Others stay unchanged."""
     bare = re.sub(_NAMESPACE, "", name.strip().lower())
     if noun == "target":
-        number = re.fullmatch(r"(?:sm|compute)?(\d{1,2})\.?(\d[af]?)", _squeezed(bare))
+        number = re.fullmatch(r"(?:sm|compute)?(\d{1,2})\.?(\d[af]?)(?:real|virtual)?", _squeezed(bare))
         return f"sm_{number[1]}{number[2]}" if number else name
     if noun not in _NAMES:
         return name

@@ -21,11 +21,11 @@ TYPES = {
     "e5m2": "fp8e5 Float8E5M2 f8E5M2 __nv_fp8_e5m2",
     "e2m1": "Float4E2M1FN f4E2M1FN cutlass::float_e2m1_t __nv_fp4_e2m1",
     "s8": "int8_t i8 Int8",
-    "u8": "std::uint8_t ui8 Uint8",
+    "u8": "std::uint8_t ui8 Uint8 unsigned_char",
 }
 SWIZZLES = {
-    "none": [0, "0", 16, "Sw<0,4,3>", "SWIZZLE_NONE", "UMMA::LayoutType::SWIZZLE_NONE", "INTERLEAVE"],
-    "32B": [32, "S<1,4,3>", "SW32"],
+    "none": [0, "0", 16, "Sw<0,4,3>", "SWIZZLE_NONE", "UMMA::LayoutType::SWIZZLE_NONE", "INTERLEAVE", "K_INTER"],
+    "32B": [32, "S<1,4,3>", "SW32", "tcgen05.SmemLayoutAtomKind.MN_SW32"],
     "64B": [np.int64(64), "cute::Swizzle<2, 4, 3>{}", "CU_TENSOR_MAP_SWIZZLE_64B"],
     "128B": [128, " 128", "SWIZZLE_128B", "Sw<3,4,3>", "LayoutType::B128", enum.IntEnum("Mode", "SWIZZLE_128B")(1)],
 }
@@ -96,7 +96,7 @@ def test_a_width_that_was_passed_to_the_driver_or_stands_in_ptx_is_still_an_erro
 
 
 def test_targets_and_major_ness(run):
-    for name in ("90a", "compute_90a", "sm90a", "9.0a", "Arch.sm_90a"):
+    for name in ("90a", "compute_90a", "sm90a", "9.0a", "Arch.sm_90a", "90a-real"):
         assert Target(name) is Tile(shape=(64, 64), type="f16", major="k", target=name).target is Target.SM_90A
     assert records(run("decode", "0x4000004000010040", "--target", "compute_90a", "--json"))
     assert "unknown target '80'" in run("decode", "0", "--target", "80").stderr

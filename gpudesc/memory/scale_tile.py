@@ -11,9 +11,11 @@ from gpudesc.bits.known import KnownBits
 from gpudesc.descriptors.matrix import SMEM, SmemDescriptor
 from gpudesc.descriptors.tmem import TmemAddress
 from gpudesc.findings import bad_argument, raise_errors
+from gpudesc.geometry.fragments import Index
 from gpudesc.geometry.mma_tmem import SCALES_IN_CELL
 from gpudesc.geometry.storage import CHUNK, capacity_findings
 from gpudesc.geometry.tmem import LANES, WARP_LANES, TmemExtent, range_findings
+from gpudesc.memory.formula import to_index
 from gpudesc.memory.storage import to_shape
 from gpudesc.phrases import one_of, quote
 from gpudesc.targets import Target, to_target
@@ -103,13 +105,11 @@ class ScaleTile:
         """The columns of tensor memory that the copies fill."""
         return math.prod(self._atoms) * ATOM_COLUMNS
 
-    def address_of(self, mn: int, block: int) -> int:
-        """The byte that scales row `mn`, from element `block * block_size` on."""
-        mn, block = to_integer(mn, "mn"), to_integer(block, "block")
-        if not (0 <= mn < self.shape[0] and 0 <= block < self.blocks):
-            raise bad_argument(f"({mn}, {block}) lies outside the {self.shape[0]} rows of {self.blocks} blocks")
+    def address_of(self, mn: Index, block: Index) -> Index:
+        """The byte that scales row `mn`, from element `block * block_size` on. It takes what `Tile.address_of` does."""
+        mn, block = to_index(mn, "mn", self.shape[0]), to_index(block, "block", self.blocks)
         atom = self._index(mn // _ATOM_ROWS, block // SCALES_IN_CELL)
-        cell, line = divmod(mn % _ATOM_ROWS, WARP_LANES)
+        cell, line = mn % _ATOM_ROWS // WARP_LANES, mn % WARP_LANES
         return self.address + atom * _ATOM_BYTES + line * CHUNK + cell * SCALES_IN_CELL + block % SCALES_IN_CELL
 
     @property

@@ -49,8 +49,14 @@ class Box(NamedTuple):
     address: int
 
 
+class _Assumptions:
+    """What `from_text` took for granted. It is no attrs field, so tiles compare and evolve by their arguments."""
+
+    _assumed: tuple[Finding, ...] = ()
+
+
 @attrs.frozen(kw_only=True, init=False)
-class Tile:
+class Tile(_Assumptions):
     """An MMA operand of `shape` (MN, K), stored in shared memory as TMA writes it. It gives its descriptors and boxes.
 
     With no `swizzle` it takes the widest that fits.
@@ -99,9 +105,9 @@ class Tile:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """The warnings and notes that the tile earns."""
+        """The warnings and notes that the tile earns, and a note for each thing that `from_text` assumed."""
         unconfirmed = [finding for finding in self.layout().findings if finding.rule == UNCONFIRMED.name]
-        return *tiling_findings(tiling_of(self), self.target), *unconfirmed
+        return *tiling_findings(tiling_of(self), self.target), *unconfirmed, *self._assumed
 
     @property
     def bytes(self) -> int:
@@ -194,7 +200,7 @@ class Tile:
         """The tile of a layout as CuTe, Triton or Gluon prints it, or of its first stage.
 
         The other arguments fill in what the text lacks. For a mere width the type is bf16, e4m3, tf32 or e2m1, and
-        without `major` a tensor of Triton's is taken as [MN, K].
+        without `major` a tensor of Triton's is taken as [MN, K]. `findings` says what was assumed.
 
         >>> from gpudesc.memory import Tile
         >>> tile = Tile.from_text("S<3,4,3> o 0 o ((8,16),64):((64,512),1)", type="half")
@@ -206,7 +212,9 @@ class Tile:
         found = read_text(
             text, shape=shape, type=type, major=major, swizzle=swizzle, address=address, target=target, packing=packing
         )
-        return cls(**found.tile_arguments())
+        tile = cls(**found.tile_arguments())
+        object.__setattr__(tile, "_assumed", found.findings)
+        return tile
 
     def to_cute(self) -> str:
         """The layout of (MN, K), as `cute::print` shows it.

@@ -28,7 +28,6 @@ def tile_svg(
     canvas.text(_MARGIN, 26, title, size=16, bold=True)
     canvas.text(_MARGIN, 48, f"Each stripe is the slice that one MMA reads. The tile has {len(slices)} along K.")
     copies = count(len(boxes), "copy fills", "copies fill")
-    canvas.text(_MARGIN, 66, f"Each frame is a TMA box, and shows the address that it goes to. {copies} the tile.")
     x_scale, y_scale, bottom = _TILE_WIDTH / k_size, _TILE_HEIGHT / mn_size, _TILE_TOP + _TILE_HEIGHT
     width = _TILE_WIDTH / len(slices)
     canvas.text(_LEFT - 6, bottom + 16, "start", anchor="end", size=_SMALL_TEXT, colour=GREY_INK)
@@ -43,9 +42,11 @@ def tile_svg(
             canvas.text(x + 2, bottom + 32, value, size=_SMALL_TEXT, colour=GREY_INK)
     rows, columns = len({mn for mn, _, _ in boxes}), len({k for _, k, _ in boxes})
     width, height = _TILE_WIDTH / columns, _TILE_HEIGHT / rows
+    is_roomy = height >= _LABEL_HEIGHT and width >= _LABEL_WIDTH
+    labels = ", and shows the address that it goes to" if is_roomy else ""
+    canvas.text(_MARGIN, 66, f"Each frame is a TMA box{labels}. {copies} the tile.")
     for mn, k, address in boxes:
         x, y = _LEFT + k * x_scale, _TILE_TOP + mn * y_scale
-        is_roomy = height >= _LABEL_HEIGHT and width >= _LABEL_WIDTH
         canvas.rectangle(x, y, width, height, outline="#222", thickness=2 if is_roomy else 0.5)
         if is_roomy:
             canvas.text(x + 5, y + 14, address, bold=True)

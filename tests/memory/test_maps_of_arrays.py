@@ -62,7 +62,7 @@ def test_the_types_of_ml_dtypes():
     ("array", "keywords", "words"),
     [
         (np.zeros((64, 64), np.float16).T, {"box": (8, 8)}, "transposed"),
-        (np.zeros((64, 64), np.float16)[::-1], {"box": (8, 8)}, "at least 0"),
+        (np.zeros((64, 64), np.float16)[::-1], {"box": (8, 8)}, "a reversed view"),
         (np.zeros((64, 64), np.float32), {"tile": TILE}, "holds float32, but the tile holds f16"),
         (np.zeros((64, 64), np.float16), {"tile": TILE, "box": (8, 8)}, "takes the place"),
         (np.zeros((64, 64), np.float16), {"shape": (8, 8), "box": (8, 8)}, "gives the shape"),

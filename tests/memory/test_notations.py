@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudesc import DescriptorError
+from gpudesc.memory import Tile
 from gpudesc.memory.notations.reading import read_text
 from tests.pastes.wrappings import COMBINED, WRAPPINGS
 from tests.support import records
@@ -76,6 +77,8 @@ def test_every_wrapping(run, text):
         (TTGIR, "", 0, "as B is in tl.dot, give --major mn"),
         (TTGIR, "--major mn", 0, "64 x 128 f16, MN-major"),
         (CUTE.replace("unset", "0x400"), "--descriptor 0x4000404000010042", 0, "is the slice at mn=0, k=16"),
+        ("S<3,4,3> o 0 o ((8,8),1,4):((32,1),0,8)", "", 0, "8 x 32 tf32, K-major, swizzle 128B"),
+        (f"!tt.tensordesc<1x128xbf16, {NVMMA}>", "", 1, "nearest tile is 8 x 128 bf16, K-major, swizzle 128B"),
         (CUTE, "--target 90a --address 1024", 0, "0x4000004000010040"),
         (HEAD.replace("16b", "8b") + "(_128,_128):(_128,_1)", "--type e2m1", 0, "padded packing of e2m1"),
         (OTHER_ORDER, "", 0, "with LBO 1024 and SBO 2048"),
@@ -117,6 +120,13 @@ def test_every_wrapping(run, text):
 def test_what_is_said(run, text, options, status, words):
     result = run("tile", "--from", text, *options.split())
     assert words in result.output and result.exit_code == status
+
+
+def test_a_tile_from_text_says_what_was_assumed_and_equals_one_that_was_built():
+    tile = Tile.from_text(CUTE)
+    assert "so bf16 is assumed" in tile.findings[0].message
+    assert tile == Tile(shape=(128, 64), type="bf16", major="k")
+    assert Tile.from_text(CUTE, type="f16").findings == ()
 
 
 def test_a_tile_prints_itself_for_those_who_have_it(run):

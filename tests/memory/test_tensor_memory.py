@@ -97,7 +97,7 @@ def test_three_scale_factors_a_row_run_on_into_the_next_cell():
         (lambda: ScaleTile(shape=(128, 128), address=8), "multiple of 16"),
         (lambda: ScaleTile(shape=(128, 128), address=228 * 1024 - 16), "past the 233472 bytes"),
         (lambda: ScaleTile(shape=(256, 128), column=508), "8 columns from column 508"),
-        (lambda: ScaleTile(shape=(128, 128)).address_of(0, 4), "lies outside"),
+        (lambda: ScaleTile(shape=(128, 128)).address_of(0, 4), "block is 4, must be 0 to 3"),
         (lambda: TmemAddress(column=500).advance(12), "column is 512"),
         (lambda: TmemAddress().advance(lanes=-1), "lane is -1"),
     ],

@@ -53,6 +53,9 @@ def array_arguments(view: ArrayView, data_type: object) -> tuple[list[int], list
     if columns > 1 and view.strides[-1] != view.itemsize:
         message = f"the array's last dimension has a stride of {view.strides[-1]} bytes, but must be contiguous"
         raise DescriptorError([STRIDE.error(message, "For a transposed view, map the original. Copy any other.")])
+    if any(stride < 0 and size > 1 for size, stride in zip(view.shape, view.strides, strict=True)):
+        message = f"the array's strides are {view.strides} bytes, but each must be at least 0"
+        raise DescriptorError([STRIDE.error(message, "TMA cannot read a reversed view. Copy it.")])
     elements, spare_bits = divmod(columns * view.itemsize * 8, chosen.bits)
     if spare_bits:
         raise bad_argument(f"a row of {columns * view.itemsize} bytes holds no whole number of {chosen} elements")

@@ -146,10 +146,15 @@ class _Match(NamedTuple):
 
 
 def _matches(groupings: list[Grouping], readings: list[_Reading], pointer: int, offset: int) -> Iterator[_Match]:
-    """Each way to take the text under which descriptors read all of its elements."""
-    for grouping, reading in itertools.product(groupings, readings):
+    """Each way to take the text under which descriptors read all of its elements.
+
+    A swizzle may act as a narrower one on a few rows, so the swizzle that is spelled is tried for every type first.
+    """
+    spelled = [(reading, reading.swizzle or Swizzle.NONE) for reading in readings]
+    choices = dict.fromkeys([*spelled, *itertools.product(readings, ATOMS)])
+    for grouping in groupings:
         if major := _major_of(grouping):
-            for swizzle in dict.fromkeys([reading.swizzle or Swizzle.NONE, *ATOMS]):
+            for reading, swizzle in choices:
                 tiling = _tiling(grouping, reading, swizzle, major)
                 fitting = Fitting(tiling, grouping, reading.bit_address(pointer, offset))
                 if not any(fitting.faults()):
@@ -218,7 +223,10 @@ def _findings_without_tile(fit: Fit, grouping: Grouping, target: Target) -> Iter
 
 
 def _nearest(tiling: Tiling) -> str:
-    """The hint that names the nearest tile: with the same swizzle, if its atoms divide the shape."""
+    """The hint that names the nearest tile: with the same swizzle, if its atoms divide a row."""
+    mn, k = tiling.shape
+    padded_mn, padded_k = padded_shape(tiling)
+    tiling = tiling._replace(shape=(padded_mn, k) if tiling.major is Major.K else (mn, padded_k))
     if tiling.swizzle not in tiling.swizzles or padded_shape(tiling) != tiling.shape:
         tiling = tiling._replace(swizzle=tiling.best_swizzle)
         tiling = tiling._replace(shape=padded_shape(tiling))
