@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import os
 import re
 import sys
@@ -76,6 +75,8 @@ class Console:
         """Print one result: a JSON line, or a screen set off from the one before."""
         self.count(findings)
         if self.json:
+            import json
+
             self.lines([json.dumps(record())])
         else:
             self.lines(["", *screen()] if self._screens else screen())

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import json
 import re
 from collections.abc import Callable, Iterator
 
@@ -65,9 +64,16 @@ def _without_terminators(text: str) -> str:
     )
 
 
+def _encoding_of(data: bytes) -> str:
+    # `gpudesc decode VALUE` reads no bytes, and starts sooner without this module.
+    import json
+
+    return json.detect_encoding(data)
+
+
 def decoded(data: bytes) -> str:
     """The characters of UTF-8, UTF-16 or UTF-32 bytes, as they are."""
-    return data.decode(json.detect_encoding(data), "replace")
+    return data.decode(_encoding_of(data), "replace")
 
 
 def to_text(data: str | bytes) -> str:
@@ -81,7 +87,7 @@ def line_too_long() -> InputError:
 def read_lines(stream: io.BufferedIOBase, before_waiting: Callable[[], object] = lambda: None) -> Iterator[str]:
     """The lines of a stream as they arrive, in constant memory. Raises at a line over the limit, or with NULs."""
     chunk = stream.read1(1 << 16)
-    characters = codecs.getincrementaldecoder(json.detect_encoding(chunk))("replace")
+    characters = codecs.getincrementaldecoder(_encoding_of(chunk))("replace")
     decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     pending = ""
     while True:
