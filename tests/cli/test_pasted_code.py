@@ -1,6 +1,7 @@
 """Code reads the same whatever surrounds it."""
 
 import json
+import re
 
 import pytest
 
@@ -42,7 +43,11 @@ def prefixed(form, text):
 def verdicts(text, first_line=1):
     report = scan(text)
     assert not report.problem
-    return [(i.line - first_line, i.opcode, i.operands, i.findings) for i in report.instructions]
+    # A hint may name the line that set a field, which moves with the paste.
+    return [
+        (i.line - first_line, i.opcode, i.operands, re.sub(r"Line \d+", "Line", repr(i.findings)))
+        for i in report.instructions
+    ]
 
 
 @pytest.mark.parametrize("code", [PTX, LLVM], ids=["ptx", "llvm"])
