@@ -121,7 +121,9 @@ def to_swizzle(value: Swizzle | str | SupportsIndex) -> Swizzle:
     """A number is a width in bytes, as in Triton. Those that are a code in some format are refused, except 0."""
     if found := _SWIZZLES.find(value):
         return found
-    name = value.strip() if isinstance(value, str) else quote(to_integer(value, "a swizzle that is no name"))
+    if isinstance(value, bool) or not isinstance(value, str | SupportsIndex):
+        return _SWIZZLES(value)
+    name = value.strip() if isinstance(value, str) else quote(to_integer(value, "swizzle"))
     if name in ("1", "2", "3", "4", "5", "6"):
         message = f"swizzle {name} is ambiguous: tcgen05, wgmma and tensor maps each number the swizzles differently"
         raise bad_argument(message, f"Use {one_of(Swizzle)}.")

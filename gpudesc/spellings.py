@@ -30,7 +30,7 @@ _TYPES = {
 }
 # CuTe's swizzles are those of byte addresses. Mosaic and DeepGEMM call rows of 16 bytes a swizzle of 16.
 _SWIZZLES = {
-    "none": "0 16 16B <0,4,3> no_swizzle disable inter interleave",
+    "none": "0 16 <0,4,3> no_swizzle disable inter interleave",
     "32B": "32 B32 <1,4,3>",
     "64B": "64 B64 <2,4,3>",
     "96B": "96 B96",
