@@ -167,7 +167,7 @@ def transcript(block, folder):
 
 def link_samples(folder):
     """The examples name the test kernels and dumps as if they lay in the working folder."""
-    for sample in [*DATA.glob("kernels/*"), *DATA.glob("slips/*"), *DATA.glob("dumps/*")]:
+    for sample in [path for part in ("kernels", "slips", "runs", "dumps") for path in DATA.glob(f"{part}/*")]:
         Path(folder, sample.name).symlink_to(sample)
 
 
