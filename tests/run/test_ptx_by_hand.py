@@ -89,3 +89,11 @@ def test_hints_change_nothing():
 
 def test_a_modifier_may_follow_the_type():
     assert results_of("add.f64.rp %d, 1.0, 1e-30;") == [0x3FF0000000000001]
+
+
+def test_movmatrix_transposes_the_matrix_of_each_warp():
+    """By the ISA, a thread holds two neighbours in a row of 8. Each element starts as its own index."""
+    body = """mad.lo.u32 %r, %t, 0x20002, 0x10000;
+      movmatrix.sync.aligned.m8n8.trans.b16 %r, %r; cvt.u64.u32 %d, %r;"""
+    transposed = np.arange(128, dtype=np.uint16).reshape(2, 8, 8).transpose(0, 2, 1)
+    assert results_of(body, threads=64) == transposed.ravel().view(np.uint32).tolist()

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpudesc.geometry.fragments import WARP_SIZE
+from gpudesc.geometry.fragments import WARP_SIZE, matrix_byte
+from gpudesc.geometry.storage import CHUNK
 from gpudesc.run.machine.threads import WHOLE_WARP, Strand, Threads, Wait
 from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import SINK, Instruction
@@ -131,6 +132,24 @@ def shuffle(instruction: Instruction) -> Step:
         write_is_inside(registers, is_inside)
 
     return _with_members(instruction, collective)
+
+
+@operation("movmatrix")
+def transpose_matrix(instruction: Instruction) -> Step:
+    """An 8 x 8 matrix of 16-bit elements, held as ldmatrix leaves it, becomes what ldmatrix.trans would have left."""
+    for word in ("sync", "aligned", "m8n8", "trans", "b16"):
+        instruction.need(word)
+    instruction.group_size = WARP_SIZE
+    target, source = instruction.expect_operands(2)
+    write, read = instruction.result(target, U32), instruction.source(source, U32)
+    row, byte = matrix_byte("m8n8", np.arange(WARP_SIZE)[:, None], np.arange(4), transposed=True)
+    places = (row * CHUNK + byte).ravel()
+
+    def step(strand: Strand) -> None:
+        matrices = _by_warp(read(strand.registers), strand.threads.width).view(np.uint8)
+        write(strand.registers, matrices.take(places, axis=1).view(np.uint32).ravel())
+
+    return step
 
 
 @operation("vote")
