@@ -342,7 +342,8 @@ explain(
     fix="""Compare the box with the MMAs of one stage: their number, their M and N, and the descriptors' steps and
         strides.""",
     exceptions="""The finding is only a warning. Tails and masks skip bytes, so a copy passes if what it brought was
-        read whole even once. A copy of which no MMA reads anything is not judged.""",
+        read whole even once. A copy of which no MMA reads anything is not judged, nor is a box of padded 4-bit
+        or 6-bit elements.""",
 )
 explain(
     ACCUMULATOR,

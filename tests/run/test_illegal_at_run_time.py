@@ -28,7 +28,7 @@ def idesc(**changes):
 
 def wordings(findings):
     """A run ends each message with the CTA and the warp."""
-    return [(each.rule, each.severity, each.message.removesuffix(" (CTA 0, warp 0)"), each.hint) for each in findings]
+    return {(each.rule, each.severity, each.message.removesuffix(" (CTA 0, warp 0)"), each.hint) for each in findings}
 
 
 @pytest.mark.parametrize("make", [mma, wgmma, tensor_load, bulk_load])
@@ -78,7 +78,7 @@ FAULTS = {
     "metadata of zeros": (partial(mma, idesc=idesc(sparse=True, k=32), metadata="%tmem+32"), "run.metadata", "0b0000"),
     "an index twice": (partial(wgmma, metadata=0x44444454), "run.metadata", "row 0, group 1, is 0b0101"),
     "half a warpgroup": (partial(wgmma, threads=64), "run.aligned", "only warps 0-1"),
-    "one thread's wgmma": (partial(wgmma, guard="%leader"), "run.aligned", "only 1 thread of warp 0"),
+    "one thread's wgmma": (partial(wgmma, guard="%leader"), "run.aligned", "warp 0 gets here with 1 thread"),
     "a load across two warps' lanes": (partial(tmem_load, 16 << 16), "tmem.warp", "16 lanes into"),
     "a load of the next warp's lanes": (partial(tmem_load, 32 << 16), "tmem.warp", "only lanes 0 to 31"),
     "a load past the allocation": (partial(tmem_load, 64), "tmem.allocation", "has 64 from column 0"),

@@ -10,6 +10,7 @@ from gpudesc.enums import ElementType, Major, Swizzle
 from gpudesc.findings import Finding
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.memory.map_enums import DataType
+from gpudesc.memory.maps.limits import shared_bits
 from gpudesc.memory.maps.uses import OPERAND
 from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.run.checks.clocks import AGENT_MASK, Party, pc_of
@@ -86,6 +87,9 @@ class Operands:
         contents.origins.write(size, indexes, origins)
         if tensor_map:
             self._maps[pc] = tensor_map
+            # A box of a padded type is always 128 elements wide, however short K is.
+            if shared_bits(tensor_map.type) > tensor_map.type.bits:
+                self.tally.wholly_read.add(pc)
         if origins is not None and pc not in self.tally.wholly_read:
             is_loaded = (origins[:, 0] > 0) & (origins[:, 0] < ACCUMULATOR) & (indexes % (CHUNK // size) == 0)
             contents.unread.bring(pc, indexes[is_loaded] // (CHUNK // size))
@@ -166,6 +170,9 @@ class Operands:
         if not misfit.cause and len(misfit.parts) > 1 and misfit.parts[-1] % in_chunk:
             misfit = misfit._replace(cause="A swizzle moves whole chunks of 16 bytes: keep the order within each.")
         is_doubtful = writer not in self._maps and self._may_be_swizzled_already(tile, origins[:, ::in_chunk])
+        if is_doubtful:
+            # Like a plain bulk copy, such a copy of an image says nothing of what is meant to be read.
+            self.tally.wholly_read.add(writer)
         if self.reports.is_first(LAYOUT.name, (tile.name, is_doubtful)):
             example = misfit.example(origins, CHUNK * 8 / tile.element_bits / in_chunk, self.kernel.module.memory)
             line, written = f"line {self.kernel.line_name(writer)}", self.of(tile.cta).origins
