@@ -11,7 +11,6 @@ from typing import NamedTuple
 from gpudesc.scan import scan
 from gpudesc.syntax.brackets import split_list
 
-CLASSES = ("swizzle", "strides", "K step", "transpose", "start", "allocation", "bytes")
 # What cluster launch control answers with. No copy brings these.
 LAUNCH_ANSWER_BYTES = 16
 KINDS_IN_A_KERNEL = SIZES_IN_A_KERNEL = 3
@@ -149,6 +148,34 @@ def start_faults(kernel, mmas):
         yield Planted("start", f"start {offset} bytes off", kernel.in_b(mmas, "add.s64", offset // 16))
 
 
+def stage_faults(kernel, mmas):
+    """Only for a B that copies fill, since there is nothing else to compare its stages with."""
+    lines = {mma.line for mma in mmas}
+    regions = [
+        (buffer.address + region.offset, region)
+        for memory in kernel.report.memory
+        if memory.map_needs
+        for buffer in memory.buffers
+        for region in buffer.regions
+        if region.role == "b" and region.line in lines and buffer.address
+    ]
+    if regions:
+        yield Planted("stage start", "1024 bytes late", kernel.in_b(mmas, "add.s64", 1024 // 16))
+    if len(regions) != 1 or regions[0][1].count == 1:
+        return
+    [(address, ring)] = regions
+
+    def moved_back(span, distance):
+        """Moves B back by `distance` bytes for each whole `span` by which it lies past the first stage."""
+        steps = ["cvt.u32.u64 move, {0}", f"and.b32 move, move, {OFFSET_MASK}", f"sub.s32 move, move, {address // 16}"]
+        steps += [f"div.u32 move, move, {span // 16}", f"mad.wide.s32 planted, move, {-distance // 16}, {{0}}"]
+        return kernel.rewritten(dict.fromkeys(lines, (2, f".reg .b64 planted; .reg .b32 move; {'; '.join(steps)};")))
+
+    yield Planted("stage stride", "stride halved", moved_back(ring.stride, ring.stride // 2))
+    shorter = ring.count and (ring.count - 1) * ring.stride
+    yield Planted("ring length", "a stage too few", shorter and moved_back(shorter, shorter))
+
+
 def last_number(kernel, line):
     """The constant in an instruction's last operand, given outright or by the nearest move above."""
     match = kernel.matches[line]
@@ -177,7 +204,7 @@ def byte_faults(kernel):
 def planted_in(text):
     kernel = Kernel(text)
     for mmas in kernel.kinds_of_mma():
-        for faults in (swizzle_faults, stride_faults, step_faults, transpose_faults, start_faults):
+        for faults in (swizzle_faults, stride_faults, step_faults, transpose_faults, start_faults, stage_faults):
             yield from faults(kernel, mmas)
     yield from allocation_faults(kernel)
     yield from byte_faults(kernel)
