@@ -4,6 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import attrs
+
 from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits
 from gpudesc.geometry.storage import CHUNK
@@ -45,7 +47,11 @@ class Facts:
 
     @functools.cached_property
     def layout(self) -> SharedLayout:
-        return SharedLayout(self.frame.shared, is_exact=self.frame.is_in_order)
+        shared = list(self.frame.shared)
+        # MLIR declares dynamic shared memory as one static byte, which the kernel then runs past.
+        if [variable.size for variable in shared] == [1]:
+            shared = [attrs.evolve(shared[0], size=None, is_dynamic=True)]
+        return SharedLayout(shared, is_exact=self.frame.is_in_order)
 
     @functools.cached_property
     def affine(self) -> AffineSolver:

@@ -100,7 +100,7 @@ def _extent_faults(
             evidence.abstain(use.site, EXTENT)
             continue
         size = located.allocation.columns.bounds()[1] if located.allocation else allocations.total
-        too_far = [start for start in staged_values(located.columns) if start + use.extent.columns > size]
+        too_far = [start for start in _first_columns(located.columns) if start + use.extent.columns > size]
         furthest = evidence.greatest(use.site, EXTENT, use.origin, too_far)
         # An operand that is wider than its allocation leaves it from any start.
         if furthest is not None or use.extent.columns > size:
@@ -108,6 +108,15 @@ def _extent_faults(
     for found in overruns.values():
         use, located, end = found[0]
         yield SiteFinding(use.site, use.name, _overrun(use, located, end, max(end for _, _, end in found), allocations))
+
+
+def _first_columns(columns: Affine) -> set[int]:
+    """The column in each stage and each thread of the first warpgroup. A kernel may have no further warps."""
+    forms = {columns}
+    for root in {unknown.root for unknown, _ in columns.terms if unknown.root.cause in (Cause.WARP, Cause.LANE)}:
+        count = min(root.most + 1, LANES // WARP_LANES if root.cause is Cause.WARP else WARP_LANES)
+        forms |= {form.at(root, value) for form in forms for value in range(count)}
+    return {column for form in forms for column in staged_values(form)}
 
 
 def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations: Allocations) -> Finding:

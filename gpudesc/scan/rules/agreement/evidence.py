@@ -28,6 +28,10 @@ class Evidence:
             self.abstain(site, rule)
         return is_shown
 
+    def takes(self, site: SiteRef, rule: Rule, address: AddressNode, value: int) -> bool:
+        """Whether an address has this value on some path."""
+        return self.shows(site, rule, lambda visit: address.at(visit) == value)
+
     def greatest(self, site: SiteRef, rule: Rule, address: AddressNode, blamed: Collection[int]) -> int | None:
         """The greatest of the `blamed` values that an address takes on some path. With none, the rule abstains."""
         if not blamed:

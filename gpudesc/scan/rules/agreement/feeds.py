@@ -11,16 +11,12 @@ from gpudesc.memory.maps.limits import shared_bits
 from gpudesc.memory.maps.uses import OPERAND, KnownMap, layout_findings
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.graph import OFFSET_BITS
-from gpudesc.scan.ir.program import Function
 from gpudesc.scan.rules.agreement.maps import MapResolver
 from gpudesc.scan.rules.agreement.tiles import Extent, joined
 from gpudesc.scan.rules.agreement.uses import BarrierInit, CopyUse, SiteFinding, Uses
 from gpudesc.scan.values.affine.addresses import is_stepping, lowest, staged_values, stages_of, variable_of
-from gpudesc.scan.values.affine.forms import RINGS, Affine, Cause
+from gpudesc.scan.values.affine.forms import RINGS, THREADS, Affine, Cause
 from gpudesc.scan.values.facts import Facts
-
-# What tells apart the threads or CTAs that each copy a part of one stage.
-_PARTS = (Cause.LANE, Cause.WARP, Cause.RANK)
 
 
 class Transfer(NamedTuple):
@@ -112,7 +108,7 @@ class Feeds:
         # By map: the first place and the step of each copy whose stages are not all among its `addresses`.
         self._unlisted: dict[Affine | None, set[tuple[int, int]]] = {}
         for copy in (each.copy for each in transfers if each.copy.is_load):
-            moves = [term for term in copy.address.terms if term[0].cause not in _PARTS]
+            moves = [term for term in copy.address.terms if term[0].cause not in THREADS]
             if not all(is_stepping(unknown) and unknown.root.has_few_values for unknown, _ in moves):
                 step = Affine(0, tuple(moves)).step
                 self._unlisted.setdefault(copy.tensor_map, set()).add((copy.address.constant % step, step))
@@ -216,16 +212,14 @@ def _disagreement(load: Transfer, feed: Feed) -> Finding | None:
     return None
 
 
-def not_rewritten(extents: Sequence[Extent], uses: Uses, function: Function, facts: Facts) -> list[Extent]:
+def not_rewritten(extents: Sequence[Extent], uses: Uses, facts: Facts) -> list[Extent]:
     """The tiles into which no thread stores before their first MMA, other than to draft a tensor map there.
 
     Triton loads a tile by TMA, converts it in registers, and stores the result over it in another size and layout.
     """
     if not (extents and any(copy.is_load for copy in uses.copies)):
         return list(extents)
-    first_store: dict[int, int] = {}
-    for line, node in function.stores(range(max(extent.tile.slices[0].site.line for extent in extents))):
-        first_store.setdefault(_in_first_thread(facts.affine.solve(node)), line)
+    first_store = thread_stores(facts, range(max(extent.tile.slices[0].site.line for extent in extents)))
     addresses = sorted(first_store.keys() - {edit.address.constant for edit in uses.map_edits})
 
     def is_rewritten(extent: Extent) -> bool:
@@ -234,6 +228,14 @@ def not_rewritten(extents: Sequence[Extent], uses: Uses, function: Function, fac
         return any(first_store[address] < extent.tile.slices[0].site.line for address in inside)
 
     return [extent for extent in extents if not is_rewritten(extent)]
+
+
+def thread_stores(facts: Facts, lines: range) -> dict[int, int]:
+    """The addresses at which the first thread stores within some lines, and the first line of each."""
+    first_store: dict[int, int] = {}
+    for line, node in facts.function.stores(lines):
+        first_store.setdefault(_in_first_thread(facts.affine.solve(node)), line)
+    return first_store
 
 
 def _in_first_thread(address: Affine) -> int:

@@ -1,12 +1,14 @@
 """Builds the model of how one function uses memory, and applies the rules between instructions to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpudesc.findings import RULES, naming
 from gpudesc.scan.ir.program import Function
 from gpudesc.scan.rules.agreement.allocations import Allocations, tmem_faults
+from gpudesc.scan.rules.agreement.boxes import BoxSize, sizes_in
 from gpudesc.scan.rules.agreement.buffers import alignment_faults, buffer_faults
 from gpudesc.scan.rules.agreement.copies import map_faults, mask_faults
+from gpudesc.scan.rules.agreement.coverage import coverage_faults
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Feeds, Transfer, feed_faults, not_rewritten
 from gpudesc.scan.rules.agreement.lifetimes import lifetime_faults
@@ -34,8 +36,8 @@ class KernelModel:
         self.transfers = [Transfer.of(copy, self.maps, self.layout) for copy in uses.copies]
         written = {address for each in self.transfers if each.copy.is_load for address in each.addresses}
         self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, facts))]
-        as_copied = not_rewritten(self.extents, uses, function, facts)
-        self.feeds = Feeds(self.transfers, as_copied, uses.barriers, self.layout)
+        self._as_copied = not_rewritten(self.extents, uses, facts)
+        self.feeds = Feeds(self.transfers, self._as_copied, uses.barriers, self.layout)
         self.phases = Phases(uses, self.transfers)
         self.allocations = Allocations(uses, facts)
 
@@ -72,7 +74,10 @@ class KernelModel:
         uses, facts, layout, evidence = self.uses, self.facts, self.layout, self.evidence
         sees_every_slice = facts.frame.is_whole and not uses.lacks_slices
         starts = Starts(self.extents, self.transfers, layout, evidence)
-        yield from slice_faults(self.extents, starts, self.feeds.filled, evidence, sees_every_slice=sees_every_slice)
+        of_slices = list(
+            slice_faults(self.extents, starts, self.feeds.filled, evidence, sees_every_slice=sees_every_slice)
+        )
+        yield from of_slices
         yield from alignment_faults(self.transfers, facts, evidence)
         yield from buffer_faults(self.transfers, self.extents, facts, evidence)
         yield from mask_faults(uses.multicast_masks, self._function.cluster)
@@ -84,3 +89,22 @@ class KernelModel:
             yield from unexpected_faults(self.phases, uses, layout)
         yield from tmem_faults(uses, self.allocations, facts, evidence)
         yield from lifetime_faults(uses, self.allocations, facts, evidence)
+        if sees_every_slice:
+            yield from self._coverage_faults(of_slices)
+
+    def _coverage_faults(self, earlier: Sequence[SiteFinding]) -> list[SiteFinding]:
+        """A tile that has a finding already gets no second one."""
+        blamed = {(fault.site.number, fault.operand) for fault in earlier}
+        judged = {
+            extent.tile
+            for extent in self._as_copied
+            if not any(each.is_faulty or (each.site.number, each.name) in blamed for each in extent.tile.slices)
+        }
+        if not (judged and self.feeds.loads):
+            return []
+        shapes = (extent.tile.pattern.shape for extent in self.extents)
+        may_be_padded = any(shape.bits != shape.element_bits for shape in shapes)
+        sizes: dict[int, BoxSize] = {}
+        for phase in self.phases.phases:
+            sizes |= sizes_in(phase, self.feeds, may_be_padded=may_be_padded)
+        return coverage_faults(self.extents, judged, self.transfers, sizes, self.facts, self.evidence)

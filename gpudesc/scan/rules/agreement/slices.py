@@ -207,8 +207,8 @@ def _should_move(tile: OperandTile, step: Step, is_copied: bool) -> bool:
     has_wider_rows = pattern.footprint.is_swizzled_k_major and pattern.k_step is not None
     if step.has_new_registers:
         return stays and (has_wider_rows or len(tile.slices) >= _SURELY_NO_SPLIT)
-    # A benchmark repeats one MMA too, but has no TMA bring it more than it reads.
-    return stays and is_copied and has_wider_rows and len(tile.slices) * SLICE_BYTES == pattern.footprint.atom.width
+    # A benchmark repeats one MMA too. If a copy brings more than that reads, `copy.operand` says so.
+    return False
 
 
 def _has_more_k(pattern: Pattern, step: Step) -> bool:

@@ -4,20 +4,19 @@ TMA and the MMAs both swizzle by address bits. So a tile may lie whole 128-byte 
 in CUTLASS do, provided that what writes it starts there too.
 """
 
-import bisect
 from collections.abc import Sequence
 
 from gpudesc.enums import Major, Swizzle
-from gpudesc.findings import Finding, explain, naming, rule
+from gpudesc.findings import Finding, explain, rule
 from gpudesc.geometry.footprint import Footprint
 from gpudesc.geometry.mistakes import rows_off_period
-from gpudesc.geometry.storage import SLICE_BYTES
-from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
+from gpudesc.geometry.storage import CHUNK, SLICE_BYTES
+from gpudesc.ptx.shared_layout import FIRST_ADDRESS, PlacedVariable, SharedLayout
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import SiteFinding, SliceUse
-from gpudesc.scan.values.affine.addresses import lowest, others_keep, staged_values, variable_of
+from gpudesc.scan.values.affine.addresses import is_followed, lowest, others_keep, staged_values, variable_of
 from gpudesc.swizzles import LINE
 
 START = rule("slice.start", "9.7.18.3.3", "A slice starts in the first row of an atom of its tile, on a whole K slice")
@@ -50,9 +49,7 @@ class Starts:
     ) -> None:
         self.layout, self._evidence = layout, evidence
         loads = [each for each in transfers if each.copy.is_load]
-        self._writers = {address: load for load in reversed(loads) for address in load.addresses}
-        self._written = sorted(self._writers)
-        self._first_slices = {address for extent in extents for address in staged_values(extent.start)}
+        self._written = {address for load in loads for address in load.addresses}
         # Where a copy cannot be placed, it may lie anywhere.
         self._knows_every_copy = all(load.addresses for load in loads)
         self._shifts: dict[tuple[PlacedVariable, int], set[int]] = {}
@@ -60,7 +57,7 @@ class Starts:
 
     def first_fault(self, extent: Extent) -> SiteFinding | None:
         first = extent.tile.slices[0]
-        finding = self._off_period(first) or self._off_its_copy(extent)
+        finding = self._divided_twice(first) or self._off_period(first)
         return SiteFinding(first.site, first.name, finding) if finding else None
 
     def later_fault(self, extent: Extent) -> SiteFinding | None:
@@ -68,6 +65,19 @@ class Starts:
             if not own.is_faulty and (finding := self._off_period(own, extent.tile.slices[0])):
                 return SiteFinding(own.site, own.name, finding)
         return None
+
+    def _divided_twice(self, own: SliceUse) -> Finding | None:
+        """A finding if a start cannot be that of a tile, and 16 times that start can."""
+        address = lowest(own.start)
+        meant = address * CHUNK
+        is_off_copy = (
+            meant in self._written and address not in self._written and _misplaced(own.pattern.footprint, address)
+        )
+        variable = self.layout.variable_at(meant) if address < FIRST_ADDRESS or is_off_copy else None
+        if not (variable and is_followed(own.start) and self._evidence.takes(own.site, START, own.origin, address)):
+            return None
+        message = f"operand {own.name} starts at {address:#x}, a 16th of the address of {variable.label} + {meant - variable.start}"
+        return START.warning(message, "The address was divided by 16 twice. Shift it right by 4 bits once.")
 
     def _shifts_in(self, variable: PlacedVariable, period: int) -> set[int]:
         """The offsets from the period at which a tile may lie: those of the copies, or one that all A and B share."""
@@ -94,39 +104,11 @@ class Starts:
             return None
         shifts = self._shifts_in(variable, period) if self._knows_every_copy else range(0, period, LINE)
         for address in addresses:
-            if all(_misplaced(footprint, address - shift) for shift in shifts) and self._takes(own, address):
+            is_misplaced = all(_misplaced(footprint, address - shift) for shift in shifts)
+            if is_misplaced and self._evidence.takes(own.site, START, own.origin, address):
                 place = f"operand {own.name} starts at {variable.label} + {address - variable.start}"
                 hint = _hint(own, first, variable, address)
                 return START.warning(f"{place}, {_misplaced(footprint, address)}", hint)
-        return None
-
-    def _takes(self, own: SliceUse, address: int) -> bool:
-        return self._evidence.shows(own.site, START, lambda visit: own.origin.at(visit) == address)
-
-    def _off_its_copy(self, extent: Extent) -> Finding | None:
-        """A finding if a copy writes a few rows away from a tile's start, and no tile starts where it writes."""
-        first, address = extent.tile.slices[0], lowest(extent.start)
-        footprint = first.pattern.footprint
-        if address in self._writers or first.pattern.has_base_offset or not variable_of(extent.start, self.layout):
-            return None
-        if not (self._knows_every_copy and others_keep(extent.start, footprint.atom.size)):
-            return None
-        place = bisect.bisect_left(self._written, address)
-        for written in self._written[max(place - 1, 0) : place + 1]:
-            distance, load = address - written, self._writers[written]
-            is_later_slice = footprint.is_swizzled_k_major and 0 < distance < footprint.atom.width
-            is_near = -footprint.atom.size < distance <= LINE and distance < (load.size or first.pattern.span)
-            # The last of a run of small boxes, such as scale factors, ends where the tile begins.
-            ends_there = distance > 0 and written - distance in self._writers
-            if is_near and not (is_later_slice or ends_there) and written not in self._first_slices:
-                if not self._takes(min(extent.tile.slices, key=lambda each: each.start.constant), address):
-                    return None
-                side = "after" if distance > 0 else "before"
-                message = (
-                    f"operand {first.name} starts {abs(distance)} bytes {side} where the copy "
-                    f"{load.copy.site.place} writes, and no MMA starts there"
-                )
-                return naming(START.warning(message, "Give both the same address."), load.copy.site.place)
         return None
 
 

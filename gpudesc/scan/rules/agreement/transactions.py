@@ -196,14 +196,14 @@ def _too_many(
     # What st.async brings has no map, and goes to no tile that TMA fills.
     if has_unseen_bytes and not all(feeds.of(load) and load.tensor_map for load in loads):
         return None
-    sizes = [_exact_bytes(load) or _most_bytes(load, loads, feeds) for load in loads]
+    sizes = [exact_bytes(load) or most_bytes(load, loads, feeds) for load in loads]
     if not all(sizes):
         return None
     # Branches may spell one copy in several ways.
     by_place = {
         load.copy.address: size for size, load in sorted(zip(sizes, loads, strict=True), key=lambda pair: pair[0] or 0)
     }
-    is_exact = all(map(_exact_bytes, loads))
+    is_exact = all(map(exact_bytes, loads))
     brought = sum(filter(None, sizes if is_exact else by_place.values())) * (2 if phase.is_joined else 1)
     expected = max(each.size.bounds()[0] for each in phase.expectations)
     if expected <= brought:
@@ -217,13 +217,13 @@ def _too_many(
     return naming(report(message, f"Expect {brought}. {danger}"), _copies(loads))
 
 
-def _exact_bytes(load: Transfer) -> int | None:
+def exact_bytes(load: Transfer) -> int | None:
     return load.reported if load.runs_once and load.copy.multicast_mask is None else None
 
 
-def _most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int | None:
+def most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int | None:
     """An upper bound on the bytes of a copy, with the parts that other warps or CTAs add to it."""
-    room = min(filter(None, (_room(load, loads), feeds.free_bytes(load))), default=None)
+    room = min(filter(None, (room_of(load, loads), feeds.free_bytes(load))), default=None)
     in_barrier = {unknown.root for unknown, _ in load.copy.barrier.terms} if load.copy.barrier else set()
     parts = [
         abs(factor)
@@ -233,7 +233,7 @@ def _most_bytes(load: Transfer, loads: Sequence[Transfer], feeds: Feeds) -> int 
     return room if room and all(part < room for part in parts) else None
 
 
-def _room(load: Transfer, loads: Sequence[Transfer]) -> int | None:
+def room_of(load: Transfer, loads: Sequence[Transfer]) -> int | None:
     """The distance from a copy to its own next stage, or to the next copy of its phase."""
     address = load.copy.address
     strides = [each.stride for each in stages_of(address) if each.number]
@@ -258,11 +258,11 @@ def _overlap(phase: Phase) -> SiteFinding | None:
         if load.size and load.part_step and load.size > load.part_step:
             return _overlap_fault(load, load.size, load.part_step)
     sized = [load for load in phase.loads[:MOST_COMPARED] if load.size and load.runs_once]
-    if not any(load.size and load.size > (_room(load, sized) or load.size) for load in sized):
+    if not any(load.size and load.size > (room_of(load, sized) or load.size) for load in sized):
         return None
     loads = together(sized)
     for load in loads:
-        room = _room(load, loads)
+        room = room_of(load, loads)
         if load.size and room and load.size > room:
             return _overlap_fault(load, load.size, room)
     return None

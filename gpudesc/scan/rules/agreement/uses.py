@@ -100,6 +100,11 @@ class AddressNode(NamedTuple):
     def at(self, visit: "Visit") -> int:
         return visit.value(self.node) % (1 << self.bits) * self.unit
 
+    def exactly_at(self, visit: "Visit") -> int | None:
+        """None if the address depends on inputs that the path leaves open."""
+        value = visit.path.exact(self.node, visit.entry.epoch, self.bits)
+        return value and value * self.unit
+
 
 class SliceUse(NamedTuple):
     """The K slice of A or B that one MMA reads from shared memory. It `is_faulty` if its descriptor has a finding."""

@@ -59,11 +59,14 @@ def staged_values(form: Affine) -> Sequence[int]:
     return sorted({first + sum(steps) for steps in itertools.islice(itertools.product(*moves), _MOST_ADDRESSES)})
 
 
+def is_followed(form: Affine) -> bool:
+    """Whether `lowest` holds. An unbounded counter that is subtracted cancels another, as in `i - i / n * n`."""
+    return all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)
+
+
 def variable_of(form: Affine, layout: SharedLayout) -> PlacedVariable | None:
     """The shared variable in which an address lies, or None if the address is not followed well enough to tell."""
-    # An unbounded counter that is subtracted cancels another, as in `i - i / n * n`, so `lowest` would be wrong.
-    is_followed = all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)
-    return layout.variable_at(lowest(form)) if is_followed and lowest(form) < _FARTHEST else None
+    return layout.variable_at(lowest(form)) if is_followed(form) and lowest(form) < _FARTHEST else None
 
 
 def others_keep(form: Affine, alignment: int) -> bool:

@@ -25,6 +25,8 @@ class Cause(Enum):
 
 
 RINGS = (Cause.STAGE, Cause.LOOSE_STAGE)
+# What tells apart the threads or CTAs that each take a part of one stage.
+THREADS = (Cause.LANE, Cause.WARP, Cause.RANK)
 
 
 class Unknown:

@@ -92,7 +92,7 @@ class SymbolicPath:
         least_parameter: int | None,
     ) -> None:
         self.entries: dict[int, list[BlockEntry]] = {}  # By block.
-        self._layout, self._control, self._thread = layout, control, thread
+        self._layout, self._control, self.thread = layout, control, thread
         self._least_parameter = least_parameter
         self._algebra = Algebra()
         self._operations = AffineOperations(self._algebra)
@@ -104,6 +104,11 @@ class SymbolicPath:
         """A node's value in an epoch, where each input is as small as the path allows. So an allocation is at 0."""
         self._begin_attempt()
         return self._evaluate(node, epoch, None, is_concrete=True).bounds()[0] & ones(node.width)
+
+    def exact(self, node: Node, epoch: int, bits: int) -> int | None:
+        """The low bits of a node's value in an epoch, if they are the same for all inputs that take this path."""
+        self._begin_attempt()
+        return self._evaluate(node, epoch, None).modulo(bits).value
 
     def assume(self, predicate: Node, epoch: int) -> bool:
         """Try to make a predicate true from now on, with backtracking, and return whether that worked."""
@@ -142,7 +147,7 @@ class SymbolicPath:
 
     def _evaluate(self, node: Node, epoch: int, wanted: bool | None, *, is_concrete: bool = False) -> Affine:
         """`_form_of` for chains of any length: a node that lies too deep is evaluated, and its user tried again."""
-        waiting = [(node, _Context(epoch, self._thread.lane if self._thread else 0, is_concrete), wanted)]
+        waiting = [(node, _Context(epoch, self.thread.lane if self.thread else 0, is_concrete), wanted)]
         while True:
             try:
                 form = self._form_of(*waiting[-1], depth=0)
@@ -231,7 +236,7 @@ class SymbolicPath:
         return entries[earlier - 1] if earlier else None
 
     def _leaf(self, node: Node, context: _Context) -> Affine:
-        leaf, thread = node.op, self._thread
+        leaf, thread = node.op, self.thread
         match leaf:
             case Constant(value):
                 return constant_form(value, node.width)

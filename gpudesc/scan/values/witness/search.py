@@ -1,7 +1,6 @@
 """The search for witnesses: it steers symbolic paths towards an instruction, within a fixed budget of steps."""
 
 import collections
-import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
@@ -53,6 +52,16 @@ class Visit(NamedTuple):
     def value(self, node: Node) -> int:
         return self.path.value(node, self.entry.epoch)
 
+    @property
+    def may_have_skipped_trips(self) -> bool:
+        """Whether the path may have left a long loop, whose counters are unknown from then on."""
+        return self.entry.epoch >= _MOST_EXACT_TRIPS
+
+    @property
+    def is_late(self) -> bool:
+        """Whether the path is so long that it may be cut off before the next visit."""
+        return self.entry.step > _STEPS_OF_A_PATH // 2
+
     def assume(self, guards: Sequence[Node]) -> bool:
         """Try to make these predicates true at this visit, and return whether that worked."""
         return all(self.path.assume(guard, self.entry.epoch) for guard in guards)
@@ -86,21 +95,24 @@ class Witnesses:
         self._steps_left = _STEPS_IN_ALL
         # By block: each time that any path has entered it, and the paused search for more.
         self._visits = collections.defaultdict[int, list[Visit]](list)
-        self._searches: dict[int, Iterator[bool]] = {}
+        self._searches: dict[int, Iterator[int]] = {}
         self._dominating: dict[int, list[Node]] = {}
         self._can_share: dict[tuple[int, int], bool] = {}
 
-    def visits(self, instruction: Guarded) -> Iterator[Visit]:
-        """Each time that the instruction runs on some path. It searches further only once the known ones run out."""
+    def visits(self, instruction: Guarded, most_steps: int = _STEPS_IN_ALL) -> Iterator[Visit]:
+        """Each time that the instruction runs on some path.
+
+        It searches further only once the known ones run out, and until the search has taken `most_steps`.
+        """
         block, guards = instruction.block, self.own_guards(instruction)
         if block not in self._searches:
             self._searches[block] = self._search(block, guards)
         found, given = self._visits[block], 0
-        while given < len(found) or next(self._searches[block], False):
-            visit = found[given]
-            given += 1
-            if visit.assume(guards):
-                yield visit
+        while given < len(found) or next(self._searches[block], most_steps) < most_steps:
+            if given < len(found):
+                given += 1
+                if found[given - 1].assume(guards):
+                    yield found[given - 1]
 
     def own_guards(self, instruction: Guarded) -> list[Node]:
         """The predicates of an instruction that do not already follow from its block being entered."""
@@ -135,11 +147,12 @@ class Witnesses:
         path = SymbolicPath(self._layout, self._control, thread, self._random, problem_size)
         return path if all(path.assume(condition, BEFORE_START) for condition in needed) else None
 
-    def _search(self, target: int, guards: Sequence[Node]) -> Iterator[bool]:
-        """Walk one path after another towards a block. Each time that one enters it, this adds a visit and yields True.
+    def _search(self, target: int, guards: Sequence[Node]) -> Iterator[int]:
+        """Walk one path after another towards a block, and yield the number of steps so far after each.
 
         The paths alternate between the first thread that can reach the block and each of the others.
         """
+        yield 0
         needed = [*self._dominating_conditions(target), *guards]
         suitable = (thread for thread in _THREADS if self._start(thread, needed, 0))
         first = next(suitable, _THREADS[0])
@@ -150,10 +163,12 @@ class Witnesses:
             thread = next(suitable, first) if number % 2 else first
             size = _PROBLEM_SIZES[number // 2 % len(_PROBLEM_SIZES)]
             if path := self._start(thread, needed, size):
-                detour_chance = _DETOUR_CHANCE if number else 0
-                arrivals = (True for block in self._walk(path, target, distances, detour_chance) if block == target)
-                yield from itertools.islice(arrivals, _MOST_VISITS)
-                steps += sum(map(len, path.entries.values()))
+                arrivals = 0
+                for block in self._walk(path, target, distances, _DETOUR_CHANCE if number else 0):
+                    steps, arrivals = steps + 1, arrivals + (block == target)
+                    yield steps
+                    if arrivals == _MOST_VISITS:
+                        break
 
     def _distances_to(self, target: int) -> dict[int, int]:
         """The fewest edges to the target, from each block that can reach it."""
