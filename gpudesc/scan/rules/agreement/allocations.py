@@ -20,7 +20,7 @@ from gpudesc.phrases import one_of
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.recorder import TMEM_BITS, slot_of
 from gpudesc.scan.rules.agreement.uses import Allocation, SiteFinding, TmemUse, Uses
-from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, lowest, staged_values
+from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, is_thread_index, lowest, staged_values
 from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 from gpudesc.scan.values.facts import Facts
 
@@ -113,10 +113,15 @@ def _extent_faults(
 def _first_columns(columns: Affine) -> set[int]:
     """The column in each stage and each thread of the first warpgroup. A kernel may have no further warps."""
     forms = {columns}
-    for root in {unknown.root for unknown, _ in columns.terms if unknown.root.cause in (Cause.WARP, Cause.LANE)}:
-        count = min(root.most + 1, LANES // WARP_LANES if root.cause is Cause.WARP else WARP_LANES)
+    for root in {unknown.root for unknown, _ in columns.terms if is_thread_index(unknown.root)}:
+        count = LANES // WARP_LANES if root.cause is Cause.WARP else WARP_LANES
         forms |= {form.at(root, value) for form in forms for value in range(count)}
-    return {column for form in forms for column in staged_values(form)}
+    # A table may hold lanes too, which `modulo` cannot take out of a form.
+    return {
+        signed(column, COLUMN_BITS) if form is not columns else column
+        for form in forms
+        for column in staged_values(form)
+    }
 
 
 def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations: Allocations) -> Finding:

@@ -34,7 +34,7 @@ class Boxes:
     """The loads through one tensor map, or the bulk loads of one size."""
 
     loads: list[tuple[Transfer, Sweep]] = attrs.Factory(list)
-    size: BoxSize = BoxSize()
+    size: BoxSize = attrs.Factory(BoxSize)
 
     @functools.cached_property
     def starts(self) -> list[int]:
@@ -58,6 +58,8 @@ def sizes_in(phase: Phase, feeds: Feeds, *, may_be_padded: bool) -> dict[int, Bo
     found = {}
     for index, load in enumerate(loads):
         least = rest(rooms, index) if load.runs_once else 0
+        # To expect more than there is room for is the fault of another rule.
+        least = least if least <= (rooms[index] or least) else 0
         found[load.copy.site.number] = BoxSize(least, rest(guesses, index), min(most, room_of(load, loads) or most))
     return found
 

@@ -15,11 +15,12 @@ from gpudesc.geometry.storage import CHUNK
 from gpudesc.scan.rules.agreement.boxes import ALL_MEMORY, Boxes, BoxSize, boxes_of
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.feeds import Transfer, thread_stores
+from gpudesc.scan.rules.agreement.slices import STEP
 from gpudesc.scan.rules.agreement.starts import START
 from gpudesc.scan.rules.agreement.sweeps import Sweeps
 from gpudesc.scan.rules.agreement.tiles import Extent, OperandTile
 from gpudesc.scan.rules.agreement.uses import SiteFinding, SliceUse
-from gpudesc.scan.values.affine.forms import Affine, Cause
+from gpudesc.scan.values.affine.addresses import has_any_warp
 from gpudesc.scan.values.facts import Facts
 from gpudesc.swizzles import LINE
 
@@ -28,18 +29,17 @@ COPY_OPERAND = rule("copy.operand", "9.7.18.3.3", "The MMAs read the bytes that 
 explain(
     COPY_OPERAND,
     why="""The copies and the descriptors each work out for themselves where a tile lies. If they differ in the number
-        of stages, the stride between stages or the place of a column of atoms, or if the loop along K is missing, the
-        product leaves out data that was loaded, and uses other bytes in its place.""",
+        of stages, the stride between stages or the place of a column of atoms, the product leaves out data that was
+        loaded, and uses other bytes in its place.""",
     example="""
           mbarrier.init.shared.b64 [mbar], 1;
-          mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 1024;
+        - mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 512; // a box of 16 rows, but N is 8
+        + mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 256;
           cp.async.bulk.tensor.2d.shared::cta.global.mbarrier::complete_tx::bytes [smem], [map, {0, 0}], [mbar];
-          add.s64 desc_b, start, 0x8000002000010000; // at smem, 64B swizzle: two slices of K in a row
-          wgmma.mma_async.sync.aligned.m64n16k16.f16.f16.f16 {r0, r1, r2, r3}, {r4, r5, r6, r7}, desc_b, 1, 1, 1, 0;
-        + add.s64 desc_b, desc_b, 2;
-        + wgmma.mma_async.sync.aligned.m64n16k16.f16.f16.f16 {r0, r1, r2, r3}, {d0, d1, d2, d3}, desc_b, 1, 1, 1, 0;
+          add.s64 desc_b, start, 0xC000001000010000; // at smem, 32B swizzle, SBO 256
+          wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {d0, d1, d2, d3}, {r0, r1, r2, r3}, desc_b, 1, 1, 1, 0;
     """,
-    fix="Take the addresses of the copies and of the descriptors from one layout, and multiply every slice of K.",
+    fix="Take the addresses of the copies and of the descriptors from one layout.",
     exceptions="""It is a warning. Only a tensor map whose boxes fill an operand is judged. The end of a row may stay
         unread, as with a head of 96 in boxes of 64, and so may a box that comes beside those that MMAs read, since
         threads may read it.""",
@@ -48,7 +48,6 @@ explain(
 # The first 16 bytes of each line.
 _LINE_STARTS = int("00000001" * (ALL_MEMORY // LINE), 2)
 _ALL_OF_THE_TEXT = range(1 << 32)
-_LAST_WARPGROUP = 7
 _OFFSETS_NAMED = 8
 
 
@@ -69,11 +68,6 @@ def _whole_lines(chunks: int) -> int:
     for distance in (1, 2, 4):
         chunks |= chunks >> distance
     return (chunks & _LINE_STARTS) * 0xFF
-
-
-def _has_any_warp(address: Affine) -> bool:
-    """Whether an address moves with the warp or the warpgroup, and nothing in it bounds their number."""
-    return any(unknown.cause is Cause.WARP and unknown.most >= _LAST_WARPGROUP for unknown, _ in address.terms)
 
 
 def _may_write(boxes: Boxes) -> int:
@@ -113,7 +107,7 @@ def _tiles_of(extents: Sequence[Extent], sweeps: Sweeps) -> Iterator[_Tile]:
 
 def _likely_parts(tile: _Tile, tiles: Sequence[_Tile]) -> Sequence[int]:
     """Warpgroups are taken to end before one would read the first one's other operand, or its other stages."""
-    if not _has_any_warp(tile.extent.start):
+    if not has_any_warp(tile.extent.start):
         return tile.parts
     own, taken = tile.extent.tile, 0
     mmas = {each.site.number for each in own.slices}
@@ -182,8 +176,9 @@ class _Coverage:
         size = min(tile.extent._replace(chunks=_whole_lines(tile.extent.chunks)).unbroken_from(0) for tile in filled)
         for start in {tile.stages[0] for tile in filled}:
             size = min([size, *(other - start for other in self._box_starts if other > start)])
-        # To expect more than there is room for is another rule's fault.
-        return min(max(size, boxes.size.least if boxes.size.least <= boxes.size.most else 0), boxes.size.most)
+        # Of two maps with the same starts, the one with the larger boxes may be for another use.
+        has_rival = any(other is not boxes and other.starts == boxes.starts for other in self._maps)
+        return min(size if has_rival else max(size, boxes.size.least), boxes.size.most)
 
     def _unread(self, boxes: Boxes, filled: Sequence[_Tile]) -> SiteFinding | None:
         """A finding if a box has a line that no MMA reads.
@@ -197,6 +192,8 @@ class _Coverage:
         goes_elsewhere = any(tile.read & ~self._may_write[boxes] for tile in filled)
         for load, (stages, _) in boxes.loads if unread else ():
             copy = load.copy
+            if has_any_warp(copy.address):
+                continue
             in_its_phase = [each.stages for other, each in boxes.loads if other.copy.barrier == copy.barrier]
             has_stages = load.runs_once or bool(copy.barrier and copy.barrier.terms)
             is_stage = all(map(untouched.issuperset, in_its_phase)) or (has_stages and not untouched.issuperset(stages))
@@ -241,7 +238,7 @@ class _Coverage:
             f"MMAs read only the first {k_step} of each"
         )
         hint = f"Multiply each slice of K. {step_hint(0, k_step)}"
-        return SiteFinding(first.site, first.name, naming(COPY_OPERAND.warning(message, hint), copy.site.place))
+        return SiteFinding(first.site, first.name, naming(STEP.warning(message, hint), copy.site.place))
 
     def _beside(self, boxes: Boxes, tiles: Sequence[_Tile]) -> SiteFinding | None:
         """A finding if no tile starts at a map's first box, and its boxes overlap a tile that nothing else fills."""
@@ -251,9 +248,7 @@ class _Coverage:
         copy = next(load.copy for load, sweep in boxes.loads if written in sweep.stages)
         by_boxes = _repeated(_run(0, min(max(boxes.size.likely, 2 * LINE), boxes.size.most)), boxes.starts)
         by_others = _union(chunks for other, chunks in self._may_write.items() if other is not boxes)
-        for tile in (
-            () if _has_any_warp(copy.address) else sorted(tiles, key=lambda tile: abs(tile.stages[0] - written))
-        ):
+        for tile in () if has_any_warp(copy.address) else sorted(tiles, key=lambda tile: abs(tile.stages[0] - written)):
             first, start = tile.first, tile.stages[0]
             footprint, distance, read = first.pattern.footprint, start - written, tile.extent.chunks << start // CHUNK
             is_later_slice = footprint.is_swizzled_k_major and 0 < distance < footprint.atom.width

@@ -16,6 +16,7 @@ from gpudesc.scan.rules.agreement.maps import GivenMaps, MapResolver
 from gpudesc.scan.rules.agreement.phases import Phases
 from gpudesc.scan.rules.agreement.slices import slice_faults
 from gpudesc.scan.rules.agreement.starts import Starts
+from gpudesc.scan.rules.agreement.sweeps import Sweeps
 from gpudesc.scan.rules.agreement.tiles import Extent, anchored, tiles_of
 from gpudesc.scan.rules.agreement.transactions import transaction_faults, unexpected_faults
 from gpudesc.scan.rules.agreement.uses import SiteFinding, SiteRef, Uses
@@ -38,6 +39,7 @@ class KernelModel:
         self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, facts))]
         self._as_copied = not_rewritten(self.extents, uses, facts)
         self.feeds = Feeds(self.transfers, self._as_copied, uses.barriers, self.layout)
+        self.sweeps = Sweeps(facts, is_thorough=False)
         self.phases = Phases(uses, self.transfers)
         self.allocations = Allocations(uses, facts)
 

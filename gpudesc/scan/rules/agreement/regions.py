@@ -50,12 +50,16 @@ def _in_shared_memory(kernel: KernelModel, marks: Marks) -> Iterator[tuple[Affin
     for extent in kernel.extents:
         tile = extent.tile
         faults = [fault for each in tile.slices for fault in marks.get((each.site.number, each.name), ())]
+        first = tile.slices[0]
+        if not (faults or kernel.sweeps.begins_at_lowest(first.site, first.start, first.origin)):
+            continue
         for offset, size in _stretches(extent):
-            yield extent.start, _pieces(tile.name, extent.start.offset(offset), size, tile.slices[0].site, faults)
+            yield extent.start, _pieces(tile.name, extent.start.offset(offset), size, first.site, faults)
     for transfer in kernel.transfers:
         copy = transfer.copy
         faults = [*marks.get((copy.site.number, copy.name), ()), *marks.get((copy.site.number, "mbarrier"), ())]
-        if faults or not any(kernel.feeds.at(address) for address in transfer.addresses):
+        is_read = any(kernel.feeds.at(address) for address in transfer.addresses)
+        if faults or (not is_read and kernel.sweeps.begins_at_lowest(copy.site, copy.address, copy.origin)):
             yield copy.address, _pieces("copy", copy.address, transfer.size or 0, copy.site, faults)
     barriers: list[BarrierInit | ExpectTx] = [*kernel.uses.barriers, *kernel.uses.expectations]
     for use in barriers:

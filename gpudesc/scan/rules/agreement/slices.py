@@ -207,7 +207,7 @@ def _should_move(tile: OperandTile, step: Step, is_copied: bool) -> bool:
     has_wider_rows = pattern.footprint.is_swizzled_k_major and pattern.k_step is not None
     if step.has_new_registers:
         return stays and (has_wider_rows or len(tile.slices) >= _SURELY_NO_SPLIT)
-    # A benchmark repeats one MMA too. If a copy brings more than that reads, `copy.operand` says so.
+    # A benchmark repeats one MMA too. If a copy brings more than that reads, the bytes that stay unread are blamed.
     return False
 
 

@@ -76,7 +76,8 @@ class Starts:
         variable = self.layout.variable_at(meant) if address < FIRST_ADDRESS or is_off_copy else None
         if not (variable and is_followed(own.start) and self._evidence.takes(own.site, START, own.origin, address)):
             return None
-        message = f"operand {own.name} starts at {address:#x}, a 16th of the address of {variable.label} + {meant - variable.start}"
+        place = f"{variable.label} + {meant - variable.start}"
+        message = f"operand {own.name} starts at {address:#x}, a 16th of the address of {place}"
         return START.warning(message, "The address was divided by 16 twice. Shift it right by 4 bits once.")
 
     def _shifts_in(self, variable: PlacedVariable, period: int) -> set[int]:

@@ -4,13 +4,22 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpudesc.scan.rules.agreement.uses import AddressNode, SiteRef
-from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, staged_values, variable_of
+from gpudesc.scan.values.affine.addresses import (
+    has_any_warp,
+    is_bounded,
+    is_stepping,
+    is_thread_index,
+    lowest,
+    staged_values,
+    variable_of,
+)
 from gpudesc.scan.values.affine.forms import FEW, THREADS, Affine, Cause, Unknown
 from gpudesc.scan.values.facts import Facts
 from gpudesc.swizzles import LINE
 
 if TYPE_CHECKING:
     from gpudesc.scan.values.witness.path import SymbolicPath
+    from gpudesc.scan.values.witness.search import Visit
 
 _MOST_PARTS = 256
 # The blocks that paths may enter for one instruction: until its buffer's ring is known, and from then on.
@@ -48,27 +57,55 @@ class Sweeps:
 
     def of(self, buffer: Hashable, site: SiteRef, address: Affine, origin: AddressNode, offset: int = 0) -> Sweep:
         """`origin` evaluates to the `address` plus `offset`."""
-        is_listed = all(_is_listed(*term) for term in address.terms)
-        parts = _parts(
-            [term for term in address.terms if not is_stepping(term[0]) and (is_listed or term[0].cause in THREADS)]
-        )
-        if parts and is_listed and variable_of(address, self._facts.layout):
-            self._rings.update([buffer] if address.has(Cause.STAGE) else [])
-            return Sweep(staged_values(address), parts)
-        if is_listed or not (parts and all(_can_be_sampled(*term) for term in address.terms)):
+        if self._is_listed(address, origin):
+            if address.has(Cause.STAGE):
+                self._rings.add(buffer)
+            stages, moves = staged_values(address), [term for term in address.terms if not is_stepping(term[0])]
+        elif _can_be_sampled(address):
+            stages = self._sampled_stages(buffer, site, address, origin, offset)
+            moves = [term for term in address.terms if term[0].cause in THREADS]
+        else:
             self._unfollowed.add(buffer)
             return Sweep((), (0,))
+        parts = _parts(moves)
+        if not parts:
+            self._unfollowed.add(buffer)
+        return Sweep(stages, parts or (0,))
+
+    def begins_at_lowest(self, site: SiteRef, address: Affine, origin: AddressNode) -> bool:
+        """False if paths do not show an address to take the lowest value of its form."""
+        if self._is_listed(address, origin) or not _can_be_sampled(address):
+            return True
+        return lowest(address) in self._sampled_stages(None, site, address, origin, 0)
+
+    def _is_listed(self, address: Affine, origin: AddressNode) -> bool:
+        """Whether a form tells the stages. An unrolled ring may leave a sum of choices, or one that wraps."""
+        choices = Affine(address.constant, tuple([term for term in address.terms if term[0].cause is Cause.CHOICE]))
+        if (
+            len(choices.terms) > 1
+            or choices.bounds()[1] >= origin.reach
+            or not variable_of(address, self._facts.layout)
+        ):
+            return False
+        stepping = (term for term in address.terms if is_stepping(term[0]))
+        return all(unknown.root.has_few_values and is_bounded(unknown, factor) for unknown, factor in stepping)
+
+    def _sampled_stages(
+        self, buffer: Hashable, site: SiteRef, address: Affine, origin: AddressNode, offset: int
+    ) -> list[int]:
         key = site.block, address.terms
         if key not in self.samples:
             steps = (_THOROUGH_STEPS if self._is_thorough else _QUICK_STEPS)[buffer in self._rings]
-            values, is_ring = self._sample(site, origin, steps, by_thread=address.has(*THREADS))
+            values, is_ring = self._sample(site, address, origin, steps)
             self.samples[key] = [value - address.constant - offset for value in values], is_ring
         moves, is_ring = self.samples[key]
-        self._rings.update([buffer] if is_ring else [])
-        self._unreached.update([] if moves else [buffer])
-        return Sweep(sorted((address.constant + move) % (origin.unit << origin.bits) for move in moves), parts)
+        if is_ring:
+            self._rings.add(buffer)
+        if not moves:
+            self._unreached.add(buffer)
+        return sorted((address.constant + move) % origin.reach for move in moves)
 
-    def _sample(self, site: SiteRef, origin: AddressNode, steps: int, *, by_thread: bool) -> tuple[set[int], bool]:
+    def _sample(self, site: SiteRef, address: Affine, origin: AddressNode, steps: int) -> tuple[set[int], bool]:
         """The addresses on some paths, and whether they repeat. There are none if there may be more."""
         by_path: dict[SymbolicPath, list[int]] = {}
         long_paths = set()
@@ -78,6 +115,7 @@ class Sweeps:
                 continue
             if value is None:
                 return set(), False
+            value -= _own_part(address, visit)
             values = by_path.setdefault(visit.path, [])
             if value in values and not self._is_thorough:
                 return set(values), len(values) > 1
@@ -87,19 +125,26 @@ class Sweeps:
         if any(set(values) != set(values[: len(values) // 2]) for values in map(by_path.__getitem__, long_paths)):
             return set(), False
         first = min((path.thread or () for path in by_path), default=None)
-        kept = (values for path, values in by_path.items() if path.thread == first or not by_thread)
+        kept = (values for path, values in by_path.items() if path.thread == first or not address.has(*THREADS))
         return set().union(*kept), bool(long_paths)
 
 
-def _is_listed(unknown: Unknown, factor: int) -> bool:
-    return is_bounded(unknown, factor) and (unknown.root.has_few_values or not is_stepping(unknown))
+def _can_be_sampled(address: Affine) -> bool:
+    """Paths are those of a few threads, so each term that may tell threads apart must be known to."""
+    for unknown, factor in address.terms:
+        if unknown.cause is Cause.OTHER and (factor % LINE or (factor > 0 and is_bounded(unknown, factor))):
+            return False
+        if unknown.cause in THREADS and (factor < 0 or (unknown.cause is Cause.WARP and unknown.root.low)):
+            return False
+    return any(unknown.cause not in THREADS for unknown, _ in address.terms)
 
 
-def _can_be_sampled(unknown: Unknown, factor: int) -> bool:
-    """Paths are those of a few threads, so each term that may tell threads apart must be known to, and go up."""
-    if unknown.cause in THREADS:
-        return factor > 0
-    return unknown.cause is not Cause.OTHER or (factor % LINE == 0 and (factor < 0 or not is_bounded(unknown, factor)))
+def _own_part(address: Affine, visit: "Visit") -> int:
+    """What a path's warp adds to an address as in `warpgroup % 2`, where the first to come need not add the least."""
+    if has_any_warp(address) or not (thread := visit.path.thread):
+        return 0
+    by_warp = (term for term in address.terms if term[0].cause is Cause.WARP and is_thread_index(term[0].root))
+    return sum(factor * unknown.table[thread.warp] for unknown, factor in by_warp if unknown.table)
 
 
 def _parts(terms: Sequence[tuple[Unknown, int]]) -> list[int]:

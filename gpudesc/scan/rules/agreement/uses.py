@@ -97,6 +97,11 @@ class AddressNode(NamedTuple):
     bits: int
     unit: int = 1
 
+    @property
+    def reach(self) -> int:
+        """The address at which it wraps."""
+        return self.unit << self.bits
+
     def at(self, visit: "Visit") -> int:
         return visit.value(self.node) % (1 << self.bits) * self.unit
 

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
-from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
+from gpudesc.scan.values.affine.forms import FEW, Affine, Cause, Unknown
 
 # A term that moves an address further than this is not bounded in any useful way.
 _FARTHEST = 1 << 19
 _MOST_ADDRESSES = 256
+_LAST_WARPGROUP = 7
 
 
 class Stages(NamedTuple):
@@ -28,6 +29,18 @@ def is_bounded(unknown: Unknown, factor: int) -> bool:
 def is_stepping(unknown: Unknown) -> bool:
     """Whether a loop takes an unknown through all its values. Of any other unknown, a kernel may use only some."""
     return unknown.cause in (Cause.STAGE, Cause.TRIP)
+
+
+def is_thread_index(unknown: Unknown) -> bool:
+    """Whether an unknown is the number of the warp or of the lane itself."""
+    return (
+        unknown.cause in (Cause.WARP, Cause.LANE) and unknown.most == FEW - 1 and not (unknown.low or unknown.quotient)
+    )
+
+
+def has_any_warp(form: Affine) -> bool:
+    """Whether an address moves with the warp or the warpgroup, and nothing in it bounds their number."""
+    return any(unknown.cause is Cause.WARP and unknown.most >= _LAST_WARPGROUP for unknown, _ in form.terms)
 
 
 def lowest(form: Affine) -> int:

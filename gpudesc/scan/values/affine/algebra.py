@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from gpudesc.bits.field import ones
 from gpudesc.bits.known import KnownBits, signed
@@ -54,6 +54,13 @@ class Algebra:
         unknown.root, unknown.table = root, table
         return Affine.of(unknown, step).offset(least)
 
+    def _from_table(self, form: Affine, function: Callable[[int], int]) -> Affine | None:
+        """A function of a form whose one unknown is tabulated. A mask can leave such a form of a longer one."""
+        (unknown, factor), *others = form.terms
+        if others or not unknown.table:
+            return None
+        return self.tabulated(unknown.root, [function(form.constant + factor * value) for value in unknown.table])
+
     def sum(self, a: Affine, b: Affine, bits: int | None = None) -> Affine:
         """The sum of two forms. Terms that are functions of one root become one term, which keeps the bounds tight.
 
@@ -81,6 +88,8 @@ class Algebra:
             return within
         step = lowest_bit(form.step)
         varying, varying_bits = form.divided(step), bits - (step.bit_length() - 1)
+        if 1 << varying_bits <= FEW and (table := self._from_table(form, lambda value: value % (1 << bits))):
+            return table
         unknown = self.unknown(
             (varying, varying_bits), ones(varying_bits), _cause_of_remainder(form, 1 << varying_bits)
         )
@@ -105,6 +114,8 @@ class Algebra:
         least, most = (bound // divisor for bound in rest.bounds())
         if least == most:
             return whole.offset(least)
+        if table := self._from_table(rest, lambda value: value // divisor):
+            return whole.plus(table)
         unknown = self.unknown(("quotient", rest, divisor), most, _cause_of(rest), least=least)
         unknown.quotient = rest, divisor
         return whole.plus(Affine.of(unknown))

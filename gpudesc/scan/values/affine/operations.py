@@ -182,7 +182,7 @@ class AffineOperations:
     def _masked(self, form: Affine, mask: int) -> Affine:
         total = ZERO
         for low, high in _fields_of(mask):
-            total = total.plus(self._field(form, low, high + 1).times(1 << low))
+            total = self._algebra.sum(total, self._field(form, low, high + 1).times(1 << low))
         return total
 
     def _possible_ones(self, form: Affine, width: int) -> int:
