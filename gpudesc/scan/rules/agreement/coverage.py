@@ -73,7 +73,7 @@ def _whole_lines(chunks: int) -> int:
 def _may_write(boxes: Boxes) -> int:
     """Evenly spaced parts that begin within a box's room end there too, since boxes do not overlap."""
     most, chunks = boxes.size.most, 0
-    for _, (stages, parts) in boxes.loads:
+    for _, (stages, parts, _) in boxes.loads:
         is_inside = len(parts) > 1 and parts[1] < most and parts[-1] == parts[1] * (len(parts) - 1)
         chunks |= _repeated(_repeated(_run(0, most), (0,) if is_inside else parts), stages)
     return chunks
@@ -85,6 +85,7 @@ class _Tile(NamedTuple):
     extent: Extent
     stages: Sequence[int]
     parts: Sequence[int]
+    is_open: bool
     read: int
 
     @property
@@ -100,9 +101,9 @@ def _tiles_of(extents: Sequence[Extent], sweeps: Sweeps) -> Iterator[_Tile]:
     for extent in extents:
         for own in {each.site.block: each for each in extent.tile.slices}.values():
             offset = own.start.constant - extent.start.constant
-            stages, parts = sweeps.of(_layout(extent.tile), own.site, extent.start, own.origin, offset)
+            stages, parts, is_open = sweeps.of(_layout(extent.tile), own.site, extent.start, own.origin, offset)
             if stages:
-                yield _Tile(extent, stages, parts, _repeated(extent.chunks, stages))
+                yield _Tile(extent, stages, parts, is_open, _repeated(extent.chunks, stages))
 
 
 def _likely_parts(tile: _Tile, tiles: Sequence[_Tile]) -> Sequence[int]:
@@ -136,7 +137,7 @@ def coverage_faults(
         tiles = list(_tiles_of(extents, sweeps))
         maps = [] if sweeps.lost else boxes_of(transfers, sizes, sweeps)
         faults = list(_Coverage(tiles, maps, facts, evidence, knows_every_copy=not sweeps.lost).faults(judged))
-        if not (faults and sweeps.samples):
+        if not (faults and sweeps.sampled):
             break
     return faults
 
@@ -151,7 +152,7 @@ class _Coverage:
         self._knows_every_copy = knows_every_copy
         self._may_write = {boxes: _may_write(boxes) for boxes in maps}
         sweeps = (sweep for boxes in maps for _, sweep in boxes.loads)
-        self._box_starts = {stage + part for stages, parts in sweeps for stage in stages for part in parts}
+        self._box_starts = {stage + part for stages, parts, _ in sweeps for stage in stages for part in parts}
         self._read, self._tile_starts = 0, set[int]()
         for tile in tiles:
             parts = _likely_parts(tile, tiles)
@@ -190,9 +191,9 @@ class _Coverage:
         unread = {start for start in boxes.starts if _run(start, size) & ~read}
         untouched = {start for start in unread if not _run(start, size) & read}
         goes_elsewhere = any(tile.read & ~self._may_write[boxes] for tile in filled)
-        for load, (stages, _) in boxes.loads if unread else ():
+        for load, (stages, _, is_open) in boxes.loads if unread else ():
             copy = load.copy
-            if has_any_warp(copy.address):
+            if is_open or has_any_warp(copy.address):
                 continue
             in_its_phase = [each.stages for other, each in boxes.loads if other.copy.barrier == copy.barrier]
             has_stages = load.runs_once or bool(copy.barrier and copy.barrier.terms)
@@ -213,7 +214,7 @@ class _Coverage:
         """A finding if a slice starts in no box. It may end past one, as when M is more than a problem has rows."""
         written = _union(self._may_write.values())
         for tile in filled if self._knows_every_copy else ():
-            if not tile.read & ~written:
+            if tile.is_open or not tile.read & ~written:
                 continue
             for stage, own in itertools.product(tile.stages, tile.extent.tile.slices):
                 start = stage + own.start.constant - tile.extent.start.constant

@@ -1,6 +1,6 @@
 """Lists the addresses that a copy or an operand takes, from its affine form or else from witness paths."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpudesc.scan.rules.agreement.uses import AddressNode, SiteRef
@@ -23,60 +23,75 @@ if TYPE_CHECKING:
 
 _MOST_PARTS = 256
 # The blocks that paths may enter for one instruction: until its buffer's ring is known, and from then on.
-_QUICK_STEPS, _THOROUGH_STEPS = (300, 0), (3200, 300)
+_QUICK_STEPS, _THOROUGH_STEPS = (300, 60), (3200, 300)
 
 
 class Sweep(NamedTuple):
-    """The first thread's address in each of the `stages`. Others may add one of the `parts`, which begin with 0."""
+    """The first thread's address in each of the `stages`. Others may add one of the `parts`, which begin with 0.
+
+    It `is_open` if a long path was still finding new addresses. That path may be one that no launch takes.
+    """
 
     stages: Sequence[int]
-    parts: Sequence[int]
+    parts: Sequence[int] = (0,)
+    is_open: bool = False
+
+
+class _Sample(NamedTuple):
+    """What paths show of the terms of an address: the `moves` that they add to its constant."""
+
+    moves: Collection[int] = ()
+    goes_round: bool = False
+    is_open: bool = False
 
 
 class Sweeps:
-    """The sweeps of one function. `samples` has those moves of an address that came from paths.
+    """The sweeps of one function.
 
     An affine form does not bound a pointer that a counter rewinds, and a compiler's unrolling can hide any ring. Such a
-    ring is followed along paths: once round or, if this `is_thorough`, until long paths bring nothing new.
+    ring is followed along paths: until an address comes again or, if this `is_thorough`, to the end of long paths.
 
-    Paths seldom reach the remainder of an unrolled loop. It is taken to stay in the ring that another instruction goes
-    round with the same `buffer`, which is a key such as a tensor map.
+    Paths seldom show much of a prologue, or of the remainder of an unrolled loop. These are taken to stay in the ring
+    that another instruction goes round with the same `buffer`, which is a key such as a tensor map.
     """
 
     def __init__(self, facts: Facts, *, is_thorough: bool) -> None:
         self._facts, self._is_thorough = facts, is_thorough
-        self.samples: dict[Hashable, tuple[list[int], bool]] = {}
+        self._samples: dict[Hashable, _Sample] = {}
+        self.sampled: set[Hashable] = set()
         self._rings: set[Hashable] = set()
-        self._unreached: set[Hashable] = set()
         self._unfollowed: set[Hashable] = set()
 
     @property
     def lost(self) -> set[Hashable]:
         """The buffers that may be used at more addresses than their sweeps have."""
-        return self._unfollowed | (self._unreached - self._rings if self._is_thorough else set())
+        return self._unfollowed | (self.sampled - self._rings)
 
     def of(self, buffer: Hashable, site: SiteRef, address: Affine, origin: AddressNode, offset: int = 0) -> Sweep:
         """`origin` evaluates to the `address` plus `offset`."""
         if self._is_listed(address, origin):
-            if address.has(Cause.STAGE):
-                self._rings.add(buffer)
-            stages, moves = staged_values(address), [term for term in address.terms if not is_stepping(term[0])]
-        elif _can_be_sampled(address):
-            stages = self._sampled_stages(buffer, site, address, origin, offset)
-            moves = [term for term in address.terms if term[0].cause in THREADS]
-        else:
-            self._unfollowed.add(buffer)
-            return Sweep((), (0,))
-        parts = _parts(moves)
-        if not parts:
-            self._unfollowed.add(buffer)
-        return Sweep(stages, parts or (0,))
+            if parts := _parts([term for term in address.terms if not is_stepping(term[0])]):
+                self._rings.update([buffer] if address.has(Cause.STAGE) else [])
+                return Sweep(staged_values(address), parts)
+        elif _can_be_sampled(address) and (
+            parts := _parts([term for term in address.terms if term[0].cause in THREADS])
+        ):
+            key = site.block, address.terms
+            if key not in self._samples:
+                steps = (_THOROUGH_STEPS if self._is_thorough else _QUICK_STEPS)[buffer in self._rings]
+                self._samples[key] = self._sample(site, address.offset(offset), origin, steps)
+            moves, goes_round, is_open = self._samples[key]
+            self.sampled.add(buffer)
+            self._rings.update([buffer] if goes_round else [])
+            return Sweep(sorted((address.constant + move) % origin.reach for move in moves), parts, is_open)
+        self._unfollowed.add(buffer)
+        return Sweep(())
 
     def begins_at_lowest(self, site: SiteRef, address: Affine, origin: AddressNode) -> bool:
         """False if paths do not show an address to take the lowest value of its form."""
         if self._is_listed(address, origin) or not _can_be_sampled(address):
             return True
-        return lowest(address) in self._sampled_stages(None, site, address, origin, 0)
+        return lowest(address) in self.of(None, site, address, origin).stages
 
     def _is_listed(self, address: Affine, origin: AddressNode) -> bool:
         """Whether a form tells the stages. An unrolled ring may leave a sum of choices, or one that wraps."""
@@ -90,23 +105,7 @@ class Sweeps:
         stepping = (term for term in address.terms if is_stepping(term[0]))
         return all(unknown.root.has_few_values and is_bounded(unknown, factor) for unknown, factor in stepping)
 
-    def _sampled_stages(
-        self, buffer: Hashable, site: SiteRef, address: Affine, origin: AddressNode, offset: int
-    ) -> list[int]:
-        key = site.block, address.terms
-        if key not in self.samples:
-            steps = (_THOROUGH_STEPS if self._is_thorough else _QUICK_STEPS)[buffer in self._rings]
-            values, is_ring = self._sample(site, address, origin, steps)
-            self.samples[key] = [value - address.constant - offset for value in values], is_ring
-        moves, is_ring = self.samples[key]
-        if is_ring:
-            self._rings.add(buffer)
-        if not moves:
-            self._unreached.add(buffer)
-        return sorted((address.constant + move) % origin.reach for move in moves)
-
-    def _sample(self, site: SiteRef, address: Affine, origin: AddressNode, steps: int) -> tuple[set[int], bool]:
-        """The addresses on some paths, and whether they repeat. There are none if there may be more."""
+    def _sample(self, site: SiteRef, address: Affine, origin: AddressNode, steps: int) -> _Sample:
         by_path: dict[SymbolicPath, list[int]] = {}
         long_paths = set()
         for visit in self._facts.witnesses.visits(site, steps):
@@ -114,19 +113,26 @@ class Sweeps:
             if value is None and visit.may_have_skipped_trips:
                 continue
             if value is None:
-                return set(), False
-            value -= _own_part(address, visit)
-            values = by_path.setdefault(visit.path, [])
-            if value in values and not self._is_thorough:
-                return set(values), len(values) > 1
-            values.append(value)
-            if len(values) >= FEW or visit.is_late:
+                return _Sample()
+            move, moves = value - _own_part(address, visit) - address.constant, by_path.setdefault(visit.path, [])
+            if move in moves and not self._is_thorough:
+                return _Sample(moves, goes_round=True)
+            moves.append(move)
+            if len(moves) >= FEW or visit.is_late:
                 long_paths.add(visit.path)
-        if any(set(values) != set(values[: len(values) // 2]) for values in map(by_path.__getitem__, long_paths)):
-            return set(), False
-        first = min((path.thread or () for path in by_path), default=None)
-        kept = (values for path, values in by_path.items() if path.thread == first or not address.has(*THREADS))
-        return set().union(*kept), bool(long_paths)
+        if address.has(*THREADS):
+            first = min((path.thread or () for path in by_path), default=None)
+            by_path = {path: moves for path, moves in by_path.items() if path.thread == first}
+        seen = set[int]().union(*by_path.values())
+        # An inner loop repeats its addresses too, so a path that may have been cut off must have gone round twice.
+        unfinished = [
+            moves
+            for path, moves in by_path.items()
+            if path in long_paths and set(moves) != set(moves[: len(moves) // 2])
+        ]
+        rounds = [moves for moves in by_path.values() if len(moves) > len(set(moves)) and moves not in unfinished]
+        is_open = not set[int]().union(*rounds).issuperset(move for moves in unfinished for move in moves)
+        return _Sample(seen, bool(rounds) and not is_open, is_open)
 
 
 def _can_be_sampled(address: Affine) -> bool:
