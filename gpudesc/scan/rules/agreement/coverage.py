@@ -85,7 +85,7 @@ class _Tile(NamedTuple):
     extent: Extent
     stages: Sequence[int]
     parts: Sequence[int]
-    is_open: bool
+    is_rough: bool
     read: int
 
     @property
@@ -101,9 +101,9 @@ def _tiles_of(extents: Sequence[Extent], sweeps: Sweeps) -> Iterator[_Tile]:
     for extent in extents:
         for own in {each.site.block: each for each in extent.tile.slices}.values():
             offset = own.start.constant - extent.start.constant
-            stages, parts, is_open = sweeps.of(_layout(extent.tile), own.site, extent.start, own.origin, offset)
+            stages, parts, is_rough = sweeps.of(_layout(extent.tile), own.site, extent.start, own.origin, offset)
             if stages:
-                yield _Tile(extent, stages, parts, is_open, _repeated(extent.chunks, stages))
+                yield _Tile(extent, stages, parts, is_rough, _repeated(extent.chunks, stages))
 
 
 def _likely_parts(tile: _Tile, tiles: Sequence[_Tile]) -> Sequence[int]:
@@ -191,9 +191,9 @@ class _Coverage:
         unread = {start for start in boxes.starts if _run(start, size) & ~read}
         untouched = {start for start in unread if not _run(start, size) & read}
         goes_elsewhere = any(tile.read & ~self._may_write[boxes] for tile in filled)
-        for load, (stages, _, is_open) in boxes.loads if unread else ():
+        for load, (stages, _, is_rough) in boxes.loads if unread else ():
             copy = load.copy
-            if is_open or has_any_warp(copy.address):
+            if is_rough or has_any_warp(copy.address):
                 continue
             in_its_phase = [each.stages for other, each in boxes.loads if other.copy.barrier == copy.barrier]
             has_stages = load.runs_once or bool(copy.barrier and copy.barrier.terms)
@@ -214,7 +214,7 @@ class _Coverage:
         """A finding if a slice starts in no box. It may end past one, as when M is more than a problem has rows."""
         written = _union(self._may_write.values())
         for tile in filled if self._knows_every_copy else ():
-            if tile.is_open or not tile.read & ~written:
+            if tile.is_rough or not tile.read & ~written:
                 continue
             for stage, own in itertools.product(tile.stages, tile.extent.tile.slices):
                 start = stage + own.start.constant - tile.extent.start.constant

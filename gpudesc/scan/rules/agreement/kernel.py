@@ -54,11 +54,13 @@ class KernelModel:
         for key, (first, *_) in suspected.items():
             excluded = self._blocks_excluded_by(first.site)
             if excluded not in among:
-                variant = KernelModel(self._function, self.uses.without(excluded), self.facts, self._given)
-                among[excluded] = variant._suspects()
+                among[excluded] = self._without(excluded)._suspects()
             for fault in among[excluded].get(key, ()):
                 if self.evidence.shows(fault.site, RULES[fault.finding.rule]):
                     yield fault._replace(finding=naming(fault.finding, *self.maps.built_names))
+
+    def _without(self, blocks: frozenset[int]) -> "KernelModel":
+        return KernelModel(self._function, self.uses.without(blocks), self.facts, self._given)
 
     def _suspects(self) -> dict[_FaultKey, list[SiteFinding]]:
         found: dict[_FaultKey, list[SiteFinding]] = {}
@@ -104,6 +106,15 @@ class KernelModel:
         }
         if not (judged and self.feeds.loads):
             return []
+        # The layout that a parameter does not choose would hide the faults of the one that it does.
+        ends = self.uses.mmas[0].site, self.uses.mmas[-1].site
+        if (
+            ends[0].block != ends[1].block
+            and ends[0].excludes(ends[1])
+            and not self.facts.witnesses.can_share_a_cta(*ends)
+        ):
+            variants = (self._without(self._blocks_excluded_by(site)) for site in ends)
+            return [fault for variant in variants for fault in variant._coverage_faults(earlier)]
         shapes = (extent.tile.pattern.shape for extent in self.extents)
         may_be_padded = any(shape.bits != shape.element_bits for shape in shapes)
         sizes: dict[int, BoxSize] = {}

@@ -29,12 +29,12 @@ _QUICK_STEPS, _THOROUGH_STEPS = (300, 60), (3200, 300)
 class Sweep(NamedTuple):
     """The first thread's address in each of the `stages`. Others may add one of the `parts`, which begin with 0.
 
-    It `is_open` if a long path was still finding new addresses. That path may be one that no launch takes.
+    It `is_rough` if it comes from paths on which it does not repeat. No launch may take such a path.
     """
 
     stages: Sequence[int]
     parts: Sequence[int] = (0,)
-    is_open: bool = False
+    is_rough: bool = False
 
 
 class _Sample(NamedTuple):
@@ -42,7 +42,6 @@ class _Sample(NamedTuple):
 
     moves: Collection[int] = ()
     goes_round: bool = False
-    is_open: bool = False
 
 
 class Sweeps:
@@ -80,10 +79,10 @@ class Sweeps:
             if key not in self._samples:
                 steps = (_THOROUGH_STEPS if self._is_thorough else _QUICK_STEPS)[buffer in self._rings]
                 self._samples[key] = self._sample(site, address.offset(offset), origin, steps)
-            moves, goes_round, is_open = self._samples[key]
+            moves, goes_round = self._samples[key]
             self.sampled.add(buffer)
             self._rings.update([buffer] if goes_round else [])
-            return Sweep(sorted((address.constant + move) % origin.reach for move in moves), parts, is_open)
+            return Sweep(sorted((address.constant + move) % origin.reach for move in moves), parts, not goes_round)
         self._unfollowed.add(buffer)
         return Sweep(())
 
@@ -125,14 +124,8 @@ class Sweeps:
             by_path = {path: moves for path, moves in by_path.items() if path.thread == first}
         seen = set[int]().union(*by_path.values())
         # An inner loop repeats its addresses too, so a path that may have been cut off must have gone round twice.
-        unfinished = [
-            moves
-            for path, moves in by_path.items()
-            if path in long_paths and set(moves) != set(moves[: len(moves) // 2])
-        ]
-        rounds = [moves for moves in by_path.values() if len(moves) > len(set(moves)) and moves not in unfinished]
-        is_open = not set[int]().union(*rounds).issuperset(move for moves in unfinished for move in moves)
-        return _Sample(seen, bool(rounds) and not is_open, is_open)
+        halves = {path: moves[: len(moves) // 2 if path in long_paths else -1] for path, moves in by_path.items()}
+        return _Sample(seen, any(seen == set(half) for half in halves.values()))
 
 
 def _can_be_sampled(address: Affine) -> bool:
