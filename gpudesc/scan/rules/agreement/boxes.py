@@ -65,7 +65,6 @@ def sizes_in(phase: Phase, feeds: Feeds, *, may_be_padded: bool) -> dict[int, Bo
 
 
 def boxes_of(transfers: Sequence[Transfer], sizes: dict[int, BoxSize], sweeps: Sweeps) -> list[Boxes]:
-    """Those whose addresses are all followed."""
     by_map: dict[Hashable, Boxes] = {}
     for load in (each for each in transfers if each.copy.is_load):
         copy, key = load.copy, (load.copy.tensor_map, load.size)
@@ -80,4 +79,4 @@ def boxes_of(transfers: Sequence[Transfer], sizes: dict[int, BoxSize], sweeps: S
     for boxes in by_map.values():
         distances = (after - before for before, after in itertools.pairwise(boxes.starts))
         boxes.size = boxes.size.narrowed(BoxSize(most=min(distances, default=ALL_MEMORY)))
-    return [boxes for key, boxes in by_map.items() if key not in sweeps.lost and boxes.starts]
+    return [boxes for boxes in by_map.values() if boxes.starts]

@@ -136,7 +136,10 @@ def coverage_faults(
         sweeps = Sweeps(facts, is_thorough=is_thorough)
         tiles = list(_tiles_of(extents, sweeps))
         maps = [] if sweeps.lost else boxes_of(transfers, sizes, sweeps)
-        faults = list(_Coverage(tiles, maps, facts, evidence, knows_every_copy=not sweeps.lost).faults(judged))
+        if sweeps.lost:
+            evidence.abstain(next(each.copy.site for each in transfers if each.copy.is_load), COPY_OPERAND)
+            return []
+        faults = list(_Coverage(tiles, maps, facts, evidence).faults(judged))
         if not (faults and sweeps.sampled):
             break
     return faults
@@ -145,11 +148,8 @@ def coverage_faults(
 class _Coverage:
     """Compares the bytes that one function's loads write with those that its MMAs read."""
 
-    def __init__(
-        self, tiles: Sequence[_Tile], maps: Sequence[Boxes], facts: Facts, evidence: Evidence, *, knows_every_copy: bool
-    ) -> None:
+    def __init__(self, tiles: Sequence[_Tile], maps: Sequence[Boxes], facts: Facts, evidence: Evidence) -> None:
         self._tiles, self._maps, self._facts, self._evidence = tiles, maps, facts, evidence
-        self._knows_every_copy = knows_every_copy
         self._may_write = {boxes: _may_write(boxes) for boxes in maps}
         sweeps = (sweep for boxes in maps for _, sweep in boxes.loads)
         self._box_starts = {stage + part for stages, parts, _ in sweeps for stage in stages for part in parts}
@@ -167,7 +167,7 @@ class _Coverage:
             # Where memory is reused for boxes in another order, it is not known which are for the MMAs.
             is_reused = any(other.starts != boxes.starts and starts.intersection(other.starts) for other in self._maps)
             fault = self._beside(boxes, tiles)
-            if filled and not (fault or is_reused):
+            if not (fault or is_reused) and any(tile.stages[0] == boxes.starts[0] for tile in filled):
                 fault = self._unread(boxes, filled) or self._unwritten(boxes, filled) or self._one_slice(boxes, filled)
             if fault:
                 yield fault
@@ -213,7 +213,7 @@ class _Coverage:
     def _unwritten(self, boxes: Boxes, filled: Sequence[_Tile]) -> SiteFinding | None:
         """A finding if a slice starts in no box. It may end past one, as when M is more than a problem has rows."""
         written = _union(self._may_write.values())
-        for tile in filled if self._knows_every_copy else ():
+        for tile in filled:
             if tile.is_rough or not tile.read & ~written:
                 continue
             for stage, own in itertools.product(tile.stages, tile.extent.tile.slices):
@@ -244,7 +244,7 @@ class _Coverage:
     def _beside(self, boxes: Boxes, tiles: Sequence[_Tile]) -> SiteFinding | None:
         """A finding if no tile starts at a map's first box, and its boxes overlap a tile that nothing else fills."""
         written = boxes.starts[0]
-        if written in self._tile_starts or not self._knows_every_copy:
+        if written in self._tile_starts:
             return None
         copy = next(load.copy for load, sweep in boxes.loads if written in sweep.stages)
         by_boxes = _repeated(_run(0, min(max(boxes.size.likely, 2 * LINE), boxes.size.most)), boxes.starts)
