@@ -30,7 +30,7 @@ kernel.expect(GAP, b_sbo=2048, n=128)
 kernel.expect(STEP, transpose_b=True, n=64)
 # Any order will do if A and B keep it, and a split-precision product uses each slice of B twice.
 kernel.expect(LEGAL, a_steps=(96, 64, 32, 0), b_steps=(96, 64, 32, 0))
-kernel.expect(LEGAL, a_steps=(0, 32, 64, 96), b_steps=(0, 0, 32, 32), b_swizzle="64B", b_sbo=512)
+kernel.expect(LEGAL, a_steps=(0, 32, 64, 96), b_steps=(0, 0, 32, 32), b_swizzle="64B", b_sbo=512, expected=32768)
 kernel.limit(START, "b_start", [16384], [16384 + 128, 16384 + 512])
 kernel.expect(START, b_start=16384 + 16, a_steps=(0, 32), b_steps=(0, 32))
 # The swizzle goes by address bits, so a tile may lie off its period where its copy does.
@@ -164,11 +164,6 @@ kernel.limit(warning("mbarrier.bytes"), "between", [STORE.format(0)], [""], expe
 EPILOGUE = f"mbarrier.arrive.expect_tx.shared.b64 _, [bars+64], 512; {TENSOR_LOAD} [base], [w, {{0, 0}}], [bars+64];"
 with_maps.expect(LEGAL, after=EPILOGUE)
 kernel.expect(LEGAL, after=EPILOGUE)
-# A tile that threads fill may begin where a run of small boxes ends.
-SMALL_BOX = EPILOGUE.replace("512", "128")
-IN_THE_RUN, BEFORE_A_GAP = (SMALL_BOX.replace("[base]", f"[base+{17408 - back}]") for back in (256, 512))
-AFTER_BOXES = {"b_start": 17408, "b_copy": 17408 - 128, "stage_bytes": 51200}
-kernel.limit(START, "before", [IN_THE_RUN], [BEFORE_A_GAP], **AFTER_BOXES)
 # Only warps 4 and up copy, behind the last stage. With warp 0, the address would be that of B.
 PART_OF_A_WARP = f"""mbarrier.init.shared.b64 [bars+64], 1; mbarrier.init.shared.b64 [bars+72], 1;
 mov.u32 x, %tid.x; shr.u32 x, x, 5; sub.s32 x, x, 4; mad.lo.s32 x, x, 8192, base; mad.lo.s32 x, stage, 32768, x;

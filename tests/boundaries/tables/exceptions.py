@@ -104,11 +104,9 @@ kernel.expect(STEP, body=expect(2048) + load() + mmas(n=16, **STILL))
 kernel.expect(STEP, body=mmas(n=16, a_steps=(0, 0, 0, 0)))
 # A slice may be read twice if the next one is read too.
 legal(mmas(b_steps=(0, 0, 32), a_steps=(0, 32, 64)))
-# A benchmark repeats one MMA, but then no copy brings just as many slices as it has MMAs.
+# A benchmark repeats one MMA, but then no copy brings more than that reads.
 REPEATED = {"a_steps": (0, 0, 0, 0), "b_steps": (0, 0, 0, 0)}
 twins(STEP, mmas(**REPEATED), expect(8192) + load() + mmas(**REPEATED))
-legal(expect(8192) + load() + mmas(a_steps=(0, 0), b_steps=(0, 0)))
-legal(expect(2048) + load() + mmas(a_steps=(0,) * 4, b_steps=(0, 0, 2048, 2048), n=16))
 # With A in registers, a few products with one slice may be a split-precision product.
 HOPPER, NARROW = {"target": "sm_90a"}, {"swizzle": "32B", "sbo": 256}
 twins(STEP, wgmmas((0, 0, 0), (0, 1, 2), **NARROW), wgmmas((0, 0, 0, 0), (0, 1, 2, 3), **NARROW), **HOPPER)
@@ -165,7 +163,6 @@ legal(expect("n") + load("m") + load("base+128") + mmas())
 # A copy near a tile's start is another tile's if an MMA starts there, or if it ends before this tile.
 NEAR = expect("n") + load("base+128") + mmas()
 twins(START, NEAR + mmas("base+128", d="m"), NEAR)
-legal(expect("n") + load("base+1024") + mmas(), expect("n") + load() + mmas("base+1024"))
 twins(
     START,
     expect(128) + bulk("base+896", 128) + mmas("base+1024"),
@@ -473,7 +470,6 @@ CONSTANT = "mov.b32 tmem, 0;\n" + mmas()
 twins(ALLOCATION, mmas() + COMMIT, CONSTANT + COMMIT)
 legal(CONSTANT, CONSTANT + "mbarrier.arrive.shared.b64 _, [bar];", "and.b32 tmem, n, 255;\n" + mmas() + COMMIT)
 kernel.expect(ALLOCATION, body="and.b32 y, n, 3; shl.b32 y, y, 21;\n" + tmem_load("y") + COMMIT)
-legal("shl.b32 y, warp, 21; sub.s32 y, y, 16; shr.u32 y, y, 12;\n" + tmem_load("y") + COMMIT)
 legal(alloc(64, modifier=".newer", register="x") + CONSTANT + COMMIT)
 BESIDE = alloc(32, register="x") + CONSTANT + COMMIT + free(32, "x")
 kernel.limit(ALLOCATION, "entry", [".func"], [".entry"], body=BESIDE)

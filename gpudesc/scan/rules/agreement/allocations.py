@@ -20,7 +20,7 @@ from gpudesc.phrases import one_of
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.recorder import TMEM_BITS, slot_of
 from gpudesc.scan.rules.agreement.uses import Allocation, SiteFinding, TmemUse, Uses
-from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, is_thread_index, lowest, staged_values
+from gpudesc.scan.values.affine.addresses import is_thread_index, lowest, staged_values
 from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 from gpudesc.scan.values.facts import Facts
 
@@ -52,14 +52,12 @@ class Allocations:
         self.total = sum(each.columns.bounds()[1] for each in uses.allocations)
 
     def locate(self, address: Affine) -> Located | None:
-        """Split an address into its allocation and offset. None if its columns are not followed."""
+        """Split an address into its allocation and offset. None if it may lie in an allocation that is not seen."""
         for unknown, factor in address.terms:
             if factor == 1 and (allocation := self._base(unknown)):
                 return Located(allocation, address.minus(Affine.of(unknown)))
-        for unknown, factor in address.modulo(COLUMN_BITS).terms:
-            if unknown.cause is Cause.OTHER or not (is_bounded(unknown, factor) or is_stepping(unknown)):
-                return None
-        return Located(None, address)
+        may_hide_a_base = any(unknown.cause is Cause.OTHER and factor % LANE_STEP for unknown, factor in address.terms)
+        return None if may_hide_a_base else Located(None, address)
 
     def _base(self, unknown: Unknown) -> Allocation | None:
         slot = slot_of(unknown, self._facts) if self.by_slot else None

@@ -218,7 +218,7 @@ class _Coverage:
                 continue
             for stage, own in itertools.product(tile.stages, tile.extent.tile.slices):
                 start = stage + own.start.constant - tile.extent.start.constant
-                if _run(start, CHUNK) & written or self._is_stored(start, own.pattern.span):
+                if _run(start, CHUNK) & written or self._is_stored(stage, tile.extent.span):
                     continue
                 if self._evidence.takes(own.site, COPY_OPERAND, own.origin, start):
                     message = f"operand {own.name} starts at {self._place(start)}, where no copy writes"

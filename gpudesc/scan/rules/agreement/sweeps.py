@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gpudesc.scan.values.witness.search import Visit
 
 _MOST_PARTS = 256
+_ENOUGH_LONG_PATHS = 2
 # The blocks that paths may enter for one instruction: until its buffer's ring is known, and from then on.
 _QUICK_STEPS, _THOROUGH_STEPS = (300, 60), (3200, 300)
 
@@ -108,6 +109,8 @@ class Sweeps:
         by_path: dict[SymbolicPath, list[int]] = {}
         long_paths = set()
         for visit in self._facts.witnesses.visits(site, steps):
+            if len(long_paths) == _ENOUGH_LONG_PATHS and visit.path not in by_path:
+                break
             value = origin.exactly_at(visit)
             if value is None and visit.may_have_skipped_trips:
                 continue
