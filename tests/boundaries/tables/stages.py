@@ -70,6 +70,11 @@ kernel.expect(UNREAD, body=boxes(0, 8192) + mmas(n=96))
 # A box holds what is expected, less what the others of its phase have room for.
 twins(UNREAD, *(boxes(0, size=size) + mmas() for size in (8192, 16384)))
 twins(UNREAD, *(boxes(0, 16384, size=size) + mmas() + mmas("base+16384") for size in (16384 + 8192, 32768)))
+TWO_WARPS = expect(16384) + either("eq.u32 p, warp, 0", load(), load("base+32768", tensor_map="mb"))
+kernel.expect(LEGAL, body=TWO_WARPS + mmas())
+# A tile may go on into the box of another map.
+IN_TWO_MAPS = boxes(0, 16384) + boxes(4096, barrier="bars+8", tensor_map="mb")
+kernel.expect(LEGAL, body=IN_TWO_MAPS + mmas() + mmas("base+12288", d="m"))
 # An LBO that is halved leaves the end of the second column of atoms unread.
 ACROSS = {"transposed": True, "n": 128, "a": "tmem", "a_steps": range(0, 64, 8), "b_steps": range(0, 16384, 2048)}
 twins(UNREAD, *(boxes(0, 16384) + mmas(lbo=lbo, **ACROSS) for lbo in (16384, 8192)))
@@ -105,6 +110,8 @@ BY_WARPGROUP = "shr.u32 y, tid, 7; mad.lo.s32 y, y, 4096, x;\n" + mmas("y", n=32
 twins(UNREAD, *(RING + reading(body=BY_WARPGROUP, stages=stages) for stages in (3, 2)))
 MULTICAST = by_index("mad.lo.s32 y, rank, 4096, x;\n" + expect(8192) + load("y", mask=3))
 twins(UNREAD, *(MULTICAST + reading(stages=stages) for stages in (3, 4)))
+FAR_PARTS = by_index("and.b32 y, warp, 1; mad.lo.s32 y, y, 32768, x;\n" + boxes(0, at="y"))
+kernel.expect(LEGAL, body=FAR_PARTS + reading(body=READ + mmas("x+32768")))
 # The first warpgroup to come may take the second part.
 ODD_FIRST = "bfe.u32 y, tid, 7, 1; mad.lo.s32 y, y, 4096, x;\n" + mmas("y", n=32)
 kernel.expect(LEGAL, body=RING + either("ge.u32 p, tid, 128", reading(by_pointer, ODD_FIRST), name="roles"))
@@ -114,6 +121,16 @@ kernel.expect(LEGAL, body=RING + reading(by_pointer, LATE_WARPS + mmas("y"), sta
 # A prologue whose count no form bounds is taken to stay in the ring.
 PROLOGUE = loop("mad.lo.s32 x, trip, 8192, base;\n" + WRITE, trips="m", name="prologue")
 kernel.expect(LEGAL, body=PROLOGUE + RING + reading())
+kernel.expect(LEGAL, body=RING + PROLOGUE.replace(WRITE, READ) + reading())
+# Paths say nothing of a ring that they do not reach, or that an inner loop keeps them from going round.
+kernel.expect(LEGAL, body=RING + mmas() + either("eq.u32 p, tid, 999", reading(by_pointer)))
+INNER = f"mov.b32 d0, 0; inner: {mmas('x', (0, 32))} add.s32 d0, d0, 1; setp.lt.s32 p, d0, 32; @p bra inner;\n"
+kernel.expect(LEGAL, body=RING + reading(by_pointer, INNER))
+# The first thread's paths stand for all, if the others' parts lie after its own.
+BY_WARP = "and.b32 y, warp, 7; mad.lo.s32 y, y, 1024, x;\n" + mmas("y", n=8)
+twins(UNREAD, *(RING + reading(by_pointer, BY_WARP, stages=stages) for stages in (3, 2)))
+DOWNWARDS = "and.b32 y, rank, 1; mad.lo.s32 y, y, -4096, x;\n" + mmas("y+4096", n=32)
+kernel.expect(LEGAL, body=RING + reading(by_pointer, DOWNWARDS))
 
 # A box before a tile is for that tile only if it is expected to reach it, and nothing else fills the tile.
 twins(START, *(boxes(0, size=size) + mmas("base+1024") for size in (1024, 8192)))

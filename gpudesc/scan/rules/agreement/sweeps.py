@@ -69,7 +69,7 @@ class Sweeps:
 
     def of(self, buffer: Hashable, site: SiteRef, address: Affine, origin: AddressNode, offset: int = 0) -> Sweep:
         """`origin` evaluates to the `address` plus `offset`."""
-        if self._is_listed(address, origin):
+        if self._is_listed(address):
             if parts := _parts([term for term in address.terms if not is_stepping(term[0])]):
                 self._rings.update([buffer] if address.has(Cause.STAGE) else [])
                 return Sweep(staged_values(address), parts)
@@ -89,18 +89,14 @@ class Sweeps:
 
     def begins_at_lowest(self, site: SiteRef, address: Affine, origin: AddressNode) -> bool:
         """False if paths do not show an address to take the lowest value of its form."""
-        if self._is_listed(address, origin) or not _can_be_sampled(address):
+        if self._is_listed(address) or not _can_be_sampled(address):
             return True
         return lowest(address) in self.of(None, site, address, origin).stages
 
-    def _is_listed(self, address: Affine, origin: AddressNode) -> bool:
-        """Whether a form tells the stages. An unrolled ring may leave a sum of choices, or one that wraps."""
-        choices = Affine(address.constant, tuple([term for term in address.terms if term[0].cause is Cause.CHOICE]))
-        if (
-            len(choices.terms) > 1
-            or choices.bounds()[1] >= origin.reach
-            or not variable_of(address, self._facts.layout)
-        ):
+    def _is_listed(self, address: Affine) -> bool:
+        """Whether a form tells the stages. An unrolled ring may leave a sum of choices."""
+        choices = sum(unknown.cause is Cause.CHOICE for unknown, _ in address.terms)
+        if choices > 1 or not variable_of(address, self._facts.layout):
             return False
         stepping = (term for term in address.terms if is_stepping(term[0]))
         return all(unknown.root.has_few_values and is_bounded(unknown, factor) for unknown, factor in stepping)
