@@ -36,7 +36,7 @@ class Unknown:
     later operation can see through it.
     """
 
-    __slots__ = ("cause", "least", "low", "most", "number", "origin", "quotient", "root", "table")
+    __slots__ = ("cause", "least", "low", "most", "negative", "number", "origin", "quotient", "root", "table")
 
     def __init__(self, number: int, least: int, most: int, cause: Cause) -> None:
         self.number, self.least, self.most, self.cause = number, least, most, cause
@@ -47,6 +47,8 @@ class Unknown:
         self.low: tuple[Affine, int] | None = None
         # If it is a quotient: the dividend and the divisor.
         self.quotient: tuple[Affine, int] | None = None
+        # If it is the result of a comparison: the form that is negative where this is 1.
+        self.negative: Affine | None = None
         # If it is the value of a leaf: that leaf's node.
         self.origin: Node | None = None
 

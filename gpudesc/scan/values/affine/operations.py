@@ -225,7 +225,9 @@ class AffineOperations:
         if always or never:
             holds = Affine(int(always))
         else:
-            holds = Affine.of(self._algebra.unknown((is_equality, difference), 1, Cause.CHOICE))
+            unknown = self._algebra.unknown((is_equality, difference), 1, Cause.CHOICE)
+            unknown.negative = None if is_equality else difference
+            holds = Affine.of(unknown)
         return holds if answer else ONE.minus(holds)
 
     def _select(self, width: int, predicate: Affine, if_true: Affine, if_false: Affine) -> Affine:
@@ -234,6 +236,17 @@ class AffineOperations:
             return if_true if predicate.constant else if_false
         if if_true.terms == if_false.terms:
             return self._algebra.sum(if_false, predicate.times(if_true.constant - if_false.constant))
+        test = predicate.terms[0][0]
+        # In `stage + 1 < n ? stage + 1 : 0`, the comparison bounds the value that it picks.
+        if (
+            test.negative
+            and predicate == Affine.of(test)
+            and test.negative.terms == if_true.terms
+            and if_true.has(Cause.STAGE)
+        ):
+            least, limit = if_true.bounds()[0], if_true.constant - test.negative.constant
+            most = limit - 1 - (limit - 1 - least) % if_true.step
+            if_true = self._algebra.between((predicate, if_true), least, most, if_true.step, Cause.STAGE)
         return covering(self._algebra, (if_true, if_false), width, predicate)
 
     def from_other_lane(self, form: Affine, which: Hashable, lane: Affine | None = None) -> Affine:
