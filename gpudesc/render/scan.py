@@ -22,6 +22,7 @@ _WAYS_LISTED = 2
 _UNDER_DEBUG = ("it is loaded from memory", "it is the result of a call", "it is a parameter")
 # By group of rules: what the summary calls one of its checks.
 _UNCHECKED_SUBJECTS = {
+    "copy": "copied tile",
     "mbarrier": "byte count",
     "slice": "slice",
     "smem": "shared-memory operand",
