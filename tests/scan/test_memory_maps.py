@@ -9,6 +9,7 @@ from gpudesc import DescriptorError
 from gpudesc.memory import TiledMap
 from gpudesc.scan import assert_clean, scan, scan_files
 from tests.scan.pipelines import RINGS, gemm
+from tests.scan.sketches import either, loop, mmas, sketch
 
 
 def tensor_map(box=(64, 128), swizzle="128B"):
@@ -24,6 +25,29 @@ def test_steps_and_stages_are_found_for_every_kind_of_ring(ring, stages):
     (memory,) = scan(gemm(ring=ring, stages=stages)).memory
     found = [(steps.operand, steps.offsets, steps.stages, steps.stride) for steps in memory.steps]
     assert found == [(name, (0, 32, 64, 96), stages, 49152) for name in "ab"]
+
+
+def test_a_ring_that_only_some_trips_advance_has_no_stage_too_many():
+    advance = "add.s32 y, d0, 1; setp.lt.u32 r, y, 4; selp.b32 d0, y, 0, r;"
+    product = "mad.lo.s32 x, d0, 8192, base;" + mmas("x")
+    body = "".join(either("lt.s32 p, trip, m", product + advance, name=name) for name in ("first", "second"))
+    (memory,) = scan(sketch("mov.b32 d0, 0;" + loop(body))).memory
+    assert {steps.stages for steps in memory.steps if steps.operand == "b"} == {4}
+
+
+def test_a_rolled_loop_over_two_columns_of_atoms_has_its_steps_behind_a_mask():
+    column = "shl.b32 x, trip, 11; and.b32 x, x, -8192; shl.b32 y, trip, 5; and.b32 y, y, 96; or.b32 x, x, y;"
+    part = "shr.u32 y, tid, 7; mad.lo.s32 x, y, 16384, x; add.s32 x, x, base; and.b32 x, x, 0x3FC60;"
+    (memory,) = scan(sketch(loop(column + part + mmas("x", (0,)), trips=8))).memory
+    assert [(steps.offsets, steps.stages) for steps in memory.steps] == [((0, 32, 64, 96, 8192, 8224, 8256, 8288), 1)]
+
+
+def test_the_map_leaves_out_a_start_that_only_a_form_has():
+    """At least one of the two choices is made."""
+    tests = ("lt.u32 p, n, 5", "gt.u32 p, n, 2")
+    choices = "".join(f"setp.{test}; selp.b32 y, 8192, 0, p; add.s32 x, x, y;" for test in tests)
+    (memory,) = scan(sketch("mov.b32 x, base;" + choices + mmas("x") + mmas("base+8192", d="m"))).memory
+    assert [region.offset for region in memory.buffers[0].regions if region.role == "b"] == [8192]
 
 
 def test_buffers_have_their_regions():

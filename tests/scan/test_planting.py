@@ -9,6 +9,7 @@ from tests.support import DATA
 LEAST_RATES = dict.fromkeys(["swizzle", "strides", "K step", "transpose", "start"], 0.85) | {
     "allocation": 0.9,
     "bytes": 0.7,
+    **dict.fromkeys(["stage start", "stage stride", "ring length"], 0.75),
 }
 # The others have faults already, or take their descriptors from outside.
 KERNELS = [

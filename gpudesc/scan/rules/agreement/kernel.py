@@ -16,7 +16,6 @@ from gpudesc.scan.rules.agreement.maps import GivenMaps, MapResolver
 from gpudesc.scan.rules.agreement.phases import Phases
 from gpudesc.scan.rules.agreement.slices import slice_faults
 from gpudesc.scan.rules.agreement.starts import Starts
-from gpudesc.scan.rules.agreement.sweeps import Sweeps
 from gpudesc.scan.rules.agreement.tiles import Extent, anchored, tiles_of
 from gpudesc.scan.rules.agreement.transactions import transaction_faults, unexpected_faults
 from gpudesc.scan.rules.agreement.uses import SiteFinding, SiteRef, Uses
@@ -39,7 +38,6 @@ class KernelModel:
         self.extents = [Extent.of(tile) for tile in tiles_of(anchored(uses.mmas, written, facts))]
         self._as_copied = not_rewritten(self.extents, uses, facts)
         self.feeds = Feeds(self.transfers, self._as_copied, uses.barriers, self.layout)
-        self.sweeps = Sweeps(facts, is_thorough=False)
         self.phases = Phases(uses, self.transfers)
         self.allocations = Allocations(uses, facts)
 
@@ -49,12 +47,12 @@ class KernelModel:
         A parameter may choose one of several layouts of shared memory, and the copies of one say nothing about the MMAs
         of another. So each finding must recur in a model of only the blocks that can run together with its instruction.
         """
-        suspected = self._suspects()
+        suspected = self.suspects()
         among = {frozenset[int](): suspected}
         for key, (first, *_) in suspected.items():
             excluded = self._blocks_excluded_by(first.site)
             if excluded not in among:
-                among[excluded] = self._without(excluded)._suspects()
+                among[excluded] = self._without(excluded).suspects()
             for fault in among[excluded].get(key, ()):
                 if self.evidence.shows(fault.site, RULES[fault.finding.rule]):
                     yield fault._replace(finding=naming(fault.finding, *self.maps.built_names))
@@ -62,7 +60,7 @@ class KernelModel:
     def _without(self, blocks: frozenset[int]) -> "KernelModel":
         return KernelModel(self._function, self.uses.without(blocks), self.facts, self._given)
 
-    def _suspects(self) -> dict[_FaultKey, list[SiteFinding]]:
+    def suspects(self) -> dict[_FaultKey, list[SiteFinding]]:
         found: dict[_FaultKey, list[SiteFinding]] = {}
         for fault in self._apply_rules():
             found.setdefault((fault.site.number, fault.operand, fault.finding.rule, fault.check), []).append(fault)
@@ -94,9 +92,9 @@ class KernelModel:
         yield from tmem_faults(uses, self.allocations, facts, evidence)
         yield from lifetime_faults(uses, self.allocations, facts, evidence)
         if sees_every_slice:
-            yield from self._coverage_faults(of_slices)
+            yield from self.faults_of_coverage(of_slices)
 
-    def _coverage_faults(self, earlier: Sequence[SiteFinding]) -> list[SiteFinding]:
+    def faults_of_coverage(self, earlier: Sequence[SiteFinding]) -> list[SiteFinding]:
         """A tile that has a finding already gets no second one."""
         blamed = {(fault.site.number, fault.operand) for fault in earlier}
         judged = {
@@ -114,7 +112,7 @@ class KernelModel:
             and not self.facts.witnesses.can_share_a_cta(*ends)
         ):
             variants = (self._without(self._blocks_excluded_by(site)) for site in ends)
-            return [fault for variant in variants for fault in variant._coverage_faults(earlier)]
+            return [fault for variant in variants for fault in variant.faults_of_coverage(earlier)]
         shapes = (extent.tile.pattern.shape for extent in self.extents)
         may_be_padded = any(shape.bits != shape.element_bits for shape in shapes)
         sizes: dict[int, BoxSize] = {}

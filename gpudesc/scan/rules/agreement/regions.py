@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpudesc.findings import Finding
 from gpudesc.scan.memory_maps import Buffer, Region
 from gpudesc.scan.rules.agreement.kernel import KernelModel
+from gpudesc.scan.rules.agreement.sweeps import begins_at_lowest
 from gpudesc.scan.rules.agreement.tiles import Extent
 from gpudesc.scan.rules.agreement.uses import BarrierInit, ExpectTx, SiteRef
 from gpudesc.scan.values.affine.addresses import staged_values, stages_of, variable_of
@@ -51,7 +52,7 @@ def _in_shared_memory(kernel: KernelModel, marks: Marks) -> Iterator[tuple[Affin
         tile = extent.tile
         faults = [fault for each in tile.slices for fault in marks.get((each.site.number, each.name), ())]
         first = tile.slices[0]
-        if not (faults or kernel.sweeps.begins_at_lowest(first.site, first.start, first.origin)):
+        if not (faults or begins_at_lowest(first.site, first.start, first.origin, kernel.facts)):
             continue
         for offset, size in _stretches(extent):
             yield extent.start, _pieces(tile.name, extent.start.offset(offset), size, first.site, faults)
@@ -59,7 +60,7 @@ def _in_shared_memory(kernel: KernelModel, marks: Marks) -> Iterator[tuple[Affin
         copy = transfer.copy
         faults = [*marks.get((copy.site.number, copy.name), ()), *marks.get((copy.site.number, "mbarrier"), ())]
         is_read = any(kernel.feeds.at(address) for address in transfer.addresses)
-        if faults or (not is_read and kernel.sweeps.begins_at_lowest(copy.site, copy.address, copy.origin)):
+        if faults or (not is_read and begins_at_lowest(copy.site, copy.address, copy.origin, kernel.facts)):
             yield copy.address, _pieces("copy", copy.address, transfer.size or 0, copy.site, faults)
     barriers: list[BarrierInit | ExpectTx] = [*kernel.uses.barriers, *kernel.uses.expectations]
     for use in barriers:

@@ -69,7 +69,7 @@ class Sweeps:
 
     def of(self, buffer: Hashable, site: SiteRef, address: Affine, origin: AddressNode, offset: int = 0) -> Sweep:
         """`origin` evaluates to the `address` plus `offset`."""
-        if self._is_listed(address):
+        if _is_listed(address, self._facts):
             if parts := _parts([term for term in address.terms if not is_stepping(term[0])]):
                 self._rings.update([buffer] if address.has(Cause.STAGE) else [])
                 return Sweep(staged_values(address), parts)
@@ -86,20 +86,6 @@ class Sweeps:
             return Sweep(sorted((address.constant + move) % origin.reach for move in moves), parts, not goes_round)
         self._unfollowed.add(buffer)
         return Sweep(())
-
-    def begins_at_lowest(self, site: SiteRef, address: Affine, origin: AddressNode) -> bool:
-        """False if paths do not show an address to take the lowest value of its form."""
-        if self._is_listed(address) or not _can_be_sampled(address):
-            return True
-        return lowest(address) in self.of(None, site, address, origin).stages
-
-    def _is_listed(self, address: Affine) -> bool:
-        """Whether a form tells the stages. An unrolled ring may leave a sum of choices."""
-        choices = sum(unknown.cause is Cause.CHOICE for unknown, _ in address.terms)
-        if choices > 1 or not variable_of(address, self._facts.layout):
-            return False
-        stepping = (term for term in address.terms if is_stepping(term[0]))
-        return all(unknown.root.has_few_values and is_bounded(unknown, factor) for unknown, factor in stepping)
 
     def _sample(self, site: SiteRef, address: Affine, origin: AddressNode, steps: int) -> _Sample:
         by_path: dict[SymbolicPath, list[int]] = {}
@@ -125,6 +111,23 @@ class Sweeps:
         # An inner loop repeats its addresses too, so a path that may have been cut off must have gone round twice.
         halves = {path: moves[: len(moves) // 2 if path in long_paths else -1] for path, moves in by_path.items()}
         return _Sample(seen, any(seen == set(half) for half in halves.values()))
+
+
+def begins_at_lowest(site: SiteRef, address: Affine, origin: AddressNode, facts: Facts) -> bool:
+    """False if an address is followed along paths, and these do not show it to take the lowest value of its form."""
+    if _is_listed(address, facts) or not _can_be_sampled(address):
+        return True
+    visits = facts.witnesses.visits(site, _QUICK_STEPS[0])
+    return any(origin.at(visit) - _own_part(address, visit) == lowest(address) for visit in visits)
+
+
+def _is_listed(address: Affine, facts: Facts) -> bool:
+    """Whether a form tells the stages. An unrolled ring may leave a sum of choices, of which few values occur."""
+    choices = sum(unknown.cause is Cause.CHOICE for unknown, _ in address.terms)
+    if choices > 1 or not variable_of(address, facts.layout):
+        return False
+    stepping = (term for term in address.terms if is_stepping(term[0]))
+    return all(unknown.root.has_few_values and is_bounded(unknown, factor) for unknown, factor in stepping)
 
 
 def _can_be_sampled(address: Affine) -> bool:
