@@ -105,14 +105,12 @@ class KernelModel:
         if not (judged and self.feeds.loads):
             return []
         # The layout that a parameter does not choose would hide the faults of the one that it does.
-        ends = self.uses.mmas[0].site, self.uses.mmas[-1].site
-        if (
-            ends[0].block != ends[1].block
-            and ends[0].excludes(ends[1])
-            and not self.facts.witnesses.can_share_a_cta(*ends)
-        ):
-            variants = (self._without(self._blocks_excluded_by(site)) for site in ends)
-            return [fault for variant in variants for fault in variant.faults_of_coverage(earlier)]
+        first, last = self.uses.mmas[0].site, self.uses.mmas[-1].site
+        if first.block != last.block and first.excludes(last):
+            by_first, by_last = self._blocks_excluded_by(first), self._blocks_excluded_by(last)
+            if last.block in by_first and first.block in by_last:
+                variants = self._without(by_first), self._without(by_last)
+                return [fault for variant in variants for fault in variant.faults_of_coverage(earlier)]
         shapes = (extent.tile.pattern.shape for extent in self.extents)
         may_be_padded = any(shape.bits != shape.element_bits for shape in shapes)
         sizes: dict[int, BoxSize] = {}

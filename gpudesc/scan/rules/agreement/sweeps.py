@@ -89,7 +89,7 @@ class Sweeps:
 
     def _sample(self, site: SiteRef, address: Affine, origin: AddressNode, steps: int) -> _Sample:
         by_path: dict[SymbolicPath, list[int]] = {}
-        long_paths = set()
+        long_paths: set[SymbolicPath] = set()
         for visit in self._facts.witnesses.visits(site, steps):
             if len(long_paths) == _ENOUGH_LONG_PATHS and visit.path not in by_path:
                 break
