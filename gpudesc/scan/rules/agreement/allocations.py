@@ -110,16 +110,16 @@ def _extent_faults(
 
 def _first_columns(columns: Affine) -> set[int]:
     """The column in each stage and each thread of the first warpgroup. A kernel may have no further warps."""
-    forms = {columns}
-    for root in {unknown.root for unknown, _ in columns.terms if is_thread_index(unknown.root)}:
+    forms, roots = {columns}, _thread_indices(columns)
+    for root in roots:
         count = LANES // WARP_LANES if root.cause is Cause.WARP else WARP_LANES
-        forms |= {form.at(root, value) for form in forms for value in range(count)}
-    # A table may hold lanes too, which `modulo` cannot take out of a form.
-    return {
-        signed(column, COLUMN_BITS) if form is not columns else column
-        for form in forms
-        for column in staged_values(form)
-    }
+        forms = {form.at(root, value) for form in forms for value in range(count)}
+    # A table by the thread may hold lanes too, which `modulo` cannot take out of a form.
+    return {signed(column, COLUMN_BITS) if roots else column for form in forms for column in staged_values(form)}
+
+
+def _thread_indices(form: Affine) -> set[Unknown]:
+    return {unknown.root for unknown, _ in form.terms if is_thread_index(unknown.root)}
 
 
 def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations: Allocations) -> Finding:
@@ -130,6 +130,8 @@ def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations:
         f"{allocation.site.place} has {size}"
     )
     hint = f"Allocate {shared_allocation(needed)}." if needed <= USUAL_COLUMNS else "Check the column offsets."
+    if _thread_indices(located.columns):
+        hint += " The columns depend on the thread: if that was meant for the lane, shift it left by 16 bits instead."
     # A later stage may never be reached, and allocations that follow each other may be meant as one.
     is_sure = max(lowest(located.columns), 0) + use.extent.columns > allocations.total
     report = EXTENT.error if is_sure else EXTENT.warning

@@ -40,9 +40,9 @@ explain(
           wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {d0, d1, d2, d3}, {r0, r1, r2, r3}, desc_b, 1, 1, 1, 0;
     """,
     fix="Take the addresses of the copies and of the descriptors from one layout.",
-    exceptions="""It is a warning. Only a tensor map whose boxes fill an operand is judged. The end of a row may stay
-        unread, as with a head of 96 in boxes of 64, and so may a box that comes beside those that MMAs read, since
-        threads may read it.""",
+    exceptions="""The finding is only a warning, and needs every copy and operand of the kernel to be followed. Only
+        a tensor map whose first box starts at an operand is judged. The end of a row may stay unread, as with a head of
+        96 in boxes of 64. So may a whole box that comes together with those that MMAs read, which threads may read.""",
 )
 
 # The first 16 bytes of each line.

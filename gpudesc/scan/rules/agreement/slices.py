@@ -38,7 +38,8 @@ explain(
         the descriptors of all slices of any tile.""",
     exceptions="""The finding is only a warning. The slices may come in any order that A and B share. An operand may
         stand still if it is a part of a split-precision product, or if it has at most 16 rows and no copy fills it,
-        like the matrix of ones by which kernels sum rows.""",
+        like the matrix of ones by which kernels sum rows. Both may stand still, as in a benchmark, unless a tensor map
+        brings rows of several slices.""",
 )
 explain(
     GAP,

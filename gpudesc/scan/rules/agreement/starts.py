@@ -25,8 +25,8 @@ explain(
     START,
     why="""A swizzle permutes the 16-byte chunks of a row by bits of the shared-memory address, in a pattern that
         repeats after 8 rows. A descriptor that starts inside this period reads other rows than were meant, or puts
-        their chunks in another order. The usual causes are a tile that is not aligned, an offset in elements, and a K
-        step past the end of a row.""",
+        their chunks in another order. The usual causes are a tile that is not aligned, an offset in elements, a K
+        step past the end of a row, and an address that is divided by 16 twice.""",
     example="""
           add.s64 desc_a, start, 0x4000004000010000; // at smem, 128B swizzle, SBO 1024
         - add.s64 desc_b, desc_a, 520; // 8320 bytes on, which is 128 past a multiple of 1024
@@ -37,7 +37,7 @@ explain(
         the copy and the descriptor the same address.""",
     exceptions="""The finding is only a warning. A tile may lie a multiple of 128 bytes off the period if a copy into
         its variable does too, as in some of CUTLASS's kernels, or if all tiles of A and B do. A descriptor with a base
-        offset is not judged.""",
+        offset is not judged. A tile may start beside a copy if threads or other boxes may fill it.""",
 )
 
 
@@ -78,7 +78,7 @@ class Starts:
             return None
         place = f"{variable.label} + {meant - variable.start}"
         message = f"operand {own.name} starts at {address:#x}, a 16th of the address of {place}"
-        return START.warning(message, "The address was divided by 16 twice. Shift it right by 4 bits once.")
+        return START.warning(message, "Was the address divided by 16 twice? Shift it right by 4 bits once.")
 
     def _shifts_in(self, variable: PlacedVariable, period: int) -> set[int]:
         """The offsets from the period at which a tile may lie: those of the copies, or one that all A and B share."""
