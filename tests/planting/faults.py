@@ -172,7 +172,11 @@ def stage_faults(kernel, mmas):
         return kernel.rewritten(dict.fromkeys(lines, (2, f".reg .b64 planted; .reg .b32 move; {'; '.join(steps)};")))
 
     yield Planted("stage stride", "stride halved", moved_back(ring.stride, ring.stride // 2))
-    shorter = ring.count and (ring.count - 1) * ring.stride
+    # A region also takes in another operand's ring that lies next to this one.
+    steps = [each for memory in kernel.report.memory for each in memory.steps if each.operand == "b"]
+    own = [each.stages for each in steps if each.lines[0] in lines and each.stride == ring.stride and each.stages]
+    count = max(own, default=ring.count)
+    shorter = count and (count - 1) * ring.stride
     yield Planted("ring length", "a stage too few", shorter and moved_back(shorter, shorter))
 
 

@@ -110,6 +110,7 @@ BY_WARPGROUP = "shr.u32 y, tid, 7; mad.lo.s32 y, y, 4096, x;\n" + mmas("y", n=32
 twins(UNREAD, *(RING + reading(body=BY_WARPGROUP, stages=stages) for stages in (3, 2)))
 MULTICAST = by_index("mad.lo.s32 y, rank, 4096, x;\n" + expect(8192) + load("y", mask=3))
 twins(UNREAD, *(MULTICAST + reading(stages=stages) for stages in (3, 4)))
+kernel.expect(UNREAD, body=MULTICAST + reading(stride=6144))
 FAR_PARTS = by_index("and.b32 y, warp, 1; mad.lo.s32 y, y, 32768, x;\n" + boxes(0, at="y"))
 kernel.expect(LEGAL, body=FAR_PARTS + reading(body=READ + mmas("x+32768")))
 # The first warpgroup to come may take the second part.

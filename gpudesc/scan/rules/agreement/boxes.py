@@ -40,6 +40,10 @@ class Boxes:
     def starts(self) -> list[int]:
         return sorted({stage for _, sweep in self.loads for stage in sweep.stages})
 
+    @functools.cached_property
+    def starts_of_parts(self) -> set[int]:
+        return {stage + part for _, (stages, parts, _) in self.loads for stage in stages for part in parts}
+
 
 def sizes_in(phase: Phase, feeds: Feeds, *, may_be_padded: bool) -> dict[int, BoxSize]:
     """By instruction: a load brings no more than is expected, and at least what the others have no room for."""

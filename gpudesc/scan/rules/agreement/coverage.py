@@ -151,8 +151,7 @@ class _Coverage:
     def __init__(self, tiles: Sequence[_Tile], maps: Sequence[Boxes], facts: Facts, evidence: Evidence) -> None:
         self._tiles, self._maps, self._facts, self._evidence = tiles, maps, facts, evidence
         self._may_write = {boxes: _may_write(boxes) for boxes in maps}
-        sweeps = (sweep for boxes in maps for _, sweep in boxes.loads)
-        self._box_starts = {stage + part for stages, parts, _ in sweeps for stage in stages for part in parts}
+        self._box_starts = {start for boxes in maps for start in boxes.starts_of_parts}
         self._read, self._tile_starts = 0, set[int]()
         for tile in tiles:
             parts = _likely_parts(tile, tiles)
@@ -175,8 +174,9 @@ class _Coverage:
     def _least_box(self, boxes: Boxes, filled: Sequence[_Tile]) -> int:
         """A box has the bytes that are expected of it, and the lines that a tile reads up to the next box."""
         size = min(tile.extent._replace(chunks=_whole_lines(tile.extent.chunks)).unbroken_from(0) for tile in filled)
+        borders = set(boxes.starts).union(*(other.starts_of_parts for other in self._maps if other is not boxes))
         for start in {tile.stages[0] for tile in filled}:
-            size = min([size, *(other - start for other in self._box_starts if other > start)])
+            size = min([size, *(other - start for other in borders if other > start)])
         # Of two maps with the same starts, the one with the larger boxes may be for another use.
         has_rival = any(other is not boxes and other.starts == boxes.starts for other in self._maps)
         return min(size if has_rival else max(size, boxes.size.least), boxes.size.most)
