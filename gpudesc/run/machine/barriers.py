@@ -31,14 +31,17 @@ class Barrier:
         return -(-self.count // WARP_SIZE)
 
     def arrive(self, strand: Strand, count: int | None, *, waits: bool) -> None:
-        self.count = count
-        if strand.watch:
-            strand.watch.sync.arrive(self, strand, strand.pc - 1)
-        self._gathering |= strand.threads.bits
+        """More warps than it awaits pass in several rounds, of which the first knows nothing of the later ones."""
+        self.count, threads, pc = count, strand.threads, strand.pc - 1
         if waits:
-            self._waiting |= strand.threads.bits
+            self._waiting |= threads.bits
             strand.waits(Wait.BARRIER, self)
-        self.settle()
+        overflows = count and len(self.warps) + len(threads.warps) > self.awaited_warps
+        for part in threads.by_group(WARP_SIZE) if overflows else (threads,):
+            if strand.watch:
+                strand.watch.sync.arrive(self, strand, pc, part)
+            self._gathering |= part.bits
+            self.settle()
 
     def settle(self) -> None:
         """Let through all that can pass. An exit may complete a warp, or lower the count."""
@@ -56,6 +59,8 @@ class Barrier:
         trues, self.votes, self._waiting = (self.votes & bits).bit_count(), self.votes & ~bits, self._waiting & ~bits
         if watch := self.cta.cluster.watch:
             watch.sync.pass_barrier(self, self.cta, self.cta.threads(bits))
+            if self.count is None:
+                watch.sync.pass_barrier(self.cta, self.cta, self.cta.threads(bits))
         for strand in list(self.cta.cluster.strands):
             if strand.wait is Wait.BARRIER and strand.subject is self and strand.threads.bits & bits:
                 released = strand.split_off(bits, strand.pc) if strand.threads.bits & ~bits else strand
