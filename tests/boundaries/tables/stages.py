@@ -130,6 +130,10 @@ kernel.expect(LEGAL, body=RING + reading(by_pointer, INNER))
 # The first thread's paths stand for all, if the others' parts lie after its own.
 BY_WARP = "and.b32 y, warp, 7; mad.lo.s32 y, y, 1024, x;\n" + mmas("y", n=8)
 twins(UNREAD, *(RING + reading(by_pointer, BY_WARP, stages=stages) for stages in (3, 2)))
+# The trips of a rolled loop along K are no stages.
+ROLLED = "shr.u32 y, tid, 7; mad.lo.s32 y, y, 4096, x; mad.lo.s32 y, d0, 32, y;\n" + mmas("y", (0,), n=32)
+ROLLED = f"mov.b32 d0, 0; inner: {ROLLED} add.s32 d0, d0, 1; setp.lt.s32 p, d0, 4; @p bra inner;\n"
+kernel.expect(LEGAL, body=init() + init(1, "bars+8") + RING + reading(by_pointer, ROLLED))
 DOWNWARDS = "and.b32 y, rank, 1; mad.lo.s32 y, y, -4096, x;\n" + mmas("y+4096", n=32)
 kernel.expect(LEGAL, body=RING + reading(by_pointer, DOWNWARDS))
 

@@ -100,8 +100,8 @@ def _layout(tile: OperandTile) -> Hashable:
 def _tiles_of(extents: Sequence[Extent], sweeps: Sweeps) -> Iterator[_Tile]:
     for extent in extents:
         for own in {each.site.block: each for each in extent.tile.slices}.values():
-            offset = own.start.constant - extent.start.constant
-            stages, parts, is_rough = sweeps.of(_layout(extent.tile), own.site, extent.start, own.origin, offset)
+            offsets = [own.start.constant - extent.start.constant + trip for trip in extent.trips]
+            stages, parts, is_rough = sweeps.of(_layout(extent.tile), own.site, extent.start, own.origin, offsets)
             if stages:
                 yield _Tile(extent, stages, parts, is_rough, _repeated(extent.chunks, stages))
 

@@ -1,6 +1,6 @@
 """Lists the addresses that a copy or an operand takes, from its affine form or else from witness paths."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpudesc.scan.rules.agreement.uses import AddressNode, SiteRef
@@ -67,25 +67,31 @@ class Sweeps:
         """The buffers that may be used at more addresses than their sweeps have."""
         return self._unfollowed | (self.sampled - self._rings)
 
-    def of(self, buffer: Hashable, site: SiteRef, address: Affine, origin: AddressNode, offset: int = 0) -> Sweep:
-        """`origin` evaluates to the `address` plus `offset`."""
-        if _is_listed(address, self._facts):
-            if parts := _parts([term for term in address.terms if not is_stepping(term[0])]):
-                self._rings.update([buffer] if address.has(Cause.STAGE) else [])
-                return Sweep(staged_values(address), parts)
-        elif _can_be_sampled(address) and (
-            parts := _parts([term for term in address.terms if term[0].cause in THREADS])
-        ):
-            key = site.block, address.terms
-            if key not in self._samples:
-                steps = (_THOROUGH_STEPS if self._is_thorough else _QUICK_STEPS)[buffer in self._rings]
-                self._samples[key] = self._sample(site, address.offset(offset), origin, steps)
-            moves, goes_round = self._samples[key]
-            self.sampled.add(buffer)
-            self._rings.update([buffer] if goes_round else [])
-            return Sweep(sorted((address.constant + move) % origin.reach for move in moves), parts, not goes_round)
-        self._unfollowed.add(buffer)
-        return Sweep(())
+    def of(
+        self, buffer: Hashable, site: SiteRef, address: Affine, origin: AddressNode, offsets: Sequence[int] = (0,)
+    ) -> Sweep:
+        """`origin` evaluates to the `address` plus one of the `offsets`, which an inner loop goes through."""
+        is_listed = _is_listed(address, self._facts)
+        others = [term for term in address.terms if not is_stepping(term[0])]
+        parts = _parts(others if is_listed else [term for term in others if term[0].cause in THREADS])
+        if not (parts and (is_listed or _can_be_sampled(address))):
+            self._unfollowed.add(buffer)
+            return Sweep(())
+        if is_listed:
+            if address.has(Cause.STAGE):
+                self._rings.add(buffer)
+            return Sweep(staged_values(address), parts)
+        trips = tuple([offset - offsets[0] for offset in offsets])
+        key = site.block, address.terms, trips
+        if key not in self._samples:
+            steps = (_THOROUGH_STEPS if self._is_thorough else _QUICK_STEPS)[buffer in self._rings]
+            self._samples[key] = self._sample(site, address.offset(offsets[0]), origin, steps)
+        moves, goes_round = self._samples[key]
+        self.sampled.add(buffer)
+        if goes_round:
+            self._rings.add(buffer)
+        stages = sorted((address.constant + move) % origin.reach for move in _first_trips(moves, trips))
+        return Sweep(stages, parts, not goes_round)
 
     def _sample(self, site: SiteRef, address: Affine, origin: AddressNode, steps: int) -> _Sample:
         by_path: dict[SymbolicPath, list[int]] = {}
@@ -146,6 +152,14 @@ def _own_part(address: Affine, visit: "Visit") -> int:
         return 0
     by_warp = (term for term in address.terms if term[0].cause is Cause.WARP and is_thread_index(term[0].root))
     return sum(factor * unknown.table[thread.warp] for unknown, factor in by_warp if unknown.table)
+
+
+def _first_trips(moves: Collection[int], trips: Sequence[int]) -> Iterator[int]:
+    later = set[int]()
+    for move in sorted(moves):
+        if move not in later:
+            later.update(move + trip for trip in trips)
+            yield move
 
 
 def _parts(terms: Sequence[tuple[Unknown, int]]) -> list[int]:
