@@ -113,6 +113,10 @@ twins(UNREAD, *(MULTICAST + reading(stages=stages) for stages in (3, 4)))
 kernel.expect(UNREAD, body=MULTICAST + reading(stride=6144))
 FAR_PARTS = by_index("and.b32 y, warp, 1; mad.lo.s32 y, y, 32768, x;\n" + boxes(0, at="y"))
 kernel.expect(LEGAL, body=FAR_PARTS + reading(body=READ + mmas("x+32768")))
+# If warpgroup 0 never comes, the start that it would have may be that of another stage.
+SECOND_ONLY = "shr.u32 y, tid, 7; mad.lo.s32 y, y, 8192, base;\n" + mmas("y") + mmas("y+8192")
+IN_PHASES = "".join(boxes(8192 * stage, barrier=f"bars+{8 * stage}") for stage in range(3))
+kernel.expect(LEGAL, body=IN_PHASES + mmas(d="m") + either("ge.u32 p, tid, 128", SECOND_ONLY))
 # The first warpgroup to come may take the second part.
 ODD_FIRST = "bfe.u32 y, tid, 7, 1; mad.lo.s32 y, y, 4096, x;\n" + mmas("y", n=32)
 kernel.expect(LEGAL, body=RING + either("ge.u32 p, tid, 128", reading(by_pointer, ODD_FIRST), name="roles"))

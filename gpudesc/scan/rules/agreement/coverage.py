@@ -200,7 +200,11 @@ class _Coverage:
             is_stage = all(map(untouched.issuperset, in_its_phase)) or (has_stages and not untouched.issuperset(stages))
             for start in sorted(unread.intersection(stages)):
                 is_blamed = start not in untouched or is_stage or goes_elsewhere
-                if is_blamed and self._evidence.takes(copy.site, COPY_OPERAND, copy.origin, start):
+                if (
+                    is_blamed
+                    and self._knows_first_warps
+                    and self._evidence.takes(copy.site, COPY_OPERAND, copy.origin, start)
+                ):
                     first = filled[0].first
                     message = (
                         f"the copy fills operand {first.name} of the MMA {first.site.place}, but the MMAs do not read "
@@ -265,6 +269,14 @@ class _Coverage:
                 finding = START.warning(message, "Give both the same address.")
                 return SiteFinding(first.site, first.name, naming(finding, copy.site.place))
         return None
+
+    @functools.cached_property
+    def _knows_first_warps(self) -> bool:
+        """Whether each tile starts where it is taken to. With `warpgroup - 1` in its address, that is a guess."""
+        guessed = (tile for tile in self._tiles if has_any_warp(tile.extent.start))
+        return all(
+            self._evidence.takes(tile.first.site, COPY_OPERAND, tile.first.origin, tile.stages[0]) for tile in guessed
+        )
 
     @functools.cached_property
     def _stores(self) -> Collection[int]:
