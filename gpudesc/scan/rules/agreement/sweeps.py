@@ -1,5 +1,6 @@
 """Lists the addresses that a copy or an operand takes, from its affine form or else from witness paths."""
 
+import itertools
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -123,7 +124,7 @@ def begins_at_lowest(site: SiteRef, address: Affine, origin: AddressNode, facts:
     """False if an address is followed along paths, and these do not show it to take the lowest value of its form."""
     if _is_listed(address, facts) or not _can_be_sampled(address):
         return True
-    visits = facts.witnesses.visits(site, _QUICK_STEPS[0])
+    visits = itertools.islice(facts.witnesses.visits(site, _QUICK_STEPS[0]), FEW)
     return any(origin.at(visit) - _own_part(address, visit) == lowest(address) for visit in visits)
 
 
