@@ -20,7 +20,7 @@ from gpudesc.phrases import one_of
 from gpudesc.scan.rules.agreement.evidence import Evidence
 from gpudesc.scan.rules.agreement.recorder import TMEM_BITS, slot_of
 from gpudesc.scan.rules.agreement.uses import Allocation, SiteFinding, TmemUse, Uses
-from gpudesc.scan.values.affine.addresses import is_bounded, is_stepping, lowest, staged_values
+from gpudesc.scan.values.affine.addresses import is_thread_index, lowest, staged_values
 from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
 from gpudesc.scan.values.facts import Facts
 
@@ -52,14 +52,12 @@ class Allocations:
         self.total = sum(each.columns.bounds()[1] for each in uses.allocations)
 
     def locate(self, address: Affine) -> Located | None:
-        """Split an address into its allocation and offset. None if its columns are not followed."""
+        """Split an address into its allocation and offset. None if it may lie in an allocation that is not seen."""
         for unknown, factor in address.terms:
             if factor == 1 and (allocation := self._base(unknown)):
                 return Located(allocation, address.minus(Affine.of(unknown)))
-        for unknown, factor in address.modulo(COLUMN_BITS).terms:
-            if unknown.cause is Cause.OTHER or not (is_bounded(unknown, factor) or is_stepping(unknown)):
-                return None
-        return Located(None, address)
+        may_hide_a_base = any(unknown.cause is Cause.OTHER and factor % LANE_STEP for unknown, factor in address.terms)
+        return None if may_hide_a_base else Located(None, address)
 
     def _base(self, unknown: Unknown) -> Allocation | None:
         slot = slot_of(unknown, self._facts) if self.by_slot else None
@@ -100,7 +98,7 @@ def _extent_faults(
             evidence.abstain(use.site, EXTENT)
             continue
         size = located.allocation.columns.bounds()[1] if located.allocation else allocations.total
-        too_far = [start for start in staged_values(located.columns) if start + use.extent.columns > size]
+        too_far = [start for start in _first_columns(located.columns) if start + use.extent.columns > size]
         furthest = evidence.greatest(use.site, EXTENT, use.origin, too_far)
         # An operand that is wider than its allocation leaves it from any start.
         if furthest is not None or use.extent.columns > size:
@@ -108,6 +106,20 @@ def _extent_faults(
     for found in overruns.values():
         use, located, end = found[0]
         yield SiteFinding(use.site, use.name, _overrun(use, located, end, max(end for _, _, end in found), allocations))
+
+
+def _first_columns(columns: Affine) -> set[int]:
+    """The column in each stage and each thread of the first warpgroup. A kernel may have no further warps."""
+    forms, roots = {columns}, _thread_indices(columns)
+    for root in roots:
+        count = LANES // WARP_LANES if root.cause is Cause.WARP else WARP_LANES
+        forms = {form.at(root, value) for form in forms for value in range(count)}
+    # A table by the thread may hold lanes too, which `modulo` cannot take out of a form.
+    return {signed(column, COLUMN_BITS) if roots else column for form in forms for column in staged_values(form)}
+
+
+def _thread_indices(form: Affine) -> set[Unknown]:
+    return {unknown.root for unknown, _ in form.terms if is_thread_index(unknown.root)}
 
 
 def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations: Allocations) -> Finding:
@@ -118,6 +130,8 @@ def _overrun(use: TmemUse, located: Located, end: int, needed: int, allocations:
         f"{allocation.site.place} has {size}"
     )
     hint = f"Allocate {shared_allocation(needed)}." if needed <= USUAL_COLUMNS else "Check the column offsets."
+    if _thread_indices(located.columns):
+        hint += " The columns depend on the thread: if that was meant for the lane, shift it left by 16 bits instead."
     # A later stage may never be reached, and allocations that follow each other may be meant as one.
     is_sure = max(lowest(located.columns), 0) + use.extent.columns > allocations.total
     report = EXTENT.error if is_sure else EXTENT.warning

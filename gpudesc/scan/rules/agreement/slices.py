@@ -38,7 +38,8 @@ explain(
         the descriptors of all slices of any tile.""",
     exceptions="""The finding is only a warning. The slices may come in any order that A and B share. An operand may
         stand still if it is a part of a split-precision product, or if it has at most 16 rows and no copy fills it,
-        like the matrix of ones by which kernels sum rows.""",
+        like the matrix of ones by which kernels sum rows. Both may stand still, as in a benchmark, unless a tensor map
+        brings rows of several slices.""",
 )
 explain(
     GAP,
@@ -207,8 +208,8 @@ def _should_move(tile: OperandTile, step: Step, is_copied: bool) -> bool:
     has_wider_rows = pattern.footprint.is_swizzled_k_major and pattern.k_step is not None
     if step.has_new_registers:
         return stays and (has_wider_rows or len(tile.slices) >= _SURELY_NO_SPLIT)
-    # A benchmark repeats one MMA too, but has no TMA bring it more than it reads.
-    return stays and is_copied and has_wider_rows and len(tile.slices) * SLICE_BYTES == pattern.footprint.atom.width
+    # A benchmark repeats one MMA too. If a copy brings more than that reads, the bytes that stay unread are blamed.
+    return False
 
 
 def _has_more_k(pattern: Pattern, step: Step) -> bool:

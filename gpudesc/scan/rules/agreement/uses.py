@@ -97,8 +97,18 @@ class AddressNode(NamedTuple):
     bits: int
     unit: int = 1
 
+    @property
+    def reach(self) -> int:
+        """The address at which it wraps."""
+        return self.unit << self.bits
+
     def at(self, visit: "Visit") -> int:
         return visit.value(self.node) % (1 << self.bits) * self.unit
+
+    def exactly_at(self, visit: "Visit") -> int | None:
+        """None if the address depends on inputs that the path leaves open."""
+        value = visit.path.exact(self.node, visit.entry.epoch, self.bits)
+        return value and value * self.unit
 
 
 class SliceUse(NamedTuple):

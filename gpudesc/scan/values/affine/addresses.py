@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpudesc.ptx.shared_layout import PlacedVariable, SharedLayout
-from gpudesc.scan.values.affine.forms import Affine, Cause, Unknown
+from gpudesc.scan.values.affine.forms import FEW, Affine, Cause, Unknown
 
 # A term that moves an address further than this is not bounded in any useful way.
 _FARTHEST = 1 << 19
 _MOST_ADDRESSES = 256
+_LAST_WARPGROUP = 7
 
 
 class Stages(NamedTuple):
@@ -28,6 +29,18 @@ def is_bounded(unknown: Unknown, factor: int) -> bool:
 def is_stepping(unknown: Unknown) -> bool:
     """Whether a loop takes an unknown through all its values. Of any other unknown, a kernel may use only some."""
     return unknown.cause in (Cause.STAGE, Cause.TRIP)
+
+
+def is_thread_index(unknown: Unknown) -> bool:
+    """Whether an unknown is the number of the warp or of the lane itself."""
+    return (
+        unknown.cause in (Cause.WARP, Cause.LANE) and unknown.most == FEW - 1 and not (unknown.low or unknown.quotient)
+    )
+
+
+def has_any_warp(form: Affine) -> bool:
+    """Whether an address moves with the warp or the warpgroup, and nothing in it bounds their number."""
+    return any(unknown.cause is Cause.WARP and unknown.most >= _LAST_WARPGROUP for unknown, _ in form.terms)
 
 
 def lowest(form: Affine) -> int:
@@ -59,11 +72,14 @@ def staged_values(form: Affine) -> Sequence[int]:
     return sorted({first + sum(steps) for steps in itertools.islice(itertools.product(*moves), _MOST_ADDRESSES)})
 
 
+def is_followed(form: Affine) -> bool:
+    """Whether `lowest` holds. An unbounded counter that is subtracted cancels another, as in `i - i / n * n`."""
+    return all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)
+
+
 def variable_of(form: Affine, layout: SharedLayout) -> PlacedVariable | None:
     """The shared variable in which an address lies, or None if the address is not followed well enough to tell."""
-    # An unbounded counter that is subtracted cancels another, as in `i - i / n * n`, so `lowest` would be wrong.
-    is_followed = all(is_bounded(*term) or (is_stepping(term[0]) and term[1] > 0) for term in form.terms)
-    return layout.variable_at(lowest(form)) if is_followed and lowest(form) < _FARTHEST else None
+    return layout.variable_at(lowest(form)) if is_followed(form) and lowest(form) < _FARTHEST else None
 
 
 def others_keep(form: Affine, alignment: int) -> bool:
