@@ -37,7 +37,8 @@ PROGRAM = r"""
 #include <cute/atom/mma_traits_sm100.hpp>
 using namespace cute;
 alignas(1024) char memory[1 << 20];
-template <class X> void line(X x) { printf("\nFORM "); print(x); }
+// On the host, CuTe prints a complaint between these lines whenever it wants a shared-memory address.
+template <class X> void line(X x) { printf("FORM "); print(x); printf("\n"); }
 
 // A tile of static shape in each form that kernels give it, and CuTe's descriptor for the other order of atoms.
 template <class T, UMMA::Major major, int MN, int K, class Atom, class Order, class Other> void forms() {
