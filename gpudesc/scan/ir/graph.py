@@ -103,7 +103,8 @@ class Graph:
 
     def concatenate(self, parts: Sequence[Node]) -> Node:
         """One value from parts of equal width, of which the first is the lowest."""
-        whole = self.fit(parts[0], sum(part.width for part in parts))
-        for index, part in enumerate(parts[1:], 1):
-            whole = self.insert(whole, part, index * part.width)
+        whole = parts[0]
+        for part in parts[1:]:
+            field = self.constant(whole.width, 32), self.constant(part.width, 32)
+            whole = self.node(Op.INSERT, whole.width + part.width, part, whole, *field)
         return whole

@@ -39,7 +39,7 @@ class Op(StrEnum):
 
     # These take the operands of the PTX instruction.
     EXTRACT = auto()  # bfe: value, position, length.
-    INSERT = auto()  # bfi: part, whole, position, length.
+    INSERT = auto()  # bfi: part, whole, position, length. The whole may end where the part begins.
     LOOKUP3 = auto()  # lop3: a, b, c, truth table.
     PERMUTE = auto()  # prmt: a, b, selectors.
 
