@@ -45,21 +45,21 @@ _FUNCTION_START = r"\s*+(?:\.version|define|(?:\.visible\s++)?\.entry)\s"
 _SENTENCE = r"\s*+[A-Z][a-z]++[ ][^\W\d](?!.*(?:\*/|[;:,{]\s*+$| : ))"
 
 # What stands between the outputs of commands: a shell's prompt, or a line of the GitHub Actions runner.
+# This and _DIFF match from the newline before a line, which is much faster to search for than the start of a line.
 _COMMAND_LINE = re.compile(
-    r"""^(?!\t)(?:(?:\([^()\n]{1,80}+\)[ ])?(?:               # a virtual environment, and then:
+    r"""\n(?!\t)(?:(?:\([^()\n]{1,80}+\)[ ])?(?:              # a virtual environment, and then:
         [$%\u276f\u279c](?!\S)                                # a sign alone
       | (?:\[?[\w.-]{1,80}+@[\w.-]++[: ]?|(?:ba)?sh-\d|~|/(?![/*]))
         [^\s:$%\#]*+(?:[ ]\(\S+\))?[ ]?[$%\#](?!\S)           # user, host, folder and branch before a sign
       | (?:PS[ ])?[A-Z]:\\[^\n:<>]*+>                         # Windows
     ) | \#\#\[[a-z]++\] | [ ]*+shell:[ ].*\{0\})""",
-    re.X | re.M,
+    re.X,
 )
 _FENCE = r"[\s>]*+(?:```|~~~)[^`]*+"
 _IN_BACKTICKS = r"(`{1,3})([^`]++)\1"
 _DIFF = re.compile(
-    r"^(?:@@ -\d|diff --git |(?:---|\+\+\+) [ab]/|index \w++\.\."
-    r"|[-+][ \t]*+(?:[a-z]\w*+\.\w|[.@%]\w|(?:tail )?call\s|//|;|\#?[ ]?CHECK))",
-    re.M,
+    r"\n(?:@@ -\d|diff --git |(?:---|\+\+\+) [ab]/|index \w++\.\."
+    r"|[-+][ \t]*+(?:[a-z]\w*+\.\w|[.@%]\w|(?:tail )?call\s|//|;|\#?[ ]?CHECK))"
 )
 _DIFF_HEADERS = ("diff ", "index ", "--- ", "+++ ", "@@ ", "\\ No newline")
 _BULLET = r"\A\s*+[-+]\s++"
@@ -102,7 +102,7 @@ def code_in_output(text: str) -> Iterator[str]:
     blocks = _blocks(text)
     _check_count(len(blocks))
     for start, block in blocks or [(0, text)]:
-        if _DIFF.search(block):
+        if _DIFF.search("\n" + block):
             block = _new_side(block)
         if _BARE_CODE.search(block):
             yield "\n" * start + _without_prose(block, is_log=bool(blocks))
@@ -127,7 +127,7 @@ def without_log_after(module: str) -> str:
 
 def is_chatter(line: "LogLine") -> bool:
     """Whether a line is a shell's prompt, or a sentence or a line of a log that holds no statement."""
-    if _COMMAND_LINE.match(line.text):
+    if _has_command_line(line.text):
         return True
     is_code = _before_code(line.text) is not None or line.text.rstrip().endswith(";")
     return not is_code and (line.is_logged or bool(re.match(r"[A-Z][a-z]*+(?:[ ,!?]|\.?$)", line.text)))
@@ -246,7 +246,7 @@ def _blocks(text: str) -> list[tuple[int, str]]:
 
     A text with neither has no blocks.
     """
-    if "```" not in text and "~~~" not in text and not _COMMAND_LINE.search(text):
+    if "```" not in text and "~~~" not in text and not _has_command_line(text):
         return []
     lines = text.split("\n")
     borders = list(_borders(lines))
@@ -263,8 +263,12 @@ def _blocks(text: str) -> list[tuple[int, str]]:
     return blocks
 
 
+def _has_command_line(text: str) -> bool:
+    return bool(_COMMAND_LINE.search("\n" + text))
+
+
 def _is_border(line: str) -> bool:
-    return bool(re.fullmatch(_FENCE, line) or _COMMAND_LINE.match(line))
+    return bool(re.fullmatch(_FENCE, line) or _has_command_line(line))
 
 
 def _borders(lines: list[str]) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """The statements of one PTX function, indexed by scope, block and the registers that they write."""
 
 import bisect
+import functools
 import re
 import sys
 from array import array
@@ -56,10 +57,9 @@ class Body:
         self.block_starts = array("I", [0, 0])
         # The statements that write each register: one index, or a list of them.
         self._writers: dict[str, int | list[int]] = {}
-        self._writes_several = bytearray()
+        self._writing_several: set[int] = set()
         self._scope = _Scope(0, None)
         self._scopes: list[_Scope] = []
-        self._jumps: dict[int, int] = {}
         self._label = ""
         # Each .reg and .param statement, after what `register` appends to the names that it declares.
         self.declarations: list[tuple[str, str]] = []
@@ -67,7 +67,7 @@ class Body:
 
     def add(self, statement: Statement) -> None:
         if statement.opcode[0].isalpha():
-            self._add_instruction(statement)
+            self.add_instruction(statement)
             return
         line, opcode, operands, _ = statement
         index, scope = len(self.opcodes), self._scope
@@ -91,21 +91,27 @@ class Body:
             for name, size in DECLARED_NAME.findall(operands):
                 scope.declared.setdefault(f"{name}<" if size else sys.intern(name), (index, int(size or 0)))
 
-    def _add_instruction(self, statement: Statement) -> None:
+    def add_instruction(self, statement: Statement) -> None:
         line, opcode, operands, guard = statement
         index = len(self.opcodes)
         self.opcodes.append(sys.intern(opcode))
         self.operands.append(operands)
         self.lines.append(line)
         self._scopes.append(self._scope)
-        self._writes_several.append(False)
         if guard:
             self.guards[index] = sys.intern(guard)
-        if opcode.partition(".")[0] in _JUMPS:
-            self._jumps[len(self.block_starts) - 1] = index
+        if _is_jump(opcode):
             self.block_starts.append(index + 1)
-        elif not opcode.startswith(_WRITE_NOTHING):
-            self._note_writes(index, _written(opcode, operands))
+        names = _written(opcode, operands)
+        if len(names) > 1:
+            self._writing_several.add(index)
+        for name in names:
+            key = self.register(name, index) if self.depth else name
+            earlier = self._writers.setdefault(key, index)
+            if isinstance(earlier, list):
+                earlier.append(index)
+            elif earlier != index:
+                self._writers[key] = [earlier, index]
 
     def block_of(self, index: int) -> int:
         return bisect.bisect_right(self.block_starts, index) - 1
@@ -121,31 +127,18 @@ class Body:
 
     def position_of(self, register: str, index: int) -> int:
         """Which of the results of a statement that writes it the register is."""
-        if not self._writes_several[index]:
+        if index not in self._writing_several:
             return 0
-        names = _written(self.opcodes[index], self.operands[index])
+        names = self.written_by(index)
         return max(place for place, name in enumerate(names) if self.register(name, index) == register)
 
     def written_by(self, index: int) -> list[str]:
         """The names that a statement writes, as it spells them."""
-        opcode = self.opcodes[index]
-        if opcode.partition(".")[0] in _JUMPS or opcode.startswith(_WRITE_NOTHING):
-            return []
-        return _written(opcode, self.operands[index])
+        return _written(self.opcodes[index], self.operands[index])
 
     def first_written(self, index: int) -> str | None:
         name = NAME.search(self.operands[index])
         return self.register(name[0], index) if name else None
-
-    def _note_writes(self, index: int, names: list[str]) -> None:
-        self._writes_several[index] = len(names) > 1
-        for name in names:
-            key = self.register(name, index)
-            earlier = self._writers.setdefault(key, index)
-            if isinstance(earlier, list):
-                earlier.append(index)
-            elif earlier != index:
-                self._writers[key] = [earlier, index]
 
     def register(self, name: str, index: int) -> str:
         """A name that is unique in the function, for what a statement calls `name`."""
@@ -173,9 +166,14 @@ class Body:
     def _destination(self, index: int) -> int | list[str]:
         return self._label_at(self.operands[index].rpartition(",")[2].strip(), index)
 
+    def _jump_ending(self, block: int) -> int | None:
+        """The statement that ends a block, if it is a jump."""
+        last = self.end_of(block) - 1
+        return last if last >= self.block_starts[block] and _is_jump(self.opcodes[last]) else None
+
     def branch_on(self, source: int, target: int) -> tuple[int, bool] | None:
         """The guarded jump that decides an edge, and whether its guard must hold for the edge to be taken."""
-        index = self._jumps.get(source)
+        index = self._jump_ending(source)
         if index is None or index not in self.guards or self.opcodes[index].startswith("brx"):
             return None
         if not self.opcodes[index].startswith("bra"):
@@ -186,7 +184,7 @@ class Body:
 
     def case_on(self, source: int, target: int) -> tuple[int, int] | None:
         """The indexed jump that decides an edge, and the only index for which it takes that edge."""
-        index = self._jumps.get(source)
+        index = self._jump_ending(source)
         if index is None or index in self.guards or not isinstance(names := self._indexed_labels(index), list):
             return None
         cases = [case for case, name in enumerate(names) if self._label_at(name, index) == target]
@@ -210,15 +208,24 @@ class Body:
         """For each basic block, the blocks that can follow it."""
         count = len(self.block_starts)
         successors: list[tuple[int, ...]] = [(block + 1,) for block in range(count - 1)] + [()]
-        for block, index in self._jumps.items():
+        for block in range(count):
+            if (index := self._jump_ending(block)) is None:
+                continue
             targets = self.targets_of(index) if self.opcodes[index].startswith("br") else []
             successors[block] = (*(successors[block] if index in self.guards else ()), *targets)
         return successors
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_jump(opcode: str) -> bool:
+    return opcode.partition(".")[0] in _JUMPS
+
+
 def _written(opcode: str, operands: str) -> list[str]:
-    """The names in a statement's first operand, in order, with `_` for a result that is dropped."""
-    if opcode.startswith("tcgen05.ld") and ".red" in opcode:
+    """The names that a statement writes, in order, with `_` for a result that is dropped."""
+    if _is_jump(opcode) or opcode.startswith(_WRITE_NOTHING):
+        return []
+    if ".red" in opcode and opcode.startswith("tcgen05.ld"):
         return NAME.findall(operands.partition("[")[0])
     first = operands.partition(",")[0]
     if NAME.fullmatch(first):  # Nearly always, the operand is one register.

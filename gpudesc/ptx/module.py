@@ -90,7 +90,9 @@ def definitions_in(text: str, first_line: int = 1) -> Iterator[Definition]:
                 raise unreadable(f"line {statement.line}: the function {quote(current.header.name)} is not closed")
             header_text = statement.operands
             continue
-        if header_text and opcode == OPEN:
+        if opcode[0].isalpha():
+            current.body.add_instruction(statement)
+        elif header_text and opcode == OPEN:
             current = Definition(
                 read_header(header_text), module_variables, source_files, outside.target, outside.version
             )

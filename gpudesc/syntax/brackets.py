@@ -8,6 +8,8 @@ from gpudesc.phrases import quote
 NESTING_LIMIT = 100
 
 _MARKS = re.compile(r'"[^"]*+"|[()\[\]{},]')
+# A vector with no bracket inside is passed over whole, like a string. It may have 256 commas.
+_MARKS_OUTSIDE_VECTORS = re.compile(r'\{[^"()\[\]{}]*+\}|' + _MARKS.pattern)
 _MARKS_WITH_ANGLES = re.compile(r'"[^"]*+"|[()\[\]{}<>,]')
 _OPENERS = re.compile(r'["(\[{<]')
 
@@ -17,13 +19,13 @@ def split_list(text: str, *, angles: bool = False) -> list[str]:
     if not _OPENERS.search(text):
         return [part.strip() for part in text.split(",")] if text.strip() else []
     parts, start, depth = [], 0, 0
-    for mark in (_MARKS_WITH_ANGLES if angles else _MARKS).finditer(text):
-        character = mark[0][0]
+    for mark in (_MARKS_WITH_ANGLES if angles else _MARKS_OUTSIDE_VECTORS).finditer(text):
+        character = mark[0]
         if character == ",":
             if not depth:
                 parts.append(text[start : mark.start()].strip())
                 start = mark.end()
-        elif character != '"':
+        elif len(character) == 1:
             depth += 1 if character in "([{<" else -1
             if depth > NESTING_LIMIT:
                 raise unreadable(f"brackets are nested deeper than the limit of {NESTING_LIMIT}")

@@ -84,15 +84,15 @@ def statements(text: str, line: int = 1, *, fragment: bool = False) -> Iterator[
         line += text.count("\n", counted, start)
         counted = start
         if kind == "end":
-            opcode, operands = match["opcode"], match["operands"]
-            if not match["end"] and not (fragment and position == len(text)):
+            guard, opcode, operands, end = match.groups()[-4:]
+            if not end and not (fragment and position == len(text)):
                 raise unreadable(f"line {line}: the text ends inside {quote(opcode)}", "Is the file truncated?")
-            if opcode[0] != "." and (more := _MORE_MODIFIERS.match(operands)):
+            if "." in operands and opcode[0] != "." and (more := _MORE_MODIFIERS.match(operands)):
                 opcode, operands = opcode + "".join(more[0].split()), operands[more.end() :]
             if "\n" in operands and _swallows_an_instruction(opcode, operands):
                 message = f"line {line}: {quote(opcode)} has no semicolon, or is not PTX"
                 raise unreadable(message, "Remove any output of a program from the kernel's text.")
-            yield Statement(line, opcode, operands.strip(), match["guard"])
+            yield Statement(line, opcode, operands.strip(), guard)
         elif kind == "setting":
             yield Statement(line, match["short"], match["setting"].strip())
         elif kind == "label":

@@ -70,8 +70,8 @@ def functions_in(text: str) -> Iterator[Function]:
             break
         for piece in code_in_output(stretch):
             for code, line in _modules(_without_cuobjdump_headers(piece), first_line):
-                ptx, llvm = _PTX.search(code), _LLVM.search(code)
-                if llvm and (not ptx or llvm.start() < ptx.start()):
+                ptx = _PTX.search(code)
+                if llvm := _LLVM.search(code, 0, ptx.start() if ptx else len(code)):
                     from gpudesc.scan.frontends.llvm.module import LlvmModule
 
                     yield from LlvmModule(code, line).functions()
