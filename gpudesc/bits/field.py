@@ -172,7 +172,10 @@ class Field:
     def code_of(self, value: object, *, doubled: bool = False) -> int | None:
         """The code for a value, or None if it has none here."""
         if self.codes is not None:
-            return next((code for code in self.codes if self.meaning(code, doubled=doubled) == value), None)
+            for code, meaning in self.codes.items():
+                if value == (self.meaning(code, doubled=True) if doubled else meaning):
+                    return code
+            return None
         if isinstance(value, int) and self.smallest <= value <= self.largest and not value % self.unit:
             return (value - self.smallest) // self.unit
         return None

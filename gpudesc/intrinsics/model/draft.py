@@ -88,7 +88,7 @@ def draft_of(family: Family, fields: Fields, *, is_read: bool = False) -> Draft:
 
 def read_draft(family: Family, operands: Mapping[str, object], spelled: Traits, faults: Iterable[Finding]) -> Draft:
     """The draft of a text that has these operands, and whose name or modifiers spell these traits."""
-    fields = dict.fromkeys(family.roles) | family.defaults | _fields_among(family, spelled) | dict(operands)
+    fields = {**family.unset_fields, **_fields_among(family, spelled), **operands}
     for name, operand in operands.items():
         # LLVM IR and MLIR may spell a vector of one constant as that constant.
         if type(operand) is int and name in family.operands and family.operands[name].vector:

@@ -74,6 +74,7 @@ class Family:
         self.operands = {name: role for name, role in self.roles.items() if isinstance(role, OperandRole)}
         self.qualifiers = {name: role for name, role in self.roles.items() if isinstance(role, Qualifier)}
         self.defaults = {field.name: field.default for field in declared if field.default is not attrs.NOTHING}
+        self.unset_fields: Fields = dict.fromkeys(self.roles) | self.defaults
         self.optional = frozenset(name for name, default in self.defaults.items() if default is None)
         # The qualifiers that are plain numbers or flags. The others have converters.
         plain_types: dict[object, type] = {bool: bool, int: int, int | None: int}

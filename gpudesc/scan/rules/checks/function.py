@@ -1,7 +1,6 @@
 """Runs all the checks on each function of a file, and collects the results."""
 
-import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import attrs
 
@@ -32,7 +31,7 @@ class Checker:
     def __init__(self, file: str, settings: Settings, comments: Comments) -> None:
         self._file, self._settings, self._ignored = file, settings, settings.ignored
         self._comments = comments
-        self._checker_ignoring = functools.cache(functools.partial(InstructionChecker, file))
+        self._checker = InstructionChecker(file, self._ignored)
         self.memory: list[MemoryMap] = []
         self.matched_maps: set[GivenKey] = set()
         self.instructions: list[Instruction] = []
@@ -43,18 +42,21 @@ class Checker:
         maps = self._settings.maps_for(function.name, function.parameters)
         facts, header = Facts(target, function), KernelChecker(function)
         recorder, by_number, unwitnessed = Recorder(facts), {}, set[tuple[int, str]]()
-        operands: dict[int, Mapping[str, Node]] = {}
+        descriptors: dict[int, Sequence[Node]] = {}
         for number, found_site in enumerate(function.sites):
             site = settled_site(found_site, facts)
             header.see(site)
-            instruction, verdict = self._checker_ignoring(self._ignored).check(site, function, target, facts)
+            instruction, verdict = self._checker.check(site, function, target, facts)
             if instruction and verdict.broken_rules and (silenced := self._silenced_rules(instruction)):
                 # An illegal operand is compared with no other, so an accepted fault would hide the rest.
-                _, verdict = self._checker_ignoring(self._ignored | silenced).check(site, function, target, facts)
+                _, verdict = InstructionChecker(self._file, self._ignored | silenced).check(
+                    site, function, target, facts
+                )
             recorder.see(number, site, verdict)
             unwitnessed.update((site.line, rule) for rule in verdict.unwitnessed)
             if instruction:
-                by_number[number], operands[number] = instruction, site.lifted.operands
+                by_number[number] = instruction
+                descriptors[number] = tuple([site.lifted.operands[name] for name in instruction.operands])
         if not any(each.assumed for each in by_number.values()):
             # The rules between instructions work on affine forms, and a scan needs most memory while they run.
             facts.forget_bits()
@@ -65,7 +67,7 @@ class Checker:
         }
         for fault in faults:
             self._add(fault, function, by_number)
-        self._add_origins(by_number, operands, facts)
+        self._add_origins(by_number, descriptors, facts)
         found = [by_number[number] for number in sorted(by_number)]
         for site, finding in header.findings():
             if finding.rule not in self._ignored:
@@ -80,14 +82,14 @@ class Checker:
         return {each.rule for each in instruction.findings if self._comments.silence(each, place_of(instruction))}
 
     def _add_origins(
-        self, by_number: dict[int, Instruction], operands: Mapping[int, Mapping[str, Node]], facts: Facts
+        self, by_number: dict[int, Instruction], descriptors: Mapping[int, Sequence[Node]], facts: Facts
     ) -> None:
-        faulty = [number for number in operands if by_number[number].findings]
+        faulty = [number for number in descriptors if by_number[number].findings]
         if faulty and facts.function.results:
             from gpudesc.scan.rules.checks.origins import Origins
 
-            origins = Origins(facts, ((by_number[number], nodes) for number, nodes in operands.items()))
-            by_number.update({number: origins.added_to(by_number[number], operands[number]) for number in faulty})
+            origins = Origins(facts, ((by_number[number], nodes) for number, nodes in descriptors.items()))
+            by_number.update({number: origins.added_to(by_number[number], descriptors[number]) for number in faulty})
 
     def _note_unused_maps(self, function: Function, kernel: KernelModel, given: Collection[GivenKey]) -> None:
         parameters = {*function.parameters, *range(len(function.parameters))}

@@ -26,6 +26,11 @@ _ADDRESS_OPERANDS = ("dst", "src", "mbarrier", "tensor_map")
 # Keeps those of a node's values that count.
 _Sift = Callable[[Node, ValueSet], ValueSet]
 
+# Kernels repeat themselves and each other, so verdicts are remembered, and equal instructions share their reasons.
+_verdicts: dict[object, Verdict] = {}
+_with_assumption = functools.lru_cache(_REMEMBERED)(with_assumption)
+_shared_dict = functools.lru_cache(_REMEMBERED)(dict[str, str])
+
 
 def _as_they_are(node: Node, values: ValueSet) -> ValueSet:
     return values
@@ -40,12 +45,10 @@ def settled_site(site: Site, facts: Facts) -> Site:
 
 
 class InstructionChecker:
-    """Checks the instructions of one file. Kernels repeat themselves, so it remembers verdicts."""
+    """Checks the instructions of one file."""
 
     def __init__(self, file: str, ignored: frozenset[str]) -> None:
         self._file, self._ignored = file, ignored
-        self._verdicts: dict[object, Verdict] = {}
-        self._with_assumption = functools.lru_cache(_REMEMBERED)(with_assumption)
 
     def check(
         self, site: Site, function: Function, target: Target | None, facts: Facts
@@ -85,7 +88,7 @@ class InstructionChecker:
             family=family,
             assumed=verdict.assumed,
             operands=verdict.descriptors,
-            unknown=unknown,
+            unknown=_shared_dict(tuple(unknown.items())),
             findings=kept,
             offset=site.offset,
             inlined_at=site.inlined_at,
@@ -139,7 +142,7 @@ class InstructionChecker:
             is_assumed = node in assumed_nodes and not settled.get(node)
             return bounded(node, (is_assumed and sift(node, facts.assumed_values(node))) or sound_values(node))
 
-        return self._with_assumption(sound, self._judged(site, draft, target, values_of))
+        return _with_assumption(sound, self._judged(site, draft, target, values_of))
 
     def _judged(
         self, site: Site, draft: Draft, target: Target | None, values_of: Callable[[Node], ValueSet]
@@ -154,12 +157,12 @@ class InstructionChecker:
         if any(choices - MARKS for found in values.values() for _, choices in found):
             # Choices are nodes and blocks of this function, which a remembered verdict would keep in memory.
             return verdict_on(draft, values, target, self._ignored)
-        key = draft.form, draft.features, target, *values.values()
-        if key not in self._verdicts:
-            if len(self._verdicts) > _REMEMBERED:
-                self._verdicts.clear()
-            self._verdicts[key] = verdict_on(draft, values, target, self._ignored)
-        return self._verdicts[key]
+        key = draft.form, draft.features, target, self._ignored, *values.values()
+        if not (verdict := _verdicts.get(key)):
+            if len(_verdicts) > _REMEMBERED:
+                _verdicts.clear()
+            verdict = _verdicts[key] = verdict_on(draft, values, target, self._ignored)
+        return verdict
 
 
 def _matrix_operands(draft: Draft, values: Mapping[str, ValueSet]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -33,9 +33,9 @@ class _Step(NamedTuple):
 
 
 class Origins:
-    """Traces fields back through one function. `instructions` has each MMA and copy with its operands' nodes."""
+    """Traces fields back through one function. `instructions` has each MMA and copy with its descriptors' nodes."""
 
-    def __init__(self, facts: Facts, instructions: Iterable[tuple[Instruction, Mapping[str, Node]]]) -> None:
+    def __init__(self, facts: Facts, instructions: Iterable[tuple[Instruction, Sequence[Node]]]) -> None:
         self._facts = facts
         self._by_line = {instruction.line: (instruction, nodes) for instruction, nodes in instructions}
 
@@ -44,11 +44,11 @@ class Origins:
         """The instruction that computes each node which the analyses have reached."""
         return {node: index for index, node in enumerate(self._facts.function.results) if node}
 
-    def added_to(self, instruction: Instruction, nodes: Mapping[str, Node]) -> Instruction:
+    def added_to(self, instruction: Instruction, nodes: Sequence[Node]) -> Instruction:
         findings = (self._with_origin(finding, instruction, nodes) for finding in instruction.findings)
         return attrs.evolve(instruction, findings=tuple(findings))
 
-    def _with_origin(self, finding: Finding, instruction: Instruction, nodes: Mapping[str, Node]) -> Finding:
+    def _with_origin(self, finding: Finding, instruction: Instruction, nodes: Sequence[Node]) -> Finding:
         if own := _OWN_OPERAND.match(finding.message):
             name, message = own.groups()
         elif (other := _OTHER_SWIZZLE.search(finding.message)) and int(other[2]) in self._by_line:
@@ -59,7 +59,8 @@ class Origins:
         blamed = [each for each in readings if any(one.message == message for one in each.findings)] or readings
         if finding.severity is Severity.NOTE or not (blamed and (field := _blamed_field(blamed[0], message))):
             return finding
-        node = self._setter(nodes[name], field, blamed[0], assumed=instruction.assumed)
+        descriptor = nodes[list(instruction.operands).index(name)]
+        node = self._setter(descriptor, field, blamed[0], assumed=instruction.assumed)
         if not node:
             return finding
         line, sources = self._facts.function.place_of(self._indexes[node])
