@@ -135,7 +135,7 @@ class _AnyMmaFamily(Family):
 
     def tmem_extents(self, form: Form, readings: Readings) -> Mapping[str, TmemExtent]:
         kind = form.get("kind", Kind)
-        extents = least_extents(form, kind if kind in self.kinds else None, readings.get("idesc", ()))
+        extents = least_extents(form, kind if kind in self.kinds else None, tuple(readings.get("idesc", ())))
         return {name: extent for name, extent in extents.items() if form.flag("a_in_tmem") or name != "a"}
 
     def meanings(self, form: Form) -> Mapping[str, str]:

@@ -4,7 +4,8 @@ In a kernel each operand may have several values, and which of them occur togeth
 operand uses a field of another only if all of that operand's values agree on it.
 """
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from gpudesc.bits.constraint import Qualifiers
@@ -166,7 +167,8 @@ def _least_codes(reading: Reading) -> dict[str, int]:
     return {name: field.extract(reading.value) for name, field in layout_of(reading).fields.items()}
 
 
-def least_extents(form: Form, kind: Kind | None, idescs: Sequence[Reading]) -> dict[str, TmemExtent]:
+@functools.lru_cache(maxsize=256)
+def least_extents(form: Form, kind: Kind | None, idescs: tuple[Reading, ...]) -> Mapping[str, TmemExtent]:
     """The least tensor memory that each operand takes over all possible descriptors. Illegal ones count as unknown."""
     if not kind:
         return {}
@@ -203,7 +205,7 @@ def _addresses(
     for name in ("scale_a", "scale_b"):
         found[name] = [read_address(known.replace(_SCALE_ID_BITS, 0), target) for known in values.get(name, ())]
     found["lut_table"] = [read_address(known, target) for known in values.get("lut_table", ())]
-    extents = least_extents(form, kind, idescs)
+    extents = least_extents(form, kind, tuple(idescs))
     return {name: [with_extent(reading, extents.get(name)) for reading in readings] for name, readings in found.items()}
 
 

@@ -56,6 +56,7 @@ class PtxRegisters(SsaBuilder):
         """The function's sites. Inline assembly has the `line` of its call, and the conditions `around` that."""
         body = self._body
         wanted = set(filter(is_of_interest, set(body.opcodes)))
+        conditions_at = self._conditions  # Every site holds this, and a bound method is a new object each time.
         for index, opcode in enumerate(body.opcodes):
             if opcode in wanted:
                 sources = sources_of(index)
@@ -67,7 +68,7 @@ class PtxRegisters(SsaBuilder):
                     lifted=lift_instruction(
                         opcode, split_list(body.operands[index]), functools.partial(self.operand, index)
                     ),
-                    conditions=functools.partial(self._conditions, index, around),
+                    conditions=functools.partial(conditions_at, index, around),
                     block=body.block_of(index),
                     accumulator=body.first_written(index) if opcode.startswith("wgmma.mma") else None,
                 )
