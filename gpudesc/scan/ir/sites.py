@@ -1,6 +1,7 @@
 """Sites: the instructions of a kernel that some rule is about, each with SSA nodes for its operands."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ MAP_COPY = "tensormap.cp_fenceproxy"
 # In PTX, whatever completes bytes on an mbarrier says complete_tx. These are for the names of LLVM, which do not.
 _COMPLETING = ("st.async", "red.async", "clusterlaunchcontrol.try_cancel", "fabric.", "cp.async.bulk.", "cp.reduce.")
 _BEGINNINGS = ("tcgen05.", "wgmma.", "mbarrier.", MAP_COPY, *_COMPLETING)
+
+# Fences, waits and the instructions of an unrolled loop recur word for word.
+_read_again = functools.lru_cache(maxsize=256)(read_instruction)
 
 # Gives the node of this width for the text of an operand, at the instruction.
 NodeOf = Callable[[str, int], Node]
@@ -86,7 +90,7 @@ def completes_bytes(opcode: str) -> bool:
 
 def lift_instruction(opcode: str, operands: Sequence[str], node_of: NodeOf) -> Lifted:
     try:
-        return with_nodes(read_instruction(opcode, operands), node_of)
+        return with_nodes(_read_again(opcode, tuple(operands)), node_of)
     except InputError as error:
         reason = error.findings[0]
     if _keeps_its_descriptors(family_of_opcode(opcode)):

@@ -18,10 +18,6 @@ def _inputs_of(node: Node) -> tuple[Node, ...]:
     return () if isinstance(node.op, Leaf) else node.args
 
 
-def _is_cyclic(component: Sequence[Node]) -> bool:
-    return len(component) > 1 or component[0] in _inputs_of(component[0])
-
-
 def is_loop_carried(node: Node) -> bool:
     """Whether the node is a phi whose last argument may come from the previous trip of a loop."""
     return isinstance(node.op, (LoopPhi, AnyOf))
@@ -46,10 +42,11 @@ class SparseSolver(abc.ABC, Generic[Result]):
         return self[root]
 
     def solve_component(self, component: list[Node]) -> None:
-        if _is_cyclic(component):
+        first = component[0]
+        if len(component) > 1 or first in _inputs_of(first):
             self.solve_cycle(_inputs_first(component))
         else:
-            self._results[component[0].number] = self.compute(component[0], False)
+            self._results[first.number] = self.compute(first, False)
 
     def is_solved(self, node: Node) -> bool:
         return node.number < len(self._results) and self._results[node.number] is not None
