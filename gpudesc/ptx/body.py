@@ -106,7 +106,7 @@ class Body:
         if len(names) > 1:
             self._writing_several.add(index)
         for name in names:
-            key = self.register(name, index) if self.depth else name
+            key = self.register(name, index) if self._scope.parent else name
             earlier = self._writers.setdefault(key, index)
             if isinstance(earlier, list):
                 earlier.append(index)
