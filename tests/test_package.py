@@ -169,7 +169,6 @@ def test_a_scan_loads_no_reader_of_other_input():
         "intrinsics.fortran",
         "intrinsics.runtime",
         "intrinsics.parsing",
-        "syntax.llvm",
         "syntax.mlir",
         "memory.dumps",
     }

@@ -1,22 +1,22 @@
 """`Intrinsic`, the base class of the argument tuples, and the decorator that joins a tuple class to its family.
 
-The readers of pasted text and the writers are imported where they are used, because a scan needs neither.
+The readers of pasted text and the MLIR writer are imported where they are used, because a scan needs neither.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import attrs
 
 from gpudesc.findings import Finding, bad_argument, raise_errors
+from gpudesc.intrinsics.dialects.assembly import write_llvm
+from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
+from gpudesc.intrinsics.llvm import Call
 from gpudesc.intrinsics.model.draft import Draft, draft_of
 from gpudesc.intrinsics.model.family import FAMILIES, Family
 from gpudesc.intrinsics.model.judge import findings_of, targets_of
 from gpudesc.phrases import quote
 from gpudesc.targets import Target, to_target
-
-if TYPE_CHECKING:
-    from gpudesc.intrinsics.llvm import Call
 
 
 class Intrinsic:
@@ -92,14 +92,12 @@ class Intrinsic:
         """The targets that take this instruction and its constant descriptors, each with its first PTX version."""
         return targets_of(self._draft)
 
-    def pack(self, llvm: int) -> "Call":
+    def pack(self, llvm: int) -> Call:
         """The intrinsic's name and typed arguments in LLVM 22 or 24."""
-        from gpudesc.intrinsics.dialects.assembly import write_llvm
-
         return write_llvm(self._draft, llvm)
 
     @classmethod
-    def unpack(cls, call: "Call | str", arguments: Iterable[tuple[str, Any]] | None = None) -> Self:
+    def unpack(cls, call: Call | str, arguments: Iterable[tuple[str, Any]] | None = None) -> Self:
         """The tuple for a `Call`, a line of LLVM IR, or a name and (type, value) pairs, in any LLVM version."""
         from gpudesc.intrinsics.dialects.lines import read_packed
 
@@ -120,8 +118,6 @@ class Intrinsic:
 
     def to_llvm(self, llvm: int, *, guard: str | None = None) -> str:
         """Two lines of LLVM IR: the declaration and the call. With a `guard` the call is inline assembly."""
-        from gpudesc.intrinsics.dialects.assembly import write_llvm
-
         call = write_llvm(self._draft, llvm, to_guard(guard))
         return f"{call.declaration}\n{call}"
 
@@ -130,8 +126,6 @@ class Intrinsic:
 
         A vector held as one name `%v` becomes the registers `%v_0`, `%v_1` and so on.
         """
-        from gpudesc.intrinsics.dialects.ptx_writer import write_ptx
-
         return write_ptx(self._draft, to_guard(guard))
 
     def to_mlir(self, llvm: int = 24, *, prefix: str | None = None, guard: str | None = None) -> str:

@@ -10,8 +10,8 @@ from gpudesc.intrinsics.dialects.mlir_reader import read_op
 from gpudesc.intrinsics.dialects.names import from_llvm, ptx_text, unquoted
 from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
+from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
 from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
-from gpudesc.intrinsics.dialects.tables.ptx import SCRATCH_PREFIX
 from gpudesc.intrinsics.llvm import AssemblyCall, Call, CallWithResults
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.pastes.code import pieces_of_code

@@ -144,6 +144,11 @@ def ptx_text(name: str, field: str) -> str:
     return "%" + re.sub(r"[^\w$]", _escaped, name.removeprefix("%").strip('"') or field, flags=re.A)
 
 
+def from_ptx(text: str) -> str:
+    """An operand without spaces or an offset of 0. A constant expression is left for the draft to evaluate."""
+    return text if text[:1].isdigit() else re.sub(r"(?<=.)\+0$", "", "".join(text.split()))
+
+
 def mlir_text(name: str, field: str) -> str:
     if _is_constant_expression(name):
         return f"%{field}"

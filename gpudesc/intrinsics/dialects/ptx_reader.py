@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from gpudesc.findings import Finding
+from gpudesc.intrinsics.dialects.names import from_ptx
 from gpudesc.intrinsics.dialects.ptx_opcodes import OpcodeReading, read_opcode
 from gpudesc.intrinsics.dialects.tables.pieces import SIGNATURE
 from gpudesc.intrinsics.dialects.tables.ptx import Either, OperandShape, PtxSlot
@@ -57,11 +58,6 @@ def _has_shape(text: str, shape: OperandShape) -> bool:
     if text[:1] in _CLOSING:
         return text[0] == shape.value and text[-1] == _CLOSING[text[0]]
     return bool(text) and shape is OperandShape.VALUE
-
-
-def _tidied(text: str) -> str:
-    """An operand without spaces or an offset of 0. A constant expression is left for the draft to evaluate."""
-    return text if text[:1].isdigit() else re.sub(r"(?<=.)\+0$", "", "".join(text.split()))
 
 
 def _is_mistyped(text: str) -> bool:
@@ -153,7 +149,7 @@ class _OperandReader:
             self.findings.append(SIGNATURE.error(f"the immediate for {slot.field} is {number}, must be {wanted}"))
 
     def _operand(self, text: str) -> object:
-        name = text if _REGISTER.fullmatch(text) else _tidied(text)
+        name = text if _REGISTER.fullmatch(text) else from_ptx(text)
         return self._known.get(name, name)
 
     def _immediate(self, slot: PtxSlot, text: str) -> object:

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.intrinsics.dialects.names import NameSpeller, ptx_number, ptx_text, vector_names
 from gpudesc.intrinsics.dialects.tables.pieces import Speller
-from gpudesc.intrinsics.dialects.tables.ptx import SCRATCH_PREFIX, Either, OperandShape, PtxSlot
+from gpudesc.intrinsics.dialects.tables.ptx import Either, OperandShape, PtxSlot
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.operands import constant
+
+# A constant that must be in a register passes through one whose name begins like this.
+SCRATCH_PREFIX = "const_"
 
 
 def write_ptx(draft: Draft, guard: str | None = None) -> str:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from gpudesc.bits.known import KnownBits
 from gpudesc.findings import Finding, InputError
+from gpudesc.intrinsics.dialects.llvm import match_signature, read_call
+from gpudesc.intrinsics.dialects.names import from_llvm
 from gpudesc.intrinsics.dialects.ptx_opcodes import family_of_opcode, modelled_part
 from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
+from gpudesc.intrinsics.dialects.ptx_writer import SCRATCH_PREFIX
 from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
-from gpudesc.intrinsics.dialects.tables.ptx import SCRATCH_PREFIX
 from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.family import Family
 from gpudesc.scan.ir.nodes import Node
@@ -105,6 +107,18 @@ def _keeps_its_descriptors(family: Family | None) -> bool:
     """Whether a new modifier surely leaves the descriptors as they are. It may change an instruction descriptor."""
     formats = {name for role in family.operands.values() for name in role.holds} if family else set()
     return bool(formats & {"smem", "wgmma"}) and "idesc" not in formats
+
+
+def lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) -> Lifted:
+    """Read a call of an NVVM intrinsic. An unknown signature may be another LLVM's, so it counts as not modelled."""
+    try:
+        _, versions, mismatch = match_signature(name, [kind for kind, _ in arguments])
+        if not versions:
+            return Lifted(None, {}, mismatch[0])
+        draft, _ = read_call(name, [(kind, from_llvm(kind, text)) for kind, text in arguments])
+    except InputError as error:
+        return Lifted(None, {}, error.findings[0])
+    return with_nodes(draft, node_of)
 
 
 def with_nodes(draft: Draft, node_of: NodeOf) -> Lifted:

@@ -10,9 +10,6 @@ from gpudesc.intrinsics.dialects.tables.pieces import Length, Part
 from gpudesc.intrinsics.model.form import Form, Traits
 from gpudesc.targets import Feature
 
-# A constant that must be in a register passes through one whose name begins like this.
-SCRATCH_PREFIX = "const_"
-
 
 class OperandShape(enum.Enum):
     """How an operand is written. Each value is the bracket that opens it."""

@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from gpudesc.findings import InputError
-from gpudesc.intrinsics.dialects.llvm import match_signature, read_call
-from gpudesc.intrinsics.dialects.names import from_llvm
 from gpudesc.intrinsics.dialects.tables.llvm import PREFIX
 from gpudesc.ptx.body import Body
 from gpudesc.scan.frontends.llvm.body import SsaBody
@@ -20,7 +18,7 @@ from gpudesc.scan.ir.graph import Graph
 from gpudesc.scan.ir.leaves import Missing, Parameter, Unfollowed
 from gpudesc.scan.ir.nodes import ANY_OF, Node
 from gpudesc.scan.ir.ops import Op
-from gpudesc.scan.ir.sites import Lifted, NodeOf, Site, is_of_interest, with_nodes
+from gpudesc.scan.ir.sites import Site, is_of_interest, lift_call
 from gpudesc.syntax.brackets import split_list
 from gpudesc.syntax.llvm import NAME, CallSyntax, TypedValue, find_call, integer, typed
 from gpudesc.syntax.ptx import statements
@@ -81,7 +79,7 @@ class SsaValues:
                     accumulator = site.accumulator and self._accumulator(index, call, str(site.accumulator))
                     yield site._replace(block=block, accumulator=accumulator)
             elif name.startswith(PREFIX) and is_of_interest(name.removeprefix(PREFIX)):
-                lifted, source = _lift_call(name, call.arguments, self._argument), next(iter(sources), None)
+                lifted, source = lift_call(name, call.arguments, self._argument), next(iter(sources), None)
                 yield Site(line, source, name, lifted, conditions, block, inlined_at=tuple(sources[1:]))
 
     def stores(self, lines: range) -> Iterator[tuple[int, Node]]:
@@ -219,15 +217,3 @@ class SsaValues:
 
 def _same(sources: Sequence[str], index: int) -> Sequence[str]:
     return sources
-
-
-def _lift_call(name: str, arguments: Sequence[tuple[str, str]], node_of: NodeOf) -> Lifted:
-    """Read a call of an NVVM intrinsic. An unknown signature may be another LLVM's, so it counts as not modelled."""
-    try:
-        _, versions, mismatch = match_signature(name, [kind for kind, _ in arguments])
-        if not versions:
-            return Lifted(None, {}, mismatch[0])
-        draft, _ = read_call(name, [(kind, from_llvm(kind, text)) for kind, text in arguments])
-    except InputError as error:
-        return Lifted(None, {}, error.findings[0])
-    return with_nodes(draft, node_of)
