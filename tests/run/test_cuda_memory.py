@@ -121,7 +121,6 @@ def test_a_null_pointer_is_a_finding(ptx):
         ("unknown_modifier", [], "the modifier .oob of fma.rn.oob.f16", "fma.rn.oob"),
         ("unknown_register", [], "%pm3", "%pm3"),
         ("recursive", [5], "the recursive call of '_Z9fibonaccii'", "call"),
-        ("indirect", [], "a call through a pointer", "call"),
         ("allocates", [], "the external function 'malloc'", "call"),
     ],
 )

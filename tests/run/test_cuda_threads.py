@@ -152,14 +152,29 @@ def test_cooperative_groups_of_a_block(launch):
     assert_rows(out, *[over_mates(np.sum, X, THREAD // 8)] * 2)
 
 
-def test_groups_of_several_warps_are_not_modelled(ptx):
-    finding, _ = only_finding(ptx, [], kernel="tile_of_two_warps", block=128)
-    assert finding.rule == "run.unmodelled"
+def test_groups_of_several_warps_meet_by_atomics_with_no_race(launch):
+    launch("tiles_of_two_warps", NUMBERS, out := zeros(256), block=256)
+    assert_rows(out.reshape(4, 64).T, *[NUMBERS.reshape(4, 64).sum(axis=1)] * 64)
 
 
-def test_the_trap_of_a_grid_wide_barrier_says_what_is_missing(ptx):
-    finding, _ = only_finding(ptx, [], kernel="cooperative", grid=2, block=32)
-    assert finding.rule == "run.trap" and "cooperative launch" in finding.hint
+def test_a_barrier_across_the_grid(launch):
+    launch("reverse_grid", values := NUMBERS.copy(), grid=4, block=64)
+    assert values.tolist() == NUMBERS[::-1].tolist()
+
+
+def test_an_atomic_reference_whose_debug_build_takes_the_address_of_a_function(launch):
+    launch("atomic_reference", out := zeros(1), block=40)
+    assert out == 39
+
+
+def test_each_thread_calls_the_function_that_it_points_to(launch):
+    launch("through_pointers", out := zeros(64), 2, block=64)
+    assert out.tolist() == np.where(THREAD % 2, -THREAD, 2 * THREAD).tolist()
+
+
+def test_a_call_through_a_null_pointer_is_a_finding(ptx):
+    finding, _ = only_finding(ptx, [zeros(64), 3], kernel="through_pointers", block=64)
+    assert finding.rule == "run.address" and "calls 0x0" in finding.message
 
 
 @pytest.mark.parametrize(("grid", "block"), [((2, 3, 2), (5, 3, 3)), ((1, 1, 3), (1, 1, 1)), ((20, 1, 1), (33, 1, 31))])

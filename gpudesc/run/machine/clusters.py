@@ -51,9 +51,9 @@ class Cluster:
             raise OutOfOrder
         self._has_shown_order = True
 
-    def run(self) -> None:
+    def run(self, turns_of_grace: int = TURNS_OF_GRACE) -> None:
         """Until every thread has exited, or none can go on."""
-        self._turns_of_grace, next_report = TURNS_OF_GRACE, self.steps
+        self._turns_of_grace, next_report = turns_of_grace, self.steps
         while strand := self._next_strand() or self._after_a_stall():
             try:
                 self._execute(strand)

@@ -93,6 +93,7 @@ class Cta:
         cluster = self.cluster.number + (numbers // self.padded_size if self.width > self.padded_size else 0)
         static = grid.shared_end - FIRST_ADDRESS - grid.shape.shared
         registers = grid.kernel.unset_registers()
-        for name, value in special_values(grid.shape, cluster, self.rank, numbers % self.padded_size, static).items():
+        specials = special_values(grid.shape, cluster, self.rank, numbers % self.padded_size, static, grid.workspace)
+        for name, value in specials.items():
             registers[grid.kernel.special_slots[name]] = value
         return Strand(self, threads_of(self.alive, self.width), registers, 0, ())

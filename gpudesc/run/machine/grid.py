@@ -11,11 +11,11 @@ from gpudesc.run.checks.watch import Watch
 from gpudesc.run.machine.batches import run_batches
 from gpudesc.run.machine.clusters import TURNS_OF_GRACE, Cluster
 from gpudesc.run.machine.endings import hang_of, leftover_faults, timeline_of
-from gpudesc.run.machine.memory import Block
+from gpudesc.run.machine.memory import Block, aligned_zeros
 from gpudesc.run.machine.reports import Reports, causes_among
 from gpudesc.run.observer import Observer
 from gpudesc.run.program.kernel import Kernel
-from gpudesc.run.program.specials import Shape
+from gpudesc.run.program.specials import GRID_WORKSPACE, Shape
 from gpudesc.run.results import RunResult, Stop
 
 # So many clusters can be set aside while they poll global memory for one that has not run yet.
@@ -24,6 +24,7 @@ _MOST_RESIDENT = 148
 _TURNS_BEFORE_A_HANG = 20_000
 # As on a GPU, printf has a buffer. What comes after so many characters is dropped.
 _MOST_PRINTED = 1 << 20
+_WORKSPACE_BYTES = 8
 
 
 def shared_end(kernel: Kernel, dynamic_bytes: int) -> int:
@@ -49,7 +50,10 @@ class Grid:
         self.kernel, self.shape, self.parameters, self.memory = kernel, shape, parameters, kernel.module.memory
         self.most_steps, self._progress = most_steps, progress
         self.shared_end = shared_end(kernel, shape.shared)
-        self.observer = observer
+        self.observer, self.workspace = observer, 0
+        if GRID_WORKSPACE[0] in kernel.operand_names:
+            self.memory.add(workspace := aligned_zeros(_WORKSPACE_BYTES), "the workspace of grid.sync()")
+            self.workspace = workspace.ctypes.data
         self.clusters, self._has_checks = int(np.prod(shape.clusters)), checks and not kernel.is_plain
         self.rewind()
 
@@ -94,7 +98,7 @@ class Grid:
                 strand, pc, finding = hang_of(stuck)
                 self.reports.add(finding, strand, pc, picture=timeline_of(stuck))
                 raise Stop(finding)
-            while any(self._moves_on(cluster, resident) for cluster in reversed(resident)):
+            while any(self._moves_on(cluster, resident, is_brief=True) for cluster in reversed(resident)):
                 pass
 
     def _gives_up(self, cluster: Cluster, resident: list[Cluster]) -> bool:
@@ -102,9 +106,16 @@ class Grid:
         rounds = range(_TURNS_BEFORE_A_HANG // TURNS_OF_GRACE)
         return any(cluster.steps < self.most_steps * 3 // 4 and self._moves_on(cluster, resident) for _ in rounds)
 
-    def _moves_on(self, cluster: Cluster, resident: list[Cluster]) -> bool:
-        """Run a cluster, and say whether it ended or saw another value where it polls."""
+    def _moves_on(self, cluster: Cluster, resident: list[Cluster], *, is_brief: bool = False) -> bool:
+        """Run a cluster, and say whether it ended or saw another value where it polls.
+
+        In a brief run, one that is polling looks just once, unless that changes something.
+        """
         before = cluster.polled
+        if is_brief and before:
+            cluster.run(turns_of_grace=1)
+            if cluster.polled == before:
+                return False
         cluster.run()
         if cluster.strands:
             return cluster.polled != before

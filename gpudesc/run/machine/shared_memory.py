@@ -6,7 +6,8 @@ import numpy as np
 
 from gpudesc.ptx.shared_layout import FIRST_ADDRESS
 from gpudesc.run.machine.memory import Block
-from gpudesc.run.results import Stop, unmodelled
+from gpudesc.run.program.specials import GROUP_SCRATCH, GROUP_SCRATCH_START
+from gpudesc.run.results import Stop
 from gpudesc.run_rules import ADDRESS
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class SharedMemory(Block):
-    """Offsets are addresses, so the first 1,024 bytes, which the system keeps, lie unused.
+    """Offsets are addresses, and the system keeps the first 1,024 bytes.
 
     It starts with every bit set, which is a NaN, so that no result passes on zeros that nothing wrote.
     """
@@ -24,10 +25,9 @@ class SharedMemory(Block):
         super().__init__(np.full(self.end + -self.end % FIRST_ADDRESS, 0xFF, np.uint8))
 
     def check_bounds(self, start: int, end: int) -> None:
-        if start < FIRST_ADDRESS:
-            functions = self.cta.cluster.grid.kernel.functions.values()
-            if any("%reserved_smem_offset_1" in each.body.operands.names() for each in functions):
-                raise unmodelled("the reserved shared memory, in which cooperative groups of several warps meet,")
+        if start < FIRST_ADDRESS and (
+            start < GROUP_SCRATCH_START or GROUP_SCRATCH not in self.cta.cluster.grid.kernel.operand_names
+        ):
             message = f"it accesses shared memory at {start:#x}, before its first variable at {FIRST_ADDRESS:#x}"
             raise Stop(ADDRESS.error(message, "Was the variable's address left out, or divided by 16 twice?"))
         if end > self.end:

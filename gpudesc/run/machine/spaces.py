@@ -52,7 +52,9 @@ def _check_alignment(addresses: Value, size: int) -> None:
         raise unmodelled("an access of less than a byte")
     if (np.bitwise_or.reduce(addresses, axis=None) if addresses.ndim else addresses) & size - 1:
         wrong = int(np.max(addresses % size))
-        raise Stop(ADDRESS.error(f"the address lies {wrong} past a multiple of {size}, the bytes that it accesses"))
+        hint = "If the index is right, align the array: NumPy promises only 16 bytes." if size > 16 else ""
+        message = f"the address lies {wrong} past a multiple of {size}, the bytes that it accesses"
+        raise Stop(ADDRESS.error(message, hint))
 
 
 def own_offsets(strand: Strand, space: Space, addresses: Array, size: int) -> Array:

@@ -1,5 +1,6 @@
 """Branches, calls, and the ways in which a thread ends."""
 
+import functools
 from collections.abc import Callable
 
 from gpudesc.phrases import quote
@@ -8,11 +9,11 @@ from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.printing import SYSTEM_CALLS
 from gpudesc.run.ops.registry import nothing, operation
 from gpudesc.run.program.function import Function
-from gpudesc.run.program.instruction import Instruction, items_of
+from gpudesc.run.program.instruction import CACHE_HINTS, Instruction, items_of
 from gpudesc.run.program.kernel import EXITED, Kernel, Step
 from gpudesc.run.results import Stop, unmodelled
-from gpudesc.run.values import PRED, TYPES, U32
-from gpudesc.run_rules import TRAP
+from gpudesc.run.values import PRED, TYPES, U32, U64
+from gpudesc.run_rules import ADDRESS, TRAP
 
 Jump = Callable[[Strand], int]
 
@@ -25,6 +26,7 @@ _HINTS = {
     "prefetch": ("global", "local", "const", "param", "tensormap", "valid_addr"),
     "prefetchu": (),
     "applypriority": ("global",),
+    "discard": ("global",),
 }
 
 
@@ -52,7 +54,9 @@ def _jumps(instruction: Instruction) -> list[Jump]:
 def fall_through(kernel: Kernel, pc: int) -> Step:
     """The step after a block's last statement. The last block of a function returns."""
     function, block, _ = kernel.code[pc]
-    return _jump(function, block, block + 1) if block + 1 in function.successors[block] else _returning(kernel)
+    return (
+        _jump(function, block, block + 1) if block + 1 in function.successors[block] else _returning(kernel, function)
+    )
 
 
 @operation("bra")
@@ -97,15 +101,15 @@ def return_(instruction: Instruction) -> Step:
     instruction.take("uni")
     instruction.expect_operands(0)
     instruction.may_leave = True
-    return _returning(instruction.kernel)
+    return _returning(instruction.kernel, instruction.function)
 
 
-def _returning(kernel: Kernel) -> Step:
+def _returning(kernel: Kernel, function: Function) -> Step:
     def step(strand: Strand) -> int:
         if not strand.calls:
             return EXITED
         call, strand.calls = strand.calls[-1], strand.calls[:-1]
-        kernel.returns[call](strand)
+        kernel.returns[call, function](strand)
         return call + 1
 
     return step
@@ -120,12 +124,8 @@ def exit_(instruction: Instruction) -> Step:
 
 @operation("trap", "brkpt")
 def trap(instruction: Instruction) -> Step:
-    hint = "See which test leads here."
-    if any("%envreg1" in each.body.operands.names() for each in instruction.kernel.functions.values()):
-        hint += " One may be in grid.sync(), which needs a cooperative launch. That is not modelled."
-
     def step(strand: Strand) -> None:
-        raise Stop(TRAP.error(f"the kernel runs into {instruction.name}", hint))
+        raise Stop(TRAP.error(f"the kernel runs into {instruction.name}", "See which test leads here."))
 
     return step
 
@@ -135,13 +135,28 @@ def call(instruction: Instruction) -> Step:
     instruction.take("uni")
     kernel, pc, operands = instruction.kernel, instruction.pc, list(instruction.expect_operands(1, 2, 3, 4))
     results = items_of(operands.pop(0)) if operands[1:] and operands[0].startswith("(") else []
-    name, arguments = operands[0], items_of(operands[1]) if operands[1:] else []
+    name, arguments = operands[0], items_of(operands[1]) if operands[1:] and operands[1].startswith("(") else []
     if name in SYSTEM_CALLS and name not in kernel.functions:
         return SYSTEM_CALLS[name](instruction, results, arguments)
-    callee = kernel.functions.get(name)
-    if instruction.slots(name):
-        raise unmodelled("a call through a pointer")
-    if not callee:
+    kernel.junctions.add(pc + 1)
+    instruction.may_leave = True
+    if not instruction.slots(name):
+        return _call_of(instruction, name, results, arguments)
+    read_pointer = instruction.source(name, U64)
+
+    @functools.cache
+    def call_at(address: int) -> Step:
+        for name, own in kernel.module.function_addresses.items():
+            if own == address:
+                return _call_of(instruction, name, results, arguments)
+        raise Stop(ADDRESS.error(f"it calls {address:#x}, which is no function", "Take the pointer in device code."))
+
+    return lambda strand: call_at(strand.agreed(read_pointer(strand.registers), pc))(strand)
+
+
+def _call_of(instruction: Instruction, name: str, results: list[str], arguments: list[str]) -> Step:
+    kernel, pc = instruction.kernel, instruction.pc
+    if not (callee := kernel.functions.get(name)):
         raise unmodelled(f"the external function {quote(name)}")
     if len(arguments) != len(callee.parameters) or len(results) > len(callee.results):
         raise unmodelled(f"a call that does not match the parameters of {quote(name)}")
@@ -151,9 +166,7 @@ def call(instruction: Instruction) -> Step:
     returns = [
         _passing(instruction, callee, *pair, is_result=True) for pair in zip(results, callee.results, strict=False)
     ]
-    kernel.returns[pc] = lambda strand: [hand_over(strand) for hand_over in returns]
-    kernel.junctions.add(pc + 1)
-    instruction.may_leave = True
+    kernel.returns[pc, callee] = lambda strand: [hand_over(strand) for hand_over in returns]
 
     def step(strand: Strand) -> int:
         if any(kernel.code[each].function is callee for each in (*strand.calls, pc)):
@@ -191,9 +204,7 @@ def _passing(instruction: Instruction, callee: Function, text: str, formal: Vari
 @operation(*_HINTS)
 def hint(instruction: Instruction) -> Step:
     """These only change when things happen. An earlier launch has always ended before a run begins."""
-    instruction.take_hints("L1", "L2")
-    for word in _HINTS[instruction.name]:
-        instruction.take(word)
+    instruction.take_all("L1", "L2", *CACHE_HINTS, *_HINTS[instruction.name])
     return nothing
 
 
@@ -201,8 +212,7 @@ def hint(instruction: Instruction) -> Step:
 def cache_policy(instruction: Instruction) -> Step:
     """A policy is opaque, and changes no value."""
     instruction.need("range", "fractional", "cvt")
-    instruction.take("global")
-    instruction.take_hints("L2")
+    instruction.take_all("global", "L2", *CACHE_HINTS)
     kind = TYPES[instruction.need("b64")]
     write, policy = instruction.result(instruction.expect_operands(1, 2, 4)[0], kind), kind.dtype(0)
     return lambda strand: write(strand.registers, policy)

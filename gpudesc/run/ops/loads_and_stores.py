@@ -11,7 +11,7 @@ from gpudesc.run.machine.shared_memory import SharedMemory
 from gpudesc.run.machine.spaces import parts_of
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction, Reader, Writer, items_of
+from gpudesc.run.program.instruction import CACHE_HINTS, Instruction, Reader, Writer, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import U64, Array, ScalarType, Value, stacked
 
@@ -30,9 +30,7 @@ class MemoryAccess:
         self.instruction = instruction
         # Memory is sequentially consistent here, so only the checks ask for the ordering.
         self.ordering = instruction.take(*_STRONG)
-        while instruction.take(*SCOPES, *_CACHING):
-            pass
-        instruction.take_hints("L1::", "L2::")
+        instruction.take_all(*SCOPES, *_CACHING, *CACHE_HINTS)
         self.space = instruction.take_space()
         if named := instruction.variable_space(address):
             self.space = named if self.space in (Space.GENERIC, Space.PARAM) else self.space
@@ -116,6 +114,9 @@ def as_flag(access: MemoryAccess, step: Step, *, acquires: bool, releases: bool 
 
     def flag(strand: Strand) -> None:
         if strand.watch and acquires:
+            # Warps that run one atomic together take turns, so the last learns of what the others did before.
+            if releases and len(strand.threads.warps) > 1:
+                strand.watch.sync.arrive(None, strand, access.instruction.pc)
             strand.watch.sync.pass_barrier(None, strand.cta, strand.threads)
         step(strand)
         if strand.watch and (releases or access.space is not Space.GLOBAL):
@@ -153,6 +154,10 @@ def load(instruction: Instruction) -> Step:
     access = MemoryAccess(instruction, address)
     writers, slots = access.results(target), instruction.written
     keeps_origins = len(slots) == access.count and is_followed(instruction)
+    # Single elements that loaded indexes pick, as from a table of codes, are no slice of anything.
+    if keeps_origins and access.size <= 4:
+        function = instruction.function
+        keeps_origins = function.slots_from_memory.isdisjoint(function.uses_and_writes[instruction.index][0])
 
     def step(strand: Strand) -> None:
         addresses = access.addresses(strand)
@@ -175,21 +180,11 @@ def store(instruction: Instruction) -> Step:
     return as_flag(access, step, acquires=access.space is not Space.GLOBAL, releases=True) if access.ordering else step
 
 
-# How the modifiers of a fence begin: its ordering, its scope, and what it orders.
+# The modifiers of a fence: its ordering, its scope, and what it orders.
 _FENCE_WORDS = (
-    *("sc", "acq_rel", "acquire", "release", "cta", "cluster", "gpu", "gl", "sys"),
-    *(
-        "proxy",
-        "alias",
-        "async",
-        "tensormap",
-        "generic",
-        "fabric",
-        "global",
-        "shared",
-        "mbarrier_init",
-        "sync_restrict",
-    ),
+    *("sc", "acq_rel", "acquire", "release", *SCOPES, "gl"),
+    *("proxy", "alias", "async", "async::generic", "tensormap::generic", "mbarrier_init"),
+    *("global", "shared::cta", "shared::cluster", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"),
 )
 
 
@@ -199,7 +194,7 @@ def fence(instruction: Instruction) -> Step:
     is_proxy_fence = (
         any(word.startswith("async") for word in instruction.modifiers) and "global" not in instruction.modifiers
     )
-    instruction.take_hints(*_FENCE_WORDS)
+    instruction.take_all(*_FENCE_WORDS)
 
     def step(strand: Strand) -> None:
         if is_proxy_fence and strand.watch:

@@ -13,7 +13,7 @@ from gpudesc.run.ops.loads_and_stores import MemoryAccess
 from gpudesc.run.ops.mbarriers import mbarrier_place
 from gpudesc.run.ops.queues import committing, waiting
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction, by_value
+from gpudesc.run.program.instruction import CACHE_HINTS, Instruction, by_value
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.results import Stop
 from gpudesc.run.values import PRED, U32, U64, Array
@@ -45,7 +45,7 @@ def copy_to_shared(instruction: Instruction) -> Step:
     instruction.need("shared", "shared::cta")
     instruction.need("global")
     operands = instruction.operands[: -1 if instruction.take("L2::cache_hint") else None]
-    instruction.take_hints("L2::")
+    instruction.take_all(*CACHE_HINTS)
     read_target, read_source = instruction.address(operands[0]), instruction.address(operands[1])
     size, limit = instruction.constant(operands[2]), operands[-1]
     is_predicate = any(instruction.bits_of(slot) == 1 for slot in instruction.slots(limit.lstrip("!")))

@@ -1,17 +1,13 @@
-"""Matrices in the registers of one warp: ldmatrix, stmatrix and mma.sync."""
-
-import functools
+"""Matrices in the registers of one warp: ldmatrix and stmatrix."""
 
 import numpy as np
 
-from gpudesc.enums import ElementType
-from gpudesc.geometry.fragments import WARP_SIZE, a_element, accumulator_element, b_element, matrix_byte
+from gpudesc.geometry.fragments import WARP_SIZE, matrix_byte
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.ptx.declarations import Space
 from gpudesc.run.checks.register_origins import is_followed, note_loaded, origins_in, source_slots
 from gpudesc.run.machine.spaces import own_offsets
 from gpudesc.run.machine.threads import Strand, Threads
-from gpudesc.run.matrices import accumulated, codes_in, values_of
 from gpudesc.run.ops.loads_and_stores import write_rows
 from gpudesc.run.ops.registry import operation
 from gpudesc.run.program.instruction import Instruction, Reader, items_of
@@ -19,8 +15,6 @@ from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import U32, Array, Registers, stacked
 
 _MATRIX_SHAPES = {"ldmatrix": {"m8n8": "b16", "m16n16": "b8"}, "stmatrix": {"m8n8": "b16", "m16n8": "b8"}}
-_MMA_INPUTS = ("f16", "bf16", "tf32", "s8", "u8", "e4m3", "e5m2")
-_MMA_M, _MMA_N = 16, 8
 _LANES = np.arange(WARP_SIZE)[:, None]
 
 
@@ -30,7 +24,7 @@ def register_rows(registers: Registers, threads: Threads, readers: list[Reader])
     return np.ascontiguousarray(columns.T).view(np.uint8)
 
 
-def _take_aligned(instruction: Instruction) -> None:
+def take_aligned(instruction: Instruction) -> None:
     instruction.need("sync")
     instruction.need("aligned")
     instruction.group_size = WARP_SIZE
@@ -39,7 +33,7 @@ def _take_aligned(instruction: Instruction) -> None:
 @operation(*_MATRIX_SHAPES)
 def move_matrices(instruction: Instruction) -> Step:
     """Each of the first lanes gives the address of one row of 16 bytes."""
-    _take_aligned(instruction)
+    take_aligned(instruction)
     is_load, shapes = instruction.name == "ldmatrix", _MATRIX_SHAPES[instruction.name]
     shape, is_transposed = instruction.need(*shapes), bool(instruction.take("trans"))
     instruction.need(shapes[shape])
@@ -80,47 +74,5 @@ def move_matrices(instruction: Instruction) -> Step:
         offsets = own_offsets(strand, space, addresses, CHUNK)
         places = (offsets.take(row, axis=1) + within).reshape(strand.threads.count, -1)
         (load if is_load else store)(strand, offsets, places)
-
-    return step
-
-
-@functools.cache
-def _fragment_places(k: int, a_bits: int) -> tuple[tuple[Array, ...], ...]:
-    """The row and column of each element of each lane, for A, B and D."""
-    per_register = 32 // a_bits
-    return (
-        np.broadcast_arrays(*a_element(_LANES, np.arange(_MMA_M * k // WARP_SIZE), per_register)),
-        np.broadcast_arrays(*b_element(_LANES, np.arange(_MMA_N * k // WARP_SIZE), per_register)),
-        np.broadcast_arrays(*accumulator_element(_LANES, np.arange(_MMA_M * _MMA_N // WARP_SIZE))),
-    )
-
-
-@operation("mma.sync")
-def warp_mma(instruction: Instruction) -> Step:
-    """The dense shapes with M = 16, which kernels for Hopper and Blackwell use for small products."""
-    instruction.modifiers.append("sync")
-    _take_aligned(instruction)
-    k = int(instruction.need(*(f"m16n8k{k}" for k in (4, 8, 16, 32))).partition("k")[2])
-    instruction.need("row")
-    instruction.need("col")
-    saturates, d_type = bool(instruction.take("satfinite")), ElementType(instruction.need("f32", "f16", "s32"))
-    types = [ElementType(instruction.need(*_MMA_INPUTS)) for _ in "ab"]
-    instruction.need(d_type)
-    target, *sources = map(items_of, instruction.expect_operands(4))
-    writers = [instruction.result(text, U32) for text in target]
-    *inputs, c = ([instruction.source(text, U32) for text in texts] for texts in sources)
-    *input_places, (d_row, d_column) = _fragment_places(k, types[0].bits)
-
-    def step(strand: Strand) -> None:
-        registers, threads = strand.registers, strand.threads
-        warps, matrices = threads.count // WARP_SIZE, []
-        for readers, element, (row, column), rows in zip(inputs, types, input_places, (_MMA_M, _MMA_N), strict=True):
-            matrices.append(np.empty((warps, rows, k)))
-            codes = codes_in(register_rows(registers, threads, readers), element.bits)
-            matrices[-1][:, row, column] = values_of(codes, element).reshape(warps, WARP_SIZE, -1)
-        product = (matrices[0] @ matrices[1].transpose(0, 2, 1))[:, d_row, d_column].reshape(threads.count, -1)
-        old = codes_in(register_rows(registers, threads, c), d_type.bits)
-        total = accumulated(np.ascontiguousarray(product), old, d_type, saturates=saturates)
-        write_rows(strand, writers, total.view(np.uint32))
 
     return step

@@ -11,6 +11,7 @@ from gpudesc.ptx.module import Definition
 # These read their first operand too.
 _ACCUMULATING = ("wgmma.mma",)
 _WRITES_MEMORY = re.compile(r"st\.(?!local|param)|stmatrix|atom|red\.|cp\.|wgmma|tcgen05")
+_LOADS_A_NUMBER = re.compile(r"ld(?!.*\.(?:param|local|shared))\..*(?:8|16|32)")
 _VECTOR = re.compile(r"\.v([248])\b")
 _STEM = re.compile(r"(.*?)(\d*)(@\d+)?")
 
@@ -119,6 +120,15 @@ class Function:
                     return True
                 affected.update(writes)
         return False
+
+    @functools.cached_property
+    def slots_from_memory(self) -> set[int]:
+        """The registers whose values follow from a number, other than a pointer, that is loaded from global memory."""
+        found: set[int] = set()
+        for opcode, (uses, writes) in zip(self.body.opcodes, self.uses_and_writes, strict=True):
+            if _LOADS_A_NUMBER.fullmatch(opcode) or not found.isdisjoint(uses):
+                found.update(writes)
+        return found
 
     def live_before(self, block: int, index: int) -> list[int]:
         """The slots whose values may still be read from a statement on."""

@@ -19,6 +19,11 @@ Reader = Callable[[Registers], Value]
 Writer = Callable[[Registers, Value], None]
 
 SINK = "_"
+_PRIORITIES = ("evict_first", "evict_normal", "evict_last", "evict_unchanged")
+CACHE_HINTS = (
+    *(f"L1::{word}" for word in (*_PRIORITIES, "no_allocate")),
+    *(f"L2::{word}" for word in (*_PRIORITIES, "cache_hint", "64B", "128B", "256B")),
+)
 _ELEMENTS = {letter: place % 4 for place, letter in enumerate("xyzwrgba")}
 _NAME_AND_OFFSET = re.compile(r"([a-zA-Z_$%][\w$]*+(?:\.[xyz])?)\s*+([-+].*)?", re.S)
 
@@ -59,9 +64,9 @@ class Instruction:
             return word
         raise self.unmodelled()
 
-    def take_hints(self, *beginnings: str) -> None:
-        """Take the modifiers that begin so. They change no result, as a cache policy does not."""
-        self.modifiers = [word for word in self.modifiers if not word.startswith(beginnings)]
+    def take_all(self, *words: str) -> None:
+        """Take modifiers that change no result."""
+        self.modifiers = [word for word in self.modifiers if word not in words]
 
     def take_type(self) -> ScalarType:
         return TYPES[self.need(*TYPES)]
@@ -206,6 +211,8 @@ class Instruction:
             return kernel.parameter_offsets[name]
         if variable := definition.variable(name):
             return int(kernel.module.array_of(variable, definition).ctypes.data)
+        if name in kernel.module.function_addresses:
+            return kernel.module.function_addresses[name]
         raise unmodelled(f"the operand {quote(name)}, which is no declared register or variable,")
 
     # Steps

@@ -26,7 +26,7 @@ EXITED = -1
 # A kernel without these has no threads that work together across warps.
 _COOPERATIVE = re.compile(r"bar\.(?!warp)|barrier|mbarrier|cp\.|wgmma|tcgen05|clusterlaunch|setmaxnreg|mapa|tensormap")
 MMA_OR_COPY = re.compile(
-    r"(?:wgmma\.mma|tcgen05\.(?:mma|cp)|mma\.|cp\.(?:reduce\.)?async\.(?:ca|cg|bulk(?!\.(?:pref|comm|wait))))"
+    r"(?:wgmma\.mma|tcgen05\.(?:mma|cp)|(?:wmma\.)?mma\.|cp\.(?:reduce\.)?async\.(?:ca|cg|bulk(?!\.(?:pref|comm|wait))))"
 )
 # The modifiers that say what an instruction does, rather than how.
 _NAMING = re.compile(
@@ -68,12 +68,12 @@ class Kernel:
         self.shared = SharedLayout(list(shared.values()), is_exact=True)
         self.parameter_offsets, self.parameter_size = _offsets(self.entry.parameters)
         self.steps: list[Step] = [functools.partial(self._first_step, build, pc) for pc in range(len(self.code))]
-        # By the pc of a call: what hands the callee's results to the caller.
-        self.returns: dict[int, Callable[[Strand], object]] = {}
+        # By the pc of a call and its callee: what hands the results to the caller.
+        self.returns: dict[tuple[int, Function], Callable[[Strand], object]] = {}
         self.live_slots = functools.cache(self._live_slots)
 
     def _add(self, definition: Definition) -> list[Definition]:
-        """Lay out a function, and return those that it calls."""
+        """Lay out a function, and return those that it may call."""
         function = self.functions[definition.header.name] = Function(definition, self.frame)
         body = definition.body
         for block in function.order:
@@ -82,7 +82,10 @@ class Kernel:
             self.code += [CodePosition(function, block, index) for index in statements]
         edges = collections.Counter(following for block in function.order for following in function.successors[block])
         self.junctions.update(function.first_pcs[block] for block, count in edges.items() if count > 1)
-        return [self.module.definitions[name] for name in body.callees() if name in self.module.definitions]
+        names = body.callees()
+        if any(function.slots_of(name) for name in names):
+            names += self.module.function_addresses
+        return [self.module.definitions[name] for name in names if name in self.module.definitions]
 
     def _first_step(self, build: Callable[["Kernel", int], Step], pc: int, strand: Strand) -> int | Wait | None:
         self.steps[pc] = build(self, pc)
@@ -91,6 +94,10 @@ class Kernel:
     @functools.cached_property
     def opcodes(self) -> set[str]:
         return {opcode for function in self.functions.values() for opcode in function.body.opcodes}
+
+    @functools.cached_property
+    def operand_names(self) -> set[str]:
+        return {name for function in self.functions.values() for name in function.body.operands.names()}
 
     @functools.cached_property
     def is_plain(self) -> bool:

@@ -11,6 +11,7 @@ from gpudesc.comments import Comments
 from gpudesc.findings import bad_argument, unreadable
 from gpudesc.kernel_names import cpp_name, kernel_choices
 from gpudesc.phrases import did_you_mean, quote
+from gpudesc.ptx.body import NAME
 from gpudesc.ptx.declarations import Variable
 from gpudesc.ptx.module import Definition, definitions_in
 from gpudesc.run.machine.memory import GlobalMemory, aligned_zeros
@@ -19,6 +20,8 @@ from gpudesc.run.results import unmodelled
 from gpudesc.run.values import TYPES, Array, ScalarType
 
 _LARGEST_VARIABLE = 1 << 32
+# Functions have addresses that lie in no state space.
+_FIRST_FUNCTION = 4 << 56
 # An address in an initialiser, such as generic(table)+8, or one byte of it, such as 0xFF00(generic(table)).
 _ADDRESS = re.compile(r"(?:(0[xX][fF]{2}0*)\()?(?:generic\()?([a-zA-Z_$%][\w$]*)\)?\s*(?:\+\s*(\d{1,19}))?\)?")
 
@@ -39,6 +42,20 @@ class Module:
     @property
     def kernel_names(self) -> list[str]:
         return [name for name, definition in self.definitions.items() if definition.header.is_kernel]
+
+    @functools.cached_property
+    def function_addresses(self) -> dict[str, int]:
+        """Of the device functions that an initialiser or a mov names."""
+        texts = [
+            operands
+            for each in self.definitions.values()
+            for opcode, operands in zip(each.body.opcodes, each.body.operands, strict=True)
+            if opcode.startswith("mov")
+        ]
+        variables = next(iter(self.definitions.values())).module_variables.by_name.values()
+        named = set(NAME.findall(" ".join([*texts, *(variable.initialiser for variable in variables)])))
+        names = [name for name, each in self.definitions.items() if name in named and not each.header.is_kernel]
+        return {name: _FIRST_FUNCTION + 16 * place for place, name in enumerate(names)}
 
     def kernel(self, name: str | None) -> Definition:
         """The kernel of this name, or else the only one that C++ calls so, or the only one of all."""
@@ -82,10 +99,11 @@ class Module:
 
         def bytes_of(text: str) -> bytes:
             bits = literal_bits(text, kind)
-            if bits is None and (match := _ADDRESS.fullmatch(text)) and (other := definition.variable(match[2])):
-                bits = int(self._allocated(other).ctypes.data) + int(match[3] or 0)
+            if bits is None and (match := _ADDRESS.fullmatch(text)):
+                other = definition.variable(match[2])
+                start = int(self._allocated(other).ctypes.data) if other else self.function_addresses.get(match[2])
                 mask = int(match[1] or "-1", 16)
-                bits = (bits & mask) // (mask & -mask)
+                bits = start and (start + int(match[3] or 0) & mask) // (mask & -mask)
             if bits is None:
                 raise unmodelled(f"{quote(text)} in the initialiser of {quote(variable.name)}")
             return (bits % (1 << kind.bits)).to_bytes(kind.bits // 8, "little")

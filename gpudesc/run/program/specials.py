@@ -23,13 +23,14 @@ _SCALARS = (
     *("laneid", "warpid", "nwarpid", "smid", "nsmid", "cluster_ctarank", "cluster_nctarank"),
     *("dynamic_smem_size", "total_smem_size", *(f"lanemask_{test}" for test in _LANE_MASKS)),
 )
-# Cooperative groups read these even where they do not use them. Without a cooperative launch there is no workspace for
-# grid.sync(), whose address would be in the two %envreg.
-_OF_THE_DRIVER = {"%envreg1": 0, "%envreg2": 0, "%reserved_smem_offset_1": 0}
+# Groups of several warps meet in the shared memory that the system keeps, from the offset in this register on.
+GROUP_SCRATCH, GROUP_SCRATCH_START = "%reserved_smem_offset_1", 0x200
+# The high and the low half of the address at which grid.sync() counts its CTAs.
+GRID_WORKSPACE = ("%envreg1", "%envreg2")
 SPECIAL_BITS = {
     **{f"%{name}.{axis}": 32 for name in _VECTORS for axis in "xyz"},
     **{f"%{name}": 32 for name in _SCALARS},
-    **dict.fromkeys(_OF_THE_DRIVER, 32),
+    **dict.fromkeys((GROUP_SCRATCH, *GRID_WORKSPACE), 32),
     "%is_explicit_cluster": 1,
     "%gridid": 64,
     SHARED_BASE: 32,
@@ -62,7 +63,9 @@ def unravelled(number: Value, dims: Dims) -> tuple[Value, ...]:
     return tuple(part % size if size > 1 else 0 for part, size in zip(rest, dims, strict=True))
 
 
-def special_values(shape: Shape, cluster: Value, rank: int, thread: Value, static_shared: int) -> dict[str, Value]:
+def special_values(
+    shape: Shape, cluster: Value, rank: int, thread: Value, static_shared: int, workspace: int
+) -> dict[str, Value]:
     """For threads by their numbers in their CTA. `cluster` is an array too where several CTAs run as one."""
     lane, cluster_size = thread % WARP_SIZE, int(np.prod(shape.cluster))
     below = (1 << lane) - 1
@@ -97,6 +100,7 @@ def special_values(shape: Shape, cluster: Value, rank: int, thread: Value, stati
         "%is_explicit_cluster": cluster_size > 1,
         "%gridid": 1,
         SHARED_BASE: rank << RANK_SHIFT,
-        **_OF_THE_DRIVER,
+        GROUP_SCRATCH: GROUP_SCRATCH_START,
+        **dict(zip(GRID_WORKSPACE, divmod(workspace, 1 << 32), strict=True)),
     }
     return {name: np.asarray(value).astype(UNSIGNED[SPECIAL_BITS[name]])[()] for name, value in values.items()}

@@ -1,5 +1,7 @@
 // Threads that diverge and work together. Each kernel writes a row of `out` for each result.
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cuda/atomic>
 namespace cg = cooperative_groups;
 
 #define KERNEL extern "C" __global__ void
@@ -209,9 +211,24 @@ KERNEL tiles_of_a_block(const int *in, int *out) {
   out[cg::this_grid().thread_rank()] = sum;
 }
 
-KERNEL tile_of_two_warps() { cg::tiled_partition<64>(cg::this_thread_block()).sync(); }
+KERNEL tiles_of_two_warps(const int *in, int *out) {
+  out[threadIdx.x] = cg::reduce(cg::tiled_partition<64>(cg::this_thread_block()), in[threadIdx.x], cg::plus<int>());
+}
 
-KERNEL cooperative() { cg::this_grid().sync(); }
+KERNEL reverse_grid(int *values) {
+  cg::grid_group grid = cg::this_grid();
+  int own = values[grid.thread_rank()];
+  grid.sync();
+  values[grid.size() - 1 - grid.thread_rank()] = own;
+}
+
+KERNEL atomic_reference(int *out) { cuda::atomic_ref<int, cuda::thread_scope_device>(*out).fetch_max(threadIdx.x); }
+
+__device__ __noinline__ int doubled(int x) { return 2 * x; }
+__device__ __noinline__ int negated(int x) { return -x; }
+__device__ int (*const functions[3])(int) = {doubled, negated, nullptr};
+
+KERNEL through_pointers(int *out, int choices) { out[threadIdx.x] = functions[threadIdx.x % choices](threadIdx.x); }
 
 KERNEL whereabouts(int *out) {
   int cta = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
