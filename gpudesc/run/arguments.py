@@ -102,7 +102,9 @@ class _Parameter:
         # A 16-bit float is often declared as an integer, and only a NumPy scalar can say which one it is.
         if isinstance(value, float | np.float32):
             if self.is_integer or self.size not in (4, 8):
-                raise self.mismatch(quote(value), "Pass an integer, or for a 16-bit float a NumPy scalar.")
+                raise self.mismatch(
+                    quote(value), "It takes an integer. From Python, give a 16-bit float as a NumPy scalar."
+                )
             if type(value) is float:
                 return self._float_bytes(value)
         if isinstance(value, TensorMap):
@@ -116,7 +118,7 @@ class _Parameter:
         if (array := as_array(value, self.name)) is None:
             raise self.mismatch(quote(value), "Pass an array, a number, a TensorMap, or bytes for a struct.")
         if not self.may_be_pointer:
-            hint = "Check the order of args. For a struct, pass bytes."
+            hint = "Check the order of the arguments. A struct takes bytes."
             raise self.mismatch("an array, which stands for a pointer", hint)
         memory.add(array, self.name)
         return int(array.ctypes.data).to_bytes(POINTER_BYTES, "little")
@@ -136,7 +138,7 @@ class _Parameter:
         """Compilers declare signed parameters as unsigned, so both ranges are taken."""
         bits = 8 * self.size
         if not 0 < self.size <= POINTER_BYTES:
-            raise self.mismatch(quote(number), "Pass a TensorMap, or bytes for a struct.")
+            raise self.mismatch(quote(number), "It takes a tensor map, or the bytes of a struct.")
         if not -(1 << bits - 1) <= number < 1 << bits:
             raise bad_argument(f"{self.name} is {self.words}, which cannot hold {quote(number)}")
         return (number % (1 << bits)).to_bytes(self.size, "little")

@@ -162,6 +162,11 @@ def test_a_barrier_across_the_grid(launch):
     assert values.tolist() == NUMBERS[::-1].tolist()
 
 
+def test_loops_that_poll_and_write_let_other_ctas_run(launch):
+    launch("busy_loops", zeros(2), out := zeros(2), grid=2, block=64)
+    assert out.tolist() == [7, 499]
+
+
 def test_an_atomic_reference_whose_debug_build_takes_the_address_of_a_function(launch):
     launch("atomic_reference", out := zeros(1), block=40)
     assert out == 39

@@ -162,7 +162,7 @@ def test_a_wrong_count_lists_the_parameters(ptx):
         (0, floats().astype(">f4"), "big-endian"),
         (0, Tensor(floats(), device=2), "lies on a GPU"),
         (0, Tensor(floats().astype(">f4")), "does not share its memory"),
-        (2, floats(), "Check the order of args"),
+        (2, floats(), "Check the order of the arguments"),
         (2, 1e300, "cannot hold"),
         (2, 10**400, "cannot hold"),
         (2, None, "given None"),

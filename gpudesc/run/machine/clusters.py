@@ -43,6 +43,8 @@ class Cluster:
         self.strands = [cta.first_strand() for cta in self.ctas]
         self.steps, self._most_steps = 0, grid.most_steps
         self._turns_of_grace = TURNS_OF_GRACE
+        # How often a loop that polls memory has read something else than the time before.
+        self.new_values = 0
         self._is_batch, self._has_shown_order = count > 1, False
 
     def show_order(self) -> None:
@@ -58,7 +60,7 @@ class Cluster:
             try:
                 self._execute(strand)
                 if self.steps > self._most_steps:
-                    hint = "If this is no endless loop, raise `steps` or use a smaller problem."
+                    hint = "If this is no endless loop, raise the limit on steps or use a smaller problem."
                     raise Stop(LIMIT.error(f"the cluster is still running after {self.grid.most_steps:,} steps", hint))
             except Stop as stop:
                 self.grid.reports.add_last(stop.finding, strand)
@@ -152,9 +154,13 @@ class Cluster:
         return number
 
     @property
-    def polled(self) -> list[tuple[int, object]]:
-        """Where each strand that polls memory stands, and what it has seen there."""
-        return [(strand.pc, strand.subject) for strand in self.strands if strand.wait is Wait.MEMORY]
+    def polls_memory(self) -> bool:
+        return any(strand.wait is Wait.MEMORY for strand in self.strands)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a loop that polls memory does other work too, so that it may well end by itself."""
+        return any(strand.wait is Wait.MEMORY and strand.subject for strand in self.strands)
 
     def settle_barrier(self) -> None:
         """The cluster's barrier completes once every thread that is alive has arrived."""
@@ -188,6 +194,6 @@ class Cluster:
             return None
         self._turns_of_grace -= 1
         for strand in pollers:
-            strand.wait, strand.cta.last_polls = None, {}
+            strand.wait = None
             strand.cta.failed_waits.clear()
         return self._next_strand()

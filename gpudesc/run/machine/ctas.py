@@ -38,8 +38,8 @@ class Cta:
         self.mbarriers: dict[int, Mbarrier] = {}
         # The threads whose wait has failed in an mbarrier's present phase, by its offset and by their instruction.
         self.failed_waits: dict[int, dict[int, int]] = {}
-        # What a loop that polls memory read the last time, by the instruction and the first thread.
-        self.last_polls: dict[tuple[int, int], bytes] = {}
+        # What a loop that polls memory read the last time and how often since, by the instruction and first thread.
+        self.last_polls: dict[tuple[int, int], tuple[bytes, int]] = {}
         # The threads that have arrived at the cluster's barrier, and those whose wait there would pass.
         self.cluster_arrived = self.cluster_passed = 0
         # By warp: the registers that setmaxnreg has given each of its threads.

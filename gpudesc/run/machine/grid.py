@@ -1,6 +1,7 @@
 """One launch: its clusters, one after another, and its findings."""
 
 import io
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -90,35 +91,44 @@ class Grid:
         """A cluster that polls global memory may be waiting for a later one, so it is set aside and tried again."""
         resident: list[Cluster] = []
         while resident or self.begun < self.clusters:
-            stuck = min(resident, key=lambda cluster: bool(cluster.polled), default=None)
-            if not stuck or (stuck.polled and self.begun < self.clusters and len(resident) < _MOST_RESIDENT):
+            stuck = min(resident, key=lambda cluster: cluster.polls_memory, default=None)
+            if not stuck or (stuck.polls_memory and self.begun < self.clusters and len(resident) < _MOST_RESIDENT):
                 resident.append(Cluster(self, self.begun))
                 self.begun += 1
-            elif not (stuck.polled and self._gives_up(stuck, resident)):
+            elif not (stuck.polls_memory and self._gives_up(stuck, resident)):
                 strand, pc, finding = hang_of(stuck)
                 self.reports.add(finding, strand, pc, picture=timeline_of(stuck))
                 raise Stop(finding)
-            while any(self._moves_on(cluster, resident, is_brief=True) for cluster in reversed(resident)):
+            while sum(self._moves_on(cluster, resident, is_brief=True) for cluster in resident[::-1]):
                 pass
 
     def _gives_up(self, cluster: Cluster, resident: list[Cluster]) -> bool:
         """Whether a loop that polls ends by itself. It leaves a quarter of the steps, so that a hang is called one."""
-        rounds = range(_TURNS_BEFORE_A_HANG // TURNS_OF_GRACE)
-        return any(cluster.steps < self.most_steps * 3 // 4 and self._moves_on(cluster, resident) for _ in rounds)
+        rounds, most_steps = _TURNS_BEFORE_A_HANG // TURNS_OF_GRACE, self.most_steps * 3 // 4
+        others = [each for each in resident if each.is_busy and each is not cluster]
+        if any(
+            each.steps < most_steps and self._moves_on(each, resident)
+            for each in itertools.islice(itertools.cycle(others), rounds)
+        ):
+            return True
+        while cluster.is_busy or (rounds > 0 and cluster.steps < most_steps):
+            rounds -= 1
+            if self._moves_on(cluster, resident):
+                return True
+        return False
 
     def _moves_on(self, cluster: Cluster, resident: list[Cluster], *, is_brief: bool = False) -> bool:
         """Run a cluster, and say whether it ended or saw another value where it polls.
 
-        In a brief run, one that is polling looks just once, unless that changes something.
+        In a brief run, one that is polling memory looks just once.
         """
-        before = cluster.polled
-        if is_brief and before:
+        before = cluster.new_values
+        if is_brief and cluster.polls_memory:
             cluster.run(turns_of_grace=1)
-            if cluster.polled == before:
-                return False
-        cluster.run()
+        if not (is_brief and cluster.polls_memory):
+            cluster.run()
         if cluster.strands:
-            return cluster.polled != before
+            return cluster.new_values != before
         resident.remove(cluster)
         for pc, finding in leftover_faults(cluster):
             self.reports.add_at(finding, pc)

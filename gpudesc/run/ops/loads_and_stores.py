@@ -17,6 +17,8 @@ from gpudesc.run.values import U64, Array, ScalarType, Value, stacked
 
 SCOPES = ("cta", "cluster", "gpu", "sys")
 _STRONG = ("volatile", "relaxed", "acquire", "release", "acq_rel")
+# A loop that also writes memory, or that waits less plainly, lets others run after so many equal reads.
+_REPEATS_OF_A_BUSY_LOOP = 8
 _CACHING = ("ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak", "mmio")
 
 
@@ -126,23 +128,27 @@ def as_flag(access: MemoryAccess, step: Step, *, acquires: bool, releases: bool 
 
 
 def polling(access: MemoryAccess, step: Step) -> Step:
-    """In a loop that only waits for a flag, a strand that reads the same value again lets the others run."""
-    instruction = access.instruction
+    """A strand that reads the same value again lets the others run: at once in a loop that only waits for a flag."""
+    instruction, function = access.instruction, access.instruction.function
     # Under -G an atomic has a function of its own, and the loop is the caller's.
-    is_in_helper = instruction.function is not instruction.kernel.entry and not instruction.function.trip_slots
-    if not (is_in_helper or instruction.function.is_polled(instruction.index)):
+    is_in_helper = function is not instruction.kernel.entry and not function.loops[instruction.block]
+    if not instruction.written or not (is_in_helper or function.loops[instruction.block]):
         return step
+    is_busy = not (is_in_helper or function.is_polled(instruction.index))
     pc, written, instruction.may_leave = instruction.pc, instruction.written, True
 
     def poll(strand: Strand) -> int | None:
-        addresses = access.addresses(strand).tobytes()
+        seen = access.addresses(strand).tobytes()
         step(strand)
-        seen = b"".join(strand.threads.pick(strand.registers[slot]).tobytes() for slot in written)
+        seen += b"".join(strand.threads.pick(strand.registers[slot]).tobytes() for slot in written)
         last_polls, key = strand.cta.last_polls, (pc, strand.threads.first)
-        if last_polls.get(key) != addresses + seen:
-            last_polls[key] = addresses + seen
+        last, repeats = last_polls.get(key, (None, 0))
+        repeats = repeats + 1 if seen == last else 0
+        last_polls[key] = seen, repeats
+        strand.cta.cluster.new_values += not repeats
+        if (repeats + 1) % (_REPEATS_OF_A_BUSY_LOOP if is_busy else 2):
             return None
-        strand.waits(Wait.MEMORY, seen)
+        strand.waits(Wait.MEMORY, is_busy)
         return pc + 1
 
     return poll

@@ -47,9 +47,9 @@ class Module:
     def function_addresses(self) -> dict[str, int]:
         """Of the device functions that an initialiser or a mov names."""
         texts = [
-            operands
+            each.body.operands[index]
             for each in self.definitions.values()
-            for opcode, operands in zip(each.body.opcodes, each.body.operands, strict=True)
+            for index, opcode in enumerate(each.body.opcodes)
             if opcode.startswith("mov")
         ]
         variables = next(iter(self.definitions.values())).module_variables.by_name.values()

@@ -107,6 +107,4 @@ KERNEL unknown_register(unsigned *out) { asm("mov.u32 %0, %%pm3;" : "=r"(*out));
 __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 KERNEL recursive(int *out, int n) { *out = fibonacci(n); }
 
-KERNEL indirect(int (**function)(int)) { (*function)(1); }
-
 KERNEL allocates(void **out) { *out = malloc(4); }

@@ -217,9 +217,28 @@ KERNEL tiles_of_two_warps(const int *in, int *out) {
 
 KERNEL reverse_grid(int *values) {
   cg::grid_group grid = cg::this_grid();
-  int own = values[grid.thread_rank()];
-  grid.sync();
-  values[grid.size() - 1 - grid.thread_rank()] = own;
+  for (int round = 0; round < 3; round++) {
+    int own = values[grid.thread_rank()];
+    grid.sync();
+    values[grid.size() - 1 - grid.thread_rank()] = own;
+    grid.sync();
+  }
+}
+
+// CTA 0 polls in a loop that writes. CTA 1 reads an unchanging flag many times before it answers.
+KERNEL busy_loops(volatile int *flags, int *out) {
+  __shared__ int seen;
+  if (blockIdx.x) {
+    for (int trip = 0; trip < 500 && !flags[1]; trip++) out[1] = trip;
+    flags[0] = 7;
+    return;
+  }
+  do {
+    __syncthreads();
+    if (!threadIdx.x) seen = flags[0];
+    __syncthreads();
+  } while (!seen);
+  out[0] = seen;
 }
 
 KERNEL atomic_reference(int *out) { cuda::atomic_ref<int, cuda::thread_scope_device>(*out).fetch_max(threadIdx.x); }
