@@ -21,7 +21,7 @@ from gpudesc.run.machine.memory import GlobalMemory
 from gpudesc.run.observer import Observer
 from gpudesc.run.ops.building import build
 from gpudesc.run.program.kernel import Kernel
-from gpudesc.run.program.module import Module
+from gpudesc.run.program.module import Module, no_kernel
 from gpudesc.run.program.specials import Dims, Shape
 from gpudesc.run.results import RunResult
 from gpudesc.syntax.text import to_text
@@ -32,6 +32,8 @@ STEP_LIMIT = 5_000_000
 _MOST_THREADS, _MOST_CTAS_IN_CLUSTER = 1024, 16
 _MOST_LOCAL_BYTES = 512 << 10
 _LARGEST = {"grid": (2**31 - 1, 65535, 65535), "block": (1024, 1024, 64), "cluster": (16, 16, 16)}
+# How an ELF file and a fatbin begin.
+_BINARIES = (b"\x7fELF", b"\x50\xed\x55\xba")
 _SECONDS_BEFORE_PROGRESS = 2
 
 
@@ -119,18 +121,21 @@ class Program:
 
 
 def _text_and_name(ptx: object) -> tuple[str, str]:
+    name = "<ptx>"
     if isinstance(ptx, os.PathLike):
         try:
-            return to_text(Path(ptx).read_bytes()), str(ptx)
+            ptx, name = Path(ptx).read_bytes(), str(ptx)
         except OSError as error:
-            raise unreadable(f"{quote(Path(ptx).name)}: {error.strerror}") from None
-    if isinstance(ptx, bytes):
-        return to_text(ptx), "<ptx>"
-    if not isinstance(ptx, str):
+            raise unreadable(f"{quote(Path(str(ptx)).name)}: {error.strerror}") from None
+    if isinstance(ptx, bytes) and ptx.startswith(_BINARIES):
+        raise unreadable("this is a binary, and a run needs PTX", "Build with `nvcc -ptx`.")
+    if not isinstance(ptx, str | bytes):
         raise bad_argument(f"ptx is {quote(ptx)}, must be the text of a module or a Path")
-    if ptx.endswith(".ptx") and "\n" not in ptx:
+    if isinstance(ptx, str) and ptx.endswith(".ptx") and "\n" not in ptx:
         raise bad_argument(f"ptx is the name {quote(ptx)}, not a module's text", "Pass a pathlib.Path.")
-    return to_text(ptx), "<ptx>"
+    if ".entry" not in (text := to_text(ptx)):
+        raise no_kernel()
+    return text, name
 
 
 def _dims(given: Sizes, name: str) -> Dims:

@@ -303,3 +303,11 @@ def test_without_the_extra_the_import_says_what_to_install(missing):
 def test_the_core_loads_none_of_it():
     script = "import sys, gpudesc; gpudesc.decode('0x08400490'); print(*sys.modules)"
     assert not {"gpudesc.run", "ml_dtypes", "numpy"} & set(call([sys.executable, "-c", script], cwd=ROOT).split())
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(b"\x7fELF\x02\x00", "is a binary"), ("define void @k() {\n", "has no kernel")]
+)
+def test_what_is_no_ptx_is_called_so(content, words):
+    with pytest.raises(InputError, match=words):
+        run(content)

@@ -87,6 +87,16 @@ def test_hints_change_nothing():
     assert results_of(body) == [4]
 
 
+@pytest.mark.parametrize(
+    ("statement", "modifier"),
+    [("ld.global.L2::64B.b64 %d, [%a];", "L2::64B"), ("prefetch.L2 [%a];", "L2"), ("fence.sc.gpu;", "sc")],
+)
+def test_a_modifier_that_only_begins_like_a_hint_is_refused(statement, modifier):
+    ptx = module_with(statement).replace(f".{modifier}", f".{modifier}x")
+    finding, _ = only_finding(ptx, [np.zeros(1, np.uint64)], block=1)
+    assert finding.rule == "run.unmodelled" and f"modifier .{modifier}x" in finding.message
+
+
 def test_a_modifier_may_follow_the_type():
     assert results_of("add.f64.rp %d, 1.0, 1e-30;") == [0x3FF0000000000001]
 

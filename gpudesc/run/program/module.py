@@ -8,7 +8,7 @@ from collections.abc import Container
 import numpy as np
 
 from gpudesc.comments import Comments
-from gpudesc.findings import bad_argument, unreadable
+from gpudesc.findings import DescriptorError, bad_argument, unreadable
 from gpudesc.kernel_names import cpp_name, kernel_choices
 from gpudesc.phrases import did_you_mean, quote
 from gpudesc.ptx.body import NAME
@@ -63,7 +63,7 @@ class Module:
             raise bad_argument(f"kernel is {quote(name)}, must be the name of a kernel")
         names = self.kernel_names
         if not names:
-            raise unreadable("the text has no kernel", "A run needs a whole PTX module, as `nvcc -ptx` writes it.")
+            raise no_kernel()
         found = [name] if name in names else [each for each in names if name is None or _is_called(each, name)]
         if len(found) == 1:
             return self.definitions[str(found[0])]
@@ -110,6 +110,10 @@ class Module:
 
         data = b"".join(map(functools.cache(bytes_of), _items_of(variable)))
         self._arrays[id(variable)][: len(data)] = np.frombuffer(data, np.uint8)
+
+
+def no_kernel() -> DescriptorError:
+    return unreadable("the text has no kernel", "A run needs a whole PTX module, as `nvcc -ptx` writes it.")
 
 
 def _item_type(variable: Variable) -> ScalarType:
