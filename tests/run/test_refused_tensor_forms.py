@@ -82,7 +82,6 @@ REFUSED = {
     "ignore_oob": (partial(bulk_load, space="cta", ignore_oob=(1, 2)), "cp.async.bulk"),
     "layout::v1": (partial(line, I.MbarrierInit(mbarrier="%pool", count=1, layout=1)), "mbarrier.init"),
     "m8n16": (partial(line, "ldmatrix.sync.aligned.m8n16.x1.shared.b8x16.b4x16_p64 {%v_0}, [%pool];"), "ldmatrix"),
-    "movmatrix": (partial(line, "movmatrix.sync.aligned.m8n8.trans.b16 %v_0, %thread;"), "movmatrix"),
     "m8n8k32": (
         partial(line, "mma.sync.aligned.m8n8k32.row.col.s32.s4.s4.s32 {%v_0, %v_1}, {%lane}, {%lane}, {%lane, %lane};"),
         "mma.sync",
