@@ -160,8 +160,8 @@ def load(instruction: Instruction) -> Step:
     access = MemoryAccess(instruction, address)
     writers, slots = access.results(target), instruction.written
     keeps_origins = len(slots) == access.count and is_followed(instruction)
-    # Single elements that loaded indexes pick, as from a table of codes, are no slice of anything.
-    if keeps_origins and access.size <= 4:
+    # Single 8- or 16-bit elements that loaded indexes pick, as from a table of codes, are no slice of anything.
+    if keeps_origins and access.size <= 2:
         function = instruction.function
         keeps_origins = function.slots_from_memory.isdisjoint(function.uses_and_writes[instruction.index][0])
 
