@@ -162,15 +162,15 @@ def test_a_wrong_count_lists_the_parameters(ptx):
         (0, floats().astype(">f4"), "big-endian"),
         (0, Tensor(floats(), device=2), "lies on a GPU"),
         (0, Tensor(floats().astype(">f4")), "does not share its memory"),
-        (2, floats(), "Check the order of args"),
+        (2, floats(), "Check the order of the arguments"),
         (2, 1e300, "cannot hold"),
         (2, 10**400, "cannot hold"),
         (2, None, "given None"),
         (3, None, "given None"),
         (3, 2**32, "cannot hold"),
         (3, -(2**31) - 1, "cannot hold"),
-        (3, 1.0, "Pass an integer"),
-        (3, np.float32(1), "Pass an integer"),
+        (3, 1.0, "It takes an integer"),
+        (3, np.float32(1), "It takes an integer"),
         (3, ctypes.c_int64(1), "given 8 bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else type(value).__name__,
@@ -303,3 +303,11 @@ def test_without_the_extra_the_import_says_what_to_install(missing):
 def test_the_core_loads_none_of_it():
     script = "import sys, gpudesc; gpudesc.decode('0x08400490'); print(*sys.modules)"
     assert not {"gpudesc.run", "ml_dtypes", "numpy"} & set(call([sys.executable, "-c", script], cwd=ROOT).split())
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(b"\x7fELF\x02\x00", "is a binary"), ("define void @k() {\n", "has no kernel")]
+)
+def test_what_is_no_ptx_is_called_so(content, words):
+    with pytest.raises(InputError, match=words):
+        run(content)

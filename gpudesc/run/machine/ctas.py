@@ -38,8 +38,8 @@ class Cta:
         self.mbarriers: dict[int, Mbarrier] = {}
         # The threads whose wait has failed in an mbarrier's present phase, by its offset and by their instruction.
         self.failed_waits: dict[int, dict[int, int]] = {}
-        # What a loop that polls memory read the last time, by the instruction and the first thread.
-        self.last_polls: dict[tuple[int, int], bytes] = {}
+        # What a loop that polls memory read the last time and how often since, by the instruction and first thread.
+        self.last_polls: dict[tuple[int, int], tuple[bytes, int]] = {}
         # The threads that have arrived at the cluster's barrier, and those whose wait there would pass.
         self.cluster_arrived = self.cluster_passed = 0
         # By warp: the registers that setmaxnreg has given each of its threads.
@@ -93,6 +93,7 @@ class Cta:
         cluster = self.cluster.number + (numbers // self.padded_size if self.width > self.padded_size else 0)
         static = grid.shared_end - FIRST_ADDRESS - grid.shape.shared
         registers = grid.kernel.unset_registers()
-        for name, value in special_values(grid.shape, cluster, self.rank, numbers % self.padded_size, static).items():
+        specials = special_values(grid.shape, cluster, self.rank, numbers % self.padded_size, static, grid.workspace)
+        for name, value in specials.items():
             registers[grid.kernel.special_slots[name]] = value
         return Strand(self, threads_of(self.alive, self.width), registers, 0, ())

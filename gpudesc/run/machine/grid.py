@@ -1,6 +1,7 @@
 """One launch: its clusters, one after another, and its findings."""
 
 import io
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -11,11 +12,11 @@ from gpudesc.run.checks.watch import Watch
 from gpudesc.run.machine.batches import run_batches
 from gpudesc.run.machine.clusters import TURNS_OF_GRACE, Cluster
 from gpudesc.run.machine.endings import hang_of, leftover_faults, timeline_of
-from gpudesc.run.machine.memory import Block
+from gpudesc.run.machine.memory import Block, aligned_zeros
 from gpudesc.run.machine.reports import Reports, causes_among
 from gpudesc.run.observer import Observer
 from gpudesc.run.program.kernel import Kernel
-from gpudesc.run.program.specials import Shape
+from gpudesc.run.program.specials import GRID_WORKSPACE, Shape
 from gpudesc.run.results import RunResult, Stop
 
 # So many clusters can be set aside while they poll global memory for one that has not run yet.
@@ -24,6 +25,7 @@ _MOST_RESIDENT = 148
 _TURNS_BEFORE_A_HANG = 20_000
 # As on a GPU, printf has a buffer. What comes after so many characters is dropped.
 _MOST_PRINTED = 1 << 20
+_WORKSPACE_BYTES = 8
 
 
 def shared_end(kernel: Kernel, dynamic_bytes: int) -> int:
@@ -49,7 +51,10 @@ class Grid:
         self.kernel, self.shape, self.parameters, self.memory = kernel, shape, parameters, kernel.module.memory
         self.most_steps, self._progress = most_steps, progress
         self.shared_end = shared_end(kernel, shape.shared)
-        self.observer = observer
+        self.observer, self.workspace = observer, 0
+        if GRID_WORKSPACE[0] in kernel.operand_names:
+            self.memory.add(workspace := aligned_zeros(_WORKSPACE_BYTES), "the workspace of grid.sync()")
+            self.workspace = workspace.ctypes.data
         self.clusters, self._has_checks = int(np.prod(shape.clusters)), checks and not kernel.is_plain
         self.rewind()
 
@@ -86,28 +91,44 @@ class Grid:
         """A cluster that polls global memory may be waiting for a later one, so it is set aside and tried again."""
         resident: list[Cluster] = []
         while resident or self.begun < self.clusters:
-            stuck = min(resident, key=lambda cluster: bool(cluster.polled), default=None)
-            if not stuck or (stuck.polled and self.begun < self.clusters and len(resident) < _MOST_RESIDENT):
+            stuck = min(resident, key=lambda cluster: cluster.polls_memory, default=None)
+            if not stuck or (stuck.polls_memory and self.begun < self.clusters and len(resident) < _MOST_RESIDENT):
                 resident.append(Cluster(self, self.begun))
                 self.begun += 1
-            elif not (stuck.polled and self._gives_up(stuck, resident)):
+            elif not (stuck.polls_memory and self._gives_up(stuck, resident)):
                 strand, pc, finding = hang_of(stuck)
                 self.reports.add(finding, strand, pc, picture=timeline_of(stuck))
                 raise Stop(finding)
-            while any(self._moves_on(cluster, resident) for cluster in reversed(resident)):
+            while sum(self._moves_on(cluster, resident, is_brief=True) for cluster in resident[::-1]):
                 pass
 
     def _gives_up(self, cluster: Cluster, resident: list[Cluster]) -> bool:
         """Whether a loop that polls ends by itself. It leaves a quarter of the steps, so that a hang is called one."""
-        rounds = range(_TURNS_BEFORE_A_HANG // TURNS_OF_GRACE)
-        return any(cluster.steps < self.most_steps * 3 // 4 and self._moves_on(cluster, resident) for _ in rounds)
+        rounds, most_steps = _TURNS_BEFORE_A_HANG // TURNS_OF_GRACE, self.most_steps * 3 // 4
+        others = [each for each in resident if each.is_busy and each is not cluster]
+        if any(
+            each.steps < most_steps and self._moves_on(each, resident)
+            for each in itertools.islice(itertools.cycle(others), rounds)
+        ):
+            return True
+        while cluster.is_busy or (rounds > 0 and cluster.steps < most_steps):
+            rounds -= 1
+            if self._moves_on(cluster, resident):
+                return True
+        return False
 
-    def _moves_on(self, cluster: Cluster, resident: list[Cluster]) -> bool:
-        """Run a cluster, and say whether it ended or saw another value where it polls."""
-        before = cluster.polled
-        cluster.run()
+    def _moves_on(self, cluster: Cluster, resident: list[Cluster], *, is_brief: bool = False) -> bool:
+        """Run a cluster, and say whether it ended or saw another value where it polls.
+
+        In a brief run, one that is polling memory looks just once.
+        """
+        before = cluster.new_values
+        if is_brief and cluster.polls_memory:
+            cluster.run(turns_of_grace=1)
+        if not (is_brief and cluster.polls_memory):
+            cluster.run()
         if cluster.strands:
-            return cluster.polled != before
+            return cluster.new_values != before
         resident.remove(cluster)
         for pc, finding in leftover_faults(cluster):
             self.reports.add_at(finding, pc)

@@ -11,12 +11,14 @@ from gpudesc.run.machine.shared_memory import SharedMemory
 from gpudesc.run.machine.spaces import parts_of
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction, Reader, Writer, items_of
+from gpudesc.run.program.instruction import CACHE_HINTS, Instruction, Reader, Writer, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import U64, Array, ScalarType, Value, stacked
 
 SCOPES = ("cta", "cluster", "gpu", "sys")
 _STRONG = ("volatile", "relaxed", "acquire", "release", "acq_rel")
+# A loop that also writes memory, or that waits less plainly, lets others run after so many equal reads.
+_REPEATS_OF_A_BUSY_LOOP = 8
 _CACHING = ("ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak", "mmio")
 
 
@@ -30,9 +32,7 @@ class MemoryAccess:
         self.instruction = instruction
         # Memory is sequentially consistent here, so only the checks ask for the ordering.
         self.ordering = instruction.take(*_STRONG)
-        while instruction.take(*SCOPES, *_CACHING):
-            pass
-        instruction.take_hints("L1::", "L2::")
+        instruction.take_all(*SCOPES, *_CACHING, *CACHE_HINTS)
         self.space = instruction.take_space()
         if named := instruction.variable_space(address):
             self.space = named if self.space in (Space.GENERIC, Space.PARAM) else self.space
@@ -116,6 +116,9 @@ def as_flag(access: MemoryAccess, step: Step, *, acquires: bool, releases: bool 
 
     def flag(strand: Strand) -> None:
         if strand.watch and acquires:
+            # Warps that run one atomic together take turns, so the last learns of what the others did before.
+            if releases and len(strand.threads.warps) > 1:
+                strand.watch.sync.arrive(None, strand, access.instruction.pc)
             strand.watch.sync.pass_barrier(None, strand.cta, strand.threads)
         step(strand)
         if strand.watch and (releases or access.space is not Space.GLOBAL):
@@ -125,23 +128,27 @@ def as_flag(access: MemoryAccess, step: Step, *, acquires: bool, releases: bool 
 
 
 def polling(access: MemoryAccess, step: Step) -> Step:
-    """In a loop that only waits for a flag, a strand that reads the same value again lets the others run."""
-    instruction = access.instruction
+    """A strand that reads the same value again lets the others run: at once in a loop that only waits for a flag."""
+    instruction, function = access.instruction, access.instruction.function
     # Under -G an atomic has a function of its own, and the loop is the caller's.
-    is_in_helper = instruction.function is not instruction.kernel.entry and not instruction.function.trip_slots
-    if not (is_in_helper or instruction.function.is_polled(instruction.index)):
+    is_in_helper = function is not instruction.kernel.entry and not function.loops[instruction.block]
+    if not instruction.written or not (is_in_helper or function.loops[instruction.block]):
         return step
+    is_busy = not (is_in_helper or function.is_polled(instruction.index))
     pc, written, instruction.may_leave = instruction.pc, instruction.written, True
 
     def poll(strand: Strand) -> int | None:
-        addresses = access.addresses(strand).tobytes()
+        seen = access.addresses(strand).tobytes()
         step(strand)
-        seen = b"".join(strand.threads.pick(strand.registers[slot]).tobytes() for slot in written)
+        seen += b"".join(strand.threads.pick(strand.registers[slot]).tobytes() for slot in written)
         last_polls, key = strand.cta.last_polls, (pc, strand.threads.first)
-        if last_polls.get(key) != addresses + seen:
-            last_polls[key] = addresses + seen
+        last, repeats = last_polls.get(key, (None, 0))
+        repeats = repeats + 1 if seen == last else 0
+        last_polls[key] = seen, repeats
+        strand.cta.cluster.new_values += not repeats
+        if (repeats + 1) % (_REPEATS_OF_A_BUSY_LOOP if is_busy else 2):
             return None
-        strand.waits(Wait.MEMORY, seen)
+        strand.waits(Wait.MEMORY, is_busy)
         return pc + 1
 
     return poll
@@ -153,6 +160,10 @@ def load(instruction: Instruction) -> Step:
     access = MemoryAccess(instruction, address)
     writers, slots = access.results(target), instruction.written
     keeps_origins = len(slots) == access.count and is_followed(instruction)
+    # Single 8- or 16-bit elements that loaded indexes pick, as from a table of codes, are no slice of anything.
+    if keeps_origins and access.size <= 2:
+        function = instruction.function
+        keeps_origins = function.slots_from_memory.isdisjoint(function.uses_and_writes[instruction.index][0])
 
     def step(strand: Strand) -> None:
         addresses = access.addresses(strand)
@@ -175,21 +186,11 @@ def store(instruction: Instruction) -> Step:
     return as_flag(access, step, acquires=access.space is not Space.GLOBAL, releases=True) if access.ordering else step
 
 
-# How the modifiers of a fence begin: its ordering, its scope, and what it orders.
+# The modifiers of a fence: its ordering, its scope, and what it orders.
 _FENCE_WORDS = (
-    *("sc", "acq_rel", "acquire", "release", "cta", "cluster", "gpu", "gl", "sys"),
-    *(
-        "proxy",
-        "alias",
-        "async",
-        "tensormap",
-        "generic",
-        "fabric",
-        "global",
-        "shared",
-        "mbarrier_init",
-        "sync_restrict",
-    ),
+    *("sc", "acq_rel", "acquire", "release", *SCOPES, "gl"),
+    *("proxy", "alias", "async", "async::generic", "tensormap::generic", "mbarrier_init"),
+    *("global", "shared::cta", "shared::cluster", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"),
 )
 
 
@@ -199,7 +200,7 @@ def fence(instruction: Instruction) -> Step:
     is_proxy_fence = (
         any(word.startswith("async") for word in instruction.modifiers) and "global" not in instruction.modifiers
     )
-    instruction.take_hints(*_FENCE_WORDS)
+    instruction.take_all(*_FENCE_WORDS)
 
     def step(strand: Strand) -> None:
         if is_proxy_fence and strand.watch:
