@@ -29,17 +29,23 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 class _Session:
-    """Counts the launches: a suite that skips its tests where PyTorch has no GPU must not look checked."""
+    """Counts the launches: a suite that skips its tests where PyTorch has no GPU must not pass."""
 
     def __init__(self, target: str, results: list[Any]) -> None:
         self.target, self.results, self.launches, self.silenced = target, results, 0, 0
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        from gpudesc import DescriptorError
         from gpudesc.run.triton.block import explain_torch_cuda
 
         if call.excinfo:
             explain_torch_cuda(call.excinfo.value)
+            if isinstance(call.excinfo.value, DescriptorError):
+                # pytest prints the last frame's source, which should be the user's launch and not Triton's launcher.
+                for frame in (entry.frame for entry in call.excinfo.traceback):
+                    if frame.f_globals.get("__name__", "").startswith("triton.runtime."):
+                        frame.f_locals["__tracebackhide__"] = True
         report = yield
         # A report carries its attributes from an xdist worker to the process that prints the summary.
         report.triton_launches = len(self.results)
@@ -51,10 +57,15 @@ class _Session:
         self.launches += getattr(report, "triton_launches", 0)
         self.silenced += getattr(report, "triton_silenced", 0)
 
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        runs_tests = not (session.config.option.collectonly or hasattr(session.config, "workerinput"))
+        if runs_tests and session.testscollected and not self.launches and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.write_line(f"Triton launches that gpudesc ran for {self.target}: {self.launches}")
         if self.silenced:
             terminalreporter.write_line(f"Findings that comments silence: {self.silenced}")
         if not self.launches:
             advice = "PyTorch still has no GPU. Tests must take their device from triton.runtime.driver.active."
-            terminalreporter.write_line(advice, yellow=True)
+            terminalreporter.write_line(f"No kernel was checked, which is no pass. {advice}", yellow=True)

@@ -9,6 +9,7 @@ from gpudesc.cli import completion
 from gpudesc.cli.baselines import Baseline, baseline_options
 from gpudesc.cli.common import Console, json_option, target_option
 from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
+from gpudesc.cli.kernel_options import require_run_extra
 from gpudesc.cli.output_files import FILE, SVG, OutputFile
 from gpudesc.cli.project import ProjectCommand, project_options
 from gpudesc.findings import bad_argument, rule_names
@@ -67,13 +68,12 @@ def command(
     if sys.platform != "linux":
         hint = "Use WSL or a Linux container, or build with `nvcc -ptx` for `gpudesc run`."
         raise bad_argument("gpudesc exec runs only on Linux", hint)
-    try:
-        from gpudesc.cli.exec_output import ExecOutput
-        from gpudesc.run.cuda.context import Settings
-        from gpudesc.run.cuda.process import execute
-        from gpudesc.run.launch import STEP_LIMIT
-    except ImportError as error:
-        raise bad_argument(str(error)) from None
+    require_run_extra()
+    from gpudesc.cli.exec_output import ExecOutput
+    from gpudesc.run.cuda.context import Settings
+    from gpudesc.run.cuda.process import execute
+    from gpudesc.run.launch import STEP_LIMIT
+
     findings = FindingOutput(console, github=github, sarif=sarif)
     accepted = Baseline("exec", baseline, write_baseline, program)
     output = ExecOutput(findings, rule_names(ignore), accepted, trace=trace)

@@ -32,6 +32,14 @@ kernel_options: Callable[[Any], Any] = options(
 )
 
 
+def require_run_extra() -> None:
+    """Raise an error that says what to install, if the packages that a run needs are missing."""
+    try:
+        import gpudesc.run  # noqa: F401
+    except ImportError as error:
+        raise bad_argument(str(error)) from None
+
+
 def survey_of(arguments: Sequence[str], exclude: Sequence[str], *, binaries: bool) -> Survey:
     """The files to check. One that the user names is checked even if the project's settings exclude it."""
     stdin = InputFile("<stdin>", lambda: contextlib.nullcontext(cast(BinaryIO, standard_input())))

@@ -1,37 +1,18 @@
 """`gpudesc run`: runs the kernels in PTX files on the CPU."""
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from gpudesc.cli.baselines import Baseline, baseline_options
-from gpudesc.cli.common import Console, json_option
+from gpudesc.cli.common import INTEGER, Console, json_option
 from gpudesc.cli.finding_output import FindingOutput, ci_options, ignore_option
-from gpudesc.cli.kernel_options import kernel_options, survey_of
+from gpudesc.cli.kernel_options import kernel_options, require_run_extra
 from gpudesc.cli.output_files import FILE, SVG, OutputFile
 from gpudesc.cli.project import ProjectCommand, project_options
-from gpudesc.findings import InputError, bad_argument, rule_names, unreadable
-from gpudesc.scan.inputs.file_kinds import HEAD_BYTES, FileKind, has_suffix, kind_of
-from gpudesc.scan.inputs.loading import InputFile, chunks_of, text_of, within_size_limit
-
-
-def _ptx_files(paths: Sequence[str], exclude: Sequence[str]) -> Iterator[InputFile]:
-    survey = survey_of(paths, exclude, binaries=False)
-    return (each for each in survey.sources if each.is_named or not has_suffix(each.name, (".ll", ".llir")))
-
-
-def _text_in(file: InputFile) -> str:
-    try:
-        with file.open() as stream:
-            data = b"".join(within_size_limit(chunks_of(stream), file.size))
-    except OSError as error:
-        raise unreadable(str(error.strerror)) from None
-    if (kind := kind_of(data[:HEAD_BYTES])) is not FileKind.TEXT:
-        hint = "Build with `nvcc -ptx`, or extract it with `cuobjdump -ptx`. `gpudesc exec` runs a whole program."
-        raise unreadable(f"this is {kind.value}, and a run needs PTX", hint)
-    return text_of(data)
+from gpudesc.cli.run_inputs import ptx_files, ptx_modules
+from gpudesc.findings import InputError, rule_names
 
 
 @click.command("run", cls=ProjectCommand)
@@ -39,7 +20,7 @@ def _text_in(file: InputFile) -> str:
 @click.option("--grid", metavar="X,Y,Z", help="The CTAs of the launch.")
 @click.option("--block", metavar="X,Y,Z", help="The threads of a CTA. Default: what the kernel declares.")
 @click.option("--cluster", metavar="X,Y,Z", help="The CTAs of a cluster. Default: what the kernel declares.")
-@click.option("--shared", type=click.IntRange(0), metavar="BYTES", help="The dynamic shared memory.")
+@click.option("--shared", type=INTEGER, metavar="BYTES", help="The dynamic shared memory.")
 @click.option(
     "--arg",
     "args",
@@ -79,17 +60,16 @@ def command(
       gpudesc run --strict ~/.triton/cache
       gpudesc run kernel.ptx --grid 2,2 --arg 0=a.npy --arg 3=256
     """
-    try:
-        from gpudesc.cli.run_launches import LaunchOptions
-        from gpudesc.cli.run_output import RunOutput
-    except ImportError as error:
-        raise bad_argument(str(error)) from None
+    require_run_extra()
+    from gpudesc.cli.run_launches import LaunchOptions
+    from gpudesc.cli.run_output import RunOutput
+
     accepted = Baseline("run", baseline, write_baseline, paths)
     output = RunOutput(FindingOutput(console, github=github, sarif=sarif), rule_names(ignore), accepted)
     options, picture = LaunchOptions(launch, accepted.rules), svg and OutputFile("--svg", svg, SVG, paths)
-    for file in _ptx_files(paths, exclude):
+    for file in ptx_files(paths, exclude):
         try:
-            for outcome in options.outcomes(_text_in(file), file):
+            for outcome in options.outcomes(ptx_modules(file), file):
                 output.add(outcome)
         except InputError as error:
             output.add_unreadable(error.findings[0], file.name)

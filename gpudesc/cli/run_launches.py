@@ -9,8 +9,8 @@ import numpy as np
 
 from gpudesc.cli.kernel_options import by_parameter
 from gpudesc.cli.tensormap import given_map
-from gpudesc.findings import bad_argument
-from gpudesc.kernel_names import is_named
+from gpudesc.findings import bad_argument, unreadable
+from gpudesc.kernel_names import cpp_name, is_named
 from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.phrases import quote
 from gpudesc.run.arguments import short_name
@@ -47,7 +47,9 @@ def _sizes(text: str | None, option: str) -> tuple[int, ...] | None:
 
 def _value(text: str) -> object:
     word, _, size = text.partition(":")
-    if word in ("noise", "zeros") and (not size or evaluate(size)):
+    if word in ("noise", "zeros"):
+        if size and (evaluate(size) or 0) < 1:
+            raise bad_argument(f"the size in {quote(text)} must be a number of bytes, as in {word}:4096")
         return Fill(word == "noise", evaluate(size) or 0) if size else Fill(word == "noise")
     if os.path.isfile(text):
         return _file_value(Path(text))
@@ -83,8 +85,11 @@ def _index_of(kernel: Kernel, name: str) -> int:
     for index, parameter in enumerate(parameters):
         if name in (str(index), parameter.name, short_name(kernel, parameter)):
             return index
-    has = f"Give an index from 0 to {len(parameters) - 1}, or a name." if parameters else "It has none."
-    raise bad_argument(f"{quote(kernel.name)} has no parameter {quote(name)}", has)
+    has = "It has none."
+    if parameters:
+        example = quote(short_name(kernel, parameters[0]))
+        has = f"Give an index from 0 to {len(parameters) - 1}, or a name in the PTX, such as {example}."
+    raise bad_argument(f"{quote(cpp_name(kernel.name)[-1])} has no parameter {quote(name)}", has)
 
 
 class LaunchOptions:
@@ -104,10 +109,10 @@ class LaunchOptions:
         self.unselected: dict[str, None] = {}
         self.unused = {key for key in (*self.args, *self.maps) if ":" in key}
 
-    def outcomes(self, text: str, file: InputFile) -> Iterator[Outcome]:
-        program = Program(text, file.name)
-        program.module.baseline_rules = self._baseline_rules
-        for kernel in self._kernels(program, is_file_named=file.is_named):
+    def outcomes(self, modules: Sequence[str], file: InputFile) -> Iterator[Outcome]:
+        programs = [Program(text, file.name) for text in modules]
+        for program, kernel in self._kernels(programs, is_file_named=file.is_named):
+            program.module.baseline_rules = self._baseline_rules
             args = {_index_of(kernel, name): _value(value) for name, value in self._meant_for(kernel, self.args)}
             given = Given(self.grid, self.block, self.cluster, self.shared, args, dict(self._maps(kernel)))
             launch = GuessedLaunch(program, kernel, given, triton_metadata(file.path))
@@ -124,16 +129,18 @@ class LaunchOptions:
                 self.unused.discard(key)
                 yield parameter, value
 
-    def _kernels(self, program: Program, *, is_file_named: bool) -> list[Kernel]:
-        names = program.module.kernel_names or [program.kernel().name]
+    def _kernels(self, programs: Sequence[Program], *, is_file_named: bool) -> list[tuple[Program, Kernel]]:
+        """The kernels to run. A build's folder has modules without any, so that is an error only in a named file."""
+        names = [(program, name) for program in programs for name in program.module.kernel_names]
+        if is_file_named and not names:
+            raise unreadable("the PTX has no kernel", "Is the file truncated?")
         if self.kernel is not None:
-            chosen = [name for name in names if is_named(name, self.kernel)]
-            self.unselected |= dict.fromkeys(name for name in names if name not in chosen)
-            return [program.kernel(name) for name in chosen]
-        kernels = [program.kernel(name) for name in names]
+            self.unselected |= dict.fromkeys(name for _, name in names if not is_named(name, self.kernel))
+            return [(program, program.kernel(name)) for program, name in names if is_named(name, self.kernel)]
+        kernels = [(program, program.kernel(name)) for program, name in names]
         if is_file_named and len(kernels) == 1:
             return kernels
-        kept = [kernel for kernel in kernels if kernel.mmas_and_copies]
+        kept = [(program, kernel) for program, kernel in kernels if kernel.mmas_and_copies]
         if len(kept) > 1 and any(":" not in key for key in (*self.args, *self.maps)):
             raise bad_argument(
                 f"there are {len(kept)} kernels, and --arg and --map are for one",

@@ -40,6 +40,9 @@ def _verdict(outcome: Outcome) -> tuple[Sequence[PlacedFinding], Finding | None]
         stopped = f"the run stopped on line {place.line}: {stop.message}"
         if stop.rule == UNMODELLED.name or (stop.rule == LIMIT.name and not is_guess):
             placed, reason = before, INCONCLUSIVE.error(stopped, stop.hint)
+        elif _lacks_a_map(outcome):
+            stopped = f"the run stopped on line {place.line}, at a tensor map that could not be guessed"
+            placed, reason = (), INCONCLUSIVE.error(stopped, f"{give} `gpudesc scan` may name a fault in the way.")
         elif outcome.doubts:
             placed, reason = (), INCONCLUSIVE.error(stopped, give)
         elif is_guess and stop.rule.startswith(_FROM_A_GUESS):
@@ -49,6 +52,12 @@ def _verdict(outcome: Outcome) -> tuple[Sequence[PlacedFinding], Finding | None]
     elif is_guess and not result.reached:
         reason = INCONCLUSIVE.error("the guessed launch reaches no MMA and no copy", give)
     return _at_most_warnings(placed) if is_guess else placed, reason
+
+
+def _lacks_a_map(outcome: Outcome) -> bool:
+    """Whether a copy met a map that was neither given nor guessed. Its bytes are then no map, and the run stops."""
+    needed = [each.removeprefix("--map ").removesuffix("MAP") for each in outcome.doubts if each.startswith("--map")]
+    return any(not any(f"'{where}" in option for option in outcome.guessed) for where in needed)
 
 
 def _at_most_warnings(placed: Sequence[PlacedFinding]) -> list[PlacedFinding]:
@@ -94,7 +103,7 @@ class RunOutput:
         self._output, self._baseline, self._acceptance = output, baseline, Acceptance(ignored, baseline)
         self._pictures: list[Picture] = []
         self._findings: list[Finding] = []
-        self._kernels = self._reached = self._reachable = self._inconclusive = 0
+        self._kernels = self._reached = self._reachable = self._inconclusive = self._unread_files = 0
         self._is_unread = self._has_failed = False
 
     def add(self, outcome: Outcome) -> None:
@@ -127,6 +136,7 @@ class RunOutput:
     def add_unreadable(self, problem: Finding, file: str) -> None:
         self._output.add_unreadable(problem, file)
         self._is_unread = True
+        self._unread_files += bool(file)
 
     def finish(self, options: LaunchOptions) -> None:
         """A fault that stops a guessed launch decides the status, if it is one that fails the command."""
@@ -141,7 +151,10 @@ class RunOutput:
             counts.append(f"{self._inconclusive} inconclusive")
         ran = f"Ran {count(self._kernels, 'kernel')}, reaching {self._reached} of {self._reachable} MMAs and copies"
         skips = [f"Skipped {count(options.skipped, 'kernel')} with no MMA and no copy."] if options.skipped else []
-        summary = [f"{ran}: {', '.join(counts)}.", *skips, *excuse, *self._baseline.summary()]
+        total = f"{ran}: {', '.join(counts)}." if self._kernels else "Ran no kernel."
+        if self._unread_files and self._kernels:
+            skips.append(f"Could not run {count(self._unread_files, 'file')}.")
+        summary = [total, *skips, *excuse, *self._baseline.summary()]
         self._output.finish(summary, len(self._acceptance.silenced))
 
     def _unmet(self, options: LaunchOptions, *, is_excused: bool) -> Finding | None:
@@ -149,7 +162,8 @@ class RunOutput:
         if not self._kernels and options.kernel is not None:
             return no_kernel_named(options.kernel, options.unselected).findings[0]
         if not self._kernels:
-            return INCONCLUSIVE.error("there is no kernel to run", "Name one with --kernel.")
+            hint = "Name one with --kernel." if options.skipped else "Build with `nvcc -ptx`, or use `gpudesc exec`."
+            return INCONCLUSIVE.error("there is no kernel to run", hint)
         if options.unused and not is_excused:
             return ARGUMENT.error(f"a value is given for {quote(min(options.unused))}, but no kernel of that name ran")
         return None

@@ -97,7 +97,7 @@ class ScanOutput:
     def finish(self, skipped: list[str]) -> None:
         """Print the summary. `skipped` has the lines that say what was passed over."""
         self._console.lines(self._release())
-        if self._options.known and not self._has_instructions:
+        if self._options.known and not self._has_instructions and self._console.status != UNREADABLE:
             self._output.add_unplaced(NOTHING_FOUND)
         totals = [] if self._console.json else self._totals.lines()
         if self._kernels > _KERNELS_LISTED:

@@ -19,6 +19,7 @@ from gpudesc.memory.layout import to_matrix_descriptor
 from gpudesc.memory.maps.byte_rules import driver_findings
 from gpudesc.memory.maps.calls import ENCODE_IM2COL, ENCODE_IM2COL_WIDE, ENCODE_TILED, EncodeCall, from_numpy_order
 from gpudesc.memory.tensor_map import bytes_of, parameters_of, with_findings
+from gpudesc.phrases import quote
 
 _IM2COL_OPTIONS = {"channels_per_pixel", "pixels_per_column", "lower_corner", "upper_corner"}
 
@@ -112,9 +113,13 @@ def given_map(source: str, parameter: str, target: str | None) -> TensorMap:
     """The legal map of another command's --map. Its `source` is a file, or some of this command's options."""
     if not source.startswith("--"):
         return map_for_parameter(source, parameter, target)
-    given = command.make_context("tensormap", split_arg_string(source), help_option_names=[]).params
-    fields = {name: value for name, value in given.items() if value not in (None, False, ())}
-    report = _from_options({name: value for name, value in fields.items() if name not in ("target", "file")}, target)
+    try:
+        given = command.make_context("tensormap", split_arg_string(source), help_option_names=[]).params
+        fields = {name: value for name, value in given.items() if value not in (None, False, ())}
+        report = _from_options({name: fields[name] for name in fields if name not in ("target", "file")}, target)
+    except click.UsageError as error:
+        hint = "Put all of its options in one pair of quotes, as in --map '0=--type f16 --dims 256,256 --box 64,64'."
+        raise bad_argument(f"in the map for {quote(parameter)}: {error.format_message().rstrip('.')}", hint) from None
     if not report.tensor_map:
         raise DescriptorError(report.findings)
     return report.tensor_map

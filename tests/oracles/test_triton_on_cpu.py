@@ -354,5 +354,9 @@ def test_the_pytest_option(tmp_path):
     output = pytest_with("--triton-on-cpu=sm_100a").stdout
     assert "1 failed, 1 passed" in output and "gpudesc ran for sm_100a: 2\n" in output
     assert "values = tl.load(x + i, i < n)" in output
+    assert "def run(self" not in output
+    (tmp_path / "test_skipped.py").write_text("import pytest\ndef test_on_a_gpu(): pytest.skip('no GPU')")
+    skipped = pytest_with("--triton-on-cpu=sm_100a", "test_skipped.py")
+    assert skipped.returncode == pytest.ExitCode.NO_TESTS_COLLECTED and "No kernel was checked" in skipped.stdout
     refused = pytest_with("--triton-on-cpu=sm_80")
     assert refused.returncode == pytest.ExitCode.USAGE_ERROR and "sm_80" in refused.stderr

@@ -2,12 +2,14 @@
 
 import json
 import shlex
+import subprocess
+import sys
 import xml.etree.ElementTree as ElementTree
 
 import numpy as np
 import pytest
 
-from tests.support import DATA, records
+from tests.support import DATA, ROOT, records
 
 RUNS, GEMM = DATA / "runs", DATA / "slips" / "gemm_expect_half.ptx"
 
@@ -98,6 +100,9 @@ def test_an_inconclusive_run_has_status_2_and_says_what_to_give(run, arguments, 
         (["--arg", "9=1"], "no parameter '9'"),
         (["--arg", "0=nothing.npy"], "no number and no file"),
         (["--kernel", "other"], "Name 'k'"),
+        (["--arg", "0=zeros:1M"], "must be a number of bytes"),
+        (["--arg", "K=1"], "a name in the PTX, such as"),
+        (["--map", "0=--type f16"], "in the map for '0': Missing option '--dims'"),
     ],
 )
 def test_a_wrong_option_is_named(run, arguments, words):
@@ -124,6 +129,71 @@ def test_a_folder_is_run_file_by_file_and_a_damaged_one_stops_no_other(run, here
     (here / "b.ptx").write_text((RUNS / "accumulator-unset.ptx").read_text())
     result = run("run", ".")
     assert result.exit_code == 2 and "a.ptx" in result.stderr and "[run.unwritten]" in result.stdout
+
+
+NO_KERNEL = ".version 9.0\n.target sm_90a\n.address_size 64\n"
+FATBIN_HEADER = "\nFatbin ptx code:\n================\narch = sm_90a\ncode version = [9,0]\nhost = linux\n\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(FATBIN_HEADER + NO_KERNEL + FATBIN_HEADER, ""), ("It fails:\n\n```ptx\n", "```\nWhy?\n")],
+    ids=["cuobjdump", "Markdown"],
+)
+def test_ptx_is_found_among_other_text_and_keeps_its_lines(run, before, after):
+    result = run("run", "--json", "-", input=before + (RUNS / "no-proxy-fence.ptx").read_text() + after)
+    ((line, finding),) = alarms_of(result)
+    assert (line, finding["rule"]) == (92 + before.count("\n"), "run.fence")
+
+
+def test_every_module_of_a_text_runs(run):
+    text = "".join((RUNS / f"{name}.ptx").read_text() for name in ("no-proxy-fence", "no-proxy-fence.fixed"))
+    result = run("run", "--strict", "-", input=text)
+    assert result.exit_code == 1 and "Ran 2 kernels" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("define ptx_kernel void @k() {\n  ret void\n}\n", "this is LLVM IR"),
+        ("__global__ void k() {}\n", "this is CUDA source"),
+        ("mov.b32 %r1, 0;\n", "no whole PTX module"),
+        ("", "the input is empty"),
+        (NO_KERNEL, "has no kernel"),
+    ],
+)
+def test_other_text_is_called_what_it_is(run, text, words):
+    result = run("run", "-", input=text)
+    assert result.exit_code == 2 and words in result.stderr and result.stdout == "Ran no kernel.\n"
+
+
+def test_a_builds_modules_without_kernels_are_passed_over_but_are_no_pass(run, here):
+    assert "no .ptx file to run" in run("run", ".").stderr
+    (here / "CMakeCUDACompilerId.ptx").write_text(NO_KERNEL)
+    assert run("run", ".").exit_code == 2
+    (here / "k.ptx").write_text((RUNS / "one-tile.fixed.ptx").read_text())
+    assert run("run", ".").exit_code == 0
+
+
+def test_a_map_that_cannot_be_guessed_is_not_blamed_for_its_fields(run):
+    load = "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%rd, {0}], [bar];"
+    text = f"""{NO_KERNEL}.entry k(.param .u64 map) .reqntid 1 {{
+        .reg .b64 %rd; .shared .align 128 .b8 tile[128]; .shared .b64 bar;
+        ld.param.u64 %rd, [map]; mbarrier.init.shared.b64 [bar], 1; {load} }}"""
+    result = run("run", "-", input=text)
+    assert result.exit_code == 2 and "could not be guessed" in result.stderr and "--map 0=MAP" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "exec"])
+def test_without_numpy_the_extra_is_named(command):
+    script = "import sys; sys.modules['numpy'] = None; from gpudesc.cli import main; main()"
+    result = subprocess.run([sys.executable, "-c", script, command, "k"], cwd=ROOT, text=True, capture_output=True)
+    assert result.returncode == 2 and 'pip install ".[run]"' in result.stderr
+
+
+def test_scan_does_not_doubt_the_build_for_what_it_could_not_read(run, here):
+    result = run("scan", "--known", "missing.ptx")
+    assert result.exit_code == 2 and "right build" not in result.stdout + result.stderr
 
 
 def test_outputs_for_ci(run):
