@@ -33,6 +33,7 @@ class _Session:
 
     def __init__(self, target: str, results: list[Any]) -> None:
         self.target, self.results, self.launches, self.silenced = target, results, 0, 0
+        self.has_tests = False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
@@ -54,18 +55,19 @@ class _Session:
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.has_tests = True
         self.launches += getattr(report, "triton_launches", 0)
         self.silenced += getattr(report, "triton_silenced", 0)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        runs_tests = not (session.config.option.collectonly or hasattr(session.config, "workerinput"))
-        if runs_tests and session.testscollected and not self.launches and session.exitstatus == pytest.ExitCode.OK:
+        is_xdist_worker = hasattr(session.config, "workerinput")
+        if self.has_tests and not (self.launches or is_xdist_worker) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.write_line(f"Triton launches that gpudesc ran for {self.target}: {self.launches}")
         if self.silenced:
             terminalreporter.write_line(f"Findings that comments silence: {self.silenced}")
-        if not self.launches:
+        if self.has_tests and not self.launches:
             advice = "PyTorch still has no GPU. Tests must take their device from triton.runtime.driver.active."
             terminalreporter.write_line(f"No kernel was checked, which is no pass. {advice}", yellow=True)

@@ -84,5 +84,5 @@ def command(
         console.leave_standard_output()
     output.finish(program[0], execute(program, settings, output, None if is_for_a_person else _STANDARD_ERROR))
     if picture:
-        picture.write(output.svg())
+        output.draw(picture)
     accepted.write(console)

@@ -9,12 +9,13 @@ import attrs
 from gpudesc.cli.baselines import Baseline
 from gpudesc.cli.common import FOUND_ERROR
 from gpudesc.cli.finding_output import FindingOutput
-from gpudesc.cli.run_output import MOST_DRAWN, Acceptance, repeat_of, severity_counts
+from gpudesc.cli.output_files import OutputFile
+from gpudesc.cli.run_output import Acceptance, draw_faults, repeat_of, severity_counts
 from gpudesc.findings import Finding
 from gpudesc.kernel_names import demangled, headings
 from gpudesc.memory.tensor_map import MapReport, TensorMap
 from gpudesc.phrases import count, one_of, printable
-from gpudesc.pictures.runs import Picture, run_svg
+from gpudesc.pictures.runs import Picture
 from gpudesc.places import Place, PlacedFinding
 from gpudesc.render.findings import relative, terminal_lines
 from gpudesc.render.memory import map_summary
@@ -104,8 +105,8 @@ class ExecOutput:
             counts.append("inconclusive")
         self._output.finish([f"{ran}: {', '.join(counts)}.", *self._baseline.summary()], len(self._acceptance.silenced))
 
-    def svg(self) -> str:
-        return run_svg(self._pictures[:MOST_DRAWN])
+    def draw(self, file: OutputFile) -> None:
+        draw_faults(self._pictures, file, self._console)
 
 
 def _failure(ending: Ending) -> Finding:

@@ -75,5 +75,5 @@ def command(
             output.add_unreadable(error.findings[0], file.name)
     output.finish(options)
     if picture:
-        picture.write(output.svg())
+        output.draw(picture)
     accepted.write(console)

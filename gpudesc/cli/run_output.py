@@ -6,9 +6,10 @@ from collections.abc import Hashable, Iterator, Sequence
 import attrs
 
 from gpudesc.cli.baselines import Baseline
-from gpudesc.cli.common import FOUND_ERROR
+from gpudesc.cli.common import FOUND_ERROR, UNREADABLE, Console
 from gpudesc.cli.finding_output import FindingOutput
 from gpudesc.cli.kernel_options import excuse_for, no_kernel_named
+from gpudesc.cli.output_files import OutputFile
 from gpudesc.cli.run_launches import LaunchOptions, Outcome
 from gpudesc.findings import ARGUMENT, Finding, Severity
 from gpudesc.kernel_names import demangled, headings
@@ -23,7 +24,7 @@ from gpudesc.run_rules import ADDRESS, INCONCLUSIVE, LIMIT, METADATA, TRAP, UNMO
 
 # If one of these stops a guessed launch, the guess is likelier to be at fault than the kernel.
 _FROM_A_GUESS = (LIMIT.name, ADDRESS.name, TRAP.name, METADATA.name, "tensormap.")
-MOST_DRAWN = 8
+_MOST_DRAWN = 8
 _WIDTH = 110
 
 
@@ -42,7 +43,7 @@ def _verdict(outcome: Outcome) -> tuple[Sequence[PlacedFinding], Finding | None]
             placed, reason = before, INCONCLUSIVE.error(stopped, stop.hint)
         elif _lacks_a_map(outcome):
             stopped = f"the run stopped on line {place.line}, at a tensor map that could not be guessed"
-            placed, reason = (), INCONCLUSIVE.error(stopped, f"{give} `gpudesc scan` may name a fault in the way.")
+            placed, reason = (), INCONCLUSIVE.error(stopped, f"{give} `gpudesc scan` may show why.")
         elif outcome.doubts:
             placed, reason = (), INCONCLUSIVE.error(stopped, give)
         elif is_guess and stop.rule.startswith(_FROM_A_GUESS):
@@ -71,6 +72,16 @@ def _at_most_warnings(placed: Sequence[PlacedFinding]) -> list[PlacedFinding]:
 
 def severity_counts(findings: Sequence[Finding]) -> list[str]:
     return [count(sum(each.severity is severity for each in findings), severity) for severity in Severity]
+
+
+def draw_faults(pictures: Sequence[Picture], file: OutputFile, console: Console) -> None:
+    """A picture with no fault says that there is none, so only a conclusive run may write one."""
+    if pictures or console.status != UNREADABLE:
+        file.write(run_svg(pictures[:_MOST_DRAWN]))
+    else:
+        console.remark(
+            f"{printable(str(file.path))} is not written, because the run is incomplete and met nothing to draw."
+        )
 
 
 class Acceptance:
@@ -168,8 +179,8 @@ class RunOutput:
             return ARGUMENT.error(f"a value is given for {quote(min(options.unused))}, but no kernel of that name ran")
         return None
 
-    def svg(self) -> str:
-        return run_svg(self._pictures[:MOST_DRAWN])
+    def draw(self, file: OutputFile) -> None:
+        draw_faults(self._pictures, file, self._output.console)
 
 
 def _screen(outcome: Outcome, placed: Sequence[PlacedFinding], paint: Paint) -> Iterator[str]:

@@ -218,6 +218,13 @@ def test_a_picture_marks_the_fault(run, here, name, texts):
     assert set(texts) <= set(texts_in(here / "fault.svg"))
 
 
+def test_a_run_that_failed_to_start_leaves_the_last_picture(run, here):
+    run("run", RUNS / "release-before-wait.ptx", "--svg", "fault.svg")
+    before = (here / "fault.svg").read_text()
+    result = run("run", "misspelt.ptx", "--svg", "fault.svg")
+    assert "fault.svg is not written" in result.stderr and (here / "fault.svg").read_text() == before
+
+
 def test_a_source_files_name_stays_text_in_a_picture(run, here):
     text = (RUNS / "release-before-wait.ptx").read_text().replace("wgmma.fence", ".loc 1 7 0\nwgmma.fence", 1)
     run("run", "--svg", "fault.svg", input=f'{text}\n.file 1 "<b>&.cu"\n')

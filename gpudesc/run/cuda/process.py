@@ -70,7 +70,7 @@ def _path_of(program: str) -> str:
     if os.path.isfile(program) and os.access(program, os.X_OK):
         hint = f"To run the file in this folder, write {quote(f'./{program}')}."
     elif os.path.exists(program):
-        hint = "Build it with `nvcc -cudart shared`. `gpudesc run` takes PTX."
+        hint = "Build it with `nvcc -cudart shared`, or if it is a program, use `chmod +x`. `gpudesc run` takes PTX."
         raise bad_argument(f"{quote(program)} is no executable", hint)
     raise bad_argument(f"the program {quote(program)} was not found", hint)
 
