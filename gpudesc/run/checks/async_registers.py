@@ -109,6 +109,10 @@ class WgmmaRegisters:
                 if party and self._is_running(party, strand):
                     self._report(strand, pc, party, "overwrites a register of A")
 
+    def forget_readers(self) -> None:
+        """ptxas waits before it stores an accumulator on the stack, which frees the registers of A too."""
+        self._readers.clear()
+
     def _report(self, strand: Strand, pc: int, party: Party, what: str) -> None:
         if self.reports.is_first(IN_FLIGHT.name, what):
             queue = self.clocks.agent_of(int(party.stamps[0]))
@@ -116,6 +120,12 @@ class WgmmaRegisters:
             commit = "wgmma.commit_group and " if queue.committed < party.stamps[0] & ~NOTHING else ""
             hint = f"Put {commit}a wgmma.wait_group whose count covers that wgmma before this."
             self.reports.add(IN_FLIGHT.error(message, hint), strand, pc, strand.threads.only(party.threads.bits).first)
+
+
+def _spill(step: Step, strand: Strand) -> int | Wait | None:
+    if strand.watch:
+        strand.watch.registers.forget_readers()
+    return step(strand)
 
 
 def with_register_checks(instruction: Instruction, step: Step) -> Step:
@@ -128,6 +138,8 @@ def with_register_checks(instruction: Instruction, step: Step) -> Step:
     is_move = instruction.name == "mov" and "{" not in "".join(instruction.operands)
     # Under -G, nvcc keeps an accumulator on the stack, and ptxas waits for each wgmma before that store.
     is_spill = instruction.name == "st" and instruction.operands[0].startswith("[%SP")
+    if is_spill and not slots.d.isdisjoint(uses):
+        return functools.partial(_spill, step)
     if is_move or is_spill:
         uses = []
     read, written = [slot for slot in uses if slot in slots.d], [slot for slot in writes if slot in slots.a]

@@ -71,7 +71,8 @@ def disagreement(a: AlongK, b: AlongK, before: Slices | None, memory: GlobalMemo
 
     if len(a.origins) == len(b.origins):
         orders = [each.origins.argsort(kind="stable") for each in (a, b)]
-        if (is_wrong := orders[0] != orders[1]).any():
+        # A convolution takes its filter backwards.
+        if (is_wrong := orders[0] != orders[1]).any() and (orders[0] != orders[1][::-1]).any():
             k = max(int(order[is_wrong.argmax()]) for order in orders)
             message = f"A and B hold K in different orders: at k = {k} the MMA multiplies {name(a, k)} by {name(b, k)}"
             return K_ORDER.warning(message, "Check each descriptor's LBO and SBO, and the order in which K is written.")
