@@ -70,14 +70,14 @@ def command(
         raise bad_argument("gpudesc exec runs only on Linux", hint)
     require_run_extra()
     from gpudesc.cli.exec_output import ExecOutput
-    from gpudesc.run.cuda.context import Settings
+    from gpudesc.run.cuda.context import ExecSettings
     from gpudesc.run.cuda.process import execute
     from gpudesc.run.launch import STEP_LIMIT
 
     findings = FindingOutput(console, github=github, sarif=sarif)
     accepted = Baseline("exec", baseline, write_baseline, program)
     output = ExecOutput(findings, rule_names(ignore), accepted, trace=trace)
-    settings = Settings(None if target is None else to_target(target), steps or STEP_LIMIT, trace, accepted.rules)
+    settings = ExecSettings(None if target is None else to_target(target), steps or STEP_LIMIT, trace, accepted.rules)
     picture = svg and OutputFile("--svg", svg, SVG, program)
     is_for_a_person = not (github or sarif or console.json)
     if is_for_a_person:

@@ -14,7 +14,7 @@ from gpudesc.kernel_names import cpp_name, is_named
 from gpudesc.memory.tensor_map import TensorMap
 from gpudesc.phrases import quote
 from gpudesc.run.arguments import short_name
-from gpudesc.run.guesses import LARGEST_ARRAY, Fill, Given, GuessedLaunch, triton_metadata
+from gpudesc.run.guesses import LARGEST_ARRAY, Fill, GivenLaunch, GuessedLaunch, triton_metadata
 from gpudesc.run.launch import STEP_LIMIT, Program
 from gpudesc.run.machine.memory import aligned_zeros
 from gpudesc.run.program.kernel import Kernel
@@ -27,7 +27,7 @@ _STEPS_OF_A_GUESS = 1_000_000
 _VALUES = "Give a number, noise, zeros, a .npy file, or a file with the bytes of a struct."
 
 
-class Outcome(NamedTuple):
+class LaunchOutcome(NamedTuple):
     """One kernel's run. `guessed` and `doubts` are those of `GuessedLaunch`."""
 
     file: str
@@ -109,15 +109,15 @@ class LaunchOptions:
         self.unselected: dict[str, None] = {}
         self.unused = {key for key in (*self.args, *self.maps) if ":" in key}
 
-    def outcomes(self, modules: Sequence[str], file: InputFile) -> Iterator[Outcome]:
+    def outcomes(self, modules: Sequence[str], file: InputFile) -> Iterator[LaunchOutcome]:
         programs = [Program(text, file.name) for text in modules]
         for program, kernel in self._kernels(programs, is_file_named=file.is_named):
             program.module.baseline_rules = self._baseline_rules
             args = {_index_of(kernel, name): _value(value) for name, value in self._meant_for(kernel, self.args)}
-            given = Given(self.grid, self.block, self.cluster, self.shared, args, dict(self._maps(kernel)))
+            given = GivenLaunch(self.grid, self.block, self.cluster, self.shared, args, dict(self._maps(kernel)))
             launch = GuessedLaunch(program, kernel, given, triton_metadata(file.path))
             result = launch.run(self.steps or (STEP_LIMIT if self.grid else _STEPS_OF_A_GUESS))
-            yield Outcome(file.name, result, launch.options, launch.doubts)
+            yield LaunchOutcome(file.name, result, launch.options, launch.doubts)
             for array in launch.arrays.values():
                 program.memory.remove(array)
 

@@ -10,7 +10,7 @@ from gpudesc.cli.common import FOUND_ERROR, UNREADABLE, Console
 from gpudesc.cli.finding_output import FindingOutput
 from gpudesc.cli.kernel_options import excuse_for, no_kernel_named
 from gpudesc.cli.output_files import OutputFile
-from gpudesc.cli.run_launches import LaunchOptions, Outcome
+from gpudesc.cli.run_launches import LaunchOptions, LaunchOutcome
 from gpudesc.findings import ARGUMENT, Finding, Severity
 from gpudesc.kernel_names import demangled, headings
 from gpudesc.phrases import count, one_of, printable, quote
@@ -28,7 +28,7 @@ _MOST_DRAWN = 8
 _WIDTH = 110
 
 
-def _verdict(outcome: Outcome) -> tuple[Sequence[PlacedFinding], Finding | None]:
+def _verdict(outcome: LaunchOutcome) -> tuple[Sequence[PlacedFinding], Finding | None]:
     """The findings that stand, and why the run is inconclusive, if it is."""
     result, placed = outcome.result, outcome.result.placed
     is_guess = bool(outcome.guessed or outcome.doubts)
@@ -55,7 +55,7 @@ def _verdict(outcome: Outcome) -> tuple[Sequence[PlacedFinding], Finding | None]
     return _at_most_warnings(placed) if is_guess else placed, reason
 
 
-def _lacks_a_map(outcome: Outcome) -> bool:
+def _lacks_a_map(outcome: LaunchOutcome) -> bool:
     """Whether a copy met a map that was neither given nor guessed. Its bytes are then no map, and the run stops."""
     needed = [each.removeprefix("--map ").removesuffix("MAP") for each in outcome.doubts if each.startswith("--map")]
     return any(not any(f"'{where}" in option for option in outcome.guessed) for where in needed)
@@ -117,7 +117,7 @@ class RunOutput:
         self._kernels = self._reached = self._reachable = self._inconclusive = self._unread_files = 0
         self._is_unread = self._has_failed = False
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: LaunchOutcome) -> None:
         result, console = self._acceptance.applied_to(outcome.result), self._output.console
         placed, reason = _verdict(outcome._replace(result=result))
         accepted = result.finished and bool(self._baseline.new_file)
@@ -183,7 +183,7 @@ class RunOutput:
         draw_faults(self._pictures, file, self._output.console)
 
 
-def _screen(outcome: Outcome, placed: Sequence[PlacedFinding], paint: Paint) -> Iterator[str]:
+def _screen(outcome: LaunchOutcome, placed: Sequence[PlacedFinding], paint: Paint) -> Iterator[str]:
     result = outcome.result
     name = headings(demangled([result.kernel]))[result.kernel]
     yield paint(printable(f"{outcome.file}: {name}"), "bold") + f" {result.summary}"

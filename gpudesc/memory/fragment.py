@@ -17,7 +17,7 @@ from gpudesc.geometry.tmem import LANES, MOST_COLUMNS, WARP_LANES
 from gpudesc.intrinsics import AccessShape, Intrinsic, TmemLoad, Wgmma, parse, wgmma
 from gpudesc.memory.formula import Formula, to_index
 from gpudesc.phrases import count, one_of, quote
-from gpudesc.pictures.fragments import Cell, Grid, fragment_svg
+from gpudesc.pictures.fragments import Cell, CellGrid, fragment_svg
 from gpudesc.syntax.text import clean
 
 _REGISTER_BITS = 32
@@ -168,7 +168,7 @@ def _holders(fragment: Fragment) -> dict[tuple[int, int], tuple[int, int, int]]:
     }
 
 
-def grid_of(fragment: Fragment) -> Grid:
+def grid_of(fragment: Fragment) -> CellGrid:
     """What pictures show: enough of the first warp's registers for the pattern to repeat."""
     spread = spread_of(fragment)
     registers = min(spread.registers, 8 if spread.per_register == 1 else 4)
@@ -191,7 +191,7 @@ def grid_of(fragment: Fragment) -> Grid:
     elements = count(spread.per_register, "element")
     size = f"{spread.shape[0]} x {spread.shape[1]} in {spread.threads} threads"
     summary = f"{size}, each with {count(spread.registers, 'register')} of {elements}"
-    return Grid(spread.title, summary, spread.axes, cells, remarks)
+    return CellGrid(spread.title, summary, spread.axes, cells, remarks)
 
 
 def _read(instruction: Intrinsic | str) -> tuple[str, int | None]:

@@ -20,7 +20,7 @@ class Cell(NamedTuple):
         return f"{self.thread}:{self.register}" + ("" if self.part is None else f".{self.part}")
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     """The cells to show, by their row and column. `axes` has the words for those two."""
 
     title: str
@@ -43,7 +43,7 @@ class Grid(NamedTuple):
         return f"A cell shows thread:register{'.part' if has_parts else ''}."
 
 
-def fragment_svg(grid: Grid) -> str:
+def fragment_svg(grid: CellGrid) -> str:
     canvas, rows, columns = Canvas(grid.title), grid.rows, grid.columns
     canvas.text(_MARGIN, 26, grid.title, size=16, bold=True)
     canvas.text(_MARGIN, 48, f"{grid.summary}.")

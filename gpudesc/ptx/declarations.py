@@ -8,7 +8,7 @@ from typing import NamedTuple
 import attrs
 
 
-class Space(Enum):
+class PtxSpace(Enum):
     """PTX's state spaces."""
 
     GENERIC = auto()
@@ -26,7 +26,7 @@ class Variable:
     """A declared variable. `size` is in bytes, and None if the declaration does not settle it."""
 
     name: str
-    space: Space
+    space: PtxSpace
     alignment: int
     size: int | None
     is_dynamic: bool = False
@@ -39,15 +39,15 @@ class Variable:
 VARIABLE_DIRECTIVES = (".shared", ".global", ".const", ".local", ".extern", ".visible", ".weak", ".common")
 
 SPACES = {
-    "global": Space.GLOBAL,
-    "shared": Space.SHARED,
-    "shared::cta": Space.SHARED,
-    "shared::cluster": Space.SHARED_CLUSTER,
-    "const": Space.CONST,
-    "local": Space.LOCAL,
-    "param": Space.PARAM,
-    "param::entry": Space.PARAM,
-    "param::func": Space.PARAM,
+    "global": PtxSpace.GLOBAL,
+    "shared": PtxSpace.SHARED,
+    "shared::cta": PtxSpace.SHARED,
+    "shared::cluster": PtxSpace.SHARED_CLUSTER,
+    "const": PtxSpace.CONST,
+    "local": PtxSpace.LOCAL,
+    "param": PtxSpace.PARAM,
+    "param::entry": PtxSpace.PARAM,
+    "param::func": PtxSpace.PARAM,
 }
 _IDENTIFIER = r"(?<![\w.$%:])([a-zA-Z_$%][\w$]*+)"
 _FUNCTION_NAME = re.compile(
@@ -94,8 +94,8 @@ def read_header(text: str) -> Header:
     )
 
 
-def space_of(modifiers: str) -> Space:
-    return next((SPACES[word] for word in _MODIFIER.findall(modifiers) if word in SPACES), Space.GENERIC)
+def space_of(modifiers: str) -> PtxSpace:
+    return next((SPACES[word] for word in _MODIFIER.findall(modifiers) if word in SPACES), PtxSpace.GENERIC)
 
 
 def element_width(modifiers: str) -> int | None:

@@ -8,7 +8,7 @@ import attrs
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
 from gpudesc.ptx.body import Body
-from gpudesc.ptx.declarations import VARIABLE_DIRECTIVES, Header, Space, Variable, declare, read_header
+from gpudesc.ptx.declarations import VARIABLE_DIRECTIVES, Header, PtxSpace, Variable, declare, read_header
 from gpudesc.ptx.locations import Locations, unescaped
 from gpudesc.syntax.ptx import CLOSE, FUNCTION, OPEN, statements
 
@@ -26,7 +26,7 @@ class ModuleVariables:
 
     def declare(self, directive: str, rest: str) -> None:
         variable = declare(self.by_name, directive, rest)
-        if variable and variable.space is Space.SHARED:
+        if variable and variable.space is PtxSpace.SHARED:
             self._shared_places.setdefault(variable.name, len(self._shared_places))
             if variable.is_dynamic and all(variable.alignment > other.alignment for other in self._aligning):
                 self._aligning.append(variable)
@@ -65,7 +65,7 @@ class Definition:
 
     def shared_variables(self) -> list[Variable]:
         """Those that get shared memory, in ptxas's order: the function's own first, and no unused static one."""
-        own = [variable for variable in self.variables.values() if variable.space is Space.SHARED]
+        own = [variable for variable in self.variables.values() if variable.space is PtxSpace.SHARED]
         if not (own or self.module_variables.has_shared):
             return []
         names = self.body.operands.names()

@@ -12,7 +12,7 @@ from gpudesc.memory.tensor_map import BytesReport, bytes_of
 from gpudesc.memory.tiles.slice_answers import SliceAnswer
 from gpudesc.phrases import count, hex_value
 from gpudesc.pictures.chunks import CHUNKS_PER_LINE, Chunk, by_line, heading, shown_chunks, swizzle_words
-from gpudesc.pictures.fragments import Grid
+from gpudesc.pictures.fragments import CellGrid
 from gpudesc.render.terminal import Paint, finding_lines, table
 from gpudesc.swizzles import LINE
 
@@ -76,7 +76,7 @@ def tile_screen(tile: Tile, paint: Paint) -> list[str]:
     ]
 
 
-def fragment_screen(grid: Grid, paint: Paint) -> list[str]:
+def fragment_screen(grid: CellGrid, paint: Paint) -> list[str]:
     columns = grid.columns[:_LONGEST_LIST]
     width = 1 + max(len(str(cell)) for cell in grid.cells.values())
     lines = [

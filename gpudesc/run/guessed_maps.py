@@ -31,6 +31,8 @@ def _map_with(data_type: str, box: Sequence[int], swizzle: Any) -> TiledMap | No
 
 
 class MapGuesser:
+    """Guesses the tensor maps of one kernel."""
+
     def __init__(self, text: str, kernel: Kernel, metadata: Mapping[str, Any]) -> None:
         self._text, self._kernel, self._metadata = text, kernel, metadata
 

@@ -14,7 +14,7 @@ from gpudesc.findings import bad_argument
 from gpudesc.geometry.storage import shared_memory
 from gpudesc.memory.maps.format import SIZE as MAP_BYTES
 from gpudesc.memory.tensor_map import TensorMap
-from gpudesc.ptx.declarations import Space, Variable, directive_of
+from gpudesc.ptx.declarations import PtxSpace, Variable, directive_of
 from gpudesc.run.arguments import POINTER_BYTES, short_name, type_of
 from gpudesc.run.guessed_maps import GUESSED_NUMBER, MapGuesser
 from gpudesc.run.launch import Program
@@ -50,7 +50,7 @@ class Fill(NamedTuple):
         return array
 
 
-class Given(NamedTuple):
+class GivenLaunch(NamedTuple):
     """What the options say. `args` are by a parameter's index, and `maps` by that and an offset."""
 
     grid: tuple[int, ...] | None
@@ -72,12 +72,14 @@ def triton_metadata(ptx: Path | None) -> Mapping[str, Any]:
 
 
 class GuessedLaunch(Observer):
-    """`options` repeat its guesses. `doubts` are the options without which even a hang says nothing of the kernel.
+    """A kernel's launch, completed by guesses.
+
+    `options` repeat its guesses. `doubts` are the options without which even a hang says nothing of the kernel.
 
     A map that is not given is guessed when a copy first uses it, since only then is its place known.
     """
 
-    def __init__(self, program: Program, kernel: Kernel, given: Given, metadata: Mapping[str, Any]) -> None:
+    def __init__(self, program: Program, kernel: Kernel, given: GivenLaunch, metadata: Mapping[str, Any]) -> None:
         self._program, self._kernel, self._given, self._metadata = program, kernel, given, metadata
         self.options: list[str] = []
         self.doubts: list[str] = []
@@ -174,7 +176,7 @@ class GuessedLaunch(Observer):
         for index, blank in self._blank.items():
             parameter = self._kernel.entry.parameters[index]
             array = self.arrays.get(short_name(self._kernel, parameter))
-            in_parameters = WINDOWS[Space.PARAM] + self._kernel.parameter_offsets[parameter.name]
+            in_parameters = WINDOWS[PtxSpace.PARAM] + self._kernel.parameter_offsets[parameter.name]
             offset = address - (in_parameters if array is None else array.ctypes.data)
             if offset < 0 or not np.array_equal(data, blank[offset : offset + MAP_BYTES]):
                 continue

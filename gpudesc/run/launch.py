@@ -22,7 +22,7 @@ from gpudesc.run.observer import Observer
 from gpudesc.run.ops.building import build
 from gpudesc.run.program.kernel import Kernel
 from gpudesc.run.program.module import Module, no_kernel
-from gpudesc.run.program.specials import Dims, Shape
+from gpudesc.run.program.specials import Dims, LaunchShape
 from gpudesc.run.results import RunResult
 from gpudesc.syntax.text import to_text
 
@@ -148,13 +148,15 @@ def _dims(given: Sizes, name: str) -> Dims:
     return x, y, z
 
 
-def shape_of(kernel: Kernel, grid: Sizes, block: Sizes | None, cluster: Sizes | None, shared: SupportsIndex) -> Shape:
+def shape_of(
+    kernel: Kernel, grid: Sizes, block: Sizes | None, cluster: Sizes | None, shared: SupportsIndex
+) -> LaunchShape:
     """Refuses a launch that the driver would."""
     header = kernel.definition.header
     required, bound, clustered = (directive_of(header, name) for name in ("reqntid", "maxntid", "reqnctapercluster"))
     if block is None and not (required or bound):
         raise bad_argument("the kernel does not declare its threads", "Give them as `block`.")
-    shape = Shape(
+    shape = LaunchShape(
         _dims(grid, "grid"),
         _dims(required or bound if block is None else block, "block"),
         _dims(clustered or 1 if cluster is None else cluster, "cluster"),

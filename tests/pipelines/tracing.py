@@ -5,7 +5,7 @@ from unittest import mock
 
 from gpudesc.run.machine.threads import Wait
 from gpudesc.run.ops.building import build
-from gpudesc.run.program.instruction import Instruction, by_value
+from gpudesc.run.program.instruction import RunInstruction, by_value
 from gpudesc.run.program.typed import Typed
 from gpudesc.run.values import PRED
 from gpudesc.scan.ir.sites import is_of_interest
@@ -31,7 +31,7 @@ def traced(launch):
 
     def build_traced(kernel, pc):
         step = build(kernel, pc)
-        typed = is_of_interest(kernel.opcode_at(pc)) and Typed.if_known(Instruction(kernel, pc))
+        typed = is_of_interest(kernel.opcode_at(pc)) and Typed.if_known(RunInstruction(kernel, pc))
         return _recording(step, typed, executions) if typed else step
 
     with mock.patch("gpudesc.run.launch.build", build_traced):

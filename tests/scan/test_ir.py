@@ -8,7 +8,7 @@ import pytest
 
 from gpudesc.bits.known import signed
 from gpudesc.findings import InputError
-from gpudesc.ptx.declarations import Space, Variable
+from gpudesc.ptx.declarations import PtxSpace, Variable
 from gpudesc.scan import scan
 from gpudesc.scan.frontends.llvm.module import LlvmModule
 from gpudesc.scan.frontends.ptx.module import PtxModule
@@ -59,8 +59,8 @@ class Addresses(SparseSolver):
 
 
 COPY = "tcgen05.cp.cta_group::1.128x256b [t], a;"
-SMEM = Symbol(Variable("smem", Space.SHARED, 1024, None, is_dynamic=True))
-TILE = Symbol(Variable("tile", Space.SHARED, 128, 512))
+SMEM = Symbol(Variable("smem", PtxSpace.SHARED, 1024, None, is_dynamic=True))
+TILE = Symbol(Variable("tile", PtxSpace.SHARED, 128, 512))
 
 
 def llvm(body):
@@ -156,7 +156,7 @@ def test_the_address_of_a_load_is_lifted_only_when_it_is_asked_for(lift, body):
     assert ReasonSolver(KnownBitsSolver(None)).why_unknown(node) == "it is loaded from memory"
     load = Addresses().solve(node).base
     (address,) = load.args
-    assert (load.op, type(address.op)) == (LoadedValue(Space.SHARED), Unlifted)
+    assert (load.op, type(address.op)) == (LoadedValue(PtxSpace.SHARED), Unlifted)
     assert address_of(address) == (SMEM, 24)
 
 

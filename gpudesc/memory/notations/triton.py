@@ -42,7 +42,7 @@ T = ElementType
 _MLIR_TYPES = {T.F16: "f16", T.BF16: "bf16", T.TF32: "f32", T.F32: "f32", T.E4M3: "f8E4M3FN", T.E5M2: "f8E5M2"}
 
 
-class Buffer(NamedTuple):
+class TritonBuffer(NamedTuple):
     """An attribute, with what the text says of a tensor that has it. `whole` is the shape that was allocated."""
 
     attribute: str
@@ -61,7 +61,7 @@ def _numbers(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d{1,9}", text)))
 
 
-def find_buffers(text: str) -> list[Buffer]:
+def find_buffers(text: str) -> list[TritonBuffer]:
     """The tensors with an NVMMA layout in a text, or else the bare attributes."""
     definitions = list(_ALIAS.finditer(text))
     aliases = {match[1]: match[2] for match in reversed(definitions)}
@@ -73,8 +73,8 @@ def find_buffers(text: str) -> list[Buffer]:
         elif re.match(_ATTRIBUTE, attribute := aliases.get(match["attribute"], match["attribute"])):
             dims = _numbers(match["dims"] or match["list"])
             whole = _numbers(match["whole"] or "") or dims
-            buffers.append(Buffer(attribute, dims, match["type"] or match["gluon_type"], whole))
-    return buffers or [Buffer(attribute) for attribute in re.findall(_ATTRIBUTE, text)]
+            buffers.append(TritonBuffer(attribute, dims, match["type"] or match["gluon_type"], whole))
+    return buffers or [TritonBuffer(attribute) for attribute in re.findall(_ATTRIBUTE, text)]
 
 
 def _parameters(attribute: str) -> dict[str, str]:
@@ -101,7 +101,7 @@ def _splits(parameters: dict[str, str]) -> list[int]:
     return splits or [split or 1 for split in _numbers(parameters.get("ctasplitnum", ""))]
 
 
-def read_buffer(buffer: Buffer, given: Given) -> Printed:
+def read_buffer(buffer: TritonBuffer, given: Given) -> Printed:
     parameters = _parameters(buffer.attribute)
     swizzle, bits = to_swizzle(parameters["swizzlebytewidth"]), int(parameters["elementbitwidth"])
     if swizzle not in _SWIZZLE_WIDTHS:
@@ -156,7 +156,7 @@ def read_buffer(buffer: Buffer, given: Given) -> Printed:
 
 
 def _own_part(
-    buffer: Buffer, parameters: dict[str, str], per_index: int, is_transposed: bool
+    buffer: TritonBuffer, parameters: dict[str, str], per_index: int, is_transposed: bool
 ) -> tuple[list[int], list[int], int]:
     """One CTA's part of the tensor and of its allocation, in elements, and the stages: the dimensions before those."""
     splits = _splits(parameters)

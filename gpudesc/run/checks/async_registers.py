@@ -10,8 +10,8 @@ from gpudesc.run.checks.k_order import Slices
 from gpudesc.run.checks.ordering import Ordering
 from gpudesc.run.machine.reports import Reports
 from gpudesc.run.machine.threads import Strand, Wait
-from gpudesc.run.program.function import Function
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.function import KernelFunction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import UNSET, Array
 from gpudesc.run_rules import ACCUMULATOR, IN_FLIGHT, UNWRITTEN
@@ -45,7 +45,7 @@ class _Slots(NamedTuple):
 
 
 @functools.lru_cache(maxsize=16)
-def _slots_of(function: Function) -> _Slots:
+def _slots_of(function: KernelFunction) -> _Slots:
     slots, moves = _Slots(set(), set(), set()), []
     for index, (opcode, (uses, writes)) in enumerate(zip(function.body.opcodes, function.uses_and_writes, strict=True)):
         if opcode.startswith("wgmma.mma"):
@@ -62,7 +62,10 @@ def _slots_of(function: Function) -> _Slots:
 
 
 class WgmmaRegisters:
-    """A move of an accumulator is no use of it: compilers emit such moves, and ptxas removes them."""
+    """Checks the uses of the registers that wgmmas read and write.
+
+    A move of an accumulator is no use of it: compilers emit such moves, and ptxas removes them.
+    """
 
     def __init__(self, ordering: Ordering) -> None:
         self.clocks, self.reports, self.kernel = ordering.clocks, ordering.reports, ordering.kernel
@@ -128,7 +131,7 @@ def _spill(step: Step, strand: Strand) -> int | Wait | None:
     return step(strand)
 
 
-def with_register_checks(instruction: Instruction, step: Step) -> Step:
+def with_register_checks(instruction: RunInstruction, step: Step) -> Step:
     """Around any instruction that uses the registers of a wgmma or a tcgen05.ld.
 
     Libraries rely on a thread's use of what tcgen05.ld has loaded to wait for the load, as tcgen05.wait::ld would.

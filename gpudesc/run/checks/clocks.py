@@ -52,7 +52,10 @@ def pc_of(stamp: int) -> int:
 
 
 class Agent:
-    """`column` is its first entry in a clock. `owner` is its warp, or the offset of its mbarrier."""
+    """What makes accesses in an order of its own: a warp, or a queue of asynchronous work.
+
+    `column` is its first entry in a clock. `owner` is its warp, or the offset of its mbarrier.
+    """
 
     def __init__(self, column: int, work: Work, cta: "Cta", owner: int) -> None:
         self.column, self.work, self.cta, self.owner = column, work, cta, owner
@@ -100,7 +103,10 @@ def joined(first: Array | None, second: Array) -> Array:
 
 
 class Clocks:
-    """`known` has the clock of each warp of the cluster. The warps are also the first agents."""
+    """The vector clocks of one cluster.
+
+    `known` has the clock of each warp of the cluster. The warps are also the first agents.
+    """
 
     def __init__(self, ctas: list["Cta"]) -> None:
         self.warps_in_cta = ctas[0].width // WARP_SIZE

@@ -63,6 +63,8 @@ class Contents:
 
 
 class Operands:
+    """Checks what the MMAs and the TMA stores of one cluster read."""
+
     def __init__(self, ordering: Ordering, tally: Tally) -> None:
         self.ordering, self.reports, self.kernel, self.tally = ordering, ordering.reports, ordering.kernel, tally
         self._contents: dict[int, Contents] = {}

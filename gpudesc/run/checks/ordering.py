@@ -33,6 +33,8 @@ def units_of(column: int, columns: int, lanes: Array) -> Array:
 
 
 class CtaShadows:
+    """The shadows of one CTA's shared and tensor memory."""
+
     def __init__(self, cta: Cta) -> None:
         self.cta = cta
 
@@ -46,7 +48,10 @@ class CtaShadows:
 
 
 class Ordering:
-    """An access has a `size` and `indexes` as in `Shadow`. A size of 0 stands for units of tensor memory."""
+    """The race detector of one cluster.
+
+    An access has a `size` and `indexes` as in `Shadow`. A size of 0 stands for units of tensor memory.
+    """
 
     def __init__(self, cluster: "Cluster") -> None:
         self.reports, self.kernel = cluster.grid.reports, cluster.grid.kernel

@@ -34,7 +34,10 @@ def origin_name(origin: int, memory: GlobalMemory) -> str:
 
 
 class Origins(Grains):
-    """Each number is the origin of a grain's first byte. The grain's other bytes follow that one in the source."""
+    """For each byte of a shared memory, the element that it came from.
+
+    Each number is the origin of a grain's first byte. The grain's other bytes follow that one in the source.
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__(size, CHUNK)

@@ -11,8 +11,8 @@ import numpy as np
 
 from gpudesc.run.checks.origins import ACCUMULATOR
 from gpudesc.run.machine.threads import Strand, Threads, Wait
-from gpudesc.run.program.function import Function
-from gpudesc.run.program.instruction import Instruction, items_of
+from gpudesc.run.program.function import KernelFunction
+from gpudesc.run.program.instruction import RunInstruction, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import TYPES, U32, Array
 
@@ -34,7 +34,7 @@ def _is_carrier(opcode: str) -> bool:
 
 
 @functools.lru_cache(maxsize=16)
-def followed_slots(function: Function) -> frozenset[int]:
+def followed_slots(function: KernelFunction) -> frozenset[int]:
     """The registers whose bytes may reach shared memory, tensor memory or an MMA."""
     sources_of: dict[int, list[int]] = collections.defaultdict(list)
     waiting: list[int] = []
@@ -52,7 +52,7 @@ def followed_slots(function: Function) -> frozenset[int]:
     return frozenset(followed)
 
 
-def is_followed(instruction: Instruction) -> bool:
+def is_followed(instruction: RunInstruction) -> bool:
     """Whether the origins of an instruction's results are of use."""
     return instruction.kernel.has_mma and not followed_slots(instruction.function).isdisjoint(instruction.written)
 
@@ -102,12 +102,12 @@ def origins_in(
     return np.where(origins, origins + offsets, 0).T
 
 
-def source_slots(instruction: Instruction, text: str) -> list[int | None]:
+def source_slots(instruction: RunInstruction, text: str) -> list[int | None]:
     """None stands for a constant."""
     return [slot for item in items_of(text) for slot in instruction.slots(item) or (None,)]
 
 
-def with_origins(instruction: Instruction, step: Step) -> Step:
+def with_origins(instruction: RunInstruction, step: Step) -> Step:
     """Let a move, a conversion or an elementwise operation hand origins on."""
     if not (_is_carrier(instruction.opcode) and is_followed(instruction)):
         return step
@@ -127,7 +127,7 @@ def with_origins(instruction: Instruction, step: Step) -> Step:
     return carrying
 
 
-def _rule(instruction: Instruction, sources: list[list[int | None]]) -> Callable[[Strand], Bytes | None] | None:
+def _rule(instruction: RunInstruction, sources: list[list[int | None]]) -> Callable[[Strand], Bytes | None] | None:
     """The function that gives the origins of an instruction's result."""
     kinds = [TYPES[word] for word in instruction.opcode.split(".") if word in TYPES]
     size, firsts = kinds[0].bits // 8, [each[0] for each in sources]

@@ -45,7 +45,9 @@ class Conflict(NamedTuple):
 
 
 class Shadow:
-    """Units are bytes, or the cells of half a warp in one column. Access i of `size` units covers i * size and on.
+    """Shadow memory: the last writer and the readers of each unit of one memory.
+
+    Units are bytes, or the cells of half a warp in one column. Access i of `size` units covers i * size and on.
 
     Reads are kept by agent and by `chunk` of units. Each has the stamp of the last one, with a mask of its units in
     place of the agent. That forgets some reads, but never makes one up.

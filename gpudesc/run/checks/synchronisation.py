@@ -25,7 +25,10 @@ from gpudesc.run_rules import HANG, IN_FLIGHT, MBARRIER
 
 
 class Synchronisation:
-    """Any arrival counts as a release and any wait as an acquire, whatever scope and ordering it names."""
+    """Passes vector clocks through the barriers, mbarriers and queues of one cluster.
+
+    Any arrival counts as a release and any wait as an acquire, whatever scope and ordering it names.
+    """
 
     def __init__(self, ordering: Ordering) -> None:
         self.ordering, self.clocks, self.reports = ordering, ordering.clocks, ordering.reports

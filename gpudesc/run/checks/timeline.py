@@ -32,6 +32,8 @@ class Event(NamedTuple):
 
 
 class History:
+    """The latest events of one cluster."""
+
     def __init__(self) -> None:
         self.events: collections.deque[Event] = collections.deque(maxlen=_REMEMBERED)
 

@@ -19,7 +19,10 @@ class Batch:
 
 
 class UnreadBytes:
-    """Tails and masks skip some bytes. So an instruction is cleared for good once one of its batches is read whole."""
+    """The bytes that copies have brought into one CTA, and that nothing has read yet.
+
+    Tails and masks skip some bytes. So an instruction is cleared for good once one of its batches is read whole.
+    """
 
     def __init__(self, cta: Cta, cleared: set[int]) -> None:
         self._cleared = cleared

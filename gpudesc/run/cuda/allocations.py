@@ -33,17 +33,17 @@ class MemoryType(enum.IntEnum):
     UNREGISTERED, HOST, DEVICE, MANAGED = range(4)
 
 
-class Allocation(NamedTuple):
+class DeviceAllocation(NamedTuple):
     array: Array
     type: MemoryType
 
 
-class Allocations:
+class DeviceAllocations:
     """One program's allocations, by address. `memory` has them and its modules' variables, as kernels see them."""
 
     def __init__(self) -> None:
         self.memory = GlobalMemory()
-        self.by_address: dict[int, Allocation] = {}
+        self.by_address: dict[int, DeviceAllocation] = {}
         self._count = 0
 
     @property
@@ -57,7 +57,7 @@ class Allocations:
         array = mapped(size, None if kind is MemoryType.DEVICE else caller)
         self._count += 1
         self.memory.add(array, f"allocation {self._count}")
-        self.by_address[array.ctypes.data] = Allocation(array, kind)
+        self.by_address[array.ctypes.data] = DeviceAllocation(array, kind)
         return int(array.ctypes.data)
 
     def free(self, address: int, caller: Caller) -> None:

@@ -83,7 +83,7 @@ def uncovered_library(name: str) -> InputError | None:
     return None
 
 
-class Function(NamedTuple):
+class ApiFunction(NamedTuple):
     """`formats` has that of each argument. One that `needs_device` fails after a kernel has failed."""
 
     run: Callable[..., int | None]
@@ -99,7 +99,7 @@ class Function(NamedTuple):
         return self.run(context, *arguments) or 0
 
 
-FUNCTIONS: dict[str, Function] = {}
+FUNCTIONS: dict[str, ApiFunction] = {}
 
 
 def covers(names: str, *, needs_device: bool = True) -> Callable[[F], F]:
@@ -110,7 +110,7 @@ def covers(names: str, *, needs_device: bool = True) -> Callable[[F], F]:
 
     def register(run: F) -> F:
         parameters: list[Any] = list(inspect.signature(run).parameters.values())
-        function = Function(run, [each.annotation.__metadata__[0] for each in parameters[1:]], needs_device)
+        function = ApiFunction(run, [each.annotation.__metadata__[0] for each in parameters[1:]], needs_device)
         FUNCTIONS.update({name + suffix: function for name in names.split() for suffix in _SUFFIXES})
         return run
 

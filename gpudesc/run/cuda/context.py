@@ -9,12 +9,12 @@ from typing import NamedTuple, Protocol
 from gpudesc.descriptors.reading import Reading
 from gpudesc.findings import Finding
 from gpudesc.memory.tensor_map import TensorMap
-from gpudesc.run.cuda.allocations import Allocations
+from gpudesc.run.cuda.allocations import DeviceAllocations
 from gpudesc.run.cuda.caller import Caller
 from gpudesc.run.cuda.calls import Error, refusal
-from gpudesc.run.cuda.fatbins import DeviceFunction, Fatbin, Symbol, best_target
+from gpudesc.run.cuda.fatbins import DeviceFunction, DeviceVariable, Fatbin, best_target
 from gpudesc.run.cuda.stand_in import StandIn
-from gpudesc.run.program.specials import Shape
+from gpudesc.run.program.specials import LaunchShape
 from gpudesc.run.results import RunResult
 from gpudesc.targets import Target
 
@@ -27,7 +27,7 @@ class Launch(NamedTuple):
 
     file: str
     target: str
-    shape: Shape
+    shape: LaunchShape
     result: RunResult
     maps: dict[TensorMap, int]
     descriptors: dict[tuple[str, Reading], int]
@@ -45,7 +45,7 @@ class Listener(Protocol):
         """The program is stopped, because gpudesc cannot do what it asks."""
 
 
-class Settings(NamedTuple):
+class ExecSettings(NamedTuple):
     """`target` is that of the device, or None to take it from the program. `steps` is the limit of a cluster."""
 
     target: Target | None
@@ -57,13 +57,13 @@ class Settings(NamedTuple):
 class Context:
     """The runtime's state for one program and its forks. `caller` is the call that is being served."""
 
-    def __init__(self, caller: Caller, settings: Settings, stand_in: StandIn, listener: Listener) -> None:
+    def __init__(self, caller: Caller, settings: ExecSettings, stand_in: StandIn, listener: Listener) -> None:
         self.caller, self.settings, self.stand_in, self.listener = caller, settings, stand_in, listener
-        self.allocations = Allocations()
+        self.allocations = DeviceAllocations()
         # By the program's addresses for them.
         self.fatbins: dict[int, Fatbin] = {}
         self.functions: dict[int, DeviceFunction] = {}
-        self.symbols: dict[int, Symbol] = {}
+        self.symbols: dict[int, DeviceVariable] = {}
         # By their handles. An event has the time at which it was last recorded.
         self.streams: set[int] = set()
         self.events: dict[int, float | None] = {}

@@ -132,7 +132,7 @@ class DeviceFunction:
     attributes: dict[int, int] = attrs.Factory(dict)
 
 
-class Symbol(NamedTuple):
+class DeviceVariable(NamedTuple):
     """A registered __device__ or __constant__ variable."""
 
     fatbin: Fatbin

@@ -17,7 +17,7 @@ from gpudesc.findings import InputError, bad_argument
 from gpudesc.phrases import quote
 from gpudesc.run.cuda.caller import Caller
 from gpudesc.run.cuda.calls import FUNCTIONS, Abandoned, Refusal, plain_name, uncovered, uncovered_library
-from gpudesc.run.cuda.context import Context, Listener, Settings
+from gpudesc.run.cuda.context import Context, ExecSettings, Listener
 from gpudesc.run.cuda.stand_in import StandIn
 from gpudesc.scan.inputs.signals import TERMINATING, handled, postponed
 
@@ -35,7 +35,7 @@ class Ending(NamedTuple):
     call: str | None
 
 
-def execute(command: Sequence[str], settings: Settings, listener: Listener, stdout: int | None) -> Ending:
+def execute(command: Sequence[str], settings: ExecSettings, listener: Listener, stdout: int | None) -> Ending:
     """Run a program, and the programs that it starts. It keeps this process's files, unless `stdout` replaces one."""
     with handled(TERMINATING, _exit), socket.socket(socket.AF_UNIX) as server:
         path, name = _path_of(command[0]), f"{os.getpid()}-{secrets.token_hex(8)}"

@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 
 class Barrier:
-    """It counts warps. A warp has arrived once all its live threads have, by whichever instructions."""
+    """One of a CTA's named barriers.
+
+    It counts warps. A warp has arrived once all its live threads have, by whichever instructions.
+    """
 
     def __init__(self, cta: "Cta", number: int) -> None:
         self.cta, self.number = cta, number

@@ -16,7 +16,7 @@ from gpudesc.run.machine.memory import Block, aligned_zeros
 from gpudesc.run.machine.reports import Reports, causes_among
 from gpudesc.run.observer import Observer
 from gpudesc.run.program.kernel import Kernel
-from gpudesc.run.program.specials import GRID_WORKSPACE, Shape
+from gpudesc.run.program.specials import GRID_WORKSPACE, LaunchShape
 from gpudesc.run.results import RunResult, Stop
 
 # So many clusters can be set aside while they poll global memory for one that has not run yet.
@@ -35,12 +35,15 @@ def shared_end(kernel: Kernel, dynamic_bytes: int) -> int:
 
 
 class Grid:
-    """`parameters` has the kernel's arguments. `progress` is told how many clusters have begun, and of how many."""
+    """One launch of a kernel, which runs its clusters and gathers their findings.
+
+    `parameters` has the kernel's arguments. `progress` is told how many clusters have begun, and of how many.
+    """
 
     def __init__(
         self,
         kernel: Kernel,
-        shape: Shape,
+        shape: LaunchShape,
         parameters: Block,
         most_steps: int,
         progress: Callable[[int, int], None],

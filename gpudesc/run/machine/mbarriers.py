@@ -14,7 +14,10 @@ MBARRIER_BYTES = 8
 
 
 class Mbarrier:
-    """A phase completes when no arrival is `pending` and the bytes that have come are those that are expected."""
+    """The state of one mbarrier.
+
+    A phase completes when no arrival is `pending` and the bytes that have come are those that are expected.
+    """
 
     def __init__(self, cta: "Cta", offset: int, arrivals: int, init_pc: int) -> None:
         self.cta, self.offset, self.init_pc = cta, offset, init_pc

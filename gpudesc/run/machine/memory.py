@@ -48,7 +48,7 @@ def aligned_zeros(size: int, alignment: int = 256) -> Array:
     return room[start : start + size]
 
 
-class Region(Block):
+class GlobalArray(Block):
     """One array that a kernel may use, from `start` to `end`. Offsets count from `base`, which is aligned."""
 
     def __init__(self, array: Array, name: str) -> None:
@@ -90,17 +90,17 @@ class GlobalMemory:
     """The arrays of a run. Nothing outside them is ever touched."""
 
     def __init__(self) -> None:
-        self._regions: list[Region] = []
+        self._regions: list[GlobalArray] = []
         self._starts: list[int] = []
         self._read_only = 0
-        self._of_launch: list[Region] | None = None
+        self._of_launch: list[GlobalArray] | None = None
         # What the arrays held before their first write. It is kept only while a write can be refused or undone.
-        self._before: dict[Region, Array] = {}
+        self._before: dict[GlobalArray, Array] = {}
         self._room_to_undo: int | None = None
 
     def add(self, array: Array, name: str, *, is_lasting: bool = False) -> None:
         """One that is added during a launch goes with it, unless it `is_lasting`."""
-        region = Region(array, name)
+        region = GlobalArray(array, name)
         # Of arrays at one address the last is found, so a new name replaces only one that is a mere number.
         other = self.region_at(region.start)
         find = bisect.bisect_right if other and other.name.startswith("memory[") else bisect.bisect_left
@@ -114,7 +114,7 @@ class GlobalMemory:
     def remove(self, array: Array) -> None:
         self._keep([region for region in self._regions if region.array is not array])
 
-    def _keep(self, regions: list[Region]) -> None:
+    def _keep(self, regions: list[GlobalArray]) -> None:
         self._regions, self._starts = regions, [region.start for region in regions]
         self._read_only = sum(not region.array.flags.writeable for region in regions)
 
@@ -140,12 +140,12 @@ class GlobalMemory:
         for written, before in reversed(self._before.items()):
             written.array[...] = before
 
-    def region_at(self, address: int) -> Region | None:
+    def region_at(self, address: int) -> GlobalArray | None:
         """The array that begins last at or before an address."""
         place = bisect.bisect_right(self._starts, address)
         return self._regions[place - 1] if place else None
 
-    def parts(self, addresses: Value, size: int, *, is_write: bool) -> Iterator[tuple[Region, Value, Value]]:
+    def parts(self, addresses: Value, size: int, *, is_write: bool) -> Iterator[tuple[GlobalArray, Value, Value]]:
         """Sorts accesses of `size` bytes by array: each array, which accesses fall in it, and at which offsets."""
         least, most = (int(addresses.min()), int(addresses.max())) if addresses.ndim else (int(addresses),) * 2
         region = self.region_at(least)
@@ -158,7 +158,7 @@ class GlobalMemory:
                 self._before_write(region)
             yield region, which, offsets
 
-    def _scattered_parts(self, addresses: Value, size: int, is_write: bool) -> list[tuple[Region, Value, Value]]:
+    def _scattered_parts(self, addresses: Value, size: int, is_write: bool) -> list[tuple[GlobalArray, Value, Value]]:
         every = np.atleast_1d(addresses)
         found, is_left = [], np.ones(len(every), np.bool_)
         for region in sorted(self._regions, key=lambda region: not region.array.flags.writeable):
@@ -169,7 +169,7 @@ class GlobalMemory:
             raise self._outside(int(every[is_left][0]), size, is_write)
         return found if addresses.ndim else [(found[0][0], ..., found[0][2][0])]
 
-    def _before_write(self, region: Region) -> None:
+    def _before_write(self, region: GlobalArray) -> None:
         """A read-only output is a wrong argument, not a fault of the kernel. So the arrays are left as they came."""
         if not region.array.flags.writeable:
             self.undo()

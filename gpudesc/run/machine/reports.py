@@ -34,6 +34,8 @@ class Suspicion(enum.IntEnum):
 
 
 class Reports:
+    """The findings of one launch."""
+
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self._found: dict[Hashable, _Found] = {}

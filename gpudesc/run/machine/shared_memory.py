@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 class SharedMemory(Block):
-    """Offsets are addresses, and the system keeps the first 1,024 bytes.
+    """The bytes of one CTA's shared memory.
+
+    Offsets are addresses, and the system keeps the first 1,024 bytes.
 
     It starts with every bit set, which is a NaN, so that no result passes on zeros that nothing wrote.
     """

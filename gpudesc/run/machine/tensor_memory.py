@@ -21,7 +21,10 @@ class Allocated(NamedTuple):
 
 
 class TensorMemory:
-    """`cells` has a row for each column and an entry in it for each lane. As in shared memory, all start as NaN."""
+    """One CTA's tensor memory, with its allocations.
+
+    `cells` has a row for each column and an entry in it for each lane. As in shared memory, all start as NaN.
+    """
 
     def __init__(self, cta: "Cta") -> None:
         self.cta, target = cta, cta.cluster.grid.kernel.target

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.machine.shared_memory import SharedMemory
 from gpudesc.run.machine.spaces import parts_of
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.floats import extreme_of
 from gpudesc.run.ops.loads_and_stores import MemoryAccess, as_flag, polling, write_rows
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.rounding import flushed, rounded
 from gpudesc.run.values import Array, ScalarType, Value
@@ -81,12 +81,12 @@ def _compare_and_swap(old: Array, operands: Array) -> Value:
 
 
 @operation("atom", "red")
-def atomic(instruction: Instruction) -> Step:
+def atomic(instruction: RunInstruction) -> Step:
     """An add of f32 flushes subnormal numbers in global memory, but not in shared memory."""
     target, address, *sources = instruction.operands if instruction.name == "atom" else ("", *instruction.operands)
     name, keeps_subnormals = instruction.need(*REDUCTIONS, "cas"), instruction.take("noftz")
     access = MemoryAccess(instruction, address)
-    if access.space not in (Space.GENERIC, Space.GLOBAL, Space.SHARED, Space.SHARED_CLUSTER):
+    if access.space not in (PtxSpace.GENERIC, PtxSpace.GLOBAL, PtxSpace.SHARED, PtxSpace.SHARED_CLUSTER):
         raise instruction.unmodelled()
     readers = [read for text in sources[: 1 + (name == "cas")] for read in access.sources(text)]
     combines: tuple[Combine, Combine] = _compare_and_swap, _compare_and_swap
@@ -102,5 +102,5 @@ def atomic(instruction: Instruction) -> Step:
             write_rows(strand, writers, olds.view(access.kind.dtype) if access.kind.is_signed else olds)
 
     return polling(
-        access, as_flag(access, step, acquires=bool(writers) or access.space is not Space.GLOBAL, releases=True)
+        access, as_flag(access, step, acquires=bool(writers) or access.space is not PtxSpace.GLOBAL, releases=True)
     )

@@ -7,7 +7,7 @@ from gpudesc.ptx.declarations import directive_of
 from gpudesc.run.machine.barriers import Barrier
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.results import Stop
 from gpudesc.run.values import PRED, U32
@@ -18,7 +18,7 @@ _REGISTERS_OF_AN_SM, _MOST_REGISTERS, _REGISTER_UNIT = 65536, 256, 8
 
 
 @operation("bar", "barrier")
-def named_barrier(instruction: Instruction) -> Step:
+def named_barrier(instruction: RunInstruction) -> Step:
     instruction.take("cta")
     instruction.take("aligned")
     action, operands, pc = instruction.need("sync", "arrive", "red"), instruction.operands, instruction.pc
@@ -53,7 +53,7 @@ def named_barrier(instruction: Instruction) -> Step:
 
 
 @operation("barrier.cluster.arrive")
-def arrive_at_cluster(instruction: Instruction) -> Step:
+def arrive_at_cluster(instruction: RunInstruction) -> Step:
     instruction.take("release", "relaxed")
     instruction.take("aligned")
 
@@ -67,7 +67,7 @@ def arrive_at_cluster(instruction: Instruction) -> Step:
 
 
 @operation("barrier.cluster.wait")
-def wait_for_cluster(instruction: Instruction) -> Step:
+def wait_for_cluster(instruction: RunInstruction) -> Step:
     instruction.take("acquire")
     instruction.take("aligned")
     instruction.may_leave = True
@@ -83,7 +83,7 @@ def wait_for_cluster(instruction: Instruction) -> Step:
     return step
 
 
-def _first_register_count(instruction: Instruction) -> int | None:
+def _first_register_count(instruction: RunInstruction) -> int | None:
     """What ptxas gives each thread of a kernel with setmaxnreg. Without a bound, it ignores the instruction."""
     header = instruction.kernel.definition.header
     if given := directive_of(header, "maxnreg"):
@@ -95,7 +95,7 @@ def _first_register_count(instruction: Instruction) -> int | None:
 
 
 @operation("setmaxnreg")
-def set_register_count(instruction: Instruction) -> Step:
+def set_register_count(instruction: RunInstruction) -> Step:
     """A warp that asks for more waits until other warps of its CTA have given that many back.
 
     The count belongs to the warp, and libraries also set it from one elected thread.

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction, computing
+from gpudesc.run.program.instruction import RunInstruction, computing
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import BIT_TYPES, INTEGER_TYPES, PRED, S32, TYPES, U32, U64, Value, select
 
@@ -25,20 +25,20 @@ _PERMUTATIONS = {
 
 
 @operation(*_LOGIC)
-def logic(instruction: Instruction) -> Step:
+def logic(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need("pred", *BIT_TYPES)]
     return instruction.computes(_LOGIC[instruction.name], kind, kind, kind)
 
 
 @operation("not", "cnot")
-def negation(instruction: Instruction) -> Step:
+def negation(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need("pred", *BIT_TYPES)]
     function = operator.invert if instruction.name == "not" else lambda a: (a == 0).astype(kind.dtype)
     return instruction.computes(function, kind, kind)
 
 
 @operation("lop3")
-def truth_table(instruction: Instruction) -> Step:
+def truth_table(instruction: RunInstruction) -> Step:
     """With .and or .or, a second result combines whether the first is nonzero with a last source."""
     instruction.need("b32")
     combine = _LOGIC.get(instruction.take("and", "or") or "")
@@ -67,7 +67,7 @@ def truth_table(instruction: Instruction) -> Step:
 
 
 @operation("shl", "shr")
-def shift(instruction: Instruction) -> Step:
+def shift(instruction: RunInstruction) -> Step:
     """As in PTX, NumPy shifts every bit out if the amount is the width or more."""
     kind = TYPES[instruction.need(*BIT_TYPES, *INTEGER_TYPES)]
     move = operator.lshift if instruction.name == "shl" else operator.rshift
@@ -80,7 +80,7 @@ def shift(instruction: Instruction) -> Step:
 
 
 @operation("shf")
-def funnel_shift(instruction: Instruction) -> Step:
+def funnel_shift(instruction: RunInstruction) -> Step:
     is_left, clamps = instruction.need("l", "r") == "l", instruction.need("clamp", "wrap") == "clamp"
     instruction.need("b32")
 
@@ -102,7 +102,7 @@ def _ones(length: Value, dtype: Value) -> Value:
 
 
 @operation("popc", "clz")
-def count_bits(instruction: Instruction) -> Step:
+def count_bits(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need("b32", "b64")]
     if instruction.name == "clz":
         return instruction.computes(lambda a: kind.bits - _bit_length(a), U32, kind)
@@ -110,7 +110,7 @@ def count_bits(instruction: Instruction) -> Step:
 
 
 @operation("bfind")
-def find_highest_bit(instruction: Instruction) -> Step:
+def find_highest_bit(instruction: RunInstruction) -> Step:
     gives_shift, kind = instruction.take("shiftamt"), TYPES[instruction.need(*_WORDS)]
 
     def function(a: Value) -> Value:
@@ -121,7 +121,7 @@ def find_highest_bit(instruction: Instruction) -> Step:
 
 
 @operation("fns")
-def find_nth_set_bit(instruction: Instruction) -> Step:
+def find_nth_set_bit(instruction: RunInstruction) -> Step:
     """Counts set bits from `base` on: upwards, or downwards if the offset is negative. Offset 0 tests `base` alone."""
     instruction.need("b32")
 
@@ -138,13 +138,13 @@ def find_nth_set_bit(instruction: Instruction) -> Step:
 
 
 @operation("brev")
-def reverse_bits(instruction: Instruction) -> Step:
+def reverse_bits(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need("b32", "b64")]
     return instruction.computes(lambda a: sum((a >> n & 1) << kind.bits - 1 - n for n in range(kind.bits)), kind, kind)
 
 
 @operation("bfe")
-def extract_field(instruction: Instruction) -> Step:
+def extract_field(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need(*_WORDS)]
     raw = kind.raw
 
@@ -161,7 +161,7 @@ def extract_field(instruction: Instruction) -> Step:
 
 
 @operation("bfi")
-def insert_field(instruction: Instruction) -> Step:
+def insert_field(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need("b32", "b64")]
 
     def function(field: Value, into: Value, start: Value, length: Value) -> Value:
@@ -172,7 +172,7 @@ def insert_field(instruction: Instruction) -> Step:
 
 
 @operation("bmsk", "szext")
-def mask_or_extend(instruction: Instruction) -> Step:
+def mask_or_extend(instruction: RunInstruction) -> Step:
     keeps = 0xFFFFFFFF if instruction.need("clamp", "wrap") == "clamp" else 31
     kind = TYPES[instruction.need("b32", "u32", "s32")]
 
@@ -187,7 +187,7 @@ def mask_or_extend(instruction: Instruction) -> Step:
     )
 
 
-def selectors_of(instruction: Instruction) -> Value:
+def selectors_of(instruction: RunInstruction) -> Value:
     """The function from prmt's third source to its four nibbles, each of which picks a byte."""
     mode = instruction.take(*_PERMUTATIONS)
     table = np.array(_PERMUTATIONS.get(mode or "", ()), np.uint32)
@@ -195,7 +195,7 @@ def selectors_of(instruction: Instruction) -> Value:
 
 
 @operation("prmt")
-def permute_bytes(instruction: Instruction) -> Step:
+def permute_bytes(instruction: RunInstruction) -> Step:
     """The top bit of a nibble asks for the byte's sign, eight times."""
     selectors = selectors_of(instruction)
     instruction.need("b32")

@@ -27,7 +27,7 @@ _HALF_CHUNK = CHUNK // 2
 _LONGEST_PERIOD = 1024
 
 
-class Box(NamedTuple):
+class BoxRows(NamedTuple):
     """`rows` rows of `row_bytes` bytes as global memory packs them. Of each, the bytes `inside` lie in the tensor.
 
     `present` numbers the rows that lie in the tensor, and `addresses` has where the inside of each begins.
@@ -88,7 +88,7 @@ class Box(NamedTuple):
                 rows[offsets] = combine(rows[offsets], new) if combine else new
 
 
-def box_of(m: TensorMap, mode: Mode, coordinates: Sequence[int], offsets: Sequence[int]) -> Box:
+def box_of(m: TensorMap, mode: Mode, coordinates: Sequence[int], offsets: Sequence[int]) -> BoxRows:
     """The map and the copy must suit each other."""
     first, *outer = coordinates
     if isinstance(m, Im2colMap):
@@ -107,7 +107,7 @@ def box_of(m: TensorMap, mode: Mode, coordinates: Sequence[int], offsets: Sequen
         (m.address or 0) + start * bits // 8
     )
     inside = slice((start - first) * bits // 8, (end - first) * bits // 8)
-    return Box(m, places.shape[1], width * bits // 8, inside, present, addresses)
+    return BoxRows(m, places.shape[1], width * bits // 8, inside, present, addresses)
 
 
 @functools.lru_cache(maxsize=64)

@@ -14,7 +14,7 @@ from gpudesc.run.machine.endings import too_few_threads
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.ops.control import fall_through
 from gpudesc.run.ops.registry import FAMILY_OPERATIONS, FLOAT_OPERATIONS, OPERATIONS
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import MMA_OR_COPY, Kernel, Step
 from gpudesc.run.program.typed import Typed
 from gpudesc.run.results import Stop, unmodelled
@@ -29,7 +29,7 @@ def build(kernel: Kernel, pc: int) -> Step:
     function, block, index = kernel.code[pc]
     if index == function.body.end_of(block):
         return fall_through(kernel, pc)
-    instruction = Instruction(kernel, pc)
+    instruction = RunInstruction(kernel, pc)
     try:
         step = _operation(instruction)
     except DescriptorError:
@@ -48,7 +48,7 @@ def build(kernel: Kernel, pc: int) -> Step:
     return _guarded(instruction, step) if instruction.guard else step
 
 
-def _operation(instruction: Instruction) -> Step:
+def _operation(instruction: RunInstruction) -> Step:
     words = [instruction.name, *instruction.modifiers]
     types = [TYPES[word] for word in words if word in TYPES]
     if instruction.name in FLOAT_OPERATIONS and types and types[-1].is_float:
@@ -75,7 +75,7 @@ def _counted(pc: int, step: Step) -> Step:
     return counted
 
 
-def _with_whole_groups(instruction: Instruction, step: Step) -> Step:
+def _with_whole_groups(instruction: RunInstruction, step: Step) -> Step:
     """Hold the threads of a warp or a warpgroup at an .aligned instruction until all of them are there."""
     pc, size = instruction.pc, instruction.group_size
     instruction.may_leave = True
@@ -93,7 +93,7 @@ def _with_whole_groups(instruction: Instruction, step: Step) -> Step:
     return held
 
 
-def _guarded(instruction: Instruction, step: Step) -> Step:
+def _guarded(instruction: RunInstruction, step: Step) -> Step:
     guard = instruction.source(instruction.guard or "", PRED)
     following, written, may_leave = instruction.pc + 1, instruction.written, instruction.may_leave
     if may_leave:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpudesc.intrinsics.vocabulary import Space as Destination
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.mbarriers import Mbarrier, mbarrier_at
@@ -16,7 +16,7 @@ from gpudesc.run.ops.mbarriers import mbarrier_place
 from gpudesc.run.ops.queues import committing, waiting
 from gpudesc.run.ops.registry import family_operation, nothing, operation
 from gpudesc.run.ops.thread_copies import COMPLETES_BYTES
-from gpudesc.run.program.instruction import Instruction, by_value, items_of
+from gpudesc.run.program.instruction import RunInstruction, by_value, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import Typed
 from gpudesc.run.results import Stop
@@ -33,7 +33,7 @@ class Delivery:
 
     def __init__(self, typed: Typed) -> None:
         self.pc = typed.instruction.pc
-        self.space = Space.SHARED if typed.get("space") is Destination.CTA else Space.SHARED_CLUSTER
+        self.space = PtxSpace.SHARED if typed.get("space") is Destination.CTA else PtxSpace.SHARED_CLUSTER
         self.is_multicast, self.is_for_pairs = typed.get("multicast_mask") is not None, typed.get("cta_group") == 2
         self.readers = [typed.reader(name) for name in ("dst", "mbarrier", "multicast_mask")]
         typed.accept("multicast_bits", "cache_hint", "scope")
@@ -42,7 +42,7 @@ class Delivery:
         """Each CTA that gets the bytes, their offset, and the mbarrier that counts them."""
         owner, offset = shared_place(cta, dst, size, self.space)
         signalled, barrier_offset = mbarrier_place(
-            cta, mbarrier, Space.SHARED_CLUSTER if self.is_for_pairs else self.space
+            cta, mbarrier, PtxSpace.SHARED_CLUSTER if self.is_for_pairs else self.space
         )
         if not self.is_multicast and signalled.rank ^ owner.rank > self.is_for_pairs:
             message = f"the bytes go to {owner.name_of()}, but the mbarrier lies in {signalled.name_of()}"
@@ -57,7 +57,7 @@ class Delivery:
 
 
 def _own_shared(cta: Cta, address: int, size: int) -> Array:
-    _, offset = shared_place(cta, address, size, Space.SHARED)
+    _, offset = shared_place(cta, address, size, PtxSpace.SHARED)
     return cta.shared.data[offset : offset + size]
 
 
@@ -143,7 +143,7 @@ def prefetch(typed: Typed) -> Step:
 
 
 @operation("st.bulk")
-def zero_shared(instruction: Instruction) -> Step:
+def zero_shared(instruction: RunInstruction) -> Step:
     instruction.take("weak")
     instruction.take_space()
     readers = [instruction.address(instruction.operands[0]), instruction.source(instruction.operands[1], U64)]
@@ -162,7 +162,7 @@ def zero_shared(instruction: Instruction) -> Step:
 
 
 @operation("clusterlaunchcontrol.try_cancel")
-def cancel_cluster(instruction: Instruction) -> Step:
+def cancel_cluster(instruction: RunInstruction) -> Step:
     """It succeeds while any cluster has not begun. So the first cluster takes over all the work."""
     for word in ("async", COMPLETES_BYTES, "b128"):
         instruction.need(word)
@@ -180,7 +180,7 @@ def cancel_cluster(instruction: Instruction) -> Step:
                 answer = np.array((0,) * 4 if number is None else (*cluster.grid.shape.cta_id(number, 0), 1), np.uint32)
                 for receiver in cluster.ctas if is_multicast else (cta,):
                     _own_shared(receiver, address, _ANSWER_BYTES)[:] = answer.view(np.uint8)
-                    barrier = mbarrier_at(*mbarrier_place(receiver, mbarrier, Space.SHARED))
+                    barrier = mbarrier_at(*mbarrier_place(receiver, mbarrier, PtxSpace.SHARED))
                     if strand.watch:
                         chunks, thread = _chunks(address, _ANSWER_BYTES), strand.threads.only(bits).first
                         strand.watch.deliver(barrier, strand, thread, instruction.pc, receiver, _CHUNK, chunks)
@@ -190,7 +190,7 @@ def cancel_cluster(instruction: Instruction) -> Step:
 
 
 @operation("clusterlaunchcontrol.query_cancel")
-def read_answer(instruction: Instruction) -> Step:
+def read_answer(instruction: RunInstruction) -> Step:
     words = {
         "is_canceled": [3],
         "get_first_ctaid": [0, 1, 2],

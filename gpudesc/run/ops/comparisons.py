@@ -7,7 +7,7 @@ import numpy as np
 
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.rounding import flushed
 from gpudesc.run.values import (
@@ -44,13 +44,13 @@ _COMBINATIONS = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 _COMPARED = (*BIT_TYPES, *INTEGER_TYPES, *FLOAT_TYPES)
 
 
-def _test(instruction: Instruction, kind: ScalarType) -> Test:
+def _test(instruction: RunInstruction, kind: ScalarType) -> Test:
     tests = _FLOAT_TESTS if kind.is_float else _INTEGER_TESTS
     test = tests[instruction.need(*tests)]
     return (lambda a, b: test(flushed(a), flushed(b))) if kind.is_float and instruction.take("ftz") else test
 
 
-def _outcomes(instruction: Instruction, kind: ScalarType, test: Test) -> Callable[[Strand], list[Value]]:
+def _outcomes(instruction: RunInstruction, kind: ScalarType, test: Test) -> Callable[[Strand], list[Value]]:
     """The test and its opposite, or that of each element of a pair. Each is then combined with a third source."""
     combine = _COMBINATIONS.get(instruction.take(*_COMBINATIONS) or "")
     _, *sources = instruction.expect_operands(4 if combine else 3)
@@ -69,7 +69,7 @@ def _outcomes(instruction: Instruction, kind: ScalarType, test: Test) -> Callabl
 
 
 @operation("setp")
-def set_predicate(instruction: Instruction) -> Step:
+def set_predicate(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need(*_COMPARED)]
     test, results = _test(instruction, kind), instruction.expect_operands(3, 4)[0].split("|")
     if len(results) == 1 and len(instruction.operands) == 3 and kind.elements == 1:
@@ -84,7 +84,7 @@ def set_predicate(instruction: Instruction) -> Step:
 
 
 @operation("set")
-def set_value(instruction: Instruction) -> Step:
+def set_value(instruction: RunInstruction) -> Step:
     """True is 1.0 in a float, and all ones in an integer."""
     result, kind = TYPES[instruction.need(*_COMPARED)], TYPES[instruction.need(*_COMPARED)]
     if result.is_float and result.elements != kind.elements:
@@ -101,13 +101,13 @@ def set_value(instruction: Instruction) -> Step:
 
 
 @operation("selp")
-def select_by_predicate(instruction: Instruction) -> Step:
+def select_by_predicate(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need(*_COMPARED)]
     return instruction.computes(lambda a, b, holds: select(holds, a, b), kind, kind, kind, PRED)
 
 
 @operation("slct")
-def select_by_sign(instruction: Instruction) -> Step:
+def select_by_sign(instruction: RunInstruction) -> Step:
     kind, tested = TYPES[instruction.need(*_COMPARED)], TYPES[instruction.need("s32", "f32")]
     prepared = flushed if tested.is_float and instruction.take("ftz") else operator.pos
     return instruction.computes(lambda a, b, c: select(prepared(c) >= 0, a, b), kind, kind, kind, tested)
@@ -128,5 +128,5 @@ _CLASSES: dict[str, Callable[[Value], Value]] = {
 
 
 @operation("testp")
-def test_class(instruction: Instruction) -> Step:
+def test_class(instruction: RunInstruction) -> Step:
     return instruction.computes(_CLASSES[instruction.need(*_CLASSES)], PRED, TYPES[instruction.need("f32", "f64")])

@@ -8,8 +8,8 @@ from gpudesc.ptx.declarations import Variable
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.printing import SYSTEM_CALLS
 from gpudesc.run.ops.registry import nothing, operation
-from gpudesc.run.program.function import Function
-from gpudesc.run.program.instruction import CACHE_HINTS, Instruction, items_of
+from gpudesc.run.program.function import KernelFunction
+from gpudesc.run.program.instruction import CACHE_HINTS, RunInstruction, items_of
 from gpudesc.run.program.kernel import EXITED, Kernel, Step
 from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run.values import PRED, TYPES, U32, U64
@@ -30,7 +30,7 @@ _HINTS = {
 }
 
 
-def _jump(function: Function, source: int, target: int) -> Jump:
+def _jump(function: KernelFunction, source: int, target: int) -> Jump:
     """From one block to another. A jump to the head of a loop counts the trip."""
     pc, slot = function.first_pcs[target], function.trip_slots.get(target)
     if slot is None:
@@ -44,7 +44,7 @@ def _jump(function: Function, source: int, target: int) -> Jump:
     return to_loop_head
 
 
-def _jumps(instruction: Instruction) -> list[Jump]:
+def _jumps(instruction: RunInstruction) -> list[Jump]:
     """One for each label that a branch names."""
     if not (targets := instruction.function.body.targets_of(instruction.index)):
         raise instruction.unmodelled()
@@ -60,7 +60,7 @@ def fall_through(kernel: Kernel, pc: int) -> Step:
 
 
 @operation("bra")
-def branch(instruction: Instruction) -> Step:
+def branch(instruction: RunInstruction) -> Step:
     instruction.take("uni")
     pc = instruction.pc
     instruction.expect_operands(1)
@@ -82,7 +82,7 @@ def branch(instruction: Instruction) -> Step:
 
 
 @operation("brx.idx")
-def indexed_branch(instruction: Instruction) -> Step:
+def indexed_branch(instruction: RunInstruction) -> Step:
     instruction.take("uni")
     instruction.may_leave = True
     read_case, jumps = instruction.source(instruction.expect_operands(2)[0], U32), _jumps(instruction)
@@ -97,14 +97,14 @@ def indexed_branch(instruction: Instruction) -> Step:
 
 
 @operation("ret")
-def return_(instruction: Instruction) -> Step:
+def return_(instruction: RunInstruction) -> Step:
     instruction.take("uni")
     instruction.expect_operands(0)
     instruction.may_leave = True
     return _returning(instruction.kernel, instruction.function)
 
 
-def _returning(kernel: Kernel, function: Function) -> Step:
+def _returning(kernel: Kernel, function: KernelFunction) -> Step:
     def step(strand: Strand) -> int:
         if not strand.calls:
             return EXITED
@@ -116,14 +116,14 @@ def _returning(kernel: Kernel, function: Function) -> Step:
 
 
 @operation("exit")
-def exit_(instruction: Instruction) -> Step:
+def exit_(instruction: RunInstruction) -> Step:
     instruction.expect_operands(0)
     instruction.may_leave = True
     return lambda strand: EXITED
 
 
 @operation("trap", "brkpt")
-def trap(instruction: Instruction) -> Step:
+def trap(instruction: RunInstruction) -> Step:
     def step(strand: Strand) -> None:
         raise Stop(TRAP.error(f"the kernel runs into {instruction.name}", "See which test leads here."))
 
@@ -131,7 +131,7 @@ def trap(instruction: Instruction) -> Step:
 
 
 @operation("call")
-def call(instruction: Instruction) -> Step:
+def call(instruction: RunInstruction) -> Step:
     instruction.take("uni")
     kernel, pc, operands = instruction.kernel, instruction.pc, list(instruction.expect_operands(1, 2, 3, 4))
     results = items_of(operands.pop(0)) if operands[1:] and operands[0].startswith("(") else []
@@ -154,7 +154,7 @@ def call(instruction: Instruction) -> Step:
     return lambda strand: call_at(strand.agreed(read_pointer(strand.registers), pc))(strand)
 
 
-def _call_of(instruction: Instruction, name: str, results: list[str], arguments: list[str]) -> Step:
+def _call_of(instruction: RunInstruction, name: str, results: list[str], arguments: list[str]) -> Step:
     kernel, pc = instruction.kernel, instruction.pc
     if not (callee := kernel.functions.get(name)):
         raise unmodelled(f"the external function {quote(name)}")
@@ -179,7 +179,9 @@ def _call_of(instruction: Instruction, name: str, results: list[str], arguments:
     return step
 
 
-def _passing(instruction: Instruction, callee: Function, text: str, formal: Variable, *, is_result: bool) -> Step:
+def _passing(
+    instruction: RunInstruction, callee: KernelFunction, text: str, formal: Variable, *, is_result: bool
+) -> Step:
     """Copies an argument to the callee, or a result back. Each side has it in a register or in its frame."""
     size, own = formal.size or 0, instruction.function.locals.get(text)
     if own and formal.name in callee.locals:
@@ -202,14 +204,14 @@ def _passing(instruction: Instruction, callee: Function, text: str, formal: Vari
 
 
 @operation(*_HINTS)
-def hint(instruction: Instruction) -> Step:
+def hint(instruction: RunInstruction) -> Step:
     """These only change when things happen. An earlier launch has always ended before a run begins."""
     instruction.take_all("L1", "L2", *CACHE_HINTS, *_HINTS[instruction.name])
     return nothing
 
 
 @operation("createpolicy")
-def cache_policy(instruction: Instruction) -> Step:
+def cache_policy(instruction: RunInstruction) -> Step:
     """A policy is opaque, and changes no value."""
     instruction.need("range", "fractional", "cvt")
     instruction.take_all("global", "L2", *CACHE_HINTS)

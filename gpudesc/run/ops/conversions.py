@@ -8,7 +8,7 @@ import numpy as np
 
 from gpudesc.run.ops.floats import finishing
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.rounding import MODES, TO_INTEGER, exactly, flushed, odd_sum, rounded, stochastically_rounded
 from gpudesc.run.values import FLOAT_TYPES, INTEGER_TYPES, TYPES, U32, ScalarType, Value, packed, select, unpacked
@@ -24,7 +24,7 @@ _F64, _SCALES, _RANDOM_BITS = TYPES["f64"], TYPES["ue8m0x2"], TYPES["u16x2"]
 
 
 @operation("cvt")
-def convert(instruction: Instruction) -> Step:
+def convert(instruction: RunInstruction) -> Step:
     """Of two sources, the first goes into the high half of the result."""
     result, source = TYPES[instruction.need(*_CONVERTED)], TYPES[instruction.need(*_CONVERTED)]
     if result.elements < source.elements:
@@ -45,7 +45,7 @@ def convert(instruction: Instruction) -> Step:
     )
 
 
-def _stochastic(instruction: Instruction, result: ScalarType, source: ScalarType) -> Step:
+def _stochastic(instruction: RunInstruction, result: ScalarType, source: ScalarType) -> Step:
     """Each half of the last source has the random bits for the same half of the result."""
     narrowed = _between_floats(instruction, result.element, _F64)
 
@@ -56,7 +56,7 @@ def _stochastic(instruction: Instruction, result: ScalarType, source: ScalarType
     return instruction.computes(function, result, source, source, U32)
 
 
-def _scaled(instruction: Instruction, result: ScalarType, source: ScalarType) -> Step:
+def _scaled(instruction: RunInstruction, result: ScalarType, source: ScalarType) -> Step:
     """Each element is multiplied by its own power of two from the last source."""
     narrowed = _between_floats(instruction, result.element, _F64)
 
@@ -67,7 +67,7 @@ def _scaled(instruction: Instruction, result: ScalarType, source: ScalarType) ->
     return instruction.computes(function, result, source, _SCALES)
 
 
-def _conversion(instruction: Instruction, result: ScalarType, source: ScalarType) -> Conversion:
+def _conversion(instruction: RunInstruction, result: ScalarType, source: ScalarType) -> Conversion:
     if not source.is_float:
         return _integer_to_float(instruction, result) if result.is_float else _between_integers(instruction, result)
     flushes = instruction.take("ftz")
@@ -85,14 +85,14 @@ def _clamped(a: Value, least: int, most: int) -> Value:
     return np.clip(a, max(least, own.min), min(most, own.max))
 
 
-def _between_integers(instruction: Instruction, result: ScalarType) -> Conversion:
+def _between_integers(instruction: RunInstruction, result: ScalarType) -> Conversion:
     dtype, limits = result.dtype, np.iinfo(result.dtype)
     if instruction.take("sat"):
         return lambda a: _clamped(a, limits.min, limits.max).astype(dtype)
     return operator.methodcaller("astype", dtype)
 
 
-def _integer_to_float(instruction: Instruction, result: ScalarType) -> Conversion:
+def _integer_to_float(instruction: RunInstruction, result: ScalarType) -> Conversion:
     mode = instruction.need(*MODES)
     instruction.take("ftz")
 
@@ -107,7 +107,7 @@ def _integer_to_float(instruction: Instruction, result: ScalarType) -> Conversio
     return finishing(instruction, convert)
 
 
-def _to_integer(instruction: Instruction, result: ScalarType, source: ScalarType) -> Conversion:
+def _to_integer(instruction: RunInstruction, result: ScalarType, source: ScalarType) -> Conversion:
     """The result always saturates. A NaN gives 0, or only the top bit if either type has 64 bits."""
     to_whole, limits = _INTEGER_MODES[instruction.need(*_INTEGER_MODES)], np.iinfo(result.dtype)
     instruction.take("sat")
@@ -121,7 +121,7 @@ def _to_integer(instruction: Instruction, result: ScalarType, source: ScalarType
     return convert
 
 
-def _between_floats(instruction: Instruction, result: ScalarType, source: ScalarType) -> Conversion:
+def _between_floats(instruction: RunInstruction, result: ScalarType, source: ScalarType) -> Conversion:
     to_whole = _INTEGER_MODES.get(instruction.take(*_INTEGER_MODES) or "")
     mode, saturate = instruction.take(*MODES, "rna") or "rn", bool(instruction.take("satfinite"))
     # NumPy rounds these correctly by itself.
@@ -150,7 +150,7 @@ def _power_of_two(wide: Value, mode: str, *, saturate: bool) -> Value:
 
 
 @operation("cvt.pack.sat")
-def pack_integers(instruction: Instruction) -> Step:
+def pack_integers(instruction: RunInstruction) -> Step:
     """Two saturated integers in the low bits. Types narrower than 16 bits shift a third source in above them."""
     name = instruction.need(*(f"{sign}{bits}" for sign in "us" for bits in (2, 4, 8, 16)))
     instruction.need("s32")

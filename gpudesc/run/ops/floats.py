@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gpudesc.run.ops.registry import float_operation
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.rounding import MODES, exactly, flushed, fma_of_doubles, odd_sum, root_of_double, rounded
 from gpudesc.run.values import FLOAT_TYPES, TYPES, ScalarType, Value, per_element, select
@@ -40,11 +40,11 @@ _HIGH_WORD = np.uint64(0xFFFFFFFF << 32)
 _LARGEST_FAST_DIVISOR = np.float32(2.0**126)
 
 
-def _float_type(instruction: Instruction) -> ScalarType:
+def _float_type(instruction: RunInstruction) -> ScalarType:
     return TYPES[instruction.need(*FLOAT_TYPES)]
 
 
-def finishing(instruction: Instruction, function: Function) -> Function:
+def finishing(instruction: RunInstruction, function: Function) -> Function:
     """With what .ftz, .sat and .relu do to the sources and the result."""
     flushes, saturates, rectifies = instruction.take("ftz"), instruction.take("sat"), instruction.take("relu")
     if not (flushes or saturates or rectifies):
@@ -60,7 +60,7 @@ def finishing(instruction: Instruction, function: Function) -> Function:
     return finished
 
 
-def _step(instruction: Instruction, function: Function, kind: ScalarType, *sources: ScalarType) -> Step:
+def _step(instruction: RunInstruction, function: Function, kind: ScalarType, *sources: ScalarType) -> Step:
     return instruction.computes(per_element(finishing(instruction, function), kind), kind, *sources)
 
 
@@ -101,7 +101,7 @@ def _on_high_word(function: Function) -> Function:
 
 
 @float_operation(*_PLAIN, "mad")
-def arithmetic(instruction: Instruction) -> Step:
+def arithmetic(instruction: RunInstruction) -> Step:
     """Without a rounding mode, ptxas may fuse a mul and an add. A run does not."""
     name, kind = instruction.name.replace("mad", "fma"), _float_type(instruction)
     mode = instruction.take(*MODES, "approx", "full")
@@ -117,7 +117,7 @@ def arithmetic(instruction: Instruction) -> Step:
 
 
 @float_operation(*_APPROXIMATE)
-def approximation(instruction: Instruction) -> Step:
+def approximation(instruction: RunInstruction) -> Step:
     instruction.need("approx")
     kind, function = _float_type(instruction), _APPROXIMATE[instruction.name]
     if instruction.name in ("sin", "cos") and instruction.take("2pi"):
@@ -134,13 +134,13 @@ def _of_turns(function: Function) -> Function:
 
 
 @float_operation("abs", "neg")
-def absolute_or_negated(instruction: Instruction) -> Step:
+def absolute_or_negated(instruction: RunInstruction) -> Step:
     kind = _float_type(instruction)
     return _step(instruction, np.abs if instruction.name == "abs" else np.negative, kind, kind)
 
 
 @float_operation("copysign")
-def copy_sign(instruction: Instruction) -> Step:
+def copy_sign(instruction: RunInstruction) -> Step:
     kind = TYPES[instruction.need("f32", "f64")]
     return instruction.computes(lambda sign, magnitude: np.copysign(magnitude, sign), kind, kind, kind)
 
@@ -152,7 +152,7 @@ def extreme_of(a: Value, b: Value, *, is_least: bool, keeps_nan: bool) -> Value:
 
 
 @float_operation("min", "max")
-def extreme(instruction: Instruction) -> Step:
+def extreme(instruction: RunInstruction) -> Step:
     kind, keeps_nan = _float_type(instruction), bool(instruction.take("NaN"))
     choose = functools.partial(extreme_of, is_least=instruction.name == "min", keeps_nan=keeps_nan)
     xors_signs, takes_magnitudes = instruction.take("xorsign"), instruction.take("abs")

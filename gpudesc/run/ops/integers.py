@@ -8,7 +8,7 @@ import numpy as np
 
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.specials import CARRY
 from gpudesc.run.values import INTEGER_TYPES, S32, TYPES, U32, ScalarType, Value, packed, per_element, select, unpacked
@@ -17,7 +17,7 @@ _LOW_HALF = (1 << 32) - 1
 _PAIRS = ("u16x2", "s16x2")
 
 
-def _integer_type(instruction: Instruction, *others: str) -> ScalarType:
+def _integer_type(instruction: RunInstruction, *others: str) -> ScalarType:
     return TYPES[instruction.need(*INTEGER_TYPES, *others)]
 
 
@@ -26,7 +26,7 @@ def _saturated(wide: Value) -> Value:
 
 
 @operation("add", "sub", "addc", "subc")
-def add_or_subtract(instruction: Instruction) -> Step:
+def add_or_subtract(instruction: RunInstruction) -> Step:
     combine = operator.add if instruction.name.startswith("add") else operator.sub
     if instruction.name.endswith("c") or "cc" in instruction.modifiers:
         instruction.expect_operands(3)
@@ -38,7 +38,7 @@ def add_or_subtract(instruction: Instruction) -> Step:
     return instruction.computes(per_element(combine, kind), kind, kind, kind)
 
 
-def _with_carry(instruction: Instruction, kind: ScalarType, first_term: Callable[..., Value]) -> Step:
+def _with_carry(instruction: RunInstruction, kind: ScalarType, first_term: Callable[..., Value]) -> Step:
     """The forms that read or write the carry flag. `first_term` is a function of all sources but the last.
 
     A subtraction adds the complement, so its flag is set if it does *not* borrow. The ISA says otherwise, but ptxas
@@ -81,7 +81,7 @@ def _product_of_24_bits(a: Value, b: Value, shift: int) -> Value:
 
 
 @operation("mul", "mad", "madc", "mul24", "mad24")
-def multiply(instruction: Instruction) -> Step:
+def multiply(instruction: RunInstruction) -> Step:
     result = kind = _integer_type(instruction)
     has_carry = instruction.name == "madc" or "cc" in instruction.modifiers
     part = instruction.need("lo", "hi") if has_carry or kind.bits == 64 else instruction.need("lo", "hi", "wide")
@@ -107,7 +107,7 @@ def multiply(instruction: Instruction) -> Step:
 
 
 @operation("div", "rem")
-def divide(instruction: Instruction) -> Step:
+def divide(instruction: RunInstruction) -> Step:
     """The quotient is rounded towards zero. PTX leaves a division by zero open: here both results are 0."""
     kind = _integer_type(instruction)
     if instruction.name == "rem":
@@ -117,13 +117,13 @@ def divide(instruction: Instruction) -> Step:
 
 
 @operation("abs", "neg")
-def absolute_or_negated(instruction: Instruction) -> Step:
+def absolute_or_negated(instruction: RunInstruction) -> Step:
     kind = _integer_type(instruction)
     return instruction.computes(abs if instruction.name == "abs" else operator.neg, kind, kind)
 
 
 @operation("min", "max")
-def extreme(instruction: Instruction) -> Step:
+def extreme(instruction: RunInstruction) -> Step:
     kind = _integer_type(instruction, *_PAIRS)
     choose = np.minimum if instruction.name == "min" else np.maximum
     function = (lambda a, b: np.maximum(choose(a, b), 0)) if instruction.take("relu") else choose
@@ -131,12 +131,12 @@ def extreme(instruction: Instruction) -> Step:
 
 
 @operation("sad")
-def sum_of_absolute_difference(instruction: Instruction) -> Step:
+def sum_of_absolute_difference(instruction: RunInstruction) -> Step:
     kind = _integer_type(instruction)
     return instruction.computes(lambda a, b, c: c + select(a < b, b - a, a - b), kind, kind, kind, kind)
 
 
-def _unpacking(instruction: Instruction, count: int) -> Callable[[Value], list[Value]]:
+def _unpacking(instruction: RunInstruction, count: int) -> Callable[[Value], list[Value]]:
     """Cuts a word into `count` integers of 64 bits. The instruction's next type says whether they have signs."""
     sign = instruction.need("u32", "s32")[0]
     kind = ScalarType("", 32, TYPES[f"{sign}{32 // count}"].dtype, count)
@@ -144,7 +144,7 @@ def _unpacking(instruction: Instruction, count: int) -> Callable[[Value], list[V
 
 
 @operation("dp4a", "dp2a")
-def dot_product(instruction: Instruction) -> Step:
+def dot_product(instruction: RunInstruction) -> Step:
     count = int(instruction.name[2])
     first_byte = 2 * (count == 2 and instruction.need("lo", "hi") == "hi")
     parts_of_a, parts_of_b = _unpacking(instruction, count), _unpacking(instruction, 4)
@@ -156,7 +156,7 @@ def dot_product(instruction: Instruction) -> Step:
 
 
 @operation("vabsdiff2", "vabsdiff4")
-def packed_differences(instruction: Instruction) -> Step:
+def packed_differences(instruction: RunInstruction) -> Step:
     """The only video instructions that nvcc still emits. With .add, the differences are summed onto the last source."""
     count, adds = int(instruction.name[-1]), instruction.take("add")
     instruction.need("u32", "s32")

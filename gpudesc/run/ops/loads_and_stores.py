@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.checks.register_origins import is_followed, note_loaded, origins_in, source_slots
-from gpudesc.run.machine.memory import Region
+from gpudesc.run.machine.memory import GlobalArray
 from gpudesc.run.machine.shared_memory import SharedMemory
 from gpudesc.run.machine.spaces import parts_of
 from gpudesc.run.machine.threads import Strand, Wait
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import CACHE_HINTS, Instruction, Reader, Writer, items_of
+from gpudesc.run.program.instruction import CACHE_HINTS, Reader, RunInstruction, Writer, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import U64, Array, ScalarType, Value, stacked
 
@@ -28,14 +28,14 @@ class MemoryAccess:
     An element of 128 bits counts as two of 64.
     """
 
-    def __init__(self, instruction: Instruction, address: str) -> None:
+    def __init__(self, instruction: RunInstruction, address: str) -> None:
         self.instruction = instruction
         # Memory is sequentially consistent here, so only the checks ask for the ordering.
         self.ordering = instruction.take(*_STRONG)
         instruction.take_all(*SCOPES, *_CACHING, *CACHE_HINTS)
         self.space = instruction.take_space()
         if named := instruction.variable_space(address):
-            self.space = named if self.space in (Space.GENERIC, Space.PARAM) else self.space
+            self.space = named if self.space in (PtxSpace.GENERIC, PtxSpace.PARAM) else self.space
         self.read_address = instruction.address(address)
         vector = instruction.take("v2", "v4", "v8")
         self.kind: ScalarType = instruction.take_type()
@@ -83,7 +83,7 @@ class MemoryAccess:
         block, which, offsets = next(parts_of(strand, self.space, addresses, self.size, is_write=False))
         if strand.watch and isinstance(block, SharedMemory) and which is ...:
             return strand.watch.operands.of(block.cta).origins.read(self.size, offsets.astype(np.intp) // self.size)
-        return addresses.astype(np.int64)[:, None] * (isinstance(block, Region) and which is ...)
+        return addresses.astype(np.int64)[:, None] * (isinstance(block, GlobalArray) and which is ...)
 
     def store(self, strand: Strand, addresses: Value, rows: Array, slots: Sequence[int | None]) -> None:
         """The `rows` come from these slots. Of several threads that write to one address, the last wins."""
@@ -121,7 +121,7 @@ def as_flag(access: MemoryAccess, step: Step, *, acquires: bool, releases: bool 
                 strand.watch.sync.arrive(None, strand, access.instruction.pc)
             strand.watch.sync.pass_barrier(None, strand.cta, strand.threads)
         step(strand)
-        if strand.watch and (releases or access.space is not Space.GLOBAL):
+        if strand.watch and (releases or access.space is not PtxSpace.GLOBAL):
             strand.watch.sync.arrive(None, strand, access.instruction.pc)
 
     return flag
@@ -155,7 +155,7 @@ def polling(access: MemoryAccess, step: Step) -> Step:
 
 
 @operation("ld", "ldu")
-def load(instruction: Instruction) -> Step:
+def load(instruction: RunInstruction) -> Step:
     target, address, *_ = instruction.expect_operands(2, 3)
     access = MemoryAccess(instruction, address)
     writers, slots = access.results(target), instruction.written
@@ -175,7 +175,7 @@ def load(instruction: Instruction) -> Step:
 
 
 @operation("st")
-def store(instruction: Instruction) -> Step:
+def store(instruction: RunInstruction) -> Step:
     address, source, *_ = instruction.expect_operands(2, 3)
     access = MemoryAccess(instruction, address)
     readers, slots = access.sources(source), source_slots(instruction, source)
@@ -183,7 +183,9 @@ def store(instruction: Instruction) -> Step:
     def step(strand: Strand) -> None:
         access.store(strand, access.addresses(strand), access.rows_of(strand, readers), slots)
 
-    return as_flag(access, step, acquires=access.space is not Space.GLOBAL, releases=True) if access.ordering else step
+    return (
+        as_flag(access, step, acquires=access.space is not PtxSpace.GLOBAL, releases=True) if access.ordering else step
+    )
 
 
 # The modifiers of a fence: its ordering, its scope, and what it orders.
@@ -195,7 +197,7 @@ _FENCE_WORDS = (
 
 
 @operation("fence", "membar")
-def fence(instruction: Instruction) -> Step:
+def fence(instruction: RunInstruction) -> Step:
     """Every access takes effect at once, so a fence changes no value."""
     is_proxy_fence = (
         any(word.startswith("async") for word in instruction.modifiers) and "global" not in instruction.modifiers

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpudesc.geometry.fragments import WARP_SIZE
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.mbarriers import MBARRIER_BYTES, Mbarrier, mbarrier_at
@@ -13,7 +13,7 @@ from gpudesc.run.machine.spaces import shared_place
 from gpudesc.run.machine.threads import Strand, Threads, Wait
 from gpudesc.run.ops.loads_and_stores import SCOPES
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import SINK, Instruction, by_value
+from gpudesc.run.program.instruction import SINK, RunInstruction, by_value
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import Typed
 from gpudesc.run.results import Stop
@@ -24,7 +24,7 @@ from gpudesc.run_rules import ADDRESS
 _PENDING_SHIFT = 32
 
 
-def mbarrier_place(cta: Cta, address: int, space: Space = Space.SHARED_CLUSTER) -> tuple[Cta, int]:
+def mbarrier_place(cta: Cta, address: int, space: PtxSpace = PtxSpace.SHARED_CLUSTER) -> tuple[Cta, int]:
     if address % MBARRIER_BYTES:
         raise Stop(ADDRESS.error(f"the mbarrier's address {address:#x} is not a multiple of {MBARRIER_BYTES}"))
     return shared_place(cta, address, MBARRIER_BYTES, space)
@@ -41,7 +41,7 @@ def signalled(strand: Strand, threads: Threads, pc: int, cta: Cta, offset: int, 
 class _Operands:
     """An mbarrier's address, a number, and with .multicast a mask of CTAs. Its family, if it has one, judges them."""
 
-    def __init__(self, instruction: Instruction, address: str, *others: str) -> None:
+    def __init__(self, instruction: RunInstruction, address: str, *others: str) -> None:
         self.instruction = instruction
         self.typed = Typed.if_known(instruction)
         self.is_relaxed = instruction.take("relaxed", "release", "acquire") == "relaxed"
@@ -49,7 +49,7 @@ class _Operands:
         instruction.need("b64")
         self.space = instruction.take_space()
         if instruction.variable_space(address):
-            self.space = Space.SHARED
+            self.space = PtxSpace.SHARED
         is_multicast = instruction.take("multicast::cluster", "multicast::cluster::16b", "multicast::cluster::32b")
         *numbers, mask = others if is_multicast else (*others, "0")
         self.readers = [instruction.address(address), instruction.source(numbers[0] if numbers else "1", U64)]
@@ -67,7 +67,7 @@ class _Operands:
 
 
 @operation("mbarrier.init", "mbarrier.inval")
-def initialise(instruction: Instruction) -> Step:
+def initialise(instruction: RunInstruction) -> Step:
     operands = _Operands(instruction, *instruction.operands)
 
     def step(strand: Strand) -> None:
@@ -84,7 +84,7 @@ def initialise(instruction: Instruction) -> Step:
 
 
 @operation("mbarrier.expect_tx", "mbarrier.complete_tx")
-def count_bytes(instruction: Instruction) -> Step:
+def count_bytes(instruction: RunInstruction) -> Step:
     operands = _Operands(instruction, *instruction.operands)
     count = Mbarrier.expect if instruction.name == "mbarrier.expect_tx" else Mbarrier.complete
 
@@ -98,7 +98,7 @@ def count_bytes(instruction: Instruction) -> Step:
 
 
 @operation("mbarrier.arrive", "mbarrier.arrive_drop")
-def arrive(instruction: Instruction) -> Step:
+def arrive(instruction: RunInstruction) -> Step:
     """The threads of a warp arrive at once. Different warps may arrive in different phases."""
     expects, drops = instruction.take("expect_tx"), instruction.name.endswith("drop")
     instruction.take("noComplete")
@@ -125,13 +125,13 @@ def arrive(instruction: Instruction) -> Step:
 
 
 @operation("mbarrier.pending_count")
-def pending_count(instruction: Instruction) -> Step:
+def pending_count(instruction: RunInstruction) -> Step:
     instruction.need("b64")
     return instruction.computes(lambda state: (state >> _PENDING_SHIFT).astype(np.uint32), U32, U64)
 
 
 @operation("cp.async.mbarrier.arrive")
-def arrive_after_copies(instruction: Instruction) -> Step:
+def arrive_after_copies(instruction: RunInstruction) -> Step:
     """Without .noinc it first raises the count that is pending, so the copies only delay the phase."""
     counts = bool(instruction.take("noinc"))
     operands = _Operands(instruction, *instruction.operands)
@@ -147,7 +147,7 @@ def arrive_after_copies(instruction: Instruction) -> Step:
 
 
 @operation("mbarrier.try_wait", "mbarrier.test_wait")
-def wait(instruction: Instruction) -> Step:
+def wait(instruction: RunInstruction) -> Step:
     """A first failure returns false, since the kernel may only be peeking. A second one waits for a change."""
     instruction.take("parity")
     target, address, phase, *_ = instruction.expect_operands(3, 4)

@@ -1,10 +1,10 @@
 """mov, and conversions of addresses between state spaces."""
 
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.machine.spaces import OFFSET_MASK, RANK_SHIFT, WINDOWS, window_of
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction, Reader, items_of
+from gpudesc.run.program.instruction import Reader, RunInstruction, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.specials import SHARED_BASE
 from gpudesc.run.values import PRED, TYPES, U32, U64, ScalarType, Value, packed, unpacked
@@ -13,7 +13,7 @@ _CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
 
 
 @operation("mov")
-def move(instruction: Instruction) -> Step:
+def move(instruction: RunInstruction) -> Step:
     kind = instruction.take_type()
     target, source = instruction.expect_operands(2)
     if source in _CLOCKS:
@@ -25,7 +25,7 @@ def move(instruction: Instruction) -> Step:
     return lambda strand: write(strand.registers, read(strand.registers))
 
 
-def _repacking(instruction: Instruction, bits: int, targets: list[str], sources: list[str]) -> Step:
+def _repacking(instruction: RunInstruction, bits: int, targets: list[str], sources: list[str]) -> Step:
     """Joins the parts of a vector, or cuts a value into parts. A register of 128 bits is a vector of its two halves."""
     read_type, write_type = (TYPES[f"b{min(bits // len(items), 64)}"] for items in (sources, targets))
     readers = [read for text in sources for read in instruction.part_sources(text, read_type)]
@@ -49,11 +49,11 @@ def _repacking(instruction: Instruction, bits: int, targets: list[str], sources:
 
 
 @operation("cvta")
-def convert_address(instruction: Instruction) -> Step:
+def convert_address(instruction: RunInstruction) -> Step:
     is_to_space, space = instruction.take("to"), instruction.take_space()
     instruction.need("u64")
-    if instruction.variable_space(instruction.operands[-1]) is Space.LOCAL:
-        space = Space.LOCAL
+    if instruction.variable_space(instruction.operands[-1]) is PtxSpace.LOCAL:
+        space = PtxSpace.LOCAL
     if space not in WINDOWS:
         raise instruction.unmodelled()
     window = U64.dtype(WINDOWS[space])
@@ -61,9 +61,9 @@ def convert_address(instruction: Instruction) -> Step:
 
 
 @operation("isspacep")
-def is_in_space(instruction: Instruction) -> Step:
+def is_in_space(instruction: RunInstruction) -> Step:
     space = instruction.take_space()
-    if space not in WINDOWS or space is Space.CONST:
+    if space not in WINDOWS or space is PtxSpace.CONST:
         raise instruction.unmodelled()
     own_base: Reader = instruction.source(SHARED_BASE, U64)
     write, read = instruction.result(instruction.operands[0], PRED), instruction.source(instruction.operands[1], U64)
@@ -71,7 +71,7 @@ def is_in_space(instruction: Instruction) -> Step:
     def step(strand: Strand) -> None:
         address = read(strand.registers)
         is_inside = window_of(address) == window_of(WINDOWS[space])
-        if space is Space.SHARED:
+        if space is PtxSpace.SHARED:
             is_inside = address >> RANK_SHIFT == own_base(strand.registers) + WINDOWS[space] >> RANK_SHIFT
         write(strand.registers, is_inside)
 
@@ -82,7 +82,7 @@ _RANK_BITS = 0xFFFFFFFF & ~OFFSET_MASK
 
 
 @operation("mapa")
-def map_address(instruction: Instruction) -> Step:
+def map_address(instruction: RunInstruction) -> Step:
     instruction.take_space()
     kind = instruction.take_type()
 
@@ -93,7 +93,7 @@ def map_address(instruction: Instruction) -> Step:
 
 
 @operation("getctarank")
-def rank_of_address(instruction: Instruction) -> Step:
+def rank_of_address(instruction: RunInstruction) -> Step:
     instruction.take_space()
     instruction.take_type()
     return instruction.computes(lambda address: address >> RANK_SHIFT, U32, U32)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpudesc.phrases import printable, quote
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.machine.spaces import parts_of, window_of
 from gpudesc.run.machine.threads import Strand, in_thread
-from gpudesc.run.program.instruction import SINK, Instruction
+from gpudesc.run.program.instruction import SINK, RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run.values import U32, U64, Array
@@ -38,7 +38,7 @@ def _as_c_prints(conversion: bytes, value: object) -> bytes:
 class _Caller:
     """One thread in a system call. `strings` has those of global memory that other threads of the call have read."""
 
-    def __init__(self, instruction: Instruction, strand: Strand, number: int, strings: dict[int, bytes]) -> None:
+    def __init__(self, instruction: RunInstruction, strand: Strand, number: int, strings: dict[int, bytes]) -> None:
         self._instruction, self._number, self._strings = instruction, number, strings
         self._alone = Strand(strand.cta, strand.threads.only(1 << number), strand.registers, strand.pc, strand.calls)
 
@@ -50,7 +50,7 @@ class _Caller:
         return int.from_bytes(data.tobytes(), "little")
 
     def read(self, address: int, size: int) -> bytes:
-        ((block, _, offsets),) = parts_of(self._alone, Space.GENERIC, np.uint64(address), size, is_write=False)
+        ((block, _, offsets),) = parts_of(self._alone, PtxSpace.GENERIC, np.uint64(address), size, is_write=False)
         start = int(np.ravel(offsets)[0])
         return bytes(block.data[start : start + size])
 
@@ -100,7 +100,7 @@ class _Caller:
         return _CONVERSION.sub(converted, template), taken
 
 
-def _printf(instruction: Instruction, results: list[str], arguments: list[str]) -> Step:
+def _printf(instruction: RunInstruction, results: list[str], arguments: list[str]) -> Step:
     """Unlike C's, it returns the number of values."""
     if len(arguments) != 2:
         raise instruction.unmodelled()
@@ -121,7 +121,7 @@ def _printf(instruction: Instruction, results: list[str], arguments: list[str]) 
     return step
 
 
-def _returning_integers(instruction: Instruction, results: list[str]) -> Callable[[Strand, Array], None]:
+def _returning_integers(instruction: RunInstruction, results: list[str]) -> Callable[[Strand, Array], None]:
     """Hands each thread its entry of an array, in the register or the .param variable that the call names."""
     target = results[0] if results else SINK
     if target not in instruction.function.locals:
@@ -138,7 +138,7 @@ def _returning_integers(instruction: Instruction, results: list[str]) -> Callabl
     return to_frames
 
 
-def _failed_assertion(instruction: Instruction, results: list[str], arguments: list[str]) -> Step:
+def _failed_assertion(instruction: RunInstruction, results: list[str], arguments: list[str]) -> Step:
     if len(arguments) < 3:
         raise instruction.unmodelled()
 
@@ -152,7 +152,7 @@ def _failed_assertion(instruction: Instruction, results: list[str], arguments: l
 
 
 # Each builds a step from the call's results and arguments.
-SYSTEM_CALLS: dict[str, Callable[[Instruction, list[str], list[str]], Step]] = {
+SYSTEM_CALLS: dict[str, Callable[[RunInstruction, list[str], list[str]], Step]] = {
     "vprintf": _printf,
     "__assertfail": _failed_assertion,
 }

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from gpudesc.run.program.instruction import Instruction
+from gpudesc.run.program.instruction import RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import Typed
 
-Builder = Callable[[Instruction], Step]
+Builder = Callable[[RunInstruction], Step]
 TypedBuilder = Callable[[Typed], Step]
 
 # By the first words of an opcode. Float operations stand apart, since they share their names with integer ones.

@@ -18,17 +18,17 @@ from gpudesc.memory.maps.limits import SWIZZLE_SPANS, shared_bits
 from gpudesc.memory.maps.replace import replaced
 from gpudesc.memory.maps.uses import COORDINATE_BITS, KnownMap, copy_findings
 from gpudesc.memory.tensor_map import TensorMap, legal_map
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.ctas import Cta
 from gpudesc.run.machine.spaces import WINDOWS, bytes_at, shared_place, window_of
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.ops.atomics import reduction
-from gpudesc.run.ops.boxes import Box, box_of, shared_pieces
+from gpudesc.run.ops.boxes import BoxRows, box_of, shared_pieces
 from gpudesc.run.ops.bulk_copies import Delivery
 from gpudesc.run.ops.loads_and_stores import SCOPES
 from gpudesc.run.ops.registry import family_operation, operation
-from gpudesc.run.program.instruction import Instruction, Reader, by_value
+from gpudesc.run.program.instruction import Reader, RunInstruction, by_value
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.program.typed import Typed
 from gpudesc.run.results import Stop, unmodelled
@@ -66,12 +66,12 @@ class _BoxCopy:
         self._readers = [*others, typed.reader("tensor_map"), *coordinates, *offsets]
         self._judged = functools.lru_cache(maxsize=64)(self._judge)
 
-    def boxes(self, strand: Strand) -> Iterator[tuple[int, Box, tuple[int, ...]]]:
+    def boxes(self, strand: Strand) -> Iterator[tuple[int, BoxRows, tuple[int, ...]]]:
         """For each thread: its number, its box and the values of the other operands."""
         for thread, values, _ in self.typed.executions(strand, self._readers):
             address, *numbers = values[self._others :]
             coordinates = [signed(number & 0xFFFFFFFF, COORDINATE_BITS) for number in numbers[: self._rank]]
-            if window_of(address) == window_of(WINDOWS[Space.SHARED]):
+            if window_of(address) == window_of(WINDOWS[PtxSpace.SHARED]):
                 hint = "Publish it to global memory with tensormap.cp_fenceproxy, and use that address."
                 raise Stop(ADDRESS.error("the tensor map lies in shared memory, where a copy cannot read it", hint))
             data, observer = bytes_at(strand, address, MAP_BYTES), strand.cta.cluster.grid.observer
@@ -107,7 +107,7 @@ class _BoxCopy:
         return m, tuple(copy_findings(KnownMap.of(legal_map(m)), self.typed.draft, known, target))
 
 
-def _pieces(cta: Cta, box: Box, offset: int) -> tuple[Array, Array]:
+def _pieces(cta: Cta, box: BoxRows, offset: int) -> tuple[Array, Array]:
     """Shared memory as rows of one piece, and the rows that a box at `offset` takes."""
     piece, indexes = shared_pieces(box.map.swizzle, offset, box.shared_size)
     return cta.shared.vectors(np.uint8, piece), indexes
@@ -142,7 +142,7 @@ def store_box(typed: Typed) -> Step:
 
     def step(strand: Strand) -> None:
         for thread, box, (address,) in copy.boxes(strand):
-            cta, offset = shared_place(strand.cta, address, box.shared_size, Space.SHARED)
+            cta, offset = shared_place(strand.cta, address, box.shared_size, PtxSpace.SHARED)
             pieces, indexes = _pieces(cta, box, offset)
             if watch := strand.watch:
                 party = watch.sync.issue(
@@ -169,7 +169,7 @@ def _replaced(data: bytes, field: MapField, index: int | None, value: int) -> Ar
 def replace_field(typed: Typed) -> Step:
     """A map need not be legal between two replacements, so they work on its bytes."""
     field, index = typed["field"], typed["index"]
-    window = WINDOWS[Space.SHARED] * (typed["space"] is StateSpace.CTA)
+    window = WINDOWS[PtxSpace.SHARED] * (typed["space"] is StateSpace.CTA)
     readers = [typed.reader("tensor_map"), typed.reader("value")]
     version = typed.instruction.kernel.definition.version or STRIDES_IN_BYTES
     counts_chunks = field is MapField.GLOBAL_STRIDE and version < STRIDES_IN_BYTES
@@ -185,14 +185,14 @@ def replace_field(typed: Typed) -> Step:
 
 
 @operation("tensormap.cp_fenceproxy")
-def publish_map(instruction: Instruction) -> Step:
+def publish_map(instruction: RunInstruction) -> Step:
     for words in (["global"], ["shared::cta"], ["tensormap::generic"], ["release"], SCOPES, ["sync"], ["aligned"]):
         instruction.need(*words)
     readers, instruction.group_size = list(map(instruction.address, instruction.operands[:2])), WARP_SIZE
 
     def step(strand: Strand) -> None:
         for target, source in by_value(strand, readers):
-            data = bytes_at(strand, source + WINDOWS[Space.SHARED], MAP_BYTES)
+            data = bytes_at(strand, source + WINDOWS[PtxSpace.SHARED], MAP_BYTES)
             bytes_at(strand, target, MAP_BYTES, is_write=True)[:] = data
 
     return step

@@ -12,7 +12,7 @@ from gpudesc.geometry.tmem import DEALLOC, EXCLUSIVE, LANE_STEP, LANES, PERMIT, 
 from gpudesc.intrinsics.model.tmem_operands import WARP
 from gpudesc.intrinsics.tmem_copy import CopyMulticast, CopyShape, CopySource
 from gpudesc.intrinsics.tmem_sync import Access
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.checks.clocks import Work
 from gpudesc.run.checks.ordering import UNIT_LANES, units_of
 from gpudesc.run.checks.origins import accumulator_origin
@@ -59,7 +59,7 @@ def allocate(typed: Typed) -> Step:
     """Each CTA of a pair allocates its own columns."""
     instruction, is_exclusive, pair = typed.instruction, typed["exclusive"], typed["cta_group"] == 2
     read_slot, read_columns, instruction.group_size = typed.reader("dst"), typed.reader("columns"), WARP_SIZE
-    space = Space.GENERIC if typed["generic"] and not instruction.variable_space(typed["dst"]) else Space.SHARED
+    space = PtxSpace.GENERIC if typed["generic"] and not instruction.variable_space(typed["dst"]) else PtxSpace.SHARED
 
     def step(strand: Strand) -> Wait | None:
         _one_warp(strand, instruction.pc)

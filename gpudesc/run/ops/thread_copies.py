@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpudesc.geometry.fragments import WARP_SIZE
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.checks.clocks import Work
 from gpudesc.run.machine.mbarriers import mbarrier_at
 from gpudesc.run.machine.spaces import OFFSET_MASK, own_offsets
@@ -13,7 +13,7 @@ from gpudesc.run.ops.loads_and_stores import MemoryAccess
 from gpudesc.run.ops.mbarriers import mbarrier_place
 from gpudesc.run.ops.queues import committing, waiting
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import CACHE_HINTS, Instruction, by_value
+from gpudesc.run.program.instruction import CACHE_HINTS, RunInstruction, by_value
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.results import Stop
 from gpudesc.run.values import PRED, U32, U64, Array
@@ -40,7 +40,7 @@ def _fetched(strand: Strand, addresses: Array, lengths: Array, size: int) -> Arr
 
 
 @operation("cp.async.ca", "cp.async.cg")
-def copy_to_shared(instruction: Instruction) -> Step:
+def copy_to_shared(instruction: RunInstruction) -> Step:
     """A fourth operand gives the bytes to read, or is a predicate that says to read none."""
     instruction.need("shared", "shared::cta")
     instruction.need("global")
@@ -55,7 +55,7 @@ def copy_to_shared(instruction: Instruction) -> Step:
         registers, threads = strand.registers, strand.threads
         lengths = ~read_limit(registers) * size if is_predicate else read_limit(registers)
         sources = threads.each(read_source(registers).astype(U64.dtype))
-        offsets = own_offsets(strand, Space.SHARED, threads.each(read_target(registers)), size)
+        offsets = own_offsets(strand, PtxSpace.SHARED, threads.each(read_target(registers)), size)
         lengths, indexes = threads.each(lengths), offsets // size
         if watch := strand.watch:
             origins = (sources.astype(np.int64) * (lengths == size))[:, None]
@@ -72,18 +72,18 @@ def copy_to_shared(instruction: Instruction) -> Step:
 
 
 @operation("cp.async.commit_group")
-def commit(instruction: Instruction) -> Step:
+def commit(instruction: RunInstruction) -> Step:
     return committing(Work.THREAD_COPIES)
 
 
 @operation("cp.async.wait_group", "cp.async.wait_all")
-def wait(instruction: Instruction) -> Step:
+def wait(instruction: RunInstruction) -> Step:
     pending = None if instruction.name.endswith("all") else instruction.constant(instruction.expect_operands(1)[0])
     return waiting(Work.THREAD_COPIES, instruction.pc, pending)
 
 
 @operation("st.async", "red.async")
-def store_to_cluster(instruction: Instruction) -> Step:
+def store_to_cluster(instruction: RunInstruction) -> Step:
     """A store or a reduction in another CTA's shared memory, whose bytes count on an mbarrier there."""
     address, source, mbarrier = instruction.expect_operands(3)
     instruction.need(COMPLETES_BYTES)

@@ -4,13 +4,13 @@ import numpy as np
 
 from gpudesc.geometry.fragments import WARP_SIZE, matrix_byte
 from gpudesc.geometry.storage import CHUNK
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.checks.register_origins import is_followed, note_loaded, origins_in, source_slots
 from gpudesc.run.machine.spaces import own_offsets
 from gpudesc.run.machine.threads import Strand, Threads
 from gpudesc.run.ops.loads_and_stores import write_rows
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import Instruction, Reader, items_of
+from gpudesc.run.program.instruction import Reader, RunInstruction, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import U32, Array, Registers, stacked
 
@@ -24,14 +24,14 @@ def register_rows(registers: Registers, threads: Threads, readers: list[Reader])
     return np.ascontiguousarray(columns.T).view(np.uint8)
 
 
-def take_aligned(instruction: Instruction) -> None:
+def take_aligned(instruction: RunInstruction) -> None:
     instruction.need("sync")
     instruction.need("aligned")
     instruction.group_size = WARP_SIZE
 
 
 @operation(*_MATRIX_SHAPES)
-def move_matrices(instruction: Instruction) -> Step:
+def move_matrices(instruction: RunInstruction) -> Step:
     """Each of the first lanes gives the address of one row of 16 bytes."""
     take_aligned(instruction)
     is_load, shapes = instruction.name == "ldmatrix", _MATRIX_SHAPES[instruction.name]
@@ -40,7 +40,7 @@ def move_matrices(instruction: Instruction) -> Step:
     instruction.need("x1", "x2", "x4")
     vector, address = instruction.expect_operands(2)[:: 1 if is_load else -1]
     space, read_address = instruction.take_space(), instruction.address(address)
-    space = Space.SHARED if instruction.variable_space(address) else space
+    space = PtxSpace.SHARED if instruction.variable_space(address) else space
     texts = items_of(vector)
     row, within = matrix_byte(shape, _LANES, np.arange(4 * len(texts)), transposed=is_transposed)
     writers = [instruction.result(text, U32) for text in texts if is_load]

@@ -12,7 +12,7 @@ from gpudesc.run.matrices import accumulated, codes_in, values_of
 from gpudesc.run.ops.loads_and_stores import MemoryAccess, write_rows
 from gpudesc.run.ops.registry import operation
 from gpudesc.run.ops.warp_matrices import register_rows, take_aligned
-from gpudesc.run.program.instruction import Instruction, items_of
+from gpudesc.run.program.instruction import RunInstruction, items_of
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import TYPES, U32, U64, Array, ScalarType
 
@@ -30,7 +30,7 @@ class Fragment:
     fragment with more registers than its matrix needs holds that twice.
     """
 
-    def __init__(self, instruction: Instruction, operand: str, shape: str, kind: ScalarType, text: str) -> None:
+    def __init__(self, instruction: RunInstruction, operand: str, shape: str, kind: ScalarType, text: str) -> None:
         m, n, k = map(int, re.findall(r"\d+", shape))
         self.rows, self.columns = {"a": (m, k), "b": (n, k)}.get(operand, (m, n))
         self.kind, texts = kind, items_of(text)
@@ -66,7 +66,7 @@ class Fragment:
         return matrices
 
 
-def _multiplication(instruction: Instruction, shape: str, types: Sequence[str]) -> Step:
+def _multiplication(instruction: RunInstruction, shape: str, types: Sequence[str]) -> Step:
     """D = A x B + C. The types are in the order of the operands."""
     saturates, kinds = bool(instruction.take("satfinite")), [TYPES[name] for name in types]
     if types[0] == "f64":
@@ -89,12 +89,12 @@ def _multiplication(instruction: Instruction, shape: str, types: Sequence[str]) 
     return step
 
 
-def _take_types(instruction: Instruction) -> list[str]:
+def _take_types(instruction: RunInstruction) -> list[str]:
     return [instruction.need(*names) for names in (_ACCUMULATORS, _INPUTS, _INPUTS, _ACCUMULATORS)]
 
 
 @operation("mma.sync")
-def warp_mma(instruction: Instruction) -> Step:
+def warp_mma(instruction: RunInstruction) -> Step:
     """The dense shapes, with inputs of 8 bits or more."""
     instruction.modifiers.append("sync")
     take_aligned(instruction)
@@ -104,7 +104,7 @@ def warp_mma(instruction: Instruction) -> Step:
 
 
 @operation("wmma.mma")
-def wmma(instruction: Instruction) -> Step:
+def wmma(instruction: RunInstruction) -> Step:
     """A fragment is the same whichever layout it was loaded from. An opcode with two types multiplies f16."""
     take_aligned(instruction)
     for _ in "ab":
@@ -117,7 +117,7 @@ def wmma(instruction: Instruction) -> Step:
 
 
 @operation("wmma.load", "wmma.store")
-def move_fragment(instruction: Instruction) -> Step:
+def move_fragment(instruction: RunInstruction) -> Step:
     take_aligned(instruction)
     is_load, operands = instruction.name == "wmma.load", instruction.expect_operands(2, 3)
     operand = instruction.need("a", "b", "c") if is_load else instruction.need("d")

@@ -9,7 +9,7 @@ from gpudesc.geometry.fragments import WARP_SIZE, matrix_byte
 from gpudesc.geometry.storage import CHUNK
 from gpudesc.run.machine.threads import WHOLE_WARP, Strand, Threads, Wait
 from gpudesc.run.ops.registry import operation
-from gpudesc.run.program.instruction import SINK, Instruction
+from gpudesc.run.program.instruction import SINK, RunInstruction
 from gpudesc.run.program.kernel import Step
 from gpudesc.run.values import PRED, U32, Array, Registers, Value
 
@@ -41,7 +41,7 @@ def _absent_members(strand: Strand, masks: Value) -> int:
     return absent & int.from_bytes(named.astype(np.uint32).tobytes(), "little")
 
 
-def _with_members(instruction: Instruction, collective: Collective) -> Step:
+def _with_members(instruction: RunInstruction, collective: Collective) -> Step:
     """Hold each warp until the threads in its member mask, which is the last operand, have come."""
     instruction.need("sync")
     read_masks, pc, instruction.may_leave = instruction.source(instruction.operands[-1], U32), instruction.pc, True
@@ -59,13 +59,13 @@ def _with_members(instruction: Instruction, collective: Collective) -> Step:
     return step
 
 
-def _results(instruction: Instruction) -> tuple[str, str]:
+def _results(instruction: RunInstruction) -> tuple[str, str]:
     value, _, predicate = instruction.operands[0].partition("|")
     return value.strip(), predicate.strip() or SINK
 
 
 @operation("bar.warp")
-def warp_barrier(instruction: Instruction) -> Step:
+def warp_barrier(instruction: RunInstruction) -> Step:
     """Its threads may also meet at different instructions."""
     kernel, together = instruction.kernel, _with_members(instruction, lambda strand, masks: None)
     read_masks = instruction.source(instruction.operands[-1], U32)
@@ -90,7 +90,7 @@ def warp_barrier(instruction: Instruction) -> Step:
 
 
 @operation("activemask")
-def active_mask(instruction: Instruction) -> Step:
+def active_mask(instruction: RunInstruction) -> Step:
     write = instruction.result(instruction.operands[0], instruction.take_type())
     return lambda strand: write(strand.registers, strand.threads.collapsed(_ballots(strand.threads.flags)))
 
@@ -116,7 +116,7 @@ _uniform_sources = functools.lru_cache(maxsize=256)(shuffle_sources)
 
 
 @operation("shfl")
-def shuffle(instruction: Instruction) -> Step:
+def shuffle(instruction: RunInstruction) -> Step:
     mode, kind = instruction.need("up", "down", "bfly", "idx"), instruction.take_type()
     _, *sources, _ = instruction.expect_operands(5)
     write, write_is_inside = map(instruction.result, _results(instruction), (kind, PRED))
@@ -135,7 +135,7 @@ def shuffle(instruction: Instruction) -> Step:
 
 
 @operation("movmatrix")
-def transpose_matrix(instruction: Instruction) -> Step:
+def transpose_matrix(instruction: RunInstruction) -> Step:
     """An 8 x 8 matrix of 16-bit elements, held as ldmatrix leaves it, becomes what ldmatrix.trans would have left."""
     for word in ("sync", "aligned", "m8n8", "trans", "b16"):
         instruction.need(word)
@@ -153,7 +153,7 @@ def transpose_matrix(instruction: Instruction) -> Step:
 
 
 @operation("vote")
-def vote(instruction: Instruction) -> Step:
+def vote(instruction: RunInstruction) -> Step:
     mode, kind = instruction.need("all", "any", "uni", "ballot"), instruction.take_type()
     target, source, _ = instruction.expect_operands(3)
     write, read = instruction.result(target, kind), instruction.source(source, PRED)
@@ -177,7 +177,7 @@ _elected_uniformly = functools.lru_cache(maxsize=256)(_elected)
 
 
 @operation("elect")
-def elect(instruction: Instruction) -> Step:
+def elect(instruction: RunInstruction) -> Step:
     """The lowest member is elected."""
     write_lane, write_is_elected = map(instruction.result, _results(instruction), (U32, PRED))
 
@@ -197,7 +197,7 @@ def _with_mates(strand: Strand, masks: Value, value: Value) -> tuple[Array, Arra
 
 
 @operation("redux")
-def reduce_across_warp(instruction: Instruction) -> Step:
+def reduce_across_warp(instruction: RunInstruction) -> Step:
     functions: dict[str, np.ufunc] = {"add": np.add, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
     keeps_nan, takes_magnitudes = instruction.take("NaN"), instruction.take("abs")
     functions |= {"min": np.minimum, "max": np.maximum} if keeps_nan else {"min": np.fmin, "max": np.fmax}
@@ -215,7 +215,7 @@ def reduce_across_warp(instruction: Instruction) -> Step:
 
 
 @operation("match")
-def match(instruction: Instruction) -> Step:
+def match(instruction: RunInstruction) -> Step:
     needs_all, kind = instruction.need("any", "all") == "all", instruction.take_type()
     write, write_all_match = map(instruction.result, _results(instruction), (U32, PRED))
     read = instruction.source(instruction.operands[1], kind)

@@ -40,7 +40,10 @@ def _origins_of_d(registers: int, bits: int, width: int) -> list[Bytes]:
 
 
 class _Wgmma:
-    """Each warp computes 16 rows. It reads them through its own descriptor, which is nearly always the warpgroup's."""
+    """The step of one wgmma.
+
+    Each warp computes 16 rows. It reads them through its own descriptor, which is nearly always the warpgroup's.
+    """
 
     def __init__(self, typed: Typed) -> None:
         self.typed, instruction = typed, typed.instruction

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from gpudesc.ptx.body import DECLARED_NAME, NAME
-from gpudesc.ptx.declarations import Space, Variable, element_width, read_variable, signature_of
+from gpudesc.ptx.declarations import PtxSpace, Variable, element_width, read_variable, signature_of
 from gpudesc.ptx.module import Definition
 
 # These read their first operand too.
@@ -33,7 +33,7 @@ class ThreadFrame:
         return start
 
 
-class Function:
+class KernelFunction:
     """A kernel or a device function, with a place for each of its registers and local variables.
 
     No function may call itself, so each register has one slot and each local variable one offset.
@@ -67,7 +67,7 @@ class Function:
             else:
                 for name, size in DECLARED_NAME.findall(text):
                     self._widths[f"{name}{'<' * bool(size)}{suffix}"] = _widths_of(text)
-        own += [variable for variable in self.definition.variables.values() if variable.space is Space.LOCAL]
+        own += [variable for variable in self.definition.variables.values() if variable.space is PtxSpace.LOCAL]
         # Each call declares its parameters again, under the same names. The largest of each name serves all.
         for variable in sorted(own, key=lambda variable: -(variable.size or 0)):
             if ".reg" in variable.modifiers:

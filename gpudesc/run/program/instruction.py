@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from gpudesc.phrases import quote
-from gpudesc.ptx.declarations import SPACES, Space
+from gpudesc.ptx.declarations import SPACES, PtxSpace
 from gpudesc.run.machine.threads import Strand
 from gpudesc.run.program.kernel import Kernel, Step
 from gpudesc.run.program.literals import literal_bits
@@ -28,7 +28,7 @@ _ELEMENTS = {letter: place % 4 for place, letter in enumerate("xyzwrgba")}
 _NAME_AND_OFFSET = re.compile(r"([a-zA-Z_$%][\w$]*+(?:\.[xyz])?)\s*+([-+].*)?", re.S)
 
 
-class Instruction:
+class RunInstruction:
     """One PTX statement, as the builder of its step sees it: its modifiers, and readers and writers of its operands.
 
     Building a step takes each modifier that it honours. One that is left over stops the run, so none is ignored.
@@ -71,8 +71,8 @@ class Instruction:
     def take_type(self) -> ScalarType:
         return TYPES[self.need(*TYPES)]
 
-    def take_space(self) -> Space:
-        return SPACES.get(self.take(*SPACES) or "", Space.GENERIC)
+    def take_space(self) -> PtxSpace:
+        return SPACES.get(self.take(*SPACES) or "", PtxSpace.GENERIC)
 
     def unmodelled(self) -> Stop:
         return unmodelled(f"this form of {self.opcode}")
@@ -190,15 +190,15 @@ class Instruction:
         base = self.slot_reader(slots[0], kind)
         return (lambda registers: base(registers) + added) if offset else base
 
-    def variable_space(self, text: str) -> Space | None:
+    def variable_space(self, text: str) -> PtxSpace | None:
         """Where the variable lies that an address names, if it names one. A function's parameters are local."""
         match = _NAME_AND_OFFSET.fullmatch(text.strip("[] \t\n"))
         if not match or self.slots(match[1]):
             return None
         if match[1] in self.function.locals:
-            return Space.LOCAL
+            return PtxSpace.LOCAL
         variable = self.function.definition.variable(match[1])
-        return variable.space if variable else Space.PARAM
+        return variable.space if variable else PtxSpace.PARAM
 
     def _offset_of(self, name: str) -> int:
         """A variable's address in its own space."""

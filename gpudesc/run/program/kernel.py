@@ -11,7 +11,7 @@ from gpudesc.ptx.declarations import Variable
 from gpudesc.ptx.module import Definition
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.run.machine.threads import Strand, Wait
-from gpudesc.run.program.function import Function, ThreadFrame
+from gpudesc.run.program.function import KernelFunction, ThreadFrame
 from gpudesc.run.program.module import Module
 from gpudesc.run.program.specials import CARRY, SPECIAL_BITS
 from gpudesc.run.results import source_of
@@ -39,7 +39,7 @@ _LONGEST_SPIN = 12
 class CodePosition(NamedTuple):
     """Where a pc lies. Each block has one more pc after its last statement, which falls through to the next block."""
 
-    function: Function
+    function: KernelFunction
     block: int
     statement: int
 
@@ -55,7 +55,7 @@ class Kernel:
         self.target = TARGET_NAMES.get(definition.target)
         self.frame = ThreadFrame()
         self.special_slots = {name: self.frame.new_slot(bits) for name, bits in SPECIAL_BITS.items()}
-        self.functions: dict[str, Function] = {}
+        self.functions: dict[str, KernelFunction] = {}
         self.code: list[CodePosition] = []
         # The first pc of each block that several edges lead to. Only there can strands meet.
         self.junctions: set[int] = set()
@@ -69,12 +69,12 @@ class Kernel:
         self.parameter_offsets, self.parameter_size = _offsets(self.entry.parameters)
         self.steps: list[Step] = [functools.partial(self._first_step, build, pc) for pc in range(len(self.code))]
         # By the pc of a call and its callee: what hands the results to the caller.
-        self.returns: dict[tuple[int, Function], Callable[[Strand], object]] = {}
+        self.returns: dict[tuple[int, KernelFunction], Callable[[Strand], object]] = {}
         self.live_slots = functools.cache(self._live_slots)
 
     def _add(self, definition: Definition) -> list[Definition]:
         """Lay out a function, and return those that it may call."""
-        function = self.functions[definition.header.name] = Function(definition, self.frame)
+        function = self.functions[definition.header.name] = KernelFunction(definition, self.frame)
         body = definition.body
         for block in function.order:
             function.first_pcs[block] = len(self.code)

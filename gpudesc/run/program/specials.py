@@ -38,7 +38,7 @@ SPECIAL_BITS = {
 }
 
 
-class Shape(NamedTuple):
+class LaunchShape(NamedTuple):
     """A launch: CTAs in the grid, threads in a CTA, CTAs in a cluster, and bytes of dynamic shared memory."""
 
     grid: Dims
@@ -64,7 +64,7 @@ def unravelled(number: Value, dims: Dims) -> tuple[Value, ...]:
 
 
 def special_values(
-    shape: Shape, cluster: Value, rank: int, thread: Value, static_shared: int, workspace: int
+    shape: LaunchShape, cluster: Value, rank: int, thread: Value, static_shared: int, workspace: int
 ) -> dict[str, Value]:
     """For threads by their numbers in their CTA. `cluster` is an array too where several CTAs run as one."""
     lane, cluster_size = thread % WARP_SIZE, int(np.prod(shape.cluster))

@@ -13,7 +13,7 @@ from gpudesc.intrinsics.dialects.ptx_reader import read_instruction
 from gpudesc.intrinsics.model.judge import judge
 from gpudesc.run.machine.threads import Strand, in_thread
 from gpudesc.run.matrices import SharedOperand
-from gpudesc.run.program.instruction import Instruction, Reader, by_value
+from gpudesc.run.program.instruction import Reader, RunInstruction, by_value
 from gpudesc.run.results import Stop, unmodelled
 from gpudesc.run.values import PRED, TYPES
 from gpudesc.run_rules import UNMODELLED
@@ -31,12 +31,12 @@ class RunVerdict(NamedTuple):
     readings: Mapping[str, Reading]
     operands: Mapping[str, SharedOperand | None]
 
-    def operand(self, name: str, instruction: Instruction) -> SharedOperand:
+    def operand(self, name: str, instruction: RunInstruction) -> SharedOperand:
         if operand := self.operands.get(name):
             return operand
         raise self.stop(instruction)
 
-    def stop(self, instruction: Instruction) -> Stop:
+    def stop(self, instruction: RunInstruction) -> Stop:
         """For descriptors that give no layout. Their error says why, if they have one."""
         errors = errors_in(self.findings)
         return Stop(errors[0]) if errors else unmodelled(f"{instruction.opcode} with these descriptors")
@@ -48,7 +48,7 @@ class Typed:
     As with modifiers, a field that the step does not ask for must have its default, or the run stops.
     """
 
-    def __init__(self, instruction: Instruction) -> None:
+    def __init__(self, instruction: RunInstruction) -> None:
         self.instruction = instruction
         try:
             self.draft = read_instruction(instruction.opcode, instruction.operands)
@@ -65,7 +65,7 @@ class Typed:
         self._unasked = set(self.draft.fields)
 
     @classmethod
-    def if_known(cls, instruction: Instruction) -> "Typed | None":
+    def if_known(cls, instruction: RunInstruction) -> "Typed | None":
         """For an operation of which the families have only some forms."""
         try:
             read_opcode(instruction.opcode)

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import attrs
 
-from gpudesc.ptx.declarations import Space, Variable
+from gpudesc.ptx.declarations import PtxSpace, Variable
 
 
 class Leaf:
@@ -48,7 +48,7 @@ class ParameterAddress(Leaf):
 class LoadedValue(Leaf):
     """A value loaded from memory. The node's one argument is the address, which is lifted only on request."""
 
-    space: Space
+    space: PtxSpace
 
 
 @attrs.frozen

@@ -25,7 +25,7 @@ _PROPERTIES_BYTES_12, _PROPERTIES_BYTES_13 = 1032, 1008
 _IN_THE_RUNTIME = b"CUDA driver version is insufficient for CUDA runtime version"
 
 
-class Property(NamedTuple):
+class DeviceProperty(NamedTuple):
     """A field of cudaDeviceProp: its cudaDeviceAttr, its format, and its offsets in CUDA 12 and 13, if any."""
 
     name: str
@@ -36,7 +36,7 @@ class Property(NamedTuple):
     value: int | bytes
 
 
-def properties_of(target: Target) -> list[Property]:
+def properties_of(target: Target) -> list[DeviceProperty]:
     """Clocks and caches are only there for programs that print them or divide by them."""
     major, minor = divmod(architecture_of(target), 10)
     rows: list[tuple[Any, ...]] = [
@@ -76,7 +76,7 @@ def properties_of(target: Target) -> list[Property]:
         ("memoryPoolsSupported", 115, "i", 744, 720, 1),
         ("clusterLaunch", 120, "i", 772, 748, 1),
     ]
-    return [Property(*row) for row in rows]
+    return [DeviceProperty(*row) for row in rows]
 
 
 def _check_device(device: int) -> None:

@@ -21,7 +21,7 @@ from gpudesc.run.launch import shape_of
 from gpudesc.run.machine.grid import shared_end
 from gpudesc.run.observer import Observer
 from gpudesc.run.program.kernel import Kernel
-from gpudesc.run.program.specials import SM_COUNT, Dims, Shape
+from gpudesc.run.program.specials import SM_COUNT, Dims, LaunchShape
 from gpudesc.run_rules import ADDRESS, LIMIT, UNMODELLED
 
 _PORTABLE_CLUSTER, _LARGEST_CLUSTER = 8, 16
@@ -113,7 +113,7 @@ class _Function:
         by_threads = THREADS_IN_SM // (threads + -threads % WARP_SIZE)
         return min(CTAS_IN_SM, by_threads, self.shared_in_sm // (FIRST_ADDRESS + self.static_shared + dynamic))
 
-    def shape(self, grid: Dims, block: Dims, cluster: Dims | None, dynamic: int) -> Shape:
+    def shape(self, grid: Dims, block: Dims, cluster: Dims | None, dynamic: int) -> LaunchShape:
         """Refuses a launch that the runtime would."""
         if ".blocksareclusters" in self.header.text:
             raise uncovered("a kernel with __block_size__, whose grid counts clusters,")

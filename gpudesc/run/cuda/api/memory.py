@@ -8,7 +8,7 @@ from gpudesc.phrases import quote
 from gpudesc.run.cuda.allocations import TOTAL_BYTES, MemoryType
 from gpudesc.run.cuda.calls import Error, Int, Pointer, Size, covers, refusal
 from gpudesc.run.cuda.context import Context
-from gpudesc.run.cuda.fatbins import Symbol
+from gpudesc.run.cuda.fatbins import DeviceVariable
 
 _PITCH_ALIGNMENT = 512
 # What cudaPointerGetAttributes gives as the device of plain host memory.
@@ -145,10 +145,10 @@ def _fill_rows(context: Context, to: Pointer, pitch: Size, value: Int, width: Si
 def _register_variable(
     context: Context, handle: Pointer, symbol: Pointer, _: Pointer, name: Pointer, _is_extern: Int, size: Size
 ) -> None:
-    context.symbols[symbol] = Symbol(context.fatbins[handle], context.caller.string(name), size)
+    context.symbols[symbol] = DeviceVariable(context.fatbins[handle], context.caller.string(name), size)
 
 
-def _symbol_at(context: Context, symbol: int) -> Symbol:
+def _symbol_at(context: Context, symbol: int) -> DeviceVariable:
     if symbol not in context.symbols:
         hint = "Pass the variable itself, not its address or its name."
         raise refusal(Error.InvalidSymbol, "its symbol is no __device__ or __constant__ variable", hint)

@@ -5,7 +5,7 @@ import functools
 import re
 
 from gpudesc.findings import InputError
-from gpudesc.ptx.declarations import Space, Variable
+from gpudesc.ptx.declarations import PtxSpace, Variable
 from gpudesc.scan.frontends.llvm.types import bytes_of, space_of, width_of
 from gpudesc.scan.ir.leaves import Parameter
 from gpudesc.syntax.llvm import NAME, find_call, unescape
@@ -52,7 +52,7 @@ class GlobalVariables:
 
     def _read(self, spelled: str) -> Variable:
         if spelled not in self._spans:
-            return Variable(plain_name(spelled), Space.GENERIC, 1, None)
+            return Variable(plain_name(spelled), PtxSpace.GENERIC, 1, None)
         start, end = self._spans[spelled]
         definition = self._text[start:end]
         alignments, kind = _ALIGNMENT.findall(definition), _TYPE.search(definition)

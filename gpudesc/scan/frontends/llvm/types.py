@@ -3,7 +3,7 @@
 import functools
 import re
 
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH
 
 # The most bits that one node may have.
@@ -15,13 +15,13 @@ _FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 _UNPADDED = re.compile(r"\b(?:i8|i16|i32|i64|half|bfloat|float|double)\b")
 _ADDRSPACE = re.compile(r"(?:[^(]|thread_local\()*?\baddrspace\s*+\(\s*+(\d{1,9})")
 _SPACES = {
-    1: Space.GLOBAL,
-    3: Space.SHARED,
-    4: Space.CONST,
-    5: Space.LOCAL,
-    6: Space.TENSOR,
-    7: Space.SHARED_CLUSTER,
-    101: Space.PARAM,
+    1: PtxSpace.GLOBAL,
+    3: PtxSpace.SHARED,
+    4: PtxSpace.CONST,
+    5: PtxSpace.LOCAL,
+    6: PtxSpace.TENSOR,
+    7: PtxSpace.SHARED_CLUSTER,
+    101: PtxSpace.PARAM,
 }
 
 
@@ -69,7 +69,7 @@ def lane_width(kind: str) -> int | None:
     return _bits_of(element_of(kind))
 
 
-def space_of(text: str) -> Space:
+def space_of(text: str) -> PtxSpace:
     """The state space that a typed pointer, or the definition of a variable, names."""
     named = _ADDRSPACE.match(text[:_LONGEST_TYPE])
-    return _SPACES.get(int(named[1]), Space.GENERIC) if named else Space.GENERIC
+    return _SPACES.get(int(named[1]), PtxSpace.GENERIC) if named else PtxSpace.GENERIC

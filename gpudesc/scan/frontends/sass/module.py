@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpudesc.findings import unreadable
 from gpudesc.phrases import quote
-from gpudesc.ptx.declarations import Space, Variable
+from gpudesc.ptx.declarations import PtxSpace, Variable
 from gpudesc.scan.frontends.sass.blocks import Blocks
 from gpudesc.scan.frontends.sass.instructions import MISSING_LINE, Instructions
 from gpudesc.scan.frontends.sass.listing import FunctionListing, listed_functions
@@ -16,7 +16,7 @@ from gpudesc.scan.ir.program import Frame, Function
 from gpudesc.scan.ir.sites import Site
 
 # Machine code has addresses but no variables, so one variable without an end stands for all of shared memory.
-_ALL_SHARED_MEMORY = Variable("smem", Space.SHARED, alignment=1024, size=None, is_dynamic=True)
+_ALL_SHARED_MEMORY = Variable("smem", PtxSpace.SHARED, alignment=1024, size=None, is_dynamic=True)
 _STORES = ("STS", "LDGSTS")
 
 

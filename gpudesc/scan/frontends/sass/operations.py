@@ -9,7 +9,7 @@ import struct
 from collections.abc import Sequence
 
 from gpudesc.bits.field import ones
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.scan.frontends.sass.numbering import ValueNumbering
 from gpudesc.scan.frontends.sass.operands import SassOperands, immediate
 from gpudesc.scan.frontends.sass.pairs import PAIR, Addend
@@ -44,7 +44,7 @@ _BYTE_BITS = 8
 # The selectors with which PRMT extends the sign of this many bits.
 _SIGN_EXTENSIONS = {0x8880: 8, 0x9910: 16}
 
-_LOADED_SPACES = {"LDS": Space.SHARED, "LD": Space.GENERIC, "LDG": Space.GLOBAL, "LDL": Space.LOCAL}
+_LOADED_SPACES = {"LDS": PtxSpace.SHARED, "LD": PtxSpace.GENERIC, "LDG": PtxSpace.GLOBAL, "LDL": PtxSpace.LOCAL}
 _NARROW_ACCESS = re.compile(r"\.[US](?:8|16)\b")
 
 
@@ -312,7 +312,7 @@ _LIFTERS = {
 }
 
 
-def _loaded(space: Space, address: str, length: int, read: SassOperands) -> list[Node]:
+def _loaded(space: PtxSpace, address: str, length: int, read: SassOperands) -> list[Node]:
     graph = read.values.graph
     lift = functools.partial(_address, read, address)
     return [graph.node(LoadedValue(space), WORD, graph.later(ADDRESS_WIDTH, lift, step)) for step in range(length)]

@@ -10,7 +10,7 @@ from gpudesc.intrinsics.model.draft import Draft
 from gpudesc.intrinsics.model.form import Form
 from gpudesc.intrinsics.model.mma_operands import agreed, first_lanes
 from gpudesc.intrinsics.model.operands import constant
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.scan.ir.graph import ADDRESS_WIDTH, OFFSET_BITS, WORD
 from gpudesc.scan.ir.leaves import LoadedValue
 from gpudesc.scan.ir.nodes import Node
@@ -40,7 +40,7 @@ from gpudesc.scan.values.facts import Facts
 E = TypeVar("E")
 
 _ACCESSES = (effects.Reads, effects.Writes)
-_MAY_BE_SHARED = (Space.SHARED, Space.SHARED_CLUSTER, Space.GENERIC)
+_MAY_BE_SHARED = (PtxSpace.SHARED, PtxSpace.SHARED_CLUSTER, PtxSpace.GENERIC)
 # CUTLASS keeps a scale id above these bits of an address in tensor memory.
 TMEM_BITS = 30
 

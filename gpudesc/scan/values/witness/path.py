@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from gpudesc.bits.field import ones
-from gpudesc.ptx.declarations import Space
+from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.ptx.shared_layout import SharedLayout
 from gpudesc.scan.ir.control import ControlFlow
 from gpudesc.scan.ir.graph import OFFSET_BITS
@@ -253,7 +253,7 @@ class SymbolicPath:
                 return self._input(leaf, node.width)
             case Parameter() | ParameterAddress() | Symbol():
                 return self._input(leaf, node.width, self._least_parameter or 0)
-            case LoadedValue(Space.GLOBAL | Space.CONST) if not thread:
+            case LoadedValue(PtxSpace.GLOBAL | PtxSpace.CONST) if not thread:
                 return self._input(node, node.width)
         # A load or a wait in a loop may give something else on each trip.
         return self._input((node, context.epoch), node.width)
