@@ -76,7 +76,7 @@ def _holds(test: CodeTest, words: Words) -> Marks:
     return inside
 
 
-class _Batch:
+class _ColumnBatch:
     """A batch of packed values. Most fields are the same in all of them, and are then tested only once."""
 
     def __init__(self, words: Words) -> None:
@@ -122,7 +122,7 @@ class _Batch:
 
 
 def _illegal_in_batch(plan: Plan, words: Words, modes: Sequence[Qualifiers]) -> Marks | bool:
-    batch = _Batch(words)
+    batch = _ColumnBatch(words)
     failing: list[Marks | bool] = [False for _ in modes]
     for check in plan.checks:
         concerned = [index for index, mode in enumerate(modes) if check.applies(mode)]

@@ -173,7 +173,7 @@ def _expression(term: Term, within: str = "") -> str:
     return text if not within or (within, sign) == ("+", "*") else f"({text})"
 
 
-class _Step(NamedTuple):
+class _FormulaStep(NamedTuple):
     """One instruction."""
 
     result: str
@@ -182,12 +182,12 @@ class _Step(NamedTuple):
     b: str
 
 
-def _steps(whole: Term, variable: Callable[[str], str], temporary: Callable[[int], str]) -> list[_Step]:
+def _steps(whole: Term, variable: Callable[[str], str], temporary: Callable[[int], str]) -> list[_FormulaStep]:
     """The instructions that compute a term, of which there is at least one. The functions spell their operands."""
-    steps: list[_Step] = []
+    steps: list[_FormulaStep] = []
 
     def step(sign: str, a: str, b: str) -> str:
-        steps.append(_Step(temporary(len(steps)), sign, a, b))
+        steps.append(_FormulaStep(temporary(len(steps)), sign, a, b))
         return steps[-1].result
 
     @functools.cache

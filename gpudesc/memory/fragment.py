@@ -36,7 +36,7 @@ _IGNORED = {
 }
 
 
-class _Spread(NamedTuple):
+class _Distribution(NamedTuple):
     """How one operand is spread over threads. `element` takes a thread and an index into that thread's elements."""
 
     title: str
@@ -49,7 +49,7 @@ class _Spread(NamedTuple):
     remark: str = ""
 
 
-class _MatrixShape(NamedTuple):
+class _MovedMatrices(NamedTuple):
     """A shape of ldmatrix or stmatrix. `transposes` has the ways in which it may be used."""
 
     instructions: tuple[str, ...]
@@ -60,10 +60,10 @@ class _MatrixShape(NamedTuple):
 
 
 _MATRIX_SHAPES = {
-    "m8n8": _MatrixShape(("ldmatrix", "stmatrix"), ("b16",), 8, (1, 2, 4), (False, True)),
-    "m8n16": _MatrixShape(("ldmatrix",), ("b8x16",), 8, (1, 2, 4), (False,)),
-    "m16n16": _MatrixShape(("ldmatrix",), ("b8", "b8x16"), 16, (1, 2), (True,)),
-    "m16n8": _MatrixShape(("stmatrix",), ("b8",), 8, (1, 2, 4), (True,)),
+    "m8n8": _MovedMatrices(("ldmatrix", "stmatrix"), ("b16",), 8, (1, 2, 4), (False, True)),
+    "m8n16": _MovedMatrices(("ldmatrix",), ("b8x16",), 8, (1, 2, 4), (False,)),
+    "m16n16": _MovedMatrices(("ldmatrix",), ("b8", "b8x16"), 16, (1, 2), (True,)),
+    "m16n8": _MovedMatrices(("stmatrix",), ("b8",), 8, (1, 2, 4), (True,)),
 }
 
 
@@ -219,7 +219,7 @@ def _read(instruction: Intrinsic | str) -> tuple[str, int | None]:
 
 
 @functools.lru_cache(maxsize=64)
-def spread_of(fragment: Fragment) -> _Spread:
+def spread_of(fragment: Fragment) -> _Distribution:
     name, *words = fragment.opcode.split(".")
     if name == "wgmma":
         spread = _wgmma(fragment, words)
@@ -243,7 +243,7 @@ def _take(words: list[str], pattern: str, needed: str = "") -> str:
     return ""
 
 
-def _wgmma(fragment: Fragment, words: list[str]) -> _Spread:
+def _wgmma(fragment: Fragment, words: list[str]) -> _Distribution:
     shape = _take(words, rf"m{wgmma.M}n[0-9]{{1,4}}k[0-9]{{1,4}}", "a shape such as .m64n128k16")
     _, n, k = map(int, re.findall(r"\d+", shape))
     d_type, a_type, b_type = (_take(words, "|".join(ElementType), "the types of D, A and B") for _ in range(3))
@@ -266,10 +266,10 @@ def _wgmma(fragment: Fragment, words: list[str]) -> _Spread:
     a_element = functools.partial(fragments.a_element, per_register=per_register)
     element = fragments.accumulator_element if fragment.operand == "d" else a_element
     title = f"{fragment.operand.upper()} of {fragment.opcode}"
-    return _Spread(title, WARPGROUP_SIZE, registers, per_register, (wgmma.M, columns), element, remark=remark)
+    return _Distribution(title, WARPGROUP_SIZE, registers, per_register, (wgmma.M, columns), element, remark=remark)
 
 
-def _tensor_memory(fragment: Fragment, words: list[str]) -> _Spread:
+def _tensor_memory(fragment: Fragment, words: list[str]) -> _Distribution:
     """Each warp of the warpgroup reaches its own 32 lanes, and its address is taken to name the first of them."""
     is_packed = bool(_take(words, "pack::16b" if words.pop(0) == "ld" else "unpack::16b"))
     shape = _take(words, "|".join(AccessShape), f"a shape: {one_of(AccessShape)}")
@@ -289,10 +289,12 @@ def _tensor_memory(fragment: Fragment, words: list[str]) -> _Spread:
         return thread // WARP_SIZE * WARP_LANES + lane, column * per_register + index % per_register + to_upper_half
 
     size, remark = (LANES, load.extent.columns), "Columns count from the instruction's address."
-    return _Spread(title, WARPGROUP_SIZE, load.register_count, per_register, size, element, ("lane", "column"), remark)
+    return _Distribution(
+        title, WARPGROUP_SIZE, load.register_count, per_register, size, element, ("lane", "column"), remark
+    )
 
 
-def _matrices(fragment: Fragment, name: str, words: list[str]) -> _Spread:
+def _matrices(fragment: Fragment, name: str, words: list[str]) -> _Distribution:
     shapes = [shape for shape, known in _MATRIX_SHAPES.items() if name in known.instructions]
     shape = _take(words, "|".join(shapes)) or "m8n8"
     _, types, rows, counts, transposes = _MATRIX_SHAPES[shape]
@@ -312,4 +314,6 @@ def _matrices(fragment: Fragment, name: str, words: list[str]) -> _Spread:
         return row, byte // size
 
     remark = f"Row r is the {CHUNK} bytes of shared memory whose address thread r gives."
-    return _Spread(fragment.opcode, WARP_SIZE, rows // 8, 4 // size, (rows, CHUNK // size), element, remark=remark)
+    return _Distribution(
+        fragment.opcode, WARP_SIZE, rows // 8, 4 // size, (rows, CHUNK // size), element, remark=remark
+    )

@@ -31,12 +31,12 @@ _JUMPS = ("bra", "brx", "ret", "exit", "trap")
 _MOST_TARGETS = 4096
 
 
-class _Scope:
+class _BraceScope:
     """The registers and labels that one pair of braces declares."""
 
     __slots__ = ("declared", "labels", "number", "parent")
 
-    def __init__(self, number: int, parent: "_Scope | None") -> None:
+    def __init__(self, number: int, parent: "_BraceScope | None") -> None:
         self.number, self.parent = number, parent
         # A name, or the stem of a numbered range, with the statement that it is declared before and the range's size.
         self.declared: dict[str, tuple[int, int]] | None = None
@@ -58,8 +58,8 @@ class Body:
         # The statements that write each register: one index, or a list of them.
         self._writers: dict[str, int | list[int]] = {}
         self._writing_several: set[int] = set()
-        self._scope = _Scope(0, None)
-        self._scopes: list[_Scope] = []
+        self._scope = _BraceScope(0, None)
+        self._scopes: list[_BraceScope] = []
         self._label = ""
         # Each .reg and .param statement, after what `register` appends to the names that it declares.
         self.declarations: list[tuple[str, str]] = []
@@ -73,7 +73,7 @@ class Body:
         index, scope = len(self.opcodes), self._scope
         if opcode == OPEN:
             self.depth, self._opened = self.depth + 1, self._opened + 1
-            self._scope = _Scope(self._opened, scope)
+            self._scope = _BraceScope(self._opened, scope)
             if self.depth > NESTING_LIMIT:
                 raise unreadable(f"line {line}: scopes are nested deeper than the limit of {NESTING_LIMIT}")
         elif opcode == CLOSE:
@@ -156,7 +156,7 @@ class Body:
         return name
 
     def _label_at(self, name: str, index: int) -> int | list[str]:
-        scope: _Scope | None = self._scopes[index]
+        scope: _BraceScope | None = self._scopes[index]
         while scope:
             if scope.labels and name in scope.labels:
                 return scope.labels[name]

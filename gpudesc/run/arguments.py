@@ -71,7 +71,7 @@ def parameter_block(kernel: Kernel, args: Sequence[object], memory: GlobalMemory
         raise unreadable(f"the kernel's parameters take more than the limit of {_MOST_PARAMETER_BYTES:,} bytes")
     block = Block.zeros(kernel.parameter_size)
     for parameter, value in zip(parameters, args, strict=True):
-        data = _Parameter(parameter, short_name(kernel, parameter)).bytes_of(value, memory)
+        data = _KernelParameter(parameter, short_name(kernel, parameter)).bytes_of(value, memory)
         offset = kernel.parameter_offsets[parameter.name]
         block.data[offset : offset + len(data)] = np.frombuffer(data, np.uint8)
     return block
@@ -81,7 +81,7 @@ def _size_in_words(parameter: Variable) -> str:
     return count(parameter.size or 0, "byte") if type_of(parameter) == "b8" else f".{type_of(parameter)}"
 
 
-class _Parameter:
+class _KernelParameter:
     """One parameter of a kernel, which turns a value into its bytes or refuses it."""
 
     def __init__(self, variable: Variable, name: str) -> None:

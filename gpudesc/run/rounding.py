@@ -29,7 +29,7 @@ _SPLITTER = 2.0**27 + 1
 _SAFE_LEAST, _SAFE_MOST = 2.0**-400, 2.0**400
 
 
-class _Format(NamedTuple):
+class _FloatFormat(NamedTuple):
     """The precision and the range of a floating-point type."""
 
     fraction_bits: int
@@ -38,11 +38,11 @@ class _Format(NamedTuple):
 
 
 @functools.cache
-def _format_of(kind: ScalarType) -> _Format:
+def _format_of(kind: ScalarType) -> _FloatFormat:
     info = float_limits(kind.dtype)
     if kind.name == "tf32":
-        return _Format(_TF32_FRACTION_BITS, int(info.minexp), math.ldexp(2 - 2.0**-_TF32_FRACTION_BITS, 127))
-    return _Format(int(info.nmant), int(info.minexp), float(info.max))
+        return _FloatFormat(_TF32_FRACTION_BITS, int(info.minexp), math.ldexp(2 - 2.0**-_TF32_FRACTION_BITS, 127))
+    return _FloatFormat(int(info.nmant), int(info.minexp), float(info.max))
 
 
 def _last_place(value: Value, kind: ScalarType) -> Value:

@@ -110,7 +110,7 @@ def _number(bits: int, unsigned: bool) -> int:
     return bits if unsigned else signed(bits, 64)
 
 
-class _Ptx(Meaning[_Value]):
+class _PtxMeaning(Meaning[_Value]):
     """Evaluates as ptxas does."""
 
     def leaf(self, token: str) -> _Value | None:
@@ -153,5 +153,5 @@ def evaluate(text: str) -> int | None:
         return None
     if _SMALL_DECIMAL.fullmatch(text):  # Nearly every constant in a kernel is one.
         return int(text)
-    value = parse(_TOKEN.findall(text), _Ptx())
+    value = parse(_TOKEN.findall(text), _PtxMeaning())
     return None if value is None else _number(*value)

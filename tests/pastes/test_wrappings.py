@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -70,7 +71,8 @@ each_input = pytest.mark.parametrize("name", INPUTS)
 def found(command, text):
     """The exit status and the results, without what tells where they stood."""
     result = CliRunner().invoke(main, [command, "--json"], input=text, catch_exceptions=False)
-    return result.exit_code, [record | {"input": None, "line": None} for record in records(result)]
+    unplaced = [record | {"input": None, "line": None} for record in records(result)]
+    return result.exit_code, json.loads(re.sub(r"Line \d+ sets", "A line sets", json.dumps(unplaced)))
 
 
 def gist(record):

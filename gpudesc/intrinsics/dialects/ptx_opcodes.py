@@ -29,7 +29,7 @@ class OpcodeReading(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-class _Meaning(NamedTuple):
+class _ModifierMeaning(NamedTuple):
     """The traits that a modifier sets, and its place in the table. A fixed word sets a trait named after itself."""
 
     sets: Traits
@@ -48,28 +48,28 @@ def _fixed_words(syntax: Ptx) -> Iterator[tuple[int, str]]:
 
 
 @functools.cache
-def _vocabulary(syntax: Ptx) -> dict[str, list[_Meaning]]:
+def _vocabulary(syntax: Ptx) -> dict[str, list[_ModifierMeaning]]:
     """The meanings of each modifier. One with several, such as a type, takes the first whose trait is still unset."""
-    meanings: dict[str, list[_Meaning]] = {}
+    meanings: dict[str, list[_ModifierMeaning]] = {}
     for place, word in _fixed_words(syntax):
-        meanings.setdefault(word, []).append(_Meaning({f".{word}": True}, place))
+        meanings.setdefault(word, []).append(_ModifierMeaning({f".{word}": True}, place))
     places = {}
     for place, part in enumerate(syntax.modifiers, 1):
         if isinstance(part, TraitText):
             places[part.trait] = place
             for value, text in part.spellings.items():
                 if text.startswith("."):
-                    meanings.setdefault(text[1:].lower(), []).append(_Meaning({part.trait: value}, place))
+                    meanings.setdefault(text[1:].lower(), []).append(_ModifierMeaning({part.trait: value}, place))
     for synonym in syntax.synonyms:
         place = next((places[trait] for trait in synonym.sets if trait in places), 0)
-        meanings[synonym.text[1:].lower()] = [_Meaning(synonym.sets, place, synonym)]
+        meanings[synonym.text[1:].lower()] = [_ModifierMeaning(synonym.sets, place, synonym)]
     return meanings
 
 
-def _meanings(syntax: Ptx, word: str) -> Sequence[_Meaning]:
+def _meanings(syntax: Ptx, word: str) -> Sequence[_ModifierMeaning]:
     for part in syntax.modifiers:
         if isinstance(part, Numbers) and (match := re.fullmatch(part.pattern, f".{word}")):
-            return [_Meaning({trait: int(digits) for trait, digits in match.groupdict().items()}, 0)]
+            return [_ModifierMeaning({trait: int(digits) for trait, digits in match.groupdict().items()}, 0)]
     return _vocabulary(syntax).get(word, ())
 
 
@@ -102,7 +102,7 @@ def read_opcode(opcode: str) -> OpcodeReading:
         hint = "docs/intrinsics.md lists the instructions that it knows."
         raise unmodelled(f"gpudesc does not model the instruction {quote(opcode)}", hint)
     traits: dict[str, object] = {}
-    used: list[tuple[str, _Meaning]] = []
+    used: list[tuple[str, _ModifierMeaning]] = []
     findings = []
     for word in opcode.lower().split("."):
         meanings = _meanings(family.ptx, word)
@@ -137,7 +137,7 @@ def _foreign(word: str, family: Family, opcode: str) -> Finding:
     return SIGNATURE.error(f"a {family.name} has no modifier .{word}", family.ptx.slips.get(word))
 
 
-def _order_findings(syntax: Ptx, used: Sequence[tuple[str, _Meaning]]) -> Iterator[Finding]:
+def _order_findings(syntax: Ptx, used: Sequence[tuple[str, _ModifierMeaning]]) -> Iterator[Finding]:
     name = _words(syntax.name)
     if [word for word, _ in used[: len(name)]] != name:
         yield SIGNATURE.error(f"the instruction must begin {syntax.name}", "Other modifiers come after that.")

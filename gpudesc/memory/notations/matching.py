@@ -65,7 +65,7 @@ class Found(NamedTuple):
         return fields | {"target": self.target, "packing": self.packing}
 
 
-class _Reading(NamedTuple):
+class _LayoutReading(NamedTuple):
     """One choice of what a text leaves open: the width of an element, and whether its swizzle is meant for bytes."""
 
     type: ElementType
@@ -115,18 +115,18 @@ def _types(printed: Printed, given: Given) -> list[tuple[ElementType, Packing | 
     return [(element, packing)]
 
 
-def _readings(printed: Printed, given: Given) -> Iterator[_Reading]:
+def _readings(printed: Printed, given: Given) -> Iterator[_LayoutReading]:
     on_elements = printed.on_elements or Xor()
     for element, packing in _types(printed, given):
         if printed.on_bytes:
-            yield _Reading(element, packing, printed.on_bytes, on_elements)
+            yield _LayoutReading(element, packing, printed.on_bytes, on_elements)
         elif printed.on_elements:
-            yield _Reading(element, packing, Xor(), on_elements)
+            yield _LayoutReading(element, packing, Xor(), on_elements)
             if not printed.bits:
                 # The DSL keeps the swizzle of bytes in a layout, until it moves it to a pointer.
-                yield _Reading(element, packing, on_elements, Xor())
+                yield _LayoutReading(element, packing, on_elements, Xor())
         else:
-            yield _Reading(element, packing, Xor.of(given.swizzle) if given.swizzle in ATOMS else Xor(), Xor())
+            yield _LayoutReading(element, packing, Xor.of(given.swizzle) if given.swizzle in ATOMS else Xor(), Xor())
 
 
 def _major_of(grouping: Grouping) -> Major | None:
@@ -135,17 +135,17 @@ def _major_of(grouping: Grouping) -> Major | None:
     return Major.MN if 1 in grouping.mn[1:2] else None
 
 
-def _tiling(grouping: Grouping, reading: _Reading, swizzle: Swizzle, major: Major) -> Tiling:
+def _tiling(grouping: Grouping, reading: _LayoutReading, swizzle: Swizzle, major: Major) -> Tiling:
     return Tiling(grouping.shape, reading.type, storage_of(reading.type, reading.packing), major, swizzle, 0)
 
 
 class _Match(NamedTuple):
     fit: Fit
     grouping: Grouping
-    reading: _Reading
+    reading: _LayoutReading
 
 
-def _matches(groupings: list[Grouping], readings: list[_Reading], pointer: int, offset: int) -> Iterator[_Match]:
+def _matches(groupings: list[Grouping], readings: list[_LayoutReading], pointer: int, offset: int) -> Iterator[_Match]:
     """Each way to take the text under which descriptors read all of its elements.
 
     A swizzle may act as a narrower one on a few rows, so the swizzle that is spelled is tried for every type first.
@@ -197,7 +197,7 @@ def matched(printed: Printed, given: Given) -> Found:
     return Found(fit, given.target, reading.packing, tuple(notes))
 
 
-def _assumptions(printed: Printed, given: Given, grouping: Grouping, reading: _Reading) -> Iterator[Finding]:
+def _assumptions(printed: Printed, given: Given, grouping: Grouping, reading: _LayoutReading) -> Iterator[Finding]:
     if not (printed.type or given.type):
         what = f"gives only a width of {reading.bits} bits" if printed.bits else f"fits elements of {reading.bits} bits"
         yield ASSUMED.note(f"the layout {what}, so {reading.type} is assumed", "Give --type for another.")
@@ -249,16 +249,16 @@ def _wrong_size_or_place(tiling: Tiling, given: Given) -> DescriptorError:
     return DescriptorError(errors_in(tiling_findings(tiling, given.target)))
 
 
-def _refusal(printed: Printed, readings: list[_Reading], given: Given) -> DescriptorError:
+def _refusal(printed: Printed, readings: list[_LayoutReading], given: Given) -> DescriptorError:
     """The error with the reason why no descriptor can describe the layout, and the nearest tile."""
     grouping = printed.groupings[0]
     major = _major_of(grouping) or given.major or Major.K
     rows = grouping.mn if major is Major.K else grouping.k
 
-    def row_bytes(reading: _Reading) -> int:
+    def row_bytes(reading: _LayoutReading) -> int:
         return rows[1] * reading.bits // 8 if len(rows) > 1 else 0
 
-    def likeness(reading: _Reading) -> tuple[bool, bool]:
+    def likeness(reading: _LayoutReading) -> tuple[bool, bool]:
         swizzle = reading.swizzle
         return swizzle is not None, swizzle is not None and ATOMS[swizzle].width == row_bytes(reading)
 

@@ -28,7 +28,7 @@ class SliceAnswer(NamedTuple):
         return {"descriptor": hex_value(self.value, WHOLE_BITS), "mn": mn, "k": k, "findings": findings}
 
 
-class _Given(NamedTuple):
+class _GivenValue(NamedTuple):
     """A value, the descriptor that it is in the target's format if any, and what is wrong with its bits."""
 
     value: int
@@ -53,20 +53,20 @@ def slice_answers(
     return answers
 
 
-def _read(value: "str | Packed", target: Target) -> _Given:
+def _read(value: "str | Packed", target: Target) -> _GivenValue:
     """Read a value in the target's format. Raises `InputError` for anything but a whole 64-bit value."""
     if isinstance(value, SmemDescriptor | WgmmaDescriptor):
         value = hex_value(value.pack(), WHOLE_BITS)
     reading = matrix_reading(value, target)
     try:
-        return _Given(reading.value, to_matrix_descriptor(reading.to_descriptor()))
+        return _GivenValue(reading.value, to_matrix_descriptor(reading.to_descriptor()))
     except InputError:
         raise
     except DescriptorError as error:
-        return _in_other_format(reading.value, target) or _Given(reading.value, None, error.findings)
+        return _in_other_format(reading.value, target) or _GivenValue(reading.value, None, error.findings)
 
 
-def _in_other_format(value: int, target: Target) -> _Given | None:
+def _in_other_format(value: int, target: Target) -> _GivenValue | None:
     """A value that is legal only in the other generation's format. Its fields can still be compared."""
     is_hopper = target in WGMMA
     (reading,) = decode(value, "smem" if is_hopper else "wgmma")
@@ -80,4 +80,4 @@ def _in_other_format(value: int, target: Target) -> _Given | None:
     found, wanted = ("tcgen05", "wgmma") if is_hopper else ("wgmma", "tcgen05")
     message = f"this looks like a {found} descriptor, but {target} takes {wanted} descriptors"
     hint = f"Give --target {other.target}, or write it as {hex_value(converted.pack(), WHOLE_BITS)}."
-    return _Given(value, converted, (SLICE.error(message, hint),))
+    return _GivenValue(value, converted, (SLICE.error(message, hint),))

@@ -38,7 +38,7 @@ def signalled(strand: Strand, threads: Threads, pc: int, cta: Cta, offset: int, 
     return barrier
 
 
-class _Operands:
+class _MbarrierOperands:
     """An mbarrier's address, a number, and with .multicast a mask of CTAs. Its family, if it has one, judges them."""
 
     def __init__(self, instruction: RunInstruction, address: str, *others: str) -> None:
@@ -68,7 +68,7 @@ class _Operands:
 
 @operation("mbarrier.init", "mbarrier.inval")
 def initialise(instruction: RunInstruction) -> Step:
-    operands = _Operands(instruction, *instruction.operands)
+    operands = _MbarrierOperands(instruction, *instruction.operands)
 
     def step(strand: Strand) -> None:
         for threads, cta, offset, arrivals in operands.groups(strand):
@@ -85,7 +85,7 @@ def initialise(instruction: RunInstruction) -> Step:
 
 @operation("mbarrier.expect_tx", "mbarrier.complete_tx")
 def count_bytes(instruction: RunInstruction) -> Step:
-    operands = _Operands(instruction, *instruction.operands)
+    operands = _MbarrierOperands(instruction, *instruction.operands)
     count = Mbarrier.expect if instruction.name == "mbarrier.expect_tx" else Mbarrier.complete
 
     def step(strand: Strand) -> None:
@@ -103,7 +103,7 @@ def arrive(instruction: RunInstruction) -> Step:
     expects, drops = instruction.take("expect_tx"), instruction.name.endswith("drop")
     instruction.take("noComplete")
     target, *others = [SINK] * instruction.operands[0].startswith("[") + instruction.operands
-    operands, write = _Operands(instruction, *others), instruction.result(target, U64)
+    operands, write = _MbarrierOperands(instruction, *others), instruction.result(target, U64)
     pc, wants_state = instruction.pc, target != SINK
 
     def step(strand: Strand) -> None:
@@ -134,7 +134,7 @@ def pending_count(instruction: RunInstruction) -> Step:
 def arrive_after_copies(instruction: RunInstruction) -> Step:
     """Without .noinc it first raises the count that is pending, so the copies only delay the phase."""
     counts = bool(instruction.take("noinc"))
-    operands = _Operands(instruction, *instruction.operands)
+    operands = _MbarrierOperands(instruction, *instruction.operands)
 
     def step(strand: Strand) -> None:
         for threads, cta, offset, _ in operands.groups(strand):
@@ -151,7 +151,7 @@ def wait(instruction: RunInstruction) -> Step:
     """A first failure returns false, since the kernel may only be peeking. A second one waits for a change."""
     instruction.take("parity")
     target, address, phase, *_ = instruction.expect_operands(3, 4)
-    operands, write = _Operands(instruction, address, phase), instruction.result(target, PRED)
+    operands, write = _MbarrierOperands(instruction, address, phase), instruction.result(target, PRED)
     pc, instruction.may_leave = instruction.pc, True
 
     def step(strand: Strand) -> Wait | None:

@@ -35,7 +35,7 @@ def _as_c_prints(conversion: bytes, value: object) -> bytes:
     return buffer.raw[: min(length, _LONGEST_STRING)]
 
 
-class _Caller:
+class _CallingThread:
     """One thread in a system call. `strings` has those of global memory that other threads of the call have read."""
 
     def __init__(self, instruction: RunInstruction, strand: Strand, number: int, strings: dict[int, bytes]) -> None:
@@ -113,7 +113,7 @@ def _printf(instruction: RunInstruction, results: list[str], arguments: list[str
         for number in strand.threads.numbers.tolist():
             if not grid.can_print:
                 break
-            caller = _Caller(instruction, strand, number, strings)
+            caller = _CallingThread(instruction, strand, number, strings)
             text, counts[number] = caller.formatted(caller.string(caller.argument(template)), caller.argument(values))
             grid.printed.write(text.decode(errors="replace"))
         give_result(strand, counts)
@@ -143,7 +143,7 @@ def _failed_assertion(instruction: RunInstruction, results: list[str], arguments
         raise instruction.unmodelled()
 
     def step(strand: Strand) -> None:
-        caller = _Caller(instruction, strand, strand.threads.first, {})
+        caller = _CallingThread(instruction, strand, strand.threads.first, {})
         *addresses, line = map(caller.argument, arguments[:3])
         condition, file = (printable(caller.string(each).decode(errors="replace")) for each in addresses)
         raise Stop(TRAP.error(f"the assertion at {file}:{line} fails: {condition}"))

@@ -23,7 +23,7 @@ _ACCUMULATORS = ("f16", "f32", "f64", "s32")
 _LANES = np.arange(WARP_SIZE)[:, None]
 
 
-class Fragment:
+class WarpFragment:
     """The operand "a", "b", "c" or "d" of a shape, in the registers that `text` lists. B has a row for each n.
 
     The ISA leaves the order of a wmma fragment open. Here it is that of mma.sync, one tile of rows after another, and a
@@ -74,7 +74,7 @@ def _multiplication(instruction: RunInstruction, shape: str, types: Sequence[str
     if types[0] != types[3] or (saturates and types[0] != "s32"):
         raise instruction.unmodelled()
     d, a, b, c = (
-        Fragment(instruction, operand, shape, kind, text)
+        WarpFragment(instruction, operand, shape, kind, text)
         for operand, kind, text in zip("dabc", kinds, instruction.expect_operands(4), strict=True)
     )
 
@@ -125,7 +125,7 @@ def move_fragment(instruction: RunInstruction) -> Step:
     access = MemoryAccess(instruction, address)
     if access.kind.name not in (_INPUTS if operand in "ab" else _ACCUMULATORS):
         raise instruction.unmodelled()
-    fragment = Fragment(instruction, operand, instruction.need(*_WMMA_SHAPES), access.kind, text)
+    fragment = WarpFragment(instruction, operand, instruction.need(*_WMMA_SHAPES), access.kind, text)
     line, within, length = fragment.row, fragment.column, fragment.columns
     if (instruction.need("row", "col") == "col") != (operand == "b"):
         line, within, length = fragment.column, fragment.row, fragment.rows

@@ -39,7 +39,7 @@ def _origins_of_d(registers: int, bits: int, width: int) -> list[Bytes]:
     return [tuple(every[start : start + 4]) for start in range(0, len(every), 4)]
 
 
-class _Wgmma:
+class _WgmmaStep:
     """The step of one wgmma.
 
     Each warp computes 16 rows. It reads them through its own descriptor, which is nearly always the warpgroup's.
@@ -146,7 +146,7 @@ class _Wgmma:
 
 @family_operation("wgmma")
 def warpgroup_mma(typed: Typed) -> Step:
-    return _Wgmma(typed).step
+    return _WgmmaStep(typed).step
 
 
 @family_operation("wgmma.fence", "wgmma.commit", "wgmma.wait")

@@ -134,7 +134,7 @@ class CpuDriver(CudaDriver):  # type: ignore[misc]
 
     def get_device_interface(self) -> Any:
         """The part of `torch.cuda` that `do_bench` uses."""
-        return SimpleNamespace(Event=_Event, synchronize=lambda *_: None, current_device=self.get_current_device)
+        return SimpleNamespace(Event=_TimingEvent, synchronize=lambda *_: None, current_device=self.get_current_device)
 
     def get_empty_cache_for_benchmark(self) -> Any:
         warnings.warn("under triton_on_cpu, do_bench times the CPU and says nothing of a GPU", RuntimeWarning, 3)
@@ -176,14 +176,14 @@ class CpuDriver(CudaDriver):  # type: ignore[misc]
     fill_tma_descriptor_im2col = fill_tma_descriptor = fill_tma_descriptor_tiled
 
 
-class _Event:
+class _TimingEvent:
     def __init__(self, enable_timing: bool = False) -> None:
         self.seconds = 0.0
 
     def record(self) -> None:
         self.seconds = time.perf_counter()
 
-    def elapsed_time(self, end: "_Event") -> float:
+    def elapsed_time(self, end: "_TimingEvent") -> float:
         return 1000 * (end.seconds - self.seconds)
 
 

@@ -74,7 +74,7 @@ def _get_handle(context: Context, result: Pointer, function: Pointer) -> None:
     context.store(result, "Q", function)
 
 
-class _Function:
+class _RegisteredKernel:
     """A registered kernel as the device has it, with the limits that its PTX and its attributes set."""
 
     def __init__(self, context: Context, address: int) -> None:
@@ -141,7 +141,7 @@ class _Function:
 
 @covers("cudaFuncSetAttribute")
 def _set_attribute(context: Context, address: Pointer, attribute: Int, value: Int) -> None:
-    function = _Function(context, address)
+    function = _RegisteredKernel(context, address)
     if attribute not in list(_Attribute):
         raise uncovered(f"the attribute {attribute} of cudaFuncSetAttribute")
     if attribute == _Attribute.MOST_DYNAMIC_SHARED:
@@ -151,7 +151,7 @@ def _set_attribute(context: Context, address: Pointer, attribute: Int, value: In
 
 @covers("cudaFuncGetAttributes")
 def _get_attributes(context: Context, result: Pointer, address: Pointer) -> None:
-    function = _Function(context, address)
+    function = _RegisteredKernel(context, address)
     sizes = function.static_shared, 0, function.kernel.frame.size
     versions = architecture_of(function.kernel.definition.target or ""), architecture_of(context.target)
     # As ctas_in_sm assumes.
@@ -167,12 +167,12 @@ def _get_attributes(context: Context, result: Pointer, address: Pointer) -> None
 
 @covers("cudaOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
 def _count_ctas(context: Context, result: Pointer, address: Pointer, threads: Int, dynamic: Size) -> None:
-    context.store(result, "i", _Function(context, address).ctas_in_sm(threads, dynamic))
+    context.store(result, "i", _RegisteredKernel(context, address).ctas_in_sm(threads, dynamic))
 
 
 @covers("cudaOccupancyMaxActiveClusters")
 def _count_clusters(context: Context, result: Pointer, address: Pointer, configuration: Pointer) -> None:
-    function = _Function(context, address)
+    function = _RegisteredKernel(context, address)
     _, block, cluster, dynamic, _ = _configuration_at(context, configuration)
     ctas = SM_COUNT * function.ctas_in_sm(math.prod(block), dynamic)
     context.store(result, "i", ctas // math.prod(cluster or function.cluster))
@@ -180,7 +180,7 @@ def _count_clusters(context: Context, result: Pointer, address: Pointer, configu
 
 @covers("cudaOccupancyMaxPotentialClusterSize")
 def _largest_cluster(context: Context, result: Pointer, address: Pointer) -> None:
-    function = _Function(context, address)
+    function = _RegisteredKernel(context, address)
     context.store(result, "i", math.prod(function.cluster) if function.cluster else function.largest_cluster)
 
 
@@ -250,7 +250,7 @@ def _launch(
     stream: int,
 ) -> None:
     """`pointers` is the array with the address of each argument. Only the PTX has their number and their sizes."""
-    caller, settings, function = context.caller, context.settings, _Function(context, address)
+    caller, settings, function = context.caller, context.settings, _RegisteredKernel(context, address)
     check_stream(context, stream)
     kernel, shape = function.kernel, function.shape(grid, block, cluster, dynamic)
     sizes = [parameter.size or 0 for parameter in kernel.entry.parameters]

@@ -79,7 +79,7 @@ def _may_write(boxes: Boxes) -> int:
     return chunks
 
 
-class _Tile(NamedTuple):
+class _ReadTile(NamedTuple):
     """An operand's tile in each of its `stages`, and the bytes that the first warpgroup has `read` in them all."""
 
     extent: Extent
@@ -97,16 +97,16 @@ def _layout(tile: OperandTile) -> Hashable:
     return tile.name, tile.pattern
 
 
-def _tiles_of(extents: Sequence[Extent], sweeps: Sweeps) -> Iterator[_Tile]:
+def _tiles_of(extents: Sequence[Extent], sweeps: Sweeps) -> Iterator[_ReadTile]:
     for extent in extents:
         for own in {each.site.block: each for each in extent.tile.slices}.values():
             offsets = [own.start.constant - extent.start.constant + trip for trip in extent.trips]
             stages, parts, is_rough = sweeps.of(_layout(extent.tile), own.site, extent.start, own.origin, offsets)
             if stages:
-                yield _Tile(extent, stages, parts, is_rough, _repeated(extent.chunks, stages))
+                yield _ReadTile(extent, stages, parts, is_rough, _repeated(extent.chunks, stages))
 
 
-def _likely_parts(tile: _Tile, tiles: Sequence[_Tile]) -> Sequence[int]:
+def _likely_parts(tile: _ReadTile, tiles: Sequence[_ReadTile]) -> Sequence[int]:
     """Warpgroups are taken to end before one would read the first one's other operand, or its other stages."""
     if not has_any_warp(tile.extent.start):
         return tile.parts
@@ -148,7 +148,7 @@ def coverage_faults(
 class _Coverage:
     """Compares the bytes that one function's loads write with those that its MMAs read."""
 
-    def __init__(self, tiles: Sequence[_Tile], maps: Sequence[Boxes], facts: Facts, evidence: Evidence) -> None:
+    def __init__(self, tiles: Sequence[_ReadTile], maps: Sequence[Boxes], facts: Facts, evidence: Evidence) -> None:
         self._tiles, self._maps, self._facts, self._evidence = tiles, maps, facts, evidence
         self._may_write = {boxes: _may_write(boxes) for boxes in maps}
         self._box_starts = {start for boxes in maps for start in boxes.starts_of_parts}
@@ -171,7 +171,7 @@ class _Coverage:
             if fault:
                 yield fault
 
-    def _least_box(self, boxes: Boxes, filled: Sequence[_Tile]) -> int:
+    def _least_box(self, boxes: Boxes, filled: Sequence[_ReadTile]) -> int:
         """A box has the bytes that are expected of it, and the lines that a tile reads up to the next box."""
         size = min(tile.extent._replace(chunks=_whole_lines(tile.extent.chunks)).unbroken_from(0) for tile in filled)
         borders = set(boxes.starts).union(*(other.starts_of_parts for other in self._maps if other is not boxes))
@@ -181,7 +181,7 @@ class _Coverage:
         has_rival = any(other is not boxes and other.starts == boxes.starts for other in self._maps)
         return min(size if has_rival else max(size, boxes.size.least), boxes.size.most)
 
-    def _unread(self, boxes: Boxes, filled: Sequence[_Tile]) -> SiteFinding | None:
+    def _unread(self, boxes: Boxes, filled: Sequence[_ReadTile]) -> SiteFinding | None:
         """A finding if a box has a line that no MMA reads.
 
         Threads may read some whole boxes of those that come together. Such a box is blamed only if it is a stage of
@@ -214,7 +214,7 @@ class _Coverage:
                     return SiteFinding(copy.site, copy.name, naming(finding, first.site.place))
         return None
 
-    def _unwritten(self, boxes: Boxes, filled: Sequence[_Tile]) -> SiteFinding | None:
+    def _unwritten(self, boxes: Boxes, filled: Sequence[_ReadTile]) -> SiteFinding | None:
         """A finding if a slice starts in no box. It may end past one, as when M is more than a problem has rows."""
         written = _union(self._may_write.values())
         for tile in filled:
@@ -230,7 +230,7 @@ class _Coverage:
                     return SiteFinding(own.site, own.name, finding)
         return None
 
-    def _one_slice(self, boxes: Boxes, filled: Sequence[_Tile]) -> SiteFinding | None:
+    def _one_slice(self, boxes: Boxes, filled: Sequence[_ReadTile]) -> SiteFinding | None:
         """A finding if the MMAs never go past the first K slice of the swizzled rows that a tensor map brings."""
         first, copy = filled[0].first, boxes.loads[0][0].copy
         footprint, k_step = first.pattern.footprint, first.pattern.k_step
@@ -245,7 +245,7 @@ class _Coverage:
         hint = f"Multiply each slice of K. {step_hint(0, k_step)}"
         return SiteFinding(first.site, first.name, naming(STEP.warning(message, hint), copy.site.place))
 
-    def _beside(self, boxes: Boxes, tiles: Sequence[_Tile]) -> SiteFinding | None:
+    def _beside(self, boxes: Boxes, tiles: Sequence[_ReadTile]) -> SiteFinding | None:
         """A finding if no tile starts at a map's first box, and its boxes overlap a tile that nothing else fills."""
         written = boxes.starts[0]
         if written in self._tile_starts:
@@ -289,7 +289,7 @@ class _Coverage:
         variable = self._facts.layout.variable_at(address)
         return f"{variable.label} + {address - variable.start}" if variable else f"{address:#x}"
 
-    def _comparison(self, boxes: Boxes, filled: Sequence[_Tile]) -> str:
+    def _comparison(self, boxes: Boxes, filled: Sequence[_ReadTile]) -> str:
         def offsets(addresses: Iterable[int]) -> str:
             words = [f"{address - boxes.starts[0]:+}" for address in sorted(addresses)]
             return ", ".join([*words[:_OFFSETS_NAMED], "..."] if len(words) > _OFFSETS_NAMED else words)

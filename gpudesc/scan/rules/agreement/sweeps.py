@@ -39,7 +39,7 @@ class Sweep(NamedTuple):
     is_rough: bool = False
 
 
-class _Sample(NamedTuple):
+class _PathSample(NamedTuple):
     """What paths show of the terms of an address: the `moves` that they add to its constant."""
 
     moves: Collection[int] = ()
@@ -58,7 +58,7 @@ class Sweeps:
 
     def __init__(self, facts: Facts, *, is_thorough: bool) -> None:
         self._facts, self._is_thorough = facts, is_thorough
-        self._samples: dict[Hashable, _Sample] = {}
+        self._samples: dict[Hashable, _PathSample] = {}
         self.sampled: set[Hashable] = set()
         self._rings: set[Hashable] = set()
         self._unfollowed: set[Hashable] = set()
@@ -94,7 +94,7 @@ class Sweeps:
         stages = sorted((address.constant + move) % origin.reach for move in _first_trips(moves, trips))
         return Sweep(stages, parts, not goes_round)
 
-    def _sample(self, site: SiteRef, address: Affine, origin: AddressNode, steps: int) -> _Sample:
+    def _sample(self, site: SiteRef, address: Affine, origin: AddressNode, steps: int) -> _PathSample:
         by_path: dict[SymbolicPath, list[int]] = {}
         long_paths: set[SymbolicPath] = set()
         for visit in self._facts.witnesses.visits(site, steps):
@@ -104,10 +104,10 @@ class Sweeps:
             if value is None and visit.may_have_skipped_trips:
                 continue
             if value is None:
-                return _Sample()
+                return _PathSample()
             move, moves = value - _own_part(address, visit) - address.constant, by_path.setdefault(visit.path, [])
             if move in moves and not self._is_thorough:
-                return _Sample(moves, goes_round=True)
+                return _PathSample(moves, goes_round=True)
             moves.append(move)
             if len(moves) >= FEW or visit.is_late:
                 long_paths.add(visit.path)
@@ -117,7 +117,7 @@ class Sweeps:
         seen = set[int]().union(*by_path.values())
         # An inner loop repeats its addresses too, so a path that may have been cut off must have gone round twice.
         halves = {path: moves[: len(moves) // 2 if path in long_paths else -1] for path, moves in by_path.items()}
-        return _Sample(seen, any(seen == set(half) for half in halves.values()))
+        return _PathSample(seen, any(seen == set(half) for half in halves.values()))
 
 
 def begins_at_lowest(site: SiteRef, address: Affine, origin: AddressNode, facts: Facts) -> bool:

@@ -86,9 +86,9 @@ class Checker:
     ) -> None:
         faulty = [number for number in descriptors if by_number[number].findings]
         if faulty and facts.function.results:
-            from gpudesc.scan.rules.checks.origins import Origins
+            from gpudesc.scan.rules.checks.origins import FieldOrigins
 
-            origins = Origins(facts, ((by_number[number], nodes) for number, nodes in descriptors.items()))
+            origins = FieldOrigins(facts, ((by_number[number], nodes) for number, nodes in descriptors.items()))
             by_number.update({number: origins.added_to(by_number[number], descriptors[number]) for number in faulty})
 
     def _note_unused_maps(self, function: Function, kernel: KernelModel, given: Collection[GivenKey]) -> None:

@@ -24,7 +24,7 @@ _OTHER_SWIZZLE = re.compile(r"writes swizzle .*operand (\w+) of the MMA on line 
 _JOINING = (Op.OR, Op.XOR, Op.ADD, Op.AND, Op.SELECT, Op.SHUFFLE)
 
 
-class _Step(NamedTuple):
+class _OriginStep(NamedTuple):
     """One point on the trail of a field: a node that has `value` in the bits of `mask`."""
 
     node: Node
@@ -32,7 +32,7 @@ class _Step(NamedTuple):
     value: int
 
 
-class Origins:
+class FieldOrigins:
     """Traces fields back through one function. `instructions` has each MMA and copy with its descriptors' nodes."""
 
     def __init__(self, facts: Facts, instructions: Iterable[tuple[Instruction, Sequence[Node]]]) -> None:
@@ -79,7 +79,7 @@ class Origins:
         """The earliest instruction's result that has the reading's field, on a trail that does not fork."""
         solve = self._facts.assumed_values if assumed else self._facts.values
 
-        def may_hold(step: _Step) -> bool:
+        def may_hold(step: _OriginStep) -> bool:
             values = self._facts.bounded(step.node, solve(step.node), is_matrix=False)
             return any(known.covers(step.mask) and known.value & step.mask == step.value for known, _ in values)
 
@@ -88,7 +88,7 @@ class Origins:
             # Any part has zeros there, so follow the word that should have held the field.
             mask = ones(WORD) << WORD if mask >> WORD else ones(WORD)
         mask &= reading.known_mask
-        start = _Step(node, mask, reading.value & mask)
+        start = _OriginStep(node, mask, reading.value & mask)
         steps, found, seen = [start] if start.value and may_hold(start) else [], None, {node}
         while len(steps) == 1:
             [step] = steps
@@ -101,24 +101,24 @@ class Origins:
         return None if steps else found
 
 
-def _steps_back(step: _Step) -> Iterator[_Step]:
+def _steps_back(step: _OriginStep) -> Iterator[_OriginStep]:
     """The inputs from which the bits may come unchanged, and where they lie in each."""
     node, mask, value = step
     if isinstance(node.op, Phi) or node.op in COPIES or node.op in _JOINING:
-        yield from (_Step(part, mask, value) for part in (node.args[1:] if node.op is Op.SELECT else node.args))
+        yield from (_OriginStep(part, mask, value) for part in (node.args[1:] if node.op is Op.SELECT else node.args))
     elif node.op in SHIFTS and (shift := node.args[1].constant) is not None and shift < node.width:
         if node.op is not Op.SHIFT_LEFT:
-            yield _Step(node.args[0], mask << shift, value << shift)
+            yield _OriginStep(node.args[0], mask << shift, value << shift)
         elif not mask & ones(shift):
-            yield _Step(node.args[0], mask >> shift, value >> shift)
+            yield _OriginStep(node.args[0], mask >> shift, value >> shift)
     elif node.op is Op.INSERT:
         part, whole, position, length = *node.args[:2], node.args[2].constant, node.args[3].constant
         if position is not None and length is not None and position + length <= node.width:
             inserted = ones(length) << position
             if not mask & inserted:
-                yield _Step(whole, mask, value)
+                yield _OriginStep(whole, mask, value)
             elif not mask & ~inserted:
-                yield _Step(part, mask >> position, value >> position)
+                yield _OriginStep(part, mask >> position, value >> position)
 
 
 def _blamed_field(reading: Reading, message: str) -> Field | None:

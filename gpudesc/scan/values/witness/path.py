@@ -54,7 +54,7 @@ class BlockEntry(NamedTuple):
     is_back_edge: bool
 
 
-class _Context(NamedTuple):
+class _EvaluationContext(NamedTuple):
     """When and for whom a node is evaluated. Behind a shuffle, `lane` is not the thread's own.
 
     If it `is_concrete`, each input takes the least value that the path allows. Otherwise inputs stay symbolic.
@@ -68,7 +68,7 @@ class _Context(NamedTuple):
 class _TooDeepError(Exception):
     """Unwinds the stack, so that a node can be evaluated from the top."""
 
-    def __init__(self, node: Node, context: _Context) -> None:
+    def __init__(self, node: Node, context: _EvaluationContext) -> None:
         self.node, self.context = node, context
 
 
@@ -97,7 +97,7 @@ class SymbolicPath:
         self._algebra = Algebra()
         self._operations = AffineOperations(self._algebra)
         self._condition = PathCondition(generator)
-        self._forms: dict[tuple[Node, _Context], Affine] = {}
+        self._forms: dict[tuple[Node, _EvaluationContext], Affine] = {}
         self._forms_before = 0
 
     def value(self, node: Node, epoch: int) -> int:
@@ -147,7 +147,7 @@ class SymbolicPath:
 
     def _evaluate(self, node: Node, epoch: int, wanted: bool | None, *, is_concrete: bool = False) -> Affine:
         """`_form_of` for chains of any length: a node that lies too deep is evaluated, and its user tried again."""
-        waiting = [(node, _Context(epoch, self.thread.lane if self.thread else 0, is_concrete), wanted)]
+        waiting = [(node, _EvaluationContext(epoch, self.thread.lane if self.thread else 0, is_concrete), wanted)]
         while True:
             try:
                 form = self._form_of(*waiting[-1], depth=0)
@@ -158,7 +158,7 @@ class SymbolicPath:
             if not waiting:
                 return form
 
-    def _form_of(self, node: Node, context: _Context, wanted: bool | None, depth: int) -> Affine:
+    def _form_of(self, node: Node, context: _EvaluationContext, wanted: bool | None, depth: int) -> Affine:
         # A predicate has one answer on a path, so it is never worked out again from concrete inputs.
         if node.width == 1 and context.is_concrete:
             context = context._replace(is_concrete=False)
@@ -176,10 +176,10 @@ class SymbolicPath:
             self._forms[node, context] = form
         return _with_pinned_unknowns(form)
 
-    def _execute(self, node: Node, context: _Context, wanted: bool | None, depth: int) -> Affine:
+    def _execute(self, node: Node, context: _EvaluationContext, wanted: bool | None, depth: int) -> Affine:
         op, args = node.op, node.args
 
-        def form_of(arg: Node, wanted: bool | None = None, at: _Context = context) -> Affine:
+        def form_of(arg: Node, wanted: bool | None = None, at: _EvaluationContext = context) -> Affine:
             return self._form_of(arg, at, wanted, depth)
 
         if isinstance(op, AnyOf) and len(args) == 1:
@@ -235,7 +235,7 @@ class SymbolicPath:
         earlier = bisect.bisect_right(entries, epoch, key=lambda entry: entry.epoch)
         return entries[earlier - 1] if earlier else None
 
-    def _leaf(self, node: Node, context: _Context) -> Affine:
+    def _leaf(self, node: Node, context: _EvaluationContext) -> Affine:
         leaf, thread = node.op, self.thread
         match leaf:
             case Constant(value):
