@@ -194,7 +194,7 @@ def test_the_gist_of_a_finding_names_no_place():
 def test_an_affine_form_stands_in_for_known_bits_with_the_same_findings(changes, monkeypatch):
     """Known bits are slow to follow a ring, and the rules between instructions need the affine form anyway."""
     widths, values = [], Facts.values
-    monkeypatch.setattr("gpudesc.scan.rules.checks.origins.Origins.added_to", lambda _, found, nodes: found)
+    monkeypatch.setattr("gpudesc.scan.rules.checks.origins.FieldOrigins.added_to", lambda _, found, nodes: found)
     monkeypatch.setattr(Facts, "values", lambda facts, node: widths.append(node.width) or values(facts, node))
     quick = scan(gemm(**changes))
     assert 64 not in widths
