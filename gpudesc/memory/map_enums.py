@@ -143,7 +143,7 @@ class DriverEnum(Generic[E]):
             value = int(value)
         if type(value) is int and value < len(self.members):
             return self._numbered(value)
-        if isinstance(value, SupportsIndex) and not isinstance(value, bool | type):
+        if not isinstance(value, str | bool | type) and isinstance(value, SupportsIndex):
             number = to_integer(value, self.noun)
             # An enum of another library goes by its name, and a swizzle may be a width in bytes.
             named = self._names.find(value) or self._names.find(quote(number))

@@ -162,7 +162,7 @@ def from_driver_order(call: EncodeCall, values: Iterable[object]) -> dict[str, A
         raise bad_argument(f"got {count(len(listed), 'argument')}, expected {', '.join(call.order)}")
     given = dict(zip(call.order, listed, strict=True))
     rank = to_integer(given.pop("rank"), "rank")
-    if isinstance(given["swizzle"], SupportsIndex):
+    if not isinstance(given["swizzle"], str) and isinstance(given["swizzle"], SupportsIndex):
         given["swizzle"] = DriverNumber(to_integer(given["swizzle"], "swizzle"))
     arrays = {}
     for name in call.arrays:

@@ -140,6 +140,11 @@ class Cluster:
         self.settle_barrier()
         self._turns_of_grace = TURNS_OF_GRACE
 
+    def release(self) -> None:
+        """Free the memories of a cluster that has ended. Cycles would keep them until a full garbage collection."""
+        for part in filter(None, [*self.ctas, self.watch, self.watch and self.watch.ordering]):
+            vars(part).clear()
+
     def ctas_in(self, mask: int) -> list[Cta]:
         """Those that a multicast reaches."""
         if mask >> len(self.ctas):

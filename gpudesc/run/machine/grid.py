@@ -137,6 +137,7 @@ class Grid:
             self.reports.add_at(finding, pc)
         if cluster.watch:
             cluster.watch.check_end()
+        cluster.release()
         return True
 
     def new_watch(self, cluster: Cluster) -> Watch | None:
