@@ -1,12 +1,9 @@
 """Runs a PTX kernel on the CPU, for a whole grid, and says what goes wrong in it."""
 
-try:
-    import ml_dtypes  # noqa: F401
-    import numpy  # noqa: F401
-except ImportError as error:
-    raise ImportError(
-        f'{error}. A run needs NumPy and ml_dtypes: in a clone of gpudesc, run pip install ".[run]"'
-    ) from None
+from importlib.util import find_spec
+
+if not (find_spec("numpy") and find_spec("ml_dtypes")):
+    raise ImportError('A run needs NumPy and ml_dtypes: in a clone of gpudesc, run pip install ".[run]"')
 
 from gpudesc.run.launch import run
 from gpudesc.run.results import RunResult

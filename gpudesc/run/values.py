@@ -5,10 +5,12 @@ if all threads agree. Both take the same NumPy operations, and scalars keep loop
 is never changed in place.
 """
 
+import functools
+import importlib
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-import ml_dtypes
+import attrs
 import numpy as np
 
 Value: TypeAlias = Any
@@ -22,13 +24,20 @@ SIGNED: dict[int, Any] = {8: np.int8, 16: np.int16, 32: np.int32, 64: np.int64}
 UNSET = {bits: dtype(0) for bits, dtype in UNSIGNED.items()}
 
 
-class ScalarType(NamedTuple):
+@attrs.frozen(eq=False, slots=False)
+class ScalarType:
     """A type as an instruction names it. One such as f16x2 packs two `elements` of `dtype` into its `bits`."""
 
     name: str
     bits: int
-    dtype: Any
+    # NumPy's type, or the name of one in ml_dtypes.
+    _dtype: Any
     elements: int = 1
+
+    @functools.cached_property
+    def dtype(self) -> Any:
+        """Importing ml_dtypes can take longer than a small run, so that waits until a kernel has a narrow float."""
+        return getattr(importlib.import_module("ml_dtypes"), self._dtype) if type(self._dtype) is str else self._dtype
 
     @property
     def is_signed(self) -> bool:
@@ -54,14 +63,14 @@ _FLOATS = {
     "f32": (32, np.float32),
     "tf32": (32, np.float32),
     "f16": (16, np.float16),
-    "bf16": (16, ml_dtypes.bfloat16),
-    "e4m3": (8, ml_dtypes.float8_e4m3fn),
-    "ue4m3": (8, ml_dtypes.float8_e4m3fn),
-    "e5m2": (8, ml_dtypes.float8_e5m2),
-    "ue8m0": (8, ml_dtypes.float8_e8m0fnu),
-    "e2m3": (8, ml_dtypes.float6_e2m3fn),
-    "e3m2": (8, ml_dtypes.float6_e3m2fn),
-    "e2m1": (4, ml_dtypes.float4_e2m1fn),
+    "bf16": (16, "bfloat16"),
+    "e4m3": (8, "float8_e4m3fn"),
+    "ue4m3": (8, "float8_e4m3fn"),
+    "e5m2": (8, "float8_e5m2"),
+    "ue8m0": (8, "float8_e8m0fnu"),
+    "e2m3": (8, "float6_e2m3fn"),
+    "e3m2": (8, "float6_e3m2fn"),
+    "e2m1": (4, "float4_e2m1fn"),
 }
 _SINGLE = [
     ScalarType("pred", 1, np.bool_),
@@ -71,7 +80,7 @@ _SINGLE = [
     *(ScalarType(name, bits, dtype) for name, (bits, dtype) in _FLOATS.items()),
 ]
 _PAIRS = [
-    ScalarType(f"{each.name}x2", 2 * each.bits, each.dtype, 2)
+    attrs.evolve(each, name=f"{each.name}x2", bits=2 * each.bits, elements=2)
     for each in _SINGLE
     if each.name in ("u16", "s16") or (each.is_float and each.bits < 64)
 ]
@@ -83,9 +92,10 @@ INTEGER_TYPES = ("u16", "u32", "u64", "s16", "s32", "s64")
 FLOAT_TYPES = ("f16", "bf16", "f32", "f64", "f16x2", "bf16x2", "f32x2")
 
 
-def float_limits(dtype: object) -> Any:
+@functools.cache
+def float_limits(dtype: Any) -> Any:
     """`np.finfo`, for the narrow floats too."""
-    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    return (np if np.issubdtype(dtype, np.floating) else importlib.import_module("ml_dtypes")).finfo(dtype)
 
 
 def select(condition: Value, if_true: Value, if_false: Value) -> Value:

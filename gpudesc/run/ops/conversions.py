@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from gpudesc.run.ops.floats import finishing
@@ -146,7 +145,7 @@ def _power_of_two(wide: Value, mode: str, *, saturate: bool) -> Value:
     """The type has no sign and no zero: its least value stands for all below it."""
     fraction, exponent = np.frexp(np.clip(abs(wide), 2.0**-_UE8M0_BIAS, 2.0 ** (_UE8M0_BIAS + 1)))
     code = np.minimum(exponent - 1 + _UE8M0_BIAS + ((fraction > 0.5) & (mode == "rp")), _UE8M0_NAN - saturate)
-    return np.where(np.isnan(wide), _UE8M0_NAN, code).astype(np.uint8)[()].view(ml_dtypes.float8_e8m0fnu)
+    return np.where(np.isnan(wide), _UE8M0_NAN, code).astype(np.uint8)[()].view(TYPES["ue8m0"].dtype)
 
 
 @operation("cvt.pack.sat")
