@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 
 from gpudesc import intrinsics as I
+from gpudesc.run import run
+from gpudesc.run.checks.k_order import AlongK, disagreement
+from gpudesc.run.machine.memory import GlobalMemory
 from tests.run.launches import launch
 from tests.run.outcomes import alarms
 from tests.run.small_kernels import on_an_mbarrier
 from tests.run.writing import Kernel
 from tests.run_planting.plants import KINDS, outcomes
+from tests.support import DATA
 
 ARRIVE = "mbarrier.arrive.shared.b64 _, [BAR];"
 
@@ -67,3 +71,22 @@ def test_a_commit_may_give_a_shared_address_as_a_generic_one():
     kernel.wait(done)
     result = kernel.attempt()
     assert result.finished and not alarms(result)
+
+
+def test_storing_the_accumulator_on_the_stack_frees_the_registers_of_a():
+    """As nvcc does under -G, where ptxas waits for the wgmma before the store."""
+    faulty = (DATA / "runs" / "a-registers-reused.ptx").read_text()
+    stack = ".local .align 4 .b8 depot[4]; .reg .b64 %SP; cvta.local.u64 %SP, depot;\n$L__BB0_3:"
+    commit = "wgmma.commit_group.sync.aligned;"
+    spilling = faulty.replace("$L__BB0_3:", stack).replace(commit, f"{commit} st.f32 [%SP+0], %f192;")
+    results = [run(ptx, list(np.zeros((3, 1 << 16), np.uint8))) for ptx in (faulty, spilling)]
+    assert [[each.rule for each in alarms(result)] for result in results] == [["run.in-flight"], []]
+
+
+@pytest.mark.parametrize(("order", "is_blamed"), [([0, 1, 2, 3], False), ([3, 2, 1, 0], False), ([2, 3, 0, 1], True)])
+def test_only_a_whole_reversal_along_k_passes_as_a_filter(order, is_blamed):
+    memory, array = GlobalMemory(), np.zeros(8, np.uint8)
+    memory.add(array, "x")
+    origins = array.ctypes.data + np.arange(8)
+    a, b = (AlongK(along_k, origins, is_k_major=True) for along_k in (origins[:4], origins[4:][order]))
+    assert bool(disagreement(a, b, None, memory)) == is_blamed
