@@ -36,6 +36,9 @@ ATOMS = {
     Swizzle.B128_ATOM32: Atom(128, 4, 3, 5),
 }
 
+# In bytes. Every swizzle repeats after so many.
+LONGEST_PERIOD = ATOMS[Swizzle.B128].size
+
 # TMA has two more, which no MMA reads. The first also exchanges the halves of each chunk in every other line.
 COPY_ATOMS = ATOMS | {Swizzle.B128_ATOM32_FLIP8: ATOMS[Swizzle.B128_ATOM32], Swizzle.B128_ATOM64: Atom(128, 2, 1, 6)}
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gpudesc.ptx.declarations import Variable
+from gpudesc.swizzles import LONGEST_PERIOD
 
 # The system keeps the bytes below this.
 FIRST_ADDRESS = 0x400
 
 _LEAST_DYNAMIC_ALIGNMENT = 16
-_LONGEST_PERIOD = 1024
 # A function's own variable is _ZZ<function>E<length><name>. A second one of that name ends in _0, a twelfth in __10_.
 _LOCAL_LENGTH = re.compile(r"E([1-9][0-9]{0,3})")
 _REPEAT = re.compile(r"(_[0-9]|__[0-9]+_)?")
@@ -45,7 +45,7 @@ class SharedLayout:
             if symbol.size is None and not symbol.is_dynamic:
                 continue
             alignment = max(symbol.alignment, _LEAST_DYNAMIC_ALIGNMENT) if symbol.is_dynamic else symbol.alignment
-            offset += -offset % (alignment if is_exact else max(alignment, _LONGEST_PERIOD))
+            offset += -offset % (alignment if is_exact else max(alignment, LONGEST_PERIOD))
             size = None if symbol.is_dynamic else symbol.size
             start = FIRST_ADDRESS + offset
             self.variables[symbol.name] = PlacedVariable(

@@ -61,9 +61,9 @@ def check_encoder(
     source, differences = _source(cls, constraints)
     objection = functools.partial(_objection, encoder, differences)
     simplest = source.legal(Chooser(lambda _: 0))
-    if objection(simplest):
+    if first := objection(simplest):
         advice = "If the encoder is not meant for such a value, pin its fields with keywords."
-        problems: list[str | None] = [f"{objection(simplest)}\n{advice}"]
+        problems: list[str | None] = [f"{first}\n{advice}"]
     else:
         complaint = functools.partial(_with_advice, objection, simplest)
         problems = [simplest_complaint(source.legal, complaint, examples, seed)]

@@ -18,12 +18,12 @@ from gpudesc.geometry.operand_rules import OVERLAP
 from gpudesc.geometry.storage import CAPACITY, CHUNK, capacity_findings
 from gpudesc.memory.notations import cute
 from gpudesc.memory.notations.fitting import Fit, Fitting
-from gpudesc.memory.notations.printed import ASSUMED, LONGEST_PERIOD, Given, Grouping, Printed, Xor, offsets_of
+from gpudesc.memory.notations.printed import ASSUMED, Given, Grouping, Printed, Xor, offsets_of
 from gpudesc.memory.storage import Packing, operand_findings, storage_of
 from gpudesc.memory.tiles.rules import TILE_ALIGNMENT, padded_shape, tiling_findings
 from gpudesc.memory.tiles.tiling import Tiling
 from gpudesc.phrases import count, hex_value, one_of
-from gpudesc.swizzles import ATOMS
+from gpudesc.swizzles import ATOMS, LONGEST_PERIOD
 from gpudesc.targets import Target
 
 LAYOUT = rule("tile.layout", "9.7.18.3.3", "Descriptors can describe a layout given in CuTe's or Triton's notation")

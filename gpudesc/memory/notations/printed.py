@@ -8,12 +8,11 @@ from typing import NamedTuple
 from gpudesc.enums import ElementType, Major, Swizzle, to_element_type
 from gpudesc.findings import Finding, rule, unreadable
 from gpudesc.memory.storage import ELEMENT_LIMIT, Packing
-from gpudesc.swizzles import ATOMS, LINE
+from gpudesc.swizzles import ATOMS, LINE, LONGEST_PERIOD
 from gpudesc.targets import Target
 
 ASSUMED = rule("tile.assumed", "gpudesc", "What the text of a layout leaves open is assumed, and said")
 
-LONGEST_PERIOD = ATOMS[Swizzle.B128].size
 # Shared memory ends below this.
 _LEAST_GENERIC_POINTER = 1 << 20
 

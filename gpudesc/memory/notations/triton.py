@@ -17,6 +17,7 @@ from gpudesc.memory.notations.printed import (
     Xor,
     check_sizes,
     offsets_of,
+    size_of,
     width_and_type,
 )
 from gpudesc.memory.storage import Packing
@@ -141,7 +142,7 @@ def read_buffer(buffer: TritonBuffer, given: Given) -> Printed:
     pair = [0, long[-1]] if is_transposed and len(long) > 1 else (long if len(long) > 1 else [0, len(dims) - 1])[-2:]
     first, second = (offsets_of(modes[index])[: dims[index]] for index in pair)
     batch = sum((mode for index, mode in enumerate(modes) if index not in pair), ())
-    later = offsets_of((*batch, (stages, len(offsets_of(sum(modes, ()))))))
+    later = offsets_of((*batch, (stages, size_of(sum(modes, ())))))
     notes = []
     if given.major is None:
         other = Major.K if is_transposed else Major.MN

@@ -11,7 +11,7 @@ from gpudesc.pictures.runs import Timeline
 from gpudesc.run.checks.timeline import Event
 from gpudesc.run.machine.barriers import Barrier
 from gpudesc.run.machine.mbarriers import Mbarrier
-from gpudesc.run.machine.threads import Strand, Threads, Wait, threads_of
+from gpudesc.run.machine.threads import WHOLE_WARP, Strand, Threads, Wait, threads_of
 from gpudesc.run.program.kernel import MMA_OR_COPY, Kernel
 from gpudesc.run.results import unmodelled
 from gpudesc.run_rules import ALIGNED, HANG
@@ -40,7 +40,7 @@ def too_few_threads(strand: Strand, pc: int) -> Finding:
     name, threads = strand.cta.cluster.grid.kernel.name_at(pc), strand.threads
     if partial := threads.group_mates(WARP_SIZE):
         warp = threads_of(partial, threads.width).warps[0]
-        present = threads.only((1 << WARP_SIZE) - 1 << warp * WARP_SIZE).count
+        present = threads.only(WHOLE_WARP << warp * WARP_SIZE).count
         message = f"{name} needs the whole warp, but warp {warp} gets here with {count(present, 'thread')}"
         group, size = ("warpgroup", WARPGROUP_SIZE) if name.startswith("wgmma") else ("warp", WARP_SIZE)
         hint = f"Let all {size} threads of a {group} run it: branch only on what they share, such as tid.x / {size}."
@@ -67,10 +67,15 @@ def hang_of(cluster: "Cluster") -> tuple[Strand, int, Finding]:
     return cause, _waiting_pc(cause), HANG.error(message, hint)
 
 
+def _mates_of(strand: Strand) -> list[Strand]:
+    """The strands that hold the other threads of this one's warps."""
+    mates = strand.threads.group_mates(WARP_SIZE)
+    return [each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates]
+
+
 def _meets_mates_elsewhere(strand: Strand) -> bool:
     """Whether other threads of its warp wait at another instruction of the same opcode, as the ISA lets them."""
-    kernel, mates = strand.cta.cluster.grid.kernel, strand.threads.group_mates(WARP_SIZE)
-    others = (each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates)
+    kernel, others = strand.cta.cluster.grid.kernel, _mates_of(strand)
     return any(
         each.wait is Wait.OTHER_THREADS and kernel.opcode_at(each.pc) == kernel.opcode_at(strand.pc) for each in others
     )
@@ -112,11 +117,10 @@ def _innocence(strand: Strand) -> tuple[int, int]:
 
 def _is_left_behind(strand: Strand) -> bool:
     """Whether the other threads that an instruction needs have gone past it."""
-    if not (mates := strand.threads.group_mates(WARP_SIZE)):
+    if not strand.threads.group_mates(WARP_SIZE):
         watch = strand.watch
         return bool(watch and watch.ordering.history.has_left_behind(strand.cta, strand.threads.warps[0], strand.pc))
-    others = [each for each in strand.cta.cluster.strands if each.cta is strand.cta and each.threads.bits & mates]
-    return all(each.wait in (Wait.BARRIER, Wait.CLUSTER_BARRIER, Wait.OTHER_THREADS) for each in others)
+    return all(each.wait in (Wait.BARRIER, Wait.CLUSTER_BARRIER, Wait.OTHER_THREADS) for each in _mates_of(strand))
 
 
 def _is_about_to_load(strand: Strand) -> bool:

@@ -78,11 +78,11 @@ class Grid:
             finished = True
         except Stop:
             finished = False
-        causes = causes_among(self.reports.found)
+        causes = causes_among(found := self.reports.found)
         return RunResult(
             kernel=self.kernel.name,
             finished=finished,
-            found=self.reports.found,
+            found=found,
             placed=tuple(placed for placed, _ in causes),
             pictures=tuple(picture for _, picture in causes if picture),
             reached=len(self.reached),

@@ -19,12 +19,11 @@ from gpudesc.run.ops.atomics import Combine
 from gpudesc.run.results import unmodelled
 from gpudesc.run.rounding import rounded
 from gpudesc.run.values import TYPES, Array
-from gpudesc.swizzles import COPY_ATOMS, LINE
+from gpudesc.swizzles import COPY_ATOMS, LINE, LONGEST_PERIOD
 
 # What a load puts outside the tensor for the fill NaN, in every 16 bits.
 _NAN_FILL = 0x7FF7
 _HALF_CHUNK = CHUNK // 2
-_LONGEST_PERIOD = 1024
 
 
 class BoxRows(NamedTuple):
@@ -120,7 +119,7 @@ def _tile_steps(box: tuple[int, ...], strides: tuple[int, ...]) -> Array:
 def shared_pieces(swizzle: Swizzle, address: int, size: int) -> tuple[int, Array]:
     """The bytes that a swizzle moves as one piece, and for each piece of a box, its index in shared memory."""
     piece = _HALF_CHUNK if swizzle is Swizzle.B128_ATOM32_FLIP8 else CHUNK
-    in_period = address % _LONGEST_PERIOD
+    in_period = address % LONGEST_PERIOD
     return piece, _pieces_in_period(swizzle, in_period, size, piece) + (address - in_period) // piece
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpudesc.geometry.storage import CHUNK
 from gpudesc.intrinsics.vocabulary import Space as Destination
 from gpudesc.ptx.declarations import PtxSpace
 from gpudesc.run.checks.clocks import Work
@@ -23,7 +24,6 @@ from gpudesc.run.results import Stop
 from gpudesc.run.values import PRED, TYPES, U32, U64, Array
 from gpudesc.run_rules import ADDRESS
 
-_CHUNK = 16
 # The opaque answer of launch control: a CTA's x, y and z, and whether its cluster was cancelled.
 _ANSWER_BYTES = 16
 
@@ -62,8 +62,8 @@ def _own_shared(cta: Cta, address: int, size: int) -> Array:
 
 
 def _chunks(address: int, size: int) -> Array:
-    first = (address & OFFSET_MASK) // _CHUNK
-    return np.arange(first, first + size // _CHUNK)
+    first = (address & OFFSET_MASK) // CHUNK
+    return np.arange(first, first + size // CHUNK)
 
 
 def _combination(typed: Typed) -> Combine:
@@ -91,7 +91,7 @@ def _to_shared(typed: Typed, combine: Combine) -> Step:
             for receiver, offset, barrier in ends:
                 if strand.watch and size:
                     party = strand.watch.deliver(
-                        barrier, strand, thread, delivery.pc, receiver, _CHUNK, _chunks(offset, size)
+                        barrier, strand, thread, delivery.pc, receiver, CHUNK, _chunks(offset, size)
                     )
                     if not is_from_global:
                         strand.watch.copy_out(party, strand.cta, _chunks(src, size))
@@ -118,7 +118,7 @@ def _to_global(typed: Typed, combine: Combine) -> Step:
                     Work.BULK_GROUP, strand, strand.threads.only(1 << thread), typed.instruction.pc
                 )
                 watch.store_out(party, strand.cta, _chunks(src, size))
-            is_stored = mask >> np.arange(size) % _CHUNK & 1 == 1 if is_masked else True
+            is_stored = mask >> np.arange(size) % CHUNK & 1 == 1 if is_masked else True
             np.copyto(target, combine(target, data), where=is_stored)
 
     return step
@@ -183,7 +183,7 @@ def cancel_cluster(instruction: RunInstruction) -> Step:
                     barrier = mbarrier_at(*mbarrier_place(receiver, mbarrier, PtxSpace.SHARED))
                     if strand.watch:
                         chunks, thread = _chunks(address, _ANSWER_BYTES), strand.threads.only(bits).first
-                        strand.watch.deliver(barrier, strand, thread, instruction.pc, receiver, _CHUNK, chunks)
+                        strand.watch.deliver(barrier, strand, thread, instruction.pc, receiver, CHUNK, chunks)
                     barrier.complete(_ANSWER_BYTES, instruction.pc)
 
     return step

@@ -239,7 +239,8 @@ def copy_from_shared(typed: Typed) -> Step:
 
     def step(strand: Strand) -> None:
         for thread, (address, _), verdict in typed.executions(strand, readers):
-            _judge(typed, strand, thread)
+            if errors_in(verdict.findings):
+                raise verdict.stop(typed.instruction)
             operand, column = verdict.operand("src", typed.instruction), address % LANE_STEP
             watch = strand.watch
             party = watch and watch.sync.issue(

@@ -108,7 +108,7 @@ class Kernel:
     def has_mma(self) -> bool:
         return any(opcode.startswith(("wgmma.mma", "tcgen05.mma")) for opcode in self.opcodes)
 
-    @property
+    @functools.cached_property
     def mmas_and_copies(self) -> int:
         return sum(bool(MMA_OR_COPY.match(self.opcode_at(pc))) for pc in range(len(self.code)))
 

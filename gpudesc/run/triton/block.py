@@ -83,7 +83,8 @@ def _report(kernel: Kernel, result: RunResult, ignored: frozenset[str]) -> None:
     for finding, place, _ in without_rules(result, ignored).placed:
         if finding.severity is not Severity.NOTE:
             firsts.setdefault((finding.rule, finding.severity, _source_line(place)), (finding, place))
-    kept = [(_with_python_lines(finding, place, kernel), place) for finding, place in firsts.values()]
+    places = {each.line: each for each in map(kernel.place_of, range(len(kernel.code)))} if firsts else {}
+    kept = [(_with_python_lines(finding, place, places), place) for finding, place in firsts.values()]
     kept.sort(key=lambda pair: pair[0].severity is not Severity.ERROR)
     if errors_in(finding for finding, _ in kept) or not result.finished:
         error = DescriptorError(
@@ -103,9 +104,8 @@ def _source_line(place: Place) -> tuple[str, int]:
     return file, int(line)
 
 
-def _with_python_lines(finding: Finding, place: Place, kernel: Kernel) -> Finding:
+def _with_python_lines(finding: Finding, place: Place, places: dict[int, Place]) -> Finding:
     """A finding names other instructions by their lines in the PTX. This one names their lines in the Python."""
-    places = {each.line: each for each in map(kernel.place_of, range(len(kernel.code)))}
 
     def python_line(number: str) -> str:
         file, line = _source_line(places.get(int(number), Place(place.file, int(number))))
